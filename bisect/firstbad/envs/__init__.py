@@ -1,0 +1,1 @@
+"""Interpreters, locks and installed environments."""

@@ -1,0 +1,1 @@
+"""What the user brings: a script, its settings and imports, or a bug report."""

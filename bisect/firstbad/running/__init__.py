@@ -1,0 +1,1 @@
+"""Running a script in a sandbox, here or on a cluster."""

@@ -1,0 +1,1 @@
+"""Releases, nightlies, commits and local files, turned into builds."""
