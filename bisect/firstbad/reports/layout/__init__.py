@@ -1,0 +1,79 @@
+"""Lays a finding out as blocks, once for every format."""
+
+from firstbad import findings
+from firstbad.reports.blocks import Cell, Report, Section, bullets, code, section
+from firstbad.reports.layout import bisection, matrix, pairs, qualification, single
+from firstbad.reports.layout.parts import runs_table
+from firstbad.reports.text import count
+
+
+def lay_out(finding: findings.Finding, *, width: int) -> Report:
+    """`width` is the room for a grid, in characters."""
+    sections = [
+        *_body(finding, width),
+        section("Repairs", bullets(finding.repairs)),
+        section("Notes", bullets(finding.notes)),
+        section("To repeat", code(finding.repeat, "command")),
+    ]
+    return Report(
+        title=f"firstbad {finding.command} {finding.repro}".strip(),
+        status=_status(finding),
+        summary=finding.summary or _status(finding).text,
+        sections=[each for each in sections if each.blocks],
+        footer=_footer(finding),
+    )
+
+
+def _body(finding: findings.Finding, width: int) -> list[Section]:
+    match finding:
+        case findings.BisectFinding():
+            return bisection.sections(finding)
+        case findings.MatrixFinding():
+            return matrix.sections(finding, width)
+        case findings.QualifyFinding():
+            return qualification.sections(finding)
+        case findings.DiffFinding():
+            return pairs.diff_sections(finding)
+        case findings.ConfirmFinding():
+            return pairs.confirm_sections(finding)
+        case findings.DriftFinding():
+            return pairs.drift_sections(finding)
+        case findings.RunFinding():
+            return single.run_sections(finding)
+        case findings.ImportFinding():
+            return single.import_sections(finding)
+    return [section("Runs", runs_table(finding))]
+
+
+def _status(finding: findings.Finding) -> Cell:
+    """The answer in a word or two."""
+    match finding:
+        case findings.ConfirmFinding(status=status) if finding.exit_status > 1:
+            return Cell(status.replace("-", " ").capitalize(), "unknown")
+        case _ if finding.exit_status > 1:
+            return Cell("No answer", "unknown")
+        case findings.BisectFinding(first_fixed=str()):
+            return Cell("Fix found", "fixed")
+        case findings.BisectFinding(first_bad=str()):
+            return Cell("Break found", "bad")
+    words = {
+        "confirm": ("Fixed", "Not fixed"),
+        "diff": ("Same", "Different"),
+        "qualify": ("No regression", "Regression"),
+        "run": ("Good", "Bad"),
+    }.get(finding.command)
+    if words is None:
+        return Cell("Failed", "bad") if finding.exit_status else Cell("Answered")
+    return Cell(words[1], "bad") if finding.exit_status else Cell(words[0], "good")
+
+
+def _footer(finding: findings.Finding) -> str:
+    stored = sum(run.cached for run in finding.runs)
+    runs = count(len(finding.runs), "run") + (f" ({stored:,} from the store)" if stored else "")
+    parts = [
+        f"firstbad {finding.firstbad}".strip(),
+        runs if finding.runs else "",
+        f"isolation: {finding.isolation}" if finding.isolation else "",
+        finding.created,
+    ]
+    return ", ".join(filter(None, parts))

@@ -1,0 +1,135 @@
+"""Pieces that several kinds of finding share."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from string import ascii_uppercase
+
+from pydantic import JsonValue
+
+from firstbad.findings import Cause, Difference, Finding, Run, Signature, Verdict
+from firstbad.reports.blocks import Block, Cell, Code, Table, Tone, bullets, code, facts, row, table
+from firstbad.reports.text import count
+
+_HASH = re.compile(r"\b([0-9a-f]{12})[0-9a-f]{28}\b")
+_TONES: dict[str, Tone] = {"pass": "good", "fail": "bad", "crash": "bad", "timeout": "bad"}
+
+
+def evidence(finding: Finding, *indexes: int | None) -> tuple[int, ...]:
+    """Those of `indexes` that name a run. People trim `runs` from a saved finding to make it small."""
+    return tuple(index for index in indexes if index is not None and 0 <= index < len(finding.runs))
+
+
+def short(build: str) -> str:
+    return _HASH.sub(r"\1", build)
+
+
+def listed(builds: Sequence[str], limit: int = 8) -> str:
+    names = [short(build) for build in builds]
+    if len(names) <= limit:
+        return ", ".join(names)
+    return f"{', '.join(names[: limit - 1])}, ..., {names[-1]} ({count(len(names), 'build')})"
+
+
+def assignments(values: Mapping[str, str]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in values.items())
+
+
+def letter(group: int) -> str:
+    """A, B, ... Z, AA, AB, as a spreadsheet names its columns."""
+    more, last = divmod(group, 26)
+    return (letter(more - 1) if more > 0 else "") + ascii_uppercase[last]
+
+
+def watched(value: JsonValue) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def outcome_tone(outcome: str) -> Tone:
+    return _TONES.get(outcome, "unknown")
+
+
+def verdict_cell(verdict: Verdict, runs: tuple[int, ...]) -> Cell:
+    return Cell(verdict, verdict, runs=runs)
+
+
+def signature_cell(signature: Signature | None, runs: tuple[int, ...] = ()) -> Cell:
+    return Cell(str(signature or ""), code=True, runs=runs)
+
+
+def failure_cell(run: Run) -> Cell:
+    """What went wrong in `run`, in short."""
+    if run.signature:
+        return Cell(str(run.signature), code=True, clip=True)
+    if run.outcome == "pass":
+        return Cell("")
+    return Cell(f"{run.outcome}: {run.reason}" if run.reason else run.outcome, clip=True)
+
+
+def output(run: Run, caption: str = "", *, detail: bool = False) -> Code | None:
+    return code(run.traceback or run.log, caption=caption, detail=detail)
+
+
+def runs_table(finding: Finding, indexes: Iterable[int] | None = None) -> Table | None:
+    chosen = range(len(finding.runs)) if indexes is None else indexes
+    runs = [(index, finding.runs[index]) for index in chosen]
+    several_repros = len({run.repro for run in finding.runs}) > 1
+    return table(
+        ["Build", "Repro", "Cell", "Python", "As of", "Verdict", "Failure", "Purpose"],
+        (
+            row(
+                short(run.build),
+                run.repro if several_repros else "",
+                assignments(run.axes),
+                run.python,
+                run.as_of,
+                verdict_cell(run.verdict, (index,)),
+                failure_cell(run),
+                "" if run.purpose == "test" else run.purpose,
+                key=run.purpose == "test",
+            )
+            for index, run in runs
+        ),
+    )
+
+
+def cause_blocks(label: str, cause: Cause | None) -> list[Block | None]:
+    if cause is None:
+        return []
+    versions = " -> ".join(short(version) for version in (cause.last_good, cause.version) if version)
+    what = f"{cause.package or ''} {versions}".strip()
+    return [
+        facts((label, f"{what} ({cause.kind})" if what else cause.kind), ("Why", cause.explanation)),
+        bullets(cause.changes if cause.changes != [what] else []),
+    ]
+
+
+def differences_blocks(differences: Sequence[Difference], left: str, right: str) -> list[Block | None]:
+    """A table, then a block for each difference that has a diff of several lines."""
+    rows = (
+        row(
+            Cell(each.name, code=True),
+            Cell(each.left, code=True, clip=_has_diff(each)),
+            Cell(each.right, code=True, clip=_has_diff(each)),
+            "" if each.shape is None else str(tuple(each.shape)),
+            each.dtype,
+            "" if each.max_error is None else f"{each.max_error:.3g}",
+            "" if _has_diff(each) else each.detail,
+        )
+        for each in differences
+    )
+    return [
+        table(["Name", short(left), short(right), "Shape", "Dtype", "Largest error", "Detail"], rows),
+        *(code(each.detail, "diff", caption=each.name) for each in differences if _has_diff(each)),
+    ]
+
+
+def lock_changes_table(
+    changes: Mapping[str, tuple[str | None, str | None]], left: str, right: str
+) -> Table | None:
+    rows = (row(name, old or "absent", new or "absent") for name, (old, new) in changes.items())
+    return table(["Package", short(left), short(right)], rows)
+
+
+def _has_diff(difference: Difference) -> bool:
+    return "\n" in difference.detail.strip()

@@ -1,0 +1,51 @@
+"""The layouts of findings about one thing: a run, or an imported bug report."""
+
+from firstbad.findings import ImportFinding, Run, RunFinding
+from firstbad.reports.blocks import Cell, Facts, Section, bullets, code, facts, row, section, table
+from firstbad.reports.layout import parts
+from firstbad.reports.text import size
+
+
+def run_sections(finding: RunFinding) -> list[Section]:
+    if not finding.runs:
+        return []
+    index = max(range(len(finding.runs)), key=lambda n: (finding.runs[n].purpose == "test", n))
+    run = finding.runs[index]
+    values = (row(name, Cell(parts.watched(value), code=True)) for name, value in run.values.items())
+    return [
+        section(f"{finding.package} {parts.short(run.build)}", run_facts(run, (index,))),
+        section("Watched values", table(["Name", "Value"], values)),
+        section("Traceback" if run.traceback else "End of the log", code(run.traceback or run.log)),
+    ]
+
+
+def run_facts(run: Run, link: tuple[int, ...] = ()) -> Facts | None:
+    took = f"{run.seconds:,.1f} s" + (f", {size(run.peak_memory)} at peak" if run.peak_memory else "")
+    return facts(
+        ("Outcome", Cell(run.outcome, parts.outcome_tone(run.outcome), runs=link)),
+        ("Verdict", run.verdict),
+        ("Failure", parts.signature_cell(run.signature)),
+        ("Reason", run.reason),
+        ("Python", run.python),
+        ("Dependencies as of", run.as_of),
+        ("Variables", parts.assignments(run.env)),
+        ("Yanked", "yes" if run.yanked else ""),
+        ("Took", took + (" (from the store)" if run.cached else "")),
+    )
+
+
+def import_sections(finding: ImportFinding) -> list[Section]:
+    return [
+        section(
+            "From the report",
+            facts(
+                ("Package", finding.package),
+                ("Python", finding.python),
+                ("Failure", parts.signature_cell(finding.signature)),
+                ("Script", Cell(finding.script or "", code=True)),
+            ),
+            table(["Package", "Version"], (row(*pin) for pin in finding.versions.items())),
+        ),
+        section("Missing", bullets(finding.missing)),
+        section("Runs", parts.runs_table(finding)),
+    ]

@@ -1,0 +1,127 @@
+"""A finding as GitHub-flavoured Markdown, sized for a comment or a job summary."""
+
+import re
+from dataclasses import dataclass
+
+from tabulate import tabulate
+
+from firstbad.findings import Finding
+from firstbad.reports.blocks import Block, Bullets, Cell, Code, Facts, Report, Section, Table
+from firstbad.reports.layout import lay_out
+from firstbad.reports.text import count, excerpt, one_line
+
+COMMENT_LIMIT = 65_536
+JOB_SUMMARY_LIMIT = 2**20
+
+_GRID_WIDTH = 160
+_MARKUP = re.compile(r"[\\`*\[\]<>&~$#]|(?<![^\W_])_|_(?![^\W_])")
+_LIST_MARKER = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+]))")
+# GitHub finds mentions, references, addresses and emoji after it has undone backslash escapes.
+# Only a code span keeps it from them.
+_LIVE_WORD = re.compile(r"@|://|www\.|#\d|\bgh-\d|:[\w+-]+:", re.IGNORECASE)
+
+
+def render(finding: Finding) -> str:
+    limit = COMMENT_LIMIT if finding.command in ("bisect", "confirm") else JOB_SUMMARY_LIMIT
+    report = lay_out(finding, width=_GRID_WIDTH)
+    for writer in (_Writer(2000, 60), _Writer(500, 60), _Writer(100, 40), _Writer(30, 20), _Writer(10, 10)):
+        sections = [text for section in report.sections if (text := writer.section(section))]
+        document = _document(report, sections)
+        if _size(document) <= limit:
+            return document
+    return _document(report, _whole_sections(sections, limit - _size(_document(report, []))))
+
+
+def _document(report: Report, sections: list[str]) -> str:
+    footer = f"{_code_span(one_line(report.title, 300))}: {_plain(report.footer, 300)}"
+    return "\n\n".join([f"**{_plain(report.summary)}**", *sections, "---", footer]) + "\n"
+
+
+def _whole_sections(sections: list[str], room: int) -> list[str]:
+    """The last resort: the sections that fit, always counting in the last, which repeats the command."""
+    *body, last = sections
+    notice = "_Some sections are cut to fit. The HTML and JSON reports have them all._"
+    room -= _size(notice) + 2
+    kept = []
+    for section in (last, *body):
+        fits = _size(section) + 2 <= room
+        room -= _size(section) + 2 if fits else 0
+        kept.append(section if fits else "")
+    return list(filter(None, [*kept[1:], notice, kept[0]]))
+
+
+def _size(text: str) -> int:
+    return len(text.encode())  # one limit is in bytes and one in characters; bytes satisfy both
+
+
+@dataclass(frozen=True)
+class _Writer:
+    rows: int
+    lines: int
+
+    def section(self, section: Section) -> str:
+        body = "\n\n".join(filter(None, map(self.block, section.blocks)))
+        return f"### {_plain(section.title, 300)}\n\n{body}" if body else ""
+
+    def block(self, block: Block) -> str:
+        match block:
+            case Bullets():
+                items = "\n".join(f"- {_plain(item)}" for item in block.items[: self.rows])
+                return items + _cut(len(block.items) - self.rows, "item")
+            case Facts():
+                return "\n".join(f"- **{label}:** {_cell(cell, 1000)}" for label, cell in block.items)
+            case Code():
+                return self.code(block)
+            case Table(page_only=False):
+                return self.table(block)
+        return ""
+
+    def code(self, block: Code) -> str:
+        lines, columns = (self.rows, 8000) if block.kind == "command" else (self.lines, 300)
+        text = excerpt(block.text, lines=lines, columns=columns, from_end=block.kind == "output")
+        fence = _backticks(text, 3)
+        language = {"output": "text", "diff": "diff", "command": "sh"}[block.kind]
+        caption = f"{_plain(block.caption, 300)}:\n\n" if block.caption else ""
+        return f"{caption}{fence}{language}\n{text}\n{fence}"
+
+    def table(self, block: Table) -> str:
+        rows = [block.rows[index].cells for index in block.kept(self.rows)]
+        body = [[_in_table(cell) for cell in cells] for cells in rows]
+        headers = [_in_table(Cell(header)) for header in block.headers]
+        text = tabulate(body, headers, tablefmt="github", disable_numparse=True)
+        return text + _cut(len(block.rows) - len(rows), "row")
+
+
+def _cut(number: int, noun: str) -> str:
+    if number <= 0:
+        return ""
+    return f"\n\n_{count(number, 'more ' + noun)} cut to fit. The HTML and JSON reports have them all._"
+
+
+def _in_table(cell: Cell) -> str:
+    return _cell(cell, 100 if cell.clip else 300).replace("|", "\\|")
+
+
+def _cell(cell: Cell, limit: int) -> str:
+    text = _code_span(one_line(cell.text, limit)) if cell.code else _plain(cell.text, limit)
+    return f"**{text}**" if text and cell.tone == "bad" else text
+
+
+def _plain(text: str, limit: int = 2000) -> str:
+    words = [
+        _code_span(word) if _LIVE_WORD.search(word) else _MARKUP.sub(r"\\\g<0>", word)
+        for word in one_line(text, limit).split(" ")
+    ]
+    return _LIST_MARKER.sub(r"\1\\", " ".join(words))
+
+
+def _code_span(text: str) -> str:
+    if not text:
+        return ""
+    ticks = _backticks(text, 1)
+    return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
+
+
+def _backticks(text: str, least: int) -> str:
+    """A delimiter that nothing in `text` can close."""
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
