@@ -75,7 +75,7 @@ def _entry_case(finding: QualifyFinding, kind: str, entry: Entry) -> _Case:
 
 def _cell_case(finding: MatrixFinding, cell: MatrixCell) -> _Case:
     results: dict[str, Result] = {"good": "passed", "bad": "failure"}
-    result = results.get(parts.outcome_tone(cell.status), "skipped")
+    result = results.get(parts.outcome_tone(cell.status), "skipped") if cell.group is None else "failure"
     run = _run(finding, cell.run)
     message = str(run.signature) if run and run.signature else matrix.reason(finding, cell)
     return _case(_name(finding.repro, cell.axes), result, message, run)

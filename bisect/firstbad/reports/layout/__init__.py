@@ -56,6 +56,8 @@ def _status(finding: findings.Finding) -> Cell:
             return Cell("Fix found", "fixed")
         case findings.BisectFinding(first_bad=str()):
             return Cell("Break found", "bad")
+        case findings.MatrixFinding(cells=cells) if failing := sum(cell.group is not None for cell in cells):
+            return Cell(f"{failing:,} of {count(len(cells), 'cell')} failed", "bad")
     words = {
         "confirm": ("Fixed", "Not fixed"),
         "diff": ("Same", "Different"),

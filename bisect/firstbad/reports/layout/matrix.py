@@ -67,7 +67,9 @@ def _result(finding: MatrixFinding, cell: MatrixCell) -> Cell:
 def _tone(cell: MatrixCell) -> Tone:
     if cell.status in ("impossible", "planned"):
         return "muted"
-    return "unknown" if cell.group else parts.outcome_tone(cell.status)  # group 0 is the bug
+    if cell.group is None:
+        return parts.outcome_tone(cell.status)
+    return "bad" if cell.group == 0 else "unknown"  # the first group is the bug
 
 
 def _legend(finding: MatrixFinding) -> Table | None:

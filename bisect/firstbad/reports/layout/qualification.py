@@ -77,7 +77,7 @@ def _regressions(finding: QualifyFinding) -> list[Block | None]:
         for entry in group
     )
     tracebacks = (
-        parts.output(finding.runs[index], f"Group {name}, in {group[0].repro}", detail=True)
+        parts.output(finding.runs[index], f"Traceback of group {name}, from {group[0].repro}", detail=True)
         for name, group in list(groups.items())[:_TRACEBACKS]
         for index in parts.evidence(finding, group[0].candidate)
     )
