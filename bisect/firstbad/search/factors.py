@@ -159,7 +159,8 @@ def _to_map_factors(
         return []
     seen = {_project(cell, proven) for cell in done}
     failing = sorted(cell for cell, failed in results.items() if failed)
-    steps = (_put(cell, axis, value) for cell in failing for axis in proven for value in values[axis])
+    lines = {(axis, _project(_put(cell, axis, ""), proven)): cell for cell in failing for axis in proven}
+    steps = (_put(cell, axis, value) for (axis, _), cell in lines.items() for value in values[axis])
     return [cell for key, cell in {_project(step, proven): step for step in steps}.items() if key not in seen]
 
 
