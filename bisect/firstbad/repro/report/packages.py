@@ -1,0 +1,91 @@
+"""Which words of a report name a package."""
+
+import re
+import sys
+from dataclasses import dataclass
+
+from packaging.utils import canonicalize_name
+
+PYTHON = "python"
+
+_ALIASES = {
+    "attr": "attrs",
+    "bs4": "beautifulsoup4",
+    "cpython": PYTHON,
+    "cv2": "opencv-python",
+    "dateutil": "python-dateutil",
+    "jinja": "jinja2",
+    "np": "numpy",
+    "pd": "pandas",
+    "pil": "pillow",
+    "py": PYTHON,
+    "python3": PYTHON,
+    "pytorch": "torch",
+    "rllib": "ray",
+    "sklearn": "scikit-learn",
+    "tf": "tensorflow",
+    "tfp": "tensorflow-probability",
+    "yaml": "pyyaml",
+}
+
+# Taken for packages even in running text, where any other word needs support from the report itself.
+_WELL_KNOWN = """
+    aiohttp attrs click cloudpickle cython dask django fastapi flask grpcio gym gymnasium h5py httpx
+    ipython jax jaxlib jinja2 keras markupsafe matplotlib numba numpy onnx packaging pandas pettingzoo
+    pillow pip polars protobuf pyarrow pydantic pygame pytest python pyyaml ray requests rich scikit-learn
+    scipy setuptools sqlalchemy starlette tensorboard tensorflow tensorflow-cpu tensorflow-gpu
+    tensorflow-probability tf-keras tf-nightly torch torchaudio torchvision transformers urllib3 uvicorn
+    werkzeug xarray xgboost
+"""
+
+# Things that have versions and are not Python packages, and words that stand before "version".
+_NOT_PACKAGES = """
+    alpine anaconda android api arch bash bazel browser build centos chrome clang cmake commit compiler
+    conda cpu cuda cudatoolkit cudnn darwin database db debian distribution docker driver edge fedora
+    firefox gcc git glibc go gpu hip homebrew ios java kernel kubernetes libc linux llvm mac macos mariadb
+    miniconda mint miopen msvc mysql nccl node nodejs npm nvcc nvidia openssl os os-release osx platform
+    postgres postgresql pycharm pypy python-bits release rhel rocm runtime rust safari sqlite system
+    ubuntu vscode win windows wsl xcode a affected and any app bad broken client current dev exact failing
+    first fixed full good in installed last latest library main master my new newer nightly of old older
+    on other package previous product same server software stable that the this used what which with
+    working your
+"""
+_NOT_PACKAGE_NAMES = frozenset(_NOT_PACKAGES.split())
+_INSTALLED = re.compile(r"(?:site|dist)-packages[/\\]{1,2}([A-Za-z]\w{1,60})[/\\]")
+_IMPORTED = re.compile(
+    r"(?:^[ \t]*+|>>> |\]: |-c [\"'])(?:import (\w{2,60})|from (\w{2,60})[\w.]*+ import)\b", re.M
+)
+
+
+def distribution(word: str) -> str | None:
+    """The distribution that `word` would name, or None if it is known to name something else."""
+    name = canonicalize_name(word.strip("._-"))
+    if name in _NOT_PACKAGE_NAMES or not re.fullmatch(r"[a-z][a-z0-9-]*", name):
+        return None
+    return _ALIASES.get(name, name)
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    known: frozenset[str]
+    subject: str | None
+    """The package that a version with no name beside it belongs to."""
+
+    def recognise(self, word: str) -> str | None:
+        name = distribution(word)
+        return name if name in self.known else None
+
+
+def vocabulary(text: str, project: str | None) -> Vocabulary:
+    imported = _third_party([plain or origin for plain, origin in _IMPORTED.findall(text)])
+    installed = _third_party(_INSTALLED.findall(text))
+    own = distribution(project) if project else None
+    subject = own or (imported[0] if len(imported) == 1 else None)
+    return Vocabulary(frozenset([*_WELL_KNOWN.split(), *imported, *installed, *filter(None, [own])]), subject)
+
+
+def _third_party(modules: list[str]) -> list[str]:
+    names = (
+        distribution(module) for module in dict.fromkeys(modules) if module not in sys.stdlib_module_names
+    )
+    return [name for name in dict.fromkeys(names) if name]

@@ -1,0 +1,308 @@
+"""Scripts in the shapes that reporters give them."""
+
+import pytest
+
+from firstbad.repro.report import parse
+
+SCRIPT = """\
+import gadget
+
+# Two are needed.
+parts = gadget.split(
+    "a b",
+
+    limit=2,
+)
+assert len(parts) == 2
+"""
+
+IMPORT_FAILURE = """\
+Traceback (most recent call last):
+  File "<string>", line 1, in <module>
+ImportError: cannot import name 'cog' from 'gears'
+"""
+
+
+def fence(code, tag="python"):
+    return f"```{tag}\n{code.rstrip()}\n```\n"
+
+
+def prefixed(prefix, text):
+    return "".join(prefix + line for line in text.splitlines(keepends=True))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(fence(SCRIPT, tag) for tag in ("python", "py", "Python", "", "shell")),
+        f"~~~\n{SCRIPT}~~~",
+        f"```python\n{SCRIPT}",
+        f"Run this: ```python\n{SCRIPT.rstrip()}```\nand see.",
+        f"<details><summary>Code</summary>\n{fence(SCRIPT)}</details>",
+        f"<pre><code>{SCRIPT.replace(chr(34), '&quot;')}</code></pre>",
+        "1. Install it.\n2. Run:\n\n" + prefixed("    ", fence(SCRIPT)),
+        "Run:\n\n" + prefixed("    ", SCRIPT) + "\nIt fails.",
+        prefixed("> ", fence(SCRIPT)),
+        f"Reproduction script\n\n{SCRIPT}\nIssue Severity\n\nHigh: it blocks me.",
+        f"### Script\n{SCRIPT}\n### Versions\nsplit() is what fails, if you ask me:",
+        fence(SCRIPT).replace("\n", "\r\n"),
+        "<!--\n" + "import template\ntemplate.go()\n" + "-->\n" + fence(SCRIPT),
+    ],
+)
+def test_a_whole_script_is_taken_unedited(text):
+    report = parse(text)
+    assert (report.script, report.missing) == (SCRIPT, [])
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        "$ pip install gadget\n$ python bug.py",
+        IMPORT_FAILURE,
+        "--- a/x.py\n+++ b/x.py\n@@ -1 +1 @@\n import os\n-a = 1\n+a = 2",
+        "['a', 'b']",
+        "gadget==1.2",
+        "import gadget\nprint(gadget.__version__)",
+    ],
+)
+def test_a_python_tag_is_not_trusted(other):
+    assert parse(fence(other)).script is None
+    assert parse(fence(other) + "\n" + fence(SCRIPT) + "\n" + fence(other)).script == SCRIPT
+
+
+@pytest.mark.parametrize(
+    ("code", "reason"),
+    [
+        ("import gadget\ngadget.fit(model, data)", "data, model"),
+        ("import gadget\nmodel = model.to(gadget.cpu)", "model"),
+        ("import gadget\ndef f(env):\n    return env\nf(env)", "env"),
+        ("import gadget\ndef fit():\n    ...\ngadget.run(fit)", "left out"),
+        ("import gadget\ndef fit():\n    # ... as before\n    pass\ngadget.run(fit)", "left out"),
+        ("import gadget\ngadget.Model(...).fit()", "left out"),
+        ("import gadget\nx = gadget.make()\n...\nx.fit()", "left out"),
+        ("# Your code here", "template"),
+        ("import gadget\n<< your code here >>", "does not parse"),
+        ("import gadget\n# put the example here", "only imports"),
+        ("import gadget\nclass Mine(gadget.Env):\n    size = 3", "only imports and defines"),
+        ("from .base import Model\nModel().fit()", "relative import"),
+        ("import gadget\ndef test_it(client):\n    assert gadget.get(client)", "client"),
+        ("def test_it():\n    assert g.split('a')", "imports g"),
+        ("import gadget\nreturn gadget.go()", "outside function"),
+        ("import gadget\ngadget.go()\nfor x in range(3):\nprint(x)", "does not parse"),
+    ],
+)
+def test_what_is_not_whole_is_no_script(code, reason):
+    report = parse(fence(code))
+    assert report.script is None
+    assert reason in " ".join(report.missing)
+
+
+@pytest.mark.parametrize(
+    "gap", ["...", "<more setup>", "if gadget.ready():\ngadget.go()", "gadget.go(1,", "    gadget.go()"]
+)
+def test_a_broken_script_outside_a_fence_is_not_cut_down_to_a_whole_one(gap):
+    assert parse(f"See:\n\nimport gadget\ngadget.init()\n{gap}\n\nThat is all there is.").script is None
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import gadget\nprint(gadget.zeros(3)[..., 0])",
+        "from gadget import Field\nx = Field(..., ge=1)",
+        "import typing\nclass P(typing.Protocol):\n    def f(self):\n        ...\nprint(P)",
+        "from gadget import *\nsplit('a')",
+        "import gadget\ndef f():\n    global n\n    n = 1\nf()\nprint([n + i for i in gadget.ids()])",
+        "import gadget\ntry:\n    gadget.go('\\d')\nexcept OSError as error:\n    print(error, __file__)",
+        'import gadget\ndef f():\n    """\n    >>> f()\n    ```\n    """\ngadget.check(f)',
+        "import gadget\ngadget.width('\u200b\xa0\u2028')",
+        "import gadget\ndef test_a():\n    assert gadget.go()\ntest_a()",
+    ],
+)
+def test_unusual_but_whole_scripts_are_left_alone(code):
+    assert parse(fence(code)).script == code + "\n"
+
+
+def test_steps_in_prose_and_links_are_named():
+    report = parse("Build a graph, then draw it. Code: https://gist.github.com/someone/1")
+    assert report.missing == ["The report has no Python code.", "The report links to code kept elsewhere."]
+
+
+@pytest.mark.parametrize("wrap", [fence, lambda session: f"Look:\n\n{session}\nThat is wrong."])
+def test_a_session_loses_its_prompts_and_prints_its_values(wrap):
+    session = """\
+$ python
+Python 3.10.4 (main, Jan  1 2022) [GCC 9.4.0] on linux
+>>> gadget.seed(1)
+NameError: name 'gadget' is not defined
+>>> import gadget
+>>> gadget.seed(1)
+>>> for n in (1, 2):
+...     x = gadget.make("é", n)
+...
+>>> "é", x.size  # wrong
+('é', 3)
+>>> print(x)
+<x>
+>>> x.grow()
+Traceback (most recent call last):
+  File "<stdin>", line 1, in <module>
+OverflowError: too big
+>>> exit()
+"""
+    report = parse(wrap(session))
+    assert report.script.splitlines() == [
+        "import gadget",
+        "gadget.seed(1)",
+        "for n in (1, 2):",
+        '    x = gadget.make("é", n)',
+        'print(repr(("é", x.size)))  # wrong',
+        "print(x)",
+        "print(repr(x.grow()))",
+    ]
+    assert report.python == "3.10.4"
+
+
+def test_ipython_cells():
+    cells = """\
+In [1]: import gadget
+
+In [2]: %load_ext autoreload
+
+In [3]: def make():
+   ...:     return gadget.make()
+   ...:
+
+In [4]: make()
+Out[4]:
+Thing(1,
+      2)
+"""
+    expected = "import gadget\ndef make():\n    return gadget.make()\nprint(repr(make()))\n"
+    assert parse(fence(cells)).script == expected
+    assert parse(fence(cells.partition("\n")[2])).script is None
+
+
+def test_blocks_that_build_on_each_other_are_joined_without_their_output():
+    steps = ["import gadget\nbox = gadget.Box()", "box.add(1)", "print(box.total())"]
+    text = "".join(f"Next:\n{fence(step)}It prints:\n{fence('Box(total=0)', '')}" for step in steps)
+    assert parse(text).script == "\n\n".join(steps) + "\n"
+
+
+@pytest.mark.parametrize("shared", [True, False])
+@pytest.mark.parametrize("order", [1, -1])
+def test_of_alternatives_the_failing_one_is_taken(shared, order):
+    setup = "" if shared else "import gadget\n"
+    variants = [
+        "This works:\n" + fence(f"{setup}gadget.go(safely=True, slowly=True)"),
+        "This does not work:\n" + fence(f"{setup}gadget.go()"),
+    ]
+    report = parse((fence("import gadget") if shared else "") + "".join(variants[::order]))
+    assert report.script.split() == ["import", "gadget", "gadget.go()"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        fence('$ pip install gadget\n$ python3 -c "import gadget; gadget.go(\\"a\\")"', "console"),
+        fence("python -W error -c 'import gadget; gadget.go(\"a\")'"),
+        "`FROM python:3.9\nRUN pip install gadget\nRUN python -c 'import gadget; gadget.go(\"a\")'`",
+        fence('CMD ["python", "-c", "import gadget; gadget.go(\\"a\\")"]', "dockerfile"),
+        fence("cat > bug.py <<'END'\nimport gadget; gadget.go(\"a\")\nEND\npython bug.py", "sh"),
+    ],
+)
+def test_code_inside_a_command(text):
+    assert parse(text).script == 'import gadget; gadget.go("a")\n'
+
+
+def test_an_import_alone_is_a_script_where_it_is_what_fails():
+    assert parse(fence(f"$ python -c 'import gadget'\n{IMPORT_FAILURE}", "")).script == "import gadget\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "ending"),
+    [
+        ("def test_go():\n    assert gadget.go()", "test_go()"),
+        ("async def test_go():\n    assert await gadget.go()", "asyncio.run(test_go())"),
+        ("class T(gadget.TestCase):\n    def test_go(self):\n        gadget.go()", "unittest.main()"),
+    ],
+)
+def test_a_test_that_nothing_calls_gets_a_call(code, ending):
+    report = parse(fence(f"import gadget\n{code}"))
+    assert report.script.startswith(f"import gadget\n{code}\n")
+    assert report.script.endswith(f"\n{ending}\n")
+    assert ending in report.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("code", "mended"),
+    [
+        ("import gadget\ngadget.go()`", "import gadget\ngadget.go()"),
+        ("import gadget\nif gadget:\n\xa0 \xa0 gadget.go()", "import gadget\nif gadget:\n    gadget.go()"),
+        (
+            "!pip install gadget\nimport gadget\ngadget.go()",
+            "# !pip install gadget\nimport gadget\ngadget.go()",
+        ),
+        (
+            "import gadget\nprint(gadget.a)\nid=1 n='x'\ngadget.go()",
+            "import gadget\nprint(gadget.a)\n# id=1 n='x'\ngadget.go()",
+        ),
+        ("import gadget\ngadget.a()\narray([1, 2])", "import gadget\ngadget.a()\n# array([1, 2])"),
+        ("import gadget\nprint(gadget.a)\n>>> 3", "import gadget\nprint(gadget.a)\n# >>> 3"),
+        (
+            f"import gadget\nx = gadget.a\n{IMPORT_FAILURE}",
+            "import gadget\nx = gadget.a\n" + prefixed("# ", IMPORT_FAILURE).rstrip(),
+        ),
+    ],
+)
+def test_debris_in_a_script_is_set_aside_with_a_note(code, mended):
+    report = parse(fence(code))
+    assert report.script == mended + "\n"
+    assert "script" in report.notes[0]
+
+
+def test_a_comment_supplies_the_script_that_the_description_lacks():
+    library = fence("def split(self, text):\n    return _PATTERN.split(text)")
+    report = parse(f"The fault is here:\n{library}\nann commented\n\nTo see it:\n{fence(SCRIPT)}")
+    assert report.script == SCRIPT
+    assert "The script is from comment 1." in report.notes
+
+
+def test_a_workaround_is_not_the_script():
+    assert parse(f"It fails.\n\nann commented\n\nAs a workaround:\n{fence(SCRIPT)}").script is None
+
+
+def test_an_unclosed_fence_ends_with_its_post():
+    assert parse(f"```\nsome log\n\nann commented 2 days ago\n\n{fence(SCRIPT)}").script == SCRIPT
+
+
+def test_several_files_are_not_one_script():
+    text = fence("# shapes.py\nimport gadget\nclass A(gadget.B):\n    n = 1") + fence(
+        "import shapes\nshapes.A()"
+    )
+    assert parse(text).script is None
+
+
+@pytest.mark.parametrize(
+    ("line", "need"),
+    [
+        ("import sys; gadget.go(sys.argv[1])", "arguments"),
+        ("gadget.read_csv('data/big.csv')", "data/big.csv"),
+        ("gadget.get('https://me:secret@example.org/a')", "https://example.org/a"),
+        ("gadget.connect('postgresql://db/test')", "database"),
+        ("app = gadget.App(); app.run()", "second process"),
+        ("print(gadget.__version__, gadget.go(1))", "prints a version"),
+        ("print(gadget.go())  # expected 3", "asserts nothing"),
+    ],
+)
+def test_needs_are_noted(line, need):
+    assert need in " ".join(parse(fence(f"import gadget\n{line}")).notes)
+
+
+def test_a_file_that_the_script_writes_is_not_a_need():
+    assert parse(fence("import gadget\ngadget.save('m.bin')\nassert gadget.load('m.bin')")).notes == []
+
+
+def test_nothing_is_run(tmp_path):
+    code = f"import pathlib\npathlib.Path({str(tmp_path / 'ran')!r}).touch()\n"
+    assert parse(fence(code)).script == code
+    assert not list(tmp_path.iterdir())
