@@ -52,10 +52,11 @@ def test_githubs_json(tmp_path, documents):
         (b" \n", "empty"),
         (b"\x89PNG\0\0", "not (a )?text"),
         (b'{"message": "Not Found"}', "not that of a GitHub issue"),
+        (b'{"title": "a", "body": "b",}', "JSON is damaged.*line 1"),
         (b"<!DOCTYPE html><html>", "HTML"),
         (b"x" * (5 * 2**20 + 1), "larger than 5 MB"),
     ],
-    ids=["empty", "binary", "json", "html", "large"],
+    ids=["empty", "binary", "json", "damaged", "html", "large"],
 )
 def test_what_is_no_report_is_refused(tmp_path, monkeypatch, data, message):
     (tmp_path / "report").write_bytes(data)

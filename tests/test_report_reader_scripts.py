@@ -306,3 +306,12 @@ def test_nothing_is_run(tmp_path):
     code = f"import pathlib\npathlib.Path({str(tmp_path / 'ran')!r}).touch()\n"
     assert parse(fence(code)).script == code
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("later", ["def split(text):\n    return gadget.cut(text)", "gadget.show_versions()"])
+def test_library_source_and_version_checks_are_not_joined_on(later):
+    assert parse(fence(SCRIPT) + "And:\n" + fence(later)).script == SCRIPT
+
+
+def test_an_offer_to_fix_the_bug_does_not_make_the_script_a_remedy():
+    assert parse("I have a fix in mind.\n" + fence(SCRIPT)).script == SCRIPT

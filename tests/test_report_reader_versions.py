@@ -40,6 +40,7 @@ def test_title_and_project(text, project):
         "### Python and Gadget Versions:\n\n2.5.1\n3.9.12 (main, Jan 1 2022) [GCC 11.2.0]",
         "### Gadget/Python version information:\n\n```\n2.5.1 3.9.12 | packaged by someone\n```",
         "- [X] I tried Gadget 9.0\n\n```\n   gadget version: 2.5.1\n   python version: 3.9.12 (main)\n```",
+        "```\npython: 3.9.12\nOS-release: 4.15.0-1\ngadget: 2.5.1\n  user_api: blas\n  version: 0.3.20\n```",
         "Versions / Dependencies\n\nFedora 37 Python 3.9.12 Gadget 2.5.1",
         "Python: 3.9.12 Gadget: 2.5.1 OS: macOS 10.14.6",
         "| Package | Version |\n|---|---|\n| python | 3.9.12 |\n| gadget | 2.5.1 |",

@@ -198,7 +198,8 @@ def test_what_no_index_has_is_left_out_with_a_note(read, line):
         ("# nothing\n", "names no package"),
         ("version = 1\n[[package]]\nname = oops\n", "line 3, is not valid TOML"),
         ("[[package]]\nname = 'a'\nversion = '1'\n", "not version 1 of uv.lock"),
-        (PYLOCK.replace('"0.4"', '"soon"'), "line 11: the lock has a missing or invalid value"),
+        (PYLOCK.replace('"0.4"', '"soon"'), "line 11: the lock has an invalid value"),
+        (UV_LOCK.replace('\nname = "turbo"', '\nname = "other"'), "no entry for 'turbo'"),
     ],
 )
 def test_errors_name_the_line(read, text, message):

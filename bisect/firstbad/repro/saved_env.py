@@ -222,8 +222,10 @@ def _read_lock(path: Path, text: str, found: _Found) -> None:
                 found.leave_out(where, f"{name}, {reason}")
             else:
                 found.add(f"{name}=={package['version']}" + (f"; {marker}" if marker else ""), where)
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        raise InputError(f"{where}: the lock has a missing or invalid value.", remedy) from None
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        lacks = isinstance(error, KeyError) and re.fullmatch(r"'[\w.-]+'", str(error))
+        fault = f"has no entry for {error}" if lacks else "has an invalid value"
+        raise InputError(f"{where}: the lock {fault}.", remedy) from None
 
 
 def _name_lines(text: str) -> dict[str, list[int]]:

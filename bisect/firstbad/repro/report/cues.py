@@ -16,7 +16,7 @@ _CUE = re.compile(
     rf"|(?P<broken>{_NOT}(?: \w+){{0,2}}? (?:{_WORKS})\b)"
     rf"|(?P<spared>{_NOT}(?: \w+){{0,2}}? (?:{_FAILS}|issues?|problems?|present)\b)"
     rf"|\b(?P<good>{_WORKS}|downgrad\w*|revert\w*|roll\w* back|pinning|work-?around|as expected)\b"
-    rf"|\b(?P<bad>{_FAILS}|since|introduced)\b",
+    rf"|\b(?P<bad>{_FAILS}|since|introduced|change[sd] in)\b",
     re.I,
 )
 

@@ -61,10 +61,14 @@ class Listing:
             self._senses = []
 
     def _read_line(self, line: str, raw: str) -> None:
+        # In a nested dump, a bare `version:` is that of some part, such as a BLAS library.
+        if line.startswith("version") and not self._shown and (self._fenced or self.found or self._rows):
+            return
         is_output = self._fenced and not raw.startswith("#")
         has_number = bool(re.search(r"\d\.[\dx]", line))
         if found := self._field(line) or self._pins(line, raw) or self._under_label(line):
             self.found += found
+            self._in_table = self._in_table or (self._fenced and "==" in line)
         elif rows := self._row(line):
             self._rows += rows
             found = rows

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from firstbad.repro.report import cues
-from firstbad.repro.report.packages import PYTHON, Vocabulary, distribution
+from firstbad.repro.report.packages import PYTHON, Vocabulary, distribution, is_platform
 
 NUMBER = (
     r"\d{1,8}(?:\.(?:\d{1,8}|[xX*](?![a-z]))){1,4}+"
@@ -25,9 +25,12 @@ _OWNER = re.compile(
     r"(?P<gap> ?[:=@(-] ?| ?==+ ?| ?[<>]=? ?| )['\"]?$"
 )
 _INTRODUCED = re.compile(
-    r"(?:^|\b(?:in|with|on|to|from|since|under|using|and|or|of|between|vs\.?) |[(,] ?|<= ?)$", re.I
+    r"(?:^|\b(?:in|with|on|to|from|since|under|using|and|or|of|between|vs\.?|but|while|not|only|now) "
+    r"|(?:[(,→]|<=|->) ?)$",
+    re.I,
 )
-_CALLED_VERSION = re.compile(r"\b(?:versions?|releases?):? (?:<= ?)?$", re.I)
+_SIDE = re.compile(r"\b(from|to|between) (?:(?!to )[\w-]+ ){0,2}$")
+_CALLED_VERSION = re.compile(r"(?<![\w-])(?:versions?|releases?):? (?:<= ?)?$", re.I)
 _BOUND = re.compile(
     r"(?:\b(?:before|prior to|until|than|(?:fixed|resolved|solved|added) in) (?:[\w-]+ ){0,2}"
     r"|[<>~!^] ?|[~!]= ?)$",
@@ -74,13 +77,14 @@ def _in_sentence(sentence: str, vocabulary: Vocabulary, owner: str | None) -> It
         for match in _VERSION.finditer(clause):
             before = clause[max(0, match.start() - 80) : match.start()]
             link = _OWNER.search(before)
-            package = vocabulary.recognise(match["glued"] or (link["word"] if link else ""))
+            word = match["glued"] or (link["word"] if link else "")
+            package = vocabulary.recognise(word)
             called = match[0][0] in "vV" or bool(_CALLED_VERSION.search(before))
             if package:
                 current, named = package, True
-            elif _is_foreign(before, link, called):
+            elif _is_foreign(before, word, called):
                 current = None
-            own = _sense_in_move(sentence, before) or sense
+            own = _sense_in_move(sentence[:500], before) or sense
             if current and not _BOUND.search(before) and (package or named or own or called):
                 weight = Weight.CLAIM if own else Weight.ASIDE
                 if package and link and link["gap"].strip() in (":", "=="):
@@ -89,35 +93,25 @@ def _in_sentence(sentence: str, vocabulary: Vocabulary, owner: str | None) -> It
                 yield Mention(current, match["number"], weight, own, guessed=not sure)
 
 
-def _is_foreign(before: str, link: re.Match[str] | None, called: bool) -> bool:
+def _is_foreign(before: str, word: str, called: bool) -> bool:
     """Whether a number follows the name of something that is no known package, as in "Ubuntu 22.04"."""
-    word = link["word"] if link else ""
-    if re.fullmatch(r"(?i:cuda|cudnn|ubuntu|macos|debian|gcc|bazel|os|driver|windows|docker)", word):
+    if is_platform(word):
         return True
-    if called:
-        return bool(
-            word[:1].isupper()
-            and distribution(word)
-            and not _INTRODUCED.search(f"{word} ")
-            and not _CALLED_VERSION.search(f"{word} ")
-        )
-    return not _INTRODUCED.search(before) and not re.search(
-        r"\b(?:but|while|not|only|now) $|(?:->|→) ?$", before
-    )
+    if not called:
+        return not _INTRODUCED.search(before)
+    is_filler = _INTRODUCED.search(f"{word} ") or _CALLED_VERSION.search(f"{word} ")
+    return word[:1].isupper() and distribution(word) is not None and not is_filler
 
 
 def _sense_in_move(sentence: str, before: str) -> cues.Sense | None:
     """In "upgraded from A to B" the words around each version say more than the clause does."""
-    side = re.search(
-        r"\b(from|to|between) (?:[\w-]+ ){0,2}?$",
-        before.rpartition(" from ")[2] if " to " in before else before,
-    )
-    move = _MOVE.search(sentence[:500])
+    side, move = _SIDE.search(before), _MOVE.search(sentence)
     if not side or not move:
         return None
-    if re.search(r"\b(?:fix|solv|resolv)", sentence[:500]) or cues.sense(sentence[:500]) == "good":
-        return "good" if side[1] == "to" else "bad" if re.search(r"\d.* to ", sentence[:500]) else None
-    return "good" if (side[1] != "to") == bool(move["up"]) else "bad"
+    arrived = side[1] == "to"
+    if re.search(r"\b(?:fix|solv|resolv)", sentence) or cues.sense(sentence) == "good":
+        return "good" if arrived else "bad" if re.search(r"\d.* to ", sentence) else None
+    return "bad" if arrived == bool(move["up"]) else "good"
 
 
 def _clause_senses(clauses: list[str]) -> list[cues.Sense | None]:

@@ -38,19 +38,22 @@ _WELL_KNOWN = """
     werkzeug xarray xgboost
 """
 
-# Things that have versions and are not Python packages, and words that stand before "version".
-_NOT_PACKAGES = """
-    alpine anaconda android api arch bash bazel browser build centos chrome clang cmake commit compiler
-    conda cpu cuda cudatoolkit cudnn darwin database db debian distribution docker driver edge fedora
-    firefox gcc git glibc go gpu hip homebrew ios java kernel kubernetes libc linux llvm mac macos mariadb
-    miniconda mint miopen msvc mysql nccl node nodejs npm nvcc nvidia openssl os os-release osx platform
-    postgres postgresql pycharm pypy python-bits release rhel rocm runtime rust safari sqlite system
-    ubuntu vscode win windows wsl xcode a affected and any app bad broken client current dev exact failing
-    first fixed full good in installed last latest library main master my new newer nightly of old older
-    on other package previous product same server software stable that the this used what which with
-    working your
+# Things that have versions and are not Python packages.
+_PLATFORMS = """
+    alpine anaconda android api arch bash bazel blas browser build centos chrome clang cmake commit
+    compiler conda cpu cuda cudatoolkit cudnn darwin database db debian distribution docker driver edge
+    fedora firefox gcc git glibc go gpu hip homebrew ios java kernel kubernetes lapack libc libhdf5
+    libnetcdf linux llvm mac macos mariadb miniconda mint miopen msvc mysql nccl node nodejs npm nvcc
+    nvidia openblas openssl os os-release osx platform postgres postgresql pycharm pypy python-bits rhel
+    rocm runtime rust safari sqlite system ubuntu vscode win windows wsl xcode
 """
-_NOT_PACKAGE_NAMES = frozenset(_NOT_PACKAGES.split())
+_BEFORE_VERSION = """
+    a affected and any app bad broken client current dev exact failing first fixed full good in installed
+    last latest library main master my new newer nightly of old older on other package previous product
+    release same server software stable that the this used what which with working your
+"""
+_PLATFORM_NAMES = frozenset(_PLATFORMS.split())
+_NOT_PACKAGE_NAMES = frozenset([*_PLATFORMS.split(), *_BEFORE_VERSION.split()])
 _INSTALLED = re.compile(r"(?:site|dist)-packages[/\\]{1,2}([A-Za-z]\w{1,60})[/\\]")
 _IMPORTED = re.compile(
     r"(?:^[ \t]*+|>>> |\]: |-c [\"'])(?:import (\w{2,60})|from (\w{2,60})[\w.]*+ import)\b", re.M
@@ -63,6 +66,10 @@ def distribution(word: str) -> str | None:
     if name in _NOT_PACKAGE_NAMES or not re.fullmatch(r"[a-z][a-z0-9-]*", name):
         return None
     return _ALIASES.get(name, name)
+
+
+def is_platform(word: str) -> bool:
+    return word.lower() in _PLATFORM_NAMES
 
 
 @dataclass(frozen=True)

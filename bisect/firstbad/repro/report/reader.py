@@ -7,7 +7,8 @@ from firstbad.redaction import redact
 from firstbad.repro.report import document, needs, packages, script, snippets, tracebacks, versions
 from firstbad.repro.report.thread import SIZE_LIMIT, too_large, unpack_json
 
-_MOST_LINES = 40_000
+_END_SIZE = 300_000
+_END_LINES = 10_000
 
 
 @dataclass(frozen=True)
@@ -64,10 +65,11 @@ def _clean(text: str) -> str:
 
 
 def _shorten(text: str) -> tuple[str, list[str]]:
-    """So many lines are a pasted log, and what matters stands before it and at its end."""
-    lines = text.split("\n")
-    if len(lines) <= _MOST_LINES:
+    """So much text is a pasted log, and what matters stands before it and at its end."""
+    if len(text) <= 2 * _END_SIZE and text.count("\n") <= 2 * _END_LINES:
         return text, []
-    half = _MOST_LINES // 2
-    note = f"The report is very long: only its first and last {half:,} lines were read."
-    return "\n".join([*lines[:half], "...", *lines[-half:]]), [note]
+    size = min(_END_SIZE, len(text) // 2)
+    head = text[:size].split("\n")[:-1][:_END_LINES]
+    tail = text[-size:].split("\n")[1:][-_END_LINES:]
+    # The dots keep a script that was cut here from passing as whole.
+    return "\n".join([*head, "...", *tail]), ["The report is very long: only its two ends were read."]

@@ -54,7 +54,7 @@ def _is_remedy(snippet: Snippet) -> bool:
     if re.search(r"\d\.\d|used to|previous|before|older", words):
         return False
     sense = cues.sense(words)
-    return sense == "good" or (sense is None and bool(_REMEDY.search(words)))
+    return sense == "good" or (sense is None and bool(_REMEDY.search(words)) and not words.endswith("."))
 
 
 def _file_name(snippet: Snippet) -> str:
@@ -113,7 +113,7 @@ def _assemble(parts: list[Snippet], traceback: str, files: dict[str, Snippet]) -
     for module in syntax.imported_modules(tree):
         if module in files and files[module] not in parts:
             gaps.append(f"The code is spread over several files: it imports {module}.py. Join them into one.")
-    if not gaps and _is_remedy(parts[-1]) and (parts[-1].post or _REMEDY.search(parts[-1].lead)):
+    if not gaps and _is_remedy(parts[-1]) and (parts[-1].post or "around" in parts[-1].lead):
         gaps.append("The only whole script is offered as one that works, not as one that shows the bug.")
     return _Candidate(parts, source, gaps, notes)
 
@@ -125,6 +125,9 @@ def _merit(candidate: _Candidate, shown: set[str]) -> tuple[int, ...]:
         -last.post,
         any(line.strip() in shown for line in candidate.source.split("\n")),
         any(cues.sense(part.lead) == "bad" or bool(_REPRO.search(part.lead)) for part in candidate.parts),
+        # Quoted library source and a version check would otherwise be joined on, as the longer script.
+        isinstance(last.tree, ast.Module)
+        and (wholeness.acts(last.tree) or bool(wholeness.entry_calls(last.tree))),
         len(candidate.parts),
         len(candidate.source),
     )

@@ -167,7 +167,7 @@ def _without_output(text: str) -> str:
             kept += chunk.lines
             continue
         in_traceback = (not chunk.is_code and bool(_TRACEBACK.search(first))) or (
-            in_traceback and (first[0].isspace() or not chunk.is_code)
+            in_traceback and (first[0] in " \t." or not chunk.is_code)
         )
         is_command = not chunk.is_code and bool(_COMMAND.match(first))
         if in_traceback or is_command or (may_be_output and _is_output(chunk)):

@@ -9,8 +9,9 @@ from firstbad.errors import InputError
 
 SIZE_LIMIT = 5 * 2**20
 
+_SAVE_AGAIN = "Save it with `gh issue view NUMBER --json title,body,comments,url`."
 _REPOSITORY = re.compile(r"/([\w.-]{1,100})/([\w.-]{1,100})/(?:issues|pulls?)/\d+$")
-_JSON_START = re.compile(r'\s*+(?:\[\s*+)*+\{\s*+"')
+_JSON_START = re.compile(r'\s*+(?:```\w*+\s*+|//.*+\s*+)?(?P<value>(?:\[\s*+)*+\{\s*+(?:"|//))')
 
 
 def too_large() -> InputError:
@@ -51,7 +52,7 @@ class Issue(BaseModel):
         repository = _REPOSITORY.search(self.url)
         parts = [
             " / ".join(repository.groups()) if repository else "",
-            f"# {' '.join(self.title.split())}" + (f" #{self.number}" if self.number else ""),
+            f"# {' '.join(self.title.split()) or 'Untitled'}" + (f" #{self.number}" if self.number else ""),
             self.body or "",
             *(comment.text() for comment in self.comments),
         ]
@@ -60,28 +61,31 @@ class Issue(BaseModel):
 
 def unpack_json(text: str) -> str:
     """The thread in `text` if that is JSON (an issue, perhaps followed by its comments), else `text`."""
-    if not _JSON_START.match(text):
+    start = _JSON_START.match(text)
+    if not start or (start.start("value") and not _has_issue_keys(text)):
         return text
     try:
-        first, *rest = _json_objects(text)
-    except (ValueError, RecursionError):
-        return text
+        first, *rest = _json_objects(text.rstrip().removesuffix("```"), start.start("value"))
+    except (ValueError, RecursionError) as error:
+        if not _has_issue_keys(text):
+            return text
+        raise InputError(f"The report's JSON is damaged: {error}.", _SAVE_AGAIN) from None
     try:
         issue = Issue.model_validate(first)
         issue.comments += [Comment.model_validate(comment) for comment in rest]
     except ValidationError:
-        raise InputError(
-            "The report is JSON, but not that of a GitHub issue.",
-            "Save it with `gh issue view NUMBER --json title,body,comments,url`.",
-        ) from None
+        raise InputError("The report is JSON, but not that of a GitHub issue.", _SAVE_AGAIN) from None
     return issue.text()
 
 
-def _json_objects(text: str) -> list[object]:
+def _has_issue_keys(text: str) -> bool:
+    return '"title"' in text and '"body"' in text
+
+
+def _json_objects(text: str, end: int) -> list[object]:
     """Paged output is several documents back to back, each an object or a list of them."""
     decoder, gap = json.JSONDecoder(), re.compile(r"\S")
     objects: list[object] = []
-    end = 0
     while start := gap.search(text, end):
         value, end = decoder.raw_decode(text, start.start())
         objects += value if isinstance(value, list) else [value]

@@ -31,7 +31,7 @@ def gaps(source: str, tree: ast.Module, traceback: str) -> Iterator[str]:
         yield f"The code is a fragment: nothing in it defines or imports {', '.join(listed[:8])}{more}."
     elif not modules:
         yield "The code imports nothing, so it tests no package."
-    elif not _acts(tree) and not _fails_on_loading(source, tree, traceback):
+    elif not acts(tree) and not _fails_on_loading(source, tree, traceback):
         yield "The code only imports and defines things, or prints versions: nothing in it sets the bug off."
     if "" in modules:
         yield "The code has a relative import, so it is one file of a larger project."
@@ -87,7 +87,8 @@ def _is_entry_point(function: _Function, tree: ast.Module) -> bool:
     )
 
 
-def _acts(tree: ast.Module) -> bool:
+def acts(tree: ast.Module) -> bool:
+    """Whether the code does more than import, define and print versions."""
     return any(map(_is_action, tree.body))
 
 
