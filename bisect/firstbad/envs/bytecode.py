@@ -1,0 +1,63 @@
+"""Keeps compiled modules between runs and environments. Without it, most of an RLlib run is compilation.
+
+A run may not write bytecode itself, or one script could plant code for the next. It only lists what it
+had to compile. Compiling whole environments would cost far more, since few of their modules are ever used.
+"""
+
+import os
+import subprocess
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path
+
+from firstbad.envs.interpreters import Interpreter
+from firstbad.machine import Machine, cores
+from firstbad.running.supervise import Cancelled
+from firstbad.store.cache import Cache
+from firstbad.store.records import digest
+
+_PROGRAM = Path(__file__).parent.parent / "running" / "inside" / "precompile.py"
+_SHARE = 300  # modules that make another process worth starting
+
+
+def worth_keeping(paths: Iterable[str]) -> list[str]:
+    return sorted(path for path in paths if path.endswith(".py") and ".." not in path and path[0] != "/")
+
+
+def remember(cache: Cache, modules: list[str]) -> None:
+    by_package = defaultdict(list)
+    for module in modules:
+        by_package[module.partition("/")[0]].append(module)
+    for package, names in by_package.items():
+        cache.store.put("imported", digest(package), sorted({*names, *_imported(cache, package)}))
+
+
+def expected(cache: Cache, site_packages: Path) -> list[str]:
+    """The modules that runs in other environments imported, for the packages in this one."""
+    return [module for package in os.listdir(site_packages) for module in _imported(cache, package)]
+
+
+def _imported(cache: Cache, package: str) -> list[str]:
+    return cache.store.get("imported", digest(package), list[str]) or []
+
+
+def provide(machine: Machine, interpreter: Interpreter, site_packages: Path, modules: list[str]) -> None:
+    if not modules:
+        return
+    pool = machine.cache.bytecode / f"3.{interpreter.minor}"
+    count = 1 if machine.in_background else min(cores(), len(modules) // _SHARE + 1)
+    with machine.cache.scratch() as scratch, ExitStack() as running:
+        processes = []
+        for share in range(count):
+            listing = scratch / f"modules-{share}"
+            listing.write_text("\n".join(modules[share::count]), "utf-8", "replace")
+            argv = [interpreter.path, "-I", "-S", "-B", _PROGRAM, pool, site_packages, listing]
+            quiet = subprocess.DEVNULL
+            processes.append(running.enter_context(subprocess.Popen(argv, stdout=quiet, stderr=quiet)))
+            running.callback(processes[-1].kill)
+            if machine.in_background:
+                os.setpriority(os.PRIO_PROCESS, processes[-1].pid, 19)
+        while any(process.poll() is None for process in processes):
+            if machine.cancel.wait(0.01):
+                raise Cancelled

@@ -1,0 +1,88 @@
+"""Proves that an environment holds what its lock says.
+
+Installed files are hard links into uv's cache, so damage to one would reach every later environment.
+New environments are checked against their wheels' RECORD; kept ones against a seal of sizes and times.
+"""
+
+import base64
+import csv
+import hashlib
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from firstbad.store.cache import walk
+from firstbad.store.records import digest
+
+
+@dataclass(frozen=True)
+class Distribution:
+    name: str
+    files: dict[str, str]  # a path within site-packages -> its hash, as RECORD has it
+
+
+def _metadata(site_packages: Path) -> Iterator[tuple[str, str, Path]]:
+    for folder in site_packages.glob("*-info"):
+        if found := re.fullmatch(r"(.+?)-(\d[^-]*)(?:-py[\d.]+)?\.(?:dist|egg)-info", folder.name):
+            yield canonicalize_name(found[1]), found[2], folder
+
+
+def versions(site_packages: Path) -> dict[str, str]:
+    return {name: version for name, version, _ in _metadata(site_packages)}
+
+
+def distributions(site_packages: Path) -> dict[str, Distribution]:
+    return {name: Distribution(name, _record(folder)) for name, _, folder in _metadata(site_packages)}
+
+
+def _record(folder: Path) -> dict[str, str]:
+    try:
+        rows = list(csv.reader((folder / "RECORD").read_text("utf-8", "replace").splitlines()))
+    except (OSError, csv.Error):
+        return {}
+    own = (row for row in rows if len(row) == 3 and not row[0].startswith(("..", "/", folder.name)))
+    return {row[0]: row[1] for row in own if row[1].startswith("sha256=")}
+
+
+def stamp(site_packages: Path, distribution: Distribution, shared: set[str]) -> tuple[str, int]:
+    """What stays the same so long as none of its files is written to, and their size."""
+    marks, size = [], 0
+    for name in distribution.files.keys() - shared:
+        try:
+            status = os.stat(f"{site_packages}/{name}")
+        except OSError:
+            continue
+        marks.append(f"{name} {status.st_size} {status.st_mtime_ns} {status.st_ino}")
+        size += status.st_size
+    return digest(sorted(marks), len(distribution.files)), size
+
+
+def shared_files(installed: dict[str, Distribution]) -> set[str]:
+    """Paths that several wheels write, so that at most one of their hashes can hold."""
+    owners = Counter(name for each in installed.values() for name in each.files)
+    return {name for name, count in owners.items() if count > 1}
+
+
+def matches_record(site_packages: Path, distribution: Distribution, shared: set[str]) -> bool:
+    for name, recorded in distribution.files.items():
+        if name in shared:
+            continue
+        try:
+            with open(f"{site_packages}/{name}", "rb") as file:
+                actual = hashlib.file_digest(file, "sha256")
+        except OSError:
+            return False
+        spellings = base64.urlsafe_b64encode(actual.digest()).decode().rstrip("="), actual.hexdigest()
+        if recorded.removeprefix("sha256=").rstrip("=") not in spellings:
+            return False
+    return True
+
+
+def seal(folder: Path) -> str:
+    marks = sorted(f"{path} {status.st_size} {status.st_mtime_ns}" for path, status in walk(folder))
+    return hashlib.sha256(os.fsencode("\n".join(marks))).hexdigest()

@@ -1,0 +1,118 @@
+"""Gives each build the world of its own day: a cut-off date, and an interpreter of that time."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import date, timedelta
+
+from packaging.requirements import Requirement
+
+from firstbad.envs.cell import Cell
+from firstbad.machine import Machine
+from firstbad.options import today
+from firstbad.repro.script import Repro
+from firstbad.sources import tags
+from firstbad.sources.builds import Build
+
+_SETTLING = timedelta(days=90)  # until the rest of the ecosystem has wheels for a new Python
+_LIFETIME = timedelta(days=5 * 365)
+
+
+class Planner:
+    def __init__(self, machine: Machine, repro: Repro) -> None:
+        self._machine = machine
+        self._repro = repro
+
+    def cells(self, builds: Sequence[Build], prefer: str | None = None) -> list[Cell]:
+        """A cell for each build, on as few interpreters as will serve them."""
+        cells = self.together([self.draft([build]) for build in builds], prefer)
+        if any(build.made is None for build in builds) and not self._repro.options.as_of:
+            self._machine.note(
+                "The index gives no upload times, so dependencies are today's rather than those of each build's day."
+            )
+        return cells
+
+    def cell(self, build: Build) -> Cell:
+        return self.cells([build])[0]
+
+    def draft(
+        self,
+        builds: Sequence[Build],
+        *,
+        label: str | None = None,
+        python: str | None = None,
+        as_of: date | None = None,
+        env: Mapping[str, str] | None = None,
+        absent: frozenset[str] = frozenset(),
+        axes: Mapping[str, str] | None = None,
+    ) -> Cell:
+        """A cell that has an interpreter only if the user chose one. `together` gives the rest theirs."""
+        options = self._repro.options
+        fixed_day = as_of or options.as_of
+        package_of = self._machine.profiles.package_of
+        return Cell(
+            label=label or ", ".join(map(str, builds)),
+            builds=tuple(builds),
+            requirements=tuple(
+                each for each in self._repro.requirements if package_of(Requirement(each).name) not in absent
+            ),
+            python=python or options.python or "",
+            as_of=fixed_day or (builds[0].world if builds else today()),
+            env=tuple({**options.env, **(env or {})}.items()),
+            absent=absent,
+            axes=tuple((axes or {}).items()),
+            day_may_move=not fixed_day,
+        )
+
+    def together(self, drafts: Sequence[Cell], prefer: str | None = None) -> list[Cell]:
+        prefer = prefer or self._repro.options.prefer_python
+        favourite = tags.minor_of(prefer) if prefer else None
+        suitable = {index: self._suitable(cell, favourite) for index, cell in enumerate(drafts) if not cell.python}
+        cells = list(drafts)
+        while suitable:
+            served = Counter(minor for minors in suitable.values() for minor in minors)
+            best = max(served, key=lambda minor: (minor == favourite, served[minor], minor))
+            for index in [index for index, minors in suitable.items() if best in minors]:
+                del suitable[index]
+                others = self._alternatives(cells[index], best)
+                cells[index] = replace(cells[index], python=f"3.{best}", other_pythons=others)
+        return cells
+
+    def _possible(self, cell: Cell) -> frozenset[int]:
+        minors = tags.allowed_by(str(self._repro.requires_python))
+        return minors.intersection(*(build.pythons for build in cell.builds))
+
+    def _suitable(self, cell: Cell, favourite: int | None) -> frozenset[int]:
+        """Each wish narrows the choice, unless it would leave none."""
+        minors = self._possible(cell) or tags.allowed_by(str(self._repro.requires_python)) or frozenset(tags.minors())
+        for wish in self._wishes(cell, minors, favourite):
+            minors = minors & wish or minors
+        return minors
+
+    def _wishes(self, cell: Cell, possible: frozenset[int], favourite: int | None) -> Iterator[frozenset[int]]:
+        day = cell.as_of or today()
+        yield from (build.release.wheel_pythons for build in cell.builds if build.release)
+        companions = list(self._companions(cell))
+        yield from (frozenset().union(*releases) for releases in companions)
+        yield frozenset(minor for minor in possible if tags.released(minor) <= day) or frozenset({min(possible)})
+        yield from (releases[-1] for releases in companions)
+        yield frozenset({favourite} if favourite else ())
+        yield frozenset(minor for minor in possible if _SETTLING <= day - tags.released(minor) <= _LIFETIME)
+        yield self._installed()
+
+    def _companions(self, cell: Cell) -> Iterator[list[frozenset[int]]]:
+        """For each other requirement, the Pythons that its releases of that day have wheels for."""
+        own = {build.package for build in cell.builds}
+        for requirement in map(Requirement, cell.requirements):
+            if self._machine.profiles.package_of(requirement.name) in own or requirement.url or requirement.marker:
+                continue
+            if releases := self._machine.catalogue.matching(requirement.name, requirement.specifier, cell.as_of):
+                yield [release.wheel_pythons or release.pythons for release in releases[-20:]]
+
+    def _alternatives(self, cell: Cell, chosen: int) -> tuple[str, ...]:
+        others = self._possible(cell) - {chosen}
+        nearest = sorted(others & self._installed() or others, key=lambda minor: (abs(minor - chosen), minor))
+        return tuple(f"3.{minor}" for minor in nearest[:2])
+
+    def _installed(self) -> frozenset[int]:
+        return frozenset(interpreter.minor for interpreter in self._machine.interpreters.installed)

@@ -1,0 +1,24 @@
+"""What a command reports while it works. The engine emits events; the caller decides how they look."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Event:
+    """One piece of news.
+
+    - `stage`: work on `build` has reached the step named by `text`.
+    - `ran`: `build` has an outcome, described by `text`.
+    - `left`: about `count` runs remain.
+    - `news`: `text` is worth a line of its own, such as the edges once they are known.
+    """
+
+    kind: Literal["stage", "ran", "left", "news"]
+    text: str = ""
+    build: str = ""
+    count: int = 0
+
+
+Listener = Callable[[Event], None]

@@ -1,0 +1,79 @@
+"""What counts as the bug, and so what verdict an outcome gets. Another failure is never good or bad."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from firstbad.findings import Signature, Verdict
+from firstbad.judging.likeness import same_bug
+from firstbad.judging.noise import plain
+from firstbad.judging.tracebacks import without_source
+from firstbad.running.job import Outcome
+
+
+class Bug(Protocol):
+    def verdict(self, outcome: Outcome) -> Verdict: ...
+
+
+def _good_if_passed(outcome: Outcome) -> Verdict:
+    return "good" if outcome.status == "pass" else "unknown"
+
+
+@dataclass(frozen=True)
+class AnyFailure:
+    def verdict(self, outcome: Outcome) -> Verdict:
+        return "bad" if outcome.failed else _good_if_passed(outcome)
+
+
+@dataclass(frozen=True)
+class Failure:
+    signature: Signature
+
+    def verdict(self, outcome: Outcome) -> Verdict:
+        return "bad" if outcome.signature and same_bug(self.signature, outcome.signature) else _good_if_passed(outcome)
+
+
+@dataclass(frozen=True)
+class Expected:
+    pattern: str
+    or_any_failure: bool = False
+
+    def verdict(self, outcome: Outcome) -> Verdict:
+        if not outcome.ran:
+            return "unknown"
+        if outcome.matched == self.pattern or (self.or_any_failure and outcome.failed):
+            return "bad"
+        texts = [str(outcome.signature or ""), without_source(plain(outcome.log))]
+        return "bad" if any(re.search(self.pattern, text, re.M) for text in texts) else _good_if_passed(outcome)
+
+
+@dataclass(frozen=True)
+class Behaviour:
+    """A bug that raises nothing: a pass is bad or good by which of two passes it resembles."""
+
+    like_bad: Callable[[Outcome], bool]
+    like_good: Callable[[Outcome], bool]
+
+    def verdict(self, outcome: Outcome) -> Verdict:
+        if outcome.status != "pass":
+            return "unknown"
+        return "bad" if self.like_bad(outcome) else "good" if self.like_good(outcome) else "unknown"
+
+
+@dataclass(frozen=True)
+class Departure:
+    """`bug`, for a script whose baseline is itself a failure: failing as it always did is good."""
+
+    bug: Bug
+    baseline: Signature
+
+    def verdict(self, outcome: Outcome) -> Verdict:
+        return "good" if Failure(self.baseline).verdict(outcome) == "bad" else self.bug.verdict(outcome)
+
+
+def stated(expect: str | None, any_failure: bool) -> Bug | None:
+    """The bug, where the options alone say what it is."""
+    if expect:
+        return Expected(expect, any_failure)
+    return AnyFailure() if any_failure else None

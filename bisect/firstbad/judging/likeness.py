@@ -1,0 +1,94 @@
+"""Whether two signatures are one bug, which may be reworded or move a few frames between releases.
+
+Where in doubt the answer is no: that makes a build `unknown` and widens a span, whereas a wrong yes
+moves an edge.
+"""
+
+import re
+
+from firstbad.findings import Frame, Signature
+from firstbad.judging.signatures import SCRIPT
+
+# Words that any error might use say nothing about which error it is.
+_COMMON = frozenset(
+    """an are argument at attribute be been by call callable can cannot could did do does error exception
+    expected failed for found from got had has have in index instead into is it list module must name named
+    no nonetype not object of on or out range should than that the this to tuple type unable value was were
+    when while with""".split()  # noqa: SIM905
+)
+# For these, the quoted name is the error; the sentence around it is the interpreter's.
+_SUBJECT = {"AttributeError": -1, "TypeError": -1, "KeyError": 0, "NameError": 0, "ImportError": 0}
+_NEAR = 3
+
+
+def same_bug(one: Signature, other: Signature) -> bool:
+    return (
+        _alike(one, other)
+        or any(_alike(one, link) for link in other.related if _words(link.message))
+        or any(_alike(link, other) for link in one.related if _words(link.message))
+    )
+
+
+def _alike(one: Signature, other: Signature) -> bool:
+    if _kind(one) != _kind(other) or _subjects_differ(one, other):
+        return False
+    if one.type in ("SystemExit", "Signal"):
+        return one.message == other.message
+    if one.type == "Timeout":
+        return True
+    if _raised_by_script(one) and _raised_by_script(other):
+        return one.frames[-1].line == other.frames[-1].line and (
+            one.type == "AssertionError" or _overlap(one, other) > 0.5
+        )
+    ours, theirs = _words(one.message), _words(other.message)
+    if not ours or not theirs:
+        return _numberless(one.message) == _numberless(other.message) and _near(one, other)
+    if 2 * len(ours & theirs) / (len(ours) + len(theirs)) >= 0.8:
+        return True
+    return _near(one, other) and _overlap(one, other) > 0.5
+
+
+def _kind(signature: Signature) -> str:
+    return "ImportError" if signature.type == "ModuleNotFoundError" else signature.type
+
+
+def _subjects_differ(one: Signature, other: Signature) -> bool:
+    position = _SUBJECT.get(_kind(one))
+    names = [re.findall(r"'([A-Za-z_][\w.]*)'", each.message) for each in (one, other)]
+    if position is None or not all(names):
+        return False
+    return names[0][position] not in names[1] and names[1][position] not in names[0]
+
+
+def _raised_by_script(signature: Signature) -> bool:
+    return bool(signature.frames) and signature.frames[-1].file == SCRIPT
+
+
+def _near(one: Signature, other: Signature) -> bool:
+    """Whether either was raised in one of the other's last few functions."""
+    ours, theirs = ([_place(frame) for frame in each.frames[-_NEAR:]] for each in (one, other))
+    if not ours or not theirs:
+        return not ours and not theirs
+    return ours[-1] in theirs or theirs[-1] in ours
+
+
+def _place(frame: Frame) -> str:
+    if frame.file == SCRIPT:
+        return f"line {frame.line}"
+    return frame.file if frame.function.startswith("<") else frame.function.lstrip("_")
+
+
+def _overlap(one: Signature, other: Signature) -> float:
+    ours, theirs = _words(one.message), _words(other.message)
+    if not ours or not theirs:
+        return float(_numberless(one.message) == _numberless(other.message))
+    return len(ours & theirs) / min(len(ours), len(theirs))
+
+
+def _words(message: str) -> set[str]:
+    found = re.findall(r"\b[a-z_]\w*", re.sub(r"<\w+>|n't", " ", message.lower()))
+    return {word.removesuffix("s") or word for word in found if word not in _COMMON}
+
+
+def _numberless(message: str) -> str:
+    return re.sub(r"\d+(?:\.\d+)*", "0", message)

@@ -1,0 +1,38 @@
+"""Removes what varies between two runs of the same thing."""
+
+import re
+from collections.abc import Iterable
+
+_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[@-Z\\^_])")
+_WORKER_PREFIX = re.compile(r"(?m)^\((?:[\w.:<>-]+ )?pid=\d+[^()\n]*\) ?")
+_VARYING = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"\b0x[0-9a-fA-F]{6,}\b", "0x…"),
+        (r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b(?=\d*[a-f])[0-9a-f]{16,}\b", "<id>"),
+        (r"\b\d{4}-\d\d-\d\d[T _]\d\d[:-]\d\d[:-]\d\d(?:[.,]\d+)?Z?", "<time>"),
+        (r"(?i)\b(pid|process|thread|tid|port)([ =:#]{1,3})\d+", r"\1\2<n>"),
+        (r"\b(\d{1,3}(?:\.\d{1,3}){3}|localhost):\d{2,5}\b", "<address>"),
+        (r"(?<![\w>.:/])(?:<\w+>)?/[^\s'\"()]*?/(?:site|dist)-packages/", ""),
+        (r"\.cpython-\d+\w*-[\w-]+\.so\b", ".so"),
+        (r"(?<![\w>.:/])(?:/tmp|/var/tmp|/home|/Users|<run>|<python>|<env>)/[^\s'\"(),:]*", "<path>"),
+    )
+]
+
+
+def plain(text: str) -> str:
+    """`text` without colour, and without the prefix that Ray puts on a worker's lines."""
+    return _WORKER_PREFIX.sub("", _ESCAPES.sub("", text))
+
+
+def steady(text: str) -> str:
+    """`text` with addresses, ids, times and paths replaced by placeholders."""
+    for pattern, replacement in _VARYING:
+        text = pattern.sub(replacement, text)
+    return text
+
+
+def without(text: str, patterns: Iterable[str]) -> str:
+    for pattern in patterns:
+        text = re.sub(pattern, "", text)
+    return text

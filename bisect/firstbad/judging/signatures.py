@@ -1,0 +1,118 @@
+"""From an exception, through its wrappers, to the signature of its root cause."""
+
+import re
+from collections.abc import Iterator
+
+from firstbad.findings import Frame, Signature
+from firstbad.judging import tracebacks
+from firstbad.judging.noise import plain, steady, without
+from firstbad.judging.tracebacks import Raised
+from firstbad.profiles import Failures
+
+SCRIPT = "<repro>"
+_FRAMES = 40
+_MESSAGE_LINES = 3
+_MESSAGE_LENGTH = 400
+_STACK_LINE = re.compile(r'(?m)^[ \t]*File "?[^\n]*, line \d+.*\n(?:[ \t]{4,}(?!File ).*\n)?')
+
+
+def is_wrapper(raised: Raised | Signature, rules: Failures) -> bool:
+    line = f"{raised.type}: {raised.message.lstrip()[:200]}"
+    return any(re.search(pattern, line) for pattern in rules.wrappers)
+
+
+def of_exception(raised: Raised, log: str, rules: Failures) -> Signature:
+    """The root cause of `raised`. A wrapper that does not hold its cause sends us to the log."""
+    root = _root(raised, rules)
+    if is_wrapper(root, rules) and (logged := of_log(log, rules)) and not is_wrapper(logged, rules):
+        return logged
+    return _signature(root, raised, rules)
+
+
+def of_log(log: str, rules: Failures) -> Signature | None:
+    """The failure that a log shows: the first after a line that announces one, or else the last."""
+    announcements = (re.search(pattern, log) for pattern in rules.distress_lines + rules.fatal_lines)
+    start = min((found.start() for found in announcements if found), default=len(log))
+    candidates = [*tracebacks.parse(log[start:]), *reversed(tracebacks.parse(log[:start]))]
+    return _first_cause(candidates, rules)
+
+
+def of_report(traceback: str, rules: Failures) -> Signature | None:
+    return _first_cause(tracebacks.parse(traceback), rules)
+
+
+def _first_cause(candidates: list[Raised], rules: Failures) -> Signature | None:
+    for raised in candidates:
+        root = _root(raised, rules)
+        if not is_wrapper(root, rules):
+            return _signature(root, raised, rules)
+    return _signature(candidates[0], candidates[0], rules) if candidates else None
+
+
+def _root(raised: Raised, rules: Failures, depth: int = 0) -> Raised:
+    if is_wrapper(raised, rules):
+        embedded = tracebacks.parse(raised.message) if depth < 20 else []
+        inner = [*embedded, *filter(None, [raised.cause, raised.context])]
+        roots = (_root(each, rules, depth + 1) for each in inner)
+        return next((root for root in roots if not is_wrapper(root, rules)), raised)
+    inner_one = raised.cause or raised.context
+    if inner_one is None:
+        return raised
+    root = _root(inner_one, rules, depth + 1)
+    if is_wrapper(root, rules):
+        return raised
+    if root.type == raised.type and root.message.strip() == raised.message.strip():
+        return root  # raised again further up; the first has the frames that matter
+    if _elaborates(raised, root):
+        return raised
+    # What was merely being handled, such as the ImportError before a fallback, is no cause.
+    return root if raised.cause else raised
+
+
+def _elaborates(outer: Raised, inner: Raised) -> bool:
+    """Whether `outer` is the same error in more words, as when a lookup's bare key gets a sentence."""
+    key = inner.message.strip().strip("'\"")
+    return key in outer.message and (outer.type == inner.type or inner.type == "KeyError")
+
+
+def _chain(raised: Raised | None) -> Iterator[Raised]:
+    while raised:
+        yield raised
+        raised = raised.cause or raised.context
+
+
+def _signature(root: Raised, outermost: Raised, rules: Failures) -> Signature:
+    signature = _single(root, rules)
+    for link in (*_chain(root), *_chain(outermost)):
+        other = _single(link, rules)
+        if not is_wrapper(link, rules) and str(other) not in map(str, [signature, *signature.related]):
+            signature.related.append(other)
+    # A cause's traceback stops where it was caught, but the script's line tells two bugs apart.
+    if not any(frame.file == SCRIPT for frame in signature.frames):
+        signature.frames[:0] = [frame for frame in map(_relative, outermost.frames) if frame.file == SCRIPT]
+    return signature
+
+
+def _single(raised: Raised, rules: Failures) -> Signature:
+    frames = [_relative(frame) for frame in raised.frames if not frame.file.startswith("<frozen")]
+    if len(frames) > _FRAMES:
+        frames = frames[:1] + frames[1 - _FRAMES :]
+    return Signature(type=raised.type, message=normalise(raised.message, rules), frames=frames)
+
+
+def normalise(message: str, rules: Failures) -> str:
+    text = without(_STACK_LINE.sub("", plain(message[:200_000]) + "\n"), rules.noise)
+    paragraph = text.strip().split("\n\n")[0]
+    lines = [line[: 2 * _MESSAGE_LENGTH] for line in paragraph.splitlines() if line.strip()]
+    return " ".join(steady(" ".join(lines[:_MESSAGE_LINES])).split())[:_MESSAGE_LENGTH]
+
+
+def _relative(frame: Frame) -> Frame:
+    path = frame.file.replace("\\", "/")
+    if path == "<run>/work/repro.py":
+        path = SCRIPT
+    elif inside := re.search(r".*/(?:site|dist)-packages/(.+)|^<run>/work/(.+)", path):
+        path = inside[1] or inside[2]
+    elif standard := re.search(r"/lib/python3\.\d+/(.+)", path):
+        path = f"<python>/{standard[1]}"
+    return Frame(file=path, line=frame.line, function=frame.function)

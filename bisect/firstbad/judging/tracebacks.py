@@ -1,0 +1,108 @@
+"""Reads exceptions out of text, for failures that happened in another process or in a bug report.
+
+The parser keys on frame lines rather than on "Traceback (most recent call last)", since Ray replaces
+that line with a header of its own.
+"""
+
+import re
+from collections.abc import Iterator
+
+from firstbad.findings import Frame, Record
+from firstbad.judging.noise import plain
+
+_FRAME = re.compile(r'(\s*)File "([^"]+)", line (\d{1,9})(?:, in (.+))?\s*$')
+_EXCEPTION = re.compile(r"(?:[A-Za-z_][\w<>]*\.)*([A-Za-z_]\w*)(\([\w.()]+\))?(?::\s?(.*)|\s*)$")
+_GROUP_MARGIN = re.compile(r"^ *[|+] ")
+_CAUSE = "The above exception was the direct cause"
+_CONTEXT = "During handling of the above exception"
+_IGNORED = ("Exception ignored", "Error in atexit", "--- Logging error", "Original stack trace")
+_DETAIL_LINES = 400  # TensorFlow puts a whole stack between an error's name and its reason
+_LONGEST_LINE = 4000
+
+
+class Raised(Record):
+    """An exception as it was raised, before anything is made of it."""
+
+    type: str
+    message: str = ""
+    frames: list[Frame] = []
+    cause: "Raised | None" = None  # raise ... from cause
+    context: "Raised | None" = None  # raised while handling this one
+
+
+def parse(text: str) -> list[Raised]:
+    """The outermost exception of each chain in `text`, in order. Those that Python ignored are left out."""
+    lines = [_GROUP_MARGIN.sub("", line[:_LONGEST_LINE]) for line in plain(text).splitlines()]
+    chains: list[Raised] = []
+    previous: Raised | None = None
+    depth = 0
+    for before, raised in _exceptions(lines):
+        link = next((line for line in before if line.startswith((_CAUSE, _CONTEXT))), None)
+        if link and previous and depth < 50:
+            depth += 1
+            setattr(raised, "cause" if link.startswith(_CAUSE) else "context", previous)
+            if chains and chains[-1] is previous:
+                chains[-1] = raised
+        elif not any(line.startswith(_IGNORED) for line in before):
+            depth = 0
+            chains.append(raised)
+        previous = raised
+    return chains
+
+
+def _exceptions(lines: list[str]) -> Iterator[tuple[list[str], Raised]]:
+    """Each exception, with the few lines that lead up to its first frame."""
+    frames: list[Frame] = []
+    before: list[str] = []
+    indent = floor = 0
+    for number, line in enumerate(lines):
+        if frame := _FRAME.match(line):
+            if not frames:
+                before = [text.strip() for text in lines[max(floor, number - 4) : number]]
+                indent = len(frame[1])
+            frames.append(Frame(file=frame[2], line=int(frame[3]), function=(frame[4] or "").strip()))
+        elif frames and line.strip() and len(line) - len(line.lstrip()) < max(indent, 1):
+            found = _EXCEPTION.match(line.strip())
+            if found and _names_a_class(found[1], line):
+                message = _message(found[3] or "", lines[number + 1 : number + _DETAIL_LINES])
+                yield before, Raised(type=found[1] + (found[2] or ""), message=message, frames=frames)
+                frames, floor = [], number + 1
+            elif line.lstrip().startswith("Traceback") or _has_ended(lines, number):
+                frames = []
+
+
+def _names_a_class(name: str, line: str) -> bool:
+    dotted = "." in line.split(":")[0]
+    is_label = name.isupper() or name in ("Node", "Warning", "Note")
+    return not is_label and (dotted or name.lstrip("_")[:1].isupper())
+
+
+def _has_ended(lines: list[str], number: int) -> bool:
+    """Whether a stray line ends the frames, rather than being another process's line in their midst."""
+    following = lines[number + 1 : number + 3]
+    return not any(line.startswith(" ") or _EXCEPTION.match(line) for line in following if line)
+
+
+def _message(first: str, following: list[str]) -> str:
+    """Nothing marks the end of a message in a log, so further lines count only after a first that promises more."""
+    if not first.rstrip().endswith((":", "found.")):
+        return first
+    detail = []
+    for line in following:
+        if line.startswith(("Traceback", _CAUSE, _CONTEXT)):
+            break
+        detail.append(line)
+    return "\n".join([first, *detail])
+
+
+def without_source(text: str) -> str:
+    """`text` less the source lines that tracebacks quote, which can hold the words of an error never raised."""
+    kept = []
+    quoting = -1
+    for line in text.split("\n"):
+        if 0 <= quoting < len(line) - len(line.lstrip()):
+            continue
+        frame = _FRAME.match(line) if 'File "' in line else None
+        quoting = len(frame[1]) if frame else -1
+        kept.append(line)
+    return "\n".join(kept)

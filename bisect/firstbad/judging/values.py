@@ -1,0 +1,146 @@
+"""Compares watched values. Arrays are read a slice at a time, so their size does not matter."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field, JsonValue
+
+from firstbad.findings import Difference, Record
+from firstbad.judging.noise import steady
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+_SLICE = 2**18
+_KINDS = {"b": "bool", "i": "int", "u": "uint", "f": "float", "c": "complex"}
+
+
+class Leaf(Record):
+    """One value within a watched global. An opaque one could not be turned into data."""
+
+    model_config = ConfigDict(ser_json_inf_nan="constants")
+
+    kind: Literal["scalar", "array", "text", "opaque"]
+    value: bool | int | float | str | None = None
+    blob: Annotated[str, Field(pattern=r"^[\w-]*$")] = ""
+    shape: list[Annotated[int, Field(ge=0)]] = []
+    dtype: Annotated[str, Field(pattern=r"^([<>|]?(b1|[iu][1248]|f(2|4|8|16)|c(8|16|32)))?$")] = ""
+    typed: bool = True  # False for a list of Python numbers, which has no dtype of its own
+
+    @classmethod
+    def unreadable(cls) -> "Leaf":
+        return cls(kind="opaque", value="unreadable")
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape) * int(self.dtype.lstrip("<>|")[1:] or -1)
+
+    @property
+    def type_name(self) -> str | None:
+        code = self.dtype.lstrip("<>|")
+        if not code or not self.typed:
+            return None
+        return _KINDS[code[0]] + ("" if code[0] == "b" else str(8 * int(code[1:])))
+
+    @property
+    def number(self) -> float | None:
+        return self.value if self.kind == "scalar" and isinstance(self.value, int | float) else None
+
+    def summary(self) -> JsonValue:
+        if self.kind == "array":
+            return f"{self.type_name or 'list'}{self.shape}"
+        if isinstance(self.value, float) and not math.isfinite(self.value):
+            return str(self.value)
+        return self.value[:200] if isinstance(self.value, str) else self.value
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """Floats get a default tolerance; whole numbers are exact unless the user gave one."""
+
+    rtol: float | None = None
+    atol: float | None = None
+
+    def bounds(self, whole: bool) -> tuple[float, float]:
+        rtol, atol = (0.0, 0.0) if whole else (1e-5, 1e-8)
+        return rtol if self.rtol is None else self.rtol, atol if self.atol is None else self.atol
+
+    def admits(self, left: float, right: float) -> bool:
+        if left == right or (left != left and right != right):
+            return True
+        rtol, atol = self.bounds(isinstance(left, int) and isinstance(right, int))
+        return math.isfinite(left - right) and abs(left - right) <= atol + rtol * abs(left)
+
+
+def compare(
+    left: Mapping[str, Leaf], right: Mapping[str, Leaf], tolerance: Tolerance, blobs: Path
+) -> Iterator[Difference]:
+    for path in {**left, **right}:
+        one, other = left.get(path), right.get(path)
+        if one is None or other is None:
+            shown = ["absent" if leaf is None else str(leaf.summary()) for leaf in (one, other)]
+            yield Difference(name=path, left=shown[0], right=shown[1], detail="only one side has it")
+        elif difference := _compare_leaves(path, one, other, tolerance, blobs):
+            yield difference
+
+
+def _compare_leaves(path: str, one: Leaf, other: Leaf, tolerance: Tolerance, blobs: Path) -> Difference | None:
+    found = Difference(name=path, left=str(one.summary()), right=str(other.summary()), dtype=one.type_name)
+    problems = []
+    if one.kind == other.kind == "array":
+        found.shape = one.shape
+        if one.shape != other.shape:
+            problems.append(f"shape {one.shape} became {other.shape}")
+        elif (one.blob, one.dtype) != (other.blob, other.dtype):
+            problems += _compare_arrays(found, one, other, tolerance, blobs)
+    elif one.number is not None and other.number is not None:
+        if not tolerance.admits(one.number, other.number):
+            error = abs(one.number - other.number)
+            found.max_error = error if math.isfinite(error) else None
+            problems.append(f"off by {error:.3g}")
+    elif one.kind != other.kind or _comparable(one) != _comparable(other):
+        problems.append("differs")
+    if one.type_name and other.type_name and one.type_name != other.type_name:
+        problems.append(f"dtype {one.type_name} became {other.type_name}")
+    found.detail = "; ".join(problems)
+    return found if problems else None
+
+
+def _comparable(leaf: Leaf) -> object:
+    return leaf.value if leaf.kind == "scalar" else steady(str(leaf.value))
+
+
+def _compare_arrays(found: Difference, one: Leaf, other: Leaf, tolerance: Tolerance, blobs: Path) -> list[str]:
+    import numpy as np
+
+    whole = all(np.dtype(leaf.dtype).kind in "biu" for leaf in (one, other))
+    rtol, atol = tolerance.bounds(whole)
+    count, worst, place, offset = 0, -1.0, 0, 0
+    for left, right in zip(_slices(one, blobs), _slices(other, blobs), strict=True):
+        wide = np.result_type(left, right, np.float64)
+        with np.errstate(all="ignore"):
+            close = np.isclose(right.astype(wide), left.astype(wide), rtol, atol, equal_nan=True)
+            errors = np.nan_to_num(np.abs(left.astype(wide) - right.astype(wide)), nan=np.inf, posinf=np.inf)
+        wrong = left != right if whole and not (rtol or atol) else ~close
+        count += int(wrong.sum())
+        index = int(np.where(wrong, errors, -1).argmax())
+        if wrong[index] and errors[index] > worst:
+            worst, place = float(errors[index]), offset + index
+            found.left, found.right = str(left[index]), str(right[index])
+        offset += len(left)
+    if not count:
+        return []
+    found.max_error = worst if math.isfinite(worst) else None
+    where = [int(each) for each in np.unravel_index(place, one.shape)]
+    return [f"{count} of {offset} elements differ, most at {where}, by {worst:.3g}"]
+
+
+def _slices(leaf: Leaf, blobs: Path) -> Iterator["NDArray[Any]"]:
+    import numpy as np
+
+    with (blobs / leaf.blob).open("rb") as file:
+        while len(part := np.fromfile(file, np.dtype(leaf.dtype), _SLICE)):
+            yield part

@@ -1,0 +1,135 @@
+"""What a script with no dependency list needs, told from its imports."""
+
+import ast
+import re
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from firstbad.profiles import Profiles
+from firstbad.repro.text import read_bytes
+
+# The standard library of any Python that a build may run on, not only of ours.
+STANDARD = frozenset(sys.stdlib_module_names) | frozenset(
+    """__main__ aifc annotationlib asynchat asyncore audioop binhex cgi cgitb chunk compression crypt distutils
+    dummy_threading formatter imghdr imp lib2to3 macpath mailcap msilib nis nntplib ossaudiodev parser pipes
+    smtpd sndhdr spwd sunau symbol telnetlib test uu xdrlib""".split()  # noqa: SIM905
+)
+
+
+@dataclass
+class Needs:
+    requirements: list[str]
+    guessed: set[str] = field(default_factory=set)
+    notes: list[str] = field(default_factory=list)
+
+
+def infer(tree: ast.Module, source: str, files: dict[str, bytes], profiles: Profiles) -> Needs:
+    trees = [tree, *(_lenient(data) for name, data in files.items() if name.endswith(".py"))]
+    local = {name.split("/")[0].removesuffix(".py") for name in files}
+    found = [pair for each in trees for pair in _imports(each) if pair[0].split(".")[0] not in STANDARD | local]
+    needed = {module.split(".")[0] for module, optional in found if not optional}
+    needs = Needs([])
+    for module, _ in found:
+        top = module.split(".")[0]
+        if top not in needed:
+            continue
+        if known := profiles.provider(module):
+            needs.requirements.append(known)
+        elif re.fullmatch(r"[A-Za-z0-9](\w*[A-Za-z0-9])?", top, re.ASCII):
+            needs.requirements.append(canonicalize_name(top))
+            needs.guessed.add(canonicalize_name(top))
+    _add_frameworks(needs, {module for module, _ in found}, source, profiles)
+    needs.requirements = list(dict.fromkeys(needs.requirements))
+    _explain(needs, sorted({module.split(".")[0] for module, _ in found} - needed))
+    return needs
+
+
+def _add_frameworks(needs: Needs, modules: set[str], source: str, profiles: Profiles) -> None:
+    def uses(wanted: str) -> bool:
+        by_extra = profiles.provider(wanted) in needs.requirements
+        return by_extra or any(module == wanted or module.startswith(f"{wanted}.") for module in modules)
+
+    code = re.sub(r"(?m)^\s*#.*", "", source)
+    for profile in profiles.all():
+        for rule in profile.frameworks:
+            if uses(rule.module) and re.search(rule.matches, code):
+                needs.requirements += rule.add
+    for profile in profiles.all():
+        for module, default in profile.default_framework.items():
+            has_one = any(profiles.of(Requirement(each).name).is_framework for each in needs.requirements)
+            if uses(module) and not has_one:
+                needs.requirements += default
+
+
+def _explain(needs: Needs, optional: list[str]) -> None:
+    if needs.requirements:
+        needs.notes.append(
+            f"The script lists no dependencies, so these were inferred from it: {', '.join(needs.requirements)}."
+        )
+    if needs.guessed:
+        needs.notes.append(
+            f"Guessed from an import's name alone: {', '.join(sorted(needs.guessed))}. "
+            "List the script's dependencies if that is the wrong package."
+        )
+    if optional:
+        needs.notes.append(f"Not installed, since the script can do without: {', '.join(optional)}.")
+
+
+def _imports(node: ast.AST, optional: bool = False) -> Iterator[tuple[str, bool]]:
+    """Each module imported, and whether the script is ready for that import to fail."""
+    if isinstance(node, ast.Import):
+        yield from ((alias.name, optional) for alias in node.names)
+    elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+        yield from ((f"{node.module}.{alias.name}", optional) for alias in node.names)
+    elif isinstance(node, ast.If) and "TYPE_CHECKING" in ast.unparse(node.test):
+        yield from (pair for child in node.orelse for pair in _imports(child, optional))
+    elif not isinstance(node, ast.expr):
+        guarded = node.body if isinstance(node, ast.Try) and _forgives_import(node) else []
+        for child in ast.iter_child_nodes(node):
+            yield from _imports(child, optional or child in guarded)
+
+
+def _forgives_import(node: ast.Try) -> bool:
+    caught = (ast.unparse(handler.type) for handler in node.handlers if handler.type)
+    only_imports = all(isinstance(each, ast.Import | ast.ImportFrom | ast.Assign) for each in node.body)
+    return only_imports and any(re.search("ImportError|ModuleNotFoundError", names) for names in caught)
+
+
+def import_lines(source: str) -> ast.Module:
+    """The imports of a script that cannot be parsed as a whole."""
+    body = [node for line in re.findall(r"(?m)^(?:import|from) .*", source) for node in _lenient(line).body]
+    return ast.Module(body=body, type_ignores=[])
+
+
+def _lenient(source: str | bytes) -> ast.Module:
+    with warnings.catch_warnings(action="ignore"), suppress(SyntaxError, ValueError, RecursionError):
+        return ast.parse(source)
+    return ast.Module(body=[], type_ignores=[])
+
+
+def local_modules(tree: ast.Module, folder: Path | None, own_name: str) -> dict[str, bytes]:
+    """The modules beside the script that it imports, directly or through each other."""
+    files: dict[str, bytes] = {}
+    pending = [tree]
+    while pending and folder:
+        for top in {module.split(".")[0] for module, _ in _imports(pending.pop())} - STANDARD:
+            path = folder / f"{top}.py"
+            if path.name not in (*files, own_name) and lies_openly_in(path, folder):
+                files[path.name] = read_bytes(path, "module", 2**21)
+                pending.append(_lenient(files[path.name]))
+    return files
+
+
+def lies_openly_in(path: Path, folder: Path) -> bool:
+    """Whether a stranger's script may have this file: it is below `folder`, and neither hidden nor linked in."""
+    real, root = path.resolve(), folder.resolve()
+    if not (real.is_file() and real.is_relative_to(root)):
+        return False
+    return not any(part.startswith(".") for part in real.relative_to(root).parts)

@@ -1,0 +1,131 @@
+"""When to stop a run, and what its ending means."""
+
+import re
+import signal
+import time
+
+import psutil
+
+from firstbad.findings import Frame, Signature, Status
+from firstbad.judging import signatures, tracebacks
+from firstbad.judging.noise import plain
+from firstbad.judging.tracebacks import Raised
+from firstbad.running.job import Job
+from firstbad.running.output import Output
+from firstbad.running.supervise import Ending, Usage
+from firstbad.running.workspace import Result
+
+SKIP = 125
+_GRACE = 2.0  # for a script that has shown the bug to finish its traceback, or to end by itself
+_PATIENCE = 20.0  # for a script in distress to recover or to end
+_FROM_OUTSIDE = {-signal.SIGKILL, -signal.SIGTERM, -signal.SIGHUP, -signal.SIGINT}
+
+
+def watch_output(job: Job) -> Output:
+    rules = job.failures
+    return Output(
+        {
+            "expect": [job.expect] if job.expect else [],
+            "fatal": rules.fatal_lines,
+            "distress": rules.distress_lines,
+            "recovery": rules.recovery_lines,
+            "trouble": rules.trouble_lines,
+        }
+    )
+
+
+def memory_limit(job: Job) -> int:
+    return job.memory_limit or int(psutil.virtual_memory().total * 0.75)
+
+
+def reason_to_stop(job: Job, output: Output, usage: Usage) -> str | None:
+    def waited(kind: str, seconds: float) -> bool:
+        return kind in output.first_seen and time.monotonic() - output.first_seen[kind] > seconds
+
+    if usage.memory > memory_limit(job):
+        return "memory"
+    if usage.processes > job.process_limit:
+        return "processes"
+    if waited("expect", _GRACE) and not job.watch:
+        return "expect"
+    if waited("fatal", _GRACE) or (_in_distress(output) and waited("distress", _PATIENCE)):
+        return "failure"
+    if job.pass_after:
+        return "lasted" if usage.seconds >= job.pass_after else None
+    return "timeout" if usage.seconds >= job.timeout else None
+
+
+def _in_distress(output: Output) -> bool:
+    return output.seen.get("distress", 0) > output.seen.get("recovery", 0)
+
+
+def killed_from_outside(ending: Ending) -> bool:
+    """Unless the script did it to itself, which only a second run can tell."""
+    return not ending.stopped and (ending.code is None or ending.code in _FROM_OUTSIDE)
+
+
+def classify(
+    job: Job, ending: Ending, result: Result | None, output: Output, log: str, stack: str
+) -> tuple[Status, Signature | None, str]:
+    """The outcome, its signature, and a reason where those two do not say it all."""
+    rules = job.failures
+    if ending.stopped == "memory":
+        limit = f"used more than {memory_limit(job) // 2**20} MB (--memory-limit)"
+        return "crash", Signature(type="MemoryLimit", message="the run used too much memory"), limit
+    if ending.stopped == "processes":
+        limit = f"started more than {job.process_limit} processes (--process-limit)"
+        return "crash", Signature(type="ProcessLimit", message="the run started too many processes"), limit
+    if result and result.raised:
+        return "fail", signatures.of_exception(result.raised, log, rules), ""
+    if ending.code == SKIP:
+        return "skip", None, f"the script exited {SKIP}" if job.test is None else "the test was skipped"
+    if "fatal" in output.seen or (ending.stopped and _in_distress(output)):
+        logged = signatures.of_log(log, rules) or _logged_line(log, rules.fatal_lines + rules.distress_lines, job)
+        return "fail", logged, "its log shows a failure"
+    if ending.stopped == "expect" and job.expect:
+        logged = _matching_exception(log, job) or _logged_line(log, [job.expect], job)
+        return "fail", logged, "stopped once its output matched --expect"
+    if ending.stopped == "lasted":
+        return "pass", None, f"still running after {job.pass_after:g} s (--pass-after)"
+    if ending.stopped:
+        return "timeout", _from_stack("Timeout", "the script did not finish", stack, job), f"after {job.timeout:g} s"
+    if ending.code and ending.code < 0:
+        return "crash", _from_stack("Signal", _signal_name(-ending.code), stack, job), ""
+    if ending.code:
+        return "fail", _from_exit(ending.code, result, log, job), ""
+    return "pass", None, ""
+
+
+def _from_exit(code: int, result: Result | None, log: str, job: Job) -> Signature:
+    """A script that prints a traceback and then exits is telling us why; an earlier one may be harmless."""
+    last_lines = log.rstrip().splitlines()[-4:]
+    chains = tracebacks.parse(log)
+    if chains and any(chains[-1].type in line for line in last_lines):
+        return signatures.of_exception(chains[-1], log, job.failures)
+    said = result.exit if result and isinstance(result.exit, str) else f"exit status {code}"
+    return Signature(type="SystemExit", message=signatures.normalise(said, job.failures))
+
+
+def _matching_exception(log: str, job: Job) -> Signature | None:
+    found = (signatures.of_exception(raised, "", job.failures) for raised in tracebacks.parse(log))
+    return next((each for each in found if re.search(job.expect or "", str(each))), None)
+
+
+def _logged_line(log: str, patterns: list[str], job: Job) -> Signature:
+    lines = (line for line in plain(log).splitlines() if any(re.search(each, line) for each in patterns))
+    return Signature(type="Output", message=signatures.normalise(next(lines, ""), job.failures))
+
+
+def _from_stack(kind: str, message: str, stack: str, job: Job) -> Signature:
+    """faulthandler lists the main thread last, and its innermost frame first."""
+    found = re.findall(r'File "(.+)", line (\d+) in (.+)', stack.rstrip().split("\n\n")[-1])
+    frames = [
+        Frame(file=file, line=int(line), function=function)
+        for file, line, function in reversed(found)
+        if not file.startswith("<run>/.firstbad")
+    ]
+    return signatures.of_exception(Raised(type=kind, message=message, frames=frames), "", job.failures)
+
+
+def _signal_name(number: int) -> str:
+    return next((each.name for each in signal.Signals if each == number), f"signal {number}")

@@ -1,0 +1,134 @@
+"""Turns watched globals into data: a flat table of leaves, with each array's bytes in a file of its own."""
+
+import array
+import os
+import sys
+from collections.abc import Mapping
+from typing import Any, Dict, List, Optional, Tuple
+
+MOST_LEAVES = 100000
+DEEPEST = 40
+Leaf = Dict[str, Any]
+
+
+def capture(names: List[str], namespace: Dict[str, Any], folder: str) -> Dict[str, Leaf]:
+    table = Table(folder)
+    for name in names:
+        try:
+            value: Any = namespace
+            for part in name.split("."):
+                value = value[part] if isinstance(value, Mapping) else getattr(value, part)
+        except Exception:
+            continue
+        table.add(name, value, ())
+    return table.leaves
+
+
+class Table:
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self.leaves: Dict[str, Leaf] = {}
+
+    def add(self, path: str, value: Any, parents: Tuple[int, ...]) -> None:
+        if id(value) in parents:
+            self.leaves[path] = {"kind": "scalar", "value": "<cycle>"}
+        elif len(parents) > DEEPEST or len(self.leaves) > MOST_LEAVES:
+            self.leaves.setdefault(path.split("[")[0].split(".")[0], {"kind": "opaque", "value": "too large"})
+        else:
+            try:
+                self.convert(path, as_numpy(value), (*parents, id(value)))
+            except Exception as error:
+                self.leaves[path] = {"kind": "opaque", "value": "unreadable: " + type(error).__name__}
+
+    def convert(self, path: str, value: Any, parents: Tuple[int, ...]) -> None:
+        numpy = sys.modules.get("numpy")
+        if numpy and isinstance(value, (numpy.ndarray, numpy.generic)):
+            if value.dtype.kind in "biufc" and (value.ndim or value.dtype.kind == "c"):
+                return self.write(path, value, list(value.shape), value.dtype.str, typed=True)
+            if value.dtype.kind in "biuf":
+                self.leaves[path] = {"kind": "scalar", "value": plain(value.item()), "dtype": value.dtype.str}
+                return None
+            value = value.tolist()
+        if value is None or isinstance(value, (bool, int, float, str)):
+            self.leaves[path] = {"kind": "scalar", "value": plain(value)}
+            return None
+        numbers = as_numbers(value)
+        if numbers:
+            return self.write(path, numbers[0], numbers[1], "f8" if numbers[0].typecode == "d" else "i8", False)
+        members = members_of(value)
+        if not members:
+            bare = type(value).__repr__ is object.__repr__
+            self.leaves[path] = {"kind": "opaque" if bare else "text", "value": repr(value)[:100000]}
+        for suffix, member in members:
+            self.add(path + suffix, member, parents)
+        return None
+
+    def write(self, path: str, data: Any, shape: List[int], dtype: str, typed: bool) -> None:
+        name = f"array-{len(self.leaves)}"
+        with open(os.path.join(self.folder, name), "wb") as file:
+            data.tofile(file) if hasattr(data, "tofile") else file.write(data.tobytes())
+        self.leaves[path] = {"kind": "array", "blob": name, "shape": shape, "dtype": dtype, "typed": typed}
+
+
+def plain(value: Any) -> Any:
+    """Subclasses, such as enums, become the value that they stand for."""
+    if isinstance(value, int) and abs(value) >= 2**1000:
+        return hex(value)
+    kind = next((kind for kind in (bool, int, float, str) if isinstance(value, kind)), None)
+    return kind(value) if kind else value if value is None else float(value)
+
+
+def as_numpy(value: Any) -> Any:
+    torch, tensorflow, pandas = (sys.modules.get(name) for name in ("torch", "tensorflow", "pandas"))
+    if torch and isinstance(value, torch.Tensor):
+        tensor = value.detach().cpu()
+        tensor = tensor.to_dense() if tensor.is_sparse else tensor
+        try:
+            return tensor.numpy()
+        except Exception:  # NumPy is not installed, or has no such type
+            return tensor.tolist()
+    if tensorflow and hasattr(value, "numpy") and type(value).__module__.startswith(("tensorflow", "keras")):
+        value = value.numpy()
+    if pandas and isinstance(value, pandas.DataFrame):
+        return {column: value[column].values for column in value.columns}
+    if pandas and isinstance(value, pandas.Series):
+        return value.values
+    if "numpy" in sys.modules and hasattr(value, "__array__") and not isinstance(value, type):
+        value = sys.modules["numpy"].asarray(value)
+        return value.astype("float32") if "float" in value.dtype.name and value.dtype.kind == "V" else value
+    return value
+
+
+def as_numbers(value: Any) -> Optional[Tuple[Any, List[int]]]:
+    """A rectangular list of numbers as one array, so that it compares with a tensor of the same shape."""
+    shape, level = [], [value]
+    while level and all(type(row) in (list, tuple) and len(row) == len(level[0]) for row in level):
+        if len(shape) > 8:
+            return None
+        shape.append(len(level[0]))
+        level = [item for row in level for item in row]
+    kinds = set(map(type, level))
+    if not shape or not level or not kinds <= {int, float}:
+        return None
+    try:
+        return array.array("d" if float in kinds else "q", level), shape
+    except OverflowError:
+        return None
+
+
+def members_of(value: Any) -> List[Tuple[str, Any]]:
+    if isinstance(value, Mapping):
+        return [
+            ("." + key if isinstance(key, str) and key.isidentifier() else f"[{key!r}]", member)
+            for key, member in value.items()
+        ]
+    if isinstance(value, (set, frozenset)):
+        value = sorted(value, key=repr)
+    if isinstance(value, (list, tuple)):
+        return [(f"[{index}]", member) for index, member in enumerate(value)]
+    if isinstance(value, complex):
+        return [(".real", value.real), (".imag", value.imag)]
+    is_data = hasattr(value, "__dataclass_fields__") or type(value).__name__ == "SimpleNamespace"
+    if (is_data or type(value).__repr__ is object.__repr__) and hasattr(value, "__dict__"):
+        return members_of({key: member for key, member in vars(value).items() if not key.startswith("_")})
+    return []

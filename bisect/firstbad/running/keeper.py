@@ -1,0 +1,169 @@
+"""The first process of a sandbox. It starts one command, reports how that ended, and outlives none of it.
+
+It is run as a program with `python -I -S`, so it imports only the standard library. The engine holds the
+other end of its lifeline: when that closes, even by `kill -9`, the keeper takes everything down.
+"""
+
+import ctypes
+import fcntl
+import json
+import os
+import resource
+import select
+import signal
+import socket
+import struct
+import sys
+import time
+from contextlib import suppress
+
+_libc = ctypes.CDLL(None, use_errno=True)
+_READ_ONLY, _REMOUNT, _BIND, _RECURSIVE = 0x1, 0x20, 0x1000, 0x4000
+_KEPT_FLAGS = 0x2 | 0x4 | 0x8 | 0x400 | 0x800  # nosuid, nodev, noexec, noatime, nodiratime
+_DUMPABLE, _DROP_CAPABILITY, _SUBREAPER, _NO_NEW_PRIVILEGES = 4, 24, 36, 38
+_DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
+
+
+def _mount(source: str, target: str, kind: str = "", flags: int = 0, data: str = "") -> None:
+    names = (os.fsencode(source), os.fsencode(target), kind.encode() or None)
+    if _libc.mount(*names, ctypes.c_ulong(flags), data.encode() or None):
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), target)
+
+
+def _bind(handle: int, target: str) -> None:
+    source = f"/proc/self/fd/{handle}"
+    if not os.path.exists(target):
+        os.makedirs(target if os.path.isdir(source) else os.path.dirname(target), exist_ok=True)
+        if not os.path.isdir(source):
+            open(target, "x").close()
+    _mount(source, target, flags=_BIND | _RECURSIVE)
+
+
+def _build_view(mounts: list[list[str]]) -> None:
+    """What bubblewrap would do with the same list, for machines that only have `unshare`."""
+    devices = [["write", f"/dev/{name}", f"/dev/{name}"] for name in _DEVICES if os.path.exists(f"/dev/{name}")]
+    mounts = [["hide", "", "/dev"], *devices, ["hide", "", "/dev/shm"], *mounts]
+    handles = {source: os.open(source, os.O_PATH) for _, source, _ in mounts if source}
+    for kind, source, target in mounts:
+        if kind == "hide":
+            os.makedirs(target, exist_ok=True)
+            _mount("tmpfs", target, "tmpfs")
+        else:
+            _bind(handles[source], target)
+    os.mkdir("/dev/pts")
+    _mount("devpts", "/dev/pts", "devpts", data="newinstance,ptmxmode=0666")
+    os.symlink("pts/ptmx", "/dev/ptmx")
+    for name, place in (("fd", ""), ("stdin", "/0"), ("stdout", "/1"), ("stderr", "/2")):
+        os.symlink(f"/proc/self/fd{place}", f"/dev/{name}")
+    for knob in filter(os.path.exists, ("/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus")):
+        _mount(knob, knob, flags=_BIND | _RECURSIVE)
+    _seal({"/proc", "/dev/shm", "/dev/pts", *(target for kind, _, target in mounts if kind == "write")})
+    for handle in handles.values():
+        os.close(handle)
+
+
+def _seal(writable: set[str]) -> None:
+    with open("/proc/self/mountinfo", "rb") as table:
+        escaped = {line.split()[4] for line in table}
+    for point in {os.fsdecode(name.decode("unicode_escape").encode("latin-1")) for name in escaped} - writable:
+        try:
+            flags = os.statvfs(point).f_flag
+            _mount("", point, flags=_REMOUNT | _BIND | _READ_ONLY | flags & _KEPT_FLAGS)
+        except OSError:
+            if os.path.ismount(point) and os.access(point, os.W_OK):  # otherwise it is covered by another
+                raise
+
+
+def _raise_loopback() -> None:
+    socket.sethostname("localhost")
+    with socket.socket() as handle:
+        fcntl.ioctl(handle, 0x8914, struct.pack("16sH22x", b"lo", 0x1 | 0x8 | 0x40))  # SIOCSIFFLAGS: up
+
+
+def _prctl(option: int, value: int) -> None:
+    if sys.platform == "linux":
+        _libc.prctl(option, ctypes.c_ulong(value), *[ctypes.c_ulong(0)] * 3)
+
+
+def _become(command: list[str], folder: str, nice: int, threads: int, interactive: bool) -> None:
+    if not interactive:
+        os.setpgid(0, 0)  # old Ray signals its whole process group
+    os.chdir(folder)
+    os.nice(nice)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with suppress(ValueError):
+        if threads:
+            resource.setrlimit(resource.RLIMIT_NPROC, (threads, threads))
+    for number in (signal.SIGINT, signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    os.execvp(command[0], command)
+
+
+def _wait(child: int, lifeline: int, wakeup: int) -> int | None:
+    """The child's exit code, or None if the engine let go first."""
+    while True:
+        pid, status = os.waitpid(-1, os.WNOHANG)
+        if pid == child:
+            return os.waitstatus_to_exitcode(status)
+        if pid == 0:
+            if lifeline in select.select([lifeline, wakeup], [], [])[0]:
+                return None
+            os.read(wakeup, 4096)
+
+
+def _end_descendants(child: int) -> None:
+    """Without a PID namespace, orphans come to us as their subreaper, one generation at a time."""
+    with suppress(OSError):
+        os.killpg(child, signal.SIGKILL)
+    with suppress(OSError):
+        while True:
+            with open(f"/proc/self/task/{os.getpid()}/children") as children:
+                for pid in children.read().split():
+                    os.kill(int(pid), signal.SIGKILL)
+            os.wait()
+
+
+def main() -> None:
+    plan = json.loads(sys.argv[1])
+    lifeline, report = plan["lifeline"], plan["report"]
+    if plan["mounts"]:
+        _build_view(plan["mounts"])
+        if not plan["network"]:
+            _raise_loopback()
+        for capability in range(64):
+            _prctl(_DROP_CAPABILITY, capability)
+    for option in (_NO_NEW_PRIVILEGES, _SUBREAPER):
+        _prctl(option, 1)
+    _prctl(_DUMPABLE, 0)  # so that the command cannot reach our pipes through /proc
+    os.set_inheritable(lifeline, False)
+    os.set_inheritable(report, False)
+    wakeup, alarm = os.pipe()
+    os.set_blocking(alarm, False)
+    signal.set_wakeup_fd(alarm)
+    for number in (signal.SIGCHLD, signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: None)
+    started = time.monotonic()
+    child = os.fork()
+    if child == 0:
+        try:
+            with suppress(OSError):
+                _prctl(_DUMPABLE, 1)
+                with open("/proc/self/oom_score_adj", "w") as score:
+                    score.write("1000")
+            _become(plan["command"], plan["folder"], plan["nice"], plan["threads"], plan["interactive"])
+        except OSError as error:
+            os.write(report, json.dumps({"error": str(error)}).encode() + b"\n")
+        finally:
+            os._exit(127)
+    code = _wait(child, lifeline, wakeup)
+    seconds = time.monotonic() - started
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    with suppress(BrokenPipeError):
+        os.write(report, json.dumps({"code": code, "seconds": seconds, "peak": peak}).encode() + b"\n")
+    if os.getpid() != 1:
+        _end_descendants(child)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

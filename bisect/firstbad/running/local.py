@@ -1,0 +1,154 @@
+"""Runs jobs on this machine."""
+
+import os
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from firstbad.envs.environments import Environment, Environments
+from firstbad.errors import MachineError
+from firstbad.events import Event
+from firstbad.machine import Machine
+from firstbad.redaction import redact
+from firstbad.running import ending as endings
+from firstbad.running.job import Job, Outcome
+from firstbad.running.sandbox import Command, View
+from firstbad.running.supervise import supervise
+from firstbad.running.workspace import Workspace
+from firstbad.store.cache import remove
+
+_ATTEMPTS = 3
+_FULL_DISK = 4 * 2**20
+_THREADS_PER_PROCESS = 32
+
+
+class Disturbed(Exception):
+    """Something other than the script ended the run."""
+
+    def __init__(self, why: str, outcome: Outcome | None = None) -> None:
+        super().__init__(why)
+        self.outcome = outcome  # what to record if it was the script's own doing after all
+
+
+class LocalExecutor:
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+        self.environments = Environments(machine)
+
+    @property
+    def slots(self) -> int:
+        return self.machine.options.jobs or 1
+
+    def prepare(self, job: Job) -> None:
+        with self.environments.use(job.lock, job.installer, job.label):
+            pass
+
+    def run(self, job: Job) -> Outcome:
+        disturbances: list[Disturbed] = []
+        for _ in range(_ATTEMPTS):
+            try:
+                with self.environments.use(job.lock, job.installer, job.label) as environment:
+                    self.machine.listener(Event("stage", "running", job.label))
+                    return self._run(job, environment)
+            except Disturbed as disturbance:
+                disturbances.append(disturbance)
+        outcomes = [each.outcome for each in disturbances if each.outcome]
+        if len(outcomes) == _ATTEMPTS and len({str(each.signature) for each in outcomes}) == 1:
+            return outcomes[-1]
+        raise MachineError(
+            f"The run on {job.label} was disturbed {_ATTEMPTS} times: {disturbances[-1]}.",
+            "Free the machine, then give the same command to resume.",
+        )
+
+    def shell(self, job: Job, argv: list[str]) -> int:
+        with (
+            self.environments.use(job.lock, job.installer, job.label) as environment,
+            self._workspace(job, environment) as (_, command),
+        ):
+            self.machine.listener(Event("news", f"This is {job.label}. `python repro.py` runs the script."))
+            prompt = {"PS1": f"({job.label}) $ ", "TERM": os.environ.get("TERM", "dumb")}
+            command = replace(command, argv=argv, env=command.env | prompt, interactive=True)
+            ending = supervise(self.machine.sandbox, command, output=lambda *_: None, cancel=threading.Event())
+        code = 1 if ending.code is None else ending.code
+        return code if code >= 0 else 128 - code
+
+    def close(self) -> None:
+        self.environments.close()
+
+    def _run(self, job: Job, environment: Environment) -> Outcome:
+        machine, output = self.machine, endings.watch_output(job)
+        with self._workspace(job, environment) as (workspace, command):
+            ending = supervise(
+                machine.sandbox,
+                command,
+                output=output.add,
+                cancel=machine.cancel,
+                check=lambda usage: endings.reason_to_stop(job, output, usage),
+                last_words=True,
+            )
+            if machine.cache.free_bytes() < _FULL_DISK:
+                raise MachineError("The cache's disk is full.", "Free some space, or run `firstbad cache prune`.")
+            if "trouble" in output.seen or (ending.code is None and not ending.stopped):
+                raise Disturbed(f"it was killed or starved ({output.log.text().strip()[-200:] or 'no output'})")
+            output.close()
+            result, log = workspace.result(), workspace.scrub(output.log.text())
+            status, signature, reason = endings.classify(job, ending, result, output, log, workspace.read("stack"))
+            outcome = Outcome(
+                status=status,
+                signature=signature,
+                reason=reason,
+                seconds=round(ending.seconds, 4),
+                peak_memory=ending.peak_memory,
+                stdout=workspace.scrub(output.stdout.text()),
+                log=machine.indexes.conceal(log),
+                traceback=redact(result.traceback) if result else "",
+                values=workspace.keep_arrays(result.values, machine.cache.values) if result else {},
+                tests=result.tests if result else [],
+                executed=environment.functions_of(job.trace, workspace.read("executed")) if job.trace else None,
+                matched=job.expect if "expect" in output.seen else None,
+                limits=job.limits if ending.stopped or output.log.dropped else None,
+                isolation=machine.sandbox.kind,
+            )
+            self.environments.learn(environment, workspace.read("compiled"))
+        if endings.killed_from_outside(ending):
+            raise Disturbed(f"it was killed by {signature.message if signature else 'a signal'}", outcome)
+        return outcome
+
+    @contextmanager
+    def _workspace(self, job: Job, environment: Environment) -> Iterator[tuple[Workspace, Command]]:
+        sandbox, prefix = self.machine.sandbox, environment.interpreter.prefix
+        if job.needs_private_network and not sandbox.isolates and self.machine.options.sandbox != "none":
+            raise MachineError(
+                "This machine allows no sandbox, and Ray outside one opens ports and probes the network.",
+                "Install bubblewrap or allow user namespaces; or pass --sandbox none to accept that.",
+            )
+        with self._scratch() as scratch:
+            placeholders = {environment.path: "<env>", prefix / "lib": "<python>/lib"}
+            workspace = Workspace(scratch, sandbox.inside(scratch), job, placeholders)
+            workspace.fill()
+            yield (
+                workspace,
+                Command(
+                    [str(environment.python), str(workspace.probe)],
+                    View(scratch, [environment.path, prefix], hidden=[self.machine.cache.root], network=job.network),
+                    workspace.folder,
+                    workspace.variables(environment.path),
+                    threads=job.process_limit * _THREADS_PER_PROCESS,
+                ),
+            )
+
+    @contextmanager
+    def _scratch(self) -> Iterator[Path]:
+        if self.machine.sandbox.isolates:
+            with self.machine.cache.scratch() as scratch:
+                yield scratch
+            return
+        # With no mount to shorten it, the real path must leave room for Ray's socket names.
+        scratch = Path(tempfile.mkdtemp(prefix="fb", dir="/tmp")).resolve()
+        try:
+            yield scratch
+        finally:
+            remove(scratch)

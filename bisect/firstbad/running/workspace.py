@@ -1,0 +1,144 @@
+"""A run's scratch folder: what goes in, and what may come out. Whatever the script left there is untrusted."""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from pydantic import ValidationError
+
+from firstbad.findings import Record
+from firstbad.judging.tracebacks import Raised
+from firstbad.judging.values import Leaf
+from firstbad.running.job import Job
+
+INSIDE = Path(__file__).with_name("inside")
+# The probe's folder is on the script's import path, so its modules get names that no script would use.
+_PROBE_FILES = {
+    "probe.py": "_firstbad_probe.py",
+    "seeding.py": "_firstbad_seeding.py",
+    "values.py": "_firstbad_values.py",
+    "sitecustomize.py": "sitecustomize.py",
+}
+_PASSED_ON = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")  # where set, old NumPy miscomputes without them
+_FOR_NETWORK = re.compile(r"(?i)(https?|no|all)_proxy|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE")
+_LARGEST_RESULT = 64 * 2**20
+
+
+class Result(Record):
+    """What the probe wrote."""
+
+    raised: Raised | None = None
+    traceback: str = ""
+    exit: int | str | None = None
+    values: dict[str, Leaf] = {}
+    tests: list[str] = []
+
+
+class Workspace:
+    def __init__(self, scratch: Path, inside: Path, job: Job, placeholders: dict[Path, str]) -> None:
+        self.job = job
+        self.inside = inside
+        self.folder = inside / "work"
+        self.probe = inside / ".firstbad" / _PROBE_FILES["probe.py"]
+        self._scratch = scratch
+        self._probe_folder = scratch / ".firstbad"
+        own = {inside / name: f"<run>/{name}" for name in ("work", "home", ".firstbad")}
+        self._placeholders = sorted((placeholders | own).items(), key=lambda item: -len(str(item[0])))
+
+    def fill(self) -> None:
+        job = self.job
+        plan = job.model_dump(include={"args", "test", "watch", "seed"}) | {"wrappers": job.failures.wrappers}
+        files = {
+            **{f"work/{name}": data for name, data in job.files.items()},
+            **{f"home/{name}": text.encode() for name, text in job.home_files.items()},
+            **{f".firstbad/{name}": (INSIDE / ours).read_bytes() for ours, name in _PROBE_FILES.items()},
+            **({".firstbad/executed": b""} if job.trace else {}),
+            "work/repro.py": job.source.encode(),
+            ".firstbad/job.json": json.dumps(plan).encode(),
+        }
+        (self._scratch / "home").mkdir()
+        for name, data in files.items():
+            (self._scratch / name).parent.mkdir(parents=True, exist_ok=True)
+            (self._scratch / name).write_bytes(data)
+
+    def variables(self, environment: Path) -> dict[str, str]:
+        job = self.job
+        passed = {
+            name: value
+            for name, value in os.environ.items()
+            if name in _PASSED_ON or (job.network and _FOR_NETWORK.fullmatch(name))
+        }
+        fixed = {
+            "PATH": f"{environment}/bin:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin",
+            "VIRTUAL_ENV": str(environment),
+            "HOME": str(self.inside / "home"),
+            "TMPDIR": str(self.inside),
+            "USER": "firstbad",
+            "LANG": "C.UTF-8",
+            "TZ": "UTC",
+            "PYTHONUNBUFFERED": "1",
+            "PYTHONDONTWRITEBYTECODE": "1",
+            "PYTHONPATH": str(self.probe.parent),
+        }
+        return passed | fixed | ({} if job.seed is None else {"PYTHONHASHSEED": str(job.seed)}) | job.env
+
+    def scrub(self, text: str) -> str:
+        """`text` without the paths of this machine."""
+        for path, placeholder in self._placeholders:
+            text = text.replace(str(path), placeholder)
+        return text
+
+    def read(self, name: str) -> str:
+        with self._open(name) as file:
+            return self.scrub(file.read(_LARGEST_RESULT).decode("utf-8", "replace")) if file else ""
+
+    def result(self) -> Result | None:
+        # A lone surrogate is valid in Python's JSON, but in nothing that the result goes on to.
+        try:
+            text = json.dumps(json.loads(self.read("result.json")), ensure_ascii=False)
+            return Result.model_validate_json(text.encode("utf-8", "replace"))
+        except (ValueError, ValidationError, RecursionError):
+            return None
+
+    def keep_arrays(self, values: dict[str, Leaf], store: Path) -> dict[str, Leaf]:
+        """Move each array's bytes into `store`, under their hash."""
+        kept = dict(values)
+        for path, leaf in values.items():
+            if leaf.kind == "array":
+                blob = self._keep(leaf, store)
+                kept[path] = leaf.model_copy(update={"blob": blob}) if blob else Leaf.unreadable()
+        return kept
+
+    def _keep(self, leaf: Leaf, store: Path) -> str | None:
+        with self._open(leaf.blob) as file:
+            if not file or os.fstat(file.fileno()).st_size != leaf.size:
+                return None
+            blob = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+            draft = store / f".{blob}.{self._scratch.name}"
+            file.seek(0)
+            with draft.open("wb") as copy:
+                shutil.copyfileobj(file, copy)
+            draft.replace(store / blob)
+            return blob
+
+    @contextmanager
+    def _open(self, name: str) -> Iterator[IO[bytes] | None]:
+        """A plain file of the probe's. A link could point at the user's files, and a pipe would block."""
+        path = self._probe_folder / name
+        try:
+            plain = not self._probe_folder.is_symlink() and stat.S_ISREG(path.lstat().st_mode)
+            file = path.open("rb") if plain else None
+        except OSError:
+            file = None
+        try:
+            yield file
+        finally:
+            if file:
+                file.close()

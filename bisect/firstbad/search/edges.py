@@ -1,0 +1,166 @@
+"""Finds both edges of a bug among ordered builds, from verdicts that may be `unknown`.
+
+Each function takes all that has been observed and gives either the answer or the index to test next.
+There is no other state, so a search resumes from stored outcomes and can be asked "what if?" for free.
+"""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import accumulate, pairwise
+
+from firstbad.findings import Verdict
+
+Verdicts = Mapping[int, Verdict]
+
+_SAMPLES = 5  # a stretch of unknowns is sampled until no hole in it is wider than this part of it
+
+
+class History:
+    """`weights[i]` is how likely a change between builds i - 1 and i is. It only orders the probes."""
+
+    def __init__(self, dates: Sequence[datetime | None], weights: Sequence[float] | None = None) -> None:
+        self.dates = dates
+        self.size = len(dates)
+        self._sums = [0.0, *accumulate(weights or [1.0] * self.size)]
+
+    def weight(self, first: int, last: int) -> float:
+        return self._sums[last + 1] - self._sums[first]
+
+    def split(self, low: int, high: int) -> int:
+        """The build strictly between two that best halves the chance of a change."""
+        half = (self._sums[low + 1] + self._sums[high + 1]) / 2
+        above = bisect_left(self._sums, half, low + 2, high) - 1
+        return min({max(above - 1, low + 1), above}, key=lambda index: (abs(self._sums[index + 1] - half), -index))
+
+    def likeliest(self, low: int, high: int) -> int:
+        """The build strictly between two where a short-lived bug most likely began; near the middle on a tie."""
+        quarter = (high - low) // 4
+        middle = range(max(low + 1, low + quarter), min(high, high - quarter + 1))
+        return max(middle, key=lambda index: (round(self.weight(index, index), 6), -abs(2 * index - low - high)))
+
+    def older(self, one: int, other: int) -> bool:
+        first, second = self.dates[one], self.dates[other]
+        return first is not None and second is not None and first < second
+
+
+@dataclass(frozen=True)
+class Edge:
+    bad: int
+    good: int | None  # None where no build on that side passes
+
+    def span(self) -> range:
+        """The builds between the two, which could not be judged."""
+        return range(0) if self.good is None else range(min(self.bad, self.good) + 1, max(self.bad, self.good))
+
+
+@dataclass(frozen=True)
+class Window:
+    came: Edge
+    went: Edge
+    backports: list[int] = field(default_factory=list)  # the first fixed build of each older line
+
+
+def window(history: History, verdicts: Verdicts, anchor: int) -> Window | int:
+    """The stretch of bad builds around `anchor`, which is bad."""
+    backports: list[int] = []
+    edges = []
+    for step in (-1, 1):
+        edge = _follow(history, verdicts, anchor, step, backports)
+        if isinstance(edge, int):
+            return edge
+        edges.append(edge)
+    return Window(edges[0], edges[1], sorted(backports))
+
+
+def _follow(history: History, verdicts: Verdicts, bad: int, step: int, backports: list[int]) -> Edge | int:
+    """Walk outwards, past passing releases that only got the fix as a backport."""
+    while True:
+        edge = nearest_edge(history, verdicts, bad, step)
+        if isinstance(edge, int) or edge.good is None:
+            return edge
+        witness = _witness(history, verdicts, edge, step)
+        if witness is None or verdicts.get(witness) == "good":
+            return edge
+        if witness not in verdicts:
+            return witness
+        if step > 0:
+            backports.append(edge.good)
+        else:
+            fix = nearest_edge(history, verdicts, witness, 1)
+            if isinstance(fix, int):
+                return fix
+            backports += [] if fix.good is None else [fix.good]
+        bad = witness
+
+
+def _witness(history: History, verdicts: Verdicts, edge: Edge, step: int) -> int | None:
+    """Where the good build was uploaded out of order: the next build outwards from before its time."""
+    assert edge.good is not None
+    outwards = range(edge.good + step, history.size if step > 0 else -1, step)
+    if step > 0:
+        earlier = (index for index in outwards if history.older(index, edge.good))
+    elif history.older(edge.bad, edge.good):
+        earlier = (index for index in outwards if not history.older(edge.bad, index))
+    else:
+        return None
+    candidates = [index for index, _ in zip(earlier, range(3), strict=False)]
+    return next((index for index in candidates if verdicts.get(index) != "unknown"), None)
+
+
+def nearest_edge(history: History, verdicts: Verdicts, bad: int, step: int) -> Edge | int:
+    """Where the run of bad builds ends, going from `bad` in the direction of `step`."""
+    good, unknown = None, []
+    for index in sorted((index for index in verdicts if (index - bad) * step > 0), reverse=step < 0):
+        if verdicts[index] == "good":
+            good = index
+            break
+        if verdicts[index] == "bad":
+            bad, unknown = index, []
+        else:
+            unknown.append(index)
+    end = history.size - 1 if step > 0 else 0
+    if good is None and end not in verdicts:
+        return end
+    points = [bad, *unknown, *([] if good is None else [good])]
+    probe = _next_in_gaps(history, points, has_good=good is not None)
+    return Edge(bad, good) if probe is None else probe
+
+
+def _next_in_gaps(history: History, points: list[int], has_good: bool) -> int | None:
+    """Close in on a stretch of unknowns from each side, then sample its inside."""
+    gaps = [(min(pair), max(pair)) for pair in pairwise(points)]
+    outer = gaps[:1] + (gaps[-1:] if has_good else [])
+    for low, high in outer:
+        if high - low > 1:
+            return history.split(low, high)
+    inner = [gap for gap in gaps if gap not in outer]
+    low, high = max(inner, key=lambda gap: gap[1] - gap[0], default=(0, 0))
+    stretch = sum(gap[1] - gap[0] for gap in inner)
+    return (low + high) // 2 if high - low > max(1, stretch / _SAMPLES, min(stretch - 8, 2)) else None
+
+
+def explore(history: History, tried: Iterable[int], start: int = 0) -> int | None:
+    """The next build to try, from `start` on, when looking for any failure: the ends, then ever finer."""
+    seen = sorted(index for index in tried if index >= start)
+    for end in (history.size - 1, start):
+        if end not in seen:
+            return end
+    gaps = [(low, high) for low, high in pairwise(seen) if high - low > 1]
+    if not gaps:
+        return None
+    low, high = max(gaps, key=lambda gap: (history.weight(gap[0] + 1, gap[1] - 1), gap[0]))
+    return history.likeliest(low, high)
+
+
+def lookahead(ask: Callable[[Verdicts], object], verdicts: Verdicts, count: int) -> list[int]:
+    """Up to `count` builds that the search may want: the next, then those after either verdict, and so on."""
+    wanted: list[int] = []
+    futures = [dict(verdicts)]
+    for future in futures:
+        index = ask(future)
+        if len(wanted) < count and len(futures) < 8 * count and isinstance(index, int):
+            wanted += [] if index in wanted else [index]
+            futures += [{**future, index: "good"}, {**future, index: "bad"}]
+    return wanted

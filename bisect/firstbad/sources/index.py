@@ -1,0 +1,188 @@
+"""A project's releases, read from the Simple API in its JSON or its HTML form."""
+
+import hashlib
+import json
+import threading
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import unquote, urlsplit
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import InvalidVersion, Version
+
+from firstbad.errors import MachineError
+from firstbad.findings import Record
+from firstbad.redaction import redact
+from firstbad.sources import tags
+from firstbad.sources.addresses import Indexes
+from firstbad.sources.http import Http
+from firstbad.store.records import Store, digest
+
+if TYPE_CHECKING:
+    from pypi_simple import DistributionPackage
+
+_ACCEPT = "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.5, text/html;q=0.1"
+
+
+@dataclass(frozen=True)
+class File:
+    filename: str
+    url: str
+    sha256: str | None = None
+    size: int | None = None
+    requires_python: str | None = None
+
+    @property
+    def is_wheel(self) -> bool:
+        return self.filename.endswith(".whl")
+
+    @property
+    def pythons(self) -> frozenset[int]:
+        return tags.served_by(self.filename) & tags.allowed_by(self.requires_python)
+
+
+class Release(Record):
+    version: str
+    uploaded: datetime | None = None  # its first file's time, whatever the platform
+    yanked: bool = False
+    files: list[File] = []  # those for this platform
+
+    @cached_property
+    def number(self) -> Version:
+        return Version(self.version)
+
+    @cached_property
+    def pythons(self) -> frozenset[int]:
+        return frozenset(minor for file in self.files for minor in file.pythons)
+
+    @cached_property
+    def wheel_pythons(self) -> frozenset[int]:
+        return frozenset(minor for file in self.files if file.is_wheel for minor in file.pythons)
+
+    def wheel(self, minor: int | None = None) -> File | None:
+        wheels = (file for file in reversed(self.files) if file.is_wheel and file.pythons)
+        return next((file for file in wheels if minor is None or minor in file.pythons), None)
+
+
+class Listing(Record):
+    fetched: datetime
+    page: str  # a digest of the page, so that an unchanged one is not parsed again
+    releases: list[Release] | None  # oldest first; None where no index has the project
+
+
+def end_of(day: date) -> datetime:
+    return datetime.combine(day + timedelta(days=1), time(), UTC)
+
+
+class Catalogue:
+    def __init__(self, indexes: Indexes, http: Http, store: Store, absent: tuple[int, ...] = (404, 410)) -> None:
+        self._indexes = indexes
+        self._http = http
+        self._store = store
+        self._absent = absent
+        self._listings: dict[str, Listing] = {}
+        self._started = datetime.now(UTC)
+        self._lock = threading.Lock()
+        for url in indexes.urls:
+            http.learn(url)
+
+    def releases(self, project: str, known_until: date | None = None) -> list[Release] | None:
+        """With `known_until`, only what existed by that day matters, so a page stored since then will do."""
+        needed = min(end_of(known_until), self._started) if known_until else self._started
+        key = digest(self._indexes.identity, project, sorted(tags.platforms()))
+        with self._lock:
+            listing = self._listings.get(project) or self._store.get("listings", key, Listing)
+            stale = listing and (listing.fetched < (needed if listing.releases else self._started))
+            if not listing or (stale and not self._http.offline):
+                listing = self._fetch(project, listing)
+                self._store.put("listings", key, listing)
+            self._listings[project] = listing
+        return listing.releases
+
+    def matching(self, project: str, specifier: SpecifierSet, day: date | None) -> list[Release]:
+        """The releases that a resolver could take for a requirement on that day, oldest first."""
+        pinned = is_pin(specifier)
+        releases = self.releases(project, None if pinned else day) or []
+        by_number = {
+            release.number: release
+            for release in releases
+            if pinned or not (release.yanked or (day and release.uploaded and release.uploaded >= end_of(day)))
+        }
+        return [by_number[number] for number in specifier.filter(by_number)]
+
+    def _fetch(self, project: str, stored: Listing | None) -> Listing:
+        now = datetime.now(UTC)
+        for index in self._indexes.urls:
+            if page := self._page(f"{index}{project}/"):
+                body, is_json, url = page
+                mark = hashlib.sha256(body).hexdigest()
+                if stored and stored.page == mark:
+                    return stored.model_copy(update={"fetched": now})
+                if releases := _group(_parse(body, is_json, redact(url), project)):
+                    return Listing(fetched=now, page=mark, releases=releases)
+        return Listing(fetched=now, page="", releases=None)
+
+    def _page(self, url: str) -> tuple[bytes, bool, str] | None:
+        if url.startswith("file:"):
+            path = Path(unquote(urlsplit(url).path)) / "index.html"
+            return (path.read_bytes(), False, url) if path.is_file() else None
+        return self._http.fetch(
+            url,
+            lambda response: (response.content, "json" in response.headers.get("Content-Type", ""), response.url),
+            accept=_ACCEPT,
+            absent=self._absent,
+        )
+
+
+def is_pin(specifier: SpecifierSet) -> bool:
+    return any(each.operator in ("==", "===") and not each.version.endswith("*") for each in specifier)
+
+
+def _parse(body: bytes, is_json: bool, url: str, project: str) -> list["DistributionPackage"]:
+    import pypi_simple
+
+    try:
+        if is_json:
+            return pypi_simple.ProjectPage.from_json_data(json.loads(body), url).packages
+        return list(_from_html(body, url, project))
+    except (ValueError, pypi_simple.UnsupportedRepoVersionError):
+        raise MachineError(f"{url} is not a page of a package index.", "Check the index's address.") from None
+
+
+def _from_html(body: bytes, url: str, project: str) -> Iterator["DistributionPackage"]:
+    import pypi_simple
+
+    for link in pypi_simple.RepositoryPage.from_html(body, url).links:
+        package = pypi_simple.DistributionPackage.from_link(link, project)
+        with suppress(ValueError):  # not in the standard, but Torch's index has it and uv reads it
+            package.upload_time = datetime.fromisoformat(link.get_str_attrib("data-upload-time") or "")
+        yield package
+
+
+def _group(packages: list["DistributionPackage"]) -> list[Release]:
+    groups: dict[Version, list[DistributionPackage]] = defaultdict(list)
+    for package in packages:
+        if package.package_type in ("wheel", "sdist"):
+            with suppress(InvalidVersion):
+                groups[Version(package.version or "")].append(package)
+    return [_release(number, groups[number]) for number in sorted(groups)]
+
+
+def _release(number: Version, packages: list["DistributionPackage"]) -> Release:
+    times = [each.upload_time for each in packages if each.upload_time]
+    return Release(
+        version=str(number),
+        uploaded=min((time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC) for time in times), default=None),
+        yanked=all(each.is_yanked for each in packages),
+        files=[
+            File(each.filename, each.url, each.digests.get("sha256"), each.size, each.requires_python)
+            for each in packages
+            if tags.served_by(each.filename)
+        ],
+    )

@@ -1,0 +1,51 @@
+"""Releases on the index, as builds."""
+
+from dataclasses import replace
+
+from firstbad.envs.interpreters import Interpreter
+from firstbad.errors import InputError, Unbuildable
+from firstbad.machine import Machine
+from firstbad.sources.builds import Build
+from firstbad.sources.index import Release
+from firstbad.sources.wheels import Wheel
+
+
+def all_releases(machine: Machine, package: str) -> list[Build]:
+    """Oldest first, pre-releases and yanked ones included."""
+    releases = machine.catalogue.releases(package)
+    if not releases:
+        raise InputError(
+            f"The index has no package named {package}.",
+            "Check its spelling (a package's name can differ from its import's), and --index-url.",
+        )
+    return [lightest(machine, package, release) for release in releases]
+
+
+def lightest(machine: Machine, package: str, release: Release) -> Build:
+    """`release`, as its CPU-only twin if it has one for the same Pythons."""
+    profile = machine.profiles.of(package)
+    plain = Build.of_release(package, release)
+    twins: list[Release] | None = None
+    if profile.cpu_distribution:
+        twins = machine.catalogue.releases(profile.cpu_distribution, plain.world)
+    elif profile.cpu_index:
+        twins = machine.catalogue_at(profile.cpu_index).releases(package, plain.world)
+    twin = next((each for each in twins or () if each.version.partition("+")[0] == release.version), None)
+    if not twin or not twin.pythons or not twin.pythons >= release.pythons:
+        return plain
+    if profile.cpu_distribution:
+        return replace(plain, distribution=profile.cpu_distribution, release=twin)
+    return replace(downloaded(machine, package, twin), label=plain.label, spelling=plain.label, made=plain.made)
+
+
+def downloaded(machine: Machine, package: str, release: Release) -> Build:
+    """A release of another index. Only its wheel is taken, lest that index's copies shadow the real dependencies."""
+
+    def obtain(interpreter: Interpreter) -> Wheel:
+        file = release.wheel(interpreter.minor)
+        wheel = file and machine.wheels.download(file.url, file.sha256, absent=(403, 404, 410))
+        if not wheel:
+            raise Unbuildable(f"{package} {release.version} is listed, but its wheel is gone.")
+        return wheel
+
+    return replace(Build.of_release(package, release), obtain=obtain, pythons=release.wheel_pythons)
