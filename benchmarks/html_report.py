@@ -75,9 +75,7 @@ def main() -> None:
     if chromium is None:
         raise SystemExit("This benchmark needs Chromium or Chrome on PATH.")
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=chromium, args=["--disable-gpu", "--disable-quic"]
-        )
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"])
         for make in (square_matrix, long_qualification):
             finding, path = make(), Path(folder, "report.html")
             start = time.perf_counter()

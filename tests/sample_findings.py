@@ -81,9 +81,7 @@ def bisect():
             last_good="2.4.0",
             explanation="2.4.0 still passes with the dependencies of 2.5.0.",
         ),
-        suspects=[
-            f.Suspect(file="ray/rllib/core/models/base.py", function="Encoder", reason="changed", diff=DIFF)
-        ],
+        suspects=[f.Suspect(file="ray/rllib/core/models/base.py", function="Encoder", reason="changed", diff=DIFF)],
         other_failures=[f.OtherFailure(signature=OTHER, builds=["2.0.0"])],
         stages=[f.Stage(title="releases", steps=steps)],
         runs=runs,
@@ -113,9 +111,7 @@ def fine_bisect():
         metric="time", unit="s", before=2, after=3, scale="ratio", size=1.5, low=1.4, high=1.6, p_value=0.001
     )
     finding.changes = [f.Change(before="2.4.0", after="2.5.0", differences=diff().differences)]
-    finding.fix_cause = f.Cause(
-        kind="dependency", package="gym", version="0.26", changes=["gym 0.23 -> 0.26"]
-    )
+    finding.fix_cause = f.Cause(kind="dependency", package="gym", version="0.26", changes=["gym 0.23 -> 0.26"])
     return finding
 
 
@@ -128,9 +124,7 @@ def matrix():
             reason = "torch 1.12.1 has no wheel for Python 3.11"
             cells.append(f.MatrixCell(axes=where, status="impossible", reason=reason))
             continue
-        group = (
-            0 if (ray, torch) == ("2.5.1", "absent") else 1 if (ray, python) == ("2.4.0", "3.11") else None
-        )
+        group = 0 if (ray, torch) == ("2.5.1", "absent") else 1 if (ray, python) == ("2.4.0", "3.11") else None
         runs.append(run(ray, None if group is None else [BUG, OTHER][group], axes=where))
         cells.append(f.MatrixCell(axes=where, status=runs[-1].outcome, run=len(runs) - 1, group=group))
     return f.MatrixFinding(
@@ -156,9 +150,7 @@ def dry_run():
 
 
 def diff():
-    weights = f.Difference(
-        name="w['fc']", left="0.25", right="0.5", shape=[4, 2], dtype="float32", max_error=0.25
-    )
+    weights = f.Difference(name="w['fc']", left="0.25", right="0.5", shape=[4, 2], dtype="float32", max_error=0.25)
     return f.DiffFinding(
         **COMMON,
         summary="ray 2.0.0 and 2.1.0 differ in w and in their output.",
@@ -230,9 +222,7 @@ def drift():
 
 
 def single_run():
-    return f.RunFinding(
-        **COMMON, summary="ray 2.5.1 fails.", exit_status=1, package="ray", runs=[run("2.5.1", BUG)]
-    )
+    return f.RunFinding(**COMMON, summary="ray 2.5.1 fails.", exit_status=1, package="ray", runs=[run("2.5.1", BUG)])
 
 
 def imported():

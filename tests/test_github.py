@@ -204,9 +204,7 @@ def test_where_requests_and_the_token_would_go(monkeypatch):
     assert api_address("https://github.com/a/b/issues/1") == "https://git.example/api/repos/a/b/issues/1"
 
 
-@pytest.mark.parametrize(
-    "path", ["", "/acme/gadget", "/acme/gadget/discussions/4", "/acme/gadget/issues/new"]
-)
+@pytest.mark.parametrize("path", ["", "/acme/gadget", "/acme/gadget/discussions/4", "/acme/gadget/issues/new"])
 def test_other_addresses_are_refused_unasked(api, path):
     with pytest.raises(InputError, match="not that of a GitHub issue"):
         load(api.url + path)

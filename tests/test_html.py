@@ -57,9 +57,7 @@ def detail(page, title):
 
 def test_a_release_on_the_timeline_leads_to_its_evidence(show):
     page = show(samples.bisect())
-    expect(page.locator(".timeline .edge .flag")).to_have_text(
-        ["last good", "first bad", "last bad", "first fixed"]
-    )
+    expect(page.locator(".timeline .edge .flag")).to_have_text(["last good", "first bad", "last bad", "first fixed"])
     page.get_by_role("button", name="2.5.0: bad").click()
     expect(detail(page, "Traceback")).to_contain_text(str(samples.BUG))
     expect(detail(page, "Log")).to_contain_text("log of 2.5.0")

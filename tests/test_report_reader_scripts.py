@@ -276,9 +276,7 @@ def test_an_unclosed_fence_ends_with_its_post():
 
 
 def test_several_files_are_not_one_script():
-    text = fence("# shapes.py\nimport gadget\nclass A(gadget.B):\n    n = 1") + fence(
-        "import shapes\nshapes.A()"
-    )
+    text = fence("# shapes.py\nimport gadget\nclass A(gadget.B):\n    n = 1") + fence("import shapes\nshapes.A()")
     assert parse(text).script is None
 
 

@@ -32,8 +32,7 @@ def test_title_and_project(text, project):
     "body",
     [
         "Environment:\n\n- Python version: 3.9.12\n- Gadget version: 2.5.1",
-        "• OS (e.g., Ubuntu 16.04): Ubuntu 18.04\n"
-        "• Gadget version (e.g., 1.0): v2.5.1\n• Python version: 3.9.12",
+        "• OS (e.g., Ubuntu 16.04): Ubuntu 18.04\n• Gadget version (e.g., 1.0): v2.5.1\n• Python version: 3.9.12",
         "- **Gadget version (see below)**: v2.5.0-rc2-17-gabcdefa 2.5.1\n- **Python version**: 3.9.12",
         "### Gadget Version in Use\n\n2.5.1\n\n### Python Version\n\n3.9.12\n\n### Bazel version\n\n6.1.0",
         "### Version\n\n2.5.1\n\n### CUDA/cuDNN version\n\n11.8\n\n### Python version\n\nPython 3.9.12",
@@ -45,8 +44,7 @@ def test_title_and_project(text, project):
         "Python: 3.9.12 Gadget: 2.5.1 OS: macOS 10.14.6",
         "| Package | Version |\n|---|---|\n| python | 3.9.12 |\n| gadget | 2.5.1 |",
         "```\nName: gadget\nVersion: 2.5.1\n```\nOn python3.9.12.",
-        "```\n$ uv run --with 'gadget[all]==2.5.1' bug.py\n```\n"
-        "with Python 3.9.12, CUDA 11.8 and Ubuntu 22.04.1",
+        "```\n$ uv run --with 'gadget[all]==2.5.1' bug.py\n```\nwith Python 3.9.12, CUDA 11.8 and Ubuntu 22.04.1",
         "Gadget version: 2.5.1+cu118\nGCC version: (Ubuntu 9.4.0) 9.4.0\n"
         "Libc version: glibc-2.31\nPython version: 3.9.12",
         "I use `gadget==2.5.1` on Python 3.9.12. It takes 1.5 s and fails with 0.25 as the rate.",
@@ -61,12 +59,10 @@ def test_one_version_and_no_junk(body):
     "rows",
     [
         "Gadget==2.5.1\nodd_name==0.3.1\npython-dateutil==2.8.2",
-        "Package         Version\n--------------- -------\ngadget  2.5.1\nodd.name 0.3.1\n"
-        "python-dateutil 2.8.2",
+        "Package         Version\n--------------- -------\ngadget  2.5.1\nodd.name 0.3.1\npython-dateutil 2.8.2",
         "gadget  2.5.1  A kit of parts\nodd-name 0.3.1 Something odd\npython-dateutil 2.8.2 Dates, done well",
         "gadget==2.5.1\nodd-name - 0.3.1\npython-dateutil-2.8.2",
-        "python-bits : 64\nOS-release : 5.4.0\ngadget : 2.5.1\nodd_name : 0.3.1\n"
-        "dateutil : 2.8.2\nxlrd : None",
+        "python-bits : 64\nOS-release : 5.4.0\ngadget : 2.5.1\nodd_name : 0.3.1\ndateutil : 2.8.2\nxlrd : None",
         "gadget 2.5.1 pypi_0 pypi\nzlib 1.2.13 h5eee18b_0\nodd-name 0.3.1 py39h06a4308_0\n"
         "python-dateutil 2.8.2 pyhd3eb1b0_0",
         "[pip3] gadget==2.5.1\n[pip3] odd-name==0.3.1\n[pip3] python-dateutil==2.8.2",

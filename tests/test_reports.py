@@ -130,9 +130,7 @@ def test_group_letters_go_past_z():
 
 def test_a_long_bisection_fits_a_comment_and_keeps_its_edges():
     finding = samples.bisect()
-    finding.stages[0].steps[:0] = [
-        findings.Step(build=f"1.{n}", verdict="unknown", runs=[0]) for n in range(3000)
-    ]
+    finding.stages[0].steps[:0] = [findings.Step(build=f"1.{n}", verdict="unknown", runs=[0]) for n in range(3000)]
     text = markdown.render(finding)
     assert len(text) <= markdown.COMMENT_LIMIT
     assert "more rows cut to fit" in text

@@ -49,9 +49,7 @@ def test_a_shell_passes_names_and_variables_on_unchanged(tmp_path):
 
 
 def test_a_pytest_test_is_run_by_pytest():
-    assert commands(samples.run("2.5.1", repro="test_a.py::test_b"))[-1].endswith(
-        "-m pytest test_a.py::test_b"
-    )
+    assert commands(samples.run("2.5.1", repro="test_a.py::test_b"))[-1].endswith("-m pytest test_a.py::test_b")
 
 
 def test_a_cell_without_a_lock_has_only_its_reason():

@@ -71,9 +71,7 @@ def test_markdown_keeps_its_structure_and_mentions_nobody(make):
     hostile = markdown.render(samples.poisoned(make()))
     assert structure(hostile) == structure(markdown.render(samples.poisoned(make(), "x\ny" * 100)))
     assert {span.type for span in spans(hostile)} <= {"text", "code_inline", "strong_open", "strong_close"}
-    assert not re.search(
-        r"@|#\d|://", " ".join(span.content for span in spans(hostile) if span.type == "text")
-    )
+    assert not re.search(r"@|#\d|://", " ".join(span.content for span in spans(hostile) if span.type == "text"))
 
 
 @settings(deadline=None)

@@ -32,9 +32,7 @@ def test_a_flaky_edge_is_found_about_as_often_as_claimed(background, most_runs):
     assert sum(len(asked) for *_, asked in trials) / 100 < most_runs
 
 
-@pytest.mark.parametrize(
-    ("edge", "old", "new"), [("break", 0, 1), ("fix", 1, 0), ("either", 0, 1), ("either", 1, 0)]
-)
+@pytest.mark.parametrize(("edge", "old", "new"), [("break", 0, 1), ("fix", 1, 0), ("either", 0, 1), ("either", 1, 0)])
 @pytest.mark.parametrize("place", [1, 9, 19])
 def test_each_direction(edge, old, new, place):
     estimate, _ = settle(step(20, place, old, new), edge=edge)
@@ -54,10 +52,7 @@ def test_nothing_is_claimed_before_a_failure_is_seen():
 
 
 def test_the_span_is_credible_when_the_budget_ends_early():
-    spans = [
-        (1 + seed % 63, settle(step(64, 1 + seed % 63, 0, 0.4), seed, budget=12)[0].span)
-        for seed in range(100)
-    ]
+    spans = [(1 + seed % 63, settle(step(64, 1 + seed % 63, 0, 0.4), seed, budget=12)[0].span) for seed in range(100)]
     assert sum(first <= edge <= last for edge, (first, last) in spans) >= 92
     assert sum(last - first for _, (first, last) in spans) / 100 < 45
 

@@ -1,1 +1,61 @@
-"""Find the release that broke a script."""
+"""Find the release that broke a script, the one that fixed it, and what is to blame.
+
+Each command is a function that returns its finding. docs/api.md has examples.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from firstbad.errors import FirstbadError, InputError, MachineError
+    from firstbad.events import Event
+    from firstbad.findings import Finding
+    from firstbad.options import Options
+    from firstbad.reports.formats import render
+    from firstbad.reports.saved import load
+    from firstbad.workflows.bisect import bisect
+    from firstbad.workflows.confirm import confirm
+    from firstbad.workflows.diff import diff
+    from firstbad.workflows.drift import drift
+    from firstbad.workflows.importing import import_report
+    from firstbad.workflows.matrix import matrix
+    from firstbad.workflows.qualify import qualify
+    from firstbad.workflows.run import run
+
+__all__ = [
+    "Event",
+    "Finding",
+    "FirstbadError",
+    "InputError",
+    "MachineError",
+    "Options",
+    "bisect",
+    "confirm",
+    "diff",
+    "drift",
+    "import_report",
+    "load",
+    "matrix",
+    "qualify",
+    "render",
+    "run",
+]
+
+# Loaded on first use, so that `firstbad --help` and `nox -l` need not wait for them.
+_HOMES = {
+    **dict.fromkeys(("FirstbadError", "InputError", "MachineError"), "errors"),
+    "Event": "events",
+    "Finding": "findings",
+    "Options": "options",
+    "render": "reports.formats",
+    "load": "reports.saved",
+    "import_report": "workflows.importing",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module 'firstbad' has no attribute {name!r}")
+    return getattr(import_module(f"firstbad.{_HOMES.get(name, f'workflows.{name}')}"), name)

@@ -31,3 +31,7 @@ class Unbuildable(FirstbadError):
     """A cell has no environment. Workflows record this as an outcome."""
 
     exit_status = 3
+
+    def __init__(self, message: str, hint: str = "", stored: bool = False) -> None:
+        super().__init__(message, hint)
+        self.stored = stored  # an earlier command found this out

@@ -8,7 +8,7 @@ SCHEMA = 1
 
 Status = Literal["pass", "fail", "timeout", "crash", "unbuildable", "skip"]
 Verdict = Literal["good", "bad", "unknown"]
-Purpose = Literal["test", "before repair", "repeat", "cross-check", "reduce", "measure"]
+Purpose = Literal["test", "repair", "repeat", "cross-check", "reduce", "measure"]
 
 
 class Record(BaseModel):
@@ -197,6 +197,7 @@ class MatrixFinding(Finding):
     axes: dict[str, list[str]]
     cells: list[MatrixCell] = []  # those run, planned or impossible; a covering set leaves others out
     groups: list[Signature] = []  # the distinct failures, the bug first
+    bug: str = ""  # "stated" where --expect or --any-failure says what the bug is
     factors: list[str] = []
     downloads: dict[str, int | None] = {}  # for a dry run: "name==version" -> bytes
     shard: str | None = None

@@ -90,6 +90,13 @@ def _check_watch(value: str) -> str:
     return value
 
 
+def _check_shard(value: str) -> str:
+    match = re.fullmatch(r"(\d+)/(\d+)", value)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise ValueError("write it as I/N, with I from 1 to N")
+    return value
+
+
 def _parse_size(value: object) -> object:
     if not isinstance(value, str):
         return value
@@ -105,8 +112,32 @@ def _text(value: object) -> object:
     return str(value) if type(value) is int else value
 
 
-def _listed(value: object) -> object:
+def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
+
+
+def _parse_axes(value: object) -> object:
+    """A table, or strings as --axis takes them, into name -> values."""
+    if isinstance(value, str | list):
+        found = [re.fullmatch(r"\s*([\w.-]+)\s*(?:==?|(?=[<>~!]))(.*)", str(each), re.S) for each in _listed(value)]
+        if not all(found):
+            raise ValueError("write an axis as NAME=V1,V2, such as ray=2.4.0,2.5.1")
+        pairs = [(each[1], each[2]) for each in found if each]
+    elif isinstance(value, dict):
+        variables = value["env"] if isinstance(value.get("env"), dict) else {}
+        pairs = [(name, each) for name, each in value.items() if each is not variables]
+        pairs += [(f"env.{name}", each) for name, each in variables.items()]
+    else:
+        return value
+    axes: dict[str, list[object]] = {}
+    for name, values in pairs:
+        key = f"env.{_check_variable(name[4:])}" if name.startswith("env.") else _check_name(name)
+        # A comma before an operator continues a specifier, as in ">=2.4,<2.8".
+        items = re.split(",(?![<>=~!])" if key[:4] != "env." else ",", values) if isinstance(values, str) else values
+        if not isinstance(items, list) or not items or (key[:4] != "env." and "" in items):
+            raise ValueError(f"give the axis {name} a list of values")
+        axes[key] = [*axes.get(key, []), *(item.strip() if isinstance(item, str) else item for item in items)]
+    return axes
 
 
 Text = Annotated[str, BeforeValidator(_text), Field(pattern=r"^[^\x00]*$")]
@@ -117,6 +148,7 @@ Size = Annotated[int, BeforeValidator(_parse_size), Field(ge=0)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Tolerance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Pattern = Annotated[str, AfterValidator(_check_pattern)]
+Axes = Annotated[dict[str, list[Text]], BeforeValidator(_parse_axes)]
 
 
 class Strict(BaseModel):
@@ -145,6 +177,7 @@ class Settings(Strict):
     expect: Pattern | None = None
     any_failure: bool = False
     with_: Requirements = []
+    without: Annotated[list[Annotated[str, AfterValidator(_check_name)]], BeforeValidator(_listed)] = []
     python: Python | None = None
     prefer_python: Python | None = None
     as_of: Day | None = None
@@ -159,10 +192,7 @@ class Settings(Strict):
     watch: Annotated[list[Annotated[str, AfterValidator(_check_watch)]], BeforeValidator(_listed)] = []
     rtol: Tolerance | None = None
     atol: Tolerance | None = None
-    axes: Annotated[
-        dict[str, Any] | Annotated[list[str], BeforeValidator(_listed)],
-        Field(validation_alias=AliasChoices("axes", "axis")),
-    ] = {}
+    axes: Annotated[Axes, Field(validation_alias=AliasChoices("axes", "axis"))] = {}
     cover: Literal["full", "pairwise"] = "full"
     flaky: bool = False
     confidence: Annotated[float, Field(ge=0.5, lt=1)] = 0.95
@@ -185,7 +215,7 @@ class Options(Settings):
     process_limit: Annotated[int, Field(ge=1)] = 512
     jobs: Annotated[int, Field(ge=1)] | None = None
     cluster: str | None = None
-    shard: str | None = None
+    shard: Annotated[str, AfterValidator(_check_shard)] | None = None
     quick: bool = False
     hints: bool = True
     fresh: bool = False
@@ -197,12 +227,13 @@ class Options(Settings):
         return {name: getattr(self, name) for name in type(self).model_fields if name in self.model_fields_set}
 
     def over(self, settings: Settings) -> Self:
-        """These options on top of a script's settings. Requirements and variables add up."""
+        """These options on top of a script's settings. Requirements, variables and axes add up."""
         merged = {name: getattr(settings, name) for name in settings.model_fields_set} | self.given()
         if self.with_ and settings.with_:
             merged["with_"] = settings.with_ + self.with_
-        if self.env and settings.env:
-            merged["env"] = settings.env | self.env
+        for name in ("env", "axes"):
+            if getattr(self, name) and getattr(settings, name):
+                merged[name] = getattr(settings, name) | getattr(self, name)
         return self.model_copy(update=merged)
 
 

@@ -36,7 +36,9 @@ class Budget:
 
     def missing(self, downloads: dict[str, int | None]) -> dict[str, int | None]:
         """Those of `downloads` ("name==version") that no environment has."""
-        present = {f"{name}=={version}" for each in self.manifests().values() for name, version in each.versions.items()}
+        present = {
+            f"{name}=={version}" for each in self.manifests().values() for name, version in each.versions.items()
+        }
         return {pin: size for pin, size in downloads.items() if pin not in present}
 
     def enforce(self, *, alone: bool = False) -> None:

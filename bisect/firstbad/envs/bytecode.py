@@ -52,7 +52,7 @@ def provide(machine: Machine, interpreter: Interpreter, site_packages: Path, mod
         for share in range(count):
             listing = scratch / f"modules-{share}"
             listing.write_text("\n".join(modules[share::count]), "utf-8", "replace")
-            argv = [interpreter.path, "-I", "-S", "-B", _PROGRAM, pool, site_packages, listing]
+            argv: list[str | Path] = [interpreter.path, "-I", "-S", "-B", _PROGRAM, pool, site_packages, listing]
             quiet = subprocess.DEVNULL
             processes.append(running.enter_context(subprocess.Popen(argv, stdout=quiet, stderr=quiet)))
             running.callback(processes[-1].kill)

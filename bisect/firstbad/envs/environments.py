@@ -63,7 +63,6 @@ class Environments:
         self._installers = Installers(machine)
         self._budget = Budget(machine)
         self._checked: dict[Path, float] = {}
-        self._grew = False
 
     @contextmanager
     def use(self, lock: Lock, installer: str, label: str) -> Iterator[Environment]:
@@ -90,10 +89,6 @@ class Environments:
                 bytecode.remember(self._cache, names)
                 self._finish(environment, manifest, names)
 
-    def close(self) -> None:
-        if self._grew or self._machine.options.cache_limit is not None:
-            self._budget.enforce(alone=True)
-
     def _is_sound(self, environment: Environment) -> bool:
         manifest = read_record(environment.manifest, Manifest)
         if not manifest or manifest.interpreter != str(environment.interpreter.path):
@@ -105,7 +100,7 @@ class Environments:
         store, options = self._cache.store, self._machine.options
         refusal = store.get("refusals", environment.path.name, Refusal)
         if refusal and (options.offline or (refusal.stands and not options.fresh)):
-            raise Unbuildable(refusal.reason)
+            raise Unbuildable(refusal.reason, stored=True)
         self._make_room(lock)
         try:
             sizes = self._install_soundly(environment, lock, installer)
@@ -116,7 +111,6 @@ class Environments:
             raise
         manifest = Manifest(interpreter=str(environment.interpreter.path), versions=lock.versions, sizes=sizes)
         self._finish(environment, manifest, bytecode.expected(self._cache, environment.site_packages))
-        self._grew = True
         self._budget.enforce()
 
     def _install_soundly(self, environment: Environment, lock: Lock, installer: str) -> dict[str, int]:
@@ -162,7 +156,9 @@ class Environments:
     def _make_room(self, lock: Lock) -> None:
         if self._cache.free_bytes() >= _PLENTY or self._machine.options.offline:
             return
-        needed = _UNPACKED * sum(size or 0 for size in self._budget.missing(Resolver(self._machine).sizes(lock)).values())
+        needed = _UNPACKED * sum(
+            size or 0 for size in self._budget.missing(Resolver(self._machine).sizes(lock)).values()
+        )
         if self._cache.free_bytes() < needed:
             self._budget.free(needed - self._cache.free_bytes())
         if (free := self._cache.free_bytes()) < needed:

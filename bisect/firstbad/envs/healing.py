@@ -29,7 +29,9 @@ def for_unbuildable(machine: Machine, cell: Cell, reason: str) -> Iterator[Cell]
     culprit = re.search(r"Failed to (?:download and )?build `([\w.-]+)", reason)
     own = {build.distribution for build in cell.builds}
     if culprit and (name := canonicalize_name(culprit[1])) not in (*cell.wheels_only, *own):
-        yield cell.repaired(f"took a wheel of {name}, whose sdist does not build", wheels_only=(*cell.wheels_only, name))
+        yield cell.repaired(
+            f"took a wheel of {name}, whose sdist does not build", wheels_only=(*cell.wheels_only, name)
+        )
     if cell.day_may_move and cell.as_of and (day := _first_possible_day(machine, cell)) > cell.as_of:
         yield cell.repaired(f"took dependencies as of {day}, since a requirement is that new", as_of=day)
     if "does not support Python" not in reason:
@@ -142,4 +144,6 @@ def _dependency_fails_to_load(cell: Cell, failure: Signature) -> bool:
 
 def _needs_another_python(failure: Signature) -> bool:
     gone = re.match(r"No module named '(\w+)'|cannot import name \S+ from '(\w+)", failure.message)
-    return failure.type == "SyntaxError" or bool(gone and (gone[1] or gone[2]) in STANDARD)
+    on_import = any(frame.function == "<module>" and frame.file[0] != "<" for frame in failure.frames)
+    refused_by_python = on_import and failure.frames[-1].file.startswith("<python>")
+    return failure.type == "SyntaxError" or refused_by_python or bool(gone and (gone[1] or gone[2]) in STANDARD)

@@ -111,14 +111,22 @@ class Interpreters:
 
 def _install(request: str, prefix: Path, scratch: Path) -> None:
     # In a process of its own: rattler's threads can crash an interpreter that is shutting down.
-    program = [sys.executable, "-P", str(Path(__file__).with_name("conda.py")), request, str(prefix), str(scratch)]
+    program = [
+        sys.executable,
+        "-P",
+        str(Path(__file__).with_name("conda.py")),
+        request,
+        str(prefix),
+        str(scratch),
+    ]
     done = subprocess.run(program, capture_output=True, text=True, stdin=subprocess.DEVNULL)
     if done.returncode == _NO_SUCH_PYTHON:
         raise Unbuildable(f"Python {request} is neither on this machine nor on conda-forge.")
     if done.returncode:
         why = (done.stderr.strip().splitlines() or ["it was interrupted"])[-1]
         raise MachineError(
-            f"Cannot fetch Python {request} from conda-forge: {why}.", "Install it with pyenv or uv, or pass --python."
+            f"Cannot fetch Python {request} from conda-forge: {why}.",
+            "Install it with pyenv or uv, or pass --python.",
         )
 
 

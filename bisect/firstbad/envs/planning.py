@@ -14,7 +14,7 @@ from firstbad.repro.script import Repro
 from firstbad.sources import tags
 from firstbad.sources.builds import Build
 
-_SETTLING = timedelta(days=90)  # until the rest of the ecosystem has wheels for a new Python
+_SETTLING = timedelta(days=365)  # the first wheels for a new Python are often broken, or lack their dependencies
 _LIFETIME = timedelta(days=5 * 365)
 
 
@@ -50,6 +50,7 @@ class Planner:
         options = self._repro.options
         fixed_day = as_of or options.as_of
         package_of = self._machine.profiles.package_of
+        absent = absent.union(map(package_of, options.without)) - {build.package for build in builds}
         return Cell(
             label=label or ", ".join(map(str, builds)),
             builds=tuple(builds),
@@ -77,6 +78,11 @@ class Planner:
                 others = self._alternatives(cells[index], best)
                 cells[index] = replace(cells[index], python=f"3.{best}", other_pythons=others)
         return cells
+
+    def is_possible(self, draft: Cell) -> bool:
+        """By the listings alone: whether one Python can have all of its builds."""
+        minors = self._possible(draft)
+        return tags.minor_of(draft.python) in minors if draft.python else bool(minors)
 
     def _possible(self, cell: Cell) -> frozenset[int]:
         minors = tags.allowed_by(str(self._repro.requires_python))

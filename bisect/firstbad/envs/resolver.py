@@ -63,10 +63,10 @@ class Resolver:
         request = self._request(cell, interpreter)
         key = self._key(cell, request, interpreter)
         with self._machine.cache.exclusive(f"resolve-{key[:2]}"):
-            answer = self._recall(key, cell) or self._resolve(key, cell, request, interpreter)
-            self._known[key] = answer
+            recalled = self._recall(key, cell)
+            answer = self._known[key] = recalled or self._resolve(key, cell, request, interpreter)
         if isinstance(answer, Refusal):
-            raise Unbuildable(answer.reason)
+            raise Unbuildable(answer.reason, stored=bool(recalled))
         return answer
 
     def stored(self, cell: Cell) -> Lock | None:
@@ -103,7 +103,14 @@ class Resolver:
 
     def _key(self, cell: Cell, request: Request, interpreter: Interpreter) -> str:
         machine = self._machine
-        choices = cell.as_of, cell.limits, cell.preferences, cell.complete, cell.wheels_only, sorted(cell.absent)
+        choices = (
+            cell.as_of,
+            cell.limits,
+            cell.preferences,
+            cell.complete,
+            cell.wheels_only,
+            sorted(cell.absent),
+        )
         world = machine.indexes.identity, interpreter.version, PLATFORM, machine.options.wheels_only
         return digest(request.lines, request.contents, sorted(request.excluded), choices, world)
 
@@ -225,7 +232,10 @@ class Resolver:
         with self._machine.cache.scratch() as scratch:
             (scratch / "wanted.txt").write_text("\n".join(request.lines))
             (scratch / "lock.txt").write_text("\n".join(cell.preferences))  # uv keeps what its output file has
-            for option, lines in (("constraints", cell.limits), ("excludes", sorted(request.excluded - asked))):
+            for option, lines in (
+                ("constraints", cell.limits),
+                ("excludes", sorted(request.excluded - asked)),
+            ):
                 if lines:
                     (scratch / f"{option}.txt").write_text("\n".join(lines))
                     arguments.append(f"--{option}={option}.txt")

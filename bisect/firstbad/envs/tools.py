@@ -90,7 +90,11 @@ class Tools:
         return self.run([str(self._uv), *arguments, *python], scratch, interpreter, readable)
 
     def run(
-        self, argv: Sequence[str], scratch: Path, interpreter: Interpreter | None, readable: Sequence[Path] = ()
+        self,
+        argv: Sequence[str],
+        scratch: Path,
+        interpreter: Interpreter | None,
+        readable: Sequence[Path] = (),
     ) -> str:
         machine = self._machine
         inside = machine.sandbox.inside(scratch)

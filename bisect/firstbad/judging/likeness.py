@@ -29,6 +29,20 @@ def same_bug(one: Signature, other: Signature) -> bool:
     )
 
 
+class Groups:
+    """Numbers signatures, giving those of one bug the same number."""
+
+    def __init__(self) -> None:
+        self.signatures: list[Signature] = []
+
+    def add(self, signature: Signature) -> int:
+        for number, known in enumerate(self.signatures):
+            if known == signature or same_bug(known, signature):
+                return number
+        self.signatures.append(signature)
+        return len(self.signatures) - 1
+
+
 def _alike(one: Signature, other: Signature) -> bool:
     if _kind(one) != _kind(other) or _subjects_differ(one, other):
         return False

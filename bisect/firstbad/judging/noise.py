@@ -20,9 +20,13 @@ _VARYING = [
 ]
 
 
+def uncoloured(text: str) -> str:
+    return _ESCAPES.sub("", text)
+
+
 def plain(text: str) -> str:
     """`text` without colour, and without the prefix that Ray puts on a worker's lines."""
-    return _WORKER_PREFIX.sub("", _ESCAPES.sub("", text))
+    return _WORKER_PREFIX.sub("", uncoloured(text))
 
 
 def steady(text: str) -> str:

@@ -59,7 +59,12 @@ class Comparer:
     def set_aside(self) -> list[str]:
         lines = [f"output like {line!r}" for line in self.noisy_lines]
         order = ["the order of output lines"] if self.unordered else []
-        return [*sorted(self.noisy_values), *lines, *order, *(f"warning {each!r}" for each in self.noisy_warnings)]
+        return [
+            *sorted(self.noisy_values),
+            *lines,
+            *order,
+            *(f"warning {each!r}" for each in self.noisy_warnings),
+        ]
 
     def watched(self, left: Outcome, right: Outcome) -> list[Difference]:
         found = values.compare(left.values, right.values, self.tolerance, self.blobs)
@@ -72,7 +77,7 @@ class Comparer:
         start = next((n for n, pair in enumerate(zip(ours, theirs, strict=False)) if not self._same_line(*pair)), None)
         start = min(len(ours), len(theirs)) if start is None else start
         shown = [lines[max(start - 2, 0) :][:_ALIGNED_LINES] for lines in (ours, theirs)]
-        diff = list(difflib.unified_diff(*shown, lineterm="", n=2))[2 : 2 + _DIFF_LINES]
+        diff = list(difflib.unified_diff(shown[0], shown[1], lineterm="", n=2))[2 : 2 + _DIFF_LINES]
         first = [lines[start][:200] if start < len(lines) else "" for lines in (ours, theirs)]
         return [Difference(name="output", left=first[0], right=first[1], detail="\n".join(diff))]
 

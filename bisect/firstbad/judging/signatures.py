@@ -38,7 +38,7 @@ def of_log(log: str, rules: Failures) -> Signature | None:
 
 
 def of_report(traceback: str, rules: Failures) -> Signature | None:
-    return _first_cause(tracebacks.parse(traceback), rules)
+    return _first_cause(tracebacks.parse(traceback) or [*filter(None, [tracebacks.error_line(traceback)])], rules)
 
 
 def _first_cause(candidates: list[Raised], rules: Failures) -> Signature | None:

@@ -69,6 +69,19 @@ def _exceptions(lines: list[str]) -> Iterator[tuple[list[str], Raised]]:
                 frames, floor = [], number + 1
             elif line.lstrip().startswith("Traceback") or _has_ended(lines, number):
                 frames = []
+    # A pasted Ray traceback is often cut before its last line, but its header has the type.
+    header = re.search(r"RayTaskError\((\w+)\)", "".join(lines[max(floor - 1, 0) : floor]))
+    if frames and header:
+        yield before, Raised(type=header[1], frames=frames)
+
+
+def error_line(text: str) -> Raised | None:
+    """The last line that reads as an exception, for a report that gives no frames."""
+    found = (_EXCEPTION.match(line.strip()[:_LONGEST_LINE]) for line in reversed(plain(text).splitlines()))
+    return next(
+        (Raised(type=each[1], message=each[3] or "") for each in found if each and _names_a_class(each[1], each[0])),
+        None,
+    )
 
 
 def _names_a_class(name: str, line: str) -> bool:

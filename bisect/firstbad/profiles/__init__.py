@@ -1,6 +1,8 @@
 """What is known about packages, as data. A profile describes a package, never a particular bug."""
 
+import math
 import os
+import re
 import tomllib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -12,6 +14,8 @@ from packaging.utils import canonicalize_name
 from firstbad.errors import InputError
 from firstbad.options import Pattern, Requirements, Strict, validate
 from firstbad.repro.text import read_text
+
+_FEWEST_CPUS, _MOST_CPUS = 4, 256
 
 
 class Companion(Strict):
@@ -74,12 +78,19 @@ class Profile(Strict):
     undeclared: list[str] = []  # modules that some releases import without declaring them
     companions: list[Companion] = []
     env: dict[str, str] = {}
+    cpu_requests: list[Pattern] = []  # where a script says how many CPUs it wants; each has one group
     home_files: dict[str, str] = {}
     needs_private_network: bool = False
     memory_gb: float = 0
     failures: Failures = Failures()
     nightly: Nightly = Nightly()
     source: Source = Source()
+
+    def env_for(self, script: str) -> dict[str, str]:
+        """`env`, with "{cpus}" replaced by enough for all that `script` asks for."""
+        asked = ([int(number) for number in re.findall(pattern, script)] for pattern in self.cpu_requests)
+        cpus = max(_FEWEST_CPUS, min(math.prod(max([1, *numbers]) + 1 for numbers in asked), _MOST_CPUS))
+        return {name: value.replace("{cpus}", str(cpus)) for name, value in self.env.items()}
 
     @property
     def distributions(self) -> set[str]:

@@ -49,9 +49,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(
-        one_line=one_line, printable=printable, kind=lambda block: type(block).__name__
-    )
+    environment.filters.update(one_line=one_line, printable=printable, kind=lambda block: type(block).__name__)
     return environment
 
 

@@ -4,7 +4,7 @@ import ast
 import re
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -30,7 +30,8 @@ class Needs:
     notes: list[str] = field(default_factory=list)
 
 
-def infer(tree: ast.Module, source: str, files: dict[str, bytes], profiles: Profiles) -> Needs:
+def infer(tree: ast.Module, source: str, files: dict[str, bytes], profiles: Profiles, given: set[str]) -> Needs:
+    """`given` are the packages that the user named, which are no guess."""
     trees = [tree, *(_lenient(data) for name, data in files.items() if name.endswith(".py"))]
     local = {name.split("/")[0].removesuffix(".py") for name in files}
     found = [pair for each in trees for pair in _imports(each) if pair[0].split(".")[0] not in STANDARD | local]
@@ -44,7 +45,7 @@ def infer(tree: ast.Module, source: str, files: dict[str, bytes], profiles: Prof
             needs.requirements.append(known)
         elif re.fullmatch(r"[A-Za-z0-9](\w*[A-Za-z0-9])?", top, re.ASCII):
             needs.requirements.append(canonicalize_name(top))
-            needs.guessed.add(canonicalize_name(top))
+            needs.guessed |= {canonicalize_name(top)} - given
     _add_frameworks(needs, {module for module, _ in found}, source, profiles)
     needs.requirements = list(dict.fromkeys(needs.requirements))
     _explain(needs, sorted({module.split(".")[0] for module, _ in found} - needed))
@@ -114,10 +115,10 @@ def _lenient(source: str | bytes) -> ast.Module:
     return ast.Module(body=[], type_ignores=[])
 
 
-def local_modules(tree: ast.Module, folder: Path | None, own_name: str) -> dict[str, bytes]:
+def local_modules(tree: ast.Module, folder: Path | None, own_name: str, implied: Sequence[str]) -> dict[str, bytes]:
     """The modules beside the script that it imports, directly or through each other."""
     files: dict[str, bytes] = {}
-    pending = [tree]
+    pending = [tree, *(_lenient(f"import {name}") for name in implied)]
     while pending and folder:
         for top in {module.split(".")[0] for module, _ in _imports(pending.pop())} - STANDARD:
             path = folder / f"{top}.py"

@@ -21,9 +21,7 @@ _MOST_FILES = 100
 _MOST_ROUTES = 32
 
 _LOCK = re.compile(r"^[ \t]*+(?:\[\[ ?packages? ?\]\]|(?:lock-version|requires-python) *=)", re.M)
-_PYTHON = re.compile(
-    r"(?:pip-compile with python|^using python|^#.*--python(?:-version)?)[ =](\d\.\d+)", re.I
-)
+_PYTHON = re.compile(r"(?:pip-compile with python|^using python|^#.*--python(?:-version)?)[ =](\d\.\d+)", re.I)
 _CHATTER = re.compile(
     r"-+(?: +-+)+$|\[notice\]|(?:WARNING|DEPRECATION|Note): |You (?:are using|should consider) |Using Python "
     r"|(?:.{0,200}[$>%] |!)?(?:\S+ -m |uv )?pip3? (?:freeze|list)\b|```"
@@ -185,9 +183,7 @@ def _read_line(line: str, where: str, found: _Found, has_editables: bool) -> Non
 def _read_location(location: re.Match[str], where: str, found: _Found) -> None:
     file = unquote(re.split(r"[/\\]", re.split(r"[#?]", location["url"])[0])[-1]).strip()
     try:
-        name, version = (
-            parse_wheel_filename(file)[:2] if file.endswith(".whl") else parse_sdist_filename(file)
-        )
+        name, version = parse_wheel_filename(file)[:2] if file.endswith(".whl") else parse_sdist_filename(file)
     except ValueError:
         found.leave_out(where, f"{location['name'] or 'a package'}, whose address gives no version")
         return
@@ -205,9 +201,7 @@ def _read_lock(path: Path, text: str, found: _Found) -> None:
         lock = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         place = re.search(r"at (line \d+)", str(error))
-        raise InputError(
-            f"{path}, {place[1] if place else 'at its end'}, is not valid TOML.", remedy
-        ) from None
+        raise InputError(f"{path}, {place[1] if place else 'at its end'}, is not valid TOML.", remedy) from None
     is_uv = "lock-version" not in lock
     if str(lock.get("version" if is_uv else "lock-version")).partition(".")[0] != "1":
         raise InputError(f"{path} is TOML, but not version 1 of uv.lock or pylock.toml.", remedy)
@@ -309,8 +303,6 @@ def _uv_routes(
         for edge in edges(packages[index], extra):
             onward = route | {edge["marker"]} if "marker" in edge else route
             for target in by_name[edge["name"]]:
-                if all(
-                    edge[key] == packages[target].get(key) for key in ("version", "source") if key in edge
-                ):
+                if all(edge[key] == packages[target].get(key) for key in ("version", "source") if key in edge):
                     queue += [(target, name, onward) for name in ["", *edge.get("extra", [])]]
     return routes

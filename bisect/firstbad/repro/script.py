@@ -7,7 +7,8 @@ import sys
 import tokenize
 import tomllib
 import warnings
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -43,11 +44,18 @@ class Repro:
     options: Options  # the command line over the script's settings
     notes: tuple[str, ...] = ()
     guessed: frozenset[str] = frozenset()  # requirements that are only an import's name
+    own: tuple[str, ...] = ()  # the packages that the script itself asks for
     test: str | None = None  # for a pytest file: the test to run, or "" to list them
 
     def required(self, package: str) -> list[Requirement]:
         parsed = map(Requirement, self.requirements)
         return [each for each in parsed if canonicalize_name(each.name) == package]
+
+    def but(self, **options: Any) -> "Repro":
+        return replace(self, options=self.options.model_copy(update=options))
+
+    def seeded(self) -> "Repro":
+        return self.but(seed=self.options.seed or 0)
 
     @cached_property
     def code(self) -> str:
@@ -62,6 +70,12 @@ def load(path: Path, options: Options, profiles: Profiles) -> Repro:
     return from_source(read_source(path), str(path), options, profiles, path.parent)
 
 
+def load_tests(path: Path, options: Options, profiles: Profiles, test: str = "") -> Repro:
+    """A pytest file. With no `test`, running it lists its tests."""
+    options = options.model_copy(update={"with_": [*options.with_, "pytest"]})
+    return replace(from_source(read_source(path), str(path), options, profiles, path.parent, ["conftest"]), test=test)
+
+
 def read_source(path: Path) -> str:
     data = read_bytes(path, "script", SCRIPT_LIMIT)
     try:
@@ -72,7 +86,15 @@ def read_source(path: Path) -> str:
     return _CODING.sub(r"\1utf-8", source)
 
 
-def from_source(source: str, name: str, options: Options, profiles: Profiles, folder: Path | None) -> Repro:
+def from_source(
+    source: str,
+    name: str,
+    options: Options,
+    profiles: Profiles,
+    folder: Path | None,
+    implied: Sequence[str] = (),
+) -> Repro:
+    """`implied` are modules in `folder` that the script gets without importing them."""
     block = read_block(source, name)
     table = block.tool.get("firstbad", {})
     if not isinstance(table, dict):
@@ -82,9 +104,13 @@ def from_source(source: str, name: str, options: Options, profiles: Profiles, fo
     options = options.over(validate(Settings, table, f"the settings of {name}"))
     requires_python = _specifier(block.requires_python, name)
     tree = _parse(source, name, requires_python, options.python)
-    files = _data_files(folder, options.files) | imports.local_modules(tree, folder, Path(name).name)
+    files = _data_files(folder, options.files) | imports.local_modules(tree, folder, Path(name).name, implied)
     if block.dependencies is None:
-        needs = imports.infer(tree, source, files, profiles)
+        given = {
+            options.package or "",
+            *(canonicalize_name(Requirement(each).name) for each in options.with_),
+        }
+        needs = imports.infer(tree, source, files, profiles, given)
     else:
         needs = imports.Needs(block.dependencies)
     return Repro(
@@ -95,7 +121,8 @@ def from_source(source: str, name: str, options: Options, profiles: Profiles, fo
         requires_python=requires_python & SpecifierSet(f">=3.{_oldest_grammar(source)}"),
         options=options,
         notes=tuple(needs.notes),
-        guessed=frozenset(needs.guessed - {canonicalize_name(Requirement(r).name) for r in options.with_}),
+        guessed=frozenset(needs.guessed),
+        own=tuple(dict.fromkeys(canonicalize_name(Requirement(each).name) for each in needs.requirements)),
     )
 
 
@@ -109,6 +136,12 @@ def read_block(source: str, name: str) -> Block:
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"The script block of {name} is not valid TOML: {error}.", "Mend that line.") from None
     return validate(Block, table, f"the script block of {name}")
+
+
+def without_block(source: str) -> str:
+    lines = source.split("\n")
+    inner = _block_lines(lines, "the script")
+    return "\n".join(lines[: inner.start - 1] + lines[inner.stop + 1 :]) if inner.start else source
 
 
 def _block_lines(lines: list[str], name: str) -> range:

@@ -88,7 +88,11 @@ def classify(
     if ending.stopped == "lasted":
         return "pass", None, f"still running after {job.pass_after:g} s (--pass-after)"
     if ending.stopped:
-        return "timeout", _from_stack("Timeout", "the script did not finish", stack, job), f"after {job.timeout:g} s"
+        return (
+            "timeout",
+            _from_stack("Timeout", "the script did not finish", stack, job),
+            f"after {job.timeout:g} s",
+        )
     if ending.code and ending.code < 0:
         return "crash", _from_stack("Signal", _signal_name(-ending.code), stack, job), ""
     if ending.code:

@@ -23,7 +23,7 @@ class Job(Record):
     watch: list[str] = []
     seed: int | None = None
     network: bool = False
-    timed: bool = False
+    timed: str = ""  # names a series of measurements, which are comparable with no others
     needs_private_network: bool = False
     failures: Failures
     # What follows only decides when a run is stopped, or what more is recorded. See `Outcome.holds_for`.

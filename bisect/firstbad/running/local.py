@@ -43,14 +43,18 @@ class LocalExecutor:
         return self.machine.options.jobs or 1
 
     def prepare(self, job: Job) -> None:
-        with self.environments.use(job.lock, job.installer, job.label):
+        with self.machine.cache.using("processor"), self.environments.use(job.lock, job.installer, job.label):
             pass
 
     def run(self, job: Job) -> Outcome:
         disturbances: list[Disturbed] = []
+        turn = self.machine.cache.alone if job.timed else self.machine.cache.using
         for _ in range(_ATTEMPTS):
             try:
-                with self.environments.use(job.lock, job.installer, job.label) as environment:
+                with (
+                    turn("processor"),
+                    self.environments.use(job.lock, job.installer, job.label) as environment,
+                ):
                     self.machine.listener(Event("stage", "running", job.label))
                     return self._run(job, environment)
             except Disturbed as disturbance:
@@ -76,7 +80,7 @@ class LocalExecutor:
         return code if code >= 0 else 128 - code
 
     def close(self) -> None:
-        self.environments.close()
+        """Nothing outlives a run."""
 
     def _run(self, job: Job, environment: Environment) -> Outcome:
         machine, output = self.machine, endings.watch_output(job)
@@ -133,7 +137,12 @@ class LocalExecutor:
                 workspace,
                 Command(
                     [str(environment.python), str(workspace.probe)],
-                    View(scratch, [environment.path, prefix], hidden=[self.machine.cache.root], network=job.network),
+                    View(
+                        scratch,
+                        [environment.path, prefix],
+                        hidden=[self.machine.cache.root],
+                        network=job.network,
+                    ),
                     workspace.folder,
                     workspace.variables(environment.path),
                     threads=job.process_limit * _THREADS_PER_PROCESS,

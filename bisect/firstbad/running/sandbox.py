@@ -95,7 +95,13 @@ def _mounts(view: View) -> list[list[str]]:
 
 
 def _bubblewrap(mounts: list[list[str]], network: bool) -> list[str]:
-    argv = [shutil.which("bwrap") or "bwrap", "--unshare-user", "--unshare-pid", "--unshare-ipc", "--as-pid-1"]
+    argv = [
+        shutil.which("bwrap") or "bwrap",
+        "--unshare-user",
+        "--unshare-pid",
+        "--unshare-ipc",
+        "--as-pid-1",
+    ]
     argv += [] if network else ["--unshare-net", "--unshare-uts", "--hostname", "localhost"]
     argv += ["--cap-drop", "ALL", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
     argv += ["--ro-bind", "/proc/sys", "/proc/sys"]
@@ -109,7 +115,14 @@ def _bubblewrap(mounts: list[list[str]], network: bool) -> list[str]:
 
 def _unshare(network: bool) -> list[str]:
     argv = [shutil.which("unshare") or "unshare", "--user", "--map-root-user", "--mount", "--ipc"]
-    return [*argv, "--pid", "--fork", "--kill-child", "--mount-proc", *([] if network else ["--net", "--uts"])]
+    return [
+        *argv,
+        "--pid",
+        "--fork",
+        "--kill-child",
+        "--mount-proc",
+        *([] if network else ["--net", "--uts"]),
+    ]
 
 
 @cache

@@ -8,8 +8,8 @@ import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BufferedReader
 from pathlib import Path
-from typing import IO
 
 from pydantic import ValidationError
 
@@ -120,7 +120,7 @@ class Workspace:
         with self._open(leaf.blob) as file:
             if not file or os.fstat(file.fileno()).st_size != leaf.size:
                 return None
-            blob = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+            blob = hashlib.file_digest(file, "sha256").hexdigest()
             draft = store / f".{blob}.{self._scratch.name}"
             file.seek(0)
             with draft.open("wb") as copy:
@@ -129,7 +129,7 @@ class Workspace:
             return blob
 
     @contextmanager
-    def _open(self, name: str) -> Iterator[IO[bytes] | None]:
+    def _open(self, name: str) -> Iterator[BufferedReader | None]:
         """A plain file of the probe's. A link could point at the user's files, and a pipe would block."""
         path = self._probe_folder / name
         try:

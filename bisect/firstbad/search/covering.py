@@ -21,9 +21,7 @@ GREEDY_TRIES = 12
 MAX_COMPLETIONS = 500
 
 
-def pairwise(
-    axes: Mapping[str, Sequence[str]], possible: Callable[[dict[str, str]], bool]
-) -> list[dict[str, str]]:
+def pairwise(axes: Mapping[str, Sequence[str]], possible: Callable[[dict[str, str]], bool]) -> list[dict[str, str]]:
     """Return possible cells that cover every pair of values found in a possible cell.
 
     The answer depends only on the arguments. `possible` sees whole cells, each at most once.

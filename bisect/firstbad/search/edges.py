@@ -71,6 +71,10 @@ def window(history: History, verdicts: Verdicts, anchor: int) -> Window | int:
         if isinstance(edge, int):
             return edge
         edges.append(edge)
+    # The last release of an older line, uploaded after the bug was last seen, may have got the fix too.
+    for index in range(edges[0].bad + 1, edges[1].bad) if edges[1].good is not None else ():
+        if index not in verdicts and history.older(index + 1, index) and history.older(edges[1].bad, index):
+            return index
     return Window(edges[0], edges[1], sorted(backports))
 
 
@@ -111,7 +115,7 @@ def _witness(history: History, verdicts: Verdicts, edge: Edge, step: int) -> int
 
 def nearest_edge(history: History, verdicts: Verdicts, bad: int, step: int) -> Edge | int:
     """Where the run of bad builds ends, going from `bad` in the direction of `step`."""
-    good, unknown = None, []
+    good, unknown = None, list[int]()
     for index in sorted((index for index in verdicts if (index - bad) * step > 0), reverse=step < 0):
         if verdicts[index] == "good":
             good = index
@@ -152,6 +156,14 @@ def explore(history: History, tried: Iterable[int], start: int = 0) -> int | Non
         return None
     low, high = max(gaps, key=lambda gap: (history.weight(gap[0] + 1, gap[1] - 1), gap[0]))
     return history.likeliest(low, high)
+
+
+def open_spans(verdicts: Verdicts) -> list[tuple[int, int]]:
+    """Pairs of neighbouring observations, one of them bad, between which an edge still hides."""
+    pairs = pairwise(sorted(verdicts))
+    return [
+        (low, high) for low, high in pairs if high - low > 1 and (verdicts[low] == "bad") != (verdicts[high] == "bad")
+    ]
 
 
 def lookahead(ask: Callable[[Verdicts], object], verdicts: Verdicts, count: int) -> list[int]:

@@ -65,9 +65,7 @@ def wanted(axes: Axes, results: Results, tried: Set[Cell]) -> list[Cell]:
     for failing, passing in _unexplained_pairs(proven, results):
         if cell := _next_between(failing, passing, results, done):
             return [cell]
-    return _to_clear_bystanders(values, proven, results, done) or _to_map_factors(
-        values, proven, results, done
-    )
+    return _to_clear_bystanders(values, proven, results, done) or _to_map_factors(values, proven, results, done)
 
 
 def _deciding_axes(varied: list[int], results: Results) -> tuple[list[int], list[int]]:
@@ -111,9 +109,7 @@ def _unexplained_pairs(proven: list[int], results: Results) -> list[tuple[Cell, 
     for cell, failed in sorted(results.items()):
         groups[_project(cell, proven)][failed].append(cell)
     pairs = [
-        pair
-        for group in groups.values()
-        for pair in product(group[True][:MAX_COMPARED], group[False][:MAX_COMPARED])
+        pair for group in groups.values() for pair in product(group[True][:MAX_COMPARED], group[False][:MAX_COMPARED])
     ]
     return sorted(pairs, key=lambda pair: len(_differing(*pair)))[:MAX_WALKS]
 
@@ -151,9 +147,7 @@ def _to_clear_bystanders(
     return list(dict.fromkeys(cells))
 
 
-def _to_map_factors(
-    values: list[Sequence[str]], proven: list[int], results: Results, done: Set[Cell]
-) -> list[Cell]:
+def _to_map_factors(values: list[Sequence[str]], proven: list[int], results: Results, done: Set[Cell]) -> list[Cell]:
     """A cell for each untried combination of the factors that is one step from a failing one."""
     if len(proven) > MAX_FACTORS:
         return []
@@ -192,9 +186,7 @@ def _boxes(failing: set[Cell], values: list[Sequence[str]]) -> Iterator[list[set
             continue
         box = [{value} for value in point]
         for axis, options in enumerate(values):
-            box[axis] = {
-                v for v in options if failing.issuperset(product(*box[:axis], [v], *box[axis + 1 :]))
-            }
+            box[axis] = {v for v in options if failing.issuperset(product(*box[:axis], [v], *box[axis + 1 :]))}
         covered.update(product(*box))
         yield box
 

@@ -109,9 +109,7 @@ class NoisySearch:
         first, last = _shortest_span(mass, end if flat else edge + 1, confidence)
         span = int(builds[first]), int(builds[last])
         if flat:
-            return Estimate(
-                None, int(builds[0]) if rising else None, rising, belief.no_edge, span, rate, rate
-            )
+            return Estimate(None, int(builds[0]) if rising else None, rising, belief.no_edge, span, rate, rate)
         rising = self._rising[direction]
         older, newer = _failed_share(counts[: edge + 1]), _failed_share(counts[edge + 1 :])
         rates = (newer, older) if rising else (older, newer)

@@ -324,6 +324,4 @@ def _report(kind: Kind, edge: _Comparison, whole: _Comparison) -> Shift:
         typical=(old, new),
         p_value=edge.p_value,
     )
-    return (
-        replace(shift, before=edge.old, after=edge.new, share=_share(edge, whole)) if whole.differs else shift
-    )
+    return replace(shift, before=edge.old, after=edge.new, share=_share(edge, whole)) if whole.differs else shift

@@ -123,7 +123,13 @@ def _from_pip() -> dict[str, str]:
         return {}
     shared = [Path(folder) / "pip.conf" for folder in platformdirs.site_config_dir("pip", multipath=True).split(":")]
     users = [Path.home() / ".pip" / "pip.conf", platformdirs.user_config_path("pip") / "pip.conf"]
-    files = [*shared, Path("/etc/pip.conf"), *users, Path(sys.prefix) / "pip.conf", *([Path(named)] if named else [])]
+    files = [
+        *shared,
+        Path("/etc/pip.conf"),
+        *users,
+        Path(sys.prefix) / "pip.conf",
+        *([Path(named)] if named else []),
+    ]
     parser = configparser.RawConfigParser(strict=False)
     for file in files:
         try:

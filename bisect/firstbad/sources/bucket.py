@@ -57,7 +57,9 @@ class Bucket:
     def survey(self, sha: str) -> tuple[frozenset[int], datetime | None]:
         """The Pythons that a commit has wheels for, and when those were uploaded."""
         for version in self._layout.versions:
-            urls = {url: minor for minor in tags.minors() for url in self._urls(self._layout.commit, [version], minor, sha)}
+            urls = {
+                url: minor for minor in tags.minors() for url in self._urls(self._layout.commit, [version], minor, sha)
+            }
             if found := {urls[url]: made for url in urls if (made := self._uploaded(url))}:
                 return frozenset(found), min(found.values())
         return frozenset(), None

@@ -146,7 +146,7 @@ class Checkouts:
         if not tree.repository:
             return wheel, None
         inside = commit_in(self._machine.wheels.path(wheel), self._profile.source)
-        names = filter(None, [inside, base.number and self._tags(tree.repository).get(base.number)])
+        names = filter(None, [inside, self._tags(tree.repository).get(base.number) if base.number else None])
         return wheel, next((commit.sha for commit in map(tree.repository.commit, names) if commit), None)
 
     def _ancestors(self, tree: Tree) -> Iterator[CommitTree]:
@@ -162,8 +162,8 @@ class Checkouts:
         """By the commits between them, since a release is cut weeks before it is uploaded; else by date."""
         if chosen := self._base or self._own_release(tree):
             return chosen
-        when = build.made or datetime.now(UTC)
-        nearby = sorted(reversed(self._releases()), key=lambda each: abs((each.made or when) - when))[:_NEARBY]
+        when, newest_first = build.made or datetime.now(UTC), reversed(self._releases())
+        nearby = sorted(newest_first, key=lambda each: abs((each.made or when) - when))[:_NEARBY]
         if tree.repository and tree.head:
             known = self._tags(tree.repository)
             spans = {each: f"{known[each.number]}...{tree.head}" for each in nearby if each.number in known}

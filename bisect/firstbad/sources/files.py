@@ -45,7 +45,9 @@ def build_of(machine: Machine, package: str, wheel: Wheel, label: str, spelling:
 
 def _requires_python(path: Path) -> str | None:
     with zipfile.ZipFile(path) as archive:
-        name = next(each for each in archive.namelist() if each.endswith(".dist-info/METADATA") and each.count("/") == 1)
+        name = next(
+            each for each in archive.namelist() if each.endswith(".dist-info/METADATA") and each.count("/") == 1
+        )
         return BytesHeaderParser().parsebytes(archive.read(name)).get("Requires-Python")
 
 

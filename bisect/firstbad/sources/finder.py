@@ -33,6 +33,10 @@ class Finder:
     def releases(self) -> list[Build]:
         return releases.all_releases(self._machine, self.package)
 
+    @property
+    def has_releases(self) -> bool:
+        return self._machine.catalogue.has(self.package)
+
     @cached_property
     def nightlies(self) -> list[Build]:
         return nightlies.all_nightlies(self._machine, self.package)
@@ -63,8 +67,8 @@ class Finder:
     def find(self, spelling: str) -> Build:
         text = spelling.strip()
         kind, _, detail = text.partition(":")
-        if text.lower() == "latest":
-            return self._latest()
+        if text.lower() in ("latest", "previous"):
+            return self._newest(2 if text.lower() == "previous" else 1)
         if kind.lower() == "nightly":
             return self._nightly(detail)
         if kind.lower() == "commit":
@@ -78,9 +82,12 @@ class Finder:
                 return self.checkouts.of_folder(Path(text).expanduser(), text)
         raise InputError(f"{redact(text)!r} is not a build of {self.package}.", f"Give {SPELLINGS}.")
 
-    def _latest(self) -> Build:
+    def _newest(self, place: int) -> Build:
         candidates = self.within(None, pre=False) or self.releases
-        return ([build for build in candidates if build.pythons and not build.yanked] or candidates)[-1]
+        usable = [build for build in candidates if build.pythons and not build.yanked] or candidates
+        if len(usable) < place:
+            raise InputError(f"{self.package} has only one release, {usable[0].label}.", "Name another build.")
+        return usable[-place]
 
     def _version(self, number: Version) -> Build:
         pool = self.nightlies if number.is_devrelease and not self._has_bucket else []

@@ -23,7 +23,16 @@ def git(folder: Path, *arguments: str) -> bytes | None:
     """git's output, or None if it fails."""
     inherited = {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")}
     env = inherited | {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
-    argv = ["git", "-c", "core.fsmonitor=false", "-c", "log.showSignature=false", "-C", str(folder), *arguments]
+    argv = [
+        "git",
+        "-c",
+        "core.fsmonitor=false",
+        "-c",
+        "log.showSignature=false",
+        "-C",
+        str(folder),
+        *arguments,
+    ]
     try:
         done = subprocess.run(argv, capture_output=True, env=env, stdin=subprocess.DEVNULL)
     except FileNotFoundError:

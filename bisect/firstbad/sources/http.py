@@ -71,7 +71,12 @@ class Http:
         for pause in (*_PAUSES, None):
             try:
                 with self._session.request(
-                    method, url, headers={"Accept": accept}, auth=self.credentials(url), stream=True, timeout=timeout()
+                    method,
+                    url,
+                    headers={"Accept": accept},
+                    auth=self.credentials(url),
+                    stream=True,
+                    timeout=timeout(),
                 ) as response:
                     if response.status_code in absent:
                         return None

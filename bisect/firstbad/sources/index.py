@@ -105,6 +105,9 @@ class Catalogue:
             self._listings[project] = listing
         return listing.releases
 
+    def has(self, project: str) -> bool:
+        return bool(self.releases(project, date.min))
+
     def matching(self, project: str, specifier: SpecifierSet, day: date | None) -> list[Release]:
         """The releases that a resolver could take for a requirement on that day, oldest first."""
         pinned = is_pin(specifier)
@@ -134,7 +137,11 @@ class Catalogue:
             return (path.read_bytes(), False, url) if path.is_file() else None
         return self._http.fetch(
             url,
-            lambda response: (response.content, "json" in response.headers.get("Content-Type", ""), response.url),
+            lambda response: (
+                response.content,
+                "json" in response.headers.get("Content-Type", ""),
+                response.url,
+            ),
             accept=_ACCEPT,
             absent=self._absent,
         )
@@ -178,7 +185,10 @@ def _release(number: Version, packages: list["DistributionPackage"]) -> Release:
     times = [each.upload_time for each in packages if each.upload_time]
     return Release(
         version=str(number),
-        uploaded=min((time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC) for time in times), default=None),
+        uploaded=min(
+            (time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC) for time in times),
+            default=None,
+        ),
         yanked=all(each.is_yanked for each in packages),
         files=[
             File(each.filename, each.url, each.digests.get("sha256"), each.size, each.requires_python)

@@ -50,7 +50,9 @@ class CommitTree:
         return git(self.repository.path, "show", f"{self.head}:{path}")
 
     def files(self, wanted: Callable[[str], object]) -> dict[str, bytes]:
-        names = list(filter(wanted, self.repository.names("ls-tree", "-r", "-z", "--name-only", "--full-tree", self.head)))
+        names = list(
+            filter(wanted, self.repository.names("ls-tree", "-r", "-z", "--name-only", "--full-tree", self.head))
+        )
         folders = sorted({name.partition("/")[0] for name in names})
         data = git(self.repository.path, "archive", self.head, *folders) if folders else None
         if not data:

@@ -35,7 +35,8 @@ def name_and_version(filename: str) -> tuple[str, str]:
         name, version, _, _ = parse_wheel_filename(filename)
     except InvalidWheelFilename:
         raise InputError(
-            f"{filename} is not a wheel's name.", "Keep its original name, such as ray-2.5.1-cp39-cp39-any.whl."
+            f"{filename} is not a wheel's name.",
+            "Keep its original name, such as ray-2.5.1-cp39-cp39-any.whl.",
         ) from None
     return name, str(version)
 
@@ -93,7 +94,12 @@ class Wheels:
         return wheel
 
     def download(
-        self, url: str, sha256: str | None = None, *, mutable: bool = False, absent: Container[int] = (404, 410)
+        self,
+        url: str,
+        sha256: str | None = None,
+        *,
+        mutable: bool = False,
+        absent: Container[int] = (404, 410),
     ) -> Wheel | None:
         """None where there is no such file. A `mutable` address is asked again unless its ETag is unchanged."""
         key = digest(redact(url), sha256)

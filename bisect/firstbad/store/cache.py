@@ -54,6 +54,13 @@ class Cache:
             yield
 
     @contextmanager
+    def alone(self, name: str) -> Iterator[None]:
+        """Waits until nobody is `using` it, and keeps them out."""
+        with self._usage(name) as lock:
+            lock.acquire_write()
+            yield
+
+    @contextmanager
     def unused(self, name: str) -> Iterator[bool]:
         """Whether nobody is `using` it; if so, nobody can until the block ends."""
         with self._usage(name) as lock:

@@ -18,7 +18,7 @@ def sections(finding: BisectFinding) -> list[Section]:
         _bug(finding),
         section(
             "Cause",
-            *parts.cause_blocks("Due to", finding.cause),
+            *parts.cause_blocks("Due to", None if finding.cause == finding.fix_cause else finding.cause),
             *parts.cause_blocks("Fixed by", finding.fix_cause),
         ),
         _commits(finding),
@@ -138,10 +138,7 @@ def _commits(finding: BisectFinding) -> Section:
 
 
 def _other_failures(finding: BisectFinding) -> Section:
-    rows = (
-        row(parts.listed(other.builds), parts.signature_cell(other.signature))
-        for other in finding.other_failures
-    )
+    rows = (row(parts.listed(other.builds), parts.signature_cell(other.signature)) for other in finding.other_failures)
     return section("Other failures", table(["Builds", "Failure"], rows))
 
 
@@ -152,7 +149,7 @@ def _measurement(finding: BisectFinding) -> Section:
         facts(
             ("Effect", _effect(finding.effect) if finding.effect else ""),
             ("Failure rate", "" if rate is None else _percent(rate)),
-            ("Confidence", "" if confidence is None else _percent(confidence)),
+            ("Confidence", "" if confidence in (None, 1) and rate is None else _percent(confidence or 0)),
             ("Credible span", parts.listed(finding.credible_span)),
         ),
     )

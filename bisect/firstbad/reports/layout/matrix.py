@@ -27,8 +27,7 @@ def _grid(finding: MatrixFinding, width: int) -> Table | None:
     if finding.axes and _width(wide := _last_axis_across(finding)) <= width:
         return wide
     rows = [
-        _row([cell.axes.get(name, "") for name in finding.axes], [_result(finding, cell)])
-        for cell in finding.cells
+        _row([cell.axes.get(name, "") for name in finding.axes], [_result(finding, cell)]) for cell in finding.cells
     ]
     return Table([*finding.axes, "Result"], rows, grid=True)
 
@@ -40,9 +39,7 @@ def _last_axis_across(finding: MatrixFinding) -> Table:
         labels = tuple(cell.axes.get(name, "") for name in down)
         lines[labels][cell.axes.get(across, "")] = _result(finding, cell)
     columns = dict.fromkeys([*finding.axes[across], *(value for line in lines.values() for value in line)])
-    rows = [
-        _row(list(labels), [line.get(value, _NOT_RUN) for value in columns]) for labels, line in lines.items()
-    ]
+    rows = [_row(list(labels), [line.get(value, _NOT_RUN) for value in columns]) for labels, line in lines.items()]
     return Table([*down, *(f"{across}={parts.short(value)}" for value in columns)], rows, grid=True)
 
 

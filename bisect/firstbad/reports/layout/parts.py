@@ -124,9 +124,7 @@ def differences_blocks(differences: Sequence[Difference], left: str, right: str)
     ]
 
 
-def lock_changes_table(
-    changes: Mapping[str, tuple[str | None, str | None]], left: str, right: str
-) -> Table | None:
+def lock_changes_table(changes: Mapping[str, tuple[str | None, str | None]], left: str, right: str) -> Table | None:
     rows = (row(name, old or "absent", new or "absent") for name, (old, new) in changes.items())
     return table(["Package", short(left), short(right)], rows)
 

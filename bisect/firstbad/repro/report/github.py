@@ -104,9 +104,7 @@ def _origin(url: str) -> str:
 def _configured_api() -> str:
     url = os.environ.get("GITHUB_API_URL", "").strip()
     if url and not _origin(url):
-        raise InputError(
-            "GITHUB_API_URL is not a web address.", "Set it like https://HOST/api/v3, or unset it."
-        )
+        raise InputError("GITHUB_API_URL is not a web address.", "Set it like https://HOST/api/v3, or unset it.")
     return url and _origin(url) + urlsplit(url).path.rstrip("/")
 
 

@@ -28,9 +28,7 @@ _BOX_CODE = re.compile(r"([❱>] *)?\d+(?: |$)[│| ]*(.*)")
 _IPYTHON_TOP = re.compile(r"([\w.()]{1,200}?) *Traceback \(most recent call last\)")
 _IPYTHON_FRAMES = (
     re.compile(r"File (?P<file>.+?):(?P<line>\d+)(?:, in (?P<function>[\w<>.]+).*)?"),
-    re.compile(
-        r"(?:Cell|Input) (?P<file>In ?\[\d+\])(?:, line (?P<line>\d+))?(?:, in (?P<function>\w+)?.*)?"
-    ),
+    re.compile(r"(?:Cell|Input) (?P<file>In ?\[\d+\])(?:, line (?P<line>\d+))?(?:, in (?P<function>\w+)?.*)?"),
     re.compile(r"(?P<file><[\w -]+>|[^\s\d].*?\.(?:py[cx]?|pxi|ipynb|so)) in (?P<function>[\w.]+|<\w+>)?.*"),
 )
 _IPYTHON_ARROW = re.compile(r"-*> *(\d+) ?(.*)")

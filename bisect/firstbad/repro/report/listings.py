@@ -9,9 +9,7 @@ from firstbad.repro.report.packages import PYTHON, Vocabulary, distribution
 
 _LONGEST_LINE = 2000
 
-_DECORATION = re.compile(
-    r"^(?:[-*+•#>]++ |\d\. |[-+](?=\w[\w.-]*+==)|\[(?:pip3?|conda)\] |[├└│─]++ ?)++|\*\*|`"
-)
+_DECORATION = re.compile(r"^(?:[-*+•#>]++ |\d\. |[-+](?=\w[\w.-]*+==)|\[(?:pip3?|conda)\] |[├└│─]++ ?)++|\*\*|`")
 _ASIDE = re.compile(r" ?\([^()]*\)")
 _PIN = re.compile(rf"(?<![\w.-])({NAME})(?:\[[\w, -]*\])? ?===? ?({NUMBER})(?![\w])")
 _INSTALL = re.compile(r"\b(?:pip3?|pipx|conda|uvx?|poetry|pdm)\b.{0,60}\b(?:install|add|run)\b|--with\b")
@@ -20,9 +18,7 @@ _ROW = re.compile(
     rf"\|? ?(?P<name>{NAME})(?: ?[:|=] ?| - | (?:\(!\) )?|-)v?"
     rf"(?P<number>{NUMBER})(?P<rest>(?:[ ,.]|=(?=py)).*)?"
 )
-_FIELD = re.compile(
-    r"(?P<label>[^:]{0,120}?\bversions?\b[^:\d]{0,60}?) ?(?::|\||=| - |\?) ?(?P<value>.*)", re.I
-)
+_FIELD = re.compile(r"(?P<label>[^:]{0,120}?\bversions?\b[^:\d]{0,60}?) ?(?::|\||=| - |\?) ?(?P<value>.*)", re.I)
 _BARE = re.compile(rf"[(\['\"]{{0,2}}(?:[vV]|(?i:version):? )?{NUMBER}")
 _COMMIT = re.compile(
     rf"(?:(?i:\b(?:commit|revision|rev|sha|hash|master|main))\W{{1,4}}|@ ?|\+g?(?:it)?\.?|\d-g|^)({HASH})"
@@ -158,9 +154,7 @@ class Listing:
             pairs = zip((match["number"], second[1]), self._senses, strict=True)
             return [Mention(name, number, Weight.LISTED, sense) for number, sense in pairs]
         is_native = name != PYTHON and re.match(r" (?:\w*_)?h[0-9a-f]{7}_\d", rest)
-        is_prose = re.search(r"(?<!\w)\d+\.\d", rest) or (
-            cues.sense(rest) and not self._rows and not self._fenced
-        )
+        is_prose = re.search(r"(?<!\w)\d+\.\d", rest) or (cues.sense(rest) and not self._rows and not self._fenced)
         if is_native or is_prose:
             return []
         return [Mention(name, match["number"], Weight.LISTED, self._sense())]
@@ -192,13 +186,7 @@ class Listing:
         before = line[: match.start()]
         named = [name for word in re.findall(NAME, before) if (name := self.vocabulary.recognise(word))]
         in_section = self._owners is not None or re.match(r"(?:git )?commit|.{0,30}version", line, re.I)
-        owner = (
-            named[-1]
-            if named
-            else next(iter(self._owners or []), self.vocabulary.subject)
-            if in_section
-            else None
-        )
+        owner = named[-1] if named else next(iter(self._owners or []), self.vocabulary.subject) if in_section else None
         if owner and owner != PYTHON:
             self.commits.setdefault(owner, match[1])
 

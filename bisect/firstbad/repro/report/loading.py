@@ -25,9 +25,7 @@ def load(source: str) -> str:
     if not text.strip():
         raise InputError("The report is empty.", "Give the text of a bug report, or its address on GitHub.")
     if _WEB_PAGE.match(text):
-        raise InputError(
-            "The report is a page of HTML.", "Give the issue's address, or copy the page's text."
-        )
+        raise InputError("The report is a page of HTML.", "Give the issue's address, or copy the page's text.")
     return unpack_json(text)
 
 

@@ -124,9 +124,7 @@ def _clause_senses(clauses: list[str]) -> list[cues.Sense | None]:
         sense = own[index]
         if not sense and following is not None and (not previous or _OPENER.match(clause)):
             continues = not any(map(_CONTRAST.match, clauses[index + 1 : following + 1]))
-            if continues and (
-                not _VERSION.search(clauses[following]) or clauses[following].startswith("and")
-            ):
+            if continues and (not _VERSION.search(clauses[following]) or clauses[following].startswith("and")):
                 sense = own[following]
         if not sense and previous:
             sense = previous if not _CONTRAST.match(clause) else "bad" if previous == "good" else "good"

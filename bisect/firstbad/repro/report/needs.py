@@ -6,9 +6,7 @@ from collections.abc import Iterator
 
 from firstbad.repro.report import syntax
 
-_READS_FILE = re.compile(
-    r"(?:^|\.)(?:open|load\w*|read_\w+|imread|from_file|genfromtxt|restore|from_checkpoint)$"
-)
+_READS_FILE = re.compile(r"(?:^|\.)(?:open|load\w*|read_\w+|imread|from_file|genfromtxt|restore|from_checkpoint)$")
 _WRITES_FILE = re.compile(r"(?:^|\.)(?:save\w*|to_\w+|write\w*|dump)$")
 _PATH = re.compile(r"[\w./\\:~ -]*(?:\.[A-Za-z]\w{0,8}|/[\w.-]*)")
 _LOCAL = re.compile(r"://(?:localhost|127\.0\.0\.1|0\.0\.0\.0)")
@@ -86,9 +84,7 @@ def elsewhere(text: str) -> list[str]:
 def _by_calls(calls: list[ast.Call], script: str) -> Iterator[str]:
     written = {text for call in calls if _writes(call) for text in _strings(call)}
     read = [text for call in calls if _READS_FILE.search(syntax.dotted(call)) for text in _strings(call)[:1]]
-    if files := [
-        text for text in read if text not in written and "://" not in text and _PATH.fullmatch(text)
-    ]:
+    if files := [text for text in read if text not in written and "://" not in text and _PATH.fullmatch(text)]:
         yield f"reads files that the report does not hold: {', '.join(list(dict.fromkeys(files))[:5])}"
     addresses = re.findall(r"""["']((?:https?|s3|gs|wss?)://[^\s"']{1,200})""", script)
     if remote := [address for address in addresses if not _LOCAL.search(address)]:
@@ -99,9 +95,7 @@ def _by_calls(calls: list[ast.Call], script: str) -> Iterator[str]:
 
 def _strings(call: ast.Call) -> list[str]:
     values = [*call.args, *(keyword.value for keyword in call.keywords)]
-    return [
-        each.value[:200] for each in values if isinstance(each, ast.Constant) and isinstance(each.value, str)
-    ]
+    return [each.value[:200] for each in values if isinstance(each, ast.Constant) and isinstance(each.value, str)]
 
 
 def _writes(call: ast.Call) -> bool:

@@ -55,9 +55,7 @@ _BEFORE_VERSION = """
 _PLATFORM_NAMES = frozenset(_PLATFORMS.split())
 _NOT_PACKAGE_NAMES = frozenset([*_PLATFORMS.split(), *_BEFORE_VERSION.split()])
 _INSTALLED = re.compile(r"(?:site|dist)-packages[/\\]{1,2}([A-Za-z]\w{1,60})[/\\]")
-_IMPORTED = re.compile(
-    r"(?:^[ \t]*+|>>> |\]: |-c [\"'])(?:import (\w{2,60})|from (\w{2,60})[\w.]*+ import)\b", re.M
-)
+_IMPORTED = re.compile(r"(?:^[ \t]*+|>>> |\]: |-c [\"'])(?:import (\w{2,60})|from (\w{2,60})[\w.]*+ import)\b", re.M)
 
 
 def distribution(word: str) -> str | None:
@@ -92,7 +90,5 @@ def vocabulary(text: str, project: str | None) -> Vocabulary:
 
 
 def _third_party(modules: list[str]) -> list[str]:
-    names = (
-        distribution(module) for module in dict.fromkeys(modules) if module not in sys.stdlib_module_names
-    )
+    names = (distribution(module) for module in dict.fromkeys(modules) if module not in sys.stdlib_module_names)
     return [name for name in dict.fromkeys(names) if name]

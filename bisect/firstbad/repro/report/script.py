@@ -9,9 +9,7 @@ from firstbad.repro.report.snippets import Snippet
 
 _MOST_PARTS = 20
 _FILE_NAME = re.compile(r"(?<![\w/.])(\w{1,60})\.py\b")
-_REMEDY = re.compile(
-    r"work-?around|\bfix(?:es|ed)?\b|\binstead\b|\bsolution\b|\byou (?:can|could|should)\b", re.I
-)
+_REMEDY = re.compile(r"work-?around|\bfix(?:es|ed)?\b|\binstead\b|\bsolution\b|\byou (?:can|could|should)\b", re.I)
 _REPRO = re.compile(r"repro|\bm[rw]e\b|minimal|example", re.I)
 
 
@@ -126,8 +124,7 @@ def _merit(candidate: _Candidate, shown: set[str]) -> tuple[int, ...]:
         any(line.strip() in shown for line in candidate.source.split("\n")),
         any(cues.sense(part.lead) == "bad" or bool(_REPRO.search(part.lead)) for part in candidate.parts),
         # Quoted library source and a version check would otherwise be joined on, as the longer script.
-        isinstance(last.tree, ast.Module)
-        and (wholeness.acts(last.tree) or bool(wholeness.entry_calls(last.tree))),
+        isinstance(last.tree, ast.Module) and (wholeness.acts(last.tree) or bool(wholeness.entry_calls(last.tree))),
         len(candidate.parts),
         len(candidate.source),
     )

@@ -18,14 +18,10 @@ _TOTAL_SIZE = 3 * syntax.LONGEST_SCRIPT
 _IMPORT = re.compile(r"^[ \t`]*+(?:import [\w.]++(?:$|[,;]| as | *#)|from [\w.]++ import )", re.M)
 _TRACEBACK = re.compile(r"Traceback \(most recent call last\)|File \"[^\"]+\", line \d|^-{20,}$")
 _COMMAND = re.compile(r"[!%]{1,2}[a-z]|\$ |(?:pip3?|conda|uv|python[\d.]*) [-\w]")
-_PLACEHOLDER = re.compile(
-    r"^(?:<<|<[a-z ]+>|…|\.\.|\[\.\.\.|etc\b)|\b(?:your|code|here|omitted|snip)\b", re.I
-)
+_PLACEHOLDER = re.compile(r"^(?:<<|<[a-z ]+>|…|\.\.|\[\.\.\.|etc\b)|\b(?:your|code|here|omitted|snip)\b", re.I)
 _OUTPUT_LEAD = re.compile(r"\b(?:outputs?|prints|results?|returns|logs?)\W*$", re.I)
 _REPRS = frozenset({"array", "tensor", "dtype", "matrix", "masked_array", "Decimal", "Timestamp", "Array"})
-_TYPOGRAPHY = str.maketrans(
-    {"\xa0": " ", "\u200b": "", "\u201c": '"', "\u201d": '"', "\u2018": "'", "\u2019": "'"}
-)
+_TYPOGRAPHY = str.maketrans({"\xa0": " ", "\u200b": "", "\u201c": '"', "\u201d": '"', "\u2018": "'", "\u2019": "'"})
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,9 +57,7 @@ def _in_block(block: Block) -> Iterator[Snippet]:
         embedded = []
     for code in embedded:
         source = _tidy(code)
-        yield Snippet(
-            source, syntax.parse(source), block.post, block.lead, "The script is from a shell command."
-        )
+        yield Snippet(source, syntax.parse(source), block.post, block.lead, "The script is from a shell command.")
     if embedded and block.fenced:
         return
     for text, lead in [(block.text, block.lead)] if block.fenced else unfenced_code(block.text):
@@ -84,9 +78,7 @@ def _read(text: str, block: Block, lead: str) -> Snippet | None:
     elif not tree.body:
         is_code = block.tag.startswith("py")
     else:
-        is_output = all(map(_could_be_output, tree.body)) or bool(
-            _OUTPUT_LEAD.search(lead) and _is_one_value(tree)
-        )
+        is_output = all(map(_could_be_output, tree.body)) or bool(_OUTPUT_LEAD.search(lead) and _is_one_value(tree))
         is_code = not is_output
     return Snippet(source, tree, block.post, lead, edit) if is_code else None
 
@@ -109,11 +101,7 @@ def _could_be_output(node: ast.stmt) -> bool:
 
 
 def _is_repr(node: ast.stmt) -> bool:
-    return (
-        isinstance(node, ast.Expr)
-        and isinstance(node.value, ast.Call)
-        and syntax.dotted(node.value) in _REPRS
-    )
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and syntax.dotted(node.value) in _REPRS
 
 
 def _as_python(text: str) -> tuple[str, str]:
@@ -187,7 +175,5 @@ def _ends_in_expression(chunk: Chunk) -> bool:
 def _is_output(chunk: Chunk) -> bool:
     tree = syntax.parse(chunk.text)
     if isinstance(tree, ast.Module):
-        return any(
-            _is_repr(node) or (isinstance(node, ast.AnnAssign) and not node.value) for node in tree.body
-        )
+        return any(_is_repr(node) or (isinstance(node, ast.AnnAssign) and not node.value) for node in tree.body)
     return not chunk.is_code and not _PLACEHOLDER.search(chunk.text.strip())

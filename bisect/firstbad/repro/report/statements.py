@@ -15,9 +15,7 @@ _CODE = re.compile(
     rf"|{_TARGET}[(\[]|\.\.\.$|\"\"\"|'''"
 )
 _TOKEN = re.compile(r"""\"\"\"|'''|"(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|#.*""")
-_NEIGHBOURS = re.compile(
-    r"(?<!\w)(\w++|[)\]`])(?= ++([A-Za-z]\w*+)(?!\w|\"\"))|(?<=\w)([)\]`])(?= ++([A-Za-z]\w*+))"
-)
+_NEIGHBOURS = re.compile(r"(?<!\w)(\w++|[)\]`])(?= ++([A-Za-z]\w*+)(?!\w|\"\"))|(?<=\w)([)\]`])(?= ++([A-Za-z]\w*+))")
 _CLAUSE = re.compile(r"(?:else|finally) ?:|(?:elif|except)\b.*[:(\\]")
 _DEFINITION = re.compile(r"@|(?:async )?def |class ")
 _NEVER_IN_BRACKETS = re.compile(r"import \w|from \S+ import |def |class ")

@@ -9,9 +9,7 @@ from firstbad.repro.report.document import Block, Document
 from firstbad.repro.report.layouts import CHAIN_LINKS, ERROR_NAME, HEADER, restore
 
 _FRAME = re.compile(r'\s*+File "[^"]+", line \d+(?:, in .+)?')
-_ERROR = re.compile(
-    r"(?:(?:[\w<>]{1,60}\.){0,12}_?[A-Z]\w*+(?:\([\w.]+\))?(?::|$)|(?:\w{1,60}\.){1,12}\w++: |error: )"
-)
+_ERROR = re.compile(r"(?:(?:[\w<>]{1,60}\.){0,12}_?[A-Z]\w*+(?:\([\w.]+\))?(?::|$)|(?:\w{1,60}\.){1,12}\w++: |error: )")
 _NAMED_ERROR = re.compile(rf"{ERROR_NAME}(?::|$)")
 _LONE_ERROR = re.compile(rf"(?:^(?:E +|# *)?|`)(?!\S*Warning:)({ERROR_NAME}: [^`]+(?:`[^`]+`[^`]*)*+)")
 _REMOTE = re.compile(r"\bray(?:::|_)[\w.:]{1,200}\(\) \(pid=")

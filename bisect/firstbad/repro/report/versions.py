@@ -106,6 +106,4 @@ def _settle_bad(stated: Stated, package: str, found: list[Mention], good: set[Ve
     if post:
         stated.notes.append("The description lacks versions, so they were taken from a comment.")
     if any(each.weight == first.weight == Weight.FIELD and other != version for each, other in exact):
-        stated.notes.append(
-            f"The report gives several versions of {package}. The first, {version}, was taken."
-        )
+        stated.notes.append(f"The report gives several versions of {package}. The first, {version}, was taken.")

@@ -82,9 +82,7 @@ def _is_plain(function: _Function) -> bool:
 def _is_entry_point(function: _Function, tree: ast.Module) -> bool:
     if not _ENTRY_POINT.match(function.name) or _required(function) or not _is_plain(function):
         return False
-    return function.name.startswith("test") or not any(
-        isinstance(node, ast.Expr | ast.If) for node in tree.body
-    )
+    return function.name.startswith("test") or not any(isinstance(node, ast.Expr | ast.If) for node in tree.body)
 
 
 def acts(tree: ast.Module) -> bool:
@@ -103,9 +101,7 @@ def _is_action(node: ast.stmt) -> bool:
             and any(map(_VERSION_QUERY.search, [*words, syntax.dotted(node.value)]))
             and all(not call.args or syntax.dotted(call) in ("print", "repr") for call in _calls(node))
         )
-        return not is_query and any(
-            isinstance(each, ast.Call | ast.Attribute | ast.Subscript) for each in inside
-        )
+        return not is_query and any(isinstance(each, ast.Call | ast.Attribute | ast.Subscript) for each in inside)
     return True
 
 
@@ -145,12 +141,9 @@ def _elisions(tree: ast.Module) -> Iterator[bool]:
 def _is_stub(node: ast.AST) -> bool:
     """A definition in which `...` is the whole of the intended body."""
     if isinstance(node, ast.ClassDef):
-        bases = [
-            syntax.dotted(base.value if isinstance(base, ast.Subscript) else base) for base in node.bases
-        ]
+        bases = [syntax.dotted(base.value if isinstance(base, ast.Subscript) else base) for base in node.bases]
         empty = _is_dots(node.body[0]) and (
-            node.body[0].lineno == node.lineno
-            or any(re.search("Error|Exception|Base$", base) for base in bases)
+            node.body[0].lineno == node.lineno or any(re.search("Error|Exception|Base$", base) for base in bases)
         )
         return empty or any(base.endswith("Protocol") for base in bases)
     if isinstance(node, _Function):

@@ -22,7 +22,7 @@ def note_compilations() -> None:
 
     def source_to_code(loader: object, data: object, path: object, *more: object, **options: object) -> object:
         note("compiled", str(path))
-        return original(loader, data, path, *more, **options)  # type: ignore[arg-type,call-arg]
+        return original(loader, data, path, *more, **options)  # type: ignore[arg-type]
 
     SourceFileLoader.source_to_code = source_to_code  # type: ignore[assignment,method-assign]
 

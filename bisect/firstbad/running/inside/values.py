@@ -57,7 +57,7 @@ class Table:
             return self.write(path, numbers[0], numbers[1], "f8" if numbers[0].typecode == "d" else "i8", False)
         members = members_of(value)
         if not members:
-            bare = type(value).__repr__ is object.__repr__
+            bare = has_no_repr(value)
             self.leaves[path] = {"kind": "opaque" if bare else "text", "value": repr(value)[:100000]}
         for suffix, member in members:
             self.add(path + suffix, member, parents)
@@ -101,7 +101,8 @@ def as_numpy(value: Any) -> Any:
 
 def as_numbers(value: Any) -> Optional[Tuple[Any, List[int]]]:
     """A rectangular list of numbers as one array, so that it compares with a tensor of the same shape."""
-    shape, level = [], [value]
+    shape: List[int] = []
+    level = [value]
     while level and all(type(row) in (list, tuple) and len(row) == len(level[0]) for row in level):
         if len(shape) > 8:
             return None
@@ -114,6 +115,10 @@ def as_numbers(value: Any) -> Optional[Tuple[Any, List[int]]]:
         return array.array("d" if float in kinds else "q", level), shape
     except OverflowError:
         return None
+
+
+def has_no_repr(value: Any) -> bool:
+    return all("__repr__" not in vars(kind) for kind in type(value).__mro__[:-1])
 
 
 def members_of(value: Any) -> List[Tuple[str, Any]]:
@@ -129,6 +134,6 @@ def members_of(value: Any) -> List[Tuple[str, Any]]:
     if isinstance(value, complex):
         return [(".real", value.real), (".imag", value.imag)]
     is_data = hasattr(value, "__dataclass_fields__") or type(value).__name__ == "SimpleNamespace"
-    if (is_data or type(value).__repr__ is object.__repr__) and hasattr(value, "__dict__"):
+    if (is_data or has_no_repr(value)) and hasattr(value, "__dict__"):
         return members_of({key: member for key, member in vars(value).items() if not key.startswith("_")})
     return []

@@ -1,0 +1,5 @@
+import sys
+
+from firstbad.cli import main
+
+sys.exit(main())

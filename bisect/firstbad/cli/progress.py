@@ -1,0 +1,83 @@
+"""Progress on standard error: a live line on a terminal, plain lines elsewhere."""
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from firstbad.events import Event, Listener
+from firstbad.redaction import redact
+from firstbad.reports.text import one_line
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+
+def _safe(text: str) -> str:
+    return one_line(redact(text), 400)
+
+
+def _left(count: int) -> str:
+    return f"about {count} run{'s' if count > 1 else ''} left" if count else ""
+
+
+class PlainLines:
+    def __init__(self) -> None:
+        self._count = 0
+
+    def __call__(self, event: Event) -> None:
+        if event.kind == "left":
+            self._count = event.count
+            return
+        line = f"{event.build}: {event.text}" if event.build else event.text
+        if event.text == "running" and self._count:
+            line += f" ({_left(self._count)})"
+        self._count = max(self._count - (event.kind == "ran"), 0)
+        with suppress(OSError):  # a full disk or a closed pipe here is no reason to stop
+            sys.stderr.write(_safe(line) + "\n")
+
+
+class LiveLines:
+    """One line for each build in hand; finished ones scroll up."""
+
+    def __init__(self, progress: "Progress") -> None:
+        self._progress = progress
+        self._task = progress.add_task("starting")
+        self._stages: dict[str, str] = {}
+        self._count = 0
+        self._lock = threading.Lock()
+
+    def __call__(self, event: Event) -> None:
+        with self._lock:
+            if event.kind == "left":
+                self._count = event.count
+            elif event.kind == "stage":
+                self._stages[event.build] = event.text
+            else:
+                self._stages.pop(event.build, None)
+                self._count = max(self._count - (event.kind == "ran"), 0)
+                line = _safe(f"{event.build}: {event.text}" if event.build else event.text)
+                is_news = event.kind == "news"
+                self._progress.console.print(
+                    line, style="bold" if is_news else "dim", no_wrap=not is_news, overflow="ellipsis"
+                )
+            in_hand = [f"{build}: {stage}" for build, stage in self._stages.items()][-2:]
+            self._progress.update(
+                self._task, description=_safe(" · ".join(filter(None, [*in_hand, _left(self._count)])))
+            )
+
+
+@contextmanager
+def showing_progress() -> Iterator[Listener]:
+    if not sys.stderr.isatty():
+        yield PlainLines()
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+    columns = SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as progress:
+        yield LiveLines(progress)
+    console.print()

@@ -1,0 +1,89 @@
+"""A module's functions, in a form that comments, docstrings and formatting do not change."""
+
+import ast
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+MODULE = "<module>"
+_Definition = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+@dataclass(frozen=True)
+class Function:
+    """A function or method; or the statements of a module or class that lie outside its functions."""
+
+    name: str  # qualified, as Class.method
+    nodes: tuple[ast.stmt, ...]
+    is_body: bool = False
+
+    @cached_property
+    def text(self) -> str:
+        return "\n".join(map(ast.unparse, self.nodes))
+
+    def spans(self, line: int) -> bool:
+        return any(_first_line(node) <= line <= (node.end_lineno or 0) for node in self.nodes)
+
+    def holds(self, bare_name: str) -> bool:
+        """Whether a frame of that name can be this function, or one nested in it."""
+        return self.name.rpartition(".")[2] == bare_name or f"def {bare_name}(" in self.text
+
+
+def functions_in(source: bytes) -> dict[str, Function]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = _Bare().visit(ast.parse(source))
+    except (SyntaxError, ValueError, RecursionError):
+        return {}
+    found: dict[str, Function] = {}
+    for function in _collect(tree.body, ""):
+        earlier = found.get(function.name)  # a property's setter, an overload, or a branch for another platform
+        found[function.name] = Function(function.name, earlier.nodes + function.nodes) if earlier else function
+    return found
+
+
+def _collect(body: list[ast.stmt], owner: str) -> Iterator[Function]:
+    rest = []
+    for node in body:
+        if isinstance(node, _Definition):
+            yield Function(owner + node.name, (node,))
+        elif isinstance(node, ast.ClassDef):
+            yield from _collect([*_heading(node), *node.body], f"{owner}{node.name}.")
+        else:
+            rest.append(node)
+    if rest:
+        yield Function(owner.removesuffix(".") or MODULE, tuple(rest), is_body=True)
+
+
+def _heading(node: ast.ClassDef) -> list[ast.stmt]:
+    """A class's decorators and bases, as statements of its body."""
+    return [ast.copy_location(ast.Expr(each), each) for each in (*node.decorator_list, *node.bases)]
+
+
+def _first_line(node: ast.stmt) -> int:
+    return min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+
+
+class _Bare(ast.NodeTransformer):
+    """Drops what cannot change behaviour: docstrings, a function's annotations, and u"" prefixes."""
+
+    def visit_Expr(self, node: ast.Expr) -> ast.AST | None:
+        return None if isinstance(node.value, ast.Constant) else self.generic_visit(node)
+
+    def visit_Pass(self, node: ast.Pass) -> None:
+        return None
+
+    def visit_Constant(self, node: ast.Constant) -> ast.AST:
+        node.kind = None
+        return node
+
+    def visit_arg(self, node: ast.arg) -> ast.AST:
+        node.annotation = None
+        return node
+
+    def visit_FunctionDef(self, node: _Definition) -> ast.AST:
+        node.returns = None
+        return self.generic_visit(node)
+
+    visit_AsyncFunctionDef = visit_FunctionDef

@@ -1,0 +1,23 @@
+"""Which of a repro's packages is the one under test."""
+
+from packaging.requirements import Requirement
+
+from firstbad.profiles import Profiles
+from firstbad.repro.script import Repro
+
+
+def subject_of(repro: Repro, profiles: Profiles) -> str | None:
+    """None where that is not clear: the first shortlist with a single name decides."""
+    if repro.options.package:
+        return profiles.package_of(repro.options.package)
+    names = repro.own or [Requirement(each).name for each in repro.requirements]
+    own = list(dict.fromkeys(map(profiles.package_of, names)))
+    described = {profile.name: profile for profile in profiles.all()}
+    helpers = {Requirement(each).name for profile in described.values() for each in profile.imports.values()}
+    shortlists = (
+        own,
+        [name for name in own if name in described and not described[name].is_framework],
+        [name for name in own if name in described or name not in helpers],
+        [name for name in own if not any(each.specifier for each in repro.required(name))],
+    )
+    return next((shortlist[0] for shortlist in shortlists if len(shortlist) == 1), None)

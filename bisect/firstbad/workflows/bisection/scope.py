@@ -1,0 +1,103 @@
+"""Which builds a bisection searches."""
+
+from collections.abc import Sequence
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import InvalidVersion, Version
+
+from firstbad.errors import InputError
+from firstbad.repro.script import Repro
+from firstbad.sources.builds import Build
+from firstbad.sources.finder import Finder
+from firstbad.sources.index import is_pin
+from firstbad.workflows.bisection.identify import Marks
+from firstbad.workflows.bisection.line import Line
+from firstbad.workflows.session import Session
+
+
+def first_line(session: Session, repro: Repro, finder: Finder) -> tuple[Line, Marks]:
+    options = repro.options
+    good, bad = (finder.find(each) if each else None for each in (options.good, options.bad))
+    if good and good == bad:
+        raise InputError(f"--good and --bad are both {good.label}.", "Give two different builds.")
+    if good and bad and good.commit and bad.commit:
+        return _between_commits(session, repro, finder, good, bad)
+    specifier = options.range or _range_of_script(session, repro, finder.package)
+    for name, build in (("good", good), ("bad", bad)):
+        if options.range and build and build.number and not SpecifierSet(options.range).contains(build.number, True):
+            raise InputError(f"--{name} {build.label} is outside the range {options.range}.", "Widen --range.")
+    builds = _merged(_candidates(repro, finder, specifier), [each for each in (good, bad) if each])
+    if good:  # nothing beyond it, on the side away from the bug, matters
+        place = builds.index(good)
+        builds = builds[: place + 1] if bad and builds.index(bad) < place else builds[place:]
+    if not builds:
+        first, last = finder.releases[0].label, finder.releases[-1].label
+        raise InputError(
+            f"No release of {finder.package} is in the range {specifier or 'of final releases'}.",
+            f"Its releases go from {first} to {last}; pre-releases need --pre.",
+        )
+    marks = Marks(
+        good=builds.index(good) if good else None,
+        bad=builds.index(bad) if bad else None,
+        reported=_reported(repro, finder, builds),
+    )
+    return Line(session, repro, f"Releases of {finder.package}", builds), marks
+
+
+def _candidates(repro: Repro, finder: Finder, specifier: str | None) -> list[Build]:
+    """The releases, with the nightlies that lie beyond them at either end. Those in between come later."""
+    options = repro.options
+    if not options.nightlies:
+        return finder.within(specifier, options.pre)
+    releases = finder.within(specifier, options.pre) if finder.has_releases else []
+    nightlies = [
+        each
+        for each in finder.nightlies
+        if not each.number or SpecifierSet(specifier or "").contains(each.number, True)
+    ]
+    if not releases:
+        return nightlies
+    everything = _merged(releases, nightlies)
+    return _merged(releases, [everything[0], everything[-1]] if specifier else [everything[-1]])
+
+
+def _merged(builds: Sequence[Build], more: Sequence[Build]) -> list[Build]:
+    """By version. A build with no version is placed by its date, and a local one goes last."""
+    numbered = {each.number: each for each in (*builds, *more) if each.number}
+    merged = [numbered[number] for number in sorted(numbered)]
+    for build in dict.fromkeys(each for each in (*builds, *more) if not each.number):
+        later = (
+            i for i, each in enumerate(merged) if build.commit and each.made and build.made and each.made > build.made
+        )
+        merged.insert(next(later, len(merged)), build)
+    return merged
+
+
+def _range_of_script(session: Session, repro: Repro, package: str) -> str | None:
+    for requirement in repro.required(package):
+        if requirement.specifier and not is_pin(requirement.specifier):
+            session.note(f"The range is the script's own {requirement}; --range widens it.")
+            return str(requirement.specifier)
+    return None
+
+
+def _reported(repro: Repro, finder: Finder, builds: list[Build]) -> int | None:
+    pins = (next(iter(each.specifier)).version for each in repro.required(finder.package) if is_pin(each.specifier))
+    try:
+        stated = Version(repro.options.reported or next(pins, ""))
+    except InvalidVersion:
+        return None
+    return max((index for index, build in enumerate(builds) if build.number and build.number <= stated), default=None)
+
+
+def _between_commits(session: Session, repro: Repro, finder: Finder, good: Build, bad: Build) -> tuple[Line, Marks]:
+    repository = finder.repository
+    for old, new in ((good, bad), (bad, good)):
+        commits = repository.between(old.label, new.label)
+        if commits and repository.text("merge-base", old.label, new.label) == old.label:
+            builds = [old, *(finder.checkouts.of_commit(repository, commit) for commit in commits[1:])]
+            ends = (0, len(builds) - 1) if old is good else (len(builds) - 1, 0)
+            return Line(session, repro, f"Commits of {finder.package}", builds), Marks(*ends)
+    raise InputError(
+        "Neither of the --good and --bad commits descends from the other.", "Give their merge base as one."
+    )
