@@ -1,5 +1,6 @@
 """For every Ray release with a Linux wheel from 0.7.0 on: can `import ray.rllib` be made to work?"""
 
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -31,7 +32,7 @@ def attempt(script: Path, version: str) -> tuple[Run, str]:
         first = first or run
         if run.outcome == "pass":
             return run, " ".join(framework)
-        if run.outcome == "unbuildable" and not framework:
+        if not re.search(r"tensorflow|torch|\btf\b|NoneType", f"{first.signature} {first.traceback[-400:]}"):
             break
     return first, ""
 

@@ -8,7 +8,7 @@ import os
 import subprocess
 from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from firstbad.envs.interpreters import Interpreter
@@ -53,11 +53,18 @@ def provide(machine: Machine, interpreter: Interpreter, site_packages: Path, mod
             listing = scratch / f"modules-{share}"
             listing.write_text("\n".join(modules[share::count]), "utf-8", "replace")
             argv: list[str | Path] = [interpreter.path, "-I", "-S", "-B", _PROGRAM, pool, site_packages, listing]
-            quiet = subprocess.DEVNULL
-            processes.append(running.enter_context(subprocess.Popen(argv, stdout=quiet, stderr=quiet)))
-            running.callback(processes[-1].kill)
-            if machine.in_background:
-                os.setpriority(os.PRIO_PROCESS, processes[-1].pid, 19)
+            quiet, apart = subprocess.DEVNULL, machine.in_background
+            process = subprocess.Popen(argv, stdout=quiet, stderr=quiet, start_new_session=apart)
+            processes.append(running.enter_context(process))
+            running.callback(process.kill)
+            if apart:
+                _step_back(process.pid)
         while any(process.poll() is None for process in processes):
             if machine.cancel.wait(0.01):
                 raise Cancelled
+
+
+def _step_back(pid: int) -> None:
+    with suppress(OSError):
+        os.setpriority(os.PRIO_PROCESS, pid, 19)
+        Path(f"/proc/{pid}/autogroup").write_text("19")  # Linux shares the CPU by session first

@@ -115,8 +115,9 @@ class Environments:
 
     def _install_soundly(self, environment: Environment, lock: Lock, installer: str) -> dict[str, int]:
         try:
+            began = time.time()
             self._install(environment, lock, installer)
-            sizes, damaged = self._audit(environment, trust=False)
+            sizes, damaged = self._audit(environment, trusted_since=began)
         except Damaged:
             sizes, damaged = {}, list(lock.pins)
         if not damaged:
@@ -126,25 +127,30 @@ class Environments:
         self._installers.forget(damaged)
         self._install(environment, lock, installer)
         # Straight from a download whose hash was checked, a mismatch is the wheel's own RECORD at fault.
-        return self._audit(environment, trust=True)[0]
+        return self._audit(environment, trusted_since=0)[0]
 
     def _install(self, environment: Environment, lock: Lock, installer: str) -> None:
         environment.manifest.unlink(missing_ok=True)
         remove(environment.path)
         self._installers.install(installer, lock, environment.interpreter, environment.path)
 
-    def _audit(self, environment: Environment, trust: bool) -> tuple[dict[str, int], list[str]]:
-        """Each distribution's size by its stamp, and the names of those that do not match their RECORD."""
+    def _audit(self, environment: Environment, trusted_since: float) -> tuple[dict[str, int], list[str]]:
+        """Each distribution's size by its stamp, and the names of those that do not match their RECORD.
+
+        Files unpacked after `trusted_since` came from a download whose hash was just checked.
+        """
         installed = integrity.distributions(environment.site_packages)
         shared = integrity.shared_files(installed)
         sizes, damaged = {}, []
         for distribution in installed.values():
-            stamp, size = integrity.stamp(environment.site_packages, distribution, shared)
-            sizes[stamp] = size
-            if self._cache.store.get("verified", stamp, bool):
+            stamp = integrity.stamp(environment.site_packages, distribution, shared)
+            sizes[stamp.mark] = stamp.size
+            if self._cache.store.get("verified", stamp.mark, bool):
                 continue
-            if trust or integrity.matches_record(environment.site_packages, distribution, shared):
-                self._cache.store.put("verified", stamp, True)
+            if stamp.oldest >= trusted_since or integrity.matches_record(
+                environment.site_packages, distribution, shared
+            ):
+                self._cache.store.put("verified", stamp.mark, True)
             else:
                 damaged.append(distribution.name)
         return sizes, damaged

@@ -21,6 +21,7 @@ from firstbad.machine import Machine
 from firstbad.options import today
 from firstbad.profiles import Companion
 from firstbad.repro.imports import STANDARD
+from firstbad.sources.tags import minor_of
 
 _NEIGHBOURS = (timedelta(days=14), timedelta(days=-14))
 
@@ -129,10 +130,16 @@ def _missing_package(machine: Machine, cell: Cell, lock: Lock, failure: Signatur
     profile = machine.profiles.of(name)
     if (module in STANDARD and not known) or profile.is_framework or profile.name in cell.absent:
         return
-    if name not in lock.pins and machine.catalogue.matching(name, SpecifierSet(), cell.as_of):
+    releases = [] if name in lock.pins else machine.catalogue.matching(name, SpecifierSet(), cell.as_of)
+    if releases:
         guess = "" if known or is_routine(machine, lock, failure) else " (guessed from the import's name)"
-        description = f"added {name}{guess}, which is imported but not declared"
-        yield cell.repaired(description, requirements=(*cell.requirements, name))
+        # Where uv rejects the day's metadata, it would otherwise go back years, to an sdist that compiles for ages.
+        has_wheel = minor_of(cell.python) in releases[-1].wheel_pythons
+        yield cell.repaired(
+            f"added {name}{guess}, which is imported but not declared",
+            requirements=(*cell.requirements, name),
+            wheels_only=(*cell.wheels_only, name) if has_wheel else cell.wheels_only,
+        )
 
 
 def _dependency_fails_to_load(cell: Cell, failure: Signature) -> bool:

@@ -7,6 +7,7 @@ New environments are checked against their wheels' RECORD; kept ones against a s
 import base64
 import csv
 import hashlib
+import math
 import os
 import re
 from collections import Counter
@@ -24,6 +25,13 @@ from firstbad.store.records import digest
 class Distribution:
     name: str
     files: dict[str, str]  # a path within site-packages -> its hash, as RECORD has it
+
+
+@dataclass(frozen=True)
+class Stamp:
+    mark: str  # stays the same so long as none of a distribution's files is written to
+    size: int
+    oldest: float  # the earliest time at which one was written
 
 
 def _metadata(site_packages: Path) -> Iterator[tuple[str, str, Path]]:
@@ -49,17 +57,17 @@ def _record(folder: Path) -> dict[str, str]:
     return {row[0]: row[1] for row in own if row[1].startswith("sha256=")}
 
 
-def stamp(site_packages: Path, distribution: Distribution, shared: set[str]) -> tuple[str, int]:
-    """What stays the same so long as none of its files is written to, and their size."""
-    marks, size = [], 0
+def stamp(site_packages: Path, distribution: Distribution, shared: set[str]) -> Stamp:
+    marks, size, oldest = [], 0, math.inf
     for name in distribution.files.keys() - shared:
         try:
             status = os.stat(f"{site_packages}/{name}")
         except OSError:
+            oldest = 0
             continue
         marks.append(f"{name} {status.st_size} {status.st_mtime_ns} {status.st_ino}")
-        size += status.st_size
-    return digest(sorted(marks), len(distribution.files)), size
+        size, oldest = size + status.st_size, min(oldest, status.st_mtime)
+    return Stamp(digest(sorted(marks), len(distribution.files)), size, oldest)
 
 
 def shared_files(installed: dict[str, Distribution]) -> set[str]:

@@ -36,6 +36,7 @@ _DAMAGE = re.compile(
     r"|Failed to (read from|write to) the (distribution |client )?cache|Failed to install|Size mismatch"
 )
 _BUILD_OUTPUT = re.compile(r"(?s)\[std(?:out|err)\].*?(?=\n\s*hint:|\Z)")
+_CHATTER = re.compile(r"\s*(?i:warning:|Using|Resolved|Prepared|Buil(t|ding)|Download(ed|ing)|Collecting)\s")
 _LONGEST = 3600
 # The default way to build an sdist needs a setuptools of February 2019.
 _FIRST_BUILD_TOOLS = date(2019, 3, 1)
@@ -54,7 +55,7 @@ class ToolFailed(Unbuildable):
 def summarise(output: str) -> str:
     """The cause on one line, with the end of a failed build's output."""
     said = _BUILD_OUTPUT.sub("", output).partition("hint:")[0]
-    lines = [line for line in said.splitlines() if not line.lstrip().lower().startswith(("warning:", "using "))]
+    lines = [line for line in said.splitlines() if not _CHATTER.match(line)]
     text = " ".join(re.sub(r"[\u2500-\u257f\u25b6\u00d7]", " ", " ".join(lines)).split()).removeprefix("error: ")
     built = _BUILD_OUTPUT.search(output)
     last = built[0].strip().splitlines()[-1].strip()[:200] if built else ""

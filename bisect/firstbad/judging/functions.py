@@ -20,20 +20,16 @@ class Function:
 
     @cached_property
     def text(self) -> str:
-        return "\n".join(map(ast.unparse, self.nodes))
+        return ast.unparse(_Bare().visit(ast.Module(list(self.nodes), [])))
 
     def spans(self, line: int) -> bool:
         return any(_first_line(node) <= line <= (node.end_lineno or 0) for node in self.nodes)
-
-    def holds(self, bare_name: str) -> bool:
-        """Whether a frame of that name can be this function, or one nested in it."""
-        return self.name.rpartition(".")[2] == bare_name or f"def {bare_name}(" in self.text
 
 
 def functions_in(source: bytes) -> dict[str, Function]:
     try:
         with warnings.catch_warnings(action="ignore"):
-            tree = _Bare().visit(ast.parse(source))
+            tree = ast.parse(source)
     except (SyntaxError, ValueError, RecursionError):
         return {}
     found: dict[str, Function] = {}
@@ -41,6 +37,12 @@ def functions_in(source: bytes) -> dict[str, Function]:
         earlier = found.get(function.name)  # a property's setter, an overload, or a branch for another platform
         found[function.name] = Function(function.name, earlier.nodes + function.nodes) if earlier else function
     return found
+
+
+def text_of(functions: dict[str, Function], source: bytes, bare_name: str) -> list[str]:
+    """The code that a frame of that name can be in: a function so named, or one that it is nested in."""
+    lines = [number for number, line in enumerate(source.splitlines(), 1) if f"def {bare_name}(".encode() in line]
+    return [each.text for each in functions.values() if each.name == bare_name or any(map(each.spans, lines))]
 
 
 def _collect(body: list[ast.stmt], owner: str) -> Iterator[Function]:

@@ -5,14 +5,11 @@ other end of its lifeline: when that closes, even by `kill -9`, the keeper takes
 """
 
 import ctypes
-import fcntl
 import json
 import os
 import resource
 import select
 import signal
-import socket
-import struct
 import sys
 import time
 from contextlib import suppress
@@ -75,6 +72,10 @@ def _seal(writable: set[str]) -> None:
 
 
 def _raise_loopback() -> None:
+    import fcntl  # every run pays for the imports at the top
+    import socket
+    import struct
+
     socket.sethostname("localhost")
     with socket.socket() as handle:
         fcntl.ioctl(handle, 0x8914, struct.pack("16sH22x", b"lo", 0x1 | 0x8 | 0x40))  # SIOCSIFFLAGS: up
@@ -89,7 +90,10 @@ def _become(command: list[str], folder: str, nice: int, threads: int, interactiv
     if not interactive:
         os.setpgid(0, 0)  # old Ray signals its whole process group
     os.chdir(folder)
-    os.nice(nice)
+    if nice:
+        os.nice(nice)
+        with suppress(OSError), open("/proc/self/autogroup", "w") as group:  # Linux shares the CPU by session first
+            group.write(str(nice))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(ValueError):
         if threads:

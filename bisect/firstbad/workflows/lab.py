@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from hashlib import sha256
+from itertools import takewhile
 from typing import TypeVar
 
 import psutil
@@ -29,7 +30,7 @@ from firstbad.running.job import Executor, Job, Outcome
 from firstbad.sources.wheels import sha256_of
 from firstbad.store.records import digest
 
-_MOST_REPAIRS = 6
+_MOST_REPAIRS = 8
 _WORTH_PREPARING = 1.0  # seconds; behind a shorter run there is nothing to hide
 
 T = TypeVar("T")
@@ -75,20 +76,16 @@ class Lab:
         repair: bool = True,
     ) -> Trial:
         """The cell's first trial. Asking twice gives the same one."""
-        original = best = self._once(repro, cell, purpose)
-        attempts = [original]
-        while repair and repro.options.repair and not (bug and bug.verdict(best.outcome) == "bad"):
-            for candidate in self._repairs(best, bug):
-                if len(attempts) <= _MOST_REPAIRS:
-                    attempts.append(self._once(repro, candidate, "repair"))
-                    if _helps(best, attempts[-1]):
-                        best = attempts[-1]
-                        best.unrepaired = original
-                        break
-            else:
+        attempts: list[Trial] = []
+        repair = repair and repro.options.repair
+        original = best = self._built(repro, cell, attempts, repair)
+        while repair and not (bug and bug.verdict(best.outcome) == "bad"):
+            tried = (self._built(repro, each, attempts) for each in self._cures(best, bug, attempts))
+            if not (better := next((each for each in tried if _helps(best, each)), None)):
                 break
+            best, better.unrepaired = better, original
         for attempt in attempts:
-            if len(attempts) > 1 or attempt.purpose == "repair":
+            if attempt not in self.trials or len(attempts) > 1 or attempt.purpose == "repair":
                 attempt.purpose = purpose if attempt is best else "repair"
             if attempt is best or attempt.outcome.ran:
                 self.trials[attempt] = None
@@ -202,18 +199,18 @@ class Lab:
         finally:
             over.set()
 
-    def _once(self, repro: Repro, cell: Cell, purpose: Purpose) -> Trial:
+    def _once(self, repro: Repro, cell: Cell) -> Trial:
         try:
             job = self.job(repro, cell, self.resolver.lock(cell))
         except Unbuildable as error:
             if (repro, cell) not in self._first:
                 outcome = Outcome(status="unbuildable", reason=error.message)
-                self._first[repro, cell] = self._announce(Trial(repro, cell, None, outcome, error.stored, purpose))
+                self._first[repro, cell] = self._announce(Trial(repro, cell, None, outcome, error.stored))
             return self._first[repro, cell]
         identity = self._identity(repro, job)
         with self._turns[identity]:
             if identity not in self._first:
-                self._first[identity] = self._sample(repro, cell, job, purpose)
+                self._first[identity] = self._sample(repro, cell, job, "test")
         return self._first[identity]
 
     def _identity(self, repro: Repro, job: Job) -> str:
@@ -252,19 +249,28 @@ class Lab:
         self.machine.listener(Event("ran", f"{str(trial.outcome)[:160]} ({how})", trial.cell.label))
         return trial
 
-    def _repairs(self, trial: Trial, bug: Bug | None) -> Iterator[Cell]:
-        outcome = trial.outcome
-        if outcome.status == "unbuildable":
-            yield from healing.for_unbuildable(self.machine, trial.cell, outcome.reason)
-        elif outcome.status == "fail" and outcome.signature and trial.lock:
-            yield from healing.for_failure(self.machine, trial.cell, trial.lock, outcome.signature, bool(bug))
+    def _built(self, repro: Repro, cell: Cell, attempts: list[Trial], repair: bool = True) -> Trial:
+        """The cell's trial; or, if it cannot be built, that of the first repair that can."""
+        attempts.append(first := self._once(repro, cell))
+        if not repair or first.outcome.status != "unbuildable":
+            return first
+        for candidate in healing.for_unbuildable(self.machine, cell, first.outcome.reason):
+            if len(attempts) <= _MOST_REPAIRS:
+                # With one sdist out of the way, another may be in it.
+                trial = self._built(repro, candidate, attempts, repair=candidate.wheels_only != cell.wheels_only)
+                if trial.outcome.status != "unbuildable":
+                    return trial
+        return first
+
+    def _cures(self, trial: Trial, bug: Bug | None, attempts: list[Trial]) -> Iterator[Cell]:
+        if trial.outcome.status == "fail" and trial.outcome.signature and trial.lock:
+            cures = healing.for_failure(self.machine, trial.cell, trial.lock, trial.outcome.signature, bool(bug))
+            yield from takewhile(lambda _: len(attempts) <= _MOST_REPAIRS, cures)
 
     def _is_subject(self, distribution: str, cell: Cell) -> bool:
         return bool(cell.builds) and self.machine.profiles.package_of(distribution) == cell.builds[0].package
 
 
 def _helps(before: Trial, after: Trial) -> bool:
-    old, new = before.outcome, after.outcome
-    if new.status == "unbuildable":  # progress, if one sdist is out of the way and another is now in it
-        return after.cell.wheels_only != before.cell.wheels_only and "Failed to build" in new.reason
-    return not (old.signature and new.signature and same_bug(old.signature, new.signature))
+    old, new = before.outcome.signature, after.outcome.signature
+    return after.outcome.status != "unbuildable" and not (old and new and same_bug(old, new))

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
 from firstbad.findings import Signature
-from firstbad.judging.functions import functions_in
+from firstbad.judging.functions import functions_in, text_of
 from firstbad.machine import Machine
 from firstbad.search.edges import Verdicts, open_spans
 from firstbad.sources import http
@@ -90,8 +90,6 @@ class Hints:
 
     def _read(self, wheel: zipfile.ZipFile) -> list[str]:
         names = {name.rpartition(".data/purelib/")[2]: name for name in wheel.namelist()}
-        files = {file: functions_in(wheel.read(names[file])) for file in dict(self._places) if file in names}
-        return [
-            digest([each.text for each in files.get(file, {}).values() if each.holds(function)])
-            for file, function in self._places
-        ]
+        sources = {file: wheel.read(names[file]) if file in names else b"" for file in dict(self._places)}
+        parsed = {file: functions_in(source) for file, source in sources.items()}
+        return [digest(text_of(parsed[file], sources[file], function)) for file, function in self._places]

@@ -1,0 +1,31 @@
+import os
+
+import pytest
+
+from indexes import Index
+from users import User
+
+
+@pytest.fixture(autouse=True)
+def _own_settings(request, monkeypatch, tmp_path_factory):
+    """The developer's own configuration must not reach a test; only e2e tests use the real index."""
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.getbasetemp() / "config"))
+    for name in ("FIRSTBAD_PROFILES", "FIRSTBAD_DEBUG", "RAY_ADDRESS"):
+        monkeypatch.delenv(name, raising=False)
+    if not request.node.get_closest_marker("e2e"):
+        for name in [name for name in os.environ if name.startswith(("UV_", "PIP_"))]:
+            monkeypatch.delenv(name)
+        monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+
+
+@pytest.fixture
+def index():
+    server = Index()
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def user(tmp_path, index, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return User(tmp_path, index)

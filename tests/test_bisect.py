@@ -1,0 +1,187 @@
+"""Whole bisections, against an index on loopback."""
+
+import pytest
+
+from firstbad import InputError
+from users import BAD, GOOD, OTHER, edges
+
+
+def test_regression_that_is_not_fixed(user, index):
+    index.history("demo", [GOOD] * 3 + [BAD] * 3)
+    finding = user.bisect()
+    assert edges(finding) == ("1.2", "1.3", "1.5", None)
+    assert (finding.signature.type, finding.signature.message) == ("ValueError", "the widget melted")
+    assert finding.summary == "demo is good in 1.2, bad from 1.3 to 1.5, and not fixed."
+    assert (finding.cause.kind, finding.cause.package, finding.cause.version) == ("package", "demo", "1.3")
+    assert (finding.suspects[0].file, finding.suspects[0].function) == ("demo/__init__.py", "work")
+
+
+def test_both_ends_pass(user, index):
+    index.history("demo", [GOOD] * 2 + [BAD] * 2 + [GOOD] * 5)
+    assert edges(user.bisect(quick=True)) == ("1.1", "1.2", "1.3", "1.4")
+
+
+def test_missing_api_in_old_releases_is_not_taken_for_the_bug(user, index):
+    index.history("demo", [""] * 4 + [GOOD, BAD] + [GOOD] * 4)
+    finding = user.bisect(quick=True)
+    assert edges(finding) == ("1.4", "1.5", "1.5", "1.6")
+    assert [other.signature.type for other in finding.other_failures] == ["AttributeError"]
+
+
+def test_the_most_recent_of_two_cured_failures_is_the_bug(user, index):
+    index.history("demo", [GOOD, OTHER, OTHER, OTHER, OTHER, GOOD, GOOD, BAD, GOOD])
+    assert edges(user.bisect()) == ("1.6", "1.7", "1.7", "1.8")
+
+
+def test_never_worked_and_no_fix_seen(user, index):
+    index.history("demo", [OTHER, BAD, BAD, OTHER])
+    finding = user.bisect(bad="1.1", quick=True)
+    assert edges(finding) == (None, "1.1", "1.2", None)
+    assert "never worked" in finding.summary
+    assert "no fix was seen" in finding.summary
+
+
+def test_another_failure_beside_the_edge_makes_a_span(user, index):
+    index.history("demo", [GOOD, GOOD, OTHER, None, BAD, BAD])
+    finding = user.bisect(quick=True)
+    assert (*edges(finding), finding.untested) == ("1.1", "1.4", "1.5", None, ["1.2", "1.3"])
+    assert "somewhere in 1.2 to 1.4" in finding.summary
+    assert edges(user.bisect(quick=True, any_failure=True))[:2] == ("1.1", "1.2")
+
+
+def test_a_script_can_skip_a_build(user, index):
+    index.history("demo", [GOOD, "import sys; sys.exit(125)", BAD])
+    finding = user.bisect(quick=True)
+    assert finding.untested == ["1.1"]
+    assert {run.build: run.outcome for run in finding.runs}["1.1"] == "skip"
+
+
+@pytest.mark.parametrize("given", [{}, {"bad": "1.0"}, {"expect": "melted"}])
+def test_backported_fix(user, index, given):
+    days = {"1.0": 0, "1.1": 5, "1.2": 40, "1.3": 50, "2.0": 10, "2.1": 20, "2.2": 30, "2.3": 35}
+    for version, day in days.items():
+        index.publish("demo", version, BAD if day < 30 else GOOD, day=day)
+    finding = user.bisect(quick=True, **given)
+    assert (*edges(finding), finding.backports) == (None, None, "2.1", "2.2", ["1.2"])
+
+
+def test_yanked_releases_are_tested_and_prereleases_need_asking(user, index):
+    index.publish("demo", "1.0", GOOD)
+    index.publish("demo", "1.1rc1", BAD, day=1)
+    index.publish("demo", "1.1", BAD, day=2, yanked=True)
+    index.publish("demo", "1.2", BAD, day=3)
+    finding = user.bisect(quick=True)
+    assert finding.first_bad == "1.1"
+    assert [run.build for run in finding.runs if run.yanked] == ["1.1"]
+    assert user.bisect(quick=True, pre=True).first_bad == "1.1rc1"
+
+
+def test_hang_and_crash_are_outcomes(user, index):
+    hang = "import time\ndef work():\n    time.sleep(600)\n"
+    crash = "import os\ndef work():\n    os.abort()\n"
+    index.history("demo", [GOOD, crash, GOOD, hang])
+    hung = user.bisect(quick=True, timeout=3)
+    assert (hung.first_bad, hung.signature.type, hung.signature.frames[-1].function) == ("1.3", "Timeout", "work")
+    crashed = user.bisect(quick=True, range="<=1.1")
+    assert (crashed.first_bad, crashed.runs[-1].outcome, crashed.signature.message) == ("1.1", "crash", "SIGABRT")
+
+
+def test_change_of_output_between_the_ends(user, index):
+    for number in range(5):
+        index.publish("demo", f"1.{number}.0", f"VERSION = '1.{number}.0'\nANSWER = {1 + (number > 2)}", day=number)
+    code = "import demo, random\nprint(demo.VERSION)\nprint('took', random.random())\nprint('answer', demo.ANSWER)"
+    assert edges(user.bisect(user.script(code), quick=True)) == ("1.2.0", "1.3.0", "1.4.0", None)
+
+
+def test_expect_does_not_match_the_source_that_a_traceback_quotes(user, index):
+    index.history("demo", [OTHER, GOOD, "def work():\n    return 0\n"])
+    finding = user.bisect(user.script("import demo\nassert demo.work(), 'lost it'"), expect="lost it", quick=True)
+    assert {run.build: run.verdict for run in finding.runs} == {"1.0": "unknown", "1.1": "good", "1.2": "bad"}
+
+
+def test_not_reproduced(user, index):
+    index.history("demo", [GOOD] * 3)
+    finding = user.bisect()
+    assert (finding.exit_status, edges(finding)) == (3, (None,) * 4)
+    assert "not reproduced" in finding.summary
+
+
+def test_good_that_fails(user, index):
+    index.history("demo", [GOOD, BAD, BAD])
+    finding = user.bisect(good="1.1")
+    assert finding.exit_status == 3
+    assert finding.summary.startswith("--good 1.1 is not good: ValueError")
+
+
+def test_good_after_bad_looks_for_the_fix(user, index):
+    index.history("demo", [BAD, BAD, BAD, GOOD, GOOD, OTHER])
+    assert edges(user.bisect(bad="1.1", good="1.4", quick=True)) == (None, None, "1.2", "1.3")
+
+
+def test_newest_releases_cannot_be_built(user, index):
+    index.history("demo", [GOOD, GOOD, BAD, None, None])
+    assert edges(user.bisect(quick=True)) == ("1.1", "1.2", "1.2", None)
+
+
+def test_64_releases_take_at_most_16_runs(user, index):
+    index.history("demo", [GOOD] * 41 + [BAD] * 23)
+    finding = user.bisect()
+    assert finding.first_bad == "1.41"
+    assert len(finding.runs) <= 16
+
+
+def test_128_releases_with_50_unbuildable_take_at_most_36_runs(user, index):
+    index.history("demo", [GOOD] * 40 + [None] * 50 + [BAD] * 38)
+    finding = user.bisect()
+    assert (finding.last_good, finding.first_bad, len(finding.untested)) == ("1.39", "1.90", 50)
+    assert len(finding.runs) <= 36
+
+
+def test_same_command_answers_from_the_store(user, index):
+    index.history("demo", [GOOD] * 2 + [BAD] * 2 + [GOOD])
+    first, second = user.bisect(), user.bisect()
+    assert edges(first) == edges(second)
+    assert [run.cached for run in second.runs] == [True] * len(first.runs)
+    assert not any(run.cached for run in user.bisect(fresh=True).runs)
+
+
+def test_the_store_is_keyed_by_what_can_change_an_outcome(user, index):
+    index.history("demo", [GOOD])
+    code = "import os, time\ntime.sleep(float(os.environ.get('NAP', 0)))\n"
+    assert not user.run(code).cached
+    assert user.run(code, timeout=100).cached
+    assert not user.run(code + "pass\n").cached
+    assert user.run(code, env={"NAP": "1.5"}, timeout=0.5).outcome == "timeout"
+    assert user.run(code, env={"NAP": "1.5"}, timeout=60).outcome == "pass"
+
+
+def test_hints_go_straight_to_where_the_traceback_changed(user, index):
+    index.history("demo", [GOOD] * 11 + [BAD] * 21)
+    hinted, plain = user.bisect(quick=True), user.bisect(quick=True, hints=False)
+    assert edges(hinted) == edges(plain)
+    assert len(hinted.runs) < len(plain.runs)
+
+
+def test_a_misleading_hint_costs_runs_and_not_the_answer(user, index):
+    for number in range(12):
+        code = f"LIMIT = {int(number > 8)}\ndef work():\n    x = {int(number > 2)}\n    assert not LIMIT, 'over'\n"
+        index.publish("demo", f"1.{number}", code, day=number)
+    assert user.bisect(quick=True).first_bad == "1.9"
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"range": ">9"}, "No release of demo is in the range"),
+        ({"bad": "7.7"}, "demo has no version 7.7"),
+        ({"package": "nothing"}, "no package named nothing"),
+        ({"good": "1.0", "bad": "1.0"}, "both 1.0"),
+        ({"range": ">=1.1", "good": "1.0"}, "outside the range"),
+        ({"bad": "yesterday"}, "is not a build"),
+    ],
+)
+def test_bad_input(user, index, given, message):
+    index.history("demo", [GOOD, BAD])
+    with pytest.raises(InputError, match=message) as caught:
+        user.bisect(**given)
+    assert caught.value.hint

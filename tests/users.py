@@ -1,0 +1,77 @@
+"""A user with a folder, an empty cache and the real `firstbad` command."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass
+
+import firstbad
+
+GOOD = "def work():\n    return 1\n"
+BAD = "def work():\n    raise ValueError('the widget melted')\n"
+OTHER = "def work():\n    raise TypeError('an unrelated slip')\n"
+CALL = "import demo\n\ndemo.work()\n"
+
+
+@dataclass
+class Result:
+    status: int
+    stdout: str
+    stderr: str
+
+    @property
+    def json(self):
+        assert self.stdout, self.stderr
+        return json.loads(self.stdout)
+
+
+def edges(finding):
+    return finding.last_good, finding.first_bad, finding.last_bad, finding.first_fixed
+
+
+class User:
+    def __init__(self, folder, index):
+        self.folder = folder
+        self.index = index
+        self.cache = folder / "cache"
+
+    def script(self, code=CALL, dependencies=("demo",), settings="", name="repro.py"):
+        """With `dependencies=None`, the script has no block."""
+        table = f"dependencies = {json.dumps(list(dependencies or ()))}\n[tool.firstbad]\n{textwrap.dedent(settings)}"
+        block = "# /// script\n" + "".join(f"# {line}".rstrip() + "\n" for line in table.splitlines()) + "# ///\n"
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(("" if dependencies is None else block) + textwrap.dedent(code))
+        return path
+
+    def options(self, **given):
+        """For the Python API, which spares a test the command's start-up."""
+        return firstbad.Options(**{"index_url": self.index.url, "cache_dir": self.cache} | given)
+
+    def bisect(self, script=None, **given):
+        return firstbad.bisect(script or self.script(), self.options(**given))
+
+    def run(self, code, on="1.0", **given):
+        """The run of a script with this code."""
+        return firstbad.run(self.script(code), on, self.options(**given)).runs[0]
+
+    def start(self, *words, env=None, **more):
+        variables = {
+            **os.environ,
+            "UV_DEFAULT_INDEX": self.index.url,
+            "FIRSTBAD_CACHE_DIR": str(self.cache),
+            **(env or {}),
+        }
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        argv = [sys.executable, "-m", "firstbad", *map(str, words)]
+        variables = {name: value for name, value in variables.items() if value is not None}
+        return subprocess.Popen(argv, cwd=self.folder, env=variables, text=True, **streams | more)
+
+    def type(self, *words, stdin=None, env=None):
+        with self.start(*words, env=env, stdin=subprocess.PIPE) as process:
+            stdout, stderr = process.communicate(stdin, timeout=600)
+        assert "firstbad itself failed" not in stderr, stderr
+        assert "Traceback (most recent call last)" not in stderr, stderr
+        return Result(process.returncode, stdout, stderr)
