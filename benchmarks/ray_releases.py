@@ -27,7 +27,7 @@ NEVER = "no run prints this"
 def attempt(script: Path, version: str) -> tuple[Run, str]:
     first = None
     for framework in FRAMEWORKS:
-        options = firstbad.Options(with_=framework, expect=NEVER, cache_limit="40GB")
+        options = firstbad.Options(with_=framework, expect=NEVER)
         run = firstbad.run(script, version, options).runs[0]
         first = first or run
         if run.outcome == "pass":

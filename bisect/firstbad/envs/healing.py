@@ -23,7 +23,7 @@ from firstbad.profiles import Companion
 from firstbad.repro.imports import STANDARD
 from firstbad.sources.tags import minor_of
 
-_NEIGHBOURS = (timedelta(days=14), timedelta(days=-14))
+_NEIGHBOURS = (timedelta(days=14), timedelta(days=-14), timedelta(days=30))
 
 
 def for_unbuildable(machine: Machine, cell: Cell, reason: str) -> Iterator[Cell]:

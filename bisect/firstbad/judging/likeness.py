@@ -54,6 +54,8 @@ def _alike(one: Signature, other: Signature) -> bool:
         return one.frames[-1].line == other.frames[-1].line and (
             one.type == "AssertionError" or _overlap(one, other) > 0.5
         )
+    if one.type == "AttributeError" and _near(one, other) and _quoted(one) and _quoted(other):
+        return True  # the same attribute, on a class that may have been renamed
     ours, theirs = _words(one.message), _words(other.message)
     if not ours or not theirs:
         return _numberless(one.message) == _numberless(other.message) and _near(one, other)
@@ -68,10 +70,14 @@ def _kind(signature: Signature) -> str:
 
 def _subjects_differ(one: Signature, other: Signature) -> bool:
     position = _SUBJECT.get(_kind(one))
-    names = [re.findall(r"'([A-Za-z_][\w.]*)'", each.message) for each in (one, other)]
+    names = [_quoted(one), _quoted(other)]
     if position is None or not all(names):
         return False
     return names[0][position] not in names[1] and names[1][position] not in names[0]
+
+
+def _quoted(signature: Signature) -> list[str]:
+    return re.findall(r"'([A-Za-z_][\w.]*)'", signature.message)
 
 
 def _raised_by_script(signature: Signature) -> bool:

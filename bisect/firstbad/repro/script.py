@@ -130,7 +130,7 @@ def read_block(source: str, name: str) -> Block:
     lines = source.split("\n")
     numbers = _block_lines(lines, name)
     # Blank lines stand in for the code above, so that TOML errors carry the script's own line numbers.
-    text = "\n" * numbers.start + "\n".join(lines[number][2:] for number in numbers)
+    text = "\n" * numbers.start + "\n".join(lines[number][2:] for number in numbers) + "\n"
     try:
         table = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -151,8 +151,13 @@ def _block_lines(lines: list[str], name: str) -> range:
     for number, line in enumerate([*map(str.rstrip, lines), ""]):
         is_comment = line == "#" or line.startswith("# ")
         if opened is not None and (not is_comment or line == "# /// script"):
-            if closed is not None:
-                blocks.append(range(opened + 1, closed))
+            # PEP 723 would have it ignored, but then the settings in it would silently not apply.
+            if closed is None:
+                raise InputError(
+                    f"The `# /// script` block at line {opened + 1} of {name} is never closed.",
+                    "Begin each of its lines with `# `, and end it with `# ///`.",
+                )
+            blocks.append(range(opened + 1, closed))
             opened = closed = None
         if line == "# /// script":
             opened = number

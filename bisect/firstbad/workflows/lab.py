@@ -84,6 +84,8 @@ class Lab:
             if not (better := next((each for each in tried if _helps(best, each)), None)):
                 break
             best, better.unrepaired = better, original
+        for undone in [trial for trial in list(self.trials) if trial.unrepaired is best]:
+            undone.purpose = "repair"  # it hid what has since turned out to be the bug
         for attempt in attempts:
             if attempt not in self.trials or len(attempts) > 1 or attempt.purpose == "repair":
                 attempt.purpose = purpose if attempt is best else "repair"

@@ -1,6 +1,7 @@
 """What every workflow starts and ends with."""
 
 import errno
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -19,7 +20,7 @@ from firstbad.judging.bugs import AnyFailure, Bug
 from firstbad.judging.outputs import Comparer
 from firstbad.judging.values import Tolerance
 from firstbad.machine import Machine
-from firstbad.options import Options
+from firstbad.options import Options, validate
 from firstbad.redaction import redact
 from firstbad.repro import script
 from firstbad.repro.script import Repro
@@ -118,7 +119,10 @@ class Session:
 @contextmanager
 def open_session(options: Options | None, listener: Listener | None) -> Iterator[Session]:
     with machine_errors():
-        machine = Machine(options or Options(), listener)
+        options = options or Options()
+        if limit := os.environ.get("FIRSTBAD_CACHE_LIMIT"):
+            options = options.over(validate(Options, {"cache_limit": limit}, "FIRSTBAD_CACHE_LIMIT"))
+        machine = Machine(options, listener)
         machine.cache.sweep()
         with machine.cache.using("commands"):
             lab = Lab(machine, _executor(machine))

@@ -1,0 +1,145 @@
+"""Reading a script: its block, its settings and its imports."""
+
+import codecs
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from firstbad import InputError, Options
+from firstbad.profiles import Profiles
+from firstbad.repro import script
+from firstbad.repro.subject import subject_of
+
+PROFILES = Profiles()
+CLEAN = '# /// script\n# dependencies = ["Demo>=1"]\n#\n# [tool.firstbad]\n# expect = "café"\n# ///\nimport demo\n'
+
+
+def read(source, **options):
+    return script.from_source(source, "r.py", Options(**options), PROFILES, None)
+
+
+def with_settings(*lines):
+    return "# /// script\n# [tool.firstbad]\n" + "".join(f"# {line}\n" for line in lines) + "# ///\nimport demo\n"
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        codecs.BOM_UTF8 + CLEAN.encode(),
+        CLEAN.replace("\n", "\r\n").encode(),
+        codecs.BOM_UTF8 + CLEAN.replace("\n", "\r\n").encode(),
+        CLEAN.encode("utf-16"),
+        CLEAN.encode("cp1252"),
+    ],
+)
+def test_saved_forms_read_as_the_clean_one(tmp_path, data):
+    (tmp_path / "r.py").write_bytes(data)
+    repro = script.load(tmp_path / "r.py", Options(), PROFILES)
+    assert (repro.source, repro.requirements, repro.options.expect) == (CLEAN, ("demo>=1",), "café")
+
+
+def test_command_line_wins_and_requirements_add_up():
+    source = with_settings("timeout = 5", 'with = ["a[x]==1", "b"]', 'env = {A = "1", B = "1"}')
+    repro = read(source, timeout=9, with_=["A==2"], env={"B": "2"})
+    assert (repro.options.timeout, repro.options.env) == (9, {"A": "1", "B": "2"})
+    assert repro.requirements == ("demo", "a[x]==2", "b")
+
+
+def test_changing_a_setting_keeps_stored_outcomes():
+    assert read(with_settings('range = ">1"')).code == read(with_settings('range = ">2"')).code
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        (with_settings('rnage = ">1"'), "`rnage` is not a setting \\(did you mean `range`"),
+        (with_settings("python = 3.10"), "put it in quotes"),
+        (with_settings('expect = "("', "timeout = -1"), "not a regular expression.*timeout cannot be -1"),
+        (with_settings("network = true"), "may not set `network`"),
+        (with_settings('index-url = "http://127.0.0.1/"'), "may not set `index-url`"),
+        (with_settings("format = 2"), "format cannot be 2"),
+        (with_settings("range = "), "not valid TOML.*line 3"),
+        (with_settings('files = ["../secret"]'), "no such file lies beside"),
+        (CLEAN + "\n" + CLEAN, "second `# /// script` block at line 9"),
+        ("# /// script\n# dependecies = []\n# ///\npass", "did you mean `dependencies`"),
+        ('# /// script\n# dependencies = ["a"]\nimport a', "never closed"),
+        ("def (:\n", "not valid Python \\(line 1"),
+        ("# nothing\n", "holds no code"),
+    ],
+)
+def test_mistakes_are_named(source, message):
+    with pytest.raises(InputError, match=message):
+        read(source)
+
+
+@pytest.mark.parametrize(
+    ("source", "requirements", "package"),
+    [
+        ("import os, yaml", ["pyyaml"], "pyyaml"),
+        ("import numpy, mylib", ["mylib", "numpy"], "mylib"),
+        ("import one, two", ["one", "two"], None),
+        ("from ray import tune", ["ray[tune]"], "ray"),
+        ("import ray.rllib", ["ray[rllib]", "tensorflow"], "ray"),
+        ("import ray.rllib\nc.framework('torch')", ["ray[rllib]", "torch"], "ray"),
+        (
+            "import ray.rllib\nc.framework(framework='tf2')",
+            ["ray[rllib]", "tensorflow", "tensorflow-probability"],
+            "ray",
+        ),
+        ("from ray import tune\ntune.run('A2C', config={'use_pytorch': True})", ["ray[rllib,tune]", "torch"], "ray"),
+        ("import torch\ntry:\n    import extra\nexcept ImportError:\n    pass", ["torch"], "torch"),
+    ],
+)
+def test_imports_give_the_requirements(source, requirements, package):
+    repro = read(source)
+    assert (sorted(repro.requirements), subject_of(repro, PROFILES)) == (requirements, package)
+
+
+def test_a_guess_is_said():
+    assert "Guessed from an import's name alone: mylib." in " ".join(read("import numpy, mylib").notes)
+
+
+def test_modules_beside_the_script_travel_with_it_and_are_never_installed(tmp_path):
+    (tmp_path / "r.py").write_text("import helper")
+    (tmp_path / "helper.py").write_text("import demo")
+    repro = script.load(tmp_path / "r.py", Options(), PROFILES)
+    assert (list(repro.files), repro.requirements) == (["helper.py"], ("demo",))
+
+
+def test_new_syntax_rules_out_old_pythons():
+    assert list(read("print(x := 1)").requires_python.filter(["3.7", "3.8"])) == ["3.8"]
+
+
+def test_a_profile_can_be_extended_and_added(tmp_path):
+    (tmp_path / "ray.toml").write_text('[nightly]\nbucket = "http://127.0.0.1/"\n[failures]\nwrappers = ["^Mine"]')
+    (tmp_path / "mine.toml").write_text('[imports]\nmod = "mine[all]"')
+    profiles = Profiles([tmp_path])
+    assert profiles.of("ray").nightly.bucket == "http://127.0.0.1/"
+    assert profiles.of("ray").failures.wrappers == [*PROFILES.of("ray").failures.wrappers, "^Mine"]
+    assert profiles.provider("mod.sub") == "mine[all]"
+    (tmp_path / "mine.toml").write_text("improts = {}")
+    with pytest.raises(InputError, match="did you mean `imports`"):
+        Profiles([tmp_path])
+
+
+def test_ray_gets_the_cpus_that_a_script_asks_for():
+    resources = PROFILES.of("ray").env_for("num_rollout_workers=7, num_cpus_per_worker=2")["RAY_OVERRIDE_RESOURCES"]
+    assert resources == '{"CPU": 24}'
+
+
+KEYS = st.sampled_from([field.alias or name for name, field in Options.model_fields.items()])
+VALUES = st.sampled_from(
+    ['"x"', '""', "1", "-1.5", "nan", "true", "[]", '["a", 1]', "{a = [1]}", "{env = 1}", "2020-01-01", '"a="']
+)
+LINES = st.builds("{} = {}".format, KEYS, VALUES) | st.text(max_size=12)
+
+
+@settings(derandomize=True, database=None, max_examples=400, deadline=None)
+@given(st.lists(LINES, max_size=3))
+def test_any_settings_are_read_or_refused(lines):
+    try:
+        outcome = read(with_settings(*lines)).requirements
+    except InputError as error:
+        outcome = error.message
+    assert outcome

@@ -1,0 +1,116 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from firstbad.findings import Frame, Signature
+from firstbad.judging import signatures, tracebacks
+from firstbad.judging.likeness import same_bug
+from firstbad.profiles import Profiles, failures_of
+
+RULES = failures_of(Profiles().all())
+SITE = "/opt/env/lib/python3.9/site-packages"
+
+
+def frames(*functions):
+    return "".join(f'  File "{SITE}/pkg/mod.py", line 7, in {name}\n    step()\n' for name in functions)
+
+
+def trace(last_line, *functions):
+    return f"Traceback (most recent call last):\n{frames(*functions)}{last_line}\n"
+
+
+NESTED = (
+    trace("ray.exceptions.RayTaskError(KeyError): \x1b[36mray::Algo.train()\x1b[39m (pid=11, ip=10.0.0.1)", "get")
+    + frames("train")
+    + "ray.exceptions.RayActorError: The actor died because of an error raised in its creation task, ray::W()\n"
+    + frames("setup", "lookup")
+    + "KeyError: 'reward'\n"
+)
+HANDLING = "\nDuring handling of the above exception, another exception occurred:\n\n"
+CAUSED = "\nThe above exception was the direct cause of the following exception:\n\n"
+GRAPH = (
+    "tensorflow.python.framework.errors_impl.InvalidArgumentError: Graph execution error:\n\n"
+    "Detected at node 'p/lens' defined at (most recent call last):\n"
+    '    File "x.py", line 3, in <module>\n      build()\n'
+    "Node: 'p/lens'\nYou must feed a value for placeholder tensor 'p/lens' with dtype int32\n\t [[{{node p/lens}}]]"
+)
+
+
+@pytest.mark.parametrize(
+    ("log", "expected", "function"),
+    [
+        (NESTED, "KeyError: 'reward'", "lookup"),
+        ("".join(f"\x1b[2m(W pid=5)\x1b[0m {line}\n" for line in NESTED.splitlines()), "KeyError: 'reward'", "lookup"),
+        (trace("OSError: no", "a") + HANDLING + trace("ValueError: Error fetching: [1]", "b"), "OSError: no", "a"),
+        (trace("OSError: no", "a") + CAUSED + trace("RuntimeError: step failed", "b"), "OSError: no", "a"),
+        (trace("ImportError: x", "a") + HANDLING + trace("TypeError: real", "b"), "TypeError: real", "b"),
+        (trace(GRAPH, "run"), "InvalidArgumentError: You must feed a value for placeholder tensor", "run"),
+        (trace("ValueError: at 0x7f00aa11 in /tmp/x1/f, pid=77", "a"), "ValueError: at 0x… in <path>, pid=<n>", "a"),
+        (
+            trace("KeyError: 'k'", "a") + "Exception ignored in: <f>\n" + trace("TypeError: late", "b"),
+            "KeyError: 'k'",
+            "a",
+        ),
+        (
+            trace("ModuleNotFoundError: No module named 'extra'", "optional")
+            + "2020-01-01 ERROR runner.py:5 -- Error processing event.\n"
+            + trace("AssertionError", "check")
+            + trace("TypeError: at shutdown", "close"),
+            "AssertionError",
+            "check",
+        ),
+        (trace("ray.exceptions.RayTaskError(IndexError): ray::f()", "get") + frames("cut"), "IndexError", "cut"),
+    ],
+)
+def test_root_cause_of_a_log(log, expected, function):
+    found = signatures.of_log(log, RULES)
+    assert (str(found), found.frames[-1].function, found.frames[-1].file) == (expected, function, "pkg/mod.py")
+
+
+def test_a_wrapper_with_no_cause_of_its_own_takes_it_from_the_log():
+    wrapper = tracebacks.Raised(type="TuneError", message="('Trials did not complete', [PPO_0])")
+    assert str(signatures.of_exception(wrapper, NESTED, RULES)) == "KeyError: 'reward'"
+    assert signatures.of_exception(wrapper, "", RULES).type == "TuneError"
+
+
+def failure(text, *places):
+    kind, _, message = text.partition(": ")
+    stack = [
+        Frame(file="<repro>", line=place, function="<module>")
+        if isinstance(place, int)
+        else Frame(file="pkg/mod.py", line=1, function=place)
+        for place in places
+    ]
+    return Signature(type=kind, message=message, frames=stack)
+
+
+@pytest.mark.parametrize(
+    ("same", "one", "other"),
+    [
+        (True, ("ValueError: cannot fold the map", 3, "f"), ("ValueError: unable to fold map (size 4)", 3, "f")),
+        (True, ("ValueError: label 2 is outside [0, 2)", 3, "f"), ("ValueError: label 9 is outside [0, 9)", 3, "g")),
+        (True, ("AssertionError", 3, "f"), ("AssertionError", 3, "f", "helper")),
+        (True, ("AssertionError: got red", 3), ("AssertionError: got blue", 3)),
+        (True, ("AttributeError: 'Old' object has no attribute 'x'", 3, "f"), ("AttributeError: 'New' object has no attribute 'x'", 3, "f")),
+        (False, ("AttributeError: 'A' object has no attribute 'x'", 3, "f"), ("AttributeError: 'A' object has no attribute 'y'", 3, "f")),
+        (False, ("AssertionError", 3), ("AssertionError", 4)),
+        (False, ("AssertionError", 3, "f"), ("AssertionError", 3, "g")),
+        (False, ("IndexError: list index out of range", 3, "f"), ("IndexError: list index out of range", 3, "g")),
+        (False, ("ValueError: the widget melted", 3, "f"), ("ValueError: bad configuration", 3, "f")),
+        (False, ("ValueError: same words", 3, "f"), ("TypeError: same words", 3, "f")),
+        (False, ("KeyError: 'a'", 3, "f"), ("KeyError: 'b'", 3, "f")),
+        (False, ("Signal: SIGSEGV", 3), ("Signal: SIGABRT", 3)),
+    ],
+)  # fmt: skip
+def test_likeness(same, one, other):
+    assert same_bug(failure(*one), failure(*other)) == same_bug(failure(*other), failure(*one)) == same
+
+
+PIECES = st.sampled_from([*NESTED.splitlines(), *GRAPH.splitlines(), HANDLING, CAUSED, ""]) | st.text(max_size=30)
+
+
+@settings(derandomize=True, database=None, max_examples=200, deadline=None)
+@given(st.lists(PIECES, max_size=30))
+def test_any_text_parses_to_a_signature_that_is_its_own_bug(lines):
+    found = signatures.of_log("\n".join(lines), RULES)
+    assert found is None or (found.type and same_bug(found, found))
