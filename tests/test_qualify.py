@@ -1,0 +1,409 @@
+"""Whole qualifications, against an index on loopback."""
+
+import json
+import sys
+from importlib import metadata
+from xml.etree import ElementTree
+
+import pytest
+from packaging.requirements import Requirement
+
+import firstbad
+from firstbad import InputError
+from firstbad.findings import Entry
+from firstbad.workflows.merge import merge
+from firstbad.workflows.qualify import KINDS
+from firstbad.workflows.suite import Known
+from indexes import Index, wheel
+from users import BAD, GOOD, OTHER, User
+
+MELT, SLIP = "raise ValueError('the widget melted')", "raise TypeError('an unrelated slip')"
+
+
+def module(**bodies):
+    return "".join(f"def {name}():\n    {body}\n" for name, body in bodies.items())
+
+
+def qualify(user, *paths, baseline="1.0", candidate="1.1", bisect=False, **given):
+    options = user.options(**{"package": "demo", "quick": True, "jobs": 1} | given)
+    return firstbad.qualify(paths or ["suite"], baseline, candidate, options, bisect=bisect)
+
+
+def kinds(finding):
+    """The kind of each row, by its name within the suite and its cell."""
+    rows = [
+        (" ".join([entry.repro.removeprefix("suite/"), *entry.axes.values()]), kind)
+        for kind in KINDS
+        for entry in getattr(finding, kind)
+    ]
+    assert len(dict(rows)) == len(rows)
+    return dict(rows)
+
+
+def answer(finding):
+    """A finding less the order of its runs, and all that depends on when they were made."""
+
+    def follow(key, value):
+        is_run = key in ("baseline", "candidate", "run") and isinstance(value, int)
+        return finding.runs[value].model_dump(exclude={"seconds", "peak_memory", "cached"}) if is_run else value
+
+    text = finding.model_dump_json(exclude={"runs", "created"})
+    return json.loads(text, object_hook=lambda table: {key: follow(key, value) for key, value in table.items()})
+
+
+@pytest.fixture(scope="module")
+def _mixed(tmp_path_factory):
+    user = User(tmp_path_factory.mktemp("mixed"), Index())
+    old = module(fine="pass", breaks="pass", slips="pass", mended=MELT, stuck=MELT, shifts=MELT)
+    new = module(fine="pass", breaks=MELT, slips=SLIP, mended="pass", stuck=MELT, shifts=SLIP)
+    user.index.history("demo", [old, new])
+    for name in ("fine", "breaks", "slips", "mended", "stuck", "shifts"):
+        user.script(f"import demo\ndemo.{name}()\n", name=f"suite/{name}.py")
+    user.script("import demo\ndemo.breaks()\n", name="suite/twin.py")
+    user.script("raise SystemExit(125)", name="suite/skips.py")
+    user.script("def (", name="suite/unparsable.py")
+    yield user
+    user.index.close()
+
+
+@pytest.fixture
+def mixed(_mixed, monkeypatch):
+    """A suite with a row of each kind. Tests share its cache, so only the first pays for the runs."""
+    monkeypatch.chdir(_mixed.folder)
+    return _mixed
+
+
+def test_each_row_is_sorted_into_its_kind(mixed):
+    finding = qualify(mixed)
+    assert kinds(finding) == {
+        **dict.fromkeys(["breaks.py", "slips.py", "twin.py"], "regressions"),
+        **dict.fromkeys(["stuck.py", "shifts.py"], "still_failing"),
+        **dict.fromkeys(["skips.py", "unparsable.py"], "untested"),
+        "mended.py": "fixes",
+        "fine.py": "passing",
+    }
+    assert finding.exit_status == 1
+    assert finding.summary == (
+        "demo 1.1 against 1.0 has 3 regressions (breaks.py, slips.py, twin.py), 1 fix, "
+        "2 still failing (1 in a new way), 2 untested, 1 passing."
+    )
+    assert [entry.group for entry in finding.regressions] == [0, 1, 0]
+    shifts, stuck = finding.still_failing
+    assert (shifts.changed, stuck.changed) == (True, False)
+    assert (shifts.signature.type, shifts.reason) == ("TypeError", "on the baseline: ValueError: the widget melted")
+    assert finding.fixes[0].signature.type == "ValueError"
+    assert "not valid Python" in finding.untested[1].reason
+
+
+def test_repros_with_identical_content_each_rest_on_their_own_runs(mixed):
+    finding = qualify(mixed, "suite/breaks.py", "suite/twin.py", mixed.folder / "suite/twin.py")
+    assert len(finding.regressions) == 2
+    for entry in finding.regressions:
+        sides = [finding.runs[entry.baseline], finding.runs[entry.candidate]]
+        assert [(run.repro, run.build) for run in sides] == [(entry.repro, "1.0"), (entry.repro, "1.1")]
+
+
+def test_failures_that_are_not_new_are_no_regression(mixed):
+    assert qualify(mixed, "suite/stuck.py", "suite/shifts.py", "suite/mended.py").exit_status == 0
+
+
+def test_nothing_testable_is_never_a_pass(mixed, tmp_path):
+    assert qualify(mixed, "suite/skips.py").exit_status == 3
+    assert qualify(mixed, tmp_path).exit_status == 3
+
+
+@pytest.mark.parametrize(
+    ("path", "given", "complaint"),
+    [
+        ("suite/unparsable.py", {}, "not valid Python"),
+        ("nowhere", {}, "no file or folder"),
+        ("suite", {"axes": ["demo=1.0"]}, "cannot be an axis"),
+        ("suite", {"candidate": "7.0"}, "no version 7.0"),
+        ("suite", {"candidate": None, "package": None}, "needs --package, --candidate"),
+    ],
+)
+def test_bad_input(mixed, path, given, complaint):
+    with pytest.raises(InputError, match=complaint):
+        qualify(mixed, path, **given)
+
+
+def test_reports_from_the_command_line(mixed):
+    sides = ["--package", "demo", "--baseline", "1.0", "--candidate", "1.1", "--quick"]
+    result = mixed.type("qualify", "suite", *sides, "--junit", "out/junit.xml", "--html", "out/page.html")
+    assert result.status == 1
+    assert "fails differently" in result.stdout
+    cases = ElementTree.parse(mixed.folder / "out/junit.xml").findall(".//testcase")
+    failed = [case.get("name") for case in cases if case.find("failure") is not None]
+    assert (len(cases), failed) == (9, ["suite/breaks.py", "suite/slips.py", "suite/twin.py"])
+    assert "3 regressions" in (mixed.folder / "out/page.html").read_text()
+
+
+@pytest.mark.parametrize("count", [3, 10])
+def test_shards_merge_into_the_answer_of_a_whole_run(mixed, count):
+    whole = qualify(mixed)
+    shards = [qualify(mixed, shard=f"{index}/{count}") for index in range(count, 0, -1)]
+    assert f"(shard 1/{count})" in shards[-1].summary
+    assert answer(merge(shards)) == answer(whole)
+
+
+def test_report_merges_shards_and_refuses_an_incomplete_set(mixed):
+    for index in (1, 2):
+        (mixed.folder / f"{index}.json").write_text(firstbad.render(qualify(mixed, shard=f"{index}/2"), "json"))
+    merged = mixed.type("report", "2.json", "1.json", "--format", "json").json
+    assert (merged["exit_status"], merged["shard"], merged["summary"]) == (1, None, qualify(mixed).summary)
+    repeated = mixed.type("report", "1.json", "1.json")
+    assert (repeated.status, repeated.stdout) == (2, "")
+    assert "exactly once" in repeated.stderr
+
+
+def test_shards_that_do_not_belong_together(mixed):
+    first, second = qualify(mixed, shard="1/3"), qualify(mixed, shard="2/3")
+    for others, complaint in [
+        ([second], "exactly once"),
+        ([second, qualify(mixed, shard="3/4")], "exactly once"),
+        ([second, qualify(mixed, "suite/fine.py", shard="3/3")], "different questions"),
+        ([second, qualify(mixed)], "not shards"),
+    ]:
+        with pytest.raises(InputError, match=complaint):
+            merge([first, *others])
+
+
+def test_shards_of_a_matrix(mixed):
+    def matrix(dry_run=False, **given):
+        options = mixed.options(axes=["demo=1.0,1.1", "env.MODE=a,b"], jobs=1, **given)
+        return firstbad.matrix("suite/shifts.py", options, dry_run=dry_run)
+
+    whole = matrix()
+    assert answer(merge([matrix(shard=f"{index}/3") for index in (3, 1, 2)])) == answer(whole)
+    with pytest.raises(InputError, match="dry run"):
+        merge([matrix(shard=f"{index}/2", dry_run=True) for index in (1, 2)])
+
+
+def test_a_regression_is_run_again_on_both_sides(mixed):
+    finding = qualify(mixed, "suite/breaks.py", quick=False)
+    assert kinds(finding) == {"breaks.py": "regressions"}
+    assert sorted(run.build for run in finding.runs if run.purpose == "repeat") == ["1.0"] * 3 + ["1.1"] * 3
+
+
+def test_a_flaky_repro_is_labelled_and_not_counted(user, index):
+    index.history("demo", [GOOD, GOOD])
+    # Runs share nothing but the network, so the index tells each one how to end.
+    endings = iter([200, 404, 200])
+    index.static["/coin"] = b""
+
+    def toss(path, reply):
+        reply.status = next(endings) if path == "/coin" else reply.status
+        return reply
+
+    index.fault = toss
+    user.script(f"from urllib.request import urlopen\nurlopen('{index.base}/coin')", name="suite/coin.py")
+    finding = qualify(user, quick=False, network=True)
+    assert (kinds(finding), finding.exit_status) == ({"coin.py": "flaky"}, 3)
+    assert finding.flaky[0].reason == "it both passes and fails on demo 1.1"
+
+
+def test_output_that_a_repro_expects_of_its_bug_is_a_failure(user, index):
+    index.history("demo", [GOOD, "def work():\n    print('loss is nan')"])
+    user.script(settings="expect = 'is nan'", name="suite/quiet.py")
+    assert [entry.reason for entry in qualify(user).regressions] == ["its output matches 'is nan'"]
+
+
+def test_dependencies_are_held_equal_wherever_they_resolve(user, index):
+    index.publish("dep", "1.0", GOOD)
+    index.publish("dep", "2.0", BAD, day=5)
+    for version, day, needs in [("1.0", 0, "dep"), ("1.1", 10, "dep"), ("1.2", 11, "dep>=2")]:
+        index.publish("demo", version, "from dep import work", day=day, requires=[needs])
+    user.script(name="suite/a.py")
+    held = qualify(user)
+    assert (kinds(held), [run.versions["dep"] for run in held.runs]) == ({"a.py": "passing"}, ["1.0", "1.0"])
+    assert [entry.reason for entry in qualify(user, candidate="1.2").regressions] == ["also changed: dep 1.0 -> 2.0"]
+
+
+def test_a_dependency_that_the_candidate_forgets_is_a_regression(user, index):
+    index.publish("dep", "1.0", GOOD)
+    for number, needs in enumerate([["dep"], [], []]):
+        index.publish("demo", f"1.{number}", "from dep import work", day=number, requires=needs)
+    user.script(name="suite/a.py")
+    (entry,) = qualify(user, candidate="1.2", bisect=True).regressions
+    assert (entry.signature.type, entry.first_bad) == ("ModuleNotFoundError", "1.1")
+
+
+def test_a_candidate_that_cannot_be_installed_is_untested(user, index):
+    index.history("demo", [GOOD, None])
+    user.script(name="suite/a.py")
+    finding = qualify(user)
+    assert (kinds(finding), finding.exit_status) == ({"a.py": "untested"}, 3)
+    assert finding.untested[0].reason.startswith("on demo 1.1: ")
+    assert "no-such-package" in finding.untested[0].reason
+
+
+def test_bisect_stays_below_a_wheel_and_names_a_gap(user, index):
+    index.history("demo", [GOOD, OTHER, BAD, GOOD, GOOD])
+    filename, data = wheel("demo", "1.3rc1", {"demo/__init__.py": BAD})
+    (user.folder / filename).write_bytes(data)
+    user.script(name="suite/a.py")
+    finding = qualify(user, candidate=filename, bisect=True)
+    (entry,) = finding.regressions
+    assert (entry.first_bad, entry.reason) == ("1.2", "it may be bad from 1.1, which cannot be judged")
+    assert {run.build: run.verdict for run in finding.runs[2:]} == {"1.1": "unknown", "1.2": "bad"}
+
+
+def test_which_files_of_a_folder_are_repros(user, index):
+    index.history("demo", [GOOD, BAD])
+    user.script("from shared import demo\ndemo.work()", None, name="suite/deep/uses_a_module.py")
+    user.script("import demo", None, name="suite/deep/shared.py")
+    user.script(name="suite/test_is_only_its_name.py")
+    user.script("__import__('demo').work()", None, name="suite/names_nothing.py")
+    user.script("import other", ["other"], name="suite/unrelated.py")
+    for name in ("_private.py", ".hidden/a.py", "setup.py", "venv/a.py", "venv/pyvenv.cfg"):
+        user.script(name=f"suite/{name}")
+    finding = qualify(user)
+    rows = ["deep/uses_a_module.py", "names_nothing.py", "test_is_only_its_name.py"]
+    assert kinds(finding) == dict.fromkeys(rows, "regressions")
+    assert "Left out, since they do not use demo: unrelated.py." in finding.notes
+
+
+PROJECT = """
+[tool.firstbad.qualify]
+paths = ["suite"]
+package = "Demo"
+baseline = "previous"
+candidate = "latest"
+axes = { dep = ["1.0", "absent"], env.MODE = ["a", "b"] }
+known = [{ repro = "a.py", axes = { dep = ["1.0"], env.MODE = ["b"] }, reason = "mode b is going away" }]
+"""
+
+
+def test_the_matrix_and_known_failures_come_from_the_project(user, index):
+    index.publish("dep", "1.0")
+    index.history("demo", [GOOD, "import os\ndef work():\n    assert os.environ['MODE'] == 'a'"])
+    user.script(name="suite/a.py")
+    (user.folder / "pyproject.toml").write_text(PROJECT)
+    finding = firstbad.qualify(options=user.options(quick=True))
+    assert kinds(finding) == {
+        "a.py 1.0 a": "passing",
+        "a.py 1.0 b": "known",
+        "a.py absent a": "passing",
+        "a.py absent b": "regressions",
+    }
+    assert finding.known[0].reason == "mode b is going away"
+    assert ["dep" in finding.runs[entry.candidate].versions for entry in finding.passing] == [True, False]
+    narrowed = firstbad.qualify(options=user.options(quick=True, package="demo", axes=["dep=1.0"]))
+    assert (narrowed.exit_status, len(narrowed.known), len(narrowed.passing)) == (0, 1, 1)
+    with pytest.raises(InputError, match="needs PATH, --baseline, --candidate"):
+        firstbad.qualify(options=user.options(package="dep"))
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("[tool", "not valid TOML"),
+        ("[tool]\nfirstbad = 1", "not a table"),
+        ("[[tool.firstbad.qualify]]", "not a table"),
+        ("[tool.firstbad]\npaths = []", "has no `paths`"),
+        ("[tool.firstbad.qualify]\nbaselin = '1'", "did you mean `baseline`"),
+        ("[tool.firstbad.qualify]\nbaseline = 2.10", "in quotes"),
+        ("[tool.firstbad.qualify]\npackage = 'demo>1'", "name alone"),
+        ("[tool.firstbad.qualify]\naxes.python = [3.10]", "in quotes"),
+        ("[tool.firstbad.qualify]\naxes.python = []", "list of values"),
+        ("[tool.firstbad.qualify]\nknown = [{ repro = 'a.py' }]", "known.reason"),
+        ("[tool.firstbad.qualify]\nknown = [{ repro = 'a.py', reason = ' ' }]", "known.reason"),
+    ],
+)
+def test_a_bad_project_file(user, text, complaint):
+    (user.folder / "pyproject.toml").write_text(text)
+    with pytest.raises(InputError, match=complaint):
+        qualify(user)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "covers"),
+    [
+        *[(each, True) for each in ("suite/test_a.py", "./suite/*", "test_a.py::test_b", "test_a.py::test_b[1-x]")],
+        *[(each, False) for each in ("a.py", "test_a.py::test", "test_a.py::test_b[2-x]", "other/test_a.py")],
+    ],
+)
+def test_what_a_known_failure_covers(pattern, covers):
+    assert Known(repro=pattern, reason="why").covers(Entry(repro="suite/test_a.py::test_b[1-x]")) == covers
+
+
+def republish(index, name):
+    """Put a package that is installed here on the index, with all that it needs."""
+    found = metadata.distribution(name)
+    needs = [each for each in map(Requirement, found.requires or ()) if not each.marker or each.marker.evaluate()]
+    files = {str(file): file.read_binary() for file in found.files if file.suffix == ".py" and ".." not in file.parts}
+    index.publish(name, found.version, files=files, requires=[each.name for each in needs])
+    for each in needs:
+        if each.name not in index.projects:
+            republish(index, each.name.lower())
+
+
+@pytest.fixture(scope="module")
+def _tester(tmp_path_factory):
+    user = User(tmp_path_factory.mktemp("tester"), Index())
+    republish(user.index, "pytest")
+    user.index.history("demo", [f"{GOOD}LIMIT = 2\nGONE = 0", f"{BAD}LIMIT = 1"])
+    yield user
+    user.index.close()
+
+
+@pytest.fixture
+def tester(_tester, tmp_path, monkeypatch):
+    """A user whose index has pytest, and whose cache other tests share."""
+    monkeypatch.chdir(tmp_path)
+    user = User(tmp_path, _tester.index)
+    user.cache = _tester.cache
+    return user
+
+
+def qualify_tests(user, *paths):
+    return qualify(user, *paths, python="{}.{}".format(*sys.version_info))
+
+
+TESTS = """
+import pytest
+
+@pytest.mark.parametrize("size", [1, 2])
+def test_fits(size, library):
+    assert size <= library.LIMIT
+
+class TestMarks:
+    @pytest.mark.skip
+    def test_skipped(self):
+        pass
+
+    @pytest.mark.xfail
+    def test_expected(self, library):
+        library.work()
+"""
+
+
+def test_each_test_of_a_pytest_file_is_a_row(tester):
+    tester.script(TESTS, None, name="suite/test_a.py")
+    conftest = "import demo, pytest\n@pytest.fixture\ndef library():\n    return demo"
+    tester.script(conftest, None, name="suite/conftest.py")
+    finding = qualify_tests(tester)
+    assert kinds(finding) == {
+        "test_a.py::test_fits[1]": "passing",
+        "test_a.py::test_fits[2]": "regressions",
+        "test_a.py::TestMarks::test_skipped": "untested",
+        "test_a.py::TestMarks::test_expected": "untested",
+    }
+    assert (finding.regressions[0].signature.type, len(finding.runs)) == ("AssertionError", 8)
+    assert kinds(qualify_tests(tester, "suite/test_a.py::test_fits[2]")) == {"test_a.py::test_fits[2]": "regressions"}
+
+
+def test_a_file_that_only_the_baseline_can_collect(tester):
+    tester.script("from demo import GONE\ndef test_it():\n    pass", name="suite/test_a.py")
+    (entry,) = qualify_tests(tester).regressions
+    assert (entry.repro, entry.signature.type) == ("suite/test_a.py::test_it", "ImportError")
+
+
+def test_a_file_that_neither_side_can_collect(tester):
+    tester.script("from demo import NEVER\ndef test_it():\n    pass", name="suite/test_a.py")
+    assert kinds(qualify_tests(tester)) == {"test_a.py": "still_failing"}
+
+
+def test_tests_that_nothing_calls_do_not_pass_as_a_script(tester):
+    tester.script("import demo\ndef test_it():\n    demo.work()", name="suite/checks.py")
+    assert kinds(qualify_tests(tester)) == {"checks.py::test_it": "regressions"}
