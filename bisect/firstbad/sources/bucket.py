@@ -1,7 +1,8 @@
 """Wheels kept as plain files, the latest and one for each commit, as Ray's are."""
 
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 
 import requests
@@ -12,10 +13,14 @@ from firstbad.errors import Unbuildable
 from firstbad.machine import Machine
 from firstbad.redaction import redact
 from firstbad.sources import tags
+from firstbad.sources.addresses import normalise
 from firstbad.sources.wheels import Wheel, commit_in
 from firstbad.store.records import digest
 
 _ABSENT = (403, 404, 410)  # S3 answers 403 for a missing file where listing is denied
+_STALE = timedelta(days=14)
+
+Uploads = dict[int, datetime]  # by the x of Python 3.x
 
 
 class Bucket:
@@ -23,25 +28,21 @@ class Bucket:
         self._machine = machine
         self._profile = machine.profiles.of(package)
         self._layout = self._profile.nightly
-        self._base = (machine.options.nightly_url or self._layout.bucket or "").rstrip("/")
+        self._base = normalise(machine.options.nightly_url or self._layout.bucket or "", "a profile or --nightly-url")
+        self._missing: set[str] = set()
 
-    def latest_pythons(self) -> frozenset[int]:
-        """The Pythons that the newest version among the latest wheels is there for."""
-        key = digest(redact(self._base), self._layout.latest)
-        store = self._machine.cache.store
-        if self._machine.options.offline:
-            return frozenset(store.get("latest", key, list[int]) or ())
-        found: list[int] = []
-        for version in self._layout.versions:
-            found = [minor for minor in tags.minors() if any(map(self._uploaded, self._latest([version], minor)))]
-            if found:
-                break
-        store.put("latest", key, found)
-        return frozenset(found)
+    def latest_uploads(self) -> Uploads:
+        """A Python that is no longer built for keeps its last wheel for ever, so those left behind do not count."""
+        uploads = self._survey(self._latest_templates, "")
+        return {minor: made for minor, made in uploads.items() if max(uploads.values()) - made < _STALE}
+
+    def uploads_of(self, sha: str) -> Uploads:
+        return self._survey(self._layout.commit, sha)
 
     def latest(self, interpreter: Interpreter) -> tuple[Wheel, str | None]:
         """The wheel, and the commit inside it. Its name never changes, so only those two identify it."""
-        wheel = self._first(self._latest(self._layout.versions, interpreter.minor), mutable=True)
+        urls = self._urls(self._latest_templates, self._layout.versions, interpreter.minor, "")
+        wheel = self._first(urls, mutable=True)
         if not wheel:
             raise Unbuildable(f"There is no nightly wheel for Python 3.{interpreter.minor}.")
         return wheel, commit_in(self._machine.wheels.path(wheel), self._profile.source)
@@ -54,18 +55,26 @@ class Bucket:
             raise Unbuildable(f"The wheel filed under {sha[:10]} was built from {inside[:10]}, so it is refused.")
         return wheel
 
-    def survey(self, sha: str) -> tuple[frozenset[int], datetime | None]:
-        """The Pythons that a commit has wheels for, and when those were uploaded."""
-        for version in self._layout.versions:
-            urls = {
-                url: minor for minor in tags.minors() for url in self._urls(self._layout.commit, [version], minor, sha)
-            }
-            if found := {urls[url]: made for url in urls if (made := self._uploaded(url))}:
-                return frozenset(found), min(found.values())
-        return frozenset(), None
+    @property
+    def _latest_templates(self) -> list[str]:
+        return [self._layout.latest] if self._layout.latest else []
 
-    def _latest(self, versions: list[str], minor: int) -> Iterator[str]:
-        return self._urls([self._layout.latest] if self._layout.latest else [], versions, minor, "")
+    def _survey(self, templates: list[str], sha: str) -> Uploads:
+        """The wheels of the newest version that has any. Those of a commit never change, so they are asked for once."""
+        key, store = digest(redact(self._base), templates, sha), self._machine.cache.store
+        stored, options = store.get("uploads", key, Uploads), self._machine.options
+        if stored and (options.offline or (sha and not options.fresh)):
+            return stored
+        found = (self._uploads(templates, version, sha) for version in self._layout.versions)
+        uploads = next(filter(None, found), {})
+        store.put("uploads", key, uploads)
+        return uploads
+
+    def _uploads(self, templates: list[str], version: str, sha: str) -> Uploads:
+        minors = {url: minor for minor in tags.minors() for url in self._urls(templates, [version], minor, sha)}
+        with ThreadPoolExecutor(8) as pool:
+            times = zip(minors.values(), pool.map(self._uploaded, minors), strict=True)
+            return dict(sorted((minor, made) for minor, made in times if made))
 
     def _urls(self, templates: list[str], versions: list[str], minor: int, sha: str) -> Iterator[str]:
         platforms = [each for each in self._layout.platforms if each in tags.platforms()]
@@ -74,8 +83,7 @@ class Bucket:
                 for platform in platforms:
                     python = "py3-none" if platform == "any" else f"cp3{minor}-{tags.abi_of(minor)}"
                     file = f"{self._profile.name.replace('-', '_')}-{version}-{python}-{platform}.whl"
-                    path = template.format(file=file, sha=sha, release=Version(version).base_version)
-                    yield f"{self._base}/{path}"
+                    yield self._base + template.format(file=file, sha=sha, release=Version(version).base_version)
 
     def _uploaded(self, url: str) -> datetime | None:
         """None where there is no such file."""
@@ -89,9 +97,12 @@ class Bucket:
         return self._machine.http.fetch(url, modified, method="HEAD", absent=_ABSENT)
 
     def _first(self, urls: Iterable[str], mutable: bool) -> Wheel | None:
-        wheels, candidates = self._machine.wheels, list(urls)
-        if self._machine.options.offline or not mutable:
-            stored = next(filter(None, map(wheels.downloaded, candidates)), None)
-            if stored:
-                return stored
-        return next(filter(None, (wheels.download(url, mutable=mutable, absent=_ABSENT) for url in candidates)), None)
+        candidates = [url for url in urls if url not in self._missing]
+        may_recall = self._machine.options.offline or not mutable
+        if may_recall and (stored := next(filter(None, map(self._machine.wheels.downloaded, candidates)), None)):
+            return stored
+        for url in candidates:
+            if wheel := self._machine.wheels.download(url, mutable=mutable, absent=_ABSENT):
+                return wheel
+            self._missing.add(url)
+        return None

@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 from firstbad.errors import InputError
 from firstbad.machine import Machine
 from firstbad.redaction import redact
-from firstbad.sources import tags
+from firstbad.sources import nightlies, tags
 from firstbad.sources.builds import Build
 from firstbad.sources.wheels import Wheel, commit_in, filename_of, name_and_version
 
@@ -52,6 +52,7 @@ def _requires_python(path: Path) -> str | None:
 
 
 def _made(machine: Machine, name: str, version: str) -> datetime:
-    """A wheel's own time stamps are often fixed, so it is dated by the release of its version, else today."""
-    uploads = (each.uploaded for each in machine.catalogue.releases(name) or () if each.version == version)
-    return next(uploads, None) or datetime.now(UTC)
+    """A wheel's own time stamps are often fixed, so it is dated by its version or that one's release, else today."""
+    public = version.partition("+")[0]
+    uploads = (each.uploaded for each in machine.catalogue.releases(name) or () if each.version == public)
+    return next(uploads, None) or nightlies.stamp_in(version) or datetime.now(UTC)

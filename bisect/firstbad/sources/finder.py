@@ -116,7 +116,7 @@ class Finder:
                 "Name its index with --nightly-url, or give a wheel or a checkout instead.",
             )
         if not day:
-            return self.nightlies[-1]
+            return self._newest_nightly()
         dated = {nightlies.day_of(build): build for build in self.nightlies}
         if day in dated:
             return dated[day]
@@ -124,10 +124,19 @@ class Finder:
         listed = " and ".join(f"nightly:{each}" for each in sorted(nearest)) or "none has a date"
         raise InputError(f"{self.package} has no nightly of {day}.", f"The nearest: {listed}.")
 
+    def _newest_nightly(self) -> Build:
+        nightly = next((build for build in reversed(self.nightlies) if not build.yanked), self.nightlies[-1])
+        latest = self._newest(1) if nightly.number and self.has_releases else None
+        if latest and latest.number and nightly.number and nightly.number < latest.number:
+            self._machine.note(f"The newest nightly, {nightly.label}, is behind the latest release, {latest.label}.")
+        return nightly
+
     def _last_commit_of(self, day: date) -> Build:
-        for commit in self.repository.until(day, 1):
-            return self.checkouts.of_commit(self.repository, commit)
-        raise InputError(f"The repository has no commit as old as {day}.", "Give a later date, or a deeper clone.")
+        if not (commit := self.repository.last_of(day)):
+            raise InputError(f"The repository has no commit as old as {day}.", "Give a later date, or a deeper clone.")
+        landed = self.repository.landed[commit.sha].date()
+        self._machine.note(f"nightly:{day} is the repository's last commit by then, {commit.sha[:10]} of {landed}.")
+        return self.checkouts.of_commit(self.repository, commit)
 
     def _commit(self, name: str) -> Build:
         if self._has_bucket and not self._machine.options.commits and re.fullmatch(r"[0-9a-f]{40}", name):
@@ -145,6 +154,7 @@ class Finder:
                 return wheel
             raise Unbuildable(f"There is no wheel of commit {sha[:10]}. With --commits REPO it can be overlaid.")
 
-        pythons, made = bucket.survey(sha)
-        build = Build(self.package, sha, f"commit:{sha}", self.package, made or datetime.now(UTC), obtain=obtain)
-        return replace(build, pythons=pythons or build.pythons)
+        uploads = bucket.uploads_of(sha)
+        made = min(uploads.values(), default=datetime.now(UTC))
+        build = Build(self.package, sha, f"commit:{sha}", self.package, made, obtain=obtain)
+        return replace(build, pythons=frozenset(uploads) or build.pythons)

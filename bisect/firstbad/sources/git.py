@@ -1,9 +1,11 @@
 """Reads a git repository, and never writes to it."""
 
+import io
 import os
 import re
 import subprocess
-from datetime import date
+from collections.abc import Sequence
+from datetime import UTC, date, datetime
 from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
@@ -17,24 +19,19 @@ from firstbad.store.cache import remove
 from firstbad.store.records import digest
 
 _FORMAT = "--format=%H%x00%aI%x00%cI%x00%s"
+_SETTINGS = ("-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}", "-c", "log.showSignature=false")
+# Left alone, git refreshes the index as it reads, and a partial clone fetches what it lacks.
+_READ_ONLY = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_TERMINAL_PROMPT": "0"}
+# Set inside a hook or `git bisect run`, where they would turn every command on the caller's repository.
+_ELSEWHERE = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 
 
-def git(folder: Path, *arguments: str) -> bytes | None:
+def git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes | None:
     """git's output, or None if it fails."""
-    inherited = {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")}
-    env = inherited | {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
-    argv = [
-        "git",
-        "-c",
-        "core.fsmonitor=false",
-        "-c",
-        "log.showSignature=false",
-        "-C",
-        str(folder),
-        *arguments,
-    ]
+    env = {name: value for name, value in os.environ.items() if name not in _ELSEWHERE} | _READ_ONLY
+    argv = ["git", *_SETTINGS, "-C", str(folder), *arguments]
     try:
-        done = subprocess.run(argv, capture_output=True, env=env, stdin=subprocess.DEVNULL)
+        done = subprocess.run(argv, capture_output=True, env=env, input=stdin)
     except FileNotFoundError:
         raise MachineError("git is not installed.", "Install it to use commits and checkouts.") from None
     return None if done.returncode else done.stdout
@@ -43,7 +40,7 @@ def git(folder: Path, *arguments: str) -> bytes | None:
 class Repository:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.landed: dict[str, str] = {}  # commit -> when it was committed, which is the day it is tested in
+        self.landed: dict[str, datetime] = {}  # commit -> when it was committed, which is the day it is tested in
 
     @classmethod
     def open(cls, machine: Machine, location: str) -> "Repository":
@@ -58,13 +55,37 @@ class Repository:
         return (git(self.path, *arguments) or b"").decode("utf-8", "replace").strip()
 
     def names(self, *arguments: str) -> list[str]:
-        """The file names that a command prints, given `-z`."""
-        return [os.fsdecode(name) for name in (git(self.path, *arguments) or b"").split(b"\0") if name]
+        """The entries that a command prints, given `-z`."""
+        return [os.fsdecode(name) for name in self._output(*arguments).split(b"\0") if name]
+
+    def blobs(self, hashes: Sequence[str]) -> list[bytes]:
+        stream = io.BytesIO(self._output("cat-file", "--batch", stdin="\n".join(hashes).encode()))
+        contents = []
+        for _ in hashes:
+            size = stream.readline().split()[-1]
+            if not size.isdigit():
+                raise self._damaged("cat-file")
+            contents.append(stream.read(int(size) + 1)[:-1])
+        return contents
+
+    def _output(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        """For answers that must not be taken for empty: that would test other code than was asked for."""
+        if (output := git(self.path, *arguments, stdin=stdin)) is None:
+            raise self._damaged(arguments[0])
+        return output
+
+    def _damaged(self, command: str) -> MachineError:
+        return MachineError(f"`git {command}` cannot read {self.path}.", "Give a whole clone, made without --filter.")
+
+    def distance(self, one: str, other: str) -> int:
+        """How many commits only one of the two has."""
+        return int(self._output("rev-list", "--count", f"{one}...{other}"))
 
     def commits(self, *arguments: str) -> list[Commit]:
         commits = []
         for line in filter(None, self.text("log", _FORMAT, *arguments, "--").split("\n")):
-            sha, authored, self.landed[sha], subject = line.split("\0")
+            sha, authored, landed, subject = line.split("\0")
+            self.landed[sha] = datetime.fromisoformat(landed).astimezone(UTC)
             numbers = re.findall(r"\(#(\d+)\)|^Merge pull request #(\d+)", subject)
             pull_request = int("".join(numbers[-1])) if numbers else None
             commits.append(Commit(sha=sha, subject=subject, date=authored, pull_request=pull_request))
@@ -73,9 +94,9 @@ class Repository:
     def commit(self, name: str) -> Commit | None:
         return next(iter(self.commits("-1", "--end-of-options", f"{name}^{{commit}}")), None)
 
-    def until(self, day: date, count: int) -> list[Commit]:
-        """The newest commits of the main line by the end of `day`."""
-        return self.commits("--first-parent", f"-{count}", f"--until={end_of(day).isoformat()}", "HEAD")
+    def last_of(self, day: date) -> Commit | None:
+        """The newest commit of HEAD's line by the end of `day`."""
+        return next(iter(self.commits("--first-parent", "-1", f"--until={end_of(day).isoformat()}", "HEAD")), None)
 
     def between(self, old: str, new: str) -> list[Commit]:
         """First parents from where `new`'s line left `old`'s, that point included, up to `new`."""

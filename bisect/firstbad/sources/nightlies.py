@@ -6,6 +6,8 @@ from dataclasses import replace
 from datetime import UTC, date, datetime
 from functools import cache
 
+from packaging.version import Version
+
 from firstbad.envs.interpreters import Interpreter
 from firstbad.machine import Machine
 from firstbad.sources import releases
@@ -22,7 +24,7 @@ def all_nightlies(machine: Machine, package: str) -> list[Build]:
     if index := machine.options.nightly_url or layout.index:
         catalogue = machine.catalogue_at(index)
         found = [
-            releases.downloaded(machine, package, release)
+            _dated(releases.downloaded(machine, package, release))
             for name in layout.distributions or [package]
             for release in catalogue.releases(name) or ()
         ]
@@ -33,25 +35,27 @@ def all_nightlies(machine: Machine, package: str) -> list[Build]:
             for release in machine.catalogue.releases(name) or ()
         ]
     usable = [build for build in found if build.pythons and build.number and build.number.is_devrelease]
-    by_number = {build.number: build for build in reversed(usable) if build.number}
-    return [_dated(by_number[number]) for number in sorted(by_number)]
+    # Of the variants of one night, the first will do: the preferred distribution, or +cpu before +cu126.
+    by_number = {Version(build.number.public): build for build in reversed(usable) if build.number}
+    return [by_number[number] for number in sorted(by_number)]
 
 
 def day_of(build: Build) -> date | None:
     """The date in a nightly's version, else the day it was made."""
-    if stamp := re.search(r"\.dev(20\d{6})", build.label):
+    made = stamp_in(build.label) or build.made
+    return made.date() if made else None
+
+
+def stamp_in(version: str) -> datetime | None:
+    if stamp := re.search(r"\.dev(20\d{6})", version):
         with suppress(ValueError):
-            return date.fromisoformat(stamp[1])
-    return build.made.date() if build.made else None
+            return datetime.fromisoformat(stamp[1]).replace(tzinfo=UTC)
+    return None
 
 
 def _dated(build: Build) -> Build:
     """On an object store the upload time is that of the last copy, so the version's date is the steadier clock."""
-    day = day_of(build)
-    if day and (build.made is None or (build.obtain and abs((build.made.date() - day).days) > 1)):
-        # An undated index cannot apply a cut-off, but one that only lends the wheel leaves that to the main index.
-        return replace(build, made=datetime(day.year, day.month, day.day, tzinfo=UTC)) if build.obtain else build
-    return build
+    return replace(build, made=stamp_in(build.label) or build.made)
 
 
 def _latest_wheel(machine: Machine, package: str) -> list[Build]:
@@ -65,6 +69,7 @@ def _latest_wheel(machine: Machine, package: str) -> list[Build]:
         machine.note(f"The nightly is {package} {version}{built_from} (wheel sha256 {wheel.sha256[:12]}).")
         return wheel
 
-    pythons = bucket.latest_pythons()
-    build = Build(package, "nightly", "nightly", package, datetime.now(UTC), obtain=obtain, pythons=pythons)
-    return [build] if pythons else []
+    if not (uploads := bucket.latest_uploads()):
+        return []
+    made = max(uploads.values())
+    return [Build(package, "nightly", "nightly", package, made, obtain=obtain, pythons=frozenset(uploads))]

@@ -4,12 +4,20 @@ import base64
 import csv
 import hashlib
 import io
+import re
 import zipfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from datetime import timedelta
 from fnmatch import fnmatch
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from firstbad.profiles import Source
+from firstbad.sources.trees import Tree
+
+_PLAIN_FILE = 0o100644 << 16
+_LONGEST_GAP = timedelta(days=365)  # between a tree and the branch point of the release nearest to it
 
 
 def place_of(path: str, source: Source) -> str | None:
@@ -18,34 +26,53 @@ def place_of(path: str, source: Source) -> str | None:
     folder = next((each for each in folders if path.startswith(f"{each}/")), None)
     if folder is None or not path.endswith(".py") or "/tests/" in path:
         return None
-    place = source.overlay[folder] + path.removeprefix(folder)
-    return None if any(fnmatch(place, pattern) for pattern in source.keep) else place
+    return source.overlay[folder] + path.removeprefix(folder)
 
 
 def compiled_among(paths: Iterable[str], source: Source) -> list[str]:
     return [path for path in paths if any(fnmatch(path, pattern) for pattern in source.compiled)]
 
 
-def write(base: Path, target: Path, files: Mapping[str, bytes], deleted: set[str]) -> None:
-    """A copy of `base` with `files` in it. Not compressed, since it is unpacked again at once."""
-    rows = []
-    with zipfile.ZipFile(base) as old, zipfile.ZipFile(target, "w") as new:
+def write(base: Path, target: Path, tree: Tree, base_commit: str | None, source: Source) -> None:
+    """A copy of the wheel `base` with `tree`'s Python files in it."""
+    place = partial(place_of, source=source)
+    with zipfile.ZipFile(base) as wheel:
+        # Some wheels keep their modules under NAME.data/purelib/.
+        own = {each.filename.rpartition(".data/purelib/")[2]: each for each in wheel.infolist() if not each.is_dir()}
+        kept = {name for name in own if any(fnmatch(name, pattern) for pattern in source.keep)}
+        laid = {name: data for path, data in tree.files(place).items() if (name := place(path)) and name not in kept}
+        replaced = {*laid, *map(place, _maybe_deleted(tree, base_commit, source))} - kept
+        record = next(name for name in own if re.fullmatch(r"[^/]+\.dist-info/RECORD", name))
+        staying = (entry for name, entry in own.items() if name not in replaced and name != record)
+        copies = ((entry.filename, wheel.read(entry), entry.external_attr) for entry in staying)
+        _pack(target, chain(copies, ((name, laid[name], _PLAIN_FILE) for name in sorted(laid))), record)
 
-        def add(name: str, data: bytes, mode: int = 0o100644 << 16) -> None:
-            entry = zipfile.ZipInfo(name)  # its fixed time stamp gives equal overlays an equal hash
-            entry.external_attr = mode
-            new.writestr(entry, data)
+
+def _maybe_deleted(tree: Tree, base_commit: str | None, source: Source) -> list[str]:
+    """A wheel also holds generated modules, so only those that the repository once had may go."""
+    if not tree.repository or not tree.head:
+        return []
+    if base_commit:
+        return tree.changed_since(base_commit)
+    since = tree.repository.landed[tree.head] - _LONGEST_GAP
+    deletions = ["-z", "--format=", "--name-only", "--no-renames", "--diff-filter=D", f"--since={since.isoformat()}"]
+    return tree.repository.names("log", *deletions, tree.head, "--", *source.overlay) + tree.changed_since(tree.head)
+
+
+def _pack(target: Path, files: Iterable[tuple[str, bytes, int]], record: str) -> None:
+    """Not compressed, since it is unpacked again at once."""
+    table = io.StringIO()
+    rows = csv.writer(table, lineterminator="\n")
+    with zipfile.ZipFile(target, "w") as wheel:
+        for name, data, attributes in files:
+            wheel.writestr(_entry(name, attributes), data)
             checksum = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).decode().rstrip("=")
-            rows.append((name, f"sha256={checksum}", str(len(data))))
+            rows.writerow((name, f"sha256={checksum}", len(data)))
+        rows.writerow((record, "", ""))
+        wheel.writestr(_entry(record, _PLAIN_FILE), table.getvalue())
 
-        record = next(name for name in old.namelist() if name.endswith(".dist-info/RECORD") and name.count("/") == 1)
-        for entry in old.infolist():
-            # Some wheels keep their modules under NAME.data/purelib/.
-            place = entry.filename.partition(".data/purelib/")[2] or entry.filename
-            if not entry.is_dir() and entry.filename != record and place not in files and place not in deleted:
-                add(entry.filename, old.read(entry), entry.external_attr)
-        for name in sorted(files):
-            add(name, files[name])
-        table = io.StringIO()
-        csv.writer(table, lineterminator="\n").writerows([*rows, (record, "", "")])
-        add(record, table.getvalue().encode())
+
+def _entry(name: str, attributes: int) -> zipfile.ZipInfo:
+    entry = zipfile.ZipInfo(name)  # its fixed time stamp gives equal overlays an equal hash
+    entry.external_attr = attributes
+    return entry

@@ -35,15 +35,18 @@ def lightest(machine: Machine, package: str, release: Release) -> Build:
         return plain
     if profile.cpu_distribution:
         return replace(plain, distribution=profile.cpu_distribution, release=twin)
-    return replace(downloaded(machine, package, twin), label=plain.label, spelling=plain.label, made=plain.made)
+    # Under the plain version, which tags and ranges know: 2.1.0+cpu is above 2.1.0.
+    renamed = Release(version=release.version, uploaded=release.uploaded, yanked=release.yanked, files=twin.files)
+    return downloaded(machine, package, renamed)
 
 
 def downloaded(machine: Machine, package: str, release: Release) -> Build:
     """A release of another index. Only its wheel is taken, lest that index's copies shadow the real dependencies."""
 
     def obtain(interpreter: Interpreter) -> Wheel:
-        file = release.wheel(interpreter.minor)
-        wheel = file and machine.wheels.download(file.url, file.sha256, absent=(403, 404, 410))
+        if not (file := release.wheel(interpreter.minor)):
+            raise Unbuildable(f"{package} {release.version} has no wheel for Python 3.{interpreter.minor}.")
+        wheel = machine.wheels.download(file.url, file.sha256, absent=(403, 404, 410))
         if not wheel:
             raise Unbuildable(f"{package} {release.version} is listed, but its wheel is gone.")
         return wheel

@@ -1,10 +1,8 @@
 """A state of the sources: one commit, or a working folder with its uncommitted edits."""
 
 import hashlib
-import io
 import os
 import shutil
-import tarfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -50,16 +48,10 @@ class CommitTree:
         return git(self.repository.path, "show", f"{self.head}:{path}")
 
     def files(self, wanted: Callable[[str], object]) -> dict[str, bytes]:
-        names = list(
-            filter(wanted, self.repository.names("ls-tree", "-r", "-z", "--name-only", "--full-tree", self.head))
-        )
-        folders = sorted({name.partition("/")[0] for name in names})
-        data = git(self.repository.path, "archive", self.head, *folders) if folders else None
-        if not data:
-            return {}
-        with tarfile.open(fileobj=io.BytesIO(data)) as archive:
-            opened = ((each.name, archive.extractfile(each)) for each in archive if each.isfile() and wanted(each.name))
-            return {name: file.read() for name, file in opened if file}
+        # Not `git archive`, which rewrites and leaves out files as .gitattributes tells it.
+        entries = (each.split(maxsplit=3) for each in self.repository.names("ls-tree", "-rz", "--full-tree", self.head))
+        blobs = {path: blob for mode, _, blob, path in entries if mode.startswith("100") and wanted(path)}
+        return dict(zip(blobs, self.repository.blobs(list(blobs.values())), strict=True))
 
     def changed_since(self, commit: str) -> list[str]:
         return self.repository.names("diff-tree", "-r", "-z", "--name-only", commit, self.head)
@@ -78,11 +70,22 @@ class WorkingTree:
 
     @cached_property
     def paths(self) -> list[str]:
-        if self.repository:
-            listed = self.repository.names("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-            nested = [name for each in listed if _is_folder(self.folder / each) for name in self._below(each)]
-            return sorted({name for name in (*listed, *nested) if not _is_folder(self.folder / name)})
-        return sorted(self._below("."))
+        if not self.repository:
+            return sorted(self._below("."))
+        return self._unfolded(self.repository.names("ls-files", "-z", "--cached", "--others", "--exclude-standard"))
+
+    @cached_property
+    def _edits(self) -> list[str]:
+        """What differs from HEAD. `git diff` would write to the index; `diff-index` names files merely touched."""
+        if not self.repository:
+            return self.paths
+        entries = self.repository.names("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
+        return self._unfolded([entry[3:] for entry in entries])
+
+    def _unfolded(self, names: list[str]) -> list[str]:
+        """git lists a submodule as one entry."""
+        nested = (self._below(name) if _is_folder(self.folder / name) else [name] for name in names)
+        return sorted({name for each in nested for name in each})
 
     def _below(self, start: str) -> list[str]:
         names = []
@@ -93,8 +96,10 @@ class WorkingTree:
 
     @cached_property
     def identity(self) -> str:
-        paths = self.changed_since(self.head) if self.head else self.paths
-        return digest(self.head, {path: hashlib.sha256(self.read(path) or b"").hexdigest() for path in paths})
+        contents = ((path, self.read(path)) for path in self._edits)
+        return digest(
+            self.head, {path: data is not None and hashlib.sha256(data).hexdigest() for path, data in contents}
+        )
 
     def read(self, path: str) -> bytes | None:
         return (self.folder / path).read_bytes() if (self.folder / path).is_file() else None
@@ -103,15 +108,14 @@ class WorkingTree:
         return {path: data for path in filter(wanted, self.paths) if (data := self.read(path)) is not None}
 
     def changed_since(self, commit: str) -> list[str]:
-        # Unlike `git diff`, this never refreshes the index. It may name a file that was only touched.
         assert self.repository
-        edited = self.repository.names("diff-index", "-z", "--name-only", commit)
-        return sorted({*edited, *self.repository.names("ls-files", "-z", "--others", "--exclude-standard")})
+        assert self.head
+        return sorted({*CommitTree(self.repository, self.head).changed_since(commit), *self._edits})
 
     def copy_to(self, target: Path) -> list[Path]:
         """With its history where it has one, since many packages take their version from git."""
         borrowed = [self.repository.copy_to(self.head, target)] if self.repository and self.head else []
-        for path in self.changed_since(self.head) if self.head else ():
+        for path in self._edits:
             if not _is_folder(target / path):
                 (target / path).unlink(missing_ok=True)
         for path in self.paths:

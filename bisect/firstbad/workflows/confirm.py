@@ -4,6 +4,7 @@ import math
 from pathlib import Path
 from typing import Literal
 
+from firstbad.envs import healing
 from firstbad.envs.cell import Cell
 from firstbad.errors import InputError
 from firstbad.events import Listener
@@ -12,12 +13,13 @@ from firstbad.judging import bugs
 from firstbad.judging.bugs import Bug, Failure
 from firstbad.options import Options
 from firstbad.workflows import importing
-from firstbad.workflows.lab import Lab, Trial
+from firstbad.workflows.lab import Trial
 from firstbad.workflows.session import Session, open_session
 
 Status = Literal["fixed", "not-fixed", "not-reproduced", "inconclusive"]
 
 _EXIT: dict[Status, int] = {"fixed": 0, "not-fixed": 1, "not-reproduced": 3, "inconclusive": 3}
+_FLAKY_TRIES = 30  # enough to see a bug that shows in one run of ten
 _FLAKY_SAMPLES = 12
 
 
@@ -31,24 +33,18 @@ def confirm(
     """Show the bug on the build `options.bad`, then see whether the build `on` still has it."""
     with open_session(options, listener) as session:
         loaded = importing.load_script_or_report(session, str(repro))
-        if not loaded.options.bad:
+        if not (bad := loaded.options.bad or loaded.options.reported):
             raise InputError("confirm needs a build that shows the bug.", "Give it with --bad.")
         finder = session.finder(session.package(loaded))
-        builds = [finder.find(loaded.options.bad), finder.find(on)]
+        builds = [finder.find(bad), finder.find(on)]
         before, after = session.planner(loaded).cells(builds)
         stated = bugs.stated(loaded.options.expect, loaded.options.any_failure)
-        shown = _reproduce(session.lab, session.lab.test(loaded, before, stated), stated)
+        shown = _reproduce(session, session.lab.test(loaded, before, stated), stated)
         bug = stated or (Failure(shown.outcome.signature) if shown.outcome.signature else None)
         if bug and bug.verdict(shown.outcome) == "bad":
             status, summary = _compare(session, shown, after, bug)
-        elif shown.outcome.ran:
-            what = "passes" if shown.outcome.status == "pass" else f"fails otherwise ({shown.outcome})"
-            status, summary = "not-reproduced", f"Not reproduced: on {builds[0]} the script {what}"
         else:
-            status, summary = (
-                "not-reproduced",
-                f"Not reproduced: {builds[0]} cannot be tested ({shown.outcome.reason})",
-            )
+            status, summary = "not-reproduced", _not_reproduced(session, shown)
         finding = ConfirmFinding(
             package=finder.package,
             repro=loaded.name,
@@ -62,18 +58,33 @@ def confirm(
         return session.finish(finding, [str(repro), "--on", on], bug)
 
 
-def _reproduce(lab: Lab, first: Trial, stated: Bug | None) -> Trial:
-    trial = first
-    for _ in range(_FLAKY_SAMPLES if first.repro.options.flaky else 0):
+def _reproduce(session: Session, first: Trial, stated: Bug | None) -> Trial:
+    options, trial = first.repro.options, first
+    for _ in range((options.budget or _FLAKY_TRIES) - 1 if options.flaky else 0):
         if (stated or bugs.AnyFailure()).verdict(trial.outcome) == "good":
-            trial = lab.again(first)
-    return first.unrepaired if first.unrepaired and not stated and not trial.outcome.failed else trial
+            trial = session.lab.again(first)
+    if stated or trial.outcome.failed or not (raw := first.unrepaired) or not raw.lock or not raw.outcome.signature:
+        return trial
+    # A forgotten dependency can be the bug. A routine slip of packaging must not pass for it, and then for its fix.
+    return trial if healing.is_routine(session.machine, raw.lock, raw.outcome.signature) else raw
+
+
+def _not_reproduced(session: Session, trial: Trial) -> str:
+    build, outcome = trial.cell.builds[0], trial.outcome
+    if not outcome.ran:
+        return f"Not reproduced: {build} cannot be tested ({outcome.reason})"
+    session.note(
+        "Match the reporter's environment with --python, --with or --as-of; or pass --flaky if the bug comes and goes."
+    )
+    what = f"fails otherwise ({outcome})" if outcome.failed else "passes"
+    return f"Not reproduced: on {build} the script {what}"
 
 
 def _compare(session: Session, shown: Trial, cell: Cell, bug: Bug) -> tuple[Status, str]:
     old, new = shown.cell.builds[0], cell.builds[0]
     trial = first = session.lab.test(shown.repro, cell, bug)
-    if bug.verdict(first.outcome) == "good" and not shown.repro.options.quick:
+    options = shown.repro.options
+    if bug.verdict(first.outcome) == "good" and (options.flaky or not options.quick):
         for _ in range(_passes_needed(session, shown, bug) - 1):
             if bug.verdict(trial.outcome) == "good":
                 trial = session.lab.again(first)
@@ -83,10 +94,7 @@ def _compare(session: Session, shown: Trial, cell: Cell, bug: Bug) -> tuple[Stat
     if verdict == "bad":
         return "not-fixed", f"Not fixed: the bug shows on {old}, and on {new} too"
     what = "fails in another way" if trial.outcome.failed else "cannot be judged"
-    return (
-        "inconclusive",
-        f"Inconclusive: the bug shows on {old}, but on {new} the script {what} ({trial.outcome})",
-    )
+    return "inconclusive", f"Inconclusive: the bug shows on {old}, but on {new} the script {what} ({trial.outcome})"
 
 
 def _passes_needed(session: Session, shown: Trial, bug: Bug) -> int:

@@ -20,13 +20,15 @@ def first_line(session: Session, repro: Repro, finder: Finder) -> tuple[Line, Ma
     good, bad = (finder.find(each) if each else None for each in (options.good, options.bad))
     if good and good == bad:
         raise InputError(f"--good and --bad are both {good.label}.", "Give two different builds.")
-    if good and bad and good.commit and bad.commit:
+    if good and bad and _is_commit(good) and _is_commit(bad):
         return _between_commits(session, repro, finder, good, bad)
     specifier = options.range or _range_of_script(session, repro, finder.package)
     for name, build in (("good", good), ("bad", bad)):
         if options.range and build and build.number and not SpecifierSet(options.range).contains(build.number, True):
             raise InputError(f"--{name} {build.label} is outside the range {options.range}.", "Widen --range.")
-    builds = _merged(_candidates(repro, finder, specifier), [each for each in (good, bad) if each])
+    among_nightlies = all(each and each.number and each.number.is_devrelease for each in (good, bad))
+    candidates = _nightlies_first(finder, specifier) if among_nightlies else _candidates(repro, finder, specifier)
+    builds = _merged(candidates, [each for each in (good, bad) if each])
     if good:  # nothing beyond it, on the side away from the bug, matters
         place = builds.index(good)
         builds = builds[: place + 1] if bad and builds.index(bad) < place else builds[place:]
@@ -34,14 +36,19 @@ def first_line(session: Session, repro: Repro, finder: Finder) -> tuple[Line, Ma
         first, last = finder.releases[0].label, finder.releases[-1].label
         raise InputError(
             f"No release of {finder.package} is in the range {specifier or 'of final releases'}.",
-            f"Its releases go from {first} to {last}; pre-releases need --pre.",
+            f"Its releases go from {first} to {last}; pre-releases need --pre, and nightlies --nightlies.",
         )
     marks = Marks(
         good=builds.index(good) if good else None,
         bad=builds.index(bad) if bad else None,
         reported=_reported(repro, finder, builds),
     )
-    return Line(session, repro, f"Releases of {finder.package}", builds), marks
+    kind = "Nightlies" if all(each.number and each.number.is_devrelease for each in builds) else "Releases"
+    return Line(session, repro, f"{kind} of {finder.package}", builds), marks
+
+
+def _is_commit(build: Build) -> bool:
+    return build.spelling.startswith("commit:")
 
 
 def _candidates(repro: Repro, finder: Finder, specifier: str | None) -> list[Build]:
@@ -50,27 +57,42 @@ def _candidates(repro: Repro, finder: Finder, specifier: str | None) -> list[Bui
     if not options.nightlies:
         return finder.within(specifier, options.pre)
     releases = finder.within(specifier, options.pre) if finder.has_releases else []
-    nightlies = [
-        each
-        for each in finder.nightlies
-        if not each.number or SpecifierSet(specifier or "").contains(each.number, True)
-    ]
+    everything = _merged(_nightlies(finder, specifier), releases)
     if not releases:
-        return nightlies
+        return everything
+    earlier = everything[: everything.index(releases[0])] if specifier else []
+    return [*earlier, *releases, *everything[everything.index(releases[-1]) + 1 :]]
+
+
+def _nightlies_first(finder: Finder, specifier: str | None) -> list[Build]:
+    """The nightlies, then the releases since. Those in between are of other branches."""
+    releases = finder.within(specifier, pre=False) if finder.has_releases else []
+    nightlies = _nightlies(finder, specifier)
     everything = _merged(releases, nightlies)
-    return _merged(releases, [everything[0], everything[-1]] if specifier else [everything[-1]])
+    return [*nightlies, *everything[everything.index(nightlies[-1]) + 1 :]] if nightlies else releases
+
+
+def _nightlies(finder: Finder, specifier: str | None) -> list[Build]:
+    """One that has no version of its own is in any range that reaches the newest release."""
+    wanted = SpecifierSet(specifier or "")
+    newest = finder.releases[-1].number if finder.has_releases else None
+    numbers = ((build, build.number or newest) for build in finder.nightlies)
+    return [build for build, number in numbers if not number or wanted.contains(number, prereleases=True)]
 
 
 def _merged(builds: Sequence[Build], more: Sequence[Build]) -> list[Build]:
-    """By version. A build with no version is placed by its date, and a local one goes last."""
+    """By version. A commit is placed by its date, and any other build with no version goes last."""
     numbered = {each.number: each for each in (*builds, *more) if each.number}
     merged = [numbered[number] for number in sorted(numbered)]
     for build in dict.fromkeys(each for each in (*builds, *more) if not each.number):
-        later = (
-            i for i, each in enumerate(merged) if build.commit and each.made and build.made and each.made > build.made
-        )
-        merged.insert(next(later, len(merged)), build)
+        merged.insert(_place_by_date(merged, build) if _is_commit(build) else len(merged), build)
     return merged
+
+
+def _place_by_date(builds: list[Build], commit: Build) -> int:
+    """After the last build that is older. Before the first newer one would put it ahead of a late backport."""
+    older = (index for index, each in enumerate(builds) if not (each.made and commit.made) or each.made <= commit.made)
+    return max(older, default=-1) + 1
 
 
 def _range_of_script(session: Session, repro: Repro, package: str) -> str | None:
@@ -95,7 +117,7 @@ def _between_commits(session: Session, repro: Repro, finder: Finder, good: Build
     for old, new in ((good, bad), (bad, good)):
         commits = repository.between(old.label, new.label)
         if commits and repository.text("merge-base", old.label, new.label) == old.label:
-            builds = [old, *(finder.checkouts.of_commit(repository, commit) for commit in commits[1:])]
+            builds = [old, *finder.checkouts.row(repository, commits[1:], (old, new), exact=False)]
             ends = (0, len(builds) - 1) if old is good else (len(builds) - 1, 0)
             return Line(session, repro, f"Commits of {finder.package}", builds), Marks(*ends)
     raise InputError(
