@@ -13,6 +13,13 @@ PYTHON = f"3.{sys.version_info.minor}"
 LINUX = f"manylinux2014_{os.uname().machine}"
 MASTER = "3.0.0.dev0"
 CALL_RAY = "from ray.rllib import work\n\nwork()\n"
+_RECORD = """
+def record():
+    import base64, hashlib
+    data = open("demo.py", "rb").read()
+    checksum = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).decode().rstrip("=")
+    return "demo.py,sha256=%s,%d" % (checksum, len(data))
+"""
 
 
 class Repo:
@@ -65,7 +72,9 @@ class Repo:
 
 
 def demo(code, before_build=""):
-    return project("demo", "0.0", code, before_build)
+    """A project whose wheel lists its module in RECORD, by which the functions that changed are found."""
+    files = project("demo", "0.0", code, before_build)
+    return files | {"backend.py": files["backend.py"].replace('/RECORD", ""', '/RECORD", record()') + _RECORD}
 
 
 def ray_sources(code, version=MASTER):
