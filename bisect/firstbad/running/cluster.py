@@ -6,11 +6,12 @@ and none of the worker's variables.
 
 import logging
 import os
+import signal
 import socket
 import sys
 import threading
-from collections import Counter, defaultdict
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
@@ -23,8 +24,10 @@ from firstbad.machine import Machine
 from firstbad.options import Options
 from firstbad.running.job import Job, Outcome
 from firstbad.running.local import LocalExecutor
+from firstbad.running.placement import Placement
 from firstbad.running.supervise import Cancelled
 from firstbad.sources.addresses import Indexes
+from firstbad.sources.wheels import Wheel
 from firstbad.store.records import write_atomically
 
 try:
@@ -42,32 +45,50 @@ class Task:
     job: Job
     options: Options
     indexes: Indexes
+    wheels: dict[str, Any]  # by hash, references to the wheels that are on no index
     version: str = __version__
 
 
-def run_on_node(task: Task, wheels: dict[str, Any]) -> tuple[Outcome, dict[str, bytes]] | FirstbadError:
-    """`wheels` are references to the wheels that are on no index. Gives the outcome and its arrays."""
+@dataclass(frozen=True)
+class Answer:
+    outcome: Outcome
+    arrays: dict[str, bytes]
+
+
+@dataclass(frozen=True)
+class Node:
+    cpus: int
+    memory: int
+
+
+def run_on_node(task: Task) -> Answer | FirstbadError:
+    """Our errors are returned, since Ray would wrap one that is raised."""
     try:
         if (task.version, task.job.lock.platform) != (__version__, PLATFORM):
-            raise MachineError(f"A node has firstbad {__version__} on {PLATFORM}.", "Make the nodes like the driver.")
+            raise MachineError(f"It has firstbad {__version__} on {PLATFORM}.", "Make the nodes like the driver.")
         machine = Machine(task.options, indexes=task.indexes)
-        with machine.cache.using("commands"):
-            _interpreter_for(machine, task.job)
-            for wheel in (pin.wheel for pin in task.job.lock.pins.values() if pin.wheel):
-                if not machine.wheels.has(wheel):
-                    write_atomically(machine.wheels.path(wheel), ray.get(wheels[wheel.sha256]))
+        machine.cache.sweep()
+        with closing(machine.http), machine.cache.using("commands"):
+            _provide(machine, task)
             outcome = LocalExecutor(machine).run(task.job)
             blobs = (leaf.blob for leaf in outcome.values.values() if leaf.blob)
-            return outcome, {blob: (machine.cache.values / blob).read_bytes() for blob in blobs}
+            return Answer(outcome, {blob: (machine.cache.values / blob).read_bytes() for blob in blobs})
     except FirstbadError as error:
         return error
 
 
-def _interpreter_for(machine: Machine, job: Job) -> None:
+def _provide(machine: Machine, task: Task) -> None:
     try:
-        machine.interpreters.get(job.lock.python)
+        machine.interpreters.get(task.job.lock.python)
     except Unbuildable as error:  # the driver has it, so this says nothing about the build
-        raise MachineError(f"On a node: {error.message}", "Install it there.") from None
+        raise MachineError(error.message, "Install it on the nodes.") from None
+    for wheel in _wheels_of(task.job):
+        if not machine.wheels.has(wheel):
+            write_atomically(machine.wheels.path(wheel), ray.get(task.wheels[wheel.sha256]))
+
+
+def _wheels_of(job: Job) -> list[Wheel]:
+    return [pin.wheel for pin in job.lock.pins.values() if pin.wheel]
 
 
 class ClusterExecutor:
@@ -77,96 +98,125 @@ class ClusterExecutor:
         if self._owns_connection:
             _connect(machine.options.cluster or "")
         self._remote = ray.remote(num_cpus=1, max_retries=0)(run_on_node)
-        self._options = Options(
-            **{name: value for name, value in machine.options.given().items() if name in _FOR_NODES}
-        )
+        self._options = Options(**{key: value for key, value in machine.options.given().items() if key in _FOR_NODES})
         self._lock = threading.Lock()
-        self._load: Counter[str] = Counter()
-        self._holders: dict[str, set[str]] = defaultdict(set)
-        self._lost: set[str] = set()
+        self._placement = Placement()
+        self._troubled: set[str] = set()
+        self._timekeeper = ""
         self._wheels: dict[str, Any] = {}
 
     @property
     def slots(self) -> int:
-        return self._machine.options.jobs or max(1, sum(self._nodes().values()))
+        return self._machine.options.jobs or max(1, sum(node.cpus for node in _nodes().values()))
 
     def prepare(self, job: Job) -> None:
         """Spare workers run the builds that may come next, so there is nothing to prepare."""
 
     def run(self, job: Job) -> Outcome:
-        why: Exception | None = None
         for _ in range(_ATTEMPTS):
-            node = self._place(job)
-            self._machine.listener(Event("stage", f"running on node {node[:8]}", job.label))
-            try:
-                answer = self._await(self._submit(job, node))
-            except ray.exceptions.RayError as error:
-                self._lost.add(node)
-                why = error
-                continue
-            finally:
-                with self._lock:
-                    self._load[node] -= 1
-            if isinstance(answer, FirstbadError):
+            with self._place(job) as (name, node):
+                self._machine.listener(Event("stage", f"running on node {name[:8]}", job.label))
+                answer = self._await(self._submit(job, name, node))
+            if isinstance(answer, Answer):
+                for blob, data in answer.arrays.items():
+                    write_atomically(self._machine.cache.values / blob, data)
+                return answer.outcome
+            if not isinstance(answer, MachineError):
                 raise answer
-            for blob, data in answer[1].items():
-                write_atomically(self._machine.cache.values / blob, data)
-            return answer[0]
-        raise MachineError(
-            f"The cluster could not run {job.label}: {str(why).strip().splitlines()[-1]}",
-            "Check that every node has firstbad installed, then give the same command to resume.",
-        )
+            self._troubled.add(name)
+            trouble = MachineError(f"Node {name[:8]} could not run {job.label}. {answer.message}", answer.hint)
+            self._machine.listener(Event("news", trouble.message))
+        raise trouble
 
     def close(self) -> None:
         if self._owns_connection:
             ray.shutdown()
 
-    def _nodes(self) -> dict[str, int]:
-        alive = (node for node in ray.nodes() if node["Alive"])
-        return {node["NodeID"]: cpus for node in alive if (cpus := int(node["Resources"].get("CPU", 0)))}
-
-    def _place(self, job: Job) -> str:
-        """On a node that has the lock's environment, unless all of those have a long queue."""
-        nodes, store = self._nodes(), self._machine.cache.store
-        nodes = {node: cpus for node, cpus in nodes.items() if node not in self._lost} or nodes
-        if not nodes:
-            raise MachineError("The cluster has no node with a CPU.", "Add one, then resume.")
+    @contextmanager
+    def _place(self, job: Job) -> Iterator[tuple[str, Node]]:
+        nodes, store = _nodes(), self._machine.cache.store
         with self._lock:
-            holders = self._holders[job.lock.id]
-            holders.update(store.get("holders", job.lock.id, list[str]) or ())
-            ready = [node for node in nodes if node in holders and self._load[node] < 2 * nodes[node]]
-            node = min(ready or nodes, key=lambda each: (self._load[each] / nodes[each], each))
-            holders.add(node)
-            store.put("holders", job.lock.id, sorted(holders.intersection(nodes)))
-            self._load[node] += 1
-        return node
+            holders = set(store.get("holders", job.lock.id, list[str]) or ()).intersection(nodes)
+            name = self._placement.take(job.lock.id, holders, {n: nodes[n].cpus for n in self._eligible(job, nodes)})
+            store.put("holders", job.lock.id, sorted({*holders, name}))
+        try:
+            yield name, nodes[name]
+        finally:
+            with self._lock:
+                self._placement.release(name)
 
-    def _submit(self, job: Job, node: str) -> Any:
-        wheels = [pin.wheel for pin in job.lock.pins.values() if pin.wheel]
+    def _eligible(self, job: Job, nodes: dict[str, Node]) -> list[str]:
+        # Ray lists a dead node as alive until its health checks give up.
+        names = [name for name in nodes if name not in self._troubled] or list(nodes)
+        if not names:
+            raise MachineError("The cluster has no node with a CPU.", "Add one, then give the same command to resume.")
+        if not job.timed:
+            return names
+        self._timekeeper = self._timekeeper or min(names)  # times from two machines cannot be compared
+        if self._timekeeper not in names:
+            raise MachineError("The node that took the measurements was lost.", "Give the same command with --fresh.")
+        return [self._timekeeper]
+
+    def _submit(self, job: Job, name: str, node: Node) -> Any:
         with self._lock:
-            for wheel in wheels:
+            for wheel in _wheels_of(job):
                 if wheel.sha256 not in self._wheels:
                     self._wheels[wheel.sha256] = ray.put(self._machine.wheels.path(wheel).read_bytes())
-        placed = self._remote.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False))
-        task = Task(job, self._options, self._machine.indexes)
-        return placed.remote(task, {wheel.sha256: self._wheels[wheel.sha256] for wheel in wheels})
+            wheels = {wheel.sha256: self._wheels[wheel.sha256] for wheel in _wheels_of(job)}
+        # By CPUs alone, a large node would start more copies of Ray or TensorFlow than it can hold.
+        appetite = sum(profile.memory_gb for profile in self._machine.profiles.active(job.lock.pins)) * 2**30
+        placed = self._remote.options(
+            scheduling_strategy=NodeAffinitySchedulingStrategy(name, soft=False),
+            memory=min(int(appetite), node.memory) or None,
+        )
+        return placed.remote(Task(job, self._options, self._machine.indexes, wheels))
 
-    def _await(self, reference: Any) -> tuple[Outcome, dict[str, bytes]] | FirstbadError:
-        while not ray.wait([reference], timeout=0.2)[0]:
-            if self._machine.cancel.is_set():
-                ray.cancel(reference, force=True)
-                raise Cancelled
-        answer: tuple[Outcome, dict[str, bytes]] | FirstbadError = ray.get(reference)
+    def _await(self, reference: Any) -> Answer | FirstbadError:
+        try:
+            while not ray.wait([reference], timeout=0.2)[0]:
+                if self._machine.cancel.is_set():
+                    ray.cancel(reference, force=True)
+                    raise Cancelled
+            answer: Answer | FirstbadError = ray.get(reference)
+        except ray.exceptions.RayError as error:
+            return MachineError(_gist(error), "Check that the nodes are up and have firstbad, then resume.")
         return answer
+
+
+def _gist(error: Exception) -> str:
+    """Ray's messages run to a paragraph, or end a traceback."""
+    cause = getattr(error, "cause", None) or error
+    sentence = str(cause).strip().rpartition("\n")[2].partition(". ")[0]
+    return f"{type(cause).__name__}: {sentence.rstrip('.')}."
+
+
+def _nodes() -> dict[str, Node]:
+    alive = {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}
+    return {
+        name: Node(int(has["CPU"]), int(has.get("memory", 0))) for name, has in alive.items() if has.get("CPU", 0) >= 1
+    }
 
 
 def _connect(address: str) -> None:
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    on_termination = signal.getsignal(signal.SIGTERM)
     try:
         if address != "auto":  # Ray itself would go on trying for minutes
-            parts = urlsplit(address if "://" in address else f"//{address}")
-            socket.create_connection((parts.hostname, parts.port or 6379), timeout=10).close()
+            socket.create_connection(_endpoint(address), timeout=10).close()
         with redirect_stdout(sys.stderr):
             ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
-    except (OSError, ValueError, RuntimeError) as error:
-        raise MachineError(f"Cannot join the Ray cluster at {address}: {error}", "Check that it is running.") from None
+    except (OSError, ValueError, RuntimeError, ImportError) as error:
+        raise MachineError(
+            f"Cannot join the Ray cluster at {address}: {str(error).rstrip('.')}.",
+            "Check that it is running, and that this machine has its token and its versions of Ray and Python.",
+        ) from None
+    if on_termination is not None and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, on_termination)  # Ray's own handler would change our exit status
+
+
+def _endpoint(address: str) -> tuple[str, int]:
+    with suppress(ValueError):
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        if parts.scheme in ("", "ray") and parts.hostname and parts.port:
+            return parts.hostname, parts.port
+    raise InputError(f"{address!r} is not a Ray cluster's address.", "Give HOST:PORT, ray://HOST:PORT or `auto`.")
