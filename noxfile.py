@@ -1,0 +1,94 @@
+"""The front door: `nox -s bisect -- repro.py`. `nox -l` lists the rest."""
+
+import hashlib
+import os
+import sys
+import tomllib
+from pathlib import Path
+
+import nox
+
+ROOT = Path(__file__).parent
+PROJECT = ROOT / "pyproject.toml"
+COMMANDS = {
+    "bisect": "Find the first bad release, the fix and the cause: nox -s bisect -- repro.py",
+    "matrix": "Run a repro across packages, Pythons and variables.",
+    "diff": "Compare two builds, and watched values.",
+    "confirm": "Check that a build fixes a bug.",
+    "qualify": "Qualify the newest Ray against the one before, or any suite.",
+    "drift": "Find the upgrade that broke a script.",
+    "import": "Turn a bug report into a repro.",
+    "firstbad": "Any other command: nox -s firstbad -- report finding.json",
+}
+
+nox.options.sessions = ["lint", "tests"]
+nox.options.default_venv_backend = "none"
+
+
+def environment(session: nox.Session, group: str | None = None, *extras: str) -> Path:
+    """The `bin` folder of an environment with firstbad in it.
+
+    nox's own environments are installed into on every call, which takes longer than a stored answer does.
+    """
+    folder = ROOT / ".nox" / "-".join(["firstbad", *filter(None, [group]), *extras])
+    stamp, wanted = folder / "stamp", hashlib.sha256(PROJECT.read_bytes() + bytes(ROOT)).hexdigest()
+    if not stamp.exists() or stamp.read_text() != wanted or not (folder / "bin" / "python").exists():
+        packages = tomllib.loads(PROJECT.read_text())["dependency-groups"][group] if group else []
+        project = f"{ROOT}[{','.join(extras)}]" if extras else str(ROOT)
+        session.run(sys.executable, "-m", "virtualenv", "--clear", str(folder), silent=True, external=True)
+        session.run(
+            str(folder / "bin" / "pip"), "install", "--editable", project, *packages, silent=True, external=True
+        )
+        session.run(str(folder / "bin" / "python"), "-m", "compileall", "-q", "bisect", external=True)
+        stamp.write_text(wanted)
+    return folder / "bin"
+
+
+def add_command(name: str) -> None:
+    def command(session: nox.Session) -> None:
+        program = environment(session, None, *(["cluster"] * any("--cluster" in each for each in session.posargs)))
+        os.chdir(session.invoked_from)
+        # nox would turn every exit status into 0 or 1, so the command takes its place.
+        os.execv(program / "firstbad", ["firstbad", *([] if name == "firstbad" else [name]), *session.posargs])
+
+    command.__doc__ = COMMANDS[name]
+    nox.session(name=name)(command)
+
+
+for each in COMMANDS:
+    add_command(each)
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Run the tests, which use an index on loopback."""
+    session.run(str(environment(session, "test") / "pytest"), "-n", "auto", *session.posargs, external=True)
+
+
+@nox.session
+def e2e(session: nox.Session) -> None:
+    """Run the tests that install real packages: Ray, TensorFlow and the real cases."""
+    session.run(str(environment(session, "test", "cluster") / "pytest"), "-m", "e2e", *session.posargs, external=True)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Run ruff on all code, and strict mypy on the source."""
+    tools = environment(session, "lint")
+    session.run(str(tools / "ruff"), "check", ".", external=True)
+    session.run(str(tools / "ruff"), "format", "--check", ".", external=True)
+    session.run(str(tools / "mypy"), external=True)
+
+
+@nox.session
+def results(session: nox.Session) -> None:
+    """Write the current finding of each repro to results/."""
+    session.run(str(environment(session) / "python"), "results/make.py", *session.posargs, external=True)
+
+
+@nox.session
+def benchmark(session: nox.Session) -> None:
+    """Run the benchmarks of docs/benchmarks.md: all, or those named. Leave the machine idle."""
+    python = environment(session, "benchmark") / "python"
+    for name in session.posargs or sorted(path.stem for path in ROOT.glob("benchmarks/[!_]*.py")):
+        session.run(str(python), f"benchmarks/{name}.py", external=True)

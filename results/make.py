@@ -1,0 +1,77 @@
+"""Writes the current finding of each repro, and an index. `nox -s results -- NAME...` renews only some."""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from tabulate import tabulate
+
+import firstbad
+from firstbad import Finding, Options
+from firstbad.cli.progress import PlainLines
+
+FOLDER = Path(__file__).parent
+TORCH_AND_TF = "repros/loss_tf_vs_torch.py"
+NOT_BISECTED = ("drift_jinja2_markupsafe", "loss_tf_vs_torch", "rllib_seeded_step")
+
+
+def questions() -> dict[str, Callable[..., Finding]]:
+    scripts = [path for path in sorted(Path("repros").glob("*.py")) if path.stem not in NOT_BISECTED]
+    ray = Options(package="ray")
+    return {
+        **{f"{path.stem}.bisect": partial(firstbad.bisect, path) for path in scripts},
+        "drift_jinja2_markupsafe.drift": partial(
+            firstbad.drift, "repros/drift_jinja2_markupsafe.py", "2022-01-25", "2022-02-25"
+        ),
+        "tf2_encoder.drift": partial(
+            firstbad.drift, "repros/tf2_encoder.py", "2023-06-22", "today", Options(with_=["ray==2.5.1"])
+        ),
+        "tf2_encoder.matrix": partial(
+            firstbad.matrix, "repros/tf2_encoder.py", Options(axes=["ray=2.4.0,2.5.1,2.8.0", "torch=absent,1.12.1"])
+        ),
+        "tf_nightly_float4.confirm": partial(
+            firstbad.confirm, "repros/tf_nightly_float4.py", "nightly", Options(bad="nightly:2025-11-14")
+        ),
+        "a2c_masked_entropy.diff": partial(
+            firstbad.diff,
+            "repros/a2c_masked_entropy.py",
+            "2.0.0",
+            "2.0.0,env.ENTROPY_COEFF=0.5",
+            Options(watch=["moved"]),
+        ),
+        "loss_tf_vs_torch.diff": partial(firstbad.diff, TORCH_AND_TF, "tensorflow=era", "torch=era"),
+        "loss_tf_vs_torch_perturbed.diff": partial(
+            firstbad.diff, TORCH_AND_TF, "tensorflow=era", "torch=era,env.CLIP=0.21"
+        ),
+        "rllib_seeded_step.diff": partial(firstbad.diff, "repros/rllib_seeded_step.py", "2.8.0", "2.8.0"),
+        "ray_2.5.0.qualify": partial(firstbad.qualify, ["repros"], "2.4.0", "2.5.0", ray),
+        "ray_2.8.0.qualify": partial(firstbad.qualify, ["repros"], "2.7.2", "2.8.0", ray),
+        "ray_newest.qualify": firstbad.qualify,
+    }
+
+
+def write_index() -> None:
+    rows = []
+    for path in sorted(FOLDER.glob("*.json")):
+        finding = firstbad.load(path)
+        summary = finding.summary.replace("|", "\\|").replace("<", "\\<")
+        rows.append([f"[{path.stem}]({path.stem}.md)", summary, f"[JSON]({path.name})"])
+    table = tabulate(rows, ["Finding", "Answer", "Data"], "github")
+    (FOLDER / "README.md").write_text(
+        f"# Results\n\nWritten by `nox -s results`, from the scripts in `repros/`.\n\n{table}\n"
+    )
+
+
+def main(wanted: list[str]) -> None:
+    for name, ask in questions().items():
+        if not wanted or name.startswith(tuple(wanted)):
+            finding = ask(listener=PlainLines())
+            print(f"{name}: {finding.summary}", flush=True)
+            (FOLDER / f"{name}.json").write_text(firstbad.render(finding, "json"))
+            (FOLDER / f"{name}.md").write_text(firstbad.render(finding, "markdown"))
+            write_index()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
