@@ -5,7 +5,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from firstbad.envs.installers import Installers
+from firstbad.envs.tools import Tools
+from firstbad.errors import MachineError
 from firstbad.findings import Record
 from firstbad.machine import Machine
 from firstbad.store.cache import disk_size, remove, walk
@@ -97,7 +98,8 @@ class Budget:
     def _release_downloads(self, unused: set[tuple[str, str]]) -> None:
         """An environment is only links; the bytes are in uv's cache and in the bytecode pool."""
         if unused:
-            Installers(self._machine).forget(sorted({name for name, _ in unused}))
+            with suppress(MachineError):  # housekeeping must not cost a command its answer
+                Tools(self._machine).forget(sorted({name for name, _ in unused}))
         for path, status in walk(self._cache.bytecode):
             if status.st_nlink == 1 and time.time() - status.st_mtime > 60:
                 with suppress(FileNotFoundError):

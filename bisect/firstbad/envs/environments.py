@@ -15,7 +15,7 @@ from firstbad.envs.installers import Installers
 from firstbad.envs.interpreters import Interpreter
 from firstbad.envs.lock import Lock
 from firstbad.envs.resolver import Refusal, Resolver
-from firstbad.envs.tools import Damaged, ToolFailed
+from firstbad.envs.tools import ToolFailed, Tools
 from firstbad.errors import MachineError, Unbuildable
 from firstbad.events import Event
 from firstbad.machine import Machine
@@ -82,8 +82,6 @@ class Environments:
         """Keep bytecode for the modules that a run had to compile."""
         names = bytecode.worth_keeping(environment.own_paths(compiled))
         with self._cache.exclusive(environment.path.name):
-            if not self._machine.sandbox.isolates:
-                self._checked.pop(environment.path, None)
             manifest = read_record(environment.manifest, Manifest)
             if names and manifest and self._is_sound(environment):
                 bytecode.remember(self._cache, names)
@@ -94,15 +92,16 @@ class Environments:
         if not manifest or manifest.interpreter != str(environment.interpreter.path):
             return False
         recent = time.monotonic() - self._checked.get(environment.path, -_SEAL_LASTS) < _SEAL_LASTS
-        return recent or manifest.seal == integrity.seal(environment.path)
+        # Outside a sandbox, any run may have written to a file that this environment shares.
+        return (recent and self._machine.sandbox.isolates) or manifest.seal == integrity.seal(environment.path)
 
     def _make(self, environment: Environment, lock: Lock, installer: str) -> None:
         store, options = self._cache.store, self._machine.options
         refusal = store.get("refusals", environment.path.name, Refusal)
         if refusal and (options.offline or (refusal.stands and not options.fresh)):
             raise Unbuildable(refusal.reason, stored=True)
-        self._make_room(lock)
         try:
+            self._make_room(lock)
             sizes = self._install_soundly(environment, lock, installer)
         except BaseException as error:
             remove(environment.path)
@@ -114,17 +113,14 @@ class Environments:
         self._budget.enforce()
 
     def _install_soundly(self, environment: Environment, lock: Lock, installer: str) -> dict[str, int]:
-        try:
-            began = time.time()
-            self._install(environment, lock, installer)
-            sizes, damaged = self._audit(environment, trusted_since=began)
-        except Damaged:
-            sizes, damaged = {}, list(lock.pins)
+        began = time.time()
+        self._install(environment, lock, installer)
+        sizes, damaged = self._audit(environment, trusted_since=began)
         if not damaged:
             return sizes
         if self._machine.options.offline:
             raise MachineError(f"The cached copy of {damaged[0]} is damaged.", "Run once without --offline.")
-        self._installers.forget(damaged)
+        Tools(self._machine).forget(damaged)
         self._install(environment, lock, installer)
         # Straight from a download whose hash was checked, a mismatch is the wheel's own RECORD at fault.
         return self._audit(environment, trusted_since=0)[0]

@@ -1,6 +1,6 @@
 """Two ways to turn a lock into an environment: uv, and virtualenv with pip as most reporters do."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from firstbad.envs.interpreters import Interpreter
@@ -21,13 +21,8 @@ class Installers:
     def install(self, installer: str, lock: Lock, interpreter: Interpreter, path: Path) -> None:
         with self._machine.cache.scratch() as scratch:
             (scratch / "lock.txt").write_text("\n".join(self._lines(lock, installer)))
-            install = self._with_uv if installer == "uv" else self._with_pip
-            install(lock, interpreter, path, scratch)
-
-    def forget(self, names: Sequence[str]) -> None:
-        """Drop these packages from uv's cache; with no names, all of it. uv waits for its other users."""
-        with self._machine.cache.scratch() as scratch:
-            self._tools.uv(["cache", "clean", *names], scratch)
+            steps = self._with_uv if installer == "uv" else self._with_pip
+            self._tools.run_all(list(steps(lock, interpreter, path)), scratch, interpreter)
 
     def _lines(self, lock: Lock, installer: str) -> list[str]:
         # pip takes hashes for every line or for none.
@@ -40,23 +35,23 @@ class Installers:
             lines.append(" ".join([line, *(f"--hash={each}" for each in hashes if hashed)]))
         return lines
 
-    def _with_uv(self, lock: Lock, interpreter: Interpreter, path: Path, scratch: Path) -> None:
-        self._tools.uv(["venv", "--no-project", "--clear", str(path)], scratch, interpreter)
+    def _with_uv(self, lock: Lock, interpreter: Interpreter, path: Path) -> Iterator[list[str]]:
+        uv = str(self._tools.uv_path)
+        yield [uv, "venv", "--no-project", "--clear", str(path), "--python", str(interpreter.path)]
         if lock.pins:
-            arguments = ["pip", "install", "--no-deps", "--requirements", "lock.txt", "--python", str(path)]
+            arguments = ["--no-deps", "--requirements", "lock.txt", "--python", str(path)]
             arguments += ["--only-binary=:all:"] if self._machine.options.wheels_only else []
-            self._tools.uv([*arguments, *cutoff_options(lock.as_of, lock.exempt)], scratch, interpreter)
+            yield [uv, "pip", "install", *arguments, *cutoff_options(lock.as_of, lock.exempt)]
 
-    def _with_pip(self, lock: Lock, interpreter: Interpreter, path: Path, scratch: Path) -> None:
-        host = self._virtualenv(interpreter)
-        self._tools.run([str(host / "bin" / "python"), "-m", "virtualenv", str(path)], scratch, interpreter)
+    def _with_pip(self, lock: Lock, interpreter: Interpreter, path: Path) -> Iterator[list[str]]:
+        yield [str(self._virtualenv(interpreter) / "bin" / "python"), "-m", "virtualenv", "--clear", str(path)]
         pip = [str(path / "bin" / "python"), "-m", "pip"]
         if lock.pins:
-            arguments = ["install", "--no-deps", "--ignore-requires-python", "--requirement", "lock.txt"]
+            arguments = ["--no-deps", "--ignore-requires-python", "--requirement", "lock.txt"]
             arguments += ["--only-binary=:all:"] if self._machine.options.wheels_only else []
-            self._tools.run([*pip, *arguments], scratch, interpreter)
+            yield [*pip, "install", *arguments]
         if unasked := [name for name in _SEEDS if name not in lock.pins]:
-            self._tools.run([*pip, "uninstall", "--yes", *unasked], scratch, interpreter)
+            yield [*pip, "uninstall", "--yes", *unasked]
 
     def _virtualenv(self, interpreter: Interpreter) -> Path:
         """Installed on the target Python itself, which selects a release old enough to support it."""

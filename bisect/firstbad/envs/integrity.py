@@ -51,10 +51,15 @@ def distributions(site_packages: Path) -> dict[str, Distribution]:
 def _record(folder: Path) -> dict[str, str]:
     try:
         rows = list(csv.reader((folder / "RECORD").read_text("utf-8", "replace").splitlines()))
-    except (OSError, csv.Error):
+    except OSError:
         return {}
-    own = (row for row in rows if len(row) == 3 and not row[0].startswith(("..", "/", folder.name)))
-    return {row[0]: row[1] for row in own if row[1].startswith("sha256=")}
+    except csv.Error:
+        rows = []
+    hashes = {row[0]: row[1] for row in rows if len(row) == 3 and row[1].startswith("sha256=")}
+    files = {name: hashed for name, hashed in hashes.items() if not name.startswith(("..", "/", folder.name))}
+    # Installers write the rest of this folder. METADATA counts even if unlisted, which shows a RECORD cut short.
+    described = [f"{folder.name}/{name}" for name in ("METADATA", "entry_points.txt") if (folder / name).exists()]
+    return files | {name: hashes.get(name, "") for name in described}
 
 
 def stamp(site_packages: Path, distribution: Distribution, shared: set[str]) -> Stamp:

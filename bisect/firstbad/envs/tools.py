@@ -2,15 +2,17 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from packaging.specifiers import SpecifierSet
 from uv import find_uv_bin
 
+from firstbad.envs.complaints import Damaged, ToolFailed, disk_is_full, understand
 from firstbad.envs.interpreters import Interpreter
-from firstbad.errors import MachineError, Unbuildable
+from firstbad.errors import MachineError
 from firstbad.judging.noise import plain
 from firstbad.machine import Machine
 from firstbad.running.output import Capped
@@ -18,49 +20,18 @@ from firstbad.running.sandbox import Command, View
 from firstbad.running.supervise import Cancelled, supervise
 from firstbad.sources.addresses import Indexes
 from firstbad.sources.index import end_of
+from firstbad.store.cache import remove
+
+__all__ = ["Damaged", "ToolFailed", "Tools", "cutoff_options"]
 
 _PASSED_ON = re.compile(
     r"(?i:(https?|no|all)_proxy)|SSL_(CERT_FILE|CERT_DIR|CLIENT_CERT)|(REQUESTS|CURL)_CA_BUNDLE|PIP_CERT|NETRC"
     r"|UV_(HTTP_TIMEOUT|HTTP_RETRIES|SYSTEM_CERTS|NATIVE_TLS|INSECURE_HOST|CONCURRENT_\w+)|PIP_TRUSTED_HOST"
 )
-# uv exits 1 both for "cannot be installed" and for "could not be fetched", so its words must decide.
-_TROUBLE = re.compile(
-    r"No space left|Disk quota|Too many open files|Cannot allocate memory|signal: 9|Killed signal"
-    r"|Failed to fetch|error sending request|Request failed after|HTTP status (server|client) error"
-    r"|error decoding response|network timeout|[Nn]etwork connectivity is disabled|network was disabled"
-    r"|lack of valid authentication|\b40[13] (Unauthorized|Forbidden)"
-    r"|Retrying \(Retry|HTTP error \d|ReadTimeoutError|IncompleteRead|incomplete-download"
-)
-_DAMAGE = re.compile(
-    r"Hash mismatch|DO NOT MATCH THE HASHES|Failed to (extract|unzip)|[Ii]nvalid zip|Bad CRC|[Ff]ailed to deserialize"
-    r"|Failed to (read from|write to) the (distribution |client )?cache|Failed to install|Size mismatch"
-)
-_BUILD_OUTPUT = re.compile(r"(?s)\[std(?:out|err)\].*?(?=\n\s*hint:|\Z)")
-_CHATTER = re.compile(r"\s*(?i:warning:|Using|Resolved|Prepared|Buil(t|ding)|Download(ed|ing)|Collecting)\s")
 _LONGEST = 3600
+_PAUSE = 2.0
 # The default way to build an sdist needs a setuptools of February 2019.
 _FIRST_BUILD_TOOLS = date(2019, 3, 1)
-
-
-class Damaged(MachineError):
-    """A file arrived, or was kept, in another state than the index lists."""
-
-
-class ToolFailed(Unbuildable):
-    def __init__(self, output: str) -> None:
-        super().__init__(summarise(output))
-        self.output = output
-
-
-def summarise(output: str) -> str:
-    """The cause on one line, with the end of a failed build's output."""
-    said = _BUILD_OUTPUT.sub("", output).partition("hint:")[0]
-    lines = [line for line in said.splitlines() if not _CHATTER.match(line)]
-    text = " ".join(re.sub(r"[\u2500-\u257f\u25b6\u00d7]", " ", " ".join(lines)).split()).removeprefix("error: ")
-    built = _BUILD_OUTPUT.search(output)
-    last = built[0].strip().splitlines()[-1].strip()[:200] if built else ""
-    text = text if len(text) <= 500 else f"{text[:300]} ... {text[-200:]}"
-    return f"{text} ({last})" if last else text
 
 
 def cutoff_options(day: date | None, exempt: Sequence[str] = ()) -> list[str]:
@@ -77,7 +48,7 @@ class Tools:
     def __init__(self, machine: Machine, indexes: Indexes | None = None) -> None:
         self._machine = machine
         self._indexes = indexes or machine.indexes
-        self._uv = Path(find_uv_bin()).resolve()
+        self.uv_path = Path(find_uv_bin()).resolve()
 
     def uv(
         self,
@@ -88,7 +59,7 @@ class Tools:
     ) -> str:
         """Run uv in `scratch`, and give its output."""
         python = ["--python", str(interpreter.path)] if interpreter and "--python" not in arguments else []
-        return self.run([str(self._uv), *arguments, *python], scratch, interpreter, readable)
+        return self.run([str(self.uv_path), *arguments, *python], scratch, interpreter, readable)
 
     def run(
         self,
@@ -97,6 +68,70 @@ class Tools:
         interpreter: Interpreter | None,
         readable: Sequence[Path] = (),
     ) -> str:
+        return self.run_all([argv], scratch, interpreter, readable)
+
+    def run_all(
+        self,
+        steps: Sequence[Sequence[str]],
+        scratch: Path,
+        interpreter: Interpreter | None,
+        readable: Sequence[Path] = (),
+    ) -> str:
+        """After trouble or damage, start again from the first step: uv takes half an installation for a whole one.
+
+        Raises ToolFailed only where a package is at fault.
+        """
+
+        def attempt() -> str:
+            return "".join(self._attempt(self._command(argv, scratch, interpreter, readable)) for argv in steps)
+
+        try:
+            return attempt()
+        except Damaged as damage:
+            return self._with_new_copies(attempt, damage, interpreter)
+        except MachineError:
+            if self._machine.options.offline:
+                raise
+        if self._machine.cancel.wait(_PAUSE):
+            raise Cancelled
+        return attempt()
+
+    def forget(self, names: Sequence[str]) -> None:
+        """Drop these packages from uv's cache; with no names, all of it. uv waits for its other users."""
+        with self._machine.cache.scratch() as scratch:
+            self._attempt(self._command([str(self.uv_path), "cache", "clean", *names], scratch, None, ()))
+
+    def _with_new_copies(self, attempt: Callable[[], str], damage: Damaged, interpreter: Interpreter | None) -> str:
+        """An installer stops at the first flaw that it meets, so there may be several, one after another."""
+        renewed = set()
+        while damage.name not in renewed:
+            renewed.add(damage.name)
+            if "DO NOT MATCH THE HASHES" in damage.output:  # pip's words, and it cannot forget a single download
+                remove(self._machine.cache.pip)
+            else:
+                self.forget([damage.name] if damage.name else [])
+            try:
+                return attempt()
+            except Damaged as further:
+                damage = further
+        if damage.wrong_file or not damage.name:
+            raise damage
+        self._check_served(damage, interpreter)
+        raise ToolFailed(damage.output)
+
+    def _check_served(self, damage: Damaged, interpreter: Interpreter | None) -> None:
+        """uv unpacks as it downloads, so it meets a flaw before it can tell whether the hash is the listed one."""
+        machine = self._machine
+        for release in machine.catalogue.matching(damage.name or "", SpecifierSet(f"==={damage.version}"), None):
+            named = [file for file in release.files if file.filename in damage.output]
+            wheel = release.wheel(interpreter.minor if interpreter else None)
+            for file in named or ([wheel] if wheel else release.files):
+                if not file.url.startswith("file:"):
+                    machine.wheels.check_served(file.url, file.sha256, damage.in_metadata)
+
+    def _command(
+        self, argv: Sequence[str], scratch: Path, interpreter: Interpreter | None, readable: Sequence[Path]
+    ) -> Command:
         machine = self._machine
         inside = machine.sandbox.inside(scratch)
         passed = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
@@ -105,7 +140,7 @@ class Tools:
         view = View(
             scratch,
             readable=[
-                self._uv,
+                self.uv_path,
                 machine.cache.wheels,
                 *readable,
                 *([interpreter.prefix] if interpreter else []),
@@ -117,47 +152,21 @@ class Tools:
             network=not machine.options.offline,
         )
         env = passed | self._variables(inside)
-        return self._until_sure(Command(argv, view, inside, env, nice=19 if machine.in_background else 0))
+        return Command(argv, view, inside, env, nice=19 if machine.in_background else 0)
 
-    def _until_sure(self, command: Command) -> str:
-        machine = self._machine
-        for pause in (2.0, None):
-            log = Capped()
-            ending = supervise(
-                machine.sandbox,
-                command,
-                output=lambda chunk, _, log=log: log.add(chunk),  # type: ignore[misc]
-                cancel=machine.cancel,
-                check=lambda usage: "slow" if usage.seconds > _LONGEST else None,
-            )
-            output = self._scrub(log.text())
-            if ending.code == 0:
-                return output
-            error = self._error(ending.code, output)
-            if type(error) is not MachineError or pause is None or machine.options.offline:
-                raise error
-            if machine.cancel.wait(pause):
-                raise Cancelled
-        raise AssertionError("unreachable")
-
-    def _error(self, code: int | None, output: str) -> Exception:
-        # A setup.py that cannot download something is that sdist's failure, not the index's.
-        own_words = _BUILD_OUTPUT.sub("", output)
-        unwrapped = " ".join(own_words.split())
-        if self._machine.options.offline and not _DAMAGE.search(unwrapped):
-            return MachineError(f"The cache lacks something: {summarise(output)}", "Run once without --offline.")
-        if "No space left" in output or self._machine.cache.free_bytes() < 4 * 2**20:
-            return MachineError("The cache's disk is full.", "Free some space, or run `firstbad cache prune`.")
-        hint = "Give the same command to resume."
-        if code is None or code < 0:
-            return MachineError("The installer was killed, or did not finish in an hour.", hint)
-        if _TROUBLE.search(unwrapped):
-            return MachineError(f"The installer could not get what it needs: {summarise(output)}", hint)
-        if _DAMAGE.search(unwrapped):
-            return Damaged(f"A download is damaged: {summarise(output)}", "Check the index, then resume.")
-        if code == 1:
-            return ToolFailed(output)
-        return MachineError(f"The installer failed: {summarise(output)}", hint)
+    def _attempt(self, command: Command) -> str:
+        machine, log = self._machine, Capped()
+        ending = supervise(
+            machine.sandbox,
+            command,
+            output=lambda chunk, _: log.add(chunk),
+            cancel=machine.cancel,
+            check=lambda usage: "slow" if usage.seconds > _LONGEST else None,
+        )
+        output = self._scrub(log.text())
+        if ending.code == 0:
+            return output
+        raise disk_is_full() if machine.cache.is_full() else understand(ending.code, output, machine.options.offline)
 
     def _variables(self, inside: Path) -> dict[str, str]:
         machine = self._machine

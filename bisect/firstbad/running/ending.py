@@ -59,9 +59,17 @@ def _in_distress(output: Output) -> bool:
     return output.seen.get("distress", 0) > output.seen.get("recovery", 0)
 
 
-def killed_from_outside(ending: Ending) -> bool:
+def killed_from_outside(ending: Ending, result: Result | None) -> bool:
     """Unless the script did it to itself, which only a second run can tell."""
-    return not ending.stopped and (ending.code is None or ending.code in _FROM_OUTSIDE)
+    interrupted = bool(result and result.raised and result.raised.type == "KeyboardInterrupt")
+    return not ending.stopped and (ending.code is None or ending.code in _FROM_OUTSIDE or interrupted)
+
+
+def ran_out_of_space(job: Job, signature: Signature | None) -> bool:
+    """The disk need not be full afterwards: a script's temporary files go when it does."""
+    if not signature or re.search(r"/dev/full|ENOSPC|No space left", job.source):  # it is what the script is about
+        return False
+    return bool(re.search(r"No space left on device|Disk quota exceeded", signature.message))
 
 
 def classify(

@@ -17,7 +17,7 @@ from contextlib import suppress
 _libc = ctypes.CDLL(None, use_errno=True)
 _READ_ONLY, _REMOUNT, _BIND, _RECURSIVE = 0x1, 0x20, 0x1000, 0x4000
 _KEPT_FLAGS = 0x2 | 0x4 | 0x8 | 0x400 | 0x800  # nosuid, nodev, noexec, noatime, nodiratime
-_DUMPABLE, _DROP_CAPABILITY, _SUBREAPER, _NO_NEW_PRIVILEGES = 4, 24, 36, 38
+_DEATH_SIGNAL, _DUMPABLE, _DROP_CAPABILITY, _SUBREAPER, _NO_NEW_PRIVILEGES = 1, 4, 24, 36, 38
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
 
 
@@ -89,6 +89,7 @@ def _prctl(option: int, value: int) -> None:
 def _become(command: list[str], folder: str, nice: int, threads: int, interactive: bool) -> None:
     if not interactive:
         os.setpgid(0, 0)  # old Ray signals its whole process group
+    _prctl(_DEATH_SIGNAL, signal.SIGKILL)
     os.chdir(folder)
     if nice:
         os.nice(nice)

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from firstbad.envs.complaints import disk_is_full
 from firstbad.envs.environments import Environment, Environments
 from firstbad.errors import MachineError
 from firstbad.events import Event
@@ -21,7 +22,6 @@ from firstbad.running.workspace import Workspace
 from firstbad.store.cache import remove
 
 _ATTEMPTS = 3
-_FULL_DISK = 4 * 2**20
 _THREADS_PER_PROCESS = 32
 
 
@@ -93,13 +93,15 @@ class LocalExecutor:
                 check=lambda usage: endings.reason_to_stop(job, output, usage),
                 last_words=True,
             )
-            if machine.cache.free_bytes() < _FULL_DISK:
-                raise MachineError("The cache's disk is full.", "Free some space, or run `firstbad cache prune`.")
+            if machine.cache.is_full():
+                raise disk_is_full()
             if "trouble" in output.seen or (ending.code is None and not ending.stopped):
                 raise Disturbed(f"it was killed or starved ({output.log.text().strip()[-200:] or 'no output'})")
             output.close()
             result, log = workspace.result(), workspace.scrub(output.log.text())
             status, signature, reason = endings.classify(job, ending, result, output, log, workspace.read("stack"))
+            if endings.ran_out_of_space(job, signature):
+                raise disk_is_full()
             outcome = Outcome(
                 status=status,
                 signature=signature,
@@ -117,8 +119,8 @@ class LocalExecutor:
                 isolation=machine.sandbox.kind,
             )
             self.environments.learn(environment, workspace.read("compiled"))
-        if endings.killed_from_outside(ending):
-            raise Disturbed(f"it was killed by {signature.message if signature else 'a signal'}", outcome)
+        if endings.killed_from_outside(ending, result):
+            raise Disturbed(f"it was killed by {signature or 'a signal'}", outcome)
         return outcome
 
     @contextmanager

@@ -62,7 +62,8 @@ def supervise(
             if cancel.is_set():
                 raise Cancelled
             if check and (now := time.monotonic()) >= next_check:
-                usage = _usage(process.pid, now - started)
+                family = _descendants(process.pid)
+                usage = _usage(family[1:] if sandbox.isolates else family, now - started)  # less the keeper
                 peak, next_check = max(peak, usage.memory), time.monotonic() + _TICK
                 stopped = check(usage)
         seconds = time.monotonic() - started
@@ -95,7 +96,7 @@ def _start(sandbox: Sandbox, command: Command) -> Iterator[tuple[subprocess.Pope
                 start_new_session=not command.interactive,
             )
             afterwards.enter_context(process)
-            afterwards.callback(_finish, process)
+            afterwards.callback(_finish, process, sandbox, command)
         finally:
             afterwards.callback(os.close, held)
             os.close(lifeline)
@@ -103,15 +104,27 @@ def _start(sandbox: Sandbox, command: Command) -> Iterator[tuple[subprocess.Pope
         yield process, answer
 
 
-def _finish(process: subprocess.Popen[bytes]) -> None:
-    """The lifeline is cut, so the keeper is leaving. Force is for a keeper that was itself stopped."""
+def _finish(process: subprocess.Popen[bytes], sandbox: Sandbox, command: Command) -> None:
+    """The lifeline is cut, so the keeper is leaving. Force is for a keeper that was itself stopped or killed."""
     try:
         process.wait(10)
     except subprocess.TimeoutExpired:
-        for each in _descendants(process.pid):
-            with suppress(psutil.Error):
-                each.kill()
+        _kill(_descendants(process.pid))
         process.kill()
+    if process.returncode != 0 and not sandbox.isolates:
+        _kill(_strays(command))
+
+
+def _strays(command: Command) -> list[psutil.Process]:
+    """With neither a namespace nor a keeper, only its variables tell that a process was this command's."""
+    scratch = str(command.view.scratch)
+    return [each for each in psutil.process_iter(["environ"]) if (each.info["environ"] or {}).get("TMPDIR") == scratch]
+
+
+def _kill(processes: list[psutil.Process]) -> None:
+    for each in processes:
+        with suppress(psutil.Error):
+            each.kill()
 
 
 def _pump(streams: selectors.BaseSelector, output: Callable[[bytes, bool], None], wait: float) -> bool:
@@ -141,9 +154,8 @@ def _descendants(pid: int) -> list[psutil.Process]:
         return []
 
 
-def _usage(pid: int, seconds: float) -> Usage:
+def _usage(processes: list[psutil.Process], seconds: float) -> Usage:
     """Memory counts each process's own pages, and shared ones (libraries, Ray's object store) once."""
-    processes = _descendants(pid)
     own = shared = 0
     for each in processes:
         with suppress(psutil.Error):

@@ -7,10 +7,10 @@ import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
 import platformdirs
+from pydantic import BaseModel, Field, ValidationError
 
 from firstbad.errors import InputError
 from firstbad.redaction import redact
@@ -78,43 +78,60 @@ def _with_uv_credentials(url: str, name: str) -> str:
     return url.replace("://", f"://{user}:{password}@", 1) if (user or password) and "@" not in url else url
 
 
+class _UvIndex(BaseModel, defer_build=True):
+    url: str
+    name: str = ""
+    default: bool = False
+    explicit: bool = False
+
+
+class _UvSettings(BaseModel, defer_build=True):
+    index: list[_UvIndex] = []
+    index_url: str | None = Field(None, alias="index-url")
+    extra_index_url: list[str] = Field([], alias="extra-index-url")
+    pip: "_UvSettings | None" = None
+
+
 def _from_uv() -> tuple[str | None, list[str]]:
     default, extras = None, []
-    for table in _uv_tables():
-        for index in table.get("index", []):
-            url = _with_uv_credentials(index.get("url", ""), index.get("name", ""))
-            if index.get("default"):
+    for settings in filter(None, _uv_files()):
+        for index in settings.index:
+            url = _with_uv_credentials(index.url, index.name)
+            if index.default:
                 default = default or url
-            elif not index.get("explicit"):
+            elif not index.explicit:
                 extras.append(url)
-        for section in (table.get("pip", {}), table):
-            default = default or section.get("index-url")
-            extras += section.get("extra-index-url", [])
+        for section in filter(None, (settings.pip, settings)):
+            default = default or section.index_url
+            extras += section.extra_index_url
     return default, extras
 
 
-def _uv_tables() -> Iterator[dict[str, Any]]:
+def _uv_files() -> Iterator[_UvSettings | None]:
     """uv's configuration, most specific first."""
     if os.environ.get("UV_NO_CONFIG"):
         return
     if named := os.environ.get("UV_CONFIG_FILE"):
-        yield _toml(Path(named))
+        yield _uv_file(Path(named))
         return
-    for folder in (Path.cwd(), *Path.cwd().parents):
-        if table := _toml(folder / "uv.toml") or _toml(folder / "pyproject.toml").get("tool", {}).get("uv"):
-            yield table
-            break
-    yield _toml(Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "uv" / "uv.toml")
-    yield _toml(Path("/etc/uv/uv.toml"))
+    nearby = (folder / name for folder in (Path.cwd(), *Path.cwd().parents) for name in ("uv.toml", "pyproject.toml"))
+    yield next(filter(None, map(_uv_file, nearby)), None)
+    yield _uv_file(Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "uv" / "uv.toml")
+    yield _uv_file(Path("/etc/uv/uv.toml"))
 
 
-def _toml(path: Path) -> dict[str, Any]:
+def _uv_file(path: Path) -> _UvSettings | None:
     try:
-        return tomllib.loads(path.read_text("utf-8-sig"))
+        table = tomllib.loads(path.read_text("utf-8-sig"))
+        table = table.get("tool", {}).get("uv") if path.name == "pyproject.toml" else table
+        return _UvSettings.model_validate(table) if table else None
     except OSError:
-        return {}
+        return None
+    except ValidationError as error:  # whose own text would show the value, credentials and all
+        flaw = f"`{error.errors()[0]['loc'][0]}` is not as uv wants it"
     except ValueError as error:
-        raise InputError(f"{path}, which may name your index, is not valid TOML: {error}.", "Mend it.") from None
+        flaw = str(error)
+    raise InputError(f"{path}, which may name your index, cannot be parsed: {flaw}.", "Mend it.")
 
 
 def _from_pip() -> dict[str, str]:

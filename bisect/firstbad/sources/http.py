@@ -35,6 +35,13 @@ def timeout() -> float:
     return float(text) if text.isdigit() and int(text) else 30.0
 
 
+def _pauses() -> list[float]:
+    """One before each retry. uv reads the same variable."""
+    text = os.environ.get("UV_HTTP_RETRIES", "")
+    count = int(text) if text.isdecimal() else len(_PAUSES)
+    return [_PAUSES[min(retry, len(_PAUSES) - 1)] for retry in range(count)]
+
+
 class Http:
     def __init__(self, offline: bool, cancel: threading.Event) -> None:
         self.offline = offline
@@ -68,7 +75,7 @@ class Http:
         if self.offline:
             raise Unreachable(f"{redact(url)} is not in the cache.", "Run once without --offline.")
         self.learn(url)
-        for pause in (*_PAUSES, None):
+        for pause in (*_pauses(), None):
             try:
                 with self._session.request(
                     method,

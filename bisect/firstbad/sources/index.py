@@ -75,6 +75,11 @@ class Listing(Record):
     page: str  # a digest of the page, so that an unchanged one is not parsed again
     releases: list[Release] | None  # oldest first; None where no index has the project
 
+    @property
+    def is_dated(self) -> bool:
+        """If not, no cut-off applies, and a release published since the page was fetched counts for any day."""
+        return bool(self.releases) and all(release.uploaded for release in self.releases or ())
+
 
 def end_of(day: date) -> datetime:
     return datetime.combine(day + timedelta(days=1), time(), UTC)
@@ -98,7 +103,7 @@ class Catalogue:
         key = digest(self._indexes.identity, project, sorted(tags.platforms()))
         with self._lock:
             listing = self._listings.get(project) or self._store.get("listings", key, Listing)
-            stale = listing and (listing.fetched < (needed if listing.releases else self._started))
+            stale = listing and (listing.fetched < (needed if listing.is_dated else self._started))
             if not listing or (stale and not self._http.offline):
                 listing = self._fetch(project, listing)
                 self._store.put("listings", key, listing)
@@ -134,6 +139,8 @@ class Catalogue:
     def _page(self, url: str) -> tuple[bytes, bool, str] | None:
         if url.startswith("file:"):
             path = Path(unquote(urlsplit(url).path)) / "index.html"
+            if not path.parent.parent.is_dir():
+                raise MachineError(f"The index {path.parent.parent} is not a folder.", "Check its address.")
             return (path.read_bytes(), False, url) if path.is_file() else None
         return self._http.fetch(
             url,

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import zipfile
+import zlib
 from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,7 +43,7 @@ def name_and_version(filename: str) -> tuple[str, str]:
 
 
 def filename_of(url: str) -> str:
-    return unquote(urlsplit(url).path.rpartition("/")[2])
+    return unquote(urlsplit(url).path).rpartition("/")[2]
 
 
 def sha256_of(path: Path) -> str:
@@ -54,6 +55,15 @@ def commit_in(path: Path, source: Source) -> str | None:
     with zipfile.ZipFile(path) as archive:
         texts = (archive.read(name).decode() for name in source.commit_files if name in archive.NameToInfo)
         return next((found[1] for text in texts if (found := re.search(source.commit_pattern, text))), None)
+
+
+def _metadata_in(path: Path) -> bytes | None:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names = (name for name in archive.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", name))
+            return next(map(archive.read, names), None)
+    except (zipfile.BadZipFile, zlib.error):
+        return None
 
 
 class Wheels:
@@ -118,19 +128,33 @@ class Wheels:
 
         return self._http.fetch(url, receive, absent=absent)
 
+    def check_served(self, url: str, sha256: str | None, metadata: bool) -> None:
+        """Raises MachineError unless the index now serves this file, and its `metadata` if asked, as published."""
+        with self._cache.scratch() as scratch:
+            path = self._http.fetch(url, lambda response: self._save(response, url, sha256, scratch), absent=())
+            if not (path and metadata and (own := _metadata_in(path))):
+                return
+        beside = f"{url.partition('#')[0]}.metadata"
+        if self._http.fetch(beside, lambda response: response.content, absent=(400, 403, 404, 410)) not in (None, own):
+            raise MachineError(f"{redact(beside)} is not the metadata of its wheel.", "Check the index, then resume.")
+
     def _receive(self, response: requests.Response, url: str, sha256: str | None, key: str | None) -> Wheel:
+        with self._cache.scratch() as scratch:
+            path = self._save(response, url, sha256, scratch)
+            if not sha256 and not zipfile.is_zipfile(path):
+                raise Retry("what arrived is not a whole wheel")
+            return self.add(path, redact(url).partition("#")[0], key)
+
+    def _save(self, response: requests.Response, url: str, sha256: str | None, folder: Path) -> Path:
         length = response.headers.get("Content-Length", "")
         if length.isdigit() and self._cache.free_bytes() < 2 * int(length) + _HEADROOM:
             raise MachineError(
                 f"There is no room for {filename_of(url)} ({int(length) // 2**20} MB).",
                 "Free some space, or run `firstbad cache prune`.",
             )
-        with self._cache.scratch() as scratch:
-            path = scratch / filename_of(url)
-            with path.open("wb") as file:
-                file.writelines(response.iter_content(2**20))
-            if sha256 and sha256_of(path) != sha256:
-                raise Retry("its hash is not the one that the index lists")
-            if not sha256 and not zipfile.is_zipfile(path):
-                raise Retry("what arrived is not a whole wheel")
-            return self.add(path, redact(url).partition("#")[0], key)
+        path = folder / filename_of(url)
+        with path.open("wb") as file:
+            file.writelines(response.iter_content(2**20))
+        if sha256 and sha256_of(path) != sha256:
+            raise Retry("its hash is not the one that the index lists")
+        return path

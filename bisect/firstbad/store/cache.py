@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 import stat
 import tempfile
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,6 +15,8 @@ import platformdirs
 
 from firstbad.errors import InputError, MachineError
 from firstbad.store.records import Store
+
+_LAST_BYTES = 4 * 2**20
 
 
 class Cache:
@@ -104,24 +107,32 @@ class Cache:
     def free_bytes(self) -> int:
         return shutil.disk_usage(self.root).free
 
+    def is_full(self) -> bool:
+        return self.free_bytes() < _LAST_BYTES
+
 
 def remove(path: Path) -> None:
-    """Remove a file or tree, also one whose folders a script made unreadable."""
+    """Remove a file or tree, also one whose folders a script made unreadable, or nested beyond any path's length."""
     if not path.is_dir() or path.is_symlink():
         path.unlink(missing_ok=True)
         return
-    shutil.rmtree(path, ignore_errors=True)
+    with suppress(RecursionError):
+        shutil.rmtree(path, ignore_errors=True)
     if path.exists():
-        _unlock(path)
+        _flatten(path)
         shutil.rmtree(path, ignore_errors=True)
 
 
-def _unlock(folder: Path) -> None:
+def _flatten(top: Path) -> None:
+    """Unlock every folder below `top`, and make it a child of `top`."""
     with suppress(OSError):
-        folder.chmod(stat.S_IRWXU)
-        for child in folder.iterdir():
-            if child.is_dir() and not child.is_symlink():
-                _unlock(child)
+        top.chmod(stat.S_IRWXU)
+        pending = [top]
+        while pending:
+            for child in list(pending.pop().iterdir()):
+                if not child.is_symlink() and child.is_dir():
+                    child.chmod(stat.S_IRWXU)
+                    pending.append(child.rename(top / uuid.uuid4().hex))
 
 
 def walk(folder: Path | str) -> Iterator[tuple[str, os.stat_result]]:
