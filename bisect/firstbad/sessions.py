@@ -7,8 +7,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import nox
+from nox.logger import logger
 
 from firstbad.cli.parser import SUMMARIES
+from firstbad.errors import InputError
 
 COMMANDS = ("bisect", "matrix", "diff", "confirm", "qualify", "drift", "import")
 
@@ -21,21 +23,31 @@ def register(
     The matrix is `axes`, or else that of [tool.firstbad.qualify]. Its values are taken as they are written,
     so listing the sessions asks no index.
     """
+    if unknown := [command for command in commands if command not in SUMMARIES]:
+        raise InputError(f"firstbad has no command {unknown[0]!r}.", f"Choose from {', '.join(SUMMARIES)}.")
     for command in commands:
-
-        def forward(session: nox.Session, command: str = command) -> None:
-            _run(session, [command], Path(session.invoked_from))
-
-        forward.__doc__ = SUMMARIES[command]
-        nox.session(name=prefix + command, venv_backend="none", default=False)(forward)
-    if "qualify" in commands and (axes := axes or _project_axes()):
+        _register_command(prefix, command)
+    if "qualify" in commands and (axes := _project_axes() if axes is None else axes):
         _register_cells(prefix, axes)
+
+
+def _register_command(prefix: str, command: str) -> None:
+    def forward(session: nox.Session) -> None:
+        # Nox has moved to the noxfile's folder, but paths that the user typed start from the user's.
+        _run(session, [command], Path(session.invoked_from) if session.posargs else Path.cwd())
+
+    forward.__doc__ = SUMMARIES[command]
+    nox.session(name=prefix + command, venv_backend="none", default=False)(forward)
 
 
 def _project_axes() -> Mapping[str, Sequence[str]]:
     from firstbad.workflows.suite import read_suite
 
-    return read_suite(Path("pyproject.toml")).axes
+    try:
+        return read_suite(Path("pyproject.toml")).axes
+    except InputError as error:  # raising would take the project's other sessions down too
+        logger.warning(f"firstbad lists no cells. {error}")
+        return {}
 
 
 def _register_cells(prefix: str, axes: Mapping[str, Sequence[str]]) -> None:
@@ -49,8 +61,13 @@ def _register_cells(prefix: str, axes: Mapping[str, Sequence[str]]) -> None:
 
 
 def _run(session: nox.Session, words: list[str], folder: Path) -> None:
-    status = subprocess.call([sys.executable, "-P", "-m", "firstbad", *words, *session.posargs], cwd=folder)
+    with subprocess.Popen([sys.executable, "-P", "-m", "firstbad", *words, *session.posargs], cwd=folder) as process:
+        try:
+            status = process.wait()
+        except KeyboardInterrupt:
+            process.wait()  # the terminal interrupted it too, and it has runs to stop
+            raise
     if status == 1:
-        session.error("firstbad found a regression or a difference")
+        session.error("firstbad exited with status 1")
     if status:
-        sys.exit(status)  # nox would turn it into 1, which means something else
+        sys.exit(status if status > 0 else 128 - status)  # nox would turn it into 1, which means something else
