@@ -61,6 +61,15 @@ def test_run_exits_as_git_bisect_wants(user, index):
     assert user.type("run", script, "--on", "1.3", "--expect", "melted").status == 125
 
 
+def test_report_can_gate_on_shards(user, index):
+    index.history("demo", [GOOD, BAD])
+    user.script(name="suite/a.py"), user.script("import demo", name="suite/b.py")
+    words = "qualify suite --package demo --baseline 1.0 --candidate 1.1 --quick --results out --shard"
+    assert [user.type(*words.split(), shard).status for shard in ("1/2", "2/2")] == [1, 0]
+    shards = sorted((user.folder / "out").glob("*.json"))
+    assert [user.type("report", "--check", *each).status for each in (shards, shards[1:])] == [1, 2]
+
+
 def test_shell(user, index):
     index.history("demo", [GOOD])
     result = user.type(

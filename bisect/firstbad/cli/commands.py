@@ -132,7 +132,7 @@ def _write(path: Path, text: str) -> None:
 def _report(arguments: Arguments) -> int:
     findings = [saved.load(Path(path)) for path in arguments["findings"]]
     finding = findings[0]
-    if len(findings) > 1:
+    if len(findings) > 1 or ("check" in arguments and getattr(finding, "shard", None)):
         from firstbad.workflows.merge import merge
 
         finding = merge(findings)
@@ -141,7 +141,7 @@ def _report(arguments: Arguments) -> int:
         _write(Path(arguments["output"]), text)
     else:
         sys.stdout.write(text)
-    return 0
+    return finding.exit_status if "check" in arguments else 0
 
 
 def _rebuild(finding: Finding, wanted: str) -> str:

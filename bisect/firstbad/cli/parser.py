@@ -93,6 +93,10 @@ _GRID: Flags = [
     ("--axis", "NAME=V1,V2...", "a package, `python` or `env.VARIABLE`, and its values"),
     ("--shard", "I/N", "do one part; `firstbad report` merges the parts"),
 ]
+_REPORT: Flags = [
+    ("--rebuild", "RUN", "print virtualenv and pip commands for a run: its build or number"),
+    ("--check", "", "exit with the finding's own status, and insist on every shard"),
+]
 _OWN: dict[str, Flags] = {
     "bisect": [
         ("--range", "SPECIFIER", "the releases to search, such as '>=2.3,<2.10'"),
@@ -169,7 +173,7 @@ def _groups(name: str) -> dict[str, Flags]:
     if name == "cache":
         return {"cache": [*_CACHE, *_JSON]}
     if name == "report":
-        return {"output": [("--rebuild", "RUN", "print virtualenv and pip commands for a run: its build or number")]}
+        return {"output": _REPORT}
     if name == "import":
         return {
             "import": [

@@ -128,13 +128,22 @@ class Resolver:
         request, profiles = Request(), self._machine.profiles
         builds = {build.package: build for build in cell.builds}
         extras: dict[str, set[str]] = {}
-        for requirement in map(Requirement, cell.requirements):
+        requirements = list(map(Requirement, cell.requirements))
+        # Where a package is asked for under two names, the more particular one stands for both.
+        names = {
+            profiles.package_of(each.name): each.name
+            for each in requirements
+            if profiles.package_of(each.name) != each.name
+        }
+        for requirement in requirements:
             package = profiles.package_of(requirement.name)
-            if package not in builds and (stand_in := self._stand_in(requirement, cell, interpreter)):
+            stand_in = None if package in builds or package in names else self._stand_in(requirement, cell, interpreter)
+            if stand_in and stand_in.obtain:
                 builds[package] = stand_in
             if package in builds:
                 extras.setdefault(package, set()).update(requirement.extras)
                 continue
+            requirement.name = stand_in.distribution if stand_in else names.get(package, requirement.name)
             request.lines.append(str(requirement))
             request.excluded |= profiles.of(package).distributions - {requirement.name}
             if is_pin(requirement.specifier):

@@ -34,8 +34,10 @@ def diff(
         lab, bug = session.lab, stated(loaded.options.expect, False)
         cells = session.planner(loaded).together([_side(session, loaded, each) for each in (left, right)])
         one, other = (lab.test(loaded, cell, bug) for cell in cells)
-        if other is one and one.outcome.ran:
-            other = lab.again(one, "test")
+        if other.outcome is one.outcome and one.outcome.ran:
+            twin, other = other, lab.again(other, "test")
+            if twin is not one:
+                del lab.trials[twin]
         finding = DiffFinding(repro=loaded.name, sides=[redact(left), redact(right)])
         if one.lock and other.lock:
             finding.lock_changes = one.lock.changes_to(other.lock)

@@ -213,7 +213,12 @@ class Lab:
         with self._turns[identity]:
             if identity not in self._first:
                 self._first[identity] = self._sample(repro, cell, job, "test")
-        return self._first[identity]
+            # Two commits or two cells of a matrix can come to one lock. Each is listed, and the run is made once.
+            first = self._first[identity]
+            if (first.cell.builds, first.cell.axes) == (cell.builds, cell.axes):
+                return first
+            twin = Trial(repro, cell, job.lock, first.outcome, cached=True)
+            return self._first.setdefault((identity, cell.builds, cell.axes), twin)
 
     def _identity(self, repro: Repro, job: Job) -> str:
         return digest(repro.name, job.key, job.limits)

@@ -16,6 +16,7 @@ from firstbad.workflows.lab import Trial
 if TYPE_CHECKING:
     from firstbad.search.noisy import Estimate
 
+_REPEATS = (1, 3, 2)  # of each side, where the bug has no edge in range, one, or two
 _BUDGET = 400
 _TO_SHOW = 60  # runs in which a bug must show once; one run in ten then slips by 0.2% of the time
 _CONVINCING = 7  # failures of one build, against at most one of the newest, that mean it was fixed
@@ -31,17 +32,16 @@ class Belief:
 
 def disagreement(bounds: list[Bound]) -> str | None:
     """Run each side of each edge again. The first repeat is traced, for the suspects."""
-    sides = {
-        (each.line, index): None for each in bounds for index in (each.edge.bad, each.edge.good) if index is not None
-    }
-    for repeat in range(3 if sum(each.is_closed for each in bounds) < 2 else 2):
-        for line, index in sides:
-            first = line.verdict(line[index])
-            is_edge = any(each.is_closed and index in each.ends for each in bounds)
-            if is_edge or (not repeat and not any(each.is_closed for each in bounds)):
-                again = line.verdict(line.again(index, trace=is_edge and not repeat))
-                if {first, again} == {"good", "bad"}:
-                    return f"{line.builds[index]} was {first} in one run and {again} in another"
+    closed = [bound for bound in bounds if bound.is_closed]
+    sides = [index for bound in closed for index in (bound.edge.bad, bound.edge.good)]
+    line, repeats = bounds[0].line, _REPEATS[len(closed)]
+    for index in dict.fromkeys(sides or [bound.edge.bad for bound in bounds]):
+        assert index is not None
+        first = line.verdict(line[index])
+        for repeat in range(repeats):
+            again = line.verdict(line.again(index, trace=bool(closed) and not repeat))
+            if {first, again} == {"good", "bad"}:
+                return f"{line.builds[index]} was {first} in one run and {again} in another"
     return None
 
 
