@@ -154,7 +154,8 @@ def test_ray_takes_a_commits_own_wheel_and_overlays_the_holes(user, index, repo)
     assert bad[:10] in note
 
 
-def test_a_bug_in_compiled_code_is_not_blamed_on_the_commit_where_the_base_changes(user, index, repo):
+@pytest.mark.parametrize("given", [{}, {"good": "commit:main~6", "bad": "commit:main"}], ids=["releases", "commits"])
+def test_a_bug_in_compiled_code_is_not_blamed_on_the_commit_where_the_base_changes(user, index, repo, given):
     Bucket(index)
     repo.commit("Start", ray_sources("from ray.compiled import work"))
     release_ray(index, repo, "2.9.0", {"ray/compiled.py": GOOD})
@@ -162,7 +163,7 @@ def test_a_bug_in_compiled_code_is_not_blamed_on_the_commit_where_the_base_chang
     culprit = repo.commit("Break the core", {"src/core.cc": "// broken"})
     later = [repo.commit(subject) for subject in ("Document", "Format", "Rename", "Spell")]
     release_ray(index, repo, "2.10.0", {"ray/compiled.py": BAD})
-    finding = bisect_ray(user, repair=False)
+    finding = bisect_ray(user, repair=False, **given)
     assert finding.last_good == good
     assert culprit in [*finding.untested, finding.first_bad]
     assert finding.first_bad in later
