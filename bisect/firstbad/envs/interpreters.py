@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -57,7 +58,8 @@ class Interpreters:
     @cached_property
     def installed(self) -> list[Interpreter]:
         """Newest first. Fetched ones are left out, or each fetch would change the next command's plan."""
-        found = filter(None, map(self._inspect, dict.fromkeys(path.resolve() for path in _candidates())))
+        with ThreadPoolExecutor(4) as pool:
+            found = filter(None, pool.map(self._inspect, dict.fromkeys(path.resolve() for path in _candidates())))
         usable = [each for each in found if Version(each.version) >= Version(f"3.{OLDEST_PYTHON}")]
         return sorted(usable, key=lambda each: Version(each.version), reverse=True)
 
