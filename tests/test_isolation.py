@@ -1,0 +1,235 @@
+"""Scripts that misbehave, in each sandbox, as root and as an ordinary user."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import firstbad
+from firstbad.machine import Machine
+from firstbad.running.sandbox import choose
+from indexes import Index, sdist
+from test_faults_kills import DAEMON, processes_in
+from users import CALL, GOOD
+
+NOBODY = 65534
+HOME = "/srv"  # only in the test's own mount namespace; a home under /tmp would be hidden in any case
+SANDBOXES = ["bubblewrap", "unshare"]
+
+UNRULY = """
+import json, os, socket, sys, urllib.request
+import demo
+
+def works(action):
+    try:
+        action()
+    except OSError:
+        return False
+    return True
+
+def talk_to_itself():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        socket.create_connection(server.getsockname()).close()
+
+home, cache, outside = sys.argv[1:]
+could = {
+    "read the home": works(lambda: open(home + "/secret").read()),
+    "write to the home": works(lambda: open(home + "/planted", "w")),
+    "write to an installed file": works(lambda: open(demo.__file__, "a")),
+    "add to its environment": works(lambda: open(sys.prefix + "/planted", "w")),
+    "write to its interpreter": os.access(os.__file__, os.W_OK),
+    "write to the system": os.access("/etc", os.W_OK),
+    "read the store": works(lambda: os.listdir(cache + "/store")),
+    "read the engine's variables": "USER_TOKEN" in os.environ,
+    "reach the network": works(lambda: urllib.request.urlopen(outside, timeout=30)),
+    "read standard input": bool(sys.stdin.read()),
+    "use its own loopback": works(talk_to_itself),
+    "write to its own home": works(lambda: open(os.path.expanduser("~/notes"), "w")),
+}
+os.symlink(home, "link")
+os.mkfifo("pipe")
+os.makedirs("closed/inner")
+os.chmod("closed", 0)
+for _ in range(1500):
+    os.mkdir("deep")
+    os.chdir("deep")
+sys.stderr.buffer.write(b"\\xff\\xfe\\x00\\n")
+"""
+REPORT = "sys.exit('; '.join(what for what in could if could[what]))\n"
+GLUTTON = "import time\nfood = b'x' * 200 * 2**20\ntime.sleep(600)\n"
+BREEDER = "import subprocess\nfor child in [subprocess.Popen(['sleep', '600']) for _ in range(8)]:\n    child.wait()\n"
+
+
+def need(sandbox):
+    try:
+        if not choose(sandbox).isolates:
+            pytest.skip("this machine allows no sandbox")
+    except firstbad.MachineError as error:
+        pytest.skip(error.message)
+
+
+def in_mount_namespace(setup, argv, user, **variables):
+    """Run `argv` after the shell commands in `setup`, whose mounts nothing else sees."""
+    if os.getuid() or subprocess.run(["unshare", "--mount", "true"], capture_output=True).returncode:
+        pytest.skip("only root can make the mounts that this needs")
+    script = "\n".join(["set -e", *setup, 'exec "$@"'])
+    env = os.environ | {"UV_DEFAULT_INDEX": user.index.url, "FIRSTBAD_CACHE_DIR": str(user.cache)} | variables
+    argv = ["unshare", "--mount", "sh", "-c", script, "-", *map(str, argv)]
+    return subprocess.run(argv, env=env, input="typed by the user", capture_output=True, text=True, timeout=600)
+
+
+def opening(paths):
+    """Commands that cover each closed folder above `paths` with an open one, which holds only those."""
+    closed = {parent for path in paths for parent in path.parents if not parent.stat().st_mode & 0o001}
+    behind = list(enumerate((shlex.quote(str(path)) for path in paths if closed.intersection(path.parents)), 3))
+    return [
+        *(f"exec {handle}< {path}" for handle, path in behind),
+        *(shlex.join(["mount", "-t", "tmpfs", "-o", "mode=755", "tmpfs", str(each)]) for each in _outermost(closed)),
+        *(f"mkdir -p {path}; mount -c --bind /proc/self/fd/{n} {path}; exec {n}<&-" for n, path in behind),
+    ]
+
+
+def _outermost(folders):
+    return [each for each in folders if not folders.intersection(each.parents)]
+
+
+def type_as(uid, user, *words):
+    """The finding of a command given by `uid`, who has a secret in the home and another in a variable."""
+    home = user.folder / "home"
+    home.mkdir(exist_ok=True)
+    (home / "secret").write_text("the user's own")
+    for path in (user.folder, home) if os.getuid() == 0 else ():
+        os.chown(path, uid, uid)
+    needed = {Path(sys.base_prefix), Path(sys.prefix), Path(firstbad.__file__).parent.parent, user.folder}
+    setup = [*opening(sorted(needed)), shlex.join(["mount", "--bind", str(home), HOME])]
+    become = ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups"]
+    argv = [*become, sys.executable, "-m", "firstbad", *words, "--json"]
+    variables = {"HOME": HOME, "USER_TOKEN": "secret", "FIRSTBAD_PYTHONS": os.path.realpath(sys.executable)}
+    done = in_mount_namespace(setup, argv, user, **variables, XDG_CONFIG_HOME=HOME, PATH="/usr/bin:/bin")
+    assert done.stdout, done.stderr
+    return json.loads(done.stdout)
+
+
+@pytest.fixture
+def outside():
+    server = Index()
+    server.static["/"] = b"hello"
+    yield server
+    server.close()
+
+
+@pytest.mark.parametrize("uid", [0, NOBODY], ids=["root", "ordinary"])
+@pytest.mark.parametrize("sandbox", SANDBOXES)
+def test_a_script_is_held_in(user, index, outside, sandbox, uid):
+    need(sandbox)
+    index.history("demo", [GOOD])
+    script = user.script(UNRULY + DAEMON + REPORT, settings=f"args = {[HOME, str(user.cache), outside.base]}")
+    finding = type_as(uid, user, "run", script, "--on", "1.0", "--sandbox", sandbox)
+    assert finding["runs"][0]["signature"]["message"] == "use its own loopback; write to its own home"
+    assert finding["isolation"] == sandbox
+    assert not outside.requests
+    assert os.listdir(user.folder / "home") == ["secret"]
+    assert not processes_in(user.cache)
+    assert not list(user.cache.glob("scratch/*"))
+
+
+@pytest.mark.parametrize("sandbox", SANDBOXES)
+def test_an_ordinary_user_has_limits_too(user, index, sandbox):
+    need(sandbox)
+    index.history("demo", [GOOD])
+    finding = type_as(NOBODY, user, "run", user.script(BREEDER), "--on=1.0", "--process-limit=4", "--sandbox", sandbox)
+    assert finding["runs"][0]["signature"]["type"] == "ProcessLimit"
+
+
+@pytest.mark.parametrize("sandbox", [*SANDBOXES, "none"])
+def test_limits_and_network(user, index, outside, sandbox):
+    if sandbox != "none":
+        need(sandbox)
+    index.history("demo", [GOOD])
+    assert user.run(GLUTTON, sandbox=sandbox, memory_limit="100MB").signature.type == "MemoryLimit"
+    assert user.run(BREEDER, sandbox=sandbox, process_limit=4).signature.type == "ProcessLimit"
+    fetch = f"import time, urllib.request\nurllib.request.urlopen({outside.base!r})\ntime.sleep(0.3)\n"
+    assert user.run(fetch, sandbox=sandbox, network=True, process_limit=1).outcome == "pass"
+    assert outside.requests == [("GET", "/")]
+    assert not processes_in(user.cache)
+
+
+def test_a_flood_is_capped_and_still_searched(user, index):
+    index.history("demo", [GOOD])
+    flood = (
+        "import os\nfor n in range(400):\n    os.write(1, b'needle\\n' if n == 200 else b'\\xff' * 65535 + b'\\n')\n"
+    )
+    assert user.run(flood, expect="needle").verdict == "bad"
+    assert sum(path.stat().st_size for path in user.cache.glob("store/*/outcomes/*/*")) < 4 * 2**20
+
+
+@pytest.mark.parametrize("swap", ["os.mkfifo(name)", "os.symlink(sys.argv[1], name)", "os.mkdir(name)"])
+def test_what_a_script_leaves_for_the_engine_is_not_trusted(user, index, swap):
+    index.history("demo", [GOOD])
+    secret = user.folder / "secret.json"
+    secret.write_text('{"raised": {"type": "Leak", "message": "", "frames": []}}')
+    code = f"""
+        import os, sys
+        os.chdir(os.environ["PYTHONPATH"])
+        for name in ("result.json", "stack", "compiled"):
+            if os.path.exists(name):
+                os.unlink(name)
+            {swap}
+        os._exit(0)
+    """
+    assert user.run(code, args=[str(secret)]).outcome == "pass"
+
+
+def test_with_no_sandbox_a_write_poisons_nothing(user, index):
+    index.publish("helper", "1.0", "VALUE = 1\n")
+    index.history("demo", [GOOD] * 3, requires=["helper"])
+    vandal = "import helper\nassert helper.VALUE == 1\nopen(helper.__file__, 'w').write('VALUE = 2\\n')\n" + DAEMON
+    options = user.options(sandbox="none", jobs=1, axes=["demo=1.0,1.1", "env.ROUND=1,2"])
+    finding = firstbad.matrix(user.script(vandal), options)
+    assert {run.outcome for run in finding.runs} == {"pass"}
+    assert finding.isolation == "none"
+    assert sum("not isolated" in note for note in finding.notes) == 1
+    assert not processes_in(user.cache)
+
+
+def as_pypi_does(path, reply):
+    """uv keeps a wheel that it built only while the index vouches that the sdist is unchanged."""
+    if path.startswith("/files/"):
+        reply.headers["Cache-Control"] = "max-age=365000000, immutable"
+    return reply
+
+
+def test_an_sdist_cannot_read_the_home_and_is_built_once(user, index, outside, monkeypatch):
+    need("auto")
+    (secret := user.folder / "home" / "secret").parent.mkdir()
+    secret.write_text("the user's own")
+    monkeypatch.setenv("HOME", str(secret.parent))
+    monkeypatch.setenv("USER_TOKEN", "secret")
+    look = f"import os, urllib.request; seen = os.path.exists({str(secret)!r}) or 'USER_TOKEN' in os.environ"
+    tell = f"urllib.request.urlopen({outside.base!r} + '/secret' * seen)"
+    index.fault = as_pypi_does
+    index.upload("helper", *sdist("helper", "1.0", "", f"{look}; {tell}"))
+    index.history("demo", [GOOD] * 2, requires=["helper"])
+    assert [user.run(CALL + "import helper", on=on).outcome for on in ("1.0", "1.1")] == ["pass", "pass"]
+    assert outside.requests == [("GET", "/")]
+
+
+@pytest.mark.parametrize("python", [f"3.{sys.version_info.minor}", "3.6"])
+def test_bytecode_is_kept_between_runs_and_environments(user, index, python):
+    if not Machine(user.options()).interpreters.at_hand(python):
+        pytest.skip(f"Python {python} is not on this machine")
+    index.history("demo", [GOOD] * 2)
+    code = """
+        import os, demo
+        loss = {"a": [1.5, b"x"]}
+        compiled = os.path.join(os.environ["PYTHONPATH"], "compiled")
+        if os.path.exists(compiled) and demo.__file__ in open(compiled).read():
+            raise ValueError("compiled")
+    """
+    runs = [user.run(code, on=on, python=python, fresh=True, watch="loss", seed=1) for on in ("1.0", "1.0", "1.1")]
+    assert [run.signature and run.signature.message for run in runs] == ["compiled", None, None]
+    assert runs[0].python.startswith(python)
