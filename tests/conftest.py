@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 
@@ -10,12 +11,19 @@ from users import User
 def _own_settings(request, monkeypatch, tmp_path_factory):
     """The developer's own configuration must not reach a test; only e2e tests use the real index."""
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.getbasetemp() / "config"))
-    for name in ("FIRSTBAD_PROFILES", "FIRSTBAD_DEBUG", "RAY_ADDRESS"):
+    for name in ("FIRSTBAD_PROFILES", "FIRSTBAD_DEBUG", "FIRSTBAD_CACHE_LIMIT", "RAY_ADDRESS"):
         monkeypatch.delenv(name, raising=False)
     if not request.node.get_closest_marker("e2e"):
         for name in [name for name in os.environ if name.startswith(("UV_", "PIP_"))]:
             monkeypatch.delenv(name)
         monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+        # Each test has an empty cache, and would otherwise start every interpreter on the machine to ask its version.
+        monkeypatch.setenv("FIRSTBAD_PYTHONS", sys._base_executable)
+
+
+@pytest.fixture
+def all_pythons(monkeypatch):
+    monkeypatch.delenv("FIRSTBAD_PYTHONS")
 
 
 @pytest.fixture

@@ -46,7 +46,7 @@ def test_interaction(user, index):
     assert cause_of(user.bisect()) == ("interaction", "helper", "2")
 
 
-def test_the_interpreter(user, index):
+def test_the_interpreter(user, index, all_pythons):
     minors = sorted({each.minor for each in Machine(user.options()).interpreters.installed})
     if len(minors) < 2:
         pytest.skip("needs two Pythons")

@@ -25,7 +25,6 @@ def test_html_pages_without_upload_times(user, index):
     assert any("no upload times" in note for note in finding.notes)
 
 
-@pytest.mark.xfail(reason="the resolver takes the quote before a file name for part of it")
 def test_only_a_dependency_has_no_upload_times(user, index):
     index.publish("helper", "1.0", day=None)
     index.history("demo", [GOOD, BAD], requires=["helper"])
@@ -34,7 +33,6 @@ def test_only_a_dependency_has_no_upload_times(user, index):
     assert any("no upload times for helper" in note for note in finding.notes)
 
 
-@pytest.mark.xfail(reason="a lock with no cut-off is kept until --fresh")
 def test_builds_on_an_undated_index_share_one_world(user, index):
     index.html = True
     index.publish("helper", "1.0", GOOD)

@@ -196,13 +196,6 @@ def test_with_no_sandbox_a_write_poisons_nothing(user, index):
     assert not processes_in(user.cache)
 
 
-def as_pypi_does(path, reply):
-    """uv keeps a wheel that it built only while the index vouches that the sdist is unchanged."""
-    if path.startswith("/files/"):
-        reply.headers["Cache-Control"] = "max-age=365000000, immutable"
-    return reply
-
-
 def test_an_sdist_cannot_read_the_home_and_is_built_once(user, index, outside, monkeypatch):
     need("auto")
     (secret := user.folder / "home" / "secret").parent.mkdir()
@@ -211,7 +204,6 @@ def test_an_sdist_cannot_read_the_home_and_is_built_once(user, index, outside, m
     monkeypatch.setenv("USER_TOKEN", "secret")
     look = f"import os, urllib.request; seen = os.path.exists({str(secret)!r}) or 'USER_TOKEN' in os.environ"
     tell = f"urllib.request.urlopen({outside.base!r} + '/secret' * seen)"
-    index.fault = as_pypi_does
     index.upload("helper", *sdist("helper", "1.0", "", f"{look}; {tell}"))
     index.history("demo", [GOOD] * 2, requires=["helper"])
     assert [user.run(CALL + "import helper", on=on).outcome for on in ("1.0", "1.1")] == ["pass", "pass"]
@@ -219,7 +211,7 @@ def test_an_sdist_cannot_read_the_home_and_is_built_once(user, index, outside, m
 
 
 @pytest.mark.parametrize("python", [f"3.{sys.version_info.minor}", "3.6"])
-def test_bytecode_is_kept_between_runs_and_environments(user, index, python):
+def test_bytecode_is_kept_between_runs_and_environments(user, index, python, all_pythons):
     if not Machine(user.options()).interpreters.at_hand(python):
         pytest.skip(f"Python {python} is not on this machine")
     index.history("demo", [GOOD] * 2)

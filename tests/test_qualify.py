@@ -407,3 +407,16 @@ def test_a_file_that_neither_side_can_collect(tester):
 def test_tests_that_nothing_calls_do_not_pass_as_a_script(tester):
     tester.script("import demo\ndef test_it():\n    demo.work()", name="suite/checks.py")
     assert kinds(qualify_tests(tester)) == {"checks.py::test_it": "regressions"}
+
+
+def test_a_conftest_that_only_the_baseline_can_load(tester):
+    tester.script("from demo import GONE", None, name="suite/conftest.py")
+    tester.script("def test_it():\n    pass", name="suite/test_a.py")
+    assert [entry.signature.type for entry in qualify_tests(tester).regressions] == ["ImportError"]
+
+
+def test_a_test_that_only_one_side_has_is_untested(tester):
+    tester.script("import os", None, name="suite/conftest.py")
+    code = "import demo\nif demo.LIMIT == 2:\n    def test_it():\n        pass"
+    tester.script(code, name="suite/test_a.py")
+    assert kinds(qualify_tests(tester)) == {"test_a.py::test_it": "untested"}

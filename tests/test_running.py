@@ -57,7 +57,7 @@ def test_dependencies_are_of_the_day_after_the_upload_unless_pinned(user, index)
     assert user.run(CALL, with_=["helper==3"]).versions["helper"] == "3"
 
 
-def test_one_interpreter_serves_as_much_of_a_range_as_it_can(user, index):
+def test_one_interpreter_serves_as_much_of_a_range_as_it_can(user, index, all_pythons):
     index.publish("demo", "1.0", GOOD, day=900)
     index.publish("demo", "1.1", BAD, day=901, requires_python=f"=={HERE}.*")
     assert {run.python.rpartition(".")[0] for run in user.bisect(quick=True).runs} == {HERE}

@@ -5,10 +5,10 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from firstbad.envs.tools import Tools
-from firstbad.errors import MachineError
+from firstbad.envs import uv_cache
 from firstbad.findings import Record
 from firstbad.machine import Machine
+from firstbad.options import Options, validate
 from firstbad.store.cache import disk_size, remove, walk
 from firstbad.store.records import read_record
 
@@ -26,9 +26,10 @@ class Manifest(Record):
 
 class Budget:
     def __init__(self, machine: Machine) -> None:
-        self._machine = machine
         self._cache = machine.cache
         limit = machine.options.cache_limit
+        if limit is None and (text := os.environ.get("FIRSTBAD_CACHE_LIMIT")):
+            limit = validate(Options, {"cache_limit": text}, "FIRSTBAD_CACHE_LIMIT").cache_limit
         self.limit = DEFAULT_LIMIT if limit is None else limit
 
     def manifests(self) -> dict[Path, Manifest]:
@@ -97,9 +98,7 @@ class Budget:
 
     def _release_downloads(self, unused: set[tuple[str, str]]) -> None:
         """An environment is only links; the bytes are in uv's cache and in the bytecode pool."""
-        if unused:
-            with suppress(MachineError):  # housekeeping must not cost a command its answer
-                Tools(self._machine).forget(sorted({name for name, _ in unused}))
+        uv_cache.drop_unused(self._cache, unused)
         for path, status in walk(self._cache.bytecode):
             if status.st_nlink == 1 and time.time() - status.st_mtime > 60:
                 with suppress(FileNotFoundError):

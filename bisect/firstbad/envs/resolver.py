@@ -26,7 +26,7 @@ from firstbad.sources.index import is_pin
 from firstbad.sources.wheels import Wheel, name_and_version
 from firstbad.store.records import digest
 
-_UNDATED = re.compile(r"(\S+?)-\d\S* is missing an upload date")
+_UNDATED = re.compile(r"([\w.-]+?)-\d\S* is missing an upload date")
 _REFUSALS_LAST = 24 * 3600  # the machine may gain a compiler, or the index a file
 
 
@@ -118,8 +118,11 @@ class Resolver:
         options, store = self._machine.options, self._machine.cache.store
         if key in self._known:
             return self._known[key]
-        settled = cell.as_of is not None and cell.as_of < today()
-        if (settled or not options.fresh or options.offline) and (lock := store.get("locks", key, Lock)):
+        lock = store.get("locks", key, Lock)
+        # Where no cut-off holds a lock still, keeping it would set yesterday's dependencies beside today's.
+        if lock and (
+            options.offline or (cell.as_of and not lock.notes and (cell.as_of < today() or not options.fresh))
+        ):
             return lock
         refusal = store.get("refusals", key, Refusal)
         return refusal if refusal and (options.offline or (refusal.stands and not options.fresh)) else None

@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 from packaging.specifiers import SpecifierSet
 from uv import find_uv_bin
 
+from firstbad.envs import uv_cache
 from firstbad.envs.complaints import Damaged, ToolFailed, disk_is_full, understand
 from firstbad.envs.interpreters import Interpreter
 from firstbad.errors import MachineError
@@ -97,9 +98,12 @@ class Tools:
         return attempt()
 
     def forget(self, names: Sequence[str]) -> None:
-        """Drop these packages from uv's cache; with no names, all of it. uv waits for its other users."""
-        with self._machine.cache.scratch() as scratch:
-            self._attempt(self._command([str(self.uv_path), "cache", "clean", *names], scratch, None, ()))
+        """Drop these packages from uv's cache; with no names, all of it."""
+        for name in names:
+            uv_cache.drop_package(self._machine.cache, name)
+        if not names:
+            with self._machine.cache.scratch() as scratch:  # uv waits for its other users
+                self._attempt(self._command([str(self.uv_path), "cache", "clean"], scratch, None, ()))
 
     def _with_new_copies(self, attempt: Callable[[], str], damage: Damaged, interpreter: Interpreter | None) -> str:
         """An installer stops at the first flaw that it meets, so there may be several, one after another."""
@@ -151,7 +155,7 @@ class Tools:
             hidden=[machine.cache.root],
             network=not machine.options.offline,
         )
-        env = passed | self._variables(inside)
+        env = passed | self._variables(inside) | uv_cache.configure(self._indexes, scratch, inside)
         return Command(argv, view, inside, env, nice=19 if machine.in_background else 0)
 
     def _attempt(self, command: Command) -> str:
@@ -170,22 +174,18 @@ class Tools:
 
     def _variables(self, inside: Path) -> dict[str, str]:
         machine = self._machine
-        *first, last = self._indexes.urls
         return {
             "PATH": "/usr/local/bin:/usr/bin:/bin",
             "HOME": str(inside),
             "TMPDIR": str(inside),
             "LANG": "C.UTF-8",
             "NO_COLOR": "1",
-            "UV_NO_CONFIG": "1",
             "UV_NO_WRAP": "1",
             "UV_NO_PROGRESS": "1",
             "UV_PYTHON_DOWNLOADS": "never",
             "UV_LINK_MODE": "hardlink",
             "UV_OFFLINE": str(int(machine.options.offline)),
             "UV_CACHE_DIR": str(machine.cache.uv),
-            "UV_DEFAULT_INDEX": last,
-            **({"UV_INDEX": " ".join(first)} if first else {}),
             "PIP_CONFIG_FILE": os.devnull,
             "PIP_DISABLE_PIP_VERSION_CHECK": "1",
             "PIP_CACHE_DIR": str(machine.cache.pip),

@@ -3,7 +3,7 @@
 import os
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -17,7 +17,7 @@ _CONFIG = "uv-config.toml"
 # Mirrors often send no caching headers, and uv would then fetch and build each sdist anew for every environment.
 # A file that an index does replace is caught by the hash in the lock.
 _FOR_EVER = {"files": "max-age=365000000, immutable"}
-_SETTLING = 600  # seconds in which an unpacked wheel may be waiting for its environment
+_OLD = 3600  # seconds after which an unpacked wheel is no longer waiting for its environment
 
 
 def configure(indexes: Indexes, scratch: Path, inside: Path) -> dict[str, str]:
@@ -35,18 +35,18 @@ def configure(indexes: Indexes, scratch: Path, inside: Path) -> dict[str, str]:
     return variables
 
 
-def drop_unused(cache: Cache, *, alone: bool) -> None:
-    """Remove the unpacked wheels that no environment links to. uv fetches one again if it finds it gone.
+def drop_unused(cache: Cache, evicted: Container[tuple[str, str]]) -> None:
+    """Remove unpacked wheels that no environment links to: those of `evicted` pins, and old leftovers.
 
-    `uv cache clean` would take every version of a package, and hold up every other command for minutes.
+    uv fetches one again if it finds it gone. `uv cache clean` would take every version of a package, and
+    hold up every other command for minutes.
     """
-    settled = time.time() - (0 if alone else _SETTLING)
-    _drop(cache, lambda _, status: status.st_nlink == 1 and status.st_mtime <= settled)
+    _drop(cache, lambda pin, status: status.st_nlink == 1 and (pin in evicted or time.time() - status.st_mtime > _OLD))
 
 
 def drop_package(cache: Cache, name: str) -> None:
     """Remove all that uv has of a package, whose copy is damaged."""
-    _drop(cache, lambda owner, _: owner == name)
+    _drop(cache, lambda pin, _: pin[0] == name)
     for pattern in (f"wheels-*/*/{name}", f"wheels-*/*/*/{name}", f"sdists-*/*/{name}", f"sdists-*/*/*/{name}"):
         for folder in list(cache.uv.glob(pattern)):
             _discard(cache, folder)
@@ -54,16 +54,12 @@ def drop_package(cache: Cache, name: str) -> None:
         remove(page)
 
 
-def _drop(cache: Cache, unwanted: Callable[[str, os.stat_result], bool]) -> None:
-    for archive, owner, status in _archives(cache):
-        if unwanted(owner, status):
-            _discard(cache, archive)
-
-
-def _archives(cache: Cache) -> Iterator[tuple[Path, str, os.stat_result]]:
+def _drop(cache: Cache, unwanted: Callable[[tuple[str, str], os.stat_result], bool]) -> None:
     for marker in list(cache.uv.glob("archive-*/*/*.dist-info/WHEEL")):
+        name, _, version = marker.parent.stem.partition("-")
         with suppress(FileNotFoundError):
-            yield marker.parents[1], canonicalize_name(marker.parent.name.partition("-")[0]), marker.stat()
+            if unwanted((canonicalize_name(name), version), marker.stat()):
+                _discard(cache, marker.parents[1])
 
 
 def _discard(cache: Cache, folder: Path) -> None:

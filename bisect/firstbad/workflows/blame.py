@@ -1,10 +1,12 @@
 """Finds what is to blame for a difference between two trials: the package, a dependency or the interpreter."""
 
 import math
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from firstbad.envs.cell import Cell
@@ -79,7 +81,9 @@ class Blame:
             answer, trials[names] = self.referee(self._blend(base, target, names), "reduce")
             return answer
 
-        core = reduce(self._likeliest_first(self._changes(base, target), target), flips)
+        changes = list(self._changes(base, target))
+        named = (name for name in self._named_by(target, changes)[:2] if len(changes) > 1)
+        core = next(([name] for name in named if flips(frozenset([name]))), None) or reduce(changes, flips)
         smallest = trials[frozenset(core)]
         moved = self._changes(base, smallest)
         described = [f"{name} {old or 'absent'} -> {new or 'absent'}" for name, (old, new) in moved.items()]
@@ -96,7 +100,7 @@ class Blame:
     def _culprit(self, base: Trial, smallest: Trial, core: list[str]) -> tuple[str, tuple[str | None, str | None]]:
         """An upgrade can drag others along. Blame the one whose own releases, all else equal, make the difference."""
         moved = self._changes(base, smallest)
-        names = self._likeliest_first([*core, *(name for name in moved if name not in core)], smallest)
+        names = dict.fromkeys([*self._named_by(smallest, moved), *core, *moved])
         fallback = core[0], moved.get(core[0], (None, None))
         for name in [name for name in names if name != "python" and all(moved.get(name, [None]))][:_MOST_CANDIDATES]:
             found = self._bisect_releases(name, base, smallest)
@@ -142,12 +146,16 @@ class Blame:
     def _is_built(self, name: str, cell: Cell) -> bool:
         return self.session.machine.profiles.package_of(name) in {build.package for build in cell.builds}
 
-    def _likeliest_first(self, names: Iterable[str], trial: Trial) -> list[str]:
-        signature = trial.outcome.signature
-        clue = (
-            f"{signature.message} {signature.frames[-1].file if signature.frames else ''}".lower() if signature else ""
-        )
-        return sorted(names, key=lambda name: name.replace("-", "_") not in clue)
+    def _named_by(self, trial: Trial, names: Iterable[str]) -> list[str]:
+        """Those of `names` that the trial's failure mentions, or was raised in. They are worth trying first."""
+        signature, profiles = trial.outcome.signature, self.session.machine.profiles
+        if not signature:
+            return []
+        words = re.findall(r"\w+", signature.message) + [
+            frame.file.partition("/")[0] for frame in signature.frames[-1:]
+        ]
+        mentioned = {canonicalize_name(profiles.provider(word) or word) for word in words}
+        return [name for name in names if profiles.package_of(name) in mentioned]
 
     def _transplant(self, guest: Trial, host: Trial) -> Cell:
         """`guest`'s build among `host`'s packages, as far as its own requirements allow."""
@@ -196,7 +204,7 @@ def _lock(trial: Trial) -> Lock:
 def _describe(names: list[str], changed: dict[str, str]) -> str:
     if len(names) > 2:
         return f"{len(names)} changes"
-    return ", ".join(f"{name} {changed.get(name, 'changed')}" for name in names)
+    return ", ".join(f"{name} {changed[name]}" if name in changed else f"{name} left free" for name in names)
 
 
 def _how_checked(build_suffices: bool | None, world_suffices: bool | None, forced: Iterable[str]) -> str:

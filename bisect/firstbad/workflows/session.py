@@ -1,7 +1,6 @@
 """What every workflow starts and ends with."""
 
 import errno
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -20,7 +19,7 @@ from firstbad.judging.bugs import AnyFailure, Bug
 from firstbad.judging.outputs import Comparer
 from firstbad.judging.values import Tolerance
 from firstbad.machine import Machine
-from firstbad.options import Options, validate
+from firstbad.options import Options
 from firstbad.redaction import redact
 from firstbad.repro import script
 from firstbad.repro.script import Repro
@@ -119,10 +118,7 @@ class Session:
 @contextmanager
 def open_session(options: Options | None, listener: Listener | None) -> Iterator[Session]:
     with machine_errors():
-        options = options or Options()
-        if limit := os.environ.get("FIRSTBAD_CACHE_LIMIT"):
-            options = options.over(validate(Options, {"cache_limit": limit}, "FIRSTBAD_CACHE_LIMIT"))
-        machine = Machine(options, listener)
+        machine = Machine(options or Options(), listener)
         machine.cache.sweep()
         with machine.cache.using("commands"):
             lab = Lab(machine, _executor(machine))

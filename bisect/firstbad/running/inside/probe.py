@@ -9,7 +9,7 @@ import sys
 import time
 import traceback
 import types
-from typing import Any, Dict, List, Optional
+from typing import Any, Dict, Generator, List, Optional
 
 import _firstbad_seeding  # type: ignore[import-not-found]
 import _firstbad_values  # type: ignore[import-not-found]
@@ -65,6 +65,13 @@ class PytestPlugin:
         self.result: Dict[str, Any] = {}
         self.tests: List[str] = []
 
+    def pytest_load_initial_conftests(self) -> Generator[None, Any, None]:
+        """Pytest reports a conftest.py that fails to load only by the status that a missing test has too."""
+        outcome = yield
+        if outcome.excinfo:
+            error = outcome.excinfo[1]
+            self.result = failure(error.__cause__ or error.__context__ or error)
+
     def pytest_collection_finish(self, session: Any) -> None:
         self.tests = [item.nodeid.partition("::")[2] for item in session.items]
 
@@ -85,10 +92,11 @@ class PytestPlugin:
 def run_test(path: str, test: str) -> Dict[str, Any]:
     import pytest
 
+    pytest.hookimpl(hookwrapper=True)(PytestPlugin.pytest_load_initial_conftests)
     plugin = PytestPlugin()
     target = [path + "::" + test] if test else [path, "--collect-only"]
     status = int(pytest.main(["-q", "-s", "-p", "no:cacheprovider", *target], plugins=[plugin]))
-    absent = status == 5 or (status == 4 and not os.path.exists("conftest.py"))
+    absent = status in (4, 5)
     return dict(plugin.result or {"exit": 125 if absent else status}, tests=plugin.tests)
 
 
