@@ -14,13 +14,14 @@ from firstbad.cli.progress import PlainLines
 FOLDER = Path(__file__).parent
 TORCH_AND_TF = "repros/loss_tf_vs_torch.py"
 NOT_BISECTED = ("drift_jinja2_markupsafe", "loss_tf_vs_torch", "rllib_seeded_step")
+SLOW = ("a2c_masked_entropy", "a2c_torch_rnn", "attention_rollout", "eager_rnn", "tf_keras_import", "tf_nightly_float4")
 
 
 def questions() -> dict[str, Callable[..., Finding]]:
     scripts = [path for path in sorted(Path("repros").glob("*.py")) if path.stem not in NOT_BISECTED]
     ray = Options(package="ray")
     return {
-        **{f"{path.stem}.bisect": partial(firstbad.bisect, path) for path in scripts},
+        **{f"{path.stem}.bisect": partial(firstbad.bisect, path, Options(quick=path.stem in SLOW)) for path in scripts},
         "drift_jinja2_markupsafe.drift": partial(
             firstbad.drift, "repros/drift_jinja2_markupsafe.py", "2022-01-25", "2022-02-25"
         ),

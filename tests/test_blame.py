@@ -61,7 +61,8 @@ def test_the_interpreter(user, index, all_pythons):
 
 def test_comments_and_formatting_make_no_suspect():
     old = b"def f(x):\n    return (x+1)\n\nclass A:\n    def g(self):\n        return 1\n__version__ = '1'\n"
-    new = b'def f(x: int):\n    """Doc."""\n    return x + 1  # one\nclass A:\n    def g(self):\n        return 2\n__version__ = "2"\n'
+    new = b'def f(x: int):\n    """Doc."""\n    return x + 1  # one\n'
+    new += b'class A:\n    def g(self):\n        return 2\n__version__ = "2"\n'
     [found] = suspects.rank({"m.py": (old, new)}, True, None, [[], ["m.py:5:g"]], "")
     assert (found.function, found.reason) == ("A.g", "ran in the failing run")
     assert "-    return 1\n+    return 2" in found.diff
@@ -106,7 +107,8 @@ def dice(index):
     """Lets a script fail on every other run, by asking the test's own server."""
     turns = iter(range(10**6))
     index.fault = lambda path, reply: type(reply)(200, b"%d" % (next(turns) % 2)) if path == "/dice" else reply
-    return f"from urllib.request import urlopen\ndef work():\n    assert urlopen('{index.base}/dice').read() == b'1', 'unlucky'\n"
+    check = f"assert urlopen('{index.base}/dice').read() == b'1', 'unlucky'"
+    return f"from urllib.request import urlopen\ndef work():\n    {check}\n"
 
 
 @pytest.mark.parametrize("flaky", [True, False])

@@ -11,7 +11,8 @@ from users import BAD, CALL, GOOD, edges
 
 CHILD = "import subprocess, sys\nsubprocess.run([sys.executable, '-c', '{}[\"deep\"]'], check=%s)\n"
 FOR_EVER = "import time\ntime.sleep(600)\n"
-TRIAL = "import traceback\nprint('ERROR Trial task failed')\ntry:\n    1 / 0\nexcept Exception:\n    traceback.print_exc()\n"
+TRIAL = "import traceback\nprint('ERROR Trial task failed')\n"
+TRIAL += "try:\n    1 / 0\nexcept Exception:\n    traceback.print_exc()\n"
 HERE = f"3.{sys.version_info.minor}"
 
 

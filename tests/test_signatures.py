@@ -91,8 +91,16 @@ def failure(text, *places):
         (True, ("ValueError: label 2 is outside [0, 2)", 3, "f"), ("ValueError: label 9 is outside [0, 9)", 3, "g")),
         (True, ("AssertionError", 3, "f"), ("AssertionError", 3, "f", "helper")),
         (True, ("AssertionError: got red", 3), ("AssertionError: got blue", 3)),
-        (True, ("AttributeError: 'Old' object has no attribute 'x'", 3, "f"), ("AttributeError: 'New' object has no attribute 'x'", 3, "f")),
-        (False, ("AttributeError: 'A' object has no attribute 'x'", 3, "f"), ("AttributeError: 'A' object has no attribute 'y'", 3, "f")),
+        (
+            True,
+            ("AttributeError: 'Old' object has no attribute 'x'", 3, "f"),
+            ("AttributeError: 'New' object has no attribute 'x'", 3, "f"),
+        ),
+        (
+            False,
+            ("AttributeError: 'A' object has no attribute 'x'", 3, "f"),
+            ("AttributeError: 'A' object has no attribute 'y'", 3, "f"),
+        ),
         (False, ("AssertionError", 3), ("AssertionError", 4)),
         (False, ("AssertionError", 3, "f"), ("AssertionError", 3, "g")),
         (False, ("IndexError: list index out of range", 3, "f"), ("IndexError: list index out of range", 3, "g")),
@@ -101,7 +109,7 @@ def failure(text, *places):
         (False, ("KeyError: 'a'", 3, "f"), ("KeyError: 'b'", 3, "f")),
         (False, ("Signal: SIGSEGV", 3), ("Signal: SIGABRT", 3)),
     ],
-)  # fmt: skip
+)
 def test_likeness(same, one, other):
     assert same_bug(failure(*one), failure(*other)) == same_bug(failure(*other), failure(*one)) == same
 

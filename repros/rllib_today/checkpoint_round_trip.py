@@ -1,4 +1,5 @@
 # /// script
+# requires-python = ">=3.12"
 # dependencies = ["ray[rllib]", "torch"]
 # ///
 """A module restored from an algorithm's checkpoint gives the same logits."""

@@ -1,4 +1,5 @@
 # /// script
+# requires-python = ">=3.12"
 # dependencies = ["ray[rllib]", "torch"]
 # ///
 """One PPO iteration on the current API stack gives a finite loss and moves the weights."""

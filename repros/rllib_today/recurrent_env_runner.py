@@ -1,4 +1,5 @@
 # /// script
+# requires-python = ">=3.12"
 # dependencies = ["ray[rllib]", "torch"]
 # ///
 """A recurrent module trains on samples from a remote env runner."""

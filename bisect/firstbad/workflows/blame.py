@@ -47,6 +47,7 @@ def referee_for(session: Session, repro: Repro, bug: Bug, newer: Verdict, failur
 class Blame:
     session: Session
     referee: Referee
+    budget: int = 60  # environments to try while reducing; packages that only work in step can take hundreds
 
     def cross_check(self, old: Trial, new: Trial) -> Cause | None:
         """Run each build in the other's environment, and follow up where the environment matters."""
@@ -78,6 +79,8 @@ class Blame:
         trials = {frozenset(self._changes(base, target)): target}
 
         def flips(names: frozenset[str]) -> bool | None:
+            if len(trials) > self.budget:
+                return None
             answer, trials[names] = self.referee(self._blend(base, target, names), "reduce")
             return answer
 
@@ -86,7 +89,10 @@ class Blame:
         core = next(([name] for name in named if flips(frozenset([name]))), None) or reduce(changes, flips)
         smallest = trials[frozenset(core)]
         moved = self._changes(base, smallest)
-        described = [f"{name} {old or 'absent'} -> {new or 'absent'}" for name, (old, new) in moved.items()]
+        described = _listed(moved)
+        if len(core) > 1 and len(trials) > self.budget:
+            unfinished = f"These {len(moved)} changes do it; the search for a smaller set was given up."
+            return Cause(kind="interaction", package=None, version=None, changes=described, explanation=unfinished)
         name, (before, after) = self._culprit(base, smallest, core)
         return Cause(
             kind="interaction" if len(core) > 1 else "python" if name == "python" else "dependency",
@@ -96,6 +102,16 @@ class Blame:
             changes=described,
             explanation=f"It takes {' and '.join(core)} together." if len(core) > 1 else "",
         )
+
+    def follow_clue(self, base: Trial, target: Trial) -> Cause | None:
+        """Take a package that `target`'s failure names back through its releases, with all else as in `target`."""
+        changes = self._changes(base, target)
+        for name in [name for name in self._named_by(target, changes) if all(changes[name])][:2]:
+            found = self._bisect_releases(name, base, target)
+            if found and set(moved := self._changes(*found)) == {name}:
+                before, after = moved[name]
+                return Cause(kind="dependency", package=name, version=after, last_good=before, changes=_listed(moved))
+        return None
 
     def _culprit(self, base: Trial, smallest: Trial, core: list[str]) -> tuple[str, tuple[str | None, str | None]]:
         """An upgrade can drag others along. Blame the one whose own releases, all else equal, make the difference."""
@@ -199,6 +215,10 @@ class Blame:
 def _lock(trial: Trial) -> Lock:
     assert trial.lock, "only trials that ran are compared"
     return trial.lock
+
+
+def _listed(changes: dict[str, tuple[str | None, str | None]]) -> list[str]:
+    return [f"{name} {old or 'absent'} -> {new or 'absent'}" for name, (old, new) in changes.items()]
 
 
 def _describe(names: list[str], changed: dict[str, str]) -> str:

@@ -12,7 +12,7 @@ from packaging.version import InvalidVersion, Version
 from firstbad.envs.cell import Cell
 from firstbad.errors import InputError
 from firstbad.events import Listener
-from firstbad.findings import Cause, DriftFinding
+from firstbad.findings import Cause, DriftFinding, Purpose
 from firstbad.judging import bugs
 from firstbad.judging.bugs import Behaviour, Bug, Departure, Failure
 from firstbad.options import Options, parse_day, today
@@ -25,6 +25,7 @@ from firstbad.workflows.lab import Trial
 from firstbad.workflows.session import Session, open_session
 
 _MOST_CAUSES = 5
+_LATER_BUDGET = 8
 
 
 def drift(
@@ -117,6 +118,7 @@ def _explain(session: Session, finding: DriftFinding, before: Trial, after: Tria
     finding.summary = _summary(causes, finding.constraints if restored else [])
     if not restored:
         finding.constraints = []
+        session.note(f"To get the script back, install {before.cell.label}: `firstbad report --rebuild 0` prints how.")
     return bug
 
 
@@ -150,7 +152,10 @@ def _restore(session: Session, finding: DriftFinding, before: Trial, after: Tria
     causes: list[Cause] = []
     current = after
     while len(causes) < _MOST_CAUSES and (bug := _departure(session, before, current)):
-        cause = Blame(session, referee_for(session, before.repro, bug, "bad")).narrow(before, current)
+        if not causes:
+            cause = Blame(session, referee_for(session, before.repro, bug, "bad")).narrow(before, current)
+        elif not (cause := _next_cause(session, before, current, bug)).package:
+            break
         causes.append(cause)
         constraint = _constraint(cause)
         if not constraint or constraint in finding.constraints:
@@ -162,6 +167,17 @@ def _restore(session: Session, finding: DriftFinding, before: Trial, after: Tria
         if current.outcome.failed:
             session.note(f"With {', '.join(finding.constraints)}, the script fails on: {current.outcome}")
     return causes, False
+
+
+def _next_cause(session: Session, before: Trial, current: Trial, bug: Bug) -> Cause:
+    """Yet more failures may lie behind this one, so at first it is enough that it goes away."""
+
+    def shows(cell: Cell, purpose: Purpose) -> tuple[bool | None, Trial]:
+        trial = session.lab.test(before.repro, cell, purpose=purpose, repair=False)
+        return (bug.verdict(trial.outcome) == "bad" if trial.outcome.ran else None), trial
+
+    strict = Blame(session, referee_for(session, before.repro, bug, "bad"), _LATER_BUDGET)
+    return Blame(session, shows).follow_clue(before, current) or strict.narrow(before, current)
 
 
 def _constraint(cause: Cause) -> str | None:
@@ -192,9 +208,9 @@ def _constrained(after: Trial, constraints: list[str]) -> Cell:
 def _summary(causes: list[Cause], constraints: list[str]) -> str:
     first = causes[0]
     was = f" ({first.last_good} is good)" if first.last_good and first.version else ""
-    together = f", together with {len(first.changes) - 1} more" if first.kind == "interaction" else ""
+    together = f", together with {len(first.changes) - 1} more" if first.kind == "interaction" and first.package else ""
     behind = f", and behind it {' and '.join(map(culprit, causes[1:]))}" if causes[1:] else ""
     opening = f"The cause is {culprit(first)}{was}{together}{behind}"
     if not constraints:
-        return f"{opening}; no constraint was found that restores the script."
+        return f"{opening}; undoing that does not yet restore the script."
     return f"{opening}; {' '.join(constraints)} {'restores' if len(constraints) == 1 else 'restore'} the script."

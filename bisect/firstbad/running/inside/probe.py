@@ -9,10 +9,8 @@ import sys
 import time
 import traceback
 import types
+from importlib import import_module
 from typing import Any, Dict, Generator, List, Optional
-
-import _firstbad_seeding  # type: ignore[import-not-found]
-import _firstbad_values  # type: ignore[import-not-found]
 
 HERE = os.path.dirname(os.path.abspath(__file__))
 SELF = sys.modules[__name__]  # on old Pythons our globals would die with the module that the script replaces
@@ -121,14 +119,15 @@ def main() -> Optional[object]:
     faulthandler.enable(stack, all_threads=False)
     faulthandler.register(signal.SIGUSR2, stack, all_threads=True)
     if job["seed"] is not None:
-        _firstbad_seeding.install(job["seed"])
+        import_module("_firstbad_seeding").install(job["seed"])
+    watcher = import_module("_firstbad_values") if job["watch"] else None  # now, before the script changes sys.path
     path = os.path.abspath("repro.py")
     sys.argv = [path] + job["args"]
     sys.path[0] = os.path.dirname(path)
     module, pid = types.ModuleType("__main__"), os.getpid()
     result = run_script(path, module) if job["test"] is None else run_test(path, job["test"])
     if os.getpid() == pid:  # a forked child ends up here too
-        result["values"] = _firstbad_values.capture(job["watch"], module.__dict__, HERE)
+        result["values"] = watcher.capture(job["watch"], module.__dict__, HERE) if watcher else {}
         with open(os.path.join(HERE, "result.json"), "w", encoding="utf-8") as file:
             json.dump(result, file)
     if "raised" in result:

@@ -45,6 +45,8 @@ def _short(label: str) -> str:
 
 
 def culprit(cause: Cause) -> str:
+    if not cause.package:
+        return f"something among {len(cause.changes)} changes"
     name = "Python" if cause.package == "python" else cause.package
     return f"{name} {cause.version}" if cause.version else f"the absence of {name}"
 

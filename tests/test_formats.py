@@ -1,0 +1,62 @@
+"""What users have stored must open whole in every later release. The samples are never edited."""
+
+import json
+import re
+from pathlib import Path
+
+import firstbad
+from firstbad.envs.lock import Lock
+from firstbad.options import Settings
+from firstbad.profiles import Profiles
+from firstbad.repro import script
+from firstbad.running.job import Outcome
+from firstbad.store.records import Store, read_record
+from users import BAD, GOOD
+
+SAMPLES = Path(__file__).parent / "formats"
+ROOT = Path(__file__).parent.parent
+
+
+def holds(new, old):
+    """Whether `new` has all of `old`. It may have more keys."""
+    if isinstance(old, dict):
+        return all(key in new and holds(new[key], value) for key, value in old.items())
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(holds, new, old))
+    return new == old
+
+
+def test_finding():
+    path = SAMPLES / "finding_1.json"
+    assert holds(json.loads(firstbad.render(firstbad.load(path), "json")), json.loads(path.read_text()))
+
+
+def test_store():
+    store = Store(SAMPLES / "store")
+    for kind, shape in (("outcomes", Outcome), ("locks", Lock)):
+        paths = list(store.every(kind))
+        assert len(paths) == 2
+        for path in paths:
+            assert holds(
+                read_record(path, shape).model_dump(mode="json"), json.loads(path.read_text().partition("\n")[2])
+            )
+
+
+def test_settings():
+    options = script.load(SAMPLES / "settings_1.py", firstbad.Options(), Profiles()).options
+    assert len(options.model_fields_set) == 32
+    assert (options.with_, options.pass_after, options.axes["env.MODE"]) == (["helper"], 8, ["a", "b"])
+
+
+def test_every_setting_is_in_the_reference():
+    reference = (ROOT / "docs" / "settings.md").read_text()
+    assert [field.alias for field in Settings.model_fields.values() if f"`{field.alias}`" not in reference] == []
+
+
+def test_the_example_in_the_api_reference_runs(user, index, monkeypatch, capsys):
+    index.history("demo", [GOOD, BAD])
+    monkeypatch.setenv("UV_DEFAULT_INDEX", index.url)
+    monkeypatch.setenv("FIRSTBAD_CACHE_DIR", str(user.cache))
+    user.script()
+    exec(re.search(r"(?s)```python\n(.*?)```", (ROOT / "docs" / "api.md").read_text())[1], {})
+    assert capsys.readouterr().out.startswith("1.0 1.1\n")
