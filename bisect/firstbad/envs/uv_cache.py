@@ -1,5 +1,6 @@
 """How uv is made to keep what it downloads, and how some of that is dropped again."""
 
+import glob
 import os
 import time
 import uuid
@@ -48,18 +49,23 @@ def drop_package(cache: Cache, name: str) -> None:
     """Remove all that uv has of a package, whose copy is damaged."""
     _drop(cache, lambda pin, _: pin[0] == name)
     for pattern in (f"wheels-*/*/{name}", f"wheels-*/*/*/{name}", f"sdists-*/*/{name}", f"sdists-*/*/*/{name}"):
-        for folder in list(cache.uv.glob(pattern)):
+        for folder in _find(cache, pattern):
             _discard(cache, folder)
-    for page in [*cache.uv.glob(f"simple-*/*/{name}.*"), *cache.uv.glob(f"simple-*/*/*/{name}.*")]:
+    for page in _find(cache, f"simple-*/*/{name}.*") + _find(cache, f"simple-*/*/*/{name}.*"):
         remove(page)
 
 
 def _drop(cache: Cache, unwanted: Callable[[tuple[str, str], os.stat_result], bool]) -> None:
-    for marker in list(cache.uv.glob("archive-*/*/*.dist-info/WHEEL")):
+    for marker in _find(cache, "archive-*/*/*.dist-info/WHEEL"):
         name, _, version = marker.parent.stem.partition("-")
         with suppress(FileNotFoundError):
             if unwanted((canonicalize_name(name), version), marker.stat()):
                 _discard(cache, marker.parents[1])
+
+
+def _find(cache: Cache, pattern: str) -> list[Path]:
+    """Unlike Path.glob, this does not mind another command removing folders meanwhile."""
+    return [cache.uv / name for name in glob.glob(pattern, root_dir=cache.uv)]
 
 
 def _discard(cache: Cache, folder: Path) -> None:

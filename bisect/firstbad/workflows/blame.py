@@ -104,11 +104,11 @@ class Blame:
         )
 
     def follow_clue(self, base: Trial, target: Trial) -> Cause | None:
-        """Take a package that `target`'s failure names back through its releases, with all else as in `target`."""
+        """Take a package that `target`'s failure names back through its releases, the rest staying as far as it can."""
         changes = self._changes(base, target)
         for name in [name for name in self._named_by(target, changes) if all(changes[name])][:2]:
             found = self._bisect_releases(name, base, target)
-            if found and set(moved := self._changes(*found)) == {name}:
+            if found and name in (moved := self._changes(*found)):
                 before, after = moved[name]
                 return Cause(kind="dependency", package=name, version=after, last_good=before, changes=_listed(moved))
         return None

@@ -32,9 +32,9 @@ def qualify(
 ) -> QualifyFinding:
     """Run a suite on two builds of `options.package`. What is not given comes from ./pyproject.toml."""
     options = options or Options()
-    suite = _suite_for(options.package)
-    options = options.over(suite.settings())
-    paths = [paths] if isinstance(paths, str | Path) else paths or suite.paths
+    paths = [paths] if isinstance(paths, str | Path) else paths
+    suite = _suite_for(options.package, paths)
+    options, paths = options.over(suite.settings()), paths or suite.paths
     package, baseline, candidate = options.package, baseline or suite.baseline, candidate or suite.candidate
     if not (paths and package and baseline and candidate):
         wanted = {"PATH": paths, "--package": package, "--baseline": baseline, "--candidate": candidate}
@@ -49,10 +49,15 @@ def qualify(
         return conclude(session.finish(finding, words, verdict=qualification.sides.verdict))
 
 
-def _suite_for(package: str | None) -> Suite:
-    """The project's builds, axes and known failures mean nothing for another package."""
+def _suite_for(package: str | None, paths: Sequence[str | Path]) -> Suite:
+    """The project's table means nothing for another package, and its matrix nothing for another suite."""
     suite = read_suite(Path("pyproject.toml"))
-    return suite if not package or suite.settings().package in (None, package) else Suite()
+    if package and suite.settings().package not in (None, package):
+        return Suite()
+    own = [Path(each).resolve() for each in suite.paths]
+    given = [Path(str(each).partition("::")[0]).resolve() for each in paths]
+    is_its_suite = not own or all(any(map(path.is_relative_to, own)) for path in given)
+    return suite if is_its_suite else suite.model_copy(update={"axes": {}, "with_": []})
 
 
 class Qualification:
