@@ -120,6 +120,14 @@ def test_backported_fixes_on_random_release_lines():
         assert window.backports == backports
 
 
+@pytest.mark.parametrize("anchor", [0, 1, 4, 5])
+def test_a_backport_where_the_whole_older_line_is_younger_than_the_first_bad_release(anchor):
+    truth, days = ["bad", "bad", "good", "good", "bad", "bad", "good"], [20, 30, 60, 70, 10, 35, 40]
+    dates = [datetime(2024, 1, 1, tzinfo=UTC) + timedelta(days=day) for day in days]
+    window, _ = search(truth, anchor, dates=dates)
+    assert (*as_tuple(window), window.backports) == (None, 0, 5, 6, [2])
+
+
 def test_lookahead_names_the_next_build_and_both_that_may_follow():
     history = History([None] * 9)
     assert edges.lookahead(lambda seen: edges.window(history, seen, 8), {0: "good", 8: "bad"}, 3) == [4, 6, 2]

@@ -230,3 +230,13 @@ def test_bisect_reaches_rays_latest_wheel_unless_the_range_ends_before(user, ind
     bucket.put("latest", GOOD, ONE)
     assert firstbad.bisect(*ray_user(user, nightlies=True, quick=True)).first_fixed == "nightly"
     assert firstbad.bisect(*ray_user(user, nightlies=True, quick=True, range="<2.10")).first_fixed is None
+
+
+def test_naming_a_nightly_distribution_searches_its_builds_alone(user, index):
+    index.publish("tensorflow", "2.0.0", BAD)
+    for day, code in enumerate([GOOD, BAD], 1):
+        index.publish("tf-nightly-cpu", f"2.1.0.dev2024030{day}", files={"tensorflow/__init__.py": code}, day=day)
+    finding = user.bisect(
+        user.script("import tensorflow; tensorflow.work()", None), package="tf-nightly-cpu", quick=True
+    )
+    assert [run.build for run in finding.runs] == ["2.1.0.dev20240302", "2.1.0.dev20240301"]

@@ -73,6 +73,11 @@ def test_a_wrapper_with_no_cause_of_its_own_takes_it_from_the_log():
     assert signatures.of_exception(wrapper, "", RULES).type == "TuneError"
 
 
+def test_any_exception_that_quotes_a_traceback_is_a_wrapper():
+    wrapper = tracebacks.Raised(type="RuntimeError", message="worker 3 died:\n" + trace("KeyError: 'k'", "a"))
+    assert str(signatures.of_exception(wrapper, "", RULES)) == "KeyError: 'k'"
+
+
 def failure(text, *places):
     kind, _, message = text.partition(": ")
     stack = [

@@ -18,6 +18,7 @@ from firstbad.findings import SCHEMA, Finding
 from firstbad.options import Options, validate
 from firstbad.reports import saved, terminal
 from firstbad.reports.formats import render
+from firstbad.reports.text import printable
 from firstbad.store.cache import Cache
 from firstbad.store.records import write_atomically
 
@@ -97,6 +98,8 @@ def _deliver(finding: Finding, arguments: Arguments, options: Options) -> None:
     else:
         sys.stdout.write(render(finding, "text"))
     sys.stdout.flush()
+    if finding.exit_status == 3 and not sys.stdout.isatty():  # whoever captured the finding should still see why
+        print(printable(" ".join([finding.summary, *finding.notes[:1]])), file=sys.stderr)
     folder = Path(arguments["results"]) if "results" in arguments else Cache(options.cache_dir).root / "findings"
     stem = _stem(finding)
     _write(folder / f"{stem}.json", saved.dumps(finding))
@@ -146,7 +149,6 @@ def _report(arguments: Arguments) -> int:
 
 def _rebuild(finding: Finding, wanted: str) -> str:
     from firstbad.reports import rebuild
-    from firstbad.reports.text import printable
 
     named = [run for run in finding.runs if run.build == wanted and run.purpose == "test"]
     numbered = finding.runs[int(wanted) :] if wanted.isdecimal() else []

@@ -18,7 +18,8 @@ _STACK_LINE = re.compile(r'(?m)^[ \t]*File "?[^\n]*, line \d+.*\n(?:[ \t]{4,}(?!
 
 def is_wrapper(raised: Raised | Signature, rules: Failures) -> bool:
     line = f"{raised.type}: {raised.message.lstrip()[:200]}"
-    return any(re.search(pattern, line) for pattern in rules.wrappers)
+    quotes_another = "Traceback (most recent call last):" in raised.message
+    return quotes_another or any(re.search(pattern, line) for pattern in rules.wrappers)
 
 
 def of_exception(raised: Raised, log: str, rules: Failures) -> Signature:

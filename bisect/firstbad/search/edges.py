@@ -8,12 +8,13 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import accumulate, pairwise
+from itertools import accumulate, islice, pairwise
 
 from firstbad.findings import Verdict
 
 Verdicts = Mapping[int, Verdict]
 
+_WITNESSES = 3  # builds to try, should the first be one that cannot be judged
 _SAMPLES = 5  # a stretch of unknowns is sampled until no hole in it is wider than this part of it
 
 
@@ -109,7 +110,8 @@ def _witness(history: History, verdicts: Verdicts, edge: Edge, step: int) -> int
         earlier = (index for index in outwards if not history.older(edge.bad, index))
     else:
         return None
-    candidates = [index for index, _ in zip(earlier, range(3), strict=False)]
+    # If the range begins after the bad build's day, its oldest builds are the nearest thing to that.
+    candidates = list(islice(earlier, _WITNESSES)) or (list(range(edge.good)[:_WITNESSES]) if step < 0 else [])
     return next((index for index in candidates if verdicts.get(index) != "unknown"), None)
 
 

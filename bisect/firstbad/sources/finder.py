@@ -37,6 +37,11 @@ class Finder:
     def has_releases(self) -> bool:
         return self._machine.catalogue.has(self.package)
 
+    @property
+    def nightly_names(self) -> list[str]:
+        """Distributions that hold nothing but its nightlies, such as tf-nightly-cpu."""
+        return self._machine.profiles.of(self.package).nightly.distributions
+
     @cached_property
     def nightlies(self) -> list[Build]:
         return nightlies.all_nightlies(self._machine, self.package)

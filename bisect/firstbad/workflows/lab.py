@@ -143,7 +143,7 @@ class Lab:
             seed=options.seed,
             network=options.network,
             needs_private_network=any(each.needs_private_network for each in profiles),
-            failures=failures_of(profiles),
+            failures=failures_of(self.machine.profiles.all()),  # a fork or a vendored copy has the same wrappers
             timeout=options.timeout,
             pass_after=options.pass_after,
             expect=options.expect,

@@ -54,6 +54,8 @@ def _is_commit(build: Build) -> bool:
 def _candidates(repro: Repro, finder: Finder, specifier: str | None) -> list[Build]:
     """The releases, with the nightlies that lie beyond them at either end. Those in between come later."""
     options = repro.options
+    if options.package in finder.nightly_names:
+        return [each for each in _nightlies(finder, specifier) if each.distribution == options.package]
     if not options.nightlies:
         return finder.within(specifier, options.pre)
     releases = finder.within(specifier, options.pre) if finder.has_releases else []
