@@ -28,6 +28,13 @@ def test_missing_api_in_old_releases_is_not_taken_for_the_bug(user, index):
     assert [other.signature.type for other in finding.other_failures] == ["AttributeError"]
 
 
+def test_a_regression_after_another_failure_does_not_have_every_later_release_run(user, index):
+    index.history("demo", [OTHER, GOOD] + [BAD] * 9 + [GOOD] * 9)
+    finding = user.bisect(quick=True)
+    assert edges(finding) == ("1.1", "1.2", "1.10", "1.11")
+    assert len(finding.runs) <= 10
+
+
 def test_the_most_recent_of_two_cured_failures_is_the_bug(user, index):
     index.history("demo", [GOOD, OTHER, OTHER, OTHER, OTHER, GOOD, GOOD, BAD, GOOD])
     assert edges(user.bisect()) == ("1.6", "1.7", "1.7", "1.8")

@@ -45,7 +45,8 @@ def test_pip_and_uv_install_the_same(tmp_path, python):
     )
     given = {"package": "requests", "python": python, "watch": ["installed"]}
     uv, pip = (
-        firstbad.run(script, "2.27.1", firstbad.Options(installer=name, cache_dir=tmp_path, **given)).runs[0] for name in ("uv", "pip")
+        firstbad.run(script, "2.27.1", firstbad.Options(installer=name, cache_dir=tmp_path, **given)).runs[0]
+        for name in ("uv", "pip")
     )
     assert (pip.lock, pip.verdict, pip.values) == (uv.lock, "good", uv.values)
     assert len(uv.values["installed"].split()) == len(uv.versions)

@@ -189,6 +189,9 @@ def _hunt(line: Line, newest: int) -> None:
         thorough = len(line) <= _SHORT_RANGE and not line.repro.options.quick
         if (enough(verdicts) and not thorough) or len(verdicts) >= (line.repro.options.budget or len(line)):
             return _last_failure(history, verdicts, latest)
+        for probe in (_last_failure(history, verdicts, latest), _pass_before(line, history, latest)):
+            if probe is not None:
+                return probe
         return edges.explore(history, verdicts, latest)
 
     line.follow(ask)
@@ -199,6 +202,16 @@ def _last_failure(history: History, verdicts: Verdicts, latest: int) -> int | No
     if verdicts.get(latest) != "bad":
         return None
     edge = edges.nearest_edge(history, verdicts, latest, 1)
+    return edge if isinstance(edge, int) else None
+
+
+def _pass_before(line: Line, history: History, latest: int) -> int | None:
+    """A build that may show the failure on `latest` to be a regression, which would spare running all later ones."""
+    signature = line[latest].outcome.signature if latest in line.samples else None
+    if not signature:
+        return None
+    verdicts = {index: Failure(signature).verdict(line[index].outcome) for index in line.samples}
+    edge = edges.nearest_edge(history, verdicts, latest, -1)
     return edge if isinstance(edge, int) else None
 
 
