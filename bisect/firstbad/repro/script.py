@@ -188,7 +188,7 @@ def _parse(source: str, name: str, requires_python: SpecifierSet, python: str | 
         older = (f"3.{minor}.99" for minor in range(OLDEST_PYTHON, ours + 1))
         if (python and int(python.split(".")[1]) > ours) or not any(requires_python.filter(older)):
             return imports.import_lines(source)  # its grammar is newer than ours, so its own Python must judge
-        where = f"line {error.lineno}: {error.msg}" if isinstance(error, SyntaxError) else str(error)
+        where = f"line {error.lineno}: {error.msg}" if isinstance(error, SyntaxError) and error.lineno else str(error)
         raise InputError(
             f"{name} is not valid Python ({where}).",
             f"Mend the script, or pass --python if it needs a Python newer than 3.{ours}.",
