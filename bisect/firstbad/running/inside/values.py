@@ -80,7 +80,7 @@ def plain(value: Any) -> Any:
 
 def as_numpy(value: Any) -> Any:
     torch, tensorflow, pandas = (sys.modules.get(name) for name in ("torch", "tensorflow", "pandas"))
-    if torch and isinstance(value, getattr(torch, "Tensor", ())):
+    if torch and hasattr(torch, "Tensor") and isinstance(value, torch.Tensor):
         tensor = value.detach().cpu()
         tensor = tensor.to_dense() if tensor.is_sparse else tensor
         try:
