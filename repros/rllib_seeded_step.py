@@ -1,5 +1,5 @@
 # /// script
-# dependencies = ["ray[rllib]", "tensorflow"]
+# dependencies = ["ray[rllib]", "tensorflow", "tensorflow-probability"]
 #
 # [tool.firstbad]
 # watch = ["result", "weights"]
