@@ -60,6 +60,7 @@ def binary_search(
     while True:
         bad = [index for index, verdict in verdicts.items() if verdict == "bad"]
         step = search.window(history, verdicts, bad[0]) if bad else search.explore(history, verdicts)
+        step = 0 if len(verdicts) == 1 else step
         if not isinstance(step, int):
             assert tuple(builds[i] for i in (step.came.good, step.came.bad, step.went.bad, step.went.good)) == ANSWER
             return [seconds, len(verdicts), running]

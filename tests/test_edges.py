@@ -79,6 +79,17 @@ def hunt_and_search(truth):
     return search(truth, index, seen=seen)
 
 
+def test_a_hunt_comes_to_every_build_once_whatever_the_hints():
+    rng = random.Random(5)
+    for _ in range(300):
+        size, seen = rng.randint(1, 40), {}
+        history = History([None] * size, [rng.choice([0.05, 1, 4, 90]) for _ in range(size)])
+        while (index := edges.explore(history, seen)) is not None:
+            assert index not in seen
+            seen[index] = rng.choice(["good", "unknown"])
+        assert sorted(seen) == list(range(size))
+
+
 def test_64_builds_take_at_most_16_runs_for_any_bug_that_lasts_8_or_reaches_an_end():
     for first in range(64):
         for last in (each for each in range(first, 64) if each - first >= 7 or each == 63 or first == 0):

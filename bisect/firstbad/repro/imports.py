@@ -32,7 +32,7 @@ class Needs:
 
 def infer(tree: ast.Module, source: str, files: dict[str, bytes], profiles: Profiles, given: set[str]) -> Needs:
     """`given` are the packages that the user named, which are no guess."""
-    trees = [tree, *(_lenient(data) for name, data in files.items() if name.endswith(".py"))]
+    trees = [tree, *(parse_leniently(data) for name, data in files.items() if name.endswith(".py"))]
     local = {name.split("/")[0].removesuffix(".py") for name in files}
     found = [pair for each in trees for pair in _imports(each) if pair[0].split(".")[0] not in STANDARD | local]
     needed = {module.split(".")[0] for module, optional in found if not optional}
@@ -105,11 +105,11 @@ def _forgives_import(node: ast.Try) -> bool:
 
 def import_lines(source: str) -> ast.Module:
     """The imports of a script that cannot be parsed as a whole."""
-    body = [node for line in re.findall(r"(?m)^(?:import|from) .*", source) for node in _lenient(line).body]
+    body = [node for line in re.findall(r"(?m)^(?:import|from) .*", source) for node in parse_leniently(line).body]
     return ast.Module(body=body, type_ignores=[])
 
 
-def _lenient(source: str | bytes) -> ast.Module:
+def parse_leniently(source: str | bytes) -> ast.Module:
     with warnings.catch_warnings(action="ignore"), suppress(SyntaxError, ValueError, RecursionError):
         return ast.parse(source)
     return ast.Module(body=[], type_ignores=[])
@@ -118,13 +118,13 @@ def _lenient(source: str | bytes) -> ast.Module:
 def local_modules(tree: ast.Module, folder: Path | None, own_name: str, implied: Sequence[str]) -> dict[str, bytes]:
     """The modules beside the script that it imports, directly or through each other."""
     files: dict[str, bytes] = {}
-    pending = [tree, *(_lenient(f"import {name}") for name in implied)]
+    pending = [tree, *(parse_leniently(f"import {name}") for name in implied)]
     while pending and folder:
         for top in {module.split(".")[0] for module, _ in _imports(pending.pop())} - STANDARD:
             path = folder / f"{top}.py"
             if path.name not in (*files, own_name) and lies_openly_in(path, folder):
                 files[path.name] = read_bytes(path, "module", 2**21)
-                pending.append(_lenient(files[path.name]))
+                pending.append(parse_leniently(files[path.name]))
     return files
 
 

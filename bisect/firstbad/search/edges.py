@@ -5,7 +5,7 @@ There is no other state, so a search resumes from stored outcomes and can be ask
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import accumulate, islice, pairwise
@@ -19,12 +19,15 @@ _SAMPLES = 5  # a stretch of unknowns is sampled until no hole in it is wider th
 
 
 class History:
-    """`weights[i]` is how likely a change between builds i - 1 and i is. It only orders the probes."""
+    """`weights[i]` is how likely a change between builds i - 1 and i is. It only orders the probes.
+
+    So `weights[0]` is for a bug older than the range, and -1 may stand for a build before the oldest.
+    """
 
     def __init__(self, dates: Sequence[datetime | None], weights: Sequence[float] | None = None) -> None:
         self.dates = dates
         self.size = len(dates)
-        self._sums = [0.0, *accumulate(weights or [1.0] * self.size)]
+        self._sums = [0.0, *accumulate(weights or [self.size, *[1.0] * (self.size - 1)])]
 
     def weight(self, first: int, last: int) -> float:
         return self._sums[last + 1] - self._sums[first]
@@ -128,7 +131,7 @@ def nearest_edge(history: History, verdicts: Verdicts, bad: int, step: int) -> E
             unknown.append(index)
     end = history.size - 1 if step > 0 else 0
     if good is None and end not in verdicts:
-        return end
+        return history.split(-1, bad) if step < 0 and not unknown else end
     points = [bad, *unknown, *([] if good is None else [good])]
     probe = _next_in_gaps(history, points, has_good=good is not None)
     return Edge(bad, good) if probe is None else probe
@@ -147,17 +150,26 @@ def _next_in_gaps(history: History, points: list[int], has_good: bool) -> int | 
     return (low + high) // 2 if high - low > max(1, stretch / _SAMPLES, min(stretch - 8, 2)) else None
 
 
-def explore(history: History, tried: Iterable[int], start: int = 0) -> int | None:
-    """The next build to try, from `start` on, when looking for any failure: the ends, then ever finer."""
-    seen = sorted(index for index in tried if index >= start)
-    for end in (history.size - 1, start):
-        if end not in seen:
-            return end
-    gaps = [(low, high) for low, high in pairwise(seen) if high - low > 1]
+def explore(history: History, verdicts: Verdicts, start: int = 0) -> int | None:
+    """The next build to try, from `start` on, when looking for any failure: the newest, then ever finer."""
+    seen = sorted(index for index in verdicts if index >= start)
+    if history.size - 1 not in seen:
+        return history.size - 1
+    if start and start not in seen:
+        return start
+    gaps = [(low, high) for low, high in pairwise(seen if start else [-1, *seen]) if high - low > 1]
     if not gaps:
         return None
-    low, high = max(gaps, key=lambda gap: (history.weight(gap[0] + 1, gap[1] - 1), gap[0]))
-    return history.likeliest(low, high)
+
+    def promise(gap: tuple[int, int]) -> float:
+        """Next to a build that cannot be judged, or below all that were tried, the script may not run at all."""
+        doubts = sum(verdicts.get(side, "unknown") == "unknown" for side in gap)
+        return history.weight(gap[0] + 1, gap[1] - 1) / (1 << doubts)
+
+    low, high = max(reversed(gaps), key=promise)
+    # A failure of the oldest build says least, so one in the middle goes before it.
+    takes_oldest = low < 0 and history.split(low, high) == 0 and (len(seen) > 1 or high < 4)
+    return 0 if takes_oldest else history.likeliest(max(low, 0), high)
 
 
 def open_spans(verdicts: Verdicts) -> list[tuple[int, int]]:

@@ -55,7 +55,7 @@ def identify(line: Line, marks: Marks) -> Sighting:
     rounds = itertools.cycle(range(len(line)))
     for turn in range(min(options.budget or _BUDGET, _TO_SHOW if marks.bad is not None else 2 * _TO_SHOW)):
         elsewhere = marks.bad is None and turn > 5 and turn % 2
-        index = edges.explore(history, line.samples) if elsewhere else favourite
+        index = edges.explore(history, line.verdicts()) if elsewhere else favourite
         trial = _sample(line, index := next(rounds) if index is None else index)
         if line.verdict(trial) == "bad":
             rival = rival or (index, trial)

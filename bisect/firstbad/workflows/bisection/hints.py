@@ -1,95 +1,139 @@
 """What is known before running, as weights for the search. Hints only order the probes; runs prove an edge."""
 
-import io
+import math
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 from itertools import pairwise
+from typing import TypeVar
 
 from firstbad.findings import Signature
-from firstbad.judging.functions import functions_in, text_of
+from firstbad.judging import clues
+from firstbad.judging.clues import Place
 from firstbad.machine import Machine
 from firstbad.search.edges import Verdicts, open_spans
-from firstbad.sources import http
+from firstbad.sources import peeking
 from firstbad.sources.builds import Build
 from firstbad.sources.index import File
 from firstbad.store.records import digest
 
+T = TypeVar("T")
+
 _NEW_SERIES = 4.0  # behaviour changes far more often in x.y.0 than in a patch
 _CHANGED = (12.0, 6.0, 6.0, 3.0, 3.0)  # for each function of the traceback, innermost first
-_WIDEST = 40  # releases whose wheels are worth looking into at once
-_SMALL_WHEEL = 2**20
+_REWRITTEN = 60.0  # for a keyword of the script whose every line changed
+_BACKPORT = 20.0
+_TOGETHER = timedelta(days=1)  # a fix and its backports often go out on one day, in any order
+_LACKING = 0.05  # a factor, between two builds on which the script can hardly pass
+_WIDEST = 64  # releases whose wheels are worth looking into at once
 
 
 class Hints:
-    def __init__(self, machine: Machine, builds: Sequence[Build]) -> None:
+    def __init__(self, machine: Machine, builds: Sequence[Build], script: str) -> None:
         self._machine = machine
         self._builds = builds
-        self._places: list[tuple[str, str]] = []
+        self._wheels = [_smallest_wheel(build) for build in builds]
+        self._names = clues.names_used(script)
+        self._places: list[Place] = []
+        self._mentions: dict[int, list[set[int]]] = {}
         self._prints: dict[int, list[str]] = {}
+        self._may_fetch = not machine.options.offline
         series = [build.number and build.number.release[:2] for build in builds]
-        self._prior = [1.0, *(_NEW_SERIES if old != new else 1.0 for old, new in pairwise(series))]
+        self._prior = [_NEW_SERIES if old != new else 1.0 for old, new in pairwise(series)]
 
     def weights(self, verdicts: Verdicts, bug: Signature | None) -> list[float]:
-        if bug and self._machine.options.hints:
-            if not self._are_near(places := self._places_in(bug)):
-                self._places, self._prints = places, {}
-            spans = [range(low, high + 1) for low, high in open_spans(verdicts) if 2 < high - low <= _WIDEST]
-            unread = sorted({index for span in spans for index in span} - set(self._prints))
-            if unread and self._places:
-                with ThreadPoolExecutor(8) as pool:
-                    self._prints |= zip(unread, pool.map(self._fingerprint, unread), strict=True)
-        return [prior * self._boost(index) for index, prior in enumerate(self._prior)]
+        """For `History`. Until the source says otherwise, the bug is as likely to be older than the range as not."""
+        if bug and not set(places := self._places_in(bug)) & set(self._places):  # a frame more or less adds little
+            self._places, self._prints = places, {}
+        in_question = self._in_question(verdicts)
+        with ThreadPoolExecutor(8) as pool:
+            for known, read in ((self._prints, self._fingerprints), (self._mentions, self._lines_of_names)):
+                unread = sorted(in_question - set(known))
+                known.update(zip(unread, pool.map(read, unread), strict=True))  # type: ignore[arg-type]
+        weights = [sum(self._prior) + 1, *(self._weight(index, prior) for index, prior in enumerate(self._prior, 1))]
+        for index in self._backports(verdicts):
+            weights[index] += _BACKPORT
+        lacking = self._lacking_a_name(verdicts)
+        return [each * (_LACKING if {max(at - 1, 0), at} <= lacking else 1) for at, each in enumerate(weights)]
 
-    def _places_in(self, bug: Signature) -> list[tuple[str, str]]:
+    def _in_question(self, verdicts: Verdicts) -> set[int]:
+        """The builds among which an edge hides, where they are neither too few to need a hint nor too many to read."""
+        last = len(self._builds) - 1
+        spans = open_spans({0: "good", last: "good", **verdicts}) if "bad" in verdicts.values() else [(0, last)]
+        return {index for low, high in spans if 2 < high - low <= _WIDEST for index in range(low, high + 1)}
+
+    def _backports(self, verdicts: Verdicts) -> Iterator[int]:
+        """Each older line's first release after a fix that was seen."""
+        made = [build.made for build in self._builds]
+        for fix in (index for index in verdicts if (verdicts.get(index - 1), verdicts[index]) == ("bad", "good")):
+            for index, (old, new) in enumerate(pairwise(made[:fix]), 1):
+                if old and new and (fixed := made[fix]) and old < fixed - _TOGETHER <= new:
+                    yield index
+
+    def _lacking_a_name(self, verdicts: Verdicts) -> set[int]:
+        """The builds that are without some name of the script which every passing build has."""
+        read = {index: lines for index, lines in self._mentions.items() if lines}
+        passing = [lines for index, lines in read.items() if verdicts.get(index) == "good"]
+        needed = [name for name, found in enumerate(zip(*passing, strict=True)) if all(found)]
+        return {index for index, lines in read.items() if not all(lines[name] for name in needed)}
+
+    def _places_in(self, bug: Signature) -> list[Place]:
         own = self._builds[0].package.replace("-", "_")
         frames = (frame for frame in reversed(bug.frames) if frame.file.lower().startswith(own))
         return list(dict.fromkeys((frame.file, frame.function) for frame in frames))[: len(_CHANGED)]
 
-    def _are_near(self, places: list[tuple[str, str]]) -> bool:
-        """Whether it is the same traceback as before, give or take a frame; reading again would add little."""
-        return bool(set(places) & set(self._places))
+    def _weight(self, index: int, prior: float) -> float:
+        prints = zip(_CHANGED, self._prints.get(index - 1, ()), self._prints.get(index, ()), strict=False)
+        lines = zip(
+            self._names.values(), self._mentions.get(index - 1, ()), self._mentions.get(index, ()), strict=False
+        )
+        by_traceback = 1 + sum(weight for weight, old, new in prints if old != new)
+        # The root lets one changed line count, though never for as much as a rewrite.
+        by_names = _REWRITTEN * math.sqrt(sum(weight * clues.change(old, new) for weight, old, new in lines))
+        return prior * by_traceback + by_names
 
-    def _boost(self, index: int) -> float:
-        old, new = self._prints.get(index - 1), self._prints.get(index)
-        if not old or not new:
-            return 1.0
-        return 1.0 + sum(weight for weight, one, other in zip(_CHANGED, old, new, strict=False) if one != other)
-
-    def _fingerprint(self, index: int) -> list[str]:
-        """A digest of each of the traceback's functions in this release; nothing if it cannot be read."""
-        release, store = self._builds[index].release, self._machine.cache.store
-        file = release.wheel() if release else None
-        if not file:
+    def _fingerprints(self, index: int) -> list[str]:
+        file, places = self._wheels[index], self._places
+        if not (file and places):
             return []
-        key = digest(file.url, file.sha256, self._places)
-        prints = store.get("fingerprints", key, list[str])
-        if prints is None and not self._machine.options.offline:
+        key = digest(file.url, file.sha256, places)
+        return self._read(
+            file, key, list[str], dict(places).__contains__, lambda sources: clues.fingerprints(sources, places)
+        )
+
+    def _lines_of_names(self, index: int) -> list[set[int]]:
+        file, names = self._wheels[index], self._names
+        if not (file and names and peeking.is_small(file)):
+            return []
+        key = digest(file.url, file.sha256, "mentions", list(names))
+        return self._read(
+            file, key, list[set[int]], lambda path: path.endswith(".py"), lambda sources: clues.mentions(sources, names)
+        )
+
+    def _read(
+        self,
+        file: File,
+        key: str,
+        shape: type[list[T]],
+        wanted: Callable[[str], bool],
+        summarise: Callable[[Mapping[str, bytes]], list[T]],
+    ) -> list[T]:
+        """A stored summary of some of a wheel's files; nothing if they cannot be read."""
+        store = self._machine.cache.store
+        summary = store.get("fingerprints", key, shape)
+        if summary is None and self._may_fetch:
             try:
-                with self._open(file) as wheel:
-                    prints = self._read(wheel)
-            except Exception:  # no hint is worth a failure, whatever the server or the wheel does
-                prints = []
-            store.put("fingerprints", key, prints)
-        return prints or []
+                summary = summarise(peeking.peek(self._machine.http, file, wanted))
+            except (zipfile.BadZipFile, zipfile.LargeZipFile):
+                summary = []
+            except Exception:  # no hint is worth a failure, or a second wait for a server in trouble
+                self._may_fetch = False
+                return []
+            store.put("fingerprints", key, summary)
+        return summary or []
 
-    def _open(self, file: File) -> zipfile.ZipFile:
-        import remotezip
 
-        client = self._machine.http
-        if file.size is None or file.size > _SMALL_WHEEL:
-            try:
-                remote: zipfile.ZipFile = remotezip.RemoteZip(
-                    file.url, auth=client.credentials(file.url), timeout=http.timeout()
-                )
-                return remote
-            except remotezip.RangeNotSupported:
-                pass
-        start = client.fetch(file.url, lambda response: response.raw.read(_SMALL_WHEEL + 1, decode_content=True))
-        return zipfile.ZipFile(io.BytesIO(start or b""))
-
-    def _read(self, wheel: zipfile.ZipFile) -> list[str]:
-        names = {name.rpartition(".data/purelib/")[2]: name for name in wheel.namelist()}
-        sources = {file: wheel.read(names[file]) if file in names else b"" for file in dict(self._places)}
-        parsed = {file: functions_in(source) for file, source in sources.items()}
-        return [digest(text_of(parsed[file], sources[file], function)) for file, function in self._places]
+def _smallest_wheel(build: Build) -> File | None:
+    wheels = [file for file in build.release.files if file.is_wheel and file.pythons] if build.release else []
+    return min(reversed(wheels), key=lambda file: file.size or math.inf, default=None)

@@ -212,7 +212,9 @@ def _pass_before(line: Line, history: History, latest: int) -> int | None:
         return None
     verdicts = {index: Failure(signature).verdict(line[index].outcome) for index in line.samples}
     edge = edges.nearest_edge(history, verdicts, latest, -1)
-    return edge if isinstance(edge, int) else None
+    # Beyond another failure lie, as a rule, only builds that are too old for the script.
+    floor = max((index for index, verdict in verdicts.items() if index < latest and verdict == "unknown"), default=-1)
+    return edge if isinstance(edge, int) and edge > floor else None
 
 
 def _forgotten_dependency_is_the_bug(line: Line, newest: int, hidden: Signature, cured: int) -> bool:

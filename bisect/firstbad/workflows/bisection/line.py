@@ -37,7 +37,7 @@ class Line:
         self.samples: dict[int, list[Trial]] = {}
         self.finer: list[Line] = []  # the searches made within its edges
         self._verdicts: dict[Trial, Verdict] = {}
-        self._hints = Hints(session.machine, builds)
+        self._hints = Hints(session.machine, builds, repro.source) if repro.options.hints else None
         self._has_recalled = not repro.options.hints
 
     def __len__(self) -> int:
@@ -86,8 +86,8 @@ class Line:
 
     def _history(self, known: Verdicts) -> History:
         bad = [self[index] for index in sorted(known) if known[index] == "bad"]
-        weights = self._hints.weights(known, bad[-1].outcome.signature if bad else None)
-        return History([build.made for build in self.builds], weights if self.repro.options.hints else None)
+        weights = self._hints.weights(known, bad[-1].outcome.signature if bad else None) if self._hints else None
+        return History([build.made for build in self.builds], weights)
 
     def _recall_instead_of(self, wanted: int) -> bool:
         """Before the first new run, count whatever earlier commands found out about these builds."""
