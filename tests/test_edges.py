@@ -90,6 +90,10 @@ def test_a_hunt_comes_to_every_build_once_whatever_the_hints():
         assert sorted(seen) == list(range(size))
 
 
+def test_the_builds_next_to_the_bug_come_before_those_beyond_one_that_cannot_be_judged():
+    assert edges.nearest_edge(History([None] * 12), {7: "unknown", 9: "bad"}, 9, -1) == 8
+
+
 def test_64_builds_take_at_most_16_runs_for_any_bug_that_lasts_8_or_reaches_an_end():
     for first in range(64):
         for last in (each for each in range(first, 64) if each - first >= 7 or each == 63 or first == 0):

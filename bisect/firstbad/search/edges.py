@@ -131,7 +131,8 @@ def nearest_edge(history: History, verdicts: Verdicts, bad: int, step: int) -> E
             unknown.append(index)
     end = history.size - 1 if step > 0 else 0
     if good is None and end not in verdicts:
-        return history.split(-1, bad) if step < 0 and not unknown else end
+        floor = unknown[0] if unknown else -1
+        return history.split(floor, bad) if step < 0 and bad - floor > 1 else end
     points = [bad, *unknown, *([] if good is None else [good])]
     probe = _next_in_gaps(history, points, has_good=good is not None)
     return Edge(bad, good) if probe is None else probe
