@@ -28,7 +28,9 @@ LOOPBACK_ONLY = ["bwrap", "--dev-bind", "/", "/", "--unshare-net", "--unshare-pi
 
 
 def call(*words: object) -> None:
-    subprocess.run(list(map(str, words)), check=True, capture_output=True)
+    done = subprocess.run(list(map(str, words)), capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{words[:4]} failed:\n{done.stderr[-3000:]}")
 
 
 def ours(cache: Path, *flags: str) -> tuple[float, firstbad.Finding]:
@@ -60,7 +62,7 @@ def binary_search(
     while True:
         bad = [index for index, verdict in verdicts.items() if verdict == "bad"]
         step = search.window(history, verdicts, bad[0]) if bad else search.explore(history, verdicts)
-        step = 0 if len(verdicts) == 1 else step
+        step = 0 if len(verdicts) == 1 else step  # by hand, both ends come first
         if not isinstance(step, int):
             assert tuple(builds[i] for i in (step.came.good, step.came.bad, step.went.bad, step.went.good)) == ANSWER
             return [seconds, len(verdicts), running]
@@ -71,6 +73,7 @@ def binary_search(
             folder = Path(name)
             (folder / "lock.txt").write_text("\n".join(map("==".join, run.versions.items())))
             warm(python, folder)
+            shutil.rmtree(folder / "env")
             started = time.monotonic()
             install(python, folder)
             installed = time.monotonic()
@@ -83,8 +86,10 @@ def binary_search(
 def download(wheels: Path, python: Path, folder: Path) -> None:
     have = {"==".join(path.name.lower().split("-")[:2]) for path in wheels.glob("*.whl")}
     wanted = [pin for pin in (folder / "lock.txt").read_text().split() if pin.replace("-", "_") not in have]
+    call(sys.executable, "-m", "virtualenv", "--python", python, folder / "env")
     if wanted:
-        call(python, "-m", "pip", "wheel", "--no-deps", "--no-cache-dir", "--wheel-dir", wheels, *wanted)
+        pip = [folder / "env/bin/python", "-m", "pip"]
+        call(*pip, "wheel", "--use-pep517", "--no-deps", "--no-cache-dir", "--wheel-dir", wheels, *wanted)
 
 
 def main() -> None:
@@ -98,7 +103,7 @@ def main() -> None:
             rows[name] = [seconds, len(finding.runs), sum(run.seconds for run in finding.runs if not run.cached)]
             print(name, rows[name], file=sys.stderr, flush=True)
         builds, wheels = [step.build for step in finding.stages[0].steps], cache / "pip-wheels"
-        rows["plain uv"] = binary_search(cache, builds, partial(with_uv, cache), lambda *_: None)
+        rows["plain uv"] = binary_search(cache, builds, partial(with_uv, cache), partial(with_uv, cache))
         print(rows["plain uv"], file=sys.stderr, flush=True)
         rows["virtualenv and pip"] = binary_search(cache, builds, partial(with_pip, wheels), partial(download, wheels))
     finally:
