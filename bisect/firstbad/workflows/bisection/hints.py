@@ -1,10 +1,10 @@
 """What is known before running, as weights for the search. Hints only order the probes; runs prove an edge."""
 
 import math
-import zipfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from functools import partial
 from itertools import pairwise
 from typing import TypeVar
 
@@ -13,10 +13,9 @@ from firstbad.judging import clues
 from firstbad.judging.clues import Place
 from firstbad.machine import Machine
 from firstbad.search.edges import Verdicts, open_spans
-from firstbad.sources import peeking
 from firstbad.sources.builds import Build
 from firstbad.sources.index import File
-from firstbad.store.records import digest
+from firstbad.sources.peeking import Peeker, Question, is_small
 
 T = TypeVar("T")
 
@@ -31,14 +30,13 @@ _WIDEST = 64  # releases whose wheels are worth looking into at once
 
 class Hints:
     def __init__(self, machine: Machine, builds: Sequence[Build], script: str) -> None:
-        self._machine = machine
+        self._peeker = Peeker(machine.http, machine.cache.store)
         self._builds = builds
         self._wheels = [_smallest_wheel(build) for build in builds]
         self._names = clues.names_used(script)
         self._places: list[Place] = []
         self._mentions: dict[int, list[set[int]]] = {}
         self._prints: dict[int, list[str]] = {}
-        self._may_fetch = not machine.options.offline
         series = [build.number and build.number.release[:2] for build in builds]
         self._prior = [_NEW_SERIES if old != new else 1.0 for old, new in pairwise(series)]
 
@@ -46,11 +44,7 @@ class Hints:
         """For `History`. Until the source says otherwise, the bug is as likely to be older than the range as not."""
         if bug and not set(places := self._places_in(bug)) & set(self._places):  # a frame more or less adds little
             self._places, self._prints = places, {}
-        in_question = self._in_question(verdicts)
-        with ThreadPoolExecutor(8) as pool:
-            for known, read in ((self._prints, self._fingerprints), (self._mentions, self._lines_of_names)):
-                unread = sorted(in_question - set(known))
-                known.update(zip(unread, pool.map(read, unread), strict=True))  # type: ignore[arg-type]
+        self._look_into(self._in_question(verdicts))
         weights = [sum(self._prior) + 1, *(self._weight(index, prior) for index, prior in enumerate(self._prior, 1))]
         for index in self._backports(verdicts):
             weights[index] += _BACKPORT
@@ -93,45 +87,25 @@ class Hints:
         by_names = _REWRITTEN * math.sqrt(sum(weight * clues.change(old, new) for weight, old, new in lines))
         return prior * by_traceback + by_names
 
-    def _fingerprints(self, index: int) -> list[str]:
-        file, places = self._wheels[index], self._places
-        if not (file and places):
-            return []
-        key = digest(file.url, file.sha256, places)
-        return self._read(
-            file, key, list[str], dict(places).__contains__, lambda sources: clues.fingerprints(sources, places)
-        )
+    def _look_into(self, indices: set[int]) -> None:
+        names, places = list(self._names), self._places
+        wheels = {index: file for index in indices if (file := self._wheels[index])}
+        if places:
+            code = Question(places, list[str], dict(places).__contains__, partial(clues.fingerprints, places=places))
+            self._prints |= self._ask(code, {at: file for at, file in wheels.items() if at not in self._prints})
+        if names:
+            lines = Question(names, list[set[int]], _is_python, partial(clues.mentions, names=names))
+            unread = {at: file for at, file in wheels.items() if at not in self._mentions and is_small(file)}
+            self._mentions |= self._ask(lines, unread)
 
-    def _lines_of_names(self, index: int) -> list[set[int]]:
-        file, names = self._wheels[index], self._names
-        if not (file and names and peeking.is_small(file)):
-            return []
-        key = digest(file.url, file.sha256, "mentions", list(names))
-        return self._read(
-            file, key, list[set[int]], lambda path: path.endswith(".py"), lambda sources: clues.mentions(sources, names)
-        )
+    def _ask(self, question: Question[T], wheels: dict[int, File]) -> dict[int, list[T]]:
+        with ThreadPoolExecutor(8) as pool:
+            answers = pool.map(lambda file: self._peeker.ask(file, question), wheels.values())
+            return dict(zip(wheels, answers, strict=True))
 
-    def _read(
-        self,
-        file: File,
-        key: str,
-        shape: type[list[T]],
-        wanted: Callable[[str], bool],
-        summarise: Callable[[Mapping[str, bytes]], list[T]],
-    ) -> list[T]:
-        """A stored summary of some of a wheel's files; nothing if they cannot be read."""
-        store = self._machine.cache.store
-        summary = store.get("fingerprints", key, shape)
-        if summary is None and self._may_fetch:
-            try:
-                summary = summarise(peeking.peek(self._machine.http, file, wanted))
-            except (zipfile.BadZipFile, zipfile.LargeZipFile):
-                summary = []
-            except Exception:  # no hint is worth a failure, or a second wait for a server in trouble
-                self._may_fetch = False
-                return []
-            store.put("fingerprints", key, summary)
-        return summary or []
+
+def _is_python(path: str) -> bool:
+    return path.endswith(".py")
 
 
 def _smallest_wheel(build: Build) -> File | None:
