@@ -17,11 +17,16 @@ NOT_BISECTED = ("drift_jinja2_markupsafe", "loss_tf_vs_torch", "rllib_seeded_ste
 SLOW = ("a2c_masked_entropy", "a2c_torch_rnn", "attention_rollout", "eager_rnn", "tf_keras_import", "tf_nightly_float4")
 
 
+def bisect_afresh(script: Path, listener: PlainLines) -> Finding:
+    """Stored outcomes would steer the search, and make the finding depend on what this machine ran before."""
+    return firstbad.bisect(script, Options(quick=script.stem in SLOW, fresh=True), listener=listener)
+
+
 def questions() -> dict[str, Callable[..., Finding]]:
     scripts = [path for path in sorted(Path("repros").glob("*.py")) if path.stem not in NOT_BISECTED]
     ray = Options(package="ray")
     return {
-        **{f"{path.stem}.bisect": partial(firstbad.bisect, path, Options(quick=path.stem in SLOW)) for path in scripts},
+        **{f"{path.stem}.bisect": partial(bisect_afresh, path) for path in scripts},
         "drift_jinja2_markupsafe.drift": partial(
             firstbad.drift, "repros/drift_jinja2_markupsafe.py", "2022-01-25", "2022-02-25"
         ),
