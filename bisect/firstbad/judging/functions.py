@@ -1,10 +1,11 @@
 """A module's functions, in a form that comments, docstrings and formatting do not change."""
 
 import ast
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+
+from firstbad.repro.imports import parse_leniently
 
 MODULE = "<module>"
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef
@@ -27,13 +28,8 @@ class Function:
 
 
 def functions_in(source: bytes) -> dict[str, Function]:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError):
-        return {}
     found: dict[str, Function] = {}
-    for function in _collect(tree.body, ""):
+    for function in _collect(parse_leniently(source).body, ""):
         earlier = found.get(function.name)  # a property's setter, an overload, or a branch for another platform
         found[function.name] = Function(function.name, earlier.nodes + function.nodes) if earlier else function
     return found

@@ -152,12 +152,13 @@ def _next_in_gaps(history: History, points: list[int], has_good: bool) -> int | 
 
 
 def explore(history: History, verdicts: Verdicts, start: int = 0) -> int | None:
-    """The next build to try, from `start` on, when looking for any failure: the newest, then ever finer."""
+    """The next build to try when looking for any failure: the newest, then ever finer.
+
+    A `start` other than 0 is a build that was tried, and confines the search to those after it.
+    """
     seen = sorted(index for index in verdicts if index >= start)
     if history.size - 1 not in seen:
         return history.size - 1
-    if start and start not in seen:
-        return start
     gaps = [(low, high) for low, high in pairwise(seen if start else [-1, *seen]) if high - low > 1]
     if not gaps:
         return None

@@ -65,9 +65,13 @@ class Release(Record):
     def wheel_pythons(self) -> frozenset[int]:
         return frozenset(minor for file in self.files if file.is_wheel for minor in file.pythons)
 
+    @property
+    def wheels(self) -> list[File]:
+        """Those that some Python can install, the preferred one first."""
+        return [file for file in reversed(self.files) if file.is_wheel and file.pythons]
+
     def wheel(self, minor: int | None = None) -> File | None:
-        wheels = (file for file in reversed(self.files) if file.is_wheel and file.pythons)
-        return next((file for file in wheels if minor is None or minor in file.pythons), None)
+        return next((file for file in self.wheels if minor is None or minor in file.pythons), None)
 
 
 class Listing(Record):

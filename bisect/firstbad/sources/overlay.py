@@ -15,6 +15,7 @@ from pathlib import Path
 
 from firstbad.profiles import Source
 from firstbad.sources.trees import Tree
+from firstbad.sources.wheels import members
 
 _PLAIN_FILE = 0o100644 << 16
 _LONGEST_GAP = timedelta(days=365)  # between a tree and the branch point of the release nearest to it
@@ -37,8 +38,7 @@ def write(base: Path, target: Path, tree: Tree, base_commit: str | None, source:
     """A copy of the wheel `base` with `tree`'s Python files in it."""
     place = partial(place_of, source=source)
     with zipfile.ZipFile(base) as wheel:
-        # Some wheels keep their modules under NAME.data/purelib/.
-        own = {each.filename.rpartition(".data/purelib/")[2]: each for each in wheel.infolist() if not each.is_dir()}
+        own = members(wheel)
         kept = {name for name in own if any(fnmatch(name, pattern) for pattern in source.keep)}
         laid = {name: data for path, data in tree.files(place).items() if (name := place(path)) and name not in kept}
         replaced = {*laid, *map(place, _maybe_deleted(tree, base_commit, source))} - kept

@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 from firstbad.sources import http
 from firstbad.sources.http import Http
 from firstbad.sources.index import File
+from firstbad.sources.wheels import members
 from firstbad.store.records import Store, digest
 
 T = TypeVar("T")
@@ -52,8 +53,7 @@ class Peeker:
 
     def _read(self, file: File, wants: Callable[[str], bool]) -> dict[str, bytes]:
         with self._open(file) as wheel:
-            members = {each.filename.rpartition(".data/purelib/")[2]: each for each in wheel.infolist()}
-            chosen = {path: each for path, each in members.items() if wants(path)}
+            chosen = {path: each for path, each in members(wheel).items() if wants(path)}
             if sum(each.file_size for each in chosen.values()) > _UNPACKED_LIMIT:
                 raise zipfile.LargeZipFile(file.filename)
             return {path: wheel.read(each) for path, each in chosen.items()}

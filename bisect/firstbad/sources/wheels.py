@@ -51,6 +51,11 @@ def sha256_of(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def members(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
+    """A wheel's files by their installed paths. Some wheels keep their modules under NAME.data/purelib/."""
+    return {each.filename.rpartition(".data/purelib/")[2]: each for each in archive.infolist() if not each.is_dir()}
+
+
 def commit_in(path: Path, source: Source) -> str | None:
     with zipfile.ZipFile(path) as archive:
         texts = (archive.read(name).decode() for name in source.commit_files if name in archive.NameToInfo)

@@ -32,7 +32,6 @@ class Hints:
     def __init__(self, machine: Machine, builds: Sequence[Build], script: str) -> None:
         self._peeker = Peeker(machine.http, machine.cache.store)
         self._builds = builds
-        self._wheels = [_smallest_wheel(build) for build in builds]
         self._names = clues.names_used(script)
         self._places: list[Place] = []
         self._mentions: dict[int, list[set[int]]] = {}
@@ -89,7 +88,7 @@ class Hints:
 
     def _look_into(self, indices: set[int]) -> None:
         names, places = list(self._names), self._places
-        wheels = {index: file for index in indices if (file := self._wheels[index])}
+        wheels = {index: file for index in indices if (file := _smallest_wheel(self._builds[index]))}
         if places:
             code = Question(places, list[str], dict(places).__contains__, partial(clues.fingerprints, places=places))
             self._prints |= self._ask(code, {at: file for at, file in wheels.items() if at not in self._prints})
@@ -109,5 +108,5 @@ def _is_python(path: str) -> bool:
 
 
 def _smallest_wheel(build: Build) -> File | None:
-    wheels = [file for file in build.release.files if file.is_wheel and file.pythons] if build.release else []
-    return min(reversed(wheels), key=lambda file: file.size or math.inf, default=None)
+    wheels = build.release.wheels if build.release else []
+    return min(wheels, key=lambda file: file.size or math.inf, default=None)

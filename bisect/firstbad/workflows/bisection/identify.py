@@ -106,12 +106,12 @@ def _by_output(line: Line, good: int, bad: int, how: str) -> Sighting | None:
     return Sighting(bad, f"{how} ({differences[0].right!r} in place of {differences[0].left!r})")
 
 
-def _explore(line: Line, until: Callable[[Verdicts], bool], start: int = 0) -> None:
+def _explore(line: Line, until: Callable[[Verdicts], bool]) -> None:
     budget = line.repro.options.budget or len(line)
 
     def ask(history: History, verdicts: Verdicts) -> int | None:
         done = until(verdicts) or len(verdicts) >= budget
-        return None if done else edges.explore(history, verdicts, start)
+        return None if done else edges.explore(history, verdicts)
 
     line.follow(ask)
 
