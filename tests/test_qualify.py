@@ -1,20 +1,15 @@
 """Whole qualifications, against an index on loopback."""
 
 import json
-import sys
-from importlib import metadata
 from xml.etree import ElementTree
 
 import pytest
-from packaging.requirements import Requirement
 
 import firstbad
 from firstbad import InputError
-from firstbad.findings import Entry
 from firstbad.workflows.merge import merge
-from firstbad.workflows.qualify import KINDS
-from firstbad.workflows.suite import Known
 from indexes import Index, wheel
+from qualifications import kinds, qualify
 from users import BAD, GOOD, OTHER, User
 
 MELT, SLIP = "raise ValueError('the widget melted')", "raise TypeError('an unrelated slip')"
@@ -22,22 +17,6 @@ MELT, SLIP = "raise ValueError('the widget melted')", "raise TypeError('an unrel
 
 def module(**bodies):
     return "".join(f"def {name}():\n    {body}\n" for name, body in bodies.items())
-
-
-def qualify(user, *paths, baseline="1.0", candidate="1.1", bisect=False, **given):
-    options = user.options(**{"package": "demo", "quick": True, "jobs": 1} | given)
-    return firstbad.qualify(paths or ["suite"], baseline, candidate, options, bisect=bisect)
-
-
-def kinds(finding):
-    """The kind of each row, by its name within the suite and its cell."""
-    rows = [
-        (" ".join([entry.repro.removeprefix("suite/"), *entry.axes.values()]), kind)
-        for kind in KINDS
-        for entry in getattr(finding, kind)
-    ]
-    assert len(dict(rows)) == len(rows)
-    return dict(rows)
 
 
 def answer(finding):
@@ -261,162 +240,3 @@ def test_which_files_of_a_folder_are_repros(user, index):
     rows = ["deep/uses_a_module.py", "names_nothing.py", "test_is_only_its_name.py"]
     assert kinds(finding) == dict.fromkeys(rows, "regressions")
     assert "Left out, since they do not use demo: unrelated.py." in finding.notes
-
-
-PROJECT = """
-[tool.firstbad.qualify]
-paths = ["suite"]
-package = "Demo"
-baseline = "previous"
-candidate = "latest"
-axes = { dep = ["1.0", "absent"], env.MODE = ["a", "b"] }
-known = [{ repro = "a.py", axes = { dep = ["1.0"], env.MODE = ["b"] }, reason = "mode b is going away" }]
-"""
-
-
-def test_the_matrix_and_known_failures_come_from_the_project(user, index):
-    index.publish("dep", "1.0")
-    index.history("demo", [GOOD, "import os\ndef work():\n    assert os.environ['MODE'] == 'a'"])
-    user.script(name="suite/a.py")
-    (user.folder / "pyproject.toml").write_text(PROJECT)
-    finding = firstbad.qualify(options=user.options(quick=True))
-    assert kinds(finding) == {
-        "a.py 1.0 a": "passing",
-        "a.py 1.0 b": "known",
-        "a.py absent a": "passing",
-        "a.py absent b": "regressions",
-    }
-    assert finding.known[0].reason == "mode b is going away"
-    assert ["dep" in finding.runs[entry.candidate].versions for entry in finding.passing] == [True, False]
-    narrowed = firstbad.qualify(options=user.options(quick=True, package="demo", axes=["dep=1.0"]))
-    assert (narrowed.exit_status, len(narrowed.known), len(narrowed.passing)) == (0, 1, 1)
-    with pytest.raises(InputError, match="needs PATH, --baseline, --candidate"):
-        firstbad.qualify(options=user.options(package="dep"))
-
-
-@pytest.mark.parametrize(
-    ("text", "complaint"),
-    [
-        ("[tool", "not valid TOML"),
-        ("[tool]\nfirstbad = 1", "not a table"),
-        ("[[tool.firstbad.qualify]]", "not a table"),
-        ("[tool.firstbad]\npaths = []", "has no `paths`"),
-        ("[tool.firstbad.qualify]\nbaselin = '1'", "did you mean `baseline`"),
-        ("[tool.firstbad.qualify]\nbaseline = 2.10", "in quotes"),
-        ("[tool.firstbad.qualify]\npackage = 'demo>1'", "name alone"),
-        ("[tool.firstbad.qualify]\naxes.python = [3.10]", "in quotes"),
-        ("[tool.firstbad.qualify]\naxes.python = []", "list of values"),
-        ("[tool.firstbad.qualify]\nknown = [{ repro = 'a.py' }]", "known.reason"),
-        ("[tool.firstbad.qualify]\nknown = [{ repro = 'a.py', reason = ' ' }]", "known.reason"),
-    ],
-)
-def test_a_bad_project_file(user, text, complaint):
-    (user.folder / "pyproject.toml").write_text(text)
-    with pytest.raises(InputError, match=complaint):
-        qualify(user)
-
-
-@pytest.mark.parametrize(
-    ("pattern", "covers"),
-    [
-        *[(each, True) for each in ("suite/test_a.py", "./suite/*", "test_a.py::test_b", "test_a.py::test_b[1-x]")],
-        *[(each, False) for each in ("a.py", "test_a.py::test", "test_a.py::test_b[2-x]", "other/test_a.py")],
-    ],
-)
-def test_what_a_known_failure_covers(pattern, covers):
-    assert Known(repro=pattern, reason="why").covers(Entry(repro="suite/test_a.py::test_b[1-x]")) == covers
-
-
-def republish(index, name):
-    """Put a package that is installed here on the index, with all that it needs."""
-    found = metadata.distribution(name)
-    needs = [each for each in map(Requirement, found.requires or ()) if not each.marker or each.marker.evaluate()]
-    files = {str(file): file.read_binary() for file in found.files if file.suffix == ".py" and ".." not in file.parts}
-    index.publish(name, found.version, files=files, requires=[each.name for each in needs])
-    for each in needs:
-        if each.name not in index.projects:
-            republish(index, each.name.lower())
-
-
-@pytest.fixture(scope="module")
-def _tester(tmp_path_factory):
-    user = User(tmp_path_factory.mktemp("tester"), Index())
-    republish(user.index, "pytest")
-    user.index.history("demo", [f"{GOOD}LIMIT = 2\nGONE = 0", f"{BAD}LIMIT = 1"])
-    yield user
-    user.index.close()
-
-
-@pytest.fixture
-def tester(_tester, tmp_path, monkeypatch):
-    """A user whose index has pytest, and whose cache other tests share."""
-    monkeypatch.chdir(tmp_path)
-    user = User(tmp_path, _tester.index)
-    user.cache = _tester.cache
-    return user
-
-
-def qualify_tests(user, *paths):
-    return qualify(user, *paths, python="{}.{}".format(*sys.version_info))
-
-
-TESTS = """
-import pytest
-
-@pytest.mark.parametrize("size", [1, 2])
-def test_fits(size, library):
-    assert size <= library.LIMIT
-
-class TestMarks:
-    @pytest.mark.skip
-    def test_skipped(self):
-        pass
-
-    @pytest.mark.xfail
-    def test_expected(self, library):
-        library.work()
-"""
-
-
-def test_each_test_of_a_pytest_file_is_a_row(tester):
-    tester.script(TESTS, None, name="suite/test_a.py")
-    conftest = "import demo, pytest\n@pytest.fixture\ndef library():\n    return demo"
-    tester.script(conftest, None, name="suite/conftest.py")
-    finding = qualify_tests(tester)
-    assert kinds(finding) == {
-        "test_a.py::test_fits[1]": "passing",
-        "test_a.py::test_fits[2]": "regressions",
-        "test_a.py::TestMarks::test_skipped": "untested",
-        "test_a.py::TestMarks::test_expected": "untested",
-    }
-    assert (finding.regressions[0].signature.type, len(finding.runs)) == ("AssertionError", 8)
-    assert kinds(qualify_tests(tester, "suite/test_a.py::test_fits[2]")) == {"test_a.py::test_fits[2]": "regressions"}
-
-
-def test_a_file_that_only_the_baseline_can_collect(tester):
-    tester.script("from demo import GONE\ndef test_it():\n    pass", name="suite/test_a.py")
-    (entry,) = qualify_tests(tester).regressions
-    assert (entry.repro, entry.signature.type) == ("suite/test_a.py::test_it", "ImportError")
-
-
-def test_a_file_that_neither_side_can_collect(tester):
-    tester.script("from demo import NEVER\ndef test_it():\n    pass", name="suite/test_a.py")
-    assert kinds(qualify_tests(tester)) == {"test_a.py": "still_failing"}
-
-
-def test_tests_that_nothing_calls_do_not_pass_as_a_script(tester):
-    tester.script("import demo\ndef test_it():\n    demo.work()", name="suite/checks.py")
-    assert kinds(qualify_tests(tester)) == {"checks.py::test_it": "regressions"}
-
-
-def test_a_conftest_that_only_the_baseline_can_load(tester):
-    tester.script("from demo import GONE", None, name="suite/conftest.py")
-    tester.script("def test_it():\n    pass", name="suite/test_a.py")
-    assert [entry.signature.type for entry in qualify_tests(tester).regressions] == ["ImportError"]
-
-
-def test_a_test_that_only_one_side_has_is_untested(tester):
-    tester.script("import os", None, name="suite/conftest.py")
-    code = "import demo\nif demo.LIMIT == 2:\n    def test_it():\n        pass"
-    tester.script(code, name="suite/test_a.py")
-    assert kinds(qualify_tests(tester)) == {"test_a.py::test_it": "untested"}

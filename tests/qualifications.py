@@ -1,0 +1,20 @@
+"""What the tests of `qualify` share."""
+
+import firstbad
+from firstbad.workflows.qualify import KINDS
+
+
+def qualify(user, *paths, baseline="1.0", candidate="1.1", bisect=False, **given):
+    options = user.options(**{"package": "demo", "quick": True, "jobs": 1} | given)
+    return firstbad.qualify(paths or ["suite"], baseline, candidate, options, bisect=bisect)
+
+
+def kinds(finding):
+    """The kind of each row, by its name within the suite and its cell."""
+    rows = [
+        (" ".join([entry.repro.removeprefix("suite/"), *entry.axes.values()]), kind)
+        for kind in KINDS
+        for entry in getattr(finding, kind)
+    ]
+    assert len(dict(rows)) == len(rows)
+    return dict(rows)
