@@ -9,7 +9,8 @@ from pathlib import Path
 
 from playwright.sync_api import Browser, sync_playwright
 
-from firstbad.findings import Entry, Finding, MatrixCell, MatrixFinding, QualifyFinding, Run, Signature
+from firstbad.model.findings import Entry, Finding, MatrixCell, MatrixFinding, QualifyFinding, Run
+from firstbad.model.signature import Signature
 from firstbad.reports import html
 
 BUG = Signature(type="AttributeError", message="'NoneType' object has no attribute 'Module'")

@@ -8,8 +8,8 @@ from pathlib import Path
 from tabulate import tabulate
 
 import firstbad
-from firstbad.findings import Run
 from firstbad.machine import Machine
+from firstbad.model.findings import Run
 from firstbad.sources.finder import Finder
 
 SCRIPT = """\

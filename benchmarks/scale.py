@@ -8,8 +8,8 @@ import time
 
 from _common import BAD, GOOD, loopback_user, show
 
-from firstbad.running.job import Outcome
-from firstbad.store.cache import Cache
+from firstbad.host.cache import Cache
+from firstbad.model.outcome import Outcome
 
 
 def measure(user, *words: object) -> tuple[float, float]:

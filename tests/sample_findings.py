@@ -2,7 +2,7 @@
 
 from itertools import product
 
-from firstbad import findings as f
+from firstbad.model import findings as f
 
 REPRO = "repros/tf2_encoder.py"
 BUG = f.Signature(

@@ -9,7 +9,8 @@ import pytest
 import firstbad
 from firstbad import InputError
 from firstbad.judging import values
-from firstbad.judging.values import Leaf, Tolerance
+from firstbad.judging.values import Tolerance
+from firstbad.model.outcome import Leaf
 from firstbad.running.inside.values import capture
 from users import BAD, GOOD, OTHER, edges
 

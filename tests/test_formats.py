@@ -5,12 +5,12 @@ import re
 from pathlib import Path
 
 import firstbad
-from firstbad.envs.lock import Lock
-from firstbad.options import Settings
-from firstbad.profiles import Profiles
-from firstbad.repro import script
-from firstbad.running.job import Outcome
-from firstbad.store.records import Store, read_record
+from firstbad.host.store import Store, read_record
+from firstbad.model.lock import Lock
+from firstbad.model.options import Settings
+from firstbad.model.outcome import Outcome
+from firstbad.profiles import load_profiles
+from firstbad.repro import loading as script
 from users import BAD, GOOD
 
 SAMPLES = Path(__file__).parent / "formats"
@@ -43,7 +43,7 @@ def test_store():
 
 
 def test_settings():
-    options = script.load(SAMPLES / "settings_1.py", firstbad.Options(), Profiles()).options
+    options = script.load(SAMPLES / "settings_1.py", firstbad.Options(), load_profiles()).options
     assert len(options.model_fields_set) == 32
     assert (options.with_, options.pass_after, options.axes["env.MODE"]) == (["helper"], 8, ["a", "b"])
 

@@ -7,9 +7,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from firstbad.errors import InputError, MachineError
-from firstbad.repro.report import load, parse
-from firstbad.repro.report.github import api_address, token_for
+from firstbad.issues import load, parse
+from firstbad.issues.github import api_address, token_for
+from firstbad.model.errors import InputError, MachineError
 
 ISSUE = "/api/v3/repos/acme/gadget/issues/4"
 COMMENTS = f"{ISSUE}/comments?per_page=100"

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import sample_findings as samples
-from firstbad import findings
+from firstbad.model import findings
 from firstbad.reports import html, rebuild
 
 FLAGS = [

@@ -6,8 +6,8 @@ from urllib.parse import quote
 import pytest
 
 from firstbad import InputError, MachineError
+from firstbad.host.addresses import configured_indexes
 from firstbad.machine import Machine
-from firstbad.sources.addresses import configured_indexes
 from indexes import Index, Reply, wheel
 from users import BAD, CALL, GOOD, edges
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import firstbad
+from firstbad.host.sandbox import choose
 from firstbad.machine import Machine
-from firstbad.running.sandbox import choose
 from indexes import Index, sdist
 from test_faults_kills import DAEMON, processes_in
 from users import CALL, GOOD

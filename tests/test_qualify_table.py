@@ -4,7 +4,7 @@ import pytest
 
 import firstbad
 from firstbad import InputError
-from firstbad.findings import Entry
+from firstbad.model.findings import Entry
 from firstbad.workflows.suite import Known
 from qualifications import kinds, qualify
 from users import GOOD

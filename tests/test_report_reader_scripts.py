@@ -2,7 +2,7 @@
 
 import pytest
 
-from firstbad.repro.report import parse
+from firstbad.issues import parse
 
 SCRIPT = """\
 import gadget

@@ -7,7 +7,7 @@ import pytest
 from rich.console import Console
 from rich.traceback import Traceback
 
-from firstbad.repro.report import parse
+from firstbad.issues import parse
 
 PLAIN = """\
 Traceback (most recent call last):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from firstbad.repro.report import parse
+from firstbad.issues import parse
 
 SHA = "0a1b2c3d4e5f60718293a4b5c6d7e8f901234567"
 

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 import sample_findings as samples
-from firstbad import findings
+from firstbad.model import findings
 from firstbad.reports import html, junit, markdown, terminal
 from firstbad.reports.layout.parts import letter
 

@@ -4,7 +4,7 @@ import math
 import pytest
 
 import sample_findings as samples
-from firstbad.errors import InputError
+from firstbad.model.errors import InputError
 from firstbad.reports import saved
 
 

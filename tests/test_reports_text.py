@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 import sample_findings as samples
-from firstbad import findings
+from firstbad.model import findings
 from firstbad.reports import junit, markdown, terminal
 from firstbad.reports.text import excerpt, one_line, printable
 

@@ -7,11 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from firstbad import InputError, Options
-from firstbad.profiles import Profiles
-from firstbad.repro import script
+from firstbad.profiles import load_profiles
+from firstbad.repro import loading as script
 from firstbad.repro.subject import subject_of
 
-PROFILES = Profiles()
+PROFILES = load_profiles()
 CLEAN = '# /// script\n# dependencies = ["Demo>=1"]\n#\n# [tool.firstbad]\n# expect = "café"\n# ///\nimport demo\n'
 
 
@@ -114,13 +114,13 @@ def test_new_syntax_rules_out_old_pythons():
 def test_a_profile_can_be_extended_and_added(tmp_path):
     (tmp_path / "ray.toml").write_text('[nightly]\nbucket = "http://127.0.0.1/"\n[failures]\nwrappers = ["^Mine"]')
     (tmp_path / "mine.toml").write_text('[imports]\nmod = "mine[all]"')
-    profiles = Profiles([tmp_path])
+    profiles = load_profiles([tmp_path])
     assert profiles.of("ray").nightly.bucket == "http://127.0.0.1/"
     assert profiles.of("ray").failures.wrappers == [*PROFILES.of("ray").failures.wrappers, "^Mine"]
     assert profiles.provider("mod.sub") == "mine[all]"
     (tmp_path / "mine.toml").write_text("improts = {}")
     with pytest.raises(InputError, match="did you mean `imports`"):
-        Profiles([tmp_path])
+        load_profiles([tmp_path])
 
 
 def test_ray_gets_the_cpus_that_a_script_asks_for():

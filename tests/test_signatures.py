@@ -2,12 +2,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from firstbad.findings import Frame, Signature
 from firstbad.judging import signatures, tracebacks
 from firstbad.judging.likeness import same_bug
-from firstbad.profiles import Profiles, failures_of
+from firstbad.model.profile import failures_of
+from firstbad.model.signature import Frame, Signature
+from firstbad.profiles import load_profiles
 
-RULES = failures_of(Profiles().all())
+RULES = failures_of(load_profiles().all())
 SITE = "/opt/env/lib/python3.9/site-packages"
 
 

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from firstbad.errors import FirstbadError, InputError, MachineError
-    from firstbad.events import Event
-    from firstbad.findings import Finding
-    from firstbad.options import Options
+    from firstbad.model.errors import FirstbadError, InputError, MachineError
+    from firstbad.model.events import Event
+    from firstbad.model.findings import Finding
+    from firstbad.model.options import Options
     from firstbad.reports.formats import render
     from firstbad.reports.saved import load
     from firstbad.workflows.bisect import bisect
@@ -45,10 +45,10 @@ __all__ = [
 
 # Loaded on first use, so that `firstbad --help` and `nox -l` need not wait for them.
 _HOMES = {
-    **dict.fromkeys(("FirstbadError", "InputError", "MachineError"), "errors"),
-    "Event": "events",
-    "Finding": "findings",
-    "Options": "options",
+    **dict.fromkeys(("FirstbadError", "InputError", "MachineError"), "model.errors"),
+    "Event": "model.events",
+    "Finding": "model.findings",
+    "Options": "model.options",
     "render": "reports.formats",
     "load": "reports.saved",
     "import_report": "workflows.importing",

@@ -4,16 +4,16 @@ import os
 import threading
 from functools import cached_property
 
-from firstbad.envs.interpreters import Interpreters
-from firstbad.events import Event, Listener
-from firstbad.options import Options
-from firstbad.profiles import Profiles
-from firstbad.running import sandbox
-from firstbad.sources.addresses import Indexes, configured_indexes, normalise
-from firstbad.sources.http import Http
-from firstbad.sources.index import Catalogue
-from firstbad.sources.wheels import Wheels
-from firstbad.store.cache import Cache
+from firstbad.host import sandbox
+from firstbad.host.addresses import Indexes, configured_indexes, normalise
+from firstbad.host.cache import Cache
+from firstbad.host.http import Http
+from firstbad.host.index import Catalogue
+from firstbad.host.interpreters import Interpreters
+from firstbad.host.wheels import Wheels
+from firstbad.model.events import Event, Listener
+from firstbad.model.options import Options
+from firstbad.profiles import load_profiles
 
 
 class Machine:
@@ -23,7 +23,7 @@ class Machine:
         self.background = threading.local()  # `active` is set on the thread that prepares builds ahead
         self.notes: dict[str, None] = {}
         self._listener = listener
-        self.profiles = Profiles(options.profile)
+        self.profiles = load_profiles(options.profile)
         self.cache = Cache(options.cache_dir)
         self.indexes = indexes or configured_indexes(options.index_url)
         self.http = Http(options.offline, self.cancel)

@@ -10,7 +10,7 @@ import nox
 from nox.logger import logger
 
 from firstbad.cli.parser import SUMMARIES
-from firstbad.errors import InputError
+from firstbad.model.errors import InputError
 
 COMMANDS = ("bisect", "matrix", "diff", "confirm", "qualify", "drift", "import")
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import firstbad
+from firstbad.host.wheels import commit_in
 from firstbad.machine import Machine
-from firstbad.sources.wheels import commit_in
 from repositories import Repo
 
 pytestmark = pytest.mark.e2e

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from firstbad.cli.parser import build_parser
-from firstbad.errors import FirstbadError
+from firstbad.model.errors import FirstbadError
 
 INTERRUPTED = 130
 
@@ -43,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _complain(*lines: str) -> None:
-    from firstbad.redaction import redact
+    from firstbad.model.redaction import redact
     from firstbad.reports.text import printable
 
     print(printable(redact("\n".join(lines))), file=sys.stderr)

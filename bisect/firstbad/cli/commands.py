@@ -12,15 +12,15 @@ from typing import Any
 
 import firstbad
 from firstbad.cli.progress import showing_progress
-from firstbad.errors import InputError, MachineError
-from firstbad.events import Listener
-from firstbad.findings import SCHEMA, Finding
-from firstbad.options import Options, validate
+from firstbad.host.cache import Cache
+from firstbad.host.files import write_atomically
+from firstbad.model.errors import InputError, MachineError
+from firstbad.model.events import Listener
+from firstbad.model.findings import SCHEMA, Finding
+from firstbad.model.options import Options, validate
 from firstbad.reports import saved, terminal
 from firstbad.reports.formats import render
 from firstbad.reports.text import printable
-from firstbad.store.cache import Cache
-from firstbad.store.records import write_atomically
 
 Arguments = dict[str, Any]
 

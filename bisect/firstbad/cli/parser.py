@@ -5,7 +5,7 @@ import sys
 from typing import Any, NoReturn
 
 from firstbad import __version__
-from firstbad.redaction import redact
+from firstbad.model.redaction import redact
 
 SUMMARIES = {
     "bisect": "Find the first bad build, the first fixed one, and the cause.",

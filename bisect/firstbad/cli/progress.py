@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from firstbad.events import Event, Listener
-from firstbad.redaction import redact
+from firstbad.model.events import Event, Listener
+from firstbad.model.redaction import redact
 from firstbad.reports.text import one_line
 
 if TYPE_CHECKING:

@@ -5,12 +5,12 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from firstbad.envs import uv_cache
-from firstbad.findings import Record
+from firstbad.host import uv_cache
+from firstbad.host.files import disk_size, remove, walk
+from firstbad.host.store import read_record
 from firstbad.machine import Machine
-from firstbad.options import Options, validate
-from firstbad.store.cache import disk_size, remove, walk
-from firstbad.store.records import read_record
+from firstbad.model.options import Options, validate
+from firstbad.model.record import Record
 
 DEFAULT_LIMIT = 20 * 2**30
 

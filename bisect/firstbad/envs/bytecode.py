@@ -11,13 +11,13 @@ from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from firstbad.envs.interpreters import Interpreter
+from firstbad.host.cache import Cache
 from firstbad.machine import Machine, cores
-from firstbad.running.supervise import Cancelled
-from firstbad.store.cache import Cache
-from firstbad.store.records import digest
+from firstbad.model.digest import digest
+from firstbad.model.errors import Cancelled
+from firstbad.model.python import Interpreter
 
-_PROGRAM = Path(__file__).parent.parent / "running" / "inside" / "precompile.py"
+_PROGRAM = Path(__file__).with_name("precompile.py")
 _SHARE = 300  # modules that make another process worth starting
 
 

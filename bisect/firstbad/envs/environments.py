@@ -12,15 +12,16 @@ from packaging.version import InvalidVersion, Version
 from firstbad.envs import bytecode, integrity
 from firstbad.envs.budget import Budget, Manifest
 from firstbad.envs.installers import Installers
-from firstbad.envs.interpreters import Interpreter
-from firstbad.envs.lock import Lock
 from firstbad.envs.resolver import Refusal, Resolver
-from firstbad.envs.tools import ToolFailed, Tools
-from firstbad.errors import MachineError, Unbuildable
-from firstbad.events import Event
+from firstbad.host.complaints import ToolFailed
+from firstbad.host.files import remove
+from firstbad.host.store import read_record, write_record
+from firstbad.host.tools import Tools
 from firstbad.machine import Machine
-from firstbad.store.cache import remove
-from firstbad.store.records import read_record, write_record
+from firstbad.model.errors import MachineError, Unbuildable
+from firstbad.model.events import Event
+from firstbad.model.lock import Lock
+from firstbad.model.python import Interpreter
 
 _PLENTY = 20 * 2**30  # no environment is as large as this
 _UNPACKED = 4  # times a wheel's size

@@ -13,15 +13,14 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from firstbad.envs.cell import Cell
-from firstbad.envs.lock import Lock
-from firstbad.findings import Signature
-from firstbad.judging.signatures import SCRIPT
 from firstbad.machine import Machine
-from firstbad.options import today
-from firstbad.profiles import Companion
-from firstbad.repro.imports import STANDARD
-from firstbad.sources.tags import minor_of
+from firstbad.model.cell import Cell
+from firstbad.model.days import today
+from firstbad.model.lock import Lock
+from firstbad.model.profile import Companion
+from firstbad.model.python import STANDARD
+from firstbad.model.signature import SCRIPT, Signature
+from firstbad.model.tags import minor_of
 
 _NEIGHBOURS = (timedelta(days=14), timedelta(days=-14), timedelta(days=30))
 

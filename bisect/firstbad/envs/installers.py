@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from firstbad.envs.interpreters import Interpreter
-from firstbad.envs.lock import Lock
-from firstbad.envs.tools import ToolFailed, Tools, cutoff_options
-from firstbad.errors import MachineError
+from firstbad.host.addresses import configured_indexes
+from firstbad.host.complaints import ToolFailed
+from firstbad.host.tools import Tools, cutoff_options
 from firstbad.machine import Machine
-from firstbad.sources.addresses import configured_indexes
+from firstbad.model.errors import MachineError
+from firstbad.model.lock import Lock
+from firstbad.model.python import Interpreter
 
 _SEEDS = ("setuptools", "wheel", "pip")
 

@@ -17,8 +17,8 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from firstbad.store.cache import walk
-from firstbad.store.records import digest
+from firstbad.host.files import walk
+from firstbad.model.digest import digest
 
 
 @dataclass(frozen=True)

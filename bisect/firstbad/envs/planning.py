@@ -7,12 +7,12 @@ from datetime import date, timedelta
 
 from packaging.requirements import Requirement
 
-from firstbad.envs.cell import Cell
 from firstbad.machine import Machine
-from firstbad.options import today
-from firstbad.repro.script import Repro
-from firstbad.sources import tags
-from firstbad.sources.builds import Build
+from firstbad.model import tags
+from firstbad.model.build import Build
+from firstbad.model.cell import Cell
+from firstbad.model.days import today
+from firstbad.repro.loading import Repro
 
 _SETTLING = timedelta(days=365)  # the first wheels for a new Python are often broken, or lack their dependencies
 _LIFETIME = timedelta(days=5 * 365)

@@ -10,21 +10,22 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from firstbad.envs.cell import Cell
-from firstbad.envs.interpreters import Interpreter
-from firstbad.envs.lock import PLATFORM, Lock, Pin
-from firstbad.envs.tools import Damaged, ToolFailed, Tools, cutoff_options
-from firstbad.errors import Unbuildable
-from firstbad.events import Event
-from firstbad.findings import Record
+from firstbad.host.complaints import Damaged, ToolFailed
+from firstbad.host.tools import Tools, cutoff_options
 from firstbad.machine import Machine
-from firstbad.options import today
-from firstbad.redaction import redact
-from firstbad.sources import files, releases, tags
-from firstbad.sources.builds import Build
-from firstbad.sources.index import is_pin
-from firstbad.sources.wheels import Wheel, name_and_version
-from firstbad.store.records import digest
+from firstbad.model import tags
+from firstbad.model.build import Build
+from firstbad.model.cell import Cell
+from firstbad.model.days import today
+from firstbad.model.digest import digest
+from firstbad.model.errors import Unbuildable
+from firstbad.model.events import Event
+from firstbad.model.lock import PLATFORM, Lock, Pin
+from firstbad.model.python import Interpreter
+from firstbad.model.record import Record
+from firstbad.model.redaction import redact
+from firstbad.model.release import Wheel, is_pin, name_and_version
+from firstbad.sources import files, releases
 
 _UNDATED = re.compile(r"([\w.-]+?)-\d\S* is missing an upload date")
 _REFUSALS_LAST = 24 * 3600  # the machine may gain a compiler, or the index a file

@@ -5,11 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-from firstbad.findings import Signature, Verdict
 from firstbad.judging.likeness import same_bug
 from firstbad.judging.noise import plain
 from firstbad.judging.tracebacks import without_source
-from firstbad.running.job import Outcome
+from firstbad.model.findings import Verdict
+from firstbad.model.outcome import Outcome
+from firstbad.model.signature import Signature
 
 
 class Bug(Protocol):

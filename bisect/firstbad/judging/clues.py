@@ -7,8 +7,8 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from firstbad.judging.functions import functions_in, text_of
-from firstbad.repro.imports import STANDARD, parse_leniently
-from firstbad.store.records import digest
+from firstbad.model.digest import digest
+from firstbad.model.python import STANDARD, parse_leniently
 
 Place = tuple[str, str]  # a file, and the bare name of a function in it
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from firstbad.repro.imports import parse_leniently
+from firstbad.model.python import parse_leniently
 
 MODULE = "<module>"
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef

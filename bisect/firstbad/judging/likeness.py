@@ -6,8 +6,7 @@ moves an edge.
 
 import re
 
-from firstbad.findings import Frame, Signature
-from firstbad.judging.signatures import SCRIPT
+from firstbad.model.signature import SCRIPT, Frame, Signature
 
 # Words that any error might use say nothing about which error it is.
 _COMMON = frozenset(

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from firstbad.findings import Difference
 from firstbad.judging import values
 from firstbad.judging.likeness import same_bug
 from firstbad.judging.noise import plain, steady
-from firstbad.judging.values import Leaf, Tolerance
-from firstbad.running.job import Outcome
+from firstbad.judging.values import Tolerance
+from firstbad.model.findings import Difference
+from firstbad.model.outcome import Leaf, Outcome
 
 _NUMBER = re.compile(r"-?\d+(?:\.\d*)?(?:e[-+]?\d+)?")
 _WARNING = re.compile(r"(?m)^\S.*?:\d+: (\w*Warning: .*)")

@@ -3,13 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from firstbad.findings import Frame, Signature
 from firstbad.judging import tracebacks
 from firstbad.judging.noise import plain, steady, without
 from firstbad.judging.tracebacks import Raised
-from firstbad.profiles import Failures
+from firstbad.model.profile import Failures
+from firstbad.model.signature import SCRIPT, Frame, Signature
 
-SCRIPT = "<repro>"
 _FRAMES = 40
 _MESSAGE_LINES = 3
 _MESSAGE_LENGTH = 400

@@ -7,8 +7,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from firstbad.findings import Signature, Suspect
 from firstbad.judging.functions import Function, functions_in
+from firstbad.model.findings import Suspect
+from firstbad.model.signature import Signature
 
 _MOST = 10
 _MOST_FILES = 200

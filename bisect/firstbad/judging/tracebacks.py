@@ -7,8 +7,9 @@ that line with a header of its own.
 import re
 from collections.abc import Iterator
 
-from firstbad.findings import Frame, Record
 from firstbad.judging.noise import plain
+from firstbad.model.record import Record
+from firstbad.model.signature import Frame
 
 _FRAME = re.compile(r'(\s*)File "([^"]+)", line (\d{1,9})(?:, in (.+))?\s*$')
 _EXCEPTION = re.compile(r"(?:[A-Za-z_][\w<>]*\.)*([A-Za-z_]\w*)(\([\w.()]+\))?(?::\s?(.*)|\s*)$")

@@ -4,57 +4,16 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Any
 
-from pydantic import ConfigDict, Field, JsonValue
-
-from firstbad.findings import Difference, Record
 from firstbad.judging.noise import steady
+from firstbad.model.findings import Difference
+from firstbad.model.outcome import Leaf
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 _SLICE = 2**18
-_KINDS = {"b": "bool", "i": "int", "u": "uint", "f": "float", "c": "complex"}
-
-
-class Leaf(Record):
-    """One value within a watched global. An opaque one could not be turned into data."""
-
-    model_config = ConfigDict(ser_json_inf_nan="constants")
-
-    kind: Literal["scalar", "array", "text", "opaque"]
-    value: bool | int | float | str | None = None
-    blob: Annotated[str, Field(pattern=r"^[\w-]*$")] = ""
-    shape: list[Annotated[int, Field(ge=0)]] = []
-    dtype: Annotated[str, Field(pattern=r"^([<>|]?(b1|[iu][1248]|f(2|4|8|16)|c(8|16|32)))?$")] = ""
-    typed: bool = True  # False for a list of Python numbers, which has no dtype of its own
-
-    @classmethod
-    def unreadable(cls) -> "Leaf":
-        return cls(kind="opaque", value="unreadable")
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape) * int(self.dtype.lstrip("<>|")[1:] or -1)
-
-    @property
-    def type_name(self) -> str | None:
-        code = self.dtype.lstrip("<>|")
-        if not code or not self.typed:
-            return None
-        return _KINDS[code[0]] + ("" if code[0] == "b" else str(8 * int(code[1:])))
-
-    @property
-    def number(self) -> float | None:
-        return self.value if self.kind == "scalar" and isinstance(self.value, int | float) else None
-
-    def summary(self) -> JsonValue:
-        if self.kind == "array":
-            return f"{self.type_name or 'list'}{self.shape}"
-        if isinstance(self.value, float) and not math.isfinite(self.value):
-            return str(self.value)
-        return self.value[:200] if isinstance(self.value, str) else self.value
 
 
 @dataclass(frozen=True)

@@ -1,149 +1,32 @@
-"""What is known about packages, as data. A profile describes a package, never a particular bug."""
+"""The built-in profiles, and the reading of them and of the user's."""
 
-import math
 import os
-import re
 import tomllib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import platformdirs
 from packaging.utils import canonicalize_name
 
-from firstbad.errors import InputError
-from firstbad.options import Pattern, Requirements, Strict, validate
-from firstbad.repro.text import read_text
-
-_FEWEST_CPUS, _MOST_CPUS = 4, 256
-
-
-class Companion(Strict):
-    """A pairing that the packages' own metadata leaves out. It applies where all of `when` are installed."""
-
-    when: Requirements
-    limit: Requirements = []
-    add: list[str] = []  # "{series}" stands for the major.minor version of the first of `when`
-    env: dict[str, str] = {}
+from firstbad.model.errors import InputError
+from firstbad.model.options import validate
+from firstbad.model.profile import Profile, Profiles
+from firstbad.textfiles import read_text
 
 
-class Framework(Strict):
-    """Packages that a script needs without importing them, if it imports `module` and its text `matches`."""
-
-    module: str
-    matches: Pattern
-    add: Requirements
-
-
-class Nightly(Strict):
-    distributions: list[str] = []  # other names on the index, the preferred one first
-    index: str | None = None  # an index of its own
-    bucket: str | None = None  # plain files, found by the templates below
-    latest: str | None = None
-    commit: list[str] = []
-    versions: list[str] = []  # what the file name may say, where no repository tells
-    platforms: list[str] = []
-
-
-class Source(Strict):
-    tags: list[str] = []
-    version_files: list[str] = []  # in the repository
-    commit_files: list[str] = []  # in a wheel
-    commit_pattern: str = r"""(?m)^_*commit_*\s*=\s*["']([0-9a-f]{40})["']"""
-    overlay: dict[str, str] = {}  # a folder of the repository -> its place in a wheel
-    keep: list[str] = []  # files of the wheel that an overlay leaves alone
-    compiled: list[str] = []  # files of the repository that go into compiled code
-
-
-class Failures(Strict):
-    """Regular expressions. docs/profiles.md says what each list does."""
-
-    wrappers: list[Pattern] = []
-    noise: list[Pattern] = []
-    fatal_lines: list[Pattern] = []
-    distress_lines: list[Pattern] = []
-    recovery_lines: list[Pattern] = []
-    trouble_lines: list[Pattern] = []
-
-
-class Profile(Strict):
-    format: Literal[1] = 1
-    name: str
-    imports: dict[str, str] = {}  # a module -> the requirement that provides it
-    is_framework: bool = False
-    default_framework: dict[str, Requirements] = {}  # a module -> what it needs if no framework is named
-    frameworks: list[Framework] = []
-    cpu_distribution: str | None = None
-    cpu_index: str | None = None
-    undeclared: list[str] = []  # modules that some releases import without declaring them
-    companions: list[Companion] = []
-    env: dict[str, str] = {}
-    cpu_requests: list[Pattern] = []  # where a script says how many CPUs it wants; each has one group
-    home_files: dict[str, str] = {}
-    needs_private_network: bool = False
-    memory_gb: float = 0
-    failures: Failures = Failures()
-    nightly: Nightly = Nightly()
-    source: Source = Source()
-
-    def env_for(self, script: str) -> dict[str, str]:
-        """`env`, with "{cpus}" replaced by enough for all that `script` asks for."""
-        asked = ([int(number) for number in re.findall(pattern, script)] for pattern in self.cpu_requests)
-        cpus = max(_FEWEST_CPUS, min(math.prod(max([1, *numbers]) + 1 for numbers in asked), _MOST_CPUS))
-        return {name: value.replace("{cpus}", str(cpus)) for name, value in self.env.items()}
-
-    @property
-    def distributions(self) -> set[str]:
-        """Every name under which this package can be installed."""
-        return {self.name, self.cpu_distribution or self.name, *self.nightly.distributions}
-
-
-class Profiles:
+def load_profiles(extra: Sequence[Path] = ()) -> Profiles:
     """The built-in profiles, extended by the user's."""
-
-    def __init__(self, extra: Sequence[Path] = ()) -> None:
-        folders = [Path(__file__).parent, platformdirs.user_config_path("firstbad") / "profiles"]
-        named = [Path(path) for path in os.environ.get("FIRSTBAD_PROFILES", "").split(os.pathsep) if path]
-        tables: dict[str, dict[str, Any]] = {}
-        self._profiles: dict[str, Profile] = {}
-        for path in _files([*filter(Path.is_dir, folders), *named, *extra]):
-            table = _read(path)
-            name = canonicalize_name(str(table.get("name", path.stem)))
-            tables[name] = _merge(tables.get(name, {}), table) | {"name": name}
-            self._profiles[name] = validate(Profile, tables[name], f"the profile {path}")
-        self._owners = {name: each.name for each in self._profiles.values() for name in each.distributions}
-
-    def all(self) -> list[Profile]:
-        return list(self._profiles.values())
-
-    def package_of(self, distribution: str) -> str:
-        """The package that `distribution` is a form of: tensorflow for tf-nightly-cpu."""
-        name: str = canonicalize_name(distribution)
-        return self._owners.get(name, name)
-
-    def of(self, name: str) -> Profile:
-        package = self.package_of(name)
-        return self._profiles.get(package) or Profile(name=package)
-
-    def active(self, distributions: Iterable[str]) -> list[Profile]:
-        """The profiles that bear on an environment with these distributions."""
-        present = {"python", *map(self.package_of, distributions)}
-        return [profile for profile in self._profiles.values() if profile.name in present]
-
-    def provider(self, module: str) -> str | None:
-        """The requirement that is known to provide `module`, by its longest known prefix."""
-        known = {name: wanted for profile in self._profiles.values() for name, wanted in profile.imports.items()}
-        parts = module.split(".")
-        prefixes = (".".join(parts[:length]) for length in range(len(parts), 0, -1))
-        return next((known[prefix] for prefix in prefixes if prefix in known), None)
-
-
-def failures_of(profiles: Iterable[Profile]) -> Failures:
-    tables = [profile.failures for profile in profiles]
-    lists: dict[str, Any] = {
-        name: [pattern for table in tables for pattern in getattr(table, name)] for name in Failures.model_fields
-    }
-    return Failures.model_construct(**lists)
+    folders = [Path(__file__).parent, platformdirs.user_config_path("firstbad") / "profiles"]
+    named = [Path(path) for path in os.environ.get("FIRSTBAD_PROFILES", "").split(os.pathsep) if path]
+    tables: dict[str, dict[str, Any]] = {}
+    profiles: dict[str, Profile] = {}
+    for path in _files([*filter(Path.is_dir, folders), *named, *extra]):
+        table = _read(path)
+        name = canonicalize_name(str(table.get("name", path.stem)))
+        tables[name] = _merge(tables.get(name, {}), table) | {"name": name}
+        profiles[name] = validate(Profile, tables[name], f"the profile {path}")
+    return Profiles(profiles.values())
 
 
 def _files(paths: Iterable[Path]) -> list[Path]:

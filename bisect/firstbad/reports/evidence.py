@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from firstbad.findings import Finding, Run
+from firstbad.model.findings import Finding, Run
 from firstbad.reports import rebuild
 from firstbad.reports.layout import parts
 from firstbad.reports.layout.single import run_facts

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Literal
 
-from firstbad.findings import Finding
+from firstbad.model.findings import Finding
 from firstbad.reports import saved, terminal
 
 Format = Literal["markdown", "html", "junit", "json", "text"]

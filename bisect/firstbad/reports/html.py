@@ -9,7 +9,7 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from firstbad.findings import Finding
+from firstbad.model.findings import Finding
 from firstbad.reports import evidence
 from firstbad.reports.blocks import Block, Cell, Facts, Report, Table, Timeline, section
 from firstbad.reports.layout import lay_out

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 from xml.etree import ElementTree
 
-from firstbad.findings import Entry, Finding, MatrixCell, MatrixFinding, QualifyFinding, Run
+from firstbad.model.findings import Entry, Finding, MatrixCell, MatrixFinding, QualifyFinding, Run
 from firstbad.reports import terminal
 from firstbad.reports.layout import matrix, parts, qualification
 from firstbad.reports.text import excerpt, one_line, printable

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tabulate import tabulate
 
-from firstbad.findings import Finding
+from firstbad.model.findings import Finding
 from firstbad.reports.blocks import Block, Bullets, Cell, Code, Facts, Report, Section, Table
 from firstbad.reports.layout import lay_out
 from firstbad.reports.text import count, excerpt, one_line

@@ -3,8 +3,8 @@
 import re
 import shlex
 
-from firstbad.findings import Run
-from firstbad.redaction import redact
+from firstbad.model.findings import Run
+from firstbad.model.redaction import redact
 from firstbad.reports.text import one_line
 
 _PYTHON = "repro-env/bin/python"

@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from firstbad.errors import InputError
-from firstbad.findings import SCHEMA, AnyFinding, Finding
+from firstbad.model.errors import InputError
+from firstbad.model.findings import SCHEMA, AnyFinding, Finding
 from firstbad.reports.text import one_line
-from firstbad.repro.text import decode
+from firstbad.textfiles import decode
 
 _REMEDY = "Give a file that a firstbad command wrote with --json or --results."
 _NON_FINITE = ("NaN", "Infinity", "-Infinity")

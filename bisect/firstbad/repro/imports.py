@@ -2,25 +2,16 @@
 
 import ast
 import re
-import sys
-import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from firstbad.profiles import Profiles
-from firstbad.repro.text import read_bytes
-
-# The standard library of any Python that a build may run on, not only of ours.
-STANDARD = frozenset(sys.stdlib_module_names) | frozenset(
-    """__main__ aifc annotationlib asynchat asyncore audioop binhex cgi cgitb chunk compression crypt distutils
-    dummy_threading formatter imghdr imp lib2to3 macpath mailcap msilib nis nntplib ossaudiodev parser pipes
-    smtpd sndhdr spwd sunau symbol telnetlib test uu xdrlib""".split()  # noqa: SIM905
-)
+from firstbad.model.profile import Profiles
+from firstbad.model.python import STANDARD, parse_leniently
+from firstbad.textfiles import read_bytes
 
 
 @dataclass
@@ -107,12 +98,6 @@ def import_lines(source: str) -> ast.Module:
     """The imports of a script that cannot be parsed as a whole."""
     body = [node for line in re.findall(r"(?m)^(?:import|from) .*", source) for node in parse_leniently(line).body]
     return ast.Module(body=body, type_ignores=[])
-
-
-def parse_leniently(source: str | bytes) -> ast.Module:
-    with warnings.catch_warnings(action="ignore"), suppress(SyntaxError, ValueError, RecursionError):
-        return ast.parse(source)
-    return ast.Module(body=[], type_ignores=[])
 
 
 def local_modules(tree: ast.Module, folder: Path | None, own_name: str, implied: Sequence[str]) -> dict[str, bytes]:

@@ -13,8 +13,8 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
 
-from firstbad.errors import InputError
-from firstbad.repro.text import read_text
+from firstbad.model.errors import InputError
+from firstbad.textfiles import read_text
 
 _SIZE_LIMIT = 20 * 2**20
 _MOST_FILES = 100

@@ -2,8 +2,8 @@
 
 from packaging.requirements import Requirement
 
-from firstbad.profiles import Profiles
-from firstbad.repro.script import Repro
+from firstbad.model.profile import Profiles
+from firstbad.repro.loading import Repro
 
 
 def subject_of(repro: Repro, profiles: Profiles) -> str | None:

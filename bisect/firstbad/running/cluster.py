@@ -17,18 +17,18 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from firstbad import __version__
-from firstbad.envs.lock import PLATFORM
-from firstbad.errors import FirstbadError, InputError, MachineError, Unbuildable
-from firstbad.events import Event
+from firstbad.host.addresses import Indexes
+from firstbad.host.files import write_atomically
 from firstbad.machine import Machine
-from firstbad.options import Options
-from firstbad.running.job import Job, Outcome
+from firstbad.model.errors import Cancelled, FirstbadError, InputError, MachineError, Unbuildable
+from firstbad.model.events import Event
+from firstbad.model.lock import PLATFORM
+from firstbad.model.options import Options
+from firstbad.model.outcome import Outcome
+from firstbad.model.release import Wheel
+from firstbad.running.job import Job
 from firstbad.running.local import LocalExecutor
 from firstbad.running.placement import Placement
-from firstbad.running.supervise import Cancelled
-from firstbad.sources.addresses import Indexes
-from firstbad.sources.wheels import Wheel
-from firstbad.store.records import write_atomically
 
 try:
     import ray

@@ -6,13 +6,14 @@ import time
 
 import psutil
 
-from firstbad.findings import Frame, Signature, Status
+from firstbad.host.supervise import Ending, Usage
 from firstbad.judging import signatures, tracebacks
 from firstbad.judging.noise import plain
 from firstbad.judging.tracebacks import Raised
+from firstbad.model.outcome import Status
+from firstbad.model.signature import Frame, Signature
 from firstbad.running.job import Job
 from firstbad.running.output import Output
-from firstbad.running.supervise import Ending, Usage
 from firstbad.running.workspace import Result
 
 SKIP = 125

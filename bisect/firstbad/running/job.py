@@ -2,11 +2,11 @@
 
 from typing import Protocol
 
-from firstbad.envs.lock import Lock
-from firstbad.findings import Record, Signature, Status
-from firstbad.judging.values import Leaf
-from firstbad.profiles import Failures
-from firstbad.store.records import digest
+from firstbad.model.digest import digest
+from firstbad.model.lock import Lock
+from firstbad.model.outcome import Outcome
+from firstbad.model.profile import Failures
+from firstbad.model.record import Record
 
 
 class Job(Record):
@@ -26,7 +26,7 @@ class Job(Record):
     timed: str = ""  # names a series of measurements, which are comparable with no others
     needs_private_network: bool = False
     failures: Failures
-    # What follows only decides when a run is stopped, or what more is recorded. See `Outcome.holds_for`.
+    # What follows only decides when a run is stopped, or what more is recorded. See `could_give`.
     timeout: float
     pass_after: float | None = None
     expect: str | None = None
@@ -44,42 +44,14 @@ class Job(Record):
     def limits(self) -> str:
         return digest(self.timeout, self.pass_after, self.expect, self.memory_limit, self.process_limit)
 
-
-class Outcome(Record):
-    status: Status
-    signature: Signature | None = None
-    reason: str = ""
-    seconds: float = 0
-    peak_memory: int = 0
-    stdout: str = ""
-    log: str = ""
-    traceback: str = ""
-    values: dict[str, Leaf] = {}
-    tests: list[str] = []
-    executed: list[str] | None = None  # "file:first line:name" for each function that ran
-    matched: str | None = None  # the job's `expect`, if the output matched it
-    limits: str | None = None  # the job's, if one of them cut the run or its output short
-    isolation: str = ""
-
-    @property
-    def failed(self) -> bool:
-        return self.status in ("fail", "timeout", "crash")
-
-    @property
-    def ran(self) -> bool:
-        return self.failed or self.status == "pass"
-
-    def __str__(self) -> str:
-        return str(self.signature or (f"{self.status}: {self.reason}" if self.reason else self.status))
-
-    def holds_for(self, job: Job) -> bool:
-        """Whether running `job` could have given this outcome, which came from a job with the same key."""
-        if job.trace and self.executed is None:
+    def could_give(self, outcome: Outcome) -> bool:
+        """Whether running this job could have given `outcome`, which came from a job with the same key."""
+        if self.trace and outcome.executed is None:
             return False
-        if self.limits:
-            return self.limits == job.limits
-        in_time = self.seconds <= min(job.timeout, job.pass_after or job.timeout)
-        return in_time and self.peak_memory <= (job.memory_limit or self.peak_memory)
+        if outcome.limits:
+            return outcome.limits == self.limits
+        in_time = outcome.seconds <= min(self.timeout, self.pass_after or self.timeout)
+        return in_time and outcome.peak_memory <= (self.memory_limit or outcome.peak_memory)
 
 
 class Executor(Protocol):

@@ -8,18 +8,19 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from firstbad.envs.complaints import disk_is_full
 from firstbad.envs.environments import Environment, Environments
-from firstbad.errors import MachineError
-from firstbad.events import Event
+from firstbad.host.complaints import disk_is_full
+from firstbad.host.files import remove
+from firstbad.host.sandbox import Command, View
+from firstbad.host.supervise import supervise
 from firstbad.machine import Machine
-from firstbad.redaction import redact
+from firstbad.model.errors import MachineError
+from firstbad.model.events import Event
+from firstbad.model.outcome import Outcome
+from firstbad.model.redaction import redact
 from firstbad.running import ending as endings
-from firstbad.running.job import Job, Outcome
-from firstbad.running.sandbox import Command, View
-from firstbad.running.supervise import supervise
+from firstbad.running.job import Job
 from firstbad.running.workspace import Workspace
-from firstbad.store.cache import remove
 
 _ATTEMPTS = 3
 _THREADS_PER_PROCESS = 32

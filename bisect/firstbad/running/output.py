@@ -5,35 +5,11 @@ import re
 import time
 from collections.abc import Mapping, Sequence
 
+from firstbad.host.capped import TAIL, Capped
 from firstbad.judging.noise import plain
 from firstbad.judging.tracebacks import without_source
 
-HEAD, TAIL = 128 * 1024, 384 * 1024
 _OVERLAP = 4096
-
-
-class Capped:
-    """The start and the end of a stream of any length."""
-
-    def __init__(self) -> None:
-        self._head = bytearray()
-        self._tail = bytearray()
-        self._total = 0
-
-    def add(self, chunk: bytes) -> None:
-        self._total += len(chunk)
-        room = HEAD - len(self._head)
-        self._head += chunk[:room]
-        self._tail += chunk[room:]
-        del self._tail[:-TAIL]
-
-    @property
-    def dropped(self) -> int:
-        return self._total - len(self._head) - len(self._tail)
-
-    def text(self) -> str:
-        gap = f"\n[firstbad: {self.dropped} bytes left out]\n".encode() if self.dropped else b""
-        return (self._head + gap + self._tail).decode("utf-8", "replace")
 
 
 class Output:

@@ -13,9 +13,9 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from firstbad.findings import Record
 from firstbad.judging.tracebacks import Raised
-from firstbad.judging.values import Leaf
+from firstbad.model.outcome import Leaf
+from firstbad.model.record import Record
 from firstbad.running.job import Job
 
 INSIDE = Path(__file__).with_name("inside")

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import accumulate, islice, pairwise
 
-from firstbad.findings import Verdict
+from firstbad.model.findings import Verdict
 
 Verdicts = Mapping[int, Verdict]
 

@@ -9,15 +9,16 @@ from functools import cached_property
 
 from packaging.version import InvalidVersion, Version
 
-from firstbad.envs.interpreters import Interpreter
-from firstbad.errors import Unbuildable
+from firstbad.host.http import Unreachable
+from firstbad.host.wheels import commit_in
 from firstbad.machine import Machine
+from firstbad.model.build import Build
+from firstbad.model.errors import Unbuildable
+from firstbad.model.python import Interpreter
+from firstbad.model.release import Wheel
 from firstbad.sources import overlay, releases
 from firstbad.sources.bucket import Bucket
-from firstbad.sources.builds import Build
-from firstbad.sources.http import Unreachable
 from firstbad.sources.trees import CommitTree, Tree
-from firstbad.sources.wheels import Wheel, commit_in
 
 _ANCESTORS = 20  # how far back a per-commit wheel is looked for
 _NEARBY = 8  # releases weighed as an overlay's base

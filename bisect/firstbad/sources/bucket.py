@@ -8,14 +8,15 @@ from email.utils import parsedate_to_datetime
 import requests
 from packaging.version import Version
 
-from firstbad.envs.interpreters import Interpreter
-from firstbad.errors import Unbuildable
+from firstbad.host.addresses import normalise
+from firstbad.host.wheels import commit_in
 from firstbad.machine import Machine
-from firstbad.redaction import redact
-from firstbad.sources import tags
-from firstbad.sources.addresses import normalise
-from firstbad.sources.wheels import Wheel, commit_in
-from firstbad.store.records import digest
+from firstbad.model import tags
+from firstbad.model.digest import digest
+from firstbad.model.errors import Unbuildable
+from firstbad.model.python import Interpreter
+from firstbad.model.redaction import redact
+from firstbad.model.release import Wheel
 
 _ABSENT = (403, 404, 410)  # S3 answers 403 for a missing file where listing is denied
 _STALE = timedelta(days=14)

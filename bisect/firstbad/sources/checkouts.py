@@ -9,19 +9,21 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Literal
 
-from firstbad.envs.interpreters import Interpreter
-from firstbad.envs.tools import ToolFailed, Tools, cutoff_options
-from firstbad.errors import InputError, Unbuildable
-from firstbad.events import Event
-from firstbad.findings import Commit
+from firstbad.host.complaints import ToolFailed
+from firstbad.host.tools import Tools, cutoff_options
 from firstbad.machine import Machine
-from firstbad.sources import overlay, tags
+from firstbad.model import tags
+from firstbad.model.build import Build
+from firstbad.model.digest import digest
+from firstbad.model.errors import InputError, Unbuildable
+from firstbad.model.events import Event
+from firstbad.model.findings import Commit
+from firstbad.model.python import Interpreter
+from firstbad.model.release import Wheel, name_and_version
+from firstbad.sources import overlay
 from firstbad.sources.bases import Base, Bases
-from firstbad.sources.builds import Build
 from firstbad.sources.git import Repository
 from firstbad.sources.trees import CommitTree, Tree, WorkingTree
-from firstbad.sources.wheels import Wheel, name_and_version
-from firstbad.store.records import digest
 
 # What to do about an overlay: describe it in a note, keep quiet, or refuse it unless its compiled code is its own.
 Overlays = Literal["noted", "quiet", "exact"]

@@ -6,12 +6,14 @@ from email.parser import BytesHeaderParser
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from firstbad.errors import InputError
+from firstbad.host.wheels import commit_in, filename_of
 from firstbad.machine import Machine
-from firstbad.redaction import redact
-from firstbad.sources import nightlies, tags
-from firstbad.sources.builds import Build
-from firstbad.sources.wheels import Wheel, commit_in, filename_of, name_and_version
+from firstbad.model import tags
+from firstbad.model.build import Build
+from firstbad.model.errors import InputError
+from firstbad.model.redaction import redact
+from firstbad.model.release import Wheel, name_and_version
+from firstbad.sources import nightlies
 
 
 def wheel_build(machine: Machine, package: str, location: str) -> Build:

@@ -9,17 +9,17 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
-from firstbad.envs.interpreters import Interpreter
-from firstbad.errors import InputError, Unbuildable
 from firstbad.machine import Machine
-from firstbad.options import parse_day
-from firstbad.redaction import redact
+from firstbad.model.build import Build
+from firstbad.model.days import parse_day
+from firstbad.model.errors import InputError, Unbuildable
+from firstbad.model.python import Interpreter
+from firstbad.model.redaction import redact
+from firstbad.model.release import Wheel
 from firstbad.sources import files, nightlies, releases
 from firstbad.sources.bucket import Bucket
-from firstbad.sources.builds import Build
 from firstbad.sources.checkouts import Checkouts
 from firstbad.sources.git import Repository
-from firstbad.sources.wheels import Wheel
 
 SPELLINGS = "a version, latest, nightly, nightly:DATE, commit:SHA, a wheel's path or address, or a checkout's path"
 

@@ -10,13 +10,13 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
-from firstbad.errors import InputError, MachineError
-from firstbad.findings import Commit
+from firstbad.host.files import remove
 from firstbad.machine import Machine
-from firstbad.redaction import redact
-from firstbad.sources.index import end_of
-from firstbad.store.cache import remove
-from firstbad.store.records import digest
+from firstbad.model.days import end_of
+from firstbad.model.digest import digest
+from firstbad.model.errors import InputError, MachineError
+from firstbad.model.findings import Commit
+from firstbad.model.redaction import redact
 
 _FORMAT = "--format=%H%x00%aI%x00%cI%x00%s"
 _SETTINGS = ("-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}", "-c", "log.showSignature=false")

@@ -8,12 +8,12 @@ from functools import cache
 
 from packaging.version import Version
 
-from firstbad.envs.interpreters import Interpreter
 from firstbad.machine import Machine
+from firstbad.model.build import Build
+from firstbad.model.python import Interpreter
+from firstbad.model.release import Wheel, name_and_version
 from firstbad.sources import releases
 from firstbad.sources.bucket import Bucket
-from firstbad.sources.builds import Build
-from firstbad.sources.wheels import Wheel, name_and_version
 
 
 def all_nightlies(machine: Machine, package: str) -> list[Build]:

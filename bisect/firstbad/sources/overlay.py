@@ -13,9 +13,9 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from firstbad.profiles import Source
+from firstbad.host.wheels import members
+from firstbad.model.profile import Source
 from firstbad.sources.trees import Tree
-from firstbad.sources.wheels import members
 
 _PLAIN_FILE = 0o100644 << 16
 _LONGEST_GAP = timedelta(days=365)  # between a tree and the branch point of the release nearest to it

@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 
-from firstbad.envs.interpreters import Interpreter
-from firstbad.errors import InputError, Unbuildable
 from firstbad.machine import Machine
-from firstbad.sources.builds import Build
-from firstbad.sources.index import Release
-from firstbad.sources.wheels import Wheel
+from firstbad.model.build import Build
+from firstbad.model.errors import InputError, Unbuildable
+from firstbad.model.python import Interpreter
+from firstbad.model.release import Release, Wheel
 
 
 def all_releases(machine: Machine, package: str) -> list[Build]:

@@ -9,8 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
+from firstbad.model.digest import digest
 from firstbad.sources.git import Repository, git
-from firstbad.store.records import digest
 
 _NOT_SOURCE = {".git", ".nox", ".tox", ".venv", "venv", "__pycache__", "node_modules", ".firstbad"}
 

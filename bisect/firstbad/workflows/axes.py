@@ -9,12 +9,12 @@ from typing import TypeVar
 
 from packaging.specifiers import InvalidSpecifier
 
-from firstbad.envs.cell import Cell
-from firstbad.errors import InputError
-from firstbad.options import check_python
-from firstbad.redaction import redact
-from firstbad.repro.script import Repro
-from firstbad.sources.builds import Build
+from firstbad.model.build import Build
+from firstbad.model.cell import Cell
+from firstbad.model.checks import check_python
+from firstbad.model.errors import InputError
+from firstbad.model.redaction import redact
+from firstbad.repro.loading import Repro
 from firstbad.workflows.session import Session
 
 MOST_CELLS = 20_000

@@ -4,12 +4,12 @@ from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from firstbad.errors import InputError
-from firstbad.events import Event, Listener
-from firstbad.findings import BisectFinding, Cause, OtherFailure
 from firstbad.judging.likeness import Groups
-from firstbad.options import Options
-from firstbad.repro.script import Repro
+from firstbad.model.errors import InputError
+from firstbad.model.events import Event, Listener
+from firstbad.model.findings import BisectFinding, Cause, OtherFailure
+from firstbad.model.options import Options
+from firstbad.repro.loading import Repro
 from firstbad.search import edges
 from firstbad.search.edges import Window
 from firstbad.workflows import importing

@@ -9,15 +9,15 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from firstbad.envs.cell import Cell
-from firstbad.envs.lock import Lock
-from firstbad.findings import Cause, Purpose, Verdict
 from firstbad.judging.bugs import Bug
-from firstbad.repro.script import Repro
+from firstbad.model import tags
+from firstbad.model.cell import Cell
+from firstbad.model.findings import Cause, Purpose, Verdict
+from firstbad.model.lock import Lock
+from firstbad.repro.loading import Repro
 from firstbad.search import edges
 from firstbad.search.edges import History
 from firstbad.search.reduce import reduce
-from firstbad.sources import tags
 from firstbad.workflows.lab import Trial
 from firstbad.workflows.session import Session
 

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from firstbad.envs.budget import Budget
-from firstbad.findings import Record
+from firstbad.host.files import disk_size
 from firstbad.machine import Machine
-from firstbad.options import Options
-from firstbad.store.cache import disk_size
+from firstbad.model.options import Options
+from firstbad.model.record import Record
 from firstbad.workflows.session import machine_errors
 
 

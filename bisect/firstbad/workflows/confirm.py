@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Literal
 
 from firstbad.envs import healing
-from firstbad.envs.cell import Cell
-from firstbad.errors import InputError
-from firstbad.events import Listener
-from firstbad.findings import ConfirmFinding
 from firstbad.judging import bugs
 from firstbad.judging.bugs import Bug, Failure
-from firstbad.options import Options
+from firstbad.model.cell import Cell
+from firstbad.model.errors import InputError
+from firstbad.model.events import Listener
+from firstbad.model.findings import ConfirmFinding
+from firstbad.model.options import Options
 from firstbad.workflows import importing
 from firstbad.workflows.lab import Trial
 from firstbad.workflows.session import Session, open_session

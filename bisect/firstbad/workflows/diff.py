@@ -3,14 +3,14 @@
 import re
 from pathlib import Path
 
-from firstbad.envs.cell import Cell
-from firstbad.events import Listener
-from firstbad.findings import Difference, DiffFinding
 from firstbad.judging.bugs import stated
 from firstbad.judging.outputs import Comparer
-from firstbad.options import Options, Settings, validate
-from firstbad.redaction import redact
-from firstbad.repro.script import Repro
+from firstbad.model.cell import Cell
+from firstbad.model.events import Listener
+from firstbad.model.findings import Difference, DiffFinding
+from firstbad.model.options import Options, Settings, validate
+from firstbad.model.redaction import redact
+from firstbad.repro.loading import Repro
 from firstbad.workflows.axes import Grid
 from firstbad.workflows.bisection.watched import require_values
 from firstbad.workflows.lab import Lab, Trial

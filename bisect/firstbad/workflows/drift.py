@@ -9,15 +9,16 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from firstbad.envs.cell import Cell
-from firstbad.errors import InputError
-from firstbad.events import Listener
-from firstbad.findings import Cause, DriftFinding, Purpose
 from firstbad.judging import bugs
 from firstbad.judging.bugs import Behaviour, Bug, Departure, Failure
-from firstbad.options import Options, parse_day, today
+from firstbad.model.cell import Cell
+from firstbad.model.days import parse_day, today
+from firstbad.model.errors import InputError
+from firstbad.model.events import Listener
+from firstbad.model.findings import Cause, DriftFinding, Purpose
+from firstbad.model.options import Options
 from firstbad.repro import saved_env
-from firstbad.repro.script import Repro
+from firstbad.repro.loading import Repro
 from firstbad.workflows.bisection.watched import require_values
 from firstbad.workflows.bisection.wording import culprit
 from firstbad.workflows.blame import Blame, referee_for

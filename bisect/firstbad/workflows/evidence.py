@@ -6,11 +6,11 @@ from itertools import islice
 
 from packaging.requirements import Requirement
 
-from firstbad.findings import Run, Verdict
 from firstbad.judging.noise import uncoloured
 from firstbad.machine import Machine
-from firstbad.options import Options
-from firstbad.redaction import redact
+from firstbad.model.findings import Run, Verdict
+from firstbad.model.options import Options
+from firstbad.model.redaction import redact
 from firstbad.workflows.lab import Trial
 
 _LOG, _TRACEBACK, _VALUES = 6000, 12_000, 40

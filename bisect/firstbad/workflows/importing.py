@@ -8,21 +8,23 @@ from typing import TYPE_CHECKING, Any
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from firstbad.errors import InputError
-from firstbad.events import Listener
-from firstbad.findings import ImportFinding, Signature
+from firstbad.host.files import write_atomically
 from firstbad.judging import signatures
-from firstbad.options import OLDEST_PYTHON, Options
-from firstbad.profiles import Profiles, failures_of
-from firstbad.redaction import redact
-from firstbad.repro import script
-from firstbad.repro.script import Repro
+from firstbad.model.errors import InputError
+from firstbad.model.events import Listener
+from firstbad.model.findings import ImportFinding
+from firstbad.model.options import Options
+from firstbad.model.profile import Profiles, failures_of
+from firstbad.model.python import OLDEST_PYTHON
+from firstbad.model.redaction import redact
+from firstbad.model.signature import Signature
+from firstbad.repro import loading as script
+from firstbad.repro.loading import Repro
 from firstbad.repro.subject import subject_of
-from firstbad.store.records import write_atomically
 from firstbad.workflows.session import Session, open_session
 
 if TYPE_CHECKING:
-    from firstbad.repro.report import Report
+    from firstbad.issues import Report
 
 _REPORT_SUFFIXES = (".txt", ".md", ".markdown", ".rst", ".json", ".html", ".log")
 _PATTERN_LENGTH = 90
@@ -61,7 +63,7 @@ def load_script_or_report(session: Session, source: str) -> Repro:
 
 
 def _read(session: Session, source: str) -> tuple[ImportFinding, str | None]:
-    from firstbad.repro import report as reports
+    from firstbad import issues as reports
 
     options, profiles = session.machine.options, session.machine.profiles
     report = reports.parse(reports.load(source))
@@ -94,7 +96,7 @@ def _without_index_secrets(code: str) -> str:
 
 
 def _package(report: "Report", repro: Repro | None, signature: Signature | None, profiles: Profiles) -> str | None:
-    from firstbad.repro.report.packages import distribution
+    from firstbad.issues.packages import distribution
 
     project = report.project and distribution(report.project)
     if project and (not repro or project in (*repro.own, *report.versions)):

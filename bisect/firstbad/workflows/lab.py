@@ -14,21 +14,21 @@ import psutil
 from packaging.requirements import Requirement
 
 from firstbad.envs import healing
-from firstbad.envs.cell import Cell
-from firstbad.envs.lock import Lock
 from firstbad.envs.resolver import Resolver
-from firstbad.errors import Unbuildable
-from firstbad.events import Event
-from firstbad.findings import Purpose
+from firstbad.host.files import sha256_of
 from firstbad.judging.bugs import Bug
 from firstbad.judging.likeness import same_bug
-from firstbad.judging.values import Leaf
 from firstbad.machine import Machine, cores
-from firstbad.profiles import failures_of
-from firstbad.repro.script import Repro
-from firstbad.running.job import Executor, Job, Outcome
-from firstbad.sources.wheels import sha256_of
-from firstbad.store.records import digest
+from firstbad.model.cell import Cell
+from firstbad.model.digest import digest
+from firstbad.model.errors import Unbuildable
+from firstbad.model.events import Event
+from firstbad.model.findings import Purpose
+from firstbad.model.lock import Lock
+from firstbad.model.outcome import Leaf, Outcome
+from firstbad.model.profile import failures_of
+from firstbad.repro.loading import Repro
+from firstbad.running.job import Executor, Job
 
 _MOST_REPAIRS = 8
 _WORTH_PREPARING = 1.0  # seconds; behind a shorter run there is nothing to hide
@@ -243,7 +243,7 @@ class Lab:
         cache = self.machine.cache
         for name in cache.store.samples(job.key):
             outcome = None if name in self._used else cache.store.get("outcomes", name, Outcome)
-            if outcome and outcome.holds_for(job) and all(map(self._has_blob, outcome.values.values())):
+            if outcome and job.could_give(outcome) and all(map(self._has_blob, outcome.values.values())):
                 return name, outcome
         return None
 

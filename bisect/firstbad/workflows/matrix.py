@@ -7,15 +7,16 @@ from pathlib import Path
 from packaging.version import InvalidVersion, Version
 
 from firstbad.envs.budget import Budget
-from firstbad.envs.cell import Cell
-from firstbad.errors import InputError, Unbuildable
-from firstbad.events import Listener
-from firstbad.findings import MatrixCell, MatrixFinding, Run, Signature
 from firstbad.judging import bugs
 from firstbad.judging.bugs import Bug, Failure
 from firstbad.judging.likeness import Groups, same_bug
-from firstbad.options import Options
-from firstbad.repro.script import Repro
+from firstbad.model.cell import Cell
+from firstbad.model.errors import InputError, Unbuildable
+from firstbad.model.events import Listener
+from firstbad.model.findings import MatrixCell, MatrixFinding, Run
+from firstbad.model.options import Options
+from firstbad.model.signature import Signature
+from firstbad.repro.loading import Repro
 from firstbad.search import covering, factors
 from firstbad.workflows.axes import Grid, shard_of
 from firstbad.workflows.lab import Trial

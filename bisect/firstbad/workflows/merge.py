@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from firstbad.errors import InputError
-from firstbad.findings import Finding, MatrixFinding, QualifyFinding
+from firstbad.model.errors import InputError
+from firstbad.model.findings import Finding, MatrixFinding, QualifyFinding
 from firstbad.workflows import matrix, qualify
 
 Shard = MatrixFinding | QualifyFinding

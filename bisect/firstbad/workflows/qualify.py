@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
-from firstbad.errors import InputError
-from firstbad.events import Listener
-from firstbad.findings import Entry, QualifyFinding
 from firstbad.judging.likeness import Groups
-from firstbad.options import Options
+from firstbad.model.errors import InputError
+from firstbad.model.events import Listener
+from firstbad.model.findings import Entry, QualifyFinding
+from firstbad.model.options import Options
 from firstbad.workflows.axes import Grid, shard_of
 from firstbad.workflows.evidence import name_of
 from firstbad.workflows.session import Session, open_session

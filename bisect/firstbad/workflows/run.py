@@ -4,13 +4,13 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from firstbad.errors import InputError
-from firstbad.events import Listener
-from firstbad.findings import RunFinding
 from firstbad.judging import bugs
 from firstbad.judging.bugs import AnyFailure, Bug, Failure
-from firstbad.options import Options
-from firstbad.repro.script import Repro
+from firstbad.model.errors import InputError
+from firstbad.model.events import Listener
+from firstbad.model.findings import RunFinding
+from firstbad.model.options import Options
+from firstbad.repro.loading import Repro
 from firstbad.running.local import LocalExecutor
 from firstbad.workflows import importing
 from firstbad.workflows.session import Session, open_session

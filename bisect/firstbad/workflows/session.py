@@ -12,17 +12,17 @@ from packaging.requirements import Requirement
 from firstbad import __version__
 from firstbad.envs.budget import Budget
 from firstbad.envs.planning import Planner
-from firstbad.errors import InputError, MachineError
-from firstbad.events import Listener
-from firstbad.findings import Finding, Verdict
 from firstbad.judging.bugs import AnyFailure, Bug
 from firstbad.judging.outputs import Comparer
 from firstbad.judging.values import Tolerance
 from firstbad.machine import Machine
-from firstbad.options import Options
-from firstbad.redaction import redact
-from firstbad.repro import script
-from firstbad.repro.script import Repro
+from firstbad.model.errors import InputError, MachineError
+from firstbad.model.events import Listener
+from firstbad.model.findings import Finding, Verdict
+from firstbad.model.options import Options
+from firstbad.model.redaction import redact
+from firstbad.repro import loading as script
+from firstbad.repro.loading import Repro
 from firstbad.repro.subject import subject_of
 from firstbad.running.job import Executor
 from firstbad.running.local import LocalExecutor

@@ -5,14 +5,14 @@ from typing import Literal
 
 from packaging.version import Version
 
-from firstbad.envs.cell import Cell
-from firstbad.findings import Verdict
 from firstbad.judging import bugs
 from firstbad.judging.likeness import same_bug
-from firstbad.repro.script import Repro
+from firstbad.model import tags
+from firstbad.model.build import Build
+from firstbad.model.cell import Cell
+from firstbad.model.findings import Verdict
+from firstbad.repro.loading import Repro
 from firstbad.search import edges
-from firstbad.sources import tags
-from firstbad.sources.builds import Build
 from firstbad.workflows.axes import Grid
 from firstbad.workflows.bisection.line import Line
 from firstbad.workflows.lab import Trial

@@ -10,13 +10,14 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, StringConstraints
 
-from firstbad.errors import InputError
-from firstbad.findings import Entry
-from firstbad.options import Axes, Options, Requirements, Settings, Strict, Text, validate
-from firstbad.profiles import Profiles
-from firstbad.repro import script
-from firstbad.repro.script import Repro
-from firstbad.repro.text import read_text
+from firstbad.model.checks import Axes, Requirements, Text
+from firstbad.model.errors import InputError
+from firstbad.model.findings import Entry
+from firstbad.model.options import Options, Settings, Strict, validate
+from firstbad.model.profile import Profiles
+from firstbad.repro import loading as script
+from firstbad.repro.loading import Repro
+from firstbad.textfiles import read_text
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 

@@ -1,6 +1,6 @@
 """Lays a finding out as blocks, once for every format."""
 
-from firstbad import findings
+from firstbad.model import findings
 from firstbad.reports.blocks import Cell, Report, Section, bullets, code, section
 from firstbad.reports.layout import bisection, matrix, pairs, qualification, single
 from firstbad.reports.layout.parts import runs_table

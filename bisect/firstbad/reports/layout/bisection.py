@@ -2,7 +2,7 @@
 
 from itertools import groupby
 
-from firstbad.findings import BisectFinding, Effect, Run, Stage, Step
+from firstbad.model.findings import BisectFinding, Effect, Run, Stage, Step
 from firstbad.reports.blocks import Cell, Row, Section, Stop, Timeline, code, facts, row, section, table
 from firstbad.reports.layout import parts
 from firstbad.reports.text import count

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from firstbad.findings import MatrixCell, MatrixFinding
+from firstbad.model.findings import MatrixCell, MatrixFinding
 from firstbad.reports.blocks import Cell, Facts, Row, Section, Table, Tone, facts, row, section, table
 from firstbad.reports.layout import parts
 from firstbad.reports.text import count, size

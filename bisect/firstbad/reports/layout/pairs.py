@@ -1,6 +1,6 @@
 """The layouts of findings that compare two sides: diff, confirm and drift."""
 
-from firstbad.findings import ConfirmFinding, DiffFinding, DriftFinding, Run
+from firstbad.model.findings import ConfirmFinding, DiffFinding, DriftFinding, Run
 from firstbad.reports.blocks import Cell, Section, Table, bullets, code, facts, row, section, table
 from firstbad.reports.layout import parts
 

@@ -7,7 +7,8 @@ from string import ascii_uppercase
 
 from pydantic import JsonValue
 
-from firstbad.findings import Cause, Difference, Finding, Run, Signature, Verdict
+from firstbad.model.findings import Cause, Difference, Finding, Run, Verdict
+from firstbad.model.signature import Signature
 from firstbad.reports.blocks import Block, Cell, Code, Table, Tone, bullets, code, facts, row, table
 from firstbad.reports.text import count
 

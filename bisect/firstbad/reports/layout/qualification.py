@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from firstbad.findings import Entry, QualifyFinding
+from firstbad.model.findings import Entry, QualifyFinding
 from firstbad.reports.blocks import Block, Cell, Section, Table, Tone, facts, row, section, table
 from firstbad.reports.layout import parts
 

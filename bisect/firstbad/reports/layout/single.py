@@ -1,6 +1,6 @@
 """The layouts of findings about one thing: a run, or an imported bug report."""
 
-from firstbad.findings import ImportFinding, Run, RunFinding
+from firstbad.model.findings import ImportFinding, Run, RunFinding
 from firstbad.reports.blocks import Cell, Facts, Section, bullets, code, facts, row, section, table
 from firstbad.reports.layout import parts
 from firstbad.reports.text import size

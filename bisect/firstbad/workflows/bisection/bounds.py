@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from firstbad.model.build import Build
 from firstbad.search.edges import Edge
-from firstbad.sources.builds import Build
 from firstbad.workflows.bisection.line import Line
 from firstbad.workflows.lab import Trial
 

@@ -8,14 +8,14 @@ from functools import partial
 from itertools import pairwise
 from typing import TypeVar
 
-from firstbad.findings import Signature
+from firstbad.host.peeking import Peeker, Question, is_small
 from firstbad.judging import clues
 from firstbad.judging.clues import Place
 from firstbad.machine import Machine
+from firstbad.model.build import Build
+from firstbad.model.release import File
+from firstbad.model.signature import Signature
 from firstbad.search.edges import Verdicts, open_spans
-from firstbad.sources.builds import Build
-from firstbad.sources.index import File
-from firstbad.sources.peeking import Peeker, Question, is_small
 
 T = TypeVar("T")
 

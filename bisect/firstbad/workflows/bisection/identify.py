@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from firstbad.envs import healing
-from firstbad.findings import Signature
 from firstbad.judging import bugs
 from firstbad.judging.bugs import Behaviour, Failure
+from firstbad.model.signature import Signature
 from firstbad.search import edges
 from firstbad.search.edges import History, Verdicts
 from firstbad.workflows.bisection.line import Line

@@ -4,14 +4,14 @@ import math
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from firstbad.envs.cell import Cell
-from firstbad.events import Event
-from firstbad.findings import Purpose, Stage, Step, Verdict
 from firstbad.judging.bugs import AnyFailure, Bug
-from firstbad.repro.script import Repro
+from firstbad.model.build import Build
+from firstbad.model.cell import Cell
+from firstbad.model.events import Event
+from firstbad.model.findings import Purpose, Stage, Step, Verdict
+from firstbad.repro.loading import Repro
 from firstbad.search import edges
 from firstbad.search.edges import History, Verdicts
-from firstbad.sources.builds import Build
 from firstbad.workflows.bisection.hints import Hints
 from firstbad.workflows.lab import Trial
 from firstbad.workflows.session import Session

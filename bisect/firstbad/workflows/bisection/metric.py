@@ -4,12 +4,12 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from firstbad.envs.cell import Cell
-from firstbad.findings import Effect, Purpose, Verdict
-from firstbad.running.job import Outcome
+from firstbad.model.cell import Cell
+from firstbad.model.digest import digest
+from firstbad.model.findings import Effect, Purpose, Verdict
+from firstbad.model.outcome import Outcome
 from firstbad.search.edges import Edge, Window
 from firstbad.search.shift import Shift, find_shift
-from firstbad.store.records import digest
 from firstbad.workflows.bisection.identify import NoAnswer
 from firstbad.workflows.bisection.line import Line
 from firstbad.workflows.bisection.watched import require_values

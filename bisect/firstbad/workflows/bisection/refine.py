@@ -2,13 +2,13 @@
 
 from datetime import timedelta
 
-from firstbad.events import Event
+from firstbad.host.wheels import commit_in
+from firstbad.model.build import Build
+from firstbad.model.events import Event
 from firstbad.search import edges
 from firstbad.search.edges import Edge, History, Verdicts
 from firstbad.sources import nightlies
-from firstbad.sources.builds import Build
 from firstbad.sources.finder import Finder
-from firstbad.sources.wheels import commit_in
 from firstbad.workflows.bisection import flaky
 from firstbad.workflows.bisection.bounds import Bound
 from firstbad.workflows.bisection.line import Line

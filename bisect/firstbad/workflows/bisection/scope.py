@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
-from firstbad.errors import InputError
-from firstbad.repro.script import Repro
-from firstbad.sources.builds import Build
+from firstbad.model.build import Build
+from firstbad.model.errors import InputError
+from firstbad.model.release import is_pin
+from firstbad.repro.loading import Repro
 from firstbad.sources.finder import Finder
-from firstbad.sources.index import is_pin
 from firstbad.workflows.bisection.identify import Marks
 from firstbad.workflows.bisection.line import Line
 from firstbad.workflows.session import Session

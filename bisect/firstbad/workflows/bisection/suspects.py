@@ -4,9 +4,9 @@ from pathlib import Path
 
 from firstbad.envs import integrity
 from firstbad.envs.environments import Environments
-from firstbad.findings import Suspect
 from firstbad.judging import suspects
-from firstbad.store.records import digest
+from firstbad.model.digest import digest
+from firstbad.model.findings import Suspect
 from firstbad.workflows.bisection.bounds import Bound
 
 

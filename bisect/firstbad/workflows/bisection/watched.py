@@ -1,10 +1,10 @@
 """Bisects a watched value: every place in the range where it changes."""
 
-from firstbad.errors import InputError
-from firstbad.findings import Change
 from firstbad.judging.bugs import Behaviour
 from firstbad.judging.outputs import Comparer
-from firstbad.running.job import Outcome
+from firstbad.model.errors import InputError
+from firstbad.model.findings import Change
+from firstbad.model.outcome import Outcome
 from firstbad.search import edges
 from firstbad.search.edges import Edge, History, Verdicts, Window
 from firstbad.workflows.bisection.identify import Marks, NoAnswer, check_good, not_reproduced

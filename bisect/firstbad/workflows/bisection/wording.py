@@ -2,7 +2,7 @@
 
 import re
 
-from firstbad.findings import BisectFinding, Cause
+from firstbad.model.findings import BisectFinding, Cause
 from firstbad.workflows.bisection.bounds import Bound
 
 

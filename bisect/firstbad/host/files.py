@@ -1,0 +1,65 @@
+"""Writing, measuring and removing files, while other commands do the same."""
+
+import hashlib
+import os
+import shutil
+import stat
+import uuid
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        draft.write_bytes(data)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def remove(path: Path) -> None:
+    """Remove a file or tree, also one whose folders a script made unreadable, or nested beyond any path's length."""
+    if not path.is_dir() or path.is_symlink():
+        path.unlink(missing_ok=True)
+        return
+    with suppress(RecursionError):
+        shutil.rmtree(path, ignore_errors=True)
+    if path.exists():
+        _flatten(path)
+        shutil.rmtree(path, ignore_errors=True)
+
+
+def _flatten(top: Path) -> None:
+    """Unlock every folder below `top`, and make it a child of `top`."""
+    with suppress(OSError):
+        top.chmod(stat.S_IRWXU)
+        pending = [top]
+        while pending:
+            for child in list(pending.pop().iterdir()):
+                if not child.is_symlink() and child.is_dir():
+                    child.chmod(stat.S_IRWXU)
+                    pending.append(child.rename(top / uuid.uuid4().hex))
+
+
+def walk(folder: Path | str) -> Iterator[tuple[str, os.stat_result]]:
+    """Every file and link below `folder`. Files may vanish meanwhile."""
+    with suppress(FileNotFoundError, NotADirectoryError, PermissionError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                yield from walk(entry.path)
+            else:
+                with suppress(FileNotFoundError):
+                    yield entry.path, entry.stat(follow_symlinks=False)
+
+
+def disk_size(*folders: Path) -> int:
+    """Bytes in `folders`, counting a hard-linked file once."""
+    return sum({status.st_ino: status.st_size for folder in folders for _, status in walk(folder)}.values())

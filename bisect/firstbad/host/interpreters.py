@@ -1,0 +1,133 @@
+"""CPython interpreters: those on the machine, else fetched from conda-forge."""
+
+import os
+import re
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+
+from packaging.version import Version
+
+from firstbad.host.cache import Cache
+from firstbad.host.files import remove
+from firstbad.model.digest import digest
+from firstbad.model.errors import MachineError, Unbuildable
+from firstbad.model.events import Event, Listener
+from firstbad.model.python import OLDEST_PYTHON, Interpreter
+
+# Python 2 gets asked too. An interpreter without these modules would fail scripts for its own reasons.
+_QUESTION = """
+import ctypes, platform, ssl, sys, sysconfig, zlib
+assert platform.python_implementation() == "CPython" and not sysconfig.get_config_var("Py_GIL_DISABLED")
+assert sys.version_info.releaselevel == "final"
+print(platform.python_version())
+"""
+_NO_SUCH_PYTHON = 3
+
+
+class Interpreters:
+    def __init__(self, cache: Cache, offline: bool, listener: Listener) -> None:
+        self._cache = cache
+        self._offline = offline
+        self._listener = listener
+        self._lock = threading.Lock()
+        self._chosen: dict[str, Interpreter] = {}
+
+    @cached_property
+    def installed(self) -> list[Interpreter]:
+        """Newest first. Fetched ones are left out, or each fetch would change the next command's plan."""
+        with ThreadPoolExecutor(4) as pool:
+            found = filter(None, pool.map(self._inspect, dict.fromkeys(path.resolve() for path in _candidates())))
+        usable = [each for each in found if Version(each.version) >= Version(f"3.{OLDEST_PYTHON}")]
+        return sorted(usable, key=lambda each: Version(each.version), reverse=True)
+
+    def get(self, request: str) -> Interpreter:
+        """An interpreter for "3.10" or "3.10.13"."""
+        with self._lock:
+            if request not in self._chosen:
+                self._chosen[request] = self.at_hand(request) or self._fetch(request)
+            return self._chosen[request]
+
+    def at_hand(self, request: str) -> Interpreter | None:
+        return next((each for each in chain(self.installed, self._fetched()) if each.satisfies(request)), None)
+
+    def _inspect(self, path: Path) -> Interpreter | None:
+        if not os.access(path, os.X_OK):
+            return None
+        key = digest(path, path.stat().st_mtime_ns)
+        version = self._cache.store.get("interpreters", key, str)
+        if version is None:
+            try:
+                answer = subprocess.run([path, "-E", "-S", "-c", _QUESTION], capture_output=True, cwd="/", timeout=60)
+            except (OSError, subprocess.TimeoutExpired):
+                return None
+            if answer.returncode < 0:
+                return None
+            version = answer.stdout.decode().strip().rstrip("+")
+            self._cache.store.put("interpreters", key, version)
+        return Interpreter(version, path) if re.fullmatch(r"\d+\.\d+\.\d+", version) else None
+
+    def _fetched(self) -> Iterator[Interpreter]:
+        for marker in sorted(self._cache.pythons.glob("*/.complete")):
+            if found := self._inspect((marker.parent / "bin" / "python").resolve()):
+                yield found
+
+    def _fetch(self, request: str) -> Interpreter:
+        if self._offline:
+            raise MachineError(f"Python {request} is not on this machine.", "Run once without --offline.")
+        self._listener(Event("news", f"Fetching Python {request} from conda-forge."))
+        prefix = self._cache.pythons / request
+        with self._cache.exclusive(f"python-{request}"), self._cache.scratch() as scratch:
+            if not (prefix / ".complete").exists():
+                remove(prefix)
+                _install(request, prefix, scratch)
+                (prefix / ".complete").touch()
+        found = self._inspect((prefix / "bin" / "python").resolve())
+        if not found:
+            remove(prefix)
+            raise MachineError(f"The Python {request} from conda-forge does not start.", "Install one yourself.")
+        return found
+
+
+def _install(request: str, prefix: Path, scratch: Path) -> None:
+    # In a process of its own: rattler's threads can crash an interpreter that is shutting down.
+    program = [
+        sys.executable,
+        "-P",
+        str(Path(__file__).with_name("conda.py")),
+        request,
+        str(prefix),
+        str(scratch),
+    ]
+    done = subprocess.run(program, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    if done.returncode == _NO_SUCH_PYTHON:
+        raise Unbuildable(f"Python {request} is neither on this machine nor on conda-forge.")
+    if done.returncode:
+        why = (done.stderr.strip().splitlines() or ["it was interrupted"])[-1]
+        raise MachineError(
+            f"Cannot fetch Python {request} from conda-forge: {why}.",
+            "Install it with pyenv or uv, or pass --python.",
+        )
+
+
+def _candidates() -> Iterator[Path]:
+    environment, home = os.environ.get, Path.home()
+    if only := environment("FIRSTBAD_PYTHONS"):
+        yield from map(Path, only.split(os.pathsep))
+        return
+    data = Path(environment("XDG_DATA_HOME") or home / ".local" / "share")
+    managers = [
+        Path(environment("PYENV_ROOT") or home / ".pyenv") / "versions",
+        Path(environment("UV_PYTHON_INSTALL_DIR") or data / "uv" / "python"),
+    ]
+    # A shim picks its interpreter by the working folder, so it is no interpreter of its own.
+    on_path = [Path(folder) for folder in os.get_exec_path() if os.path.isabs(folder) and "shims" not in folder]
+    for folder in (*(each for root in managers for each in sorted(root.glob("*/bin"))), *on_path):
+        if os.access(folder, os.R_OK | os.X_OK) and not (folder.parent / "pyvenv.cfg").exists():
+            yield from (path for path in sorted(folder.glob("python3*")) if re.fullmatch(r"python3(\.\d+)?", path.name))
+    yield Path(getattr(sys, "_base_executable", sys.executable))

@@ -1,0 +1,151 @@
+"""What a command may see and touch, and the command line that holds it to that."""
+
+import json
+import os
+import pwd
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from firstbad.model.errors import MachineError
+
+_KEEPER = Path(__file__).with_name("keeper.py")
+_PYTHON = Path(os.path.realpath(getattr(sys, "_base_executable", sys.executable)))
+# Homes hold secrets, and a read-only mount does not stop a connection to a socket under /run or /tmp.
+_PRIVATE = ("/home", "/root", "/run", "/var/run", "/var/tmp", "/mnt", "/media")
+
+
+@dataclass(frozen=True)
+class View:
+    scratch: Path  # becomes /tmp
+    readable: Sequence[Path] = ()  # wanted even if they lie in a hidden folder
+    writable: Sequence[Path] = ()
+    hidden: Sequence[Path] = ()
+    network: bool = False
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: Sequence[str]
+    view: View
+    folder: Path  # as the command sees it
+    env: dict[str, str] = field(default_factory=dict)
+    nice: int = 0
+    threads: int = 0  # a cap on processes and threads together, or 0
+    interactive: bool = False
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    kind: str  # "bubblewrap", "unshare" or "none"
+
+    @property
+    def isolates(self) -> bool:
+        return self.kind != "none"
+
+    def inside(self, scratch: Path) -> Path:
+        """Where a command finds its scratch folder. Old Ray ignores TMPDIR, and sockets need short paths."""
+        return Path("/tmp") if self.isolates else scratch
+
+    def argv(self, command: Command, lifeline: int, report: int) -> list[str]:
+        mounts = _mounts(command.view)
+        plan = {
+            "command": list(command.argv),
+            "folder": str(command.folder),
+            "mounts": mounts if self.kind == "unshare" else [],
+            "network": command.view.network,
+            "nice": command.nice,
+            # Outside a user namespace the cap would count the user's other processes too.
+            "threads": command.threads if self.isolates else 0,
+            "interactive": command.interactive,
+            "lifeline": lifeline,
+            "report": report,
+        }
+        keeper = [str(_PYTHON), "-I", "-S", "-B", str(_KEEPER), json.dumps(plan)]
+        if self.kind == "bubblewrap":
+            return [*_bubblewrap(mounts, command.view.network), *keeper]
+        if self.kind == "unshare":
+            return [*_unshare(command.view.network), *keeper]
+        return keeper
+
+
+def _mounts(view: View) -> list[list[str]]:
+    """[kind, source, target], parents before their children."""
+    homes = [Path.home(), *(Path(user.pw_dir) for user in pwd.getpwall() if user.pw_uid == os.getuid())]
+    private = {path.resolve() for path in (*map(Path, _PRIVATE), *homes, *view.hidden) if os.path.isdir(path)}
+    private = {path for path in private if len(path.parts) > 1 and path.parts[1] not in ("tmp", "usr", "bin")}
+    hidden = [path for path in private if not private.intersection(path.parents)]
+    wanted = {*view.readable, _KEEPER, _PYTHON.parent.parent}
+    if view.network:
+        wanted.add(Path("/etc/resolv.conf").resolve())
+    covers = {Path("/tmp"), *hidden}
+    readable = {path for path in wanted if os.path.exists(path) and covers.intersection(path.parents)}
+    mounts = [
+        *(["hide", "", str(path)] for path in hidden),
+        ["write", str(view.scratch), "/tmp"],
+        *(["read", str(path), str(path)] for path in readable if not readable.intersection(path.parents)),
+        *(["write", str(path), str(path)] for path in view.writable),
+    ]
+    return sorted(mounts, key=lambda mount: Path(mount[2]).parts)
+
+
+def _bubblewrap(mounts: list[list[str]], network: bool) -> list[str]:
+    argv = [
+        shutil.which("bwrap") or "bwrap",
+        "--unshare-user",
+        "--unshare-pid",
+        "--unshare-ipc",
+        "--as-pid-1",
+    ]
+    argv += [] if network else ["--unshare-net", "--unshare-uts", "--hostname", "localhost"]
+    argv += ["--cap-drop", "ALL", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+    argv += ["--ro-bind", "/proc/sys", "/proc/sys"]
+    for kind, source, target in mounts:
+        argv += {"hide": ["--tmpfs"], "read": ["--ro-bind", source], "write": ["--bind", source]}[kind]
+        argv.append(target)
+    for kind, _, target in mounts:
+        argv += ["--remount-ro", target] if kind == "hide" else []
+    return [*argv, "--chdir", "/", "--"]
+
+
+def _unshare(network: bool) -> list[str]:
+    argv = [shutil.which("unshare") or "unshare", "--user", "--map-root-user", "--mount", "--ipc"]
+    return [
+        *argv,
+        "--pid",
+        "--fork",
+        "--kill-child",
+        "--mount-proc",
+        *([] if network else ["--net", "--uts"]),
+    ]
+
+
+@cache
+def choose(wanted: str) -> Sandbox:
+    """The best sandbox that works here. Containers and security policies often forbid what is installed."""
+    for kind in ("bubblewrap", "unshare", "none") if wanted == "auto" else (wanted,):
+        if kind == "none" or _works(Sandbox(kind)):
+            return Sandbox(kind)
+    raise MachineError(f"The {wanted} sandbox does not work on this machine.", "Leave out --sandbox.")
+
+
+def _works(sandbox: Sandbox) -> bool:
+    lifeline, held = os.pipe()
+    answer, report = os.pipe()
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            command = Command(["/bin/sh", "-c", "exit 7"], View(Path(scratch)), Path("/"))
+            argv = sandbox.argv(command, lifeline, report)
+            subprocess.run(argv, pass_fds=(lifeline, report), capture_output=True, check=True, timeout=60)
+        os.set_blocking(answer, False)
+        return b'"code": 7' in os.read(answer, 4096)
+    except (FileNotFoundError, PermissionError, BlockingIOError, subprocess.SubprocessError):
+        return False
+    finally:
+        for end in (lifeline, held, answer, report):
+            os.close(end)

@@ -1,0 +1,170 @@
+"""The one place that starts a sandboxed command, reads it, times it and stops it."""
+
+import json
+import os
+import selectors
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+
+import psutil
+
+from firstbad.host.sandbox import Command, Sandbox
+from firstbad.model.errors import Cancelled, MachineError
+
+_TICK = 0.1
+
+
+@dataclass(frozen=True)
+class Usage:
+    seconds: float
+    memory: int
+    processes: int
+
+
+@dataclass(frozen=True)
+class Ending:
+    code: int | None  # negative for a signal; None if it was stopped, or if its keeper was killed
+    seconds: float
+    peak_memory: int
+    stopped: str | None  # what `check` returned
+
+
+def supervise(
+    sandbox: Sandbox,
+    command: Command,
+    *,
+    output: Callable[[bytes, bool], None],
+    cancel: threading.Event,
+    check: Callable[[Usage], str | None] | None = None,
+    last_words: bool = False,
+) -> Ending:
+    """Run `command` until it ends or `check` gives a reason to stop it.
+
+    `output` gets each chunk and whether it came from standard output. With `last_words`, the command gets
+    SIGUSR2 and a moment to answer before it is stopped.
+    """
+    started = time.monotonic()
+    stopped, peak, next_check = None, 0, started + _TICK
+    with _start(sandbox, command) as (process, report), selectors.DefaultSelector() as streams:
+        for stream in filter(None, (process.stdout, process.stderr)):
+            streams.register(stream, selectors.EVENT_READ, stream is process.stdout)
+        streams.register(report, selectors.EVENT_READ)
+        while not stopped and not _pump(streams, output, _TICK):
+            if cancel.is_set():
+                raise Cancelled
+            if check and (now := time.monotonic()) >= next_check:
+                family = _descendants(process.pid)
+                usage = _usage(family[1:] if sandbox.isolates else family, now - started)  # less the keeper
+                peak, next_check = max(peak, usage.memory), time.monotonic() + _TICK
+                stopped = check(usage)
+        seconds = time.monotonic() - started
+        if stopped and last_words:
+            _ask_for_stack(process.pid, command.argv[0])
+        streams.unregister(report)
+        _drain(streams, output)
+        told = {} if stopped else json.loads(os.read(report, 4096).partition(b"\n")[0] or b"{}")
+    if "error" in told:
+        raise MachineError(f"Cannot start {command.argv[0]}: {told['error']}.", "Try `firstbad cache prune`.")
+    return Ending(told.get("code"), told.get("seconds", seconds), max(peak, told.get("peak", 0)), stopped)
+
+
+@contextmanager
+def _start(sandbox: Sandbox, command: Command) -> Iterator[tuple[subprocess.Popen[bytes], int]]:
+    lifeline, held = os.pipe()
+    answer, report = os.pipe()
+    pipe = None if command.interactive else subprocess.PIPE
+    with ExitStack() as afterwards:
+        afterwards.callback(os.close, answer)
+        try:
+            process = subprocess.Popen(
+                sandbox.argv(command, lifeline, report),
+                env=command.env,
+                cwd="/",
+                stdin=None if command.interactive else subprocess.DEVNULL,
+                stdout=pipe,
+                stderr=pipe,
+                pass_fds=(lifeline, report),
+                start_new_session=not command.interactive,
+            )
+            afterwards.enter_context(process)
+            afterwards.callback(_finish, process, sandbox, command)
+        finally:
+            afterwards.callback(os.close, held)
+            os.close(lifeline)
+            os.close(report)
+        yield process, answer
+
+
+def _finish(process: subprocess.Popen[bytes], sandbox: Sandbox, command: Command) -> None:
+    """The lifeline is cut, so the keeper is leaving. Force is for a keeper that was itself stopped or killed."""
+    try:
+        process.wait(10)
+    except subprocess.TimeoutExpired:
+        _kill(_descendants(process.pid))
+        process.kill()
+    if process.returncode != 0 and not sandbox.isolates:
+        _kill(_strays(command))
+
+
+def _strays(command: Command) -> list[psutil.Process]:
+    """With neither a namespace nor a keeper, only its variables tell that a process was this command's."""
+    scratch = str(command.view.scratch)
+    return [each for each in psutil.process_iter(["environ"]) if (each.info["environ"] or {}).get("TMPDIR") == scratch]
+
+
+def _kill(processes: list[psutil.Process]) -> None:
+    for each in processes:
+        with suppress(psutil.Error):
+            each.kill()
+
+
+def _pump(streams: selectors.BaseSelector, output: Callable[[bytes, bool], None], wait: float) -> bool:
+    """Pass on what there is to read. True once the keeper has spoken or died."""
+    ended = False
+    for key, _ in streams.select(wait):
+        if key.data is None:
+            ended = True
+        elif chunk := os.read(key.fd, 2**16):
+            output(chunk, key.data)
+        else:
+            streams.unregister(key.fileobj)
+    return ended
+
+
+def _drain(streams: selectors.BaseSelector, output: Callable[[bytes, bool], None]) -> None:
+    """Read what is in the pipes. A daemon may hold them open, or write for ever, so there is no waiting."""
+    for _ in range(32):
+        if streams.get_map() and streams.select(0):
+            _pump(streams, output, 0)
+
+
+def _descendants(pid: int) -> list[psutil.Process]:
+    try:
+        return psutil.Process(pid).children(recursive=True)
+    except psutil.Error:
+        return []
+
+
+def _usage(processes: list[psutil.Process], seconds: float) -> Usage:
+    """Memory counts each process's own pages, and shared ones (libraries, Ray's object store) once."""
+    own = shared = 0
+    for each in processes:
+        with suppress(psutil.Error):
+            memory = each.memory_info()
+            own += memory.rss - getattr(memory, "shared", 0)
+            shared = max(shared, getattr(memory, "shared", 0))
+    return Usage(seconds, own + shared, len(processes))
+
+
+def _ask_for_stack(pid: int, program: str) -> None:
+    for each in _descendants(pid):
+        with suppress(psutil.Error):
+            if each.cmdline()[:1] == [program]:
+                each.send_signal(signal.SIGUSR2)
+                time.sleep(_TICK)
+                return

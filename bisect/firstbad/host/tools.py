@@ -1,0 +1,201 @@
+"""Runs uv and pip. They get a sandbox too, since building an sdist runs a stranger's code."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from datetime import date
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from packaging.specifiers import SpecifierSet
+from uv import find_uv_bin
+
+from firstbad.host import uv_cache
+from firstbad.host.addresses import Indexes
+from firstbad.host.capped import Capped
+from firstbad.host.complaints import Damaged, ToolFailed, disk_is_full, understand
+from firstbad.host.files import remove
+from firstbad.host.sandbox import Command, View
+from firstbad.host.supervise import supervise
+from firstbad.judging.noise import plain
+from firstbad.machine import Machine
+from firstbad.model.days import end_of
+from firstbad.model.errors import Cancelled, MachineError
+from firstbad.model.python import Interpreter
+
+_PASSED_ON = re.compile(
+    r"(?i:(https?|no|all)_proxy)|SSL_(CERT_FILE|CERT_DIR|CLIENT_CERT)|(REQUESTS|CURL)_CA_BUNDLE|PIP_CERT|NETRC"
+    r"|UV_(HTTP_TIMEOUT|HTTP_RETRIES|SYSTEM_CERTS|NATIVE_TLS|INSECURE_HOST|CONCURRENT_\w+)|PIP_TRUSTED_HOST"
+)
+_LONGEST = 3600
+_PAUSE = 2.0
+# The default way to build an sdist needs a setuptools of February 2019.
+_FIRST_BUILD_TOOLS = date(2019, 3, 1)
+
+
+def cutoff_options(day: date | None, exempt: Sequence[str] = ()) -> list[str]:
+    if day is None:
+        return []
+    overrides = dict.fromkeys(exempt, "false")
+    if day < _FIRST_BUILD_TOOLS:
+        overrides.setdefault("setuptools", end_of(_FIRST_BUILD_TOOLS).isoformat())
+    per_package = (f"--exclude-newer-package={name}={value}" for name, value in overrides.items())
+    return [f"--exclude-newer={end_of(day).isoformat()}", *per_package]
+
+
+class Tools:
+    def __init__(self, machine: Machine, indexes: Indexes | None = None) -> None:
+        self._machine = machine
+        self._indexes = indexes or machine.indexes
+        self.uv_path = Path(find_uv_bin()).resolve()
+
+    def uv(
+        self,
+        arguments: Sequence[str],
+        scratch: Path,
+        interpreter: Interpreter | None = None,
+        readable: Sequence[Path] = (),
+    ) -> str:
+        """Run uv in `scratch`, and give its output."""
+        python = ["--python", str(interpreter.path)] if interpreter and "--python" not in arguments else []
+        return self.run([str(self.uv_path), *arguments, *python], scratch, interpreter, readable)
+
+    def run(
+        self,
+        argv: Sequence[str],
+        scratch: Path,
+        interpreter: Interpreter | None,
+        readable: Sequence[Path] = (),
+    ) -> str:
+        return self.run_all([argv], scratch, interpreter, readable)
+
+    def run_all(
+        self,
+        steps: Sequence[Sequence[str]],
+        scratch: Path,
+        interpreter: Interpreter | None,
+        readable: Sequence[Path] = (),
+    ) -> str:
+        """After trouble or damage, start again from the first step: uv takes half an installation for a whole one.
+
+        Raises ToolFailed only where a package is at fault.
+        """
+
+        def attempt() -> str:
+            return "".join(self._attempt(self._command(argv, scratch, interpreter, readable)) for argv in steps)
+
+        try:
+            return attempt()
+        except Damaged as damage:
+            return self._with_new_copies(attempt, damage, interpreter)
+        except MachineError:
+            if self._machine.options.offline:
+                raise
+        if self._machine.cancel.wait(_PAUSE):
+            raise Cancelled
+        return attempt()
+
+    def forget(self, names: Sequence[str]) -> None:
+        """Drop these packages from uv's cache; with no names, all of it."""
+        for name in names:
+            uv_cache.drop_package(self._machine.cache, name)
+        if not names:
+            with self._machine.cache.scratch() as scratch:  # uv waits for its other users
+                self._attempt(self._command([str(self.uv_path), "cache", "clean"], scratch, None, ()))
+
+    def _with_new_copies(self, attempt: Callable[[], str], damage: Damaged, interpreter: Interpreter | None) -> str:
+        """An installer stops at the first flaw that it meets, so there may be several, one after another."""
+        renewed = set()
+        while damage.name not in renewed:
+            renewed.add(damage.name)
+            if "DO NOT MATCH THE HASHES" in damage.output:  # pip's words, and it cannot forget a single download
+                remove(self._machine.cache.pip)
+            else:
+                self.forget([damage.name] if damage.name else [])
+            try:
+                return attempt()
+            except Damaged as further:
+                damage = further
+        if damage.wrong_file or not damage.name:
+            raise damage
+        self._check_served(damage, interpreter)
+        raise ToolFailed(damage.output)
+
+    def _check_served(self, damage: Damaged, interpreter: Interpreter | None) -> None:
+        """uv unpacks as it downloads, so it meets a flaw before it can tell whether the hash is the listed one."""
+        machine = self._machine
+        for release in machine.catalogue.matching(damage.name or "", SpecifierSet(f"==={damage.version}"), None):
+            named = [file for file in release.files if file.filename in damage.output]
+            wheel = release.wheel(interpreter.minor if interpreter else None)
+            for file in named or ([wheel] if wheel else release.files):
+                if not file.url.startswith("file:"):
+                    machine.wheels.check_served(file.url, file.sha256, damage.in_metadata)
+
+    def _command(
+        self, argv: Sequence[str], scratch: Path, interpreter: Interpreter | None, readable: Sequence[Path]
+    ) -> Command:
+        machine = self._machine
+        inside = machine.sandbox.inside(scratch)
+        passed = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
+        if (netrc := Path.home() / ".netrc").is_file():
+            passed.setdefault("NETRC", str(netrc))
+        view = View(
+            scratch,
+            readable=[
+                self.uv_path,
+                machine.cache.wheels,
+                *readable,
+                *([interpreter.prefix] if interpreter else []),
+                *(Path(value) for value in passed.values() if value.startswith("/")),
+                *self._local_indexes(),
+            ],
+            writable=[machine.cache.site],
+            hidden=[machine.cache.root],
+            network=not machine.options.offline,
+        )
+        env = passed | self._variables(inside) | uv_cache.configure(self._indexes, scratch, inside)
+        return Command(argv, view, inside, env, nice=19 if machine.in_background else 0)
+
+    def _attempt(self, command: Command) -> str:
+        machine, log = self._machine, Capped()
+        ending = supervise(
+            machine.sandbox,
+            command,
+            output=lambda chunk, _: log.add(chunk),
+            cancel=machine.cancel,
+            check=lambda usage: "slow" if usage.seconds > _LONGEST else None,
+        )
+        output = self._scrub(log.text())
+        if ending.code == 0:
+            return output
+        raise disk_is_full() if machine.cache.is_full() else understand(ending.code, output, machine.options.offline)
+
+    def _variables(self, inside: Path) -> dict[str, str]:
+        machine = self._machine
+        return {
+            "PATH": "/usr/local/bin:/usr/bin:/bin",
+            "HOME": str(inside),
+            "TMPDIR": str(inside),
+            "LANG": "C.UTF-8",
+            "NO_COLOR": "1",
+            "UV_NO_WRAP": "1",
+            "UV_NO_PROGRESS": "1",
+            "UV_PYTHON_DOWNLOADS": "never",
+            "UV_LINK_MODE": "hardlink",
+            "UV_OFFLINE": str(int(machine.options.offline)),
+            "UV_CACHE_DIR": str(machine.cache.uv),
+            "PIP_CONFIG_FILE": os.devnull,
+            "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+            "PIP_CACHE_DIR": str(machine.cache.pip),
+            "PIP_INDEX_URL": self._indexes.urls[0],
+            "PIP_EXTRA_INDEX_URL": " ".join(self._indexes.urls[1:]),
+        }
+
+    def _local_indexes(self) -> list[Path]:
+        """With their parents, since a page's links often lead to a folder beside the index."""
+        folders = [Path(unquote(urlsplit(url).path)) for url in self._indexes.urls if url.startswith("file:")]
+        return [each if each.parent in (Path.home(), Path("/tmp")) else each.parent for each in folders]
+
+    def _scrub(self, text: str) -> str:
+        text = self._indexes.conceal(plain(text))
+        return text.replace(str(self._machine.cache.root), "<cache>").replace(f"{Path.home()}/", "~/")

@@ -1,0 +1,92 @@
+"""GitHub's JSON for an issue, from the REST API or the `gh` command, as the text of a thread."""
+
+import json
+import re
+
+from pydantic import AliasChoices, BaseModel, Field, ValidationError, field_validator
+
+from firstbad.model.errors import InputError
+
+SIZE_LIMIT = 5 * 2**20
+
+_SAVE_AGAIN = "Save it with `gh issue view NUMBER --json title,body,comments,url`."
+_REPOSITORY = re.compile(r"/([\w.-]{1,100})/([\w.-]{1,100})/(?:issues|pulls?)/\d+$")
+_JSON_START = re.compile(r'\s*+(?:```\w*+\s*+|//.*+\s*+)?(?P<value>(?:\[\s*+)*+\{\s*+(?:"|//))')
+
+
+def too_large() -> InputError:
+    return InputError(
+        f"The report is larger than {SIZE_LIMIT // 2**20} MB.",
+        "Save its script, versions and traceback in a smaller file.",
+    )
+
+
+class Author(BaseModel):
+    login: str = ""
+
+
+class Comment(BaseModel):
+    body: str | None = None
+    author: Author | None = Field(None, validation_alias=AliasChoices("user", "author"))
+
+    def text(self) -> str:
+        login = re.sub(r"[^\w\[\]-]", "", self.author.login)[:50] if self.author else ""
+        return f"{login or 'ghost'} commented\n\n{self.body or ''}"
+
+
+class Issue(BaseModel):
+    title: str
+    body: str | None = None
+    number: int = 0
+    url: str = Field("", validation_alias=AliasChoices("html_url", "url"))
+    comments: list[Comment] = []
+
+    @field_validator("comments", mode="before")
+    @classmethod
+    def _ignore_count(cls, value: object) -> object:
+        # The REST API gives the number of comments where `gh` gives the comments.
+        return value if isinstance(value, list) else []
+
+    def text(self) -> str:
+        """The thread, laid out as on its page, so that one reader serves both."""
+        repository = _REPOSITORY.search(self.url)
+        parts = [
+            " / ".join(repository.groups()) if repository else "",
+            f"# {' '.join(self.title.split()) or 'Untitled'}" + (f" #{self.number}" if self.number else ""),
+            self.body or "",
+            *(comment.text() for comment in self.comments),
+        ]
+        return "\n\n".join(filter(None, parts)).replace("\r\n", "\n") + "\n"
+
+
+def unpack_json(text: str) -> str:
+    """The thread in `text` if that is JSON (an issue, perhaps followed by its comments), else `text`."""
+    start = _JSON_START.match(text)
+    if not start or (start.start("value") and not _has_issue_keys(text)):
+        return text
+    try:
+        first, *rest = _json_objects(text.rstrip().removesuffix("```"), start.start("value"))
+    except (ValueError, RecursionError) as error:
+        if not _has_issue_keys(text):
+            return text
+        raise InputError(f"The report's JSON is damaged: {error}.", _SAVE_AGAIN) from None
+    try:
+        issue = Issue.model_validate(first)
+        issue.comments += [Comment.model_validate(comment) for comment in rest]
+    except ValidationError:
+        raise InputError("The report is JSON, but not that of a GitHub issue.", _SAVE_AGAIN) from None
+    return issue.text()
+
+
+def _has_issue_keys(text: str) -> bool:
+    return '"title"' in text and '"body"' in text
+
+
+def _json_objects(text: str, end: int) -> list[object]:
+    """Paged output is several documents back to back, each an object or a list of them."""
+    decoder, gap = json.JSONDecoder(), re.compile(r"\S")
+    objects: list[object] = []
+    while start := gap.search(text, end):
+        value, end = decoder.raw_decode(text, start.start())
+        objects += value if isinstance(value, list) else [value]
+    return objects

@@ -1,0 +1,30 @@
+"""A cell: everything that is chosen before an environment is resolved."""
+
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Any
+
+from firstbad.model.build import Build
+
+
+@dataclass(frozen=True)
+class Cell:
+    label: str
+    builds: tuple[Build, ...]  # each takes the place of the requirement that names its package
+    requirements: tuple[str, ...]
+    python: str
+    as_of: date | None
+    env: tuple[tuple[str, str], ...] = ()
+    absent: frozenset[str] = frozenset()
+    axes: tuple[tuple[str, str], ...] = ()
+    limits: tuple[str, ...] = ()  # constraints on whatever gets installed
+    preferences: tuple[str, ...] = ()  # pins to keep wherever they resolve
+    complete: bool = False  # `requirements` is a whole environment, to be taken as it is
+    wheels_only: tuple[str, ...] = ()
+    # What a repair may change, and what repairs did.
+    other_pythons: tuple[str, ...] = ()
+    day_may_move: bool = False
+    repairs: tuple[str, ...] = ()
+
+    def repaired(self, description: str, **changes: Any) -> "Cell":
+        return replace(self, repairs=(*self.repairs, description), **changes)

@@ -1,0 +1,133 @@
+"""The kinds of value that users type, each checked when it is read."""
+
+import re
+from datetime import date
+from typing import Annotated, Any
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import InvalidName, canonicalize_name
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from firstbad.model.days import parse_day
+from firstbad.model.python import OLDEST_PYTHON
+
+
+def check_python(value: str) -> str:
+    match = re.fullmatch(r"(?:python ?)?(3\.(\d+)(?:\.\d+)?)", value.strip().lower())
+    if not match or int(match[2]) < OLDEST_PYTHON:
+        raise ValueError(f"give a Python version from 3.{OLDEST_PYTHON} on, such as 3.10")
+    return match[1]
+
+
+def _check_requirement(value: str) -> str:
+    try:
+        return str(Requirement(value))
+    except InvalidRequirement:
+        raise ValueError("write a requirement as pip takes it, such as numpy<2") from None
+
+
+def _check_name(value: str) -> str:
+    try:
+        return canonicalize_name(value, validate=True)
+    except InvalidName:
+        raise ValueError("give a package's name alone, such as ray") from None
+
+
+def _check_range(value: str) -> str:
+    ends = re.fullmatch(r"\s*(\d[\w.]*?)\s*(?:\.\.|-|\u2013)\s*(\d[\w.]*)\s*", value)
+    try:
+        return str(SpecifierSet(f">={ends[1]},<={ends[2]}" if ends else value))
+    except InvalidSpecifier:
+        raise ValueError("write a version specifier, such as '>=2.3,<2.10'") from None
+
+
+def _check_pattern(value: str) -> str:
+    try:
+        matches_nothing_at_all = re.search(value, "")
+    except (re.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"it is not a regular expression ({error}); escape special characters") from None
+    if matches_nothing_at_all:
+        raise ValueError("it matches every run; give text that only the bug prints")
+    return value
+
+
+def _check_variable(value: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_]\w*", value):
+        raise ValueError("a variable's name is letters, digits and underscores")
+    return value
+
+
+def _check_watch(value: str) -> str:
+    if not all(part.isidentifier() for part in value.split(".")):
+        raise ValueError("give the name of a global of the script, such as loss or result.reward")
+    return value
+
+
+def _check_shard(value: str) -> str:
+    match = re.fullmatch(r"(\d+)/(\d+)", value)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise ValueError("write it as I/N, with I from 1 to N")
+    return value
+
+
+def _parse_size(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([kmgt]?)i?b?", value.strip().lower())
+    if not match:
+        raise ValueError("write a size as 500MB or 20GB")
+    return int(float(match[1]) * 1024 ** " kmgt".index(match[2] or " "))
+
+
+def _text(value: object) -> object:
+    if isinstance(value, float):
+        raise ValueError("put it in quotes: as a number, 3.10 would be read as 3.1")
+    return str(value) if type(value) is int else value
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _parse_axes(value: object) -> object:
+    """A table, or strings as --axis takes them, into name -> values."""
+    if isinstance(value, str | list):
+        found = [re.fullmatch(r"\s*([\w.-]+)\s*(?:==?|(?=[<>~!]))(.*)", str(each), re.S) for each in _listed(value)]
+        if not all(found):
+            raise ValueError("write an axis as NAME=V1,V2, such as ray=2.4.0,2.5.1")
+        pairs = [(each[1], each[2]) for each in found if each]
+    elif isinstance(value, dict):
+        variables = value["env"] if isinstance(value.get("env"), dict) else {}
+        pairs = [(name, each) for name, each in value.items() if each is not variables]
+        pairs += [(f"env.{name}", each) for name, each in variables.items()]
+    else:
+        return value
+    axes: dict[str, list[object]] = {}
+    for name, values in pairs:
+        key = f"env.{_check_variable(name[4:])}" if name.startswith("env.") else _check_name(name)
+        # A comma before an operator continues a specifier, as in ">=2.4,<2.8".
+        items = re.split(",(?![<>=~!])" if key[:4] != "env." else ",", values) if isinstance(values, str) else values
+        if not isinstance(items, list) or not items or (key[:4] != "env." and "" in items):
+            raise ValueError(f"give the axis {name} a list of values")
+        axes[key] = [*axes.get(key, []), *(item.strip() if isinstance(item, str) else item for item in items)]
+    return axes
+
+
+Text = Annotated[str, BeforeValidator(_text), Field(pattern=r"^[^\x00]*$")]
+Day = Annotated[date, BeforeValidator(parse_day)]
+Python = Annotated[Text, AfterValidator(check_python)]
+Requirements = Annotated[list[Annotated[str, AfterValidator(_check_requirement)]], BeforeValidator(_listed)]
+Size = Annotated[int, BeforeValidator(_parse_size), Field(ge=0)]
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Margin = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Pattern = Annotated[str, AfterValidator(_check_pattern)]
+Axes = Annotated[dict[str, list[Text]], BeforeValidator(_parse_axes)]
+Name = Annotated[str, AfterValidator(_check_name)]
+Names = Annotated[list[Name], BeforeValidator(_listed)]
+Range = Annotated[str, AfterValidator(_check_range)]
+Variable = Annotated[str, AfterValidator(_check_variable)]
+Globs = Annotated[list[str], BeforeValidator(_listed)]
+Global = Annotated[str, AfterValidator(_check_watch)]
+Globals = Annotated[list[Global], BeforeValidator(_listed)]
+Shard = Annotated[str, AfterValidator(_check_shard)]

@@ -1,0 +1,264 @@
+"""A command's answer and the runs behind it. These models are the JSON format, schema 1."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, JsonValue
+
+from firstbad.model.outcome import Status
+from firstbad.model.record import Record
+from firstbad.model.signature import Signature
+
+SCHEMA = 1
+
+Verdict = Literal["good", "bad", "unknown"]
+Purpose = Literal["test", "repair", "repeat", "cross-check", "reduce", "measure"]
+
+
+class Run(Record):
+    build: str  # the build under test, as a user would spell it
+    repro: str = ""
+    axes: dict[str, str] = {}
+    purpose: Purpose = "test"
+    versions: dict[str, str]  # the whole lock; empty where none could be resolved
+    wheels: dict[str, str] = {}  # name -> origin, for pins that do not come from the index
+    python: str
+    as_of: str | None = None  # dependencies are of the end of this UTC day
+    env: dict[str, str] = {}
+    lock: str | None = None
+    installer: str = "uv"
+    yanked: bool = False
+    repairs: list[str] = []
+    outcome: Status
+    verdict: Verdict
+    signature: Signature | None
+    reason: str = ""  # why it is unbuildable, was skipped or was stopped early
+    seconds: float
+    peak_memory: int = 0  # bytes
+    cached: bool
+    values: dict[str, JsonValue] = {}  # watched values, large ones summarised
+    traceback: str = ""
+    log: str = ""  # the end of the output
+    repeat: str = ""  # a command that makes this one run again
+
+
+class Finding(Record):
+    schema_version: int = Field(default=SCHEMA, alias="schema")
+    command: str
+    summary: str = ""  # the answer, in one sentence
+    exit_status: int = 0
+    repro: str = ""
+    notes: list[str] = []  # assumptions, limits and remedies that the reader should know
+    repairs: list[str] = []
+    isolation: str = ""  # "bubblewrap", "unshare" or "none"
+    repeat: str = ""  # the command that gives this finding again
+    created: str = ""
+    firstbad: str = ""
+    runs: list[Run] = []
+
+
+class Cause(Record):
+    kind: Literal["package", "dependency", "python", "interaction"]
+    package: str | None
+    version: str | None
+    last_good: str | None = None  # the version of `package` on the other side of the edge
+    changes: list[str] = []  # a smallest set of changes that flips the verdict, as "name old -> new"
+    explanation: str = ""
+
+
+class Suspect(Record):
+    file: str
+    function: str
+    edge: Literal["break", "fix"] = "break"
+    reason: str = ""
+    diff: str = ""
+
+
+class Commit(Record):
+    sha: str
+    subject: str
+    date: str  # the author date, ISO 8601
+    pull_request: int | None = None
+
+
+class Step(Record):
+    """One build of a bisection's range."""
+
+    build: str
+    date: str | None = None
+    yanked: bool = False
+    verdict: Verdict | None = None  # None where it was not run
+    runs: list[int] = []  # indexes into the finding's runs
+
+
+class Stage(Record):
+    """One search over ordered builds: the releases, then the nightlies or commits within an edge."""
+
+    title: str
+    steps: list[Step]
+
+
+class OtherFailure(Record):
+    signature: Signature
+    builds: list[str]
+
+
+class Difference(Record):
+    name: str  # "outcome", "signature", "output", "warnings", or a watched value's path
+    left: str
+    right: str
+    detail: str = ""  # one line, or a unified diff for output
+    shape: list[int] | None = None
+    dtype: str | None = None
+    max_error: float | None = None
+
+
+class Change(Record):
+    """A place in the range where a watched value changes."""
+
+    before: str
+    after: str
+    differences: list[Difference]
+
+
+class Effect(Record):
+    """How much a metric moves across the edge."""
+
+    metric: str
+    unit: str = ""
+    before: float
+    after: float
+    scale: Literal["ratio", "difference"]
+    size: float
+    low: float  # the 95% interval of `size`
+    high: float
+    p_value: float
+
+
+class BisectFinding(Finding):
+    command: Literal["bisect"] = "bisect"
+    package: str
+    signature: Signature | None = None
+    bug: str = ""  # which rule chose the bug, in words
+    last_good: str | None = None
+    first_bad: str | None = None  # None also where the oldest build in range is bad already
+    last_bad: str | None = None
+    first_fixed: str | None = None
+    untested: list[str] = []
+    backports: list[str] = []  # the first fixed release of each older line
+    confidence: float | None = None
+    failure_rate: float | None = None
+    credible_span: list[str] = []  # for a flaky bug: the builds among which the first bad one lies
+    cause: Cause | None = None  # of the break; of the fix where the range holds no break
+    fix_cause: Cause | None = None
+    suspects: list[Suspect] = []
+    releases: dict[str, str | None] = {}  # the four edge keys among releases, once the search went finer
+    commits: dict[str, Commit] = {}  # by edge key, such as "first_bad"
+    other_failures: list[OtherFailure] = []
+    changes: list[Change] = []
+    effect: Effect | None = None
+    stages: list[Stage] = []
+
+
+class RunFinding(Finding):
+    command: Literal["run"] = "run"
+    package: str
+
+
+class MatrixCell(Record):
+    axes: dict[str, str]
+    status: Status | Literal["impossible", "planned"]
+    reason: str = ""
+    run: int | None = None  # index into the finding's runs
+    group: int | None = None  # index into the finding's groups
+
+
+class MatrixFinding(Finding):
+    command: Literal["matrix"] = "matrix"
+    axes: dict[str, list[str]]
+    cells: list[MatrixCell] = []  # those run, planned or impossible; a covering set leaves others out
+    groups: list[Signature] = []  # the distinct failures, the bug first
+    bug: str = ""  # "stated" where --expect or --any-failure says what the bug is
+    factors: list[str] = []
+    downloads: dict[str, int | None] = {}  # for a dry run: "name==version" -> bytes
+    shard: str | None = None
+
+
+class DiffFinding(Finding):
+    command: Literal["diff"] = "diff"
+    sides: list[str]  # the two builds; runs[0] and runs[1] are their runs
+    same: bool | None = None  # None where a side could not be run
+    differences: list[Difference] = []
+    set_aside: list[str] = []  # what differed between two runs of the baseline
+    lock_changes: dict[str, tuple[str | None, str | None]] = {}
+
+
+class ConfirmFinding(Finding):
+    command: Literal["confirm"] = "confirm"
+    package: str
+    status: Literal["fixed", "not-fixed", "not-reproduced", "inconclusive"]
+    bad: str
+    on: str
+    signature: Signature | None = None
+
+
+class Entry(Record):
+    """One repro, or one pytest test, in one cell of a qualification."""
+
+    repro: str
+    axes: dict[str, str] = {}
+    baseline: int | None = None  # index into the finding's runs
+    candidate: int | None = None
+    signature: Signature | None = None  # the candidate's failure; the baseline's for a fix
+    changed: bool = False  # both sides fail, in different ways
+    reason: str = ""
+    group: int | None = None  # regressions with one signature share a number
+    first_bad: str | None = None
+
+
+class QualifyFinding(Finding):
+    command: Literal["qualify"] = "qualify"
+    package: str
+    baseline: str
+    candidate: str
+    axes: dict[str, list[str]] = {}
+    regressions: list[Entry] = []
+    fixes: list[Entry] = []
+    still_failing: list[Entry] = []
+    untested: list[Entry] = []
+    flaky: list[Entry] = []
+    known: list[Entry] = []  # failures that the project lists, with its reason
+    passing: list[Entry] = []
+    shard: str | None = None
+
+
+class DriftFinding(Finding):
+    command: Literal["drift"] = "drift"
+    good: str
+    bad: str
+    signature: Signature | None = None
+    cause: Cause | None = None
+    constraints: list[str] = []  # what restores the script, verified by a run
+    lock_changes: dict[str, tuple[str | None, str | None]] = {}
+
+
+class ImportFinding(Finding):
+    command: Literal["import"] = "import"
+    package: str | None = None
+    versions: dict[str, str] = {}
+    python: str | None = None
+    signature: Signature | None = None
+    script: str | None = None
+    missing: list[str] = []  # why there is no runnable script
+
+
+AnyFinding = Annotated[
+    BisectFinding
+    | RunFinding
+    | MatrixFinding
+    | DiffFinding
+    | ConfirmFinding
+    | QualifyFinding
+    | DriftFinding
+    | ImportFinding,
+    Field(discriminator="command"),
+]

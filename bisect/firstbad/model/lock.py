@@ -1,0 +1,47 @@
+"""A resolved cell: the exact interpreter and every pin."""
+
+import platform
+import sys
+from datetime import date
+from functools import cached_property
+
+from firstbad.model.digest import digest
+from firstbad.model.record import Record
+from firstbad.model.release import Wheel
+
+PLATFORM = f"{sys.platform}-{platform.machine()}"
+
+
+class Pin(Record):
+    version: str
+    hashes: list[str] = []  # of the files that the index has for this version
+    wheel: Wheel | None = None  # in place of the index
+    url: str | None = None  # a direct reference that is not a wheel
+
+
+class Lock(Record):
+    python: str
+    platform: str = PLATFORM
+    indexes: list[str]
+    pins: dict[str, Pin]
+    as_of: date | None = None  # the day that it was resolved for, which also dates the tools that build an sdist
+    exempt: list[str] = []  # from that cut-off
+    notes: list[str] = []
+
+    @cached_property
+    def id(self) -> str:
+        pins = {
+            name: (pin.version, pin.wheel.sha256 if pin.wheel else pin.url or pin.hashes or self.indexes)
+            for name, pin in self.pins.items()
+        }
+        return digest(self.python, self.platform, pins)
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return {name: pin.version for name, pin in self.pins.items()}
+
+    def changes_to(self, other: "Lock") -> dict[str, tuple[str | None, str | None]]:
+        ours, theirs = self.versions, other.versions
+        names = sorted(name for name in ours | theirs if ours.get(name) != theirs.get(name))
+        changes = {name: (ours.get(name), theirs.get(name)) for name in names}
+        return changes | ({"python": (self.python, other.python)} if self.python != other.python else {})

@@ -1,0 +1,148 @@
+"""What a user may ask for. Values are checked here, once, whether they were typed or saved in a script."""
+
+import difflib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import (
+    AliasChoices,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+)
+from pydantic_core import ErrorDetails
+
+from firstbad.model.checks import (
+    Axes,
+    Day,
+    Global,
+    Globals,
+    Globs,
+    Margin,
+    Name,
+    Names,
+    Pattern,
+    Python,
+    Range,
+    Requirements,
+    Seconds,
+    Shard,
+    Size,
+    Text,
+    Variable,
+)
+from firstbad.model.errors import InputError
+
+
+class Strict(BaseModel):
+    """A table that users type: keys are spelt with dashes, and an unknown key is an error."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        defer_build=True,
+        validate_by_name=True,
+        alias_generator=lambda name: name.rstrip("_").replace("_", "-"),
+    )
+
+
+class Settings(Strict):
+    """The options that describe a repro, and so may stand in its `[tool.firstbad]` table."""
+
+    format: Literal[1] = 1
+    package: Name | None = None
+    range: Range | None = None
+    pre: bool = False
+    nightlies: bool = False
+    good: Text | None = None
+    bad: Text | None = None
+    reported: Text | None = None
+    expect: Pattern | None = None
+    any_failure: bool = False
+    with_: Requirements = []
+    without: Names = []
+    python: Python | None = None
+    prefer_python: Python | None = None
+    as_of: Day | None = None
+    repair: bool = True
+    installer: Literal["uv", "pip"] = "uv"
+    env: dict[Variable, Text] = {}
+    args: list[Text] = []
+    files: Globs = []
+    timeout: Seconds = 300
+    pass_after: Seconds | None = None
+    seed: Annotated[int, Field(ge=0, lt=2**32)] | None = None
+    watch: Globals = []
+    rtol: Margin | None = None
+    atol: Margin | None = None
+    axes: Annotated[Axes, Field(validation_alias=AliasChoices("axes", "axis"))] = {}
+    cover: Literal["full", "pairwise"] = "full"
+    flaky: bool = False
+    confidence: Annotated[float, Field(ge=0.5, lt=1)] = 0.95
+    budget: Annotated[int, Field(ge=2)] | None = None
+    metric: Global | None = None
+
+
+class Options(Settings):
+    """Every option. Those added here are about the user's machine, so a script cannot set them."""
+
+    index_url: str | None = None
+    nightly_url: str | None = None
+    commits: str | None = None
+    base: str | None = None
+    profile: list[Path] = []
+    network: bool = False
+    wheels_only: bool = False
+    sandbox: Literal["auto", "bubblewrap", "unshare", "none"] = "auto"
+    memory_limit: Size | None = None
+    process_limit: Annotated[int, Field(ge=1)] = 512
+    jobs: Annotated[int, Field(ge=1)] | None = None
+    cluster: str | None = None
+    shard: Shard | None = None
+    quick: bool = False
+    hints: bool = True
+    fresh: bool = False
+    offline: bool = False
+    cache_dir: Path | None = None
+    cache_limit: Size | None = None
+
+    def given(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in type(self).model_fields if name in self.model_fields_set}
+
+    def over(self, settings: Settings) -> Self:
+        """These options on top of a script's settings. Requirements, variables and axes add up."""
+        merged = {name: getattr(settings, name) for name in settings.model_fields_set} | self.given()
+        if self.with_ and settings.with_:
+            merged["with_"] = settings.with_ + self.with_
+        for name in ("env", "axes"):
+            if getattr(self, name) and getattr(settings, name):
+                merged[name] = getattr(settings, name) | getattr(self, name)
+        return self.model_copy(update=merged)
+
+
+Table = TypeVar("Table", bound=Strict)
+
+
+def validate(model: type[Table], data: Mapping[str, Any], where: str, prefix: str = "") -> Table:
+    """`data` as a `model`, or one error that lists every mistake."""
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        problems = dict.fromkeys(_describe(model, problem, prefix) for problem in error.errors())
+        raise InputError(f"In {where}: " + "; ".join(problems) + ".") from None
+
+
+def _describe(model: type[Strict], problem: ErrorDetails, prefix: str) -> str:
+    path = [str(part) for part in problem["loc"] if isinstance(part, str) and "[" not in part]
+    key = ".".join(path).rstrip("_").replace("_", "-")
+    if problem["type"] != "extra_forbidden":
+        reason = problem["msg"].removeprefix("Value error, ")
+        return f"{prefix}{key} cannot be {problem['input']!r}: {reason[0].lower()}{reason[1:]}"
+    if model is Settings and key.replace("-", "_") in Options.model_fields:
+        return f"a script may not set `{key}`: remove it, and pass --{key} yourself if you trust the script"
+    known = [field.alias or name for name, field in model.model_fields.items()]
+    close = difflib.get_close_matches(key, known, n=1)
+    remedy = f"did you mean `{close[0]}`?" if close else f"the settings are {', '.join(known)}"
+    return f"`{key}` is not a setting ({remedy})"

@@ -1,0 +1,80 @@
+"""What one run did."""
+
+import math
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field, JsonValue
+
+from firstbad.model.record import Record
+from firstbad.model.signature import Signature
+
+Status = Literal["pass", "fail", "timeout", "crash", "unbuildable", "skip"]
+
+_KINDS = {"b": "bool", "i": "int", "u": "uint", "f": "float", "c": "complex"}
+
+
+class Leaf(Record):
+    """One value within a watched global. An opaque one could not be turned into data."""
+
+    model_config = ConfigDict(ser_json_inf_nan="constants")
+
+    kind: Literal["scalar", "array", "text", "opaque"]
+    value: bool | int | float | str | None = None
+    blob: Annotated[str, Field(pattern=r"^[\w-]*$")] = ""
+    shape: list[Annotated[int, Field(ge=0)]] = []
+    dtype: Annotated[str, Field(pattern=r"^([<>|]?(b1|[iu][1248]|f(2|4|8|16)|c(8|16|32)))?$")] = ""
+    typed: bool = True  # False for a list of Python numbers, which has no dtype of its own
+
+    @classmethod
+    def unreadable(cls) -> "Leaf":
+        return cls(kind="opaque", value="unreadable")
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape) * int(self.dtype.lstrip("<>|")[1:] or -1)
+
+    @property
+    def type_name(self) -> str | None:
+        code = self.dtype.lstrip("<>|")
+        if not code or not self.typed:
+            return None
+        return _KINDS[code[0]] + ("" if code[0] == "b" else str(8 * int(code[1:])))
+
+    @property
+    def number(self) -> float | None:
+        return self.value if self.kind == "scalar" and isinstance(self.value, int | float) else None
+
+    def summary(self) -> JsonValue:
+        if self.kind == "array":
+            return f"{self.type_name or 'list'}{self.shape}"
+        if isinstance(self.value, float) and not math.isfinite(self.value):
+            return str(self.value)
+        return self.value[:200] if isinstance(self.value, str) else self.value
+
+
+class Outcome(Record):
+    status: Status
+    signature: Signature | None = None
+    reason: str = ""
+    seconds: float = 0
+    peak_memory: int = 0
+    stdout: str = ""
+    log: str = ""
+    traceback: str = ""
+    values: dict[str, Leaf] = {}
+    tests: list[str] = []
+    executed: list[str] | None = None  # "file:first line:name" for each function that ran
+    matched: str | None = None  # the job's `expect`, if the output matched it
+    limits: str | None = None  # the job's, if one of them cut the run or its output short
+    isolation: str = ""
+
+    @property
+    def failed(self) -> bool:
+        return self.status in ("fail", "timeout", "crash")
+
+    @property
+    def ran(self) -> bool:
+        return self.failed or self.status == "pass"
+
+    def __str__(self) -> str:
+        return str(self.signature or (f"{self.status}: {self.reason}" if self.reason else self.status))

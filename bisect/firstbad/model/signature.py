@@ -1,0 +1,23 @@
+"""What identifies a failure."""
+
+from firstbad.model.record import Record
+
+SCRIPT = "<repro>"  # the file of a frame in the script itself
+
+
+class Frame(Record):
+    file: str  # relative to site-packages, or "<repro>" for the script itself
+    line: int
+    function: str
+
+
+class Signature(Record):
+    """A failure's root cause, free of whatever varies between runs."""
+
+    type: str
+    message: str
+    frames: list[Frame] = []  # innermost last
+    related: list["Signature"] = []  # the other exceptions of its chain, less the wrappers
+
+    def __str__(self) -> str:
+        return f"{self.type}: {self.message}" if self.message else self.type

@@ -1,0 +1,72 @@
+"""Which Pythons a file can be installed on, on this platform."""
+
+import re
+from collections.abc import Iterable
+from datetime import date
+from functools import cache
+
+from packaging import tags
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from firstbad.model.days import today
+from firstbad.model.python import OLDEST_PYTHON
+
+# From 3.9 on, a Python appears every October.
+_RELEASED = {6: date(2016, 12, 23), 7: date(2018, 6, 27), 8: date(2019, 10, 14)}
+
+
+def released(minor: int) -> date:
+    return _RELEASED.get(minor) or date(2011 + minor, 10, 7)
+
+
+def minors() -> range:
+    """The x of every Python 3.x that can be tested."""
+    return range(OLDEST_PYTHON, today().year - 2011 + 1)
+
+
+def minor_of(python: str) -> int:
+    return int(python.split(".")[1])
+
+
+@cache
+def platforms() -> frozenset[str]:
+    return frozenset({"any", *tags.platform_tags()})
+
+
+@cache
+def allowed_by(requires_python: str | None) -> frozenset[int]:
+    try:
+        specifier = SpecifierSet(re.sub(r"([<>]=?\s*[\d.]+)\.\*", r"\1", requires_python or ""))
+    except InvalidSpecifier:
+        return frozenset(minors())
+    return frozenset(minor for minor in minors() if any(specifier.filter([f"3.{minor}.0", f"3.{minor}.99"])))
+
+
+def served_by(filename: str) -> frozenset[int]:
+    """By its tags; an sdist serves all."""
+    if not filename.endswith(".whl"):
+        return frozenset(minors())
+    return _served_by_tags("-".join(filename.removesuffix(".whl").split("-")[-3:]))
+
+
+@cache
+def _served_by_tags(text: str) -> frozenset[int]:
+    try:
+        usable = [tag for tag in tags.parse_tag(text) if tag.platform in platforms()]
+    except ValueError:
+        return frozenset()
+    return frozenset(minor for tag in usable for minor in _minors_of(tag))
+
+
+def _minors_of(tag: tags.Tag) -> Iterable[int]:
+    match = re.fullmatch(r"(py|cp)3(\d*)", tag.interpreter)
+    if not match:
+        return ()
+    minor = int(match[2] or 0)
+    if tag.abi == "abi3" or (match[1] == "py" and tag.abi == "none"):
+        return [each for each in minors() if each >= minor]
+    return [minor] if tag.abi in ("none", abi_of(minor)) and minor in minors() else ()
+
+
+def abi_of(minor: int) -> str:
+    return f"cp3{minor}m" if minor <= 7 else f"cp3{minor}"

@@ -1,0 +1,244 @@
+"""A repro: the script, its PEP 723 block, and the files that travel with it."""
+
+import ast
+import io
+import re
+import sys
+import tokenize
+import tomllib
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from packaging.requirements import Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+
+from firstbad.model.checks import Requirements
+from firstbad.model.errors import InputError
+from firstbad.model.options import Options, Settings, Strict, validate
+from firstbad.model.profile import Profiles
+from firstbad.model.python import OLDEST_PYTHON
+from firstbad.repro import imports
+from firstbad.textfiles import decode, read_bytes
+
+SCRIPT_LIMIT = 2 * 2**20
+_FILES_LIMIT = 100 * 2**20
+_CODING = re.compile(r"\A((?:.*\n)?[ \t]*#.*?coding[:=][ \t]*)[-\w.]+")
+
+
+class Block(Strict):
+    dependencies: Requirements | None = None
+    requires_python: str = ""
+    tool: dict[str, Any] = {}
+
+
+@dataclass(frozen=True, eq=False)
+class Repro:
+    name: str  # the path as the user gave it
+    source: str
+    files: dict[str, bytes]  # modules and data beside the script, by relative path
+    requirements: tuple[str, ...]
+    requires_python: SpecifierSet
+    options: Options  # the command line over the script's settings
+    notes: tuple[str, ...] = ()
+    guessed: frozenset[str] = frozenset()  # requirements that are only an import's name
+    own: tuple[str, ...] = ()  # the packages that the script itself asks for
+    test: str | None = None  # for a pytest file: the test to run, or "" to list them
+
+    def required(self, package: str) -> list[Requirement]:
+        parsed = map(Requirement, self.requirements)
+        return [each for each in parsed if canonicalize_name(each.name) == package]
+
+    def but(self, **options: Any) -> "Repro":
+        return replace(self, options=self.options.model_copy(update=options))
+
+    def seeded(self) -> "Repro":
+        return self.but(seed=self.options.seed or 0)
+
+    @cached_property
+    def code(self) -> str:
+        """The source less what its block says, so that a change of settings keeps stored outcomes."""
+        lines = self.source.split("\n")
+        for number in _block_lines(lines, self.name):
+            lines[number] = "#"
+        return "\n".join(lines)
+
+
+def load(path: Path, options: Options, profiles: Profiles) -> Repro:
+    return from_source(read_source(path), str(path), options, profiles, path.parent)
+
+
+def load_tests(path: Path, options: Options, profiles: Profiles, test: str = "") -> Repro:
+    """A pytest file. With no `test`, running it lists its tests."""
+    options = options.model_copy(update={"with_": [*options.with_, "pytest"]})
+    return replace(from_source(read_source(path), str(path), options, profiles, path.parent, ["conftest"]), test=test)
+
+
+def read_source(path: Path) -> str:
+    data = read_bytes(path, "script", SCRIPT_LIMIT)
+    try:
+        encoding = tokenize.detect_encoding(io.BytesIO(data).readline)[0]
+    except (SyntaxError, UnicodeDecodeError):
+        encoding = "utf-8"
+    source = decode(data, "cp1252" if encoding.startswith("utf-8") else encoding)
+    return _CODING.sub(r"\1utf-8", source)
+
+
+def from_source(
+    source: str,
+    name: str,
+    options: Options,
+    profiles: Profiles,
+    folder: Path | None,
+    implied: Sequence[str] = (),
+) -> Repro:
+    """`implied` are modules in `folder` that the script gets without importing them."""
+    block = read_block(source, name)
+    table = block.tool.get("firstbad", {})
+    if not isinstance(table, dict):
+        raise InputError(f"In {name}: tool.firstbad is not a table.", "Put the settings under [tool.firstbad].")
+    # A script may state that it needs the network, so long as the user is the one who grants it.
+    table = {key: value for key, value in table.items() if key != "network" or value != options.network}
+    options = options.over(validate(Settings, table, f"the settings of {name}"))
+    requires_python = _specifier(block.requires_python, name)
+    tree = _parse(source, name, requires_python, options.python)
+    files = _data_files(folder, options.files) | imports.local_modules(tree, folder, Path(name).name, implied)
+    if block.dependencies is None:
+        given = {
+            options.package or "",
+            *(canonicalize_name(Requirement(each).name) for each in options.with_),
+        }
+        needs = imports.infer(tree, source, files, profiles, given)
+    else:
+        needs = imports.Needs(block.dependencies)
+    return Repro(
+        name=name,
+        source=source,
+        files=files,
+        requirements=_combine(needs.requirements, options.with_),
+        requires_python=requires_python & SpecifierSet(f">=3.{_oldest_grammar(source)}"),
+        options=options,
+        notes=tuple(needs.notes),
+        guessed=frozenset(needs.guessed),
+        own=tuple(dict.fromkeys(canonicalize_name(Requirement(each).name) for each in needs.requirements)),
+    )
+
+
+def read_block(source: str, name: str) -> Block:
+    lines = source.split("\n")
+    numbers = _block_lines(lines, name)
+    # Blank lines stand in for the code above, so that TOML errors carry the script's own line numbers.
+    text = "\n" * numbers.start + "\n".join(lines[number][2:] for number in numbers) + "\n"
+    try:
+        table = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"The script block of {name} is not valid TOML: {error}.", "Mend that line.") from None
+    return validate(Block, table, f"the script block of {name}")
+
+
+def without_block(source: str) -> str:
+    lines = source.split("\n")
+    inner = _block_lines(lines, "the script")
+    return "\n".join(lines[: inner.start - 1] + lines[inner.stop + 1 :]) if inner.start else source
+
+
+def _block_lines(lines: list[str], name: str) -> range:
+    """The lines between the markers of the PEP 723 block."""
+    blocks = []
+    opened = closed = None
+    for number, line in enumerate([*map(str.rstrip, lines), ""]):
+        is_comment = line == "#" or line.startswith("# ")
+        if opened is not None and (not is_comment or line == "# /// script"):
+            # PEP 723 would have it ignored, but then the settings in it would silently not apply.
+            if closed is None:
+                raise InputError(
+                    f"The `# /// script` block at line {opened + 1} of {name} is never closed.",
+                    "Begin each of its lines with `# `, and end it with `# ///`.",
+                )
+            blocks.append(range(opened + 1, closed))
+            opened = closed = None
+        if line == "# /// script":
+            opened = number
+        elif line == "# ///" and opened is not None:
+            closed = number
+    if len(blocks) > 1:
+        raise InputError(f"{name} has a second `# /// script` block at line {blocks[1].start}.", "Merge the two.")
+    return blocks[0] if blocks else range(0)
+
+
+def _specifier(text: str, name: str) -> SpecifierSet:
+    try:
+        return SpecifierSet(text)
+    except InvalidSpecifier:
+        raise InputError(f"In {name}: requires-python cannot be {text!r}.", "Write it like '>=3.9'.") from None
+
+
+def _quiet_parse(source: str, minor: int | None = None) -> ast.Module:
+    with warnings.catch_warnings(action="ignore"):
+        return ast.parse(source, feature_version=(3, minor) if minor else None)
+
+
+def _parse(source: str, name: str, requires_python: SpecifierSet, python: str | None) -> ast.Module:
+    try:
+        tree = _quiet_parse(source)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        ours = sys.version_info.minor
+        older = (f"3.{minor}.99" for minor in range(OLDEST_PYTHON, ours + 1))
+        if (python and int(python.split(".")[1]) > ours) or not any(requires_python.filter(older)):
+            return imports.import_lines(source)  # its grammar is newer than ours, so its own Python must judge
+        where = f"line {error.lineno}: {error.msg}" if isinstance(error, SyntaxError) and error.lineno else str(error)
+        raise InputError(
+            f"{name} is not valid Python ({where}).",
+            f"Mend the script, or pass --python if it needs a Python newer than 3.{ours}.",
+        ) from None
+    if not tree.body:
+        raise InputError(f"{name} holds no code.", "Give a script that shows the bug.")
+    return tree
+
+
+def _oldest_grammar(source: str) -> int:
+    for minor in range(OLDEST_PYTHON, sys.version_info.minor + 1):
+        try:
+            _quiet_parse(source, minor)
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            continue
+        # The parser lets f"{x=}" through at any version.
+        return max(minor, 8) if re.search(r"""\bf["'].*\{[\w.\[\]()]+ ?= ?[}:!]""", source) else minor
+    return sys.version_info.minor + 1
+
+
+def _combine(own: list[str], added: list[str]) -> tuple[str, ...]:
+    """`added` wins over the script's own version of a package, and keeps its extras."""
+    combined: dict[tuple[str, str], Requirement] = {}
+    for position, text in enumerate([*own, *added]):
+        requirement = Requirement(text)
+        requirement.name = canonicalize_name(requirement.name)
+        key = requirement.name, str(requirement.marker)
+        if earlier := combined.get(key):
+            requirement.extras |= earlier.extras
+            if not requirement.url and (position < len(own) or not requirement.specifier):
+                requirement.specifier &= earlier.specifier
+        combined[key] = requirement
+    return tuple(map(str, combined.values()))
+
+
+def _data_files(folder: Path | None, patterns: list[str]) -> dict[str, bytes]:
+    files: dict[str, bytes] = {}
+    for pattern in patterns:
+        allowed = pattern.strip(".") and not Path(pattern).is_absolute() and ".." not in Path(pattern).parts
+        found = sorted(folder.glob(pattern)) if folder and allowed else []
+        visible = [path for path in found if folder and imports.lies_openly_in(path, folder)]
+        if not folder or not visible:
+            raise InputError(
+                f"`files` names {pattern!r}, but no such file lies beside the script.",
+                "Give paths below the script's folder; hidden files and links out of it are refused.",
+            )
+        for path in visible:
+            files[path.relative_to(folder).as_posix()] = read_bytes(path, "file", _FILES_LIMIT)
+            if sum(map(len, files.values())) > _FILES_LIMIT:
+                raise InputError("The files that `files` names exceed 100 MB.", "Name fewer or smaller ones.")
+    return files

@@ -1,6 +1,0 @@
-"""Bug reports as input: `load` gets a report's text, and `parse` reads it without running any of it."""
-
-from firstbad.repro.report.loading import load
-from firstbad.repro.report.reader import Report, parse
-
-__all__ = ["Report", "load", "parse"]
