@@ -22,6 +22,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from firstbad.search import signs
+
 MIN_RATIO = 1.1  # builds differ this much for dull reasons
 MIN_SHARE = 0.75
 LOOKS = (1, 1.5, 2.25, 3.5)  # sample sizes, in units of the smallest that can be significant
@@ -158,10 +160,8 @@ class _Comparison:
 
     def interval(self) -> tuple[float, float]:
         """The 95% interval for the median change that the sign test implies."""
-        from scipy.stats import binom
-
         changes = self.changes()
-        trimmed = max(int(binom.ppf(0.025, len(changes), 0.5)) - 1, 0)
+        trimmed = max(signs.quantile(0.025, len(changes)) - 1, 0)
         return changes[trimmed], changes[-1 - trimmed]
 
     def test(self, alpha: float, tests: float = 1, expected: float = 0.0) -> None:
@@ -169,8 +169,6 @@ class _Comparison:
 
         This call spends 1 / `tests` of `alpha`. An `expected` change makes the test one-sided.
         """
-        from scipy.stats import binom
-
         directions = (math.copysign(1, expected),) if expected else (1, -1)
         correction = len(LOOKS) * tests * len(directions)
         least = math.log(MIN_RATIO) if self.bench.ratio else 0.0
@@ -179,7 +177,7 @@ class _Comparison:
             self.looked = True
             moves = [change for change in self.changes() if change]
             agreeing = max(sum(move * direction > 0 for move in moves) for direction in directions)
-            self.p_value = min(1.0, correction * float(binom.sf(agreeing - 1, len(moves), 0.5)))
+            self.p_value = min(1.0, correction * signs.chance_of_at_least(agreeing, len(moves)))
             self.differs = self.p_value <= alpha and abs(self.change()) >= least and self.change() != 0
             reach = max(bound * direction for bound in self.interval() for direction in directions)
             if self.differs or reach <= max(least, abs(expected) / 2):

@@ -74,7 +74,7 @@ class Bisection:
     def _search(self) -> Window:
         line, options, finding = self.line, self.options, self.finding
         if options.metric:
-            from firstbad.workflows.bisection.metric import Meter  # it brings SciPy
+            from firstbad.workflows.bisection.metric import Meter  # it brings NumPy
 
             self.meter = Meter(line, options.metric)
             window, finding.effect = self.meter.search()
