@@ -30,6 +30,8 @@ def with_settings(*lines):
         CLEAN.replace("\n", "\r\n").encode(),
         codecs.BOM_UTF8 + CLEAN.replace("\n", "\r\n").encode(),
         CLEAN.encode("utf-16"),
+        CLEAN.encode("utf-32"),
+        codecs.BOM_UTF16_BE + CLEAN.encode("utf-16-be"),
         CLEAN.encode("cp1252"),
     ],
 )
@@ -37,6 +39,12 @@ def test_saved_forms_read_as_the_clean_one(tmp_path, data):
     (tmp_path / "r.py").write_bytes(data)
     repro = script.load(tmp_path / "r.py", Options(), PROFILES)
     assert (repro.source, repro.requirements, repro.options.expect) == (CLEAN, ("demo>=1",), "café")
+
+
+@pytest.mark.parametrize(("declared", "saved"), [("koi8-r", "koi8-r"), ("koi8-r", "utf-8"), ("no-such", "utf-8")])
+def test_a_declared_encoding_counts_unless_the_file_is_utf_8(tmp_path, declared, saved):
+    (tmp_path / "r.py").write_bytes(f"# coding: {declared}\nprint('жук')\n".encode(saved))
+    assert script.read_source(tmp_path / "r.py") == "# coding: utf-8\nprint('жук')\n"
 
 
 def test_command_line_wins_and_requirements_add_up():

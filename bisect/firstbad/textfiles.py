@@ -1,29 +1,15 @@
 """Text files as people save them."""
 
-import codecs
 from pathlib import Path
+
+from bs4 import UnicodeDammit
 
 from firstbad.model.errors import InputError
 
-# UTF-32's little-endian mark begins with UTF-16's, so it goes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
-
-def decode(data: bytes, fallback: str = "cp1252") -> str:
-    """The text in `data`, with no byte-order mark and with Unix line ends."""
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
-    if encoding:
-        text = data.decode(encoding, "replace")
-    else:
-        try:
-            text = data.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = data.decode(fallback, "replace")
+def decode(data: bytes, declared: str = "utf-8") -> str:
+    """The text in `data`, with Unix line ends. `declared` is the encoding that a script's own header names."""
+    text = UnicodeDammit(data, user_encodings=["utf-8", declared, "cp1252"]).unicode_markup or ""
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

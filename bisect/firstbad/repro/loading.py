@@ -1,10 +1,8 @@
 """A repro: the script, its PEP 723 block, and the files that travel with it."""
 
 import ast
-import io
 import re
 import sys
-import tokenize
 import tomllib
 import warnings
 from collections.abc import Sequence
@@ -27,7 +25,7 @@ from firstbad.textfiles import decode, read_bytes
 
 SCRIPT_LIMIT = 2 * 2**20
 _FILES_LIMIT = 100 * 2**20
-_CODING = re.compile(r"\A((?:.*\n)?[ \t]*#.*?coding[:=][ \t]*)[-\w.]+")
+_CODING = re.compile(r"\A((?:.*\n)?[ \t]*#.*?coding[:=][ \t]*)(?P<encoding>[-\w.]+)")
 
 
 class Block(Strict):
@@ -80,12 +78,9 @@ def load_tests(path: Path, options: Options, profiles: Profiles, test: str = "")
 
 def read_source(path: Path) -> str:
     data = read_bytes(path, "script", SCRIPT_LIMIT)
-    try:
-        encoding = tokenize.detect_encoding(io.BytesIO(data).readline)[0]
-    except (SyntaxError, UnicodeDecodeError):
-        encoding = "utf-8"
-    source = decode(data, "cp1252" if encoding.startswith("utf-8") else encoding)
-    return _CODING.sub(r"\1utf-8", source)
+    header = _CODING.match(data.decode("latin-1"))
+    source = decode(data, header["encoding"]) if header else decode(data)
+    return _CODING.sub(r"\1utf-8", source)  # which is how a run gets it
 
 
 def from_source(
