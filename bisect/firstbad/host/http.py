@@ -9,11 +9,12 @@ from urllib.parse import unquote, urlsplit
 import requests
 import urllib3
 
-from firstbad.model.errors import Cancelled, MachineError
+from firstbad.host.retries import Retry, with_retries
+from firstbad.model.errors import MachineError
 from firstbad.model.redaction import redact
 
-_PAUSES = (0.2, 1.0, 3.0)
 _LONGEST_PAUSE = 60.0
+_LATER = "Give the same command later to resume, or pass --offline to use what is stored."
 
 T = TypeVar("T")
 
@@ -22,23 +23,10 @@ class Unreachable(MachineError):
     """No connection could be made at all."""
 
 
-class Retry(Exception):
-    def __init__(self, why: str, pause: float = 0) -> None:
-        super().__init__(why)
-        self.pause = pause
-
-
 def timeout() -> float:
     """Seconds of silence after which a transfer is given up. uv reads the same variable."""
     text = os.environ.get("UV_HTTP_TIMEOUT", "")
     return float(text) if text.isdigit() and int(text) else 30.0
-
-
-def _pauses() -> list[float]:
-    """One before each retry. uv reads the same variable."""
-    text = os.environ.get("UV_HTTP_RETRIES", "")
-    count = int(text) if text.isdecimal() else len(_PAUSES)
-    return [_PAUSES[min(retry, len(_PAUSES) - 1)] for retry in range(count)]
 
 
 class Http:
@@ -74,26 +62,24 @@ class Http:
         if self.offline:
             raise Unreachable(f"{redact(url)} is not in the cache.", "Run once without --offline.")
         self.learn(url)
-        for pause in (*_pauses(), None):
+
+        def attempt() -> T | None:
             try:
                 with self._session.request(
-                    method,
-                    url,
-                    headers={"Accept": accept},
-                    auth=self.credentials(url),
-                    stream=True,
-                    timeout=timeout(),
+                    method, url, headers={"Accept": accept}, auth=self.credentials(url), stream=True, timeout=timeout()
                 ) as response:
                     if response.status_code in absent:
                         return None
                     _check(response, url)
                     return read(response)
-            except (Retry, requests.RequestException, urllib3.exceptions.HTTPError) as error:
-                if pause is None or getattr(error, "pause", 0) > _LONGEST_PAUSE:
-                    raise _give_up(url, error) from None
-                if self._cancel.wait(max(pause, getattr(error, "pause", 0))):
-                    raise Cancelled from None
-        raise AssertionError("unreachable")
+            except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
+                raise Retry(_explain(url, error)) from None
+
+        return with_retries(attempt, self._cancel, _LONGEST_PAUSE)
+
+
+def cannot_fetch(url: str, why: str) -> MachineError:
+    return MachineError(f"Cannot fetch {redact(url)}: {why}.", _LATER)
 
 
 def _origin(url: str) -> tuple[str, str]:
@@ -105,20 +91,17 @@ def _check(response: requests.Response, url: str) -> None:
     status = response.status_code
     if status in (408, 429) or status >= 500:
         after = response.headers.get("Retry-After", "")
-        raise Retry(f"it answered {status}", float(after) if after.isdigit() else 0)
+        raise Retry(cannot_fetch(url, f"it answered {status}"), float(after) if after.isdigit() else 0)
     if status >= 400:
         hint = "Check the credentials in its address or in .netrc." if status in (401, 403) else "Check the address."
         raise MachineError(f"{redact(url)} answered {status}.", hint)
 
 
-def _give_up(url: str, error: Exception) -> MachineError:
-    hint = "Give the same command later to resume, or pass --offline to use what is stored."
-    if isinstance(error, Retry):
-        return MachineError(f"Cannot fetch {redact(url)}: {error}.", hint)
+def _explain(url: str, error: Exception) -> MachineError:
     if isinstance(error, requests.exceptions.SSLError):
         return Unreachable(f"Cannot verify the certificate of {redact(url)}.", "Set REQUESTS_CA_BUNDLE.")
     if isinstance(error, requests.ReadTimeout):
-        return MachineError(f"Cannot fetch {redact(url)}: it did not answer in time.", hint)
+        return cannot_fetch(url, "it did not answer in time")
     if isinstance(error, requests.ConnectionError) and error.request is not None:
-        return Unreachable(f"Cannot reach {redact(url)}.", hint)
-    return MachineError(f"Cannot fetch {redact(url)}: the transfer broke off.", hint)
+        return Unreachable(f"Cannot reach {redact(url)}.", _LATER)
+    return cannot_fetch(url, "the transfer broke off")

@@ -13,7 +13,8 @@ import requests
 
 from firstbad.host.cache import Cache
 from firstbad.host.files import sha256_of
-from firstbad.host.http import Http, Retry
+from firstbad.host.http import Http, cannot_fetch
+from firstbad.host.retries import Retry
 from firstbad.model.digest import digest
 from firstbad.model.errors import MachineError
 from firstbad.model.profile import Source
@@ -123,7 +124,7 @@ class Wheels:
         with self._cache.scratch() as scratch:
             path = self._save(response, url, sha256, scratch)
             if not sha256 and not zipfile.is_zipfile(path):
-                raise Retry("what arrived is not a whole wheel")
+                raise Retry(cannot_fetch(url, "what arrived is not a whole wheel"))
             return self.add(path, redact(url).partition("#")[0], key)
 
     def _save(self, response: requests.Response, url: str, sha256: str | None, folder: Path) -> Path:
@@ -137,5 +138,5 @@ class Wheels:
         with path.open("wb") as file:
             file.writelines(response.iter_content(2**20))
         if sha256 and sha256_of(path) != sha256:
-            raise Retry("its hash is not the one that the index lists")
+            raise Retry(cannot_fetch(url, "its hash is not the one that the index lists"))
         return path

@@ -3,14 +3,17 @@
 import math
 import os
 import re
+import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from urllib.parse import urljoin, urlsplit
 
 import requests
 from pydantic import TypeAdapter, ValidationError
 
+from firstbad.host.retries import Retry, with_retries
 from firstbad.issues.thread import SIZE_LIMIT, Comment, Issue, too_large
 from firstbad.model.errors import FirstbadError, InputError, MachineError
 
@@ -21,13 +24,12 @@ _PAGE_PATH = re.compile(_ISSUE)
 _HEADERS = {"Accept": "application/vnd.github+json", "User-Agent": "firstbad"}
 
 _TIMEOUT = 30
-_BACKOFF = (0.25, 1.0)
 _LONGEST_WAIT = 15
 _MAX_REDIRECTS = 5
 _MAX_PAGES = 100
 _MAX_REPLY = 2 * SIZE_LIMIT
 
-_RETRY = "Try again later, or save the report to a file."
+_LATER = "Try again later, or save the report to a file."
 _COMMENTS = TypeAdapter(list[Comment])
 
 
@@ -120,19 +122,19 @@ def _comments(session: requests.Session, url: str) -> Iterator[Comment]:
         if "next" not in reply.response.links:
             return
         url = _follow(reply, reply.response.links["next"]["url"])
-    raise MachineError(f"{_origin(url)} sent more than {_MAX_PAGES} pages of comments.", _RETRY)
+    raise MachineError(f"{_origin(url)} sent more than {_MAX_PAGES} pages of comments.", _LATER)
 
 
 def _get(session: requests.Session, url: str) -> _Reply:
     # Redirects are followed here so that every hop gets its own decision about the token.
     for _ in range(_MAX_REDIRECTS + 1):
-        reply = _get_patiently(session, url)
+        reply = with_retries(partial(_attempt, session, url), threading.Event(), _LONGEST_WAIT)
         if reply.response.status_code == 200:
             return reply
         if not reply.response.is_redirect:
             raise _refusal(reply.response.status_code, url)
         url = _follow(reply, reply.response.headers["location"])
-    raise MachineError(f"{_origin(url)} redirects without end.", _RETRY)
+    raise MachineError(f"{_origin(url)} redirects without end.", _LATER)
 
 
 def _follow(reply: _Reply, link: str) -> str:
@@ -141,28 +143,20 @@ def _follow(reply: _Reply, link: str) -> str:
     except ValueError:
         url = ""
     if not _origin(url):
-        raise MachineError(f"{_origin(reply.response.url)} sent a link that is no web address.", _RETRY)
+        raise MachineError(f"{_origin(reply.response.url)} sent a link that is no web address.", _LATER)
     return url
 
 
-def _get_patiently(session: requests.Session, url: str) -> _Reply:
-    for backoff in (*_BACKOFF, None):
-        wait: float | None = None
-        failure: FirstbadError
-        try:
-            reply = _get_once(session, url)
-        except (requests.RequestException, ValueError) as error:
-            failure = MachineError(f"Cannot reach {_origin(url)} ({type(error).__name__}).", _RETRY)
-        else:
-            status = reply.response.status_code
-            wait = _rate_limit_wait(reply)
-            if wait is None and status < 500:
-                return reply
-            failure = _refusal(status, url) if wait is None else _rate_limited(wait, url)
-        if backoff is None or (wait or 0) > _LONGEST_WAIT:
-            break
-        time.sleep(max(wait or 0, backoff))
-    raise failure
+def _attempt(session: requests.Session, url: str) -> _Reply:
+    try:
+        reply = _get_once(session, url)
+    except (requests.RequestException, ValueError) as error:
+        raise Retry(MachineError(f"Cannot reach {_origin(url)} ({type(error).__name__}).", _LATER)) from None
+    if (wait := _rate_limit_wait(reply)) is not None:
+        raise Retry(_rate_limited(wait, url), wait)
+    if reply.response.status_code >= 500:
+        raise Retry(_refusal(reply.response.status_code, url))
+    return reply
 
 
 def _get_once(session: requests.Session, url: str) -> _Reply:
@@ -228,4 +222,4 @@ def _refusal(status: int, url: str) -> FirstbadError:
     if status in (401, 403, 451):
         advice = "renew or unset GITHUB_TOKEN and GH_TOKEN" if token_for(url) else _token_advice(url)
         return InputError(f"Access to the issue was refused ({answer}).", f"To read it, {advice}.")
-    return MachineError(f"{answer}.", _RETRY)
+    return MachineError(f"{answer}.", _LATER)
