@@ -7,9 +7,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from firstbad.issues import load, parse
+from firstbad.issues import load
 from firstbad.issues.github import api_address, token_for
 from firstbad.model.errors import InputError, MachineError
+from reading import parse
 
 ISSUE = "/api/v3/repos/acme/gadget/issues/4"
 COMMENTS = f"{ISSUE}/comments?per_page=100"

@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from firstbad.issues import load, parse
+from firstbad.issues import load
 from firstbad.model.errors import InputError
+from reading import parse
 
 SCRIPT = "import gadget\nassert gadget.go('é')\n"
 BODY = f"Gadget version: 2.5.1\n\n```python\n{SCRIPT}```\n"

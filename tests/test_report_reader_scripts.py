@@ -2,7 +2,7 @@
 
 import pytest
 
-from firstbad.issues import parse
+from reading import parse
 
 SCRIPT = """\
 import gadget

@@ -7,7 +7,7 @@ import pytest
 from rich.console import Console
 from rich.traceback import Traceback
 
-from firstbad.issues import parse
+from reading import parse
 
 PLAIN = """\
 Traceback (most recent call last):

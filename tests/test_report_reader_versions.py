@@ -2,7 +2,7 @@
 
 import pytest
 
-from firstbad.issues import parse
+from reading import parse
 
 SHA = "0a1b2c3d4e5f60718293a4b5c6d7e8f901234567"
 
@@ -157,3 +157,10 @@ def test_a_commenters_environment_is_not_mixed_into_the_reporters():
 )
 def test_python_from_a_traceback(path, python):
     assert read(f'  File "{path}", line 1, in f\nKeyError: 1').python == python
+
+
+def test_a_report_names_packages_by_the_profiles_import_names():
+    assert parse("import skimage, zmq\n\nskimage 0.19.2\nzmq version: 25.1").versions == {
+        "scikit-image": "0.19.2",
+        "pyzmq": "25.1",
+    }

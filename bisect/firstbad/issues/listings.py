@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from firstbad.issues import cues, mentions
 from firstbad.issues.mentions import HASH, NAME, NUMBER, Mention, Weight
-from firstbad.issues.packages import PYTHON, Vocabulary, distribution
+from firstbad.issues.packages import PYTHON, Vocabulary
 
 _LONGEST_LINE = 2000
 
@@ -78,7 +78,7 @@ class Listing:
     def _note_context(self, line: str, raw: str, found: list[Mention]) -> None:
         label = _ASIDE.sub("", line)
         if match := re.fullmatch(rf"Name: ({NAME})", line):
-            self._shown = distribution(match[1])
+            self._shown = self.vocabulary.distribution(match[1])
         elif re.match(r"\|? ?(?:Package|Name|Library)\b.{0,3} Version", line, re.I):
             self._in_table = True
         elif not found and not re.search(r"\d\.\d|: \S", label):
@@ -96,7 +96,7 @@ class Listing:
         plain = [word for word in words if not re.fullmatch(_FILLER, word, re.I)]
         if not plain:
             return [self._shown or self.vocabulary.subject or ""]
-        name = distribution(plain[0]) if len(plain) == 1 and words[-1].lower() == "version" else None
+        name = self.vocabulary.distribution(plain[0]) if len(plain) == 1 and words[-1].lower() == "version" else None
         return [name] if name else []
 
     def _field(self, line: str) -> list[Mention]:
@@ -139,13 +139,13 @@ class Listing:
         return [
             Mention(name, number, weight, each)
             for (word, number), each in zip(pins, senses, strict=True)
-            if (name := distribution(word))
+            if (name := self.vocabulary.distribution(word))
         ]
 
     def _row(self, line: str) -> list[Mention]:
         """A row of `pip list`, `conda list`, `poetry show`, a table or a `name: version` dump."""
         match = _ROW.fullmatch(line)
-        name = distribution(match["name"]) if match else None
+        name = self.vocabulary.distribution(match["name"]) if match else None
         if not match or not name or name == "version":
             return []
         rest = match["rest"] or ""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from firstbad.issues import cues
-from firstbad.issues.packages import PYTHON, Vocabulary, distribution, is_platform
+from firstbad.issues.packages import PYTHON, Vocabulary, is_platform
 
 NUMBER = (
     r"\d{1,8}(?:\.(?:\d{1,8}|[xX*](?![a-z]))){1,4}+"
@@ -82,7 +82,7 @@ def _in_sentence(sentence: str, vocabulary: Vocabulary, owner: str | None) -> It
             called = match[0][0] in "vV" or bool(_CALLED_VERSION.search(before))
             if package:
                 current, named = package, True
-            elif _is_foreign(before, word, called):
+            elif _is_foreign(before, word, called, vocabulary):
                 current = None
             own = _sense_in_move(sentence[:500], before) or sense
             if current and not _BOUND.search(before) and (package or named or own or called):
@@ -93,14 +93,14 @@ def _in_sentence(sentence: str, vocabulary: Vocabulary, owner: str | None) -> It
                 yield Mention(current, match["number"], weight, own, guessed=not sure)
 
 
-def _is_foreign(before: str, word: str, called: bool) -> bool:
+def _is_foreign(before: str, word: str, called: bool, vocabulary: Vocabulary) -> bool:
     """Whether a number follows the name of something that is no known package, as in "Ubuntu 22.04"."""
     if is_platform(word):
         return True
     if not called:
         return not _INTRODUCED.search(before)
     is_filler = _INTRODUCED.search(f"{word} ") or _CALLED_VERSION.search(f"{word} ")
-    return word[:1].isupper() and distribution(word) is not None and not is_filler
+    return word[:1].isupper() and vocabulary.distribution(word) is not None and not is_filler
 
 
 def _sense_in_move(sentence: str, before: str) -> cues.Sense | None:

@@ -1,31 +1,29 @@
 """Which words of a report name a package."""
 
 import re
-import sys
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+
+from firstbad.model.profile import Profiles
+from firstbad.model.python import STANDARD
 
 PYTHON = "python"
 
-_ALIASES = {
-    "attr": "attrs",
-    "bs4": "beautifulsoup4",
+# What people call a package in prose. The names by which packages are imported are in the profiles.
+_NICKNAMES = {
     "cpython": PYTHON,
-    "cv2": "opencv-python",
-    "dateutil": "python-dateutil",
     "jinja": "jinja2",
     "np": "numpy",
     "pd": "pandas",
-    "pil": "pillow",
     "py": PYTHON,
     "python3": PYTHON,
     "pytorch": "torch",
     "rllib": "ray",
-    "sklearn": "scikit-learn",
     "tf": "tensorflow",
     "tfp": "tensorflow-probability",
-    "yaml": "pyyaml",
 }
 
 # Taken for packages even in running text, where any other word needs support from the report itself.
@@ -58,37 +56,44 @@ _INSTALLED = re.compile(r"(?:site|dist)-packages[/\\]{1,2}([A-Za-z]\w{1,60})[/\\
 _IMPORTED = re.compile(r"(?:^[ \t]*+|>>> |\]: |-c [\"'])(?:import (\w{2,60})|from (\w{2,60})[\w.]*+ import)\b", re.M)
 
 
-def distribution(word: str) -> str | None:
-    """The distribution that `word` would name, or None if it is known to name something else."""
-    name = canonicalize_name(word.strip("._-"))
-    if name in _NOT_PACKAGE_NAMES or not re.fullmatch(r"[a-z][a-z0-9-]*", name):
-        return None
-    return _ALIASES.get(name, name)
-
-
 def is_platform(word: str) -> bool:
     return word.lower() in _PLATFORM_NAMES
 
 
 @dataclass(frozen=True)
 class Vocabulary:
-    known: frozenset[str]
-    subject: str | None
+    aliases: Mapping[str, str]
+    """Nicknames and import names, each with the distribution that it stands for."""
+    known: frozenset[str] = frozenset()
+    subject: str | None = None
     """The package that a version with no name beside it belongs to."""
 
+    def distribution(self, word: str) -> str | None:
+        """The distribution that `word` would name, or None if it is known to name something else."""
+        name = canonicalize_name(word.strip("._-"))
+        if name in _NOT_PACKAGE_NAMES or not re.fullmatch(r"[a-z][a-z0-9-]*", name):
+            return None
+        return self.aliases.get(name, name)
+
     def recognise(self, word: str) -> str | None:
-        name = distribution(word)
+        name = self.distribution(word)
         return name if name in self.known else None
 
 
-def vocabulary(text: str, project: str | None) -> Vocabulary:
-    imported = _third_party([plain or origin for plain, origin in _IMPORTED.findall(text)])
-    installed = _third_party(_INSTALLED.findall(text))
-    own = distribution(project) if project else None
-    subject = own or (imported[0] if len(imported) == 1 else None)
-    return Vocabulary(frozenset([*_WELL_KNOWN.split(), *imported, *installed, *filter(None, [own])]), subject)
+def vocabulary(text: str, project: str | None, profiles: Profiles) -> Vocabulary:
+    general = Vocabulary(_aliases(profiles))
+    imported = _third_party([plain or origin for plain, origin in _IMPORTED.findall(text)], general)
+    installed = _third_party(_INSTALLED.findall(text), general)
+    own = general.distribution(project) if project else None
+    known = frozenset([*_WELL_KNOWN.split(), *imported, *installed, *filter(None, [own])])
+    return replace(general, known=known, subject=own or (imported[0] if len(imported) == 1 else None))
 
 
-def _third_party(modules: list[str]) -> list[str]:
-    names = (distribution(module) for module in dict.fromkeys(modules) if module not in sys.stdlib_module_names)
+def _aliases(profiles: Profiles) -> dict[str, str]:
+    top_level = {module: wanted for module, wanted in profiles.imports.items() if "." not in module}
+    return {canonicalize_name(module): Requirement(wanted).name for module, wanted in top_level.items()} | _NICKNAMES
+
+
+def _third_party(modules: list[str], vocabulary: Vocabulary) -> list[str]:
+    names = (vocabulary.distribution(module) for module in dict.fromkeys(modules) if module not in STANDARD)
     return [name for name in dict.fromkeys(names) if name]

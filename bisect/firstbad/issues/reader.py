@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from firstbad.issues import document, needs, packages, script, snippets, tracebacks, versions
 from firstbad.issues.thread import SIZE_LIMIT, too_large, unpack_json
+from firstbad.model.profile import Profiles
 from firstbad.model.redaction import redact
 
 _END_SIZE = 300_000
@@ -16,6 +17,8 @@ class Report:
     title: str
     project: str | None
     """The repository's name, where the report shows one."""
+    distribution: str | None
+    """The package that the repository's name stands for."""
     script: str | None
     """Only where the report has a whole script."""
     missing: list[str]
@@ -32,14 +35,15 @@ class Report:
     """The whole chain in Python's layout, or just the error's line where the report has no more."""
 
 
-def parse(text: str) -> Report:
+def parse(text: str, profiles: Profiles) -> Report:
     if len(text) > SIZE_LIMIT:
         raise too_large()
     text, notes = _shorten(_clean(unpack_json(text)))
     page = document.split(text)
     traceback, traceback_notes = tracebacks.find(page)
     choice = script.choose(snippets.find(page.blocks), traceback or "")
-    stated = versions.find(page, packages.vocabulary(text, page.project))
+    vocabulary = packages.vocabulary(text, page.project, profiles)
+    stated = versions.find(page, vocabulary)
     notes += choice.notes + traceback_notes + stated.notes
     if choice.script:
         notes += needs.of_script(choice.script)
@@ -48,6 +52,7 @@ def parse(text: str) -> Report:
     return Report(
         title=page.title,
         project=page.project,
+        distribution=vocabulary.distribution(page.project) if page.project else None,
         script=choice.script,
         missing=[] if choice.script else choice.missing + needs.elsewhere(text),
         notes=[redact(note) for note in dict.fromkeys(notes)],

@@ -99,6 +99,8 @@ class Profiles:
     def __init__(self, profiles: Iterable[Profile]) -> None:
         self._profiles = {profile.name: profile for profile in profiles}
         self._owners = {name: each.name for each in self._profiles.values() for name in each.distributions}
+        # The one table of import names: a module, and the requirement that provides it.
+        self.imports = {module: wanted for each in self.all() for module, wanted in each.imports.items()}
 
     def all(self) -> list[Profile]:
         return list(self._profiles.values())
@@ -119,10 +121,9 @@ class Profiles:
 
     def provider(self, module: str) -> str | None:
         """The requirement that is known to provide `module`, by its longest known prefix."""
-        known = {name: wanted for profile in self._profiles.values() for name, wanted in profile.imports.items()}
         parts = module.split(".")
         prefixes = (".".join(parts[:length]) for length in range(len(parts), 0, -1))
-        return next((known[prefix] for prefix in prefixes if prefix in known), None)
+        return next((self.imports[prefix] for prefix in prefixes if prefix in self.imports), None)
 
 
 def failures_of(profiles: Iterable[Profile]) -> Failures:

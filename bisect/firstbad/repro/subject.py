@@ -13,7 +13,7 @@ def subject_of(repro: Repro, profiles: Profiles) -> str | None:
     names = repro.own or [Requirement(each).name for each in repro.requirements]
     own = list(dict.fromkeys(map(profiles.package_of, names)))
     described = {profile.name: profile for profile in profiles.all()}
-    helpers = {Requirement(each).name for profile in described.values() for each in profile.imports.values()}
+    helpers = {Requirement(each).name for each in profiles.imports.values()}
     shortlists = (
         own,
         [name for name in own if name in described and not described[name].is_framework],

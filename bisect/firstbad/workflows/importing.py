@@ -66,7 +66,7 @@ def _read(session: Session, source: str) -> tuple[ImportFinding, str | None]:
     from firstbad import issues as reports
 
     options, profiles = session.machine.options, session.machine.profiles
-    report = reports.parse(reports.load(source))
+    report = reports.parse(reports.load(source), profiles)
     finding = ImportFinding(
         repro=redact(source),
         versions=report.versions,
@@ -96,9 +96,9 @@ def _without_index_secrets(code: str) -> str:
 
 
 def _package(report: "Report", repro: Repro | None, signature: Signature | None, profiles: Profiles) -> str | None:
-    from firstbad.issues.packages import distribution
+    pass
 
-    project = report.project and distribution(report.project)
+    project = report.distribution
     if project and (not repro or project in (*repro.own, *report.versions)):
         return project
     if repro and (subject := subject_of(repro, profiles)):
