@@ -3,12 +3,13 @@
 from itertools import product
 
 from firstbad.model import findings as f
+from firstbad.model.signature import Frame
 
 REPRO = "repros/tf2_encoder.py"
 BUG = f.Signature(
     type="AttributeError",
     message="'NoneType' object has no attribute 'Module'",
-    frames=[f.Frame(file="ray/rllib/core/models/torch/base.py", line=22, function="<module>")],
+    frames=[Frame(file="ray/rllib/core/models/torch/base.py", line=22, function="<module>")],
 )
 OTHER = f.Signature(type="ImportError", message="cannot import name 'ObsType' from 'gym.core'")
 GOOD_SHA, BAD_SHA = "3f9c2ab71d" * 4, "8e41d07c5a" * 4

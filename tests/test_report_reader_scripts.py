@@ -313,3 +313,11 @@ def test_library_source_and_version_checks_are_not_joined_on(later):
 
 def test_an_offer_to_fix_the_bug_does_not_make_the_script_a_remedy():
     assert parse("I have a fix in mind.\n" + fence(SCRIPT)).script == SCRIPT
+
+
+@pytest.mark.parametrize(
+    "start",
+    ["def go(x: 'Quoted'):\n    return x", "from __future__ import annotations\ndef go(x: Later):\n    return x"],
+)
+def test_an_annotation_that_is_never_evaluated_makes_no_fragment(start):
+    assert parse(fence(f"{start}\nimport gadget\ngo(gadget.make())")).missing == []

@@ -1,19 +1,12 @@
 """What can be learnt from a stranger's Python without running it."""
 
 import ast
-import builtins
 import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+
+from pyflakes import checker, messages
 
 LONGEST_SCRIPT = 200_000
-
-_GIVEN = frozenset(dir(builtins)) - {"_"} | {
-    *("__file__", "__builtins__", "__annotations__", "__class__", "__module__", "__qualname__"),
-    *("exit", "quit", "help", "WindowsError"),
-}
-_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
-_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda, *_COMPREHENSIONS)
 
 
 def parse(source: str) -> ast.Module | SyntaxError:
@@ -73,62 +66,25 @@ class Names:
     """Whether `import *` could supply the undefined names."""
 
 
-@dataclass
-class _Scope:
-    parent: "_Scope | None" = None
-    bound: set[str] = field(default_factory=set)
-
-    def sees(self, name: str) -> bool:
-        scope: _Scope | None = self
-        while scope and name not in scope.bound:
-            scope = scope.parent
-        return scope is not None or name in _GIVEN
-
-
 def names(tree: ast.Module) -> Names:
     """The names that a module binds, and those that it uses without binding them first."""
-    module = _Scope()
-    lazy_annotations = "__future__" in imported_modules(tree)
-    undefined: set[str] = set()
-    deferred: list[tuple[str, _Scope]] = []
-    for statement in tree.body:
-        nodes = list(_walk(statement, module, lazy_annotations))
-        uses = [(node.id, scope) for node, scope in nodes if isinstance(node, ast.Name) and _is_use(node)]
-        deferred += uses
-        in_order = isinstance(statement, ast.Assign | ast.Expr)
-        if in_order and not any(isinstance(node, ast.NamedExpr) for node, _ in nodes):
-            undefined |= {name for name, scope in uses if scope is module and not module.sees(name)}
-        for node, scope in nodes:
-            (module if isinstance(node, ast.Global) else scope).bound.update(_bindings(node))
-    undefined |= {name for name, scope in deferred if not scope.sees(name)}
-    return Names(frozenset(module.bound - {"*"}), frozenset(undefined), "*" in module.bound)
+    try:
+        checked = checker.Checker(tree)
+    except RecursionError:  # as for a chain of hundreds of operators; nothing is known to be missing
+        return Names(frozenset(), frozenset(), star=False)
+    module = checked.deadScopes[-1]
+    not_names = (checker.Builtin, checker.StarImportation)
+    bound = {name.partition(".")[0] for name, binding in module.items() if not isinstance(binding, not_names)}
+    complaints = (messages.UndefinedName, messages.ImportStarUsage)
+    undefined = {each.message_args[0] for each in checked.messages if isinstance(each, complaints)}
+    return Names(frozenset(bound), frozenset(undefined & _evaluated(tree)), star=module.importStarred)
 
 
-def _is_use(node: ast.Name) -> bool:
-    return not isinstance(node.ctx, ast.Store)
-
-
-def _walk(root: ast.AST, module: _Scope, lazy_annotations: bool) -> Iterator[tuple[ast.AST, _Scope]]:
-    # A stack, because a long chain of operators is deeper than the recursion limit.
-    stack = [(root, module)]
-    while stack:
-        node, scope = stack.pop()
-        yield node, scope
-        inner = _Scope(scope) if isinstance(node, _SCOPES) else scope
-        unevaluated = [getattr(node, key, None) for key in ("annotation", "returns") if lazy_annotations]
-        stack += [(child, inner) for child in ast.iter_child_nodes(node) if child not in unevaluated]
-
-
-def _bindings(node: ast.AST) -> list[str]:
-    match node:
-        case ast.Name(id=name, ctx=ast.Store()) | ast.arg(arg=name):
-            return [name]
-        case ast.alias(name=name, asname=alias):
-            return [alias or name.partition(".")[0]]
-        case ast.Global(names=declared):
-            return declared
-        case ast.MatchMapping(rest=str(name)):
-            return [name]
-    # Definitions, exception handlers, match patterns and type parameters all call theirs `name`.
-    own = getattr(node, "name", None)
-    return [own] if isinstance(own, str) else []
+def _evaluated(tree: ast.Module) -> set[str]:
+    """The names that a run would look up. pyflakes checks quoted and postponed annotations too."""
+    nodes = list(ast.walk(tree))
+    postponed: set[ast.AST] = set()
+    if "__future__" in imported_modules(tree):
+        annotations = (getattr(node, key, None) for node in nodes for key in ("annotation", "returns"))
+        postponed = {node for annotation in annotations if annotation for node in ast.walk(annotation)}
+    return {node.id for node in nodes if isinstance(node, ast.Name) and node not in postponed}

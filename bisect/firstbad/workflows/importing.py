@@ -96,8 +96,6 @@ def _without_index_secrets(code: str) -> str:
 
 
 def _package(report: "Report", repro: Repro | None, signature: Signature | None, profiles: Profiles) -> str | None:
-    pass
-
     project = report.distribution
     if project and (not repro or project in (*repro.own, *report.versions)):
         return project
