@@ -165,3 +165,18 @@ def test_failures_that_leave_no_traceback(text, note):
 
 def test_quoted_source_lines_are_not_the_reporters_code():
     assert parse(CHAIN).missing == ["The report has no Python code."]
+
+
+@pytest.mark.parametrize("frames", ["", "  ...\n", "...\n    raise Missing(name)\n"])
+def test_a_traceback_whose_frames_were_left_out(frames):
+    text = f"Traceback (most recent call last):\n{frames}gadget.Missing: no such part"
+    assert parse(f"{text}\n\nThat is all.").traceback == text
+
+
+def test_prose_after_a_traceback_that_was_cut_short_is_no_error():
+    assert parse(PLAIN.rpartition("\n")[0] + "\n\nEnvironment:\n").traceback is None
+
+
+def test_a_chain_is_followed_past_a_message_of_several_lines():
+    text = CHAIN.replace("KeyError: 'a'", "KeyError: 'a'\nLINE 1: select a")
+    assert parse(text).traceback == text

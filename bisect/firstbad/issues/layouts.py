@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from firstbad.judging.tracebacks import FRAME
+
 HEADER = "Traceback (most recent call last):"
 CHAIN_LINKS = (
     "During handling of the above exception, another exception occurred:",
@@ -14,10 +16,13 @@ _KNOWN_PREFIX = re.compile(
     r"\d{4}-\d\d-\d\dT[\d:.]{8,18}Z(?: |$)"
     r"|\((?:[\w.:]{1,80} )?pid=\d+[^()]{0,80}\)(?: |$)|\[rank\d+\]:(?: |$)"
 )
+_NAMED_ERROR = re.compile(rf"{ERROR_NAME}(?::|$)")
+_MAY_BE_ERROR = re.compile(r"(?:[\w<>]{1,60}\.){0,12}_?[A-Z]\w*+(?:\([\w.]+\))?(?::|$)|(?:\w{1,60}\.){1,12}\w++: ")
+_MARKS = re.compile(r"[\^~]+|\.\.\.|\[\.\.\.\]|\[Previous line.*")
 _DIGITS = str.maketrans("123456789", "000000000")
 
-_FRAME = r'File "[^"]{1,500}", line \d+(?:, in [\w<>.]{1,200})?'
-_BOUNDARY = re.compile("(" + "|".join([_FRAME, *map(re.escape, (HEADER, *CHAIN_LINKS))]) + ")")
+_INLINE_FRAME = r'File "[^"]{1,500}", line \d+(?:, in [\w<>.]{1,200})?'
+_BOUNDARY = re.compile("(" + "|".join([_INLINE_FRAME, *map(re.escape, (HEADER, *CHAIN_LINKS))]) + ")")
 _INLINE_ERROR = re.compile(rf"(?<!\S)(?<!raise )(?<!except ){ERROR_NAME}(?:\(\w+\))?(?:: |:?$)")
 _INLINE_OTHER_ERROR = re.compile(r"(?<!\S)(?:\w{1,60}\.){0,12}[A-Z]\w{1,80}: ")
 
@@ -38,7 +43,23 @@ def restore(text: str) -> list[str]:
     """The lines of `text`, with every traceback among them in the standard layout."""
     lines = (_strip_known_prefix(line.replace("\xa0", " ").rstrip()) for line in text.split("\n"))
     unflattened = (part for line in _strip_margins(lines) for part in _unflatten(line))
-    return list(_redraw(unflattened))
+    return list(_reindent(_redraw(unflattened)))
+
+
+def _reindent(lines: Iterable[str]) -> Iterator[str]:
+    """Outside a fence, frames lose their indentation; or an editor gives the error some."""
+    previous = ""
+    for line in lines:
+        follows_frame = FRAME.match(previous) is not None
+        is_source = follows_frame and line[:1].strip() and line != HEADER and not _MAY_BE_ERROR.match(line)
+        if _NAMED_ERROR.match(line.strip()) and (follows_frame or previous.startswith("    ")):
+            line = line.strip()
+        elif line.startswith("File ") and FRAME.match(line):
+            line = f"  {line}"
+        elif is_source or (previous.startswith("    ") and _MARKS.fullmatch(line)):
+            line = f"    {line}"
+        yield line
+        previous = line
 
 
 def _strip_known_prefix(line: str) -> str:
@@ -77,6 +98,8 @@ def _unflatten(line: str) -> Iterator[str]:
             last = index + 2 == len(pieces) or pieces[index + 2] in CHAIN_LINKS
             yield f"  {mark}"
             yield from _source_and_error(after, last)
+        elif mark in CHAIN_LINKS:
+            yield from ("", mark, after)
         else:
             yield from filter(None, (mark, after))
 

@@ -1,16 +1,14 @@
-"""Finds the traceback of the failure that a report is about."""
+"""Chooses the traceback of the failure that a report is about, and cuts it out of the text."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import takewhile
+from dataclasses import dataclass
+from itertools import islice, pairwise, takewhile
 
 from firstbad.issues.document import Block, Document
-from firstbad.issues.layouts import CHAIN_LINKS, ERROR_NAME, HEADER, restore
+from firstbad.issues.layouts import ERROR_NAME, HEADER, restore
+from firstbad.judging.tracebacks import FRAME, Chain, chains, error_line
 
-_FRAME = re.compile(r'\s*+File "[^"]+", line \d+(?:, in .+)?')
-_ERROR = re.compile(r"(?:(?:[\w<>]{1,60}\.){0,12}_?[A-Z]\w*+(?:\([\w.]+\))?(?::|$)|(?:\w{1,60}\.){1,12}\w++: |error: )")
-_NAMED_ERROR = re.compile(rf"{ERROR_NAME}(?::|$)")
 _LONE_ERROR = re.compile(rf"(?:^(?:E +|# *)?|`)(?!\S*Warning:)({ERROR_NAME}: [^`]+(?:`[^`]+`[^`]*)*+)")
 _REMOTE = re.compile(r"\bray(?:::|_)[\w.:]{1,200}\(\) \(pid=")
 _GROUP_HEADER = "+ Exception Group " + HEADER
@@ -19,20 +17,22 @@ _NOT_A_MESSAGE = re.compile(
     r"|Process finished|Exception ignored|During handling|The above exception|##|(?:INFO|WARNING|ERROR)\b)"
 )
 _LONGEST_MESSAGE = 300
+_MOST_WRAPPERS = 20
+_LONGEST_ELISION = 10
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Trace:
     post: int
-    ignored: bool
-    lines: list[str] = field(default_factory=list)
-    error: str = ""
+    error: str  # its last exception's line
+    text: str = ""
+    ignored: bool = False
 
 
 def find(document: Document) -> tuple[str | None, list[str]]:
     """The failure's traceback, and notes on how it was chosen."""
     restored = [(block, restore(block.text)) for block in document.blocks]
-    traces = [trace for block, lines in restored for trace in _traces(block, lines) if trace.error]
+    traces = [trace for block, lines in restored for trace in (*_traces(block, lines), *_elided(block, lines))]
     lone = next(filter(None, (_lone_error(block, lines) for block, lines in restored)), None)
     # A commenter's traceback is often of another bug, so the reporter's last line counts for more.
     if lone and not any(trace.post <= lone.post or lone.error[:60] in trace.error for trace in traces):
@@ -43,7 +43,7 @@ def find(document: Document) -> tuple[str | None, list[str]]:
     notes = ["The traceback is from a comment."] if best.post else []
     if any(trace.error != best.error for trace in traces):
         notes.append(f"The report shows several errors. This one was taken: {best.error[:150]}")
-    return "\n".join(best.lines).rstrip(), notes
+    return best.text, notes
 
 
 def _is_in_title(trace: _Trace, title: str) -> bool:
@@ -56,106 +56,61 @@ def _lone_error(block: Block, lines: list[str]) -> _Trace | None:
     for line in lines:
         if ": " in line and (match := _LONE_ERROR.search(line.strip()[:1000])):
             message = match[1].partition("`")[0] if match[0].startswith("`") else match[1]
-            return _Trace(block.post, False, error=message.strip())
+            return _Trace(block.post, message.strip())
     return None
 
 
 def _traces(block: Block, lines: list[str]) -> Iterator[_Trace]:
-    index = 0
-    while index < len(lines):
-        if _starts_trace(lines, index):
-            trace = _Trace(block.post, ignored=index > 0 and "Exception ignored" in lines[index - 1])
-            index = _read_chain(lines, index, trace, block.fenced)
-            yield trace
-        else:
-            index += 1
+    """The parser says where the exceptions are. What is left to settle is where the prose around them begins."""
+    found = [chain for chain in chains(lines) if not _runs_into_prose(chain, lines)]
+    end = 0
+    for place, chain in enumerate(found):
+        if chain.first_frame < end:  # a member of a group, or a traceback that a message quotes
+            continue
+        last = _through_remote_frames(found[place : place + _MOST_WRAPPERS])
+        end = _end(lines, last.error_line, block.fenced)
+        text = "\n".join([_heading(lines, chain.first_frame), *lines[chain.first_frame : end]])
+        yield _Trace(block.post, lines[last.error_line].strip(" |"), text, chain.ignored)
 
 
-def _starts_trace(lines: list[str], index: int) -> bool:
-    line = lines[index]
-    return line.strip() in (HEADER, _GROUP_HEADER) or bool(_FRAME.fullmatch(line) or _REMOTE.search(line))
+def _elided(block: Block, lines: list[str]) -> Iterator[_Trace]:
+    """Tracebacks whose frames the reporter left out, as doctests do."""
+    for start in (index for index, line in enumerate(lines) if line == HEADER):
+        following = lines[start + 1 : start + _LONGEST_ELISION]
+        gap = list(takewhile(lambda line: line.startswith((" ", "...", "[...]")) and not FRAME.match(line), following))
+        last = next(iter(following[len(gap) :]), "")
+        if error_line(last):
+            end = _end(lines, start + 1 + len(gap), block.fenced)
+            yield _Trace(block.post, last, "\n".join(lines[start:end]))
 
 
-def _next_filled(lines: list[str], index: int) -> int:
-    while index < len(lines) and not lines[index]:
-        index += 1
-    return index
+def _runs_into_prose(chain: Chain, lines: list[str]) -> bool:
+    """After a traceback that was cut short, "Environment:" is far likelier than an exception of that name."""
+    error = lines[chain.error_line].strip()
+    follows_frames = lines[chain.error_line - 1].startswith((" ", "\t"))
+    return not (follows_frames or re.match(ERROR_NAME, error) or re.match(r"\w+\.[\w.]+: ", error))
 
 
-def _read_chain(lines: list[str], index: int, trace: _Trace, fenced: bool) -> int:
-    """Add the exceptions that are chained from `index` on to `trace`, and return where they end."""
-    while True:
-        if lines[index].strip() == _GROUP_HEADER:
-            index = _read_group(lines, index, trace)
-        else:
-            index = _read_exception(lines, index, trace, fenced)
-        link = _next_filled(lines, index)
-        following = _next_filled(lines, link + 1)
-        if following >= len(lines) or lines[link].strip() not in CHAIN_LINKS:
-            return index
-        if not (_starts_trace(lines, following) or _ERROR.match(lines[following])):
-            return index
-        trace.lines += ["", lines[link].strip(), ""]
-        index = following
+def _through_remote_frames(found: list[Chain]) -> Chain:
+    """Ray puts the remote frames, and their error, right after the line of its own wrapper."""
+    for wrapper, following in pairwise(found):
+        if following.first_frame != wrapper.error_line + 1:
+            return wrapper
+    return found[-1]
 
 
-def _read_group(lines: list[str], index: int, trace: _Trace) -> int:
-    rows = (lines[row] for row in range(index, len(lines)))
-    group = list(takewhile(lambda line: line.lstrip().startswith(("|", "+")), rows))
-    trace.lines += group
-    trace.error = next((row for line in group if "Group: " in (row := line.lstrip(" |"))), trace.error)
-    return index + len(group)
+def _heading(lines: list[str], first_frame: int) -> str:
+    above = lines[first_frame - 1] if first_frame else ""
+    return above if _GROUP_HEADER in above or _REMOTE.search(above) else HEADER
 
 
-def _read_exception(lines: list[str], index: int, trace: _Trace, fenced: bool) -> int:
-    if _FRAME.fullmatch(lines[index]):
-        trace.lines.append(HEADER)
-    elif _starts_trace(lines, index):
-        trace.lines.append(lines[index].strip())
-        if _ERROR.match(lines[index]):
-            trace.error = lines[index]
-        index += 1
-    while True:
-        index = _read_frames(lines, index, trace)
-        error = _next_filled(lines, index)
-        if error == len(lines) or not _is_error(lines[error].strip(), after_gap=error > index):
-            return index
-        trace.error = lines[error].strip()
-        message = _message(lines, error + 1, fenced, open_ended=trace.error.endswith(":"))
-        trace.lines += [trace.error, *message]
-        index = error + 1 + len(message)
-        # Ray puts the remote frames, and their error, right after the line of its own wrapper.
-        if index == len(lines) or not _FRAME.fullmatch(lines[index]):
-            return index
-
-
-def _is_error(line: str, after_gap: bool) -> bool:
-    if line.startswith(HEADER) or not _ERROR.match(line):
-        return False
-    # Past a blank line, "Environment:" is far likelier than an exception of that name.
-    return not after_gap or bool(re.match(ERROR_NAME, line) or re.match(r"\w+\.[\w.]+: ", line))
-
-
-def _read_frames(lines: list[str], index: int, trace: _Trace) -> int:
-    """Frames, indented afresh: pasted outside a fence they lose their indentation or gain blank lines."""
-    has_source = True
-    while (row := _next_filled(lines, index)) < len(lines):
-        line, text = lines[row], lines[row].strip()
-        indented = line.startswith(("  ", "\t"))
-        if _FRAME.fullmatch(line):
-            trace.lines.append(f"  {text}")
-            has_source = False
-        elif row > index or _NAMED_ERROR.match(text) or (not indented and _ERROR.match(text)):
-            break
-        elif text.startswith(("[Previous line", "...", "[...]")) or not text.strip("^~"):
-            trace.lines.append(line if indented else f"    {text}")
-        elif text != HEADER and (indented or not has_source):
-            trace.lines.append(line if line.startswith("    ") and has_source else f"    {text}")
-            has_source = True
-        else:
-            break
-        index = row + 1
-    return index
+def _end(lines: list[str], last: int, fenced: bool) -> int:
+    error, start = lines[last].strip(), last + 1
+    if error.startswith("|"):
+        rest = list(takewhile(lambda line: line.lstrip().startswith(("|", "+")), islice(lines, start, None)))
+    else:
+        rest = _message(lines, start, fenced, open_ended=error.endswith(":"))
+    return start + len(rest)
 
 
 def _message(lines: list[str], start: int, fenced: bool, open_ended: bool) -> list[str]:
@@ -165,7 +120,9 @@ def _message(lines: list[str], start: int, fenced: bool, open_ended: bool) -> li
         line = lines[index]
         if _NOT_A_MESSAGE.match(line) or line.strip() == HEADER:
             break
-        if not open_ended and (not line or _starts_trace(lines, index) or not (fenced or line[0] in " \t[")):
+        if not open_ended and (
+            not line or FRAME.match(line) or _REMOTE.search(line) or not (fenced or line[0] in " \t[")
+        ):
             break
         message.append(line)
     if open_ended and not fenced:

@@ -6,12 +6,13 @@ that line with a header of its own.
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from firstbad.judging.noise import plain
 from firstbad.model.record import Record
 from firstbad.model.signature import Frame
 
-_FRAME = re.compile(r'(\s*)File "([^"]+)", line (\d{1,9})(?:, in (.+))?\s*$')
+FRAME = re.compile(r'(\s*)File "([^"]+)", line (\d{1,9})(?:, in (.+))?\s*$')
 _EXCEPTION = re.compile(r"(?:[A-Za-z_][\w<>]*\.)*([A-Za-z_]\w*)(\([\w.()]+\))?(?::\s?(.*)|\s*)$")
 _GROUP_MARGIN = re.compile(r"^ *[|+] ")
 _CAUSE = "The above exception was the direct cause"
@@ -19,6 +20,7 @@ _CONTEXT = "During handling of the above exception"
 _IGNORED = ("Exception ignored", "Error in atexit", "--- Logging error", "Original stack trace")
 _DETAIL_LINES = 400  # TensorFlow puts a whole stack between an error's name and its reason
 _LONGEST_LINE = 4000
+_DEEPEST = 50  # links of one chain
 
 
 class Raised(Record):
@@ -31,49 +33,66 @@ class Raised(Record):
     context: "Raised | None" = None  # raised while handling this one
 
 
+@dataclass(frozen=True)
+class Chain:
+    """An exception with those that led to it, and where it stands among the lines."""
+
+    raised: Raised
+    first_frame: int
+    error_line: int  # that of the outermost exception
+    ignored: bool  # Python printed it and went on, as for one in a destructor
+
+
 def parse(text: str) -> list[Raised]:
     """The outermost exception of each chain in `text`, in order. Those that Python ignored are left out."""
-    lines = [_GROUP_MARGIN.sub("", line[:_LONGEST_LINE]) for line in plain(text).splitlines()]
-    chains: list[Raised] = []
-    previous: Raised | None = None
+    return [chain.raised for chain in chains(plain(text).splitlines()) if not chain.ignored]
+
+
+def chains(lines: list[str]) -> list[Chain]:
+    found: list[Chain] = []
     depth = 0
-    for before, raised in _exceptions(lines):
+    for before, alone in _exceptions([_GROUP_MARGIN.sub("", line[:_LONGEST_LINE]) for line in lines]):
         link = next((line for line in before if line.startswith((_CAUSE, _CONTEXT))), None)
-        if link and previous and depth < 50:
+        if link and found and depth < _DEEPEST:
             depth += 1
-            setattr(raised, "cause" if link.startswith(_CAUSE) else "context", previous)
-            if chains and chains[-1] is previous:
-                chains[-1] = raised
-        elif not any(line.startswith(_IGNORED) for line in before):
+            earlier = found.pop()
+            setattr(alone.raised, "cause" if link.startswith(_CAUSE) else "context", earlier.raised)
+            found.append(replace(earlier, raised=alone.raised, error_line=alone.error_line))
+        else:
             depth = 0
-            chains.append(raised)
-        previous = raised
-    return chains
+            found.append(alone)
+    return found
 
 
-def _exceptions(lines: list[str]) -> Iterator[tuple[list[str], Raised]]:
+def _exceptions(lines: list[str]) -> Iterator[tuple[list[str], Chain]]:
     """Each exception, with the few lines that lead up to its first frame."""
     frames: list[Frame] = []
     before: list[str] = []
-    indent = floor = 0
+    indent = floor = first = last = 0
     for number, line in enumerate(lines):
-        if frame := _FRAME.match(line):
+        if frame := FRAME.match(line):
             if not frames:
                 before = [text.strip() for text in lines[max(floor, number - 4) : number]]
-                indent = len(frame[1])
+                indent, first = len(frame[1]), number
+            last = number
             frames.append(Frame(file=frame[2], line=int(frame[3]), function=(frame[4] or "").strip()))
         elif frames and line.strip() and len(line) - len(line.lstrip()) < max(indent, 1):
             found = _EXCEPTION.match(line.strip())
             if found and _names_a_class(found[1], line):
                 message = _message(found[3] or "", lines[number + 1 : number + _DETAIL_LINES])
-                yield before, Raised(type=found[1] + (found[2] or ""), message=message, frames=frames)
+                raised = Raised(type=found[1] + (found[2] or ""), message=message, frames=frames)
+                yield before, Chain(raised, first, number, _is_ignored(before))
                 frames, floor = [], number + 1
             elif line.lstrip().startswith("Traceback") or _has_ended(lines, number):
                 frames = []
     # A pasted Ray traceback is often cut before its last line, but its header has the type.
     header = re.search(r"RayTaskError\((\w+)\)", "".join(lines[max(floor - 1, 0) : floor]))
     if frames and header:
-        yield before, Raised(type=header[1], frames=frames)
+        yield before, Chain(Raised(type=header[1], frames=frames), first, last, _is_ignored(before))
+
+
+def _is_ignored(before: list[str]) -> bool:
+    return any(line.startswith(_IGNORED) for line in before)
 
 
 def error_line(text: str) -> Raised | None:
@@ -116,7 +135,7 @@ def without_source(text: str) -> str:
     for line in text.split("\n"):
         if 0 <= quoting < len(line) - len(line.lstrip()):
             continue
-        frame = _FRAME.match(line) if 'File "' in line else None
+        frame = FRAME.match(line) if 'File "' in line else None
         quoting = len(frame[1]) if frame else -1
         kept.append(line)
     return "\n".join(kept)
