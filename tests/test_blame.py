@@ -6,7 +6,6 @@ import pytest
 
 import firstbad
 from firstbad.judging import suspects
-from firstbad.machine import Machine
 from users import BAD, CALL, GOOD, OTHER, edges
 
 USES = "from helper import work\n"
@@ -47,7 +46,7 @@ def test_interaction(user, index):
 
 
 def test_the_interpreter(user, index, all_pythons):
-    minors = sorted({each.minor for each in Machine(user.options()).interpreters.installed})
+    minors = sorted({each.minor for each in user.pythons().installed})
     if len(minors) < 2:
         pytest.skip("needs two Pythons")
     old, new = minors[-2:]

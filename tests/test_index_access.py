@@ -7,7 +7,6 @@ import pytest
 
 from firstbad import InputError, MachineError
 from firstbad.host.addresses import configured_indexes
-from firstbad.machine import Machine
 from indexes import Index, Reply, wheel
 from users import BAD, CALL, GOOD, edges
 
@@ -45,10 +44,9 @@ def test_builds_on_an_undated_index_share_one_world(user, index):
 
 def test_a_stored_listing_without_upload_times_says_nothing_of_a_past_day(user, index):
     def versions():
-        machine = Machine(user.options())
-        assert machine.catalogue.has("helper")
-        releases = machine.catalogue.releases("helper", user.options(as_of="2024-01-01").as_of)
-        machine.http.close()
+        with user.host() as host:
+            assert host.catalogue.has("helper")
+            releases = host.catalogue.releases("helper", user.options(as_of="2024-01-01").as_of)
         return [release.version for release in releases]
 
     index.publish("helper", "1.0", day=None)

@@ -10,8 +10,7 @@ from pathlib import Path
 import pytest
 
 import firstbad
-from firstbad.host.sandbox import choose
-from firstbad.machine import Machine
+from firstbad.host.sandbox import Sandbox
 from indexes import Index, sdist
 from test_faults_kills import DAEMON, processes_in
 from users import CALL, GOOD
@@ -66,7 +65,7 @@ BREEDER = "import subprocess\nfor child in [subprocess.Popen(['sleep', '600']) f
 
 def need(sandbox):
     try:
-        if not choose(sandbox).isolates:
+        if not Sandbox(sandbox).isolates:
             pytest.skip("this machine allows no sandbox")
     except firstbad.MachineError as error:
         pytest.skip(error.message)
@@ -212,7 +211,7 @@ def test_an_sdist_cannot_read_the_home_and_is_built_once(user, index, outside, m
 
 @pytest.mark.parametrize("python", [f"3.{sys.version_info.minor}", "3.6"])
 def test_bytecode_is_kept_between_runs_and_environments(user, index, python, all_pythons):
-    if not Machine(user.options()).interpreters.at_hand(python):
+    if not user.pythons().at_hand(python):
         pytest.skip(f"Python {python} is not on this machine")
     index.history("demo", [GOOD] * 2)
     code = """

@@ -8,6 +8,10 @@ import textwrap
 from dataclasses import dataclass
 
 import firstbad
+from firstbad.host.addresses import configured_indexes
+from firstbad.host.assembly import open_host
+from firstbad.host.cache import Cache
+from firstbad.host.interpreters import Interpreters
 
 GOOD = "def work():\n    return 1\n"
 BAD = "def work():\n    raise ValueError('the widget melted')\n"
@@ -49,6 +53,12 @@ class User:
     def options(self, **given):
         """For the Python API, which spares a test the command's start-up."""
         return firstbad.Options(**{"index_url": self.index.url, "cache_dir": self.cache} | given)
+
+    def host(self):
+        return open_host(self.options(), configured_indexes(self.index.url))
+
+    def pythons(self):
+        return Interpreters(Cache(self.cache), offline=True, listener=print)
 
     def bisect(self, script=None, **given):
         return firstbad.bisect(script or self.script(), self.options(**given))

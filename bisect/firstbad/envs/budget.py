@@ -6,13 +6,16 @@ from contextlib import suppress
 from pathlib import Path
 
 from firstbad.host import uv_cache
+from firstbad.host.cache import Cache
 from firstbad.host.files import disk_size, remove, walk
 from firstbad.host.store import read_record
-from firstbad.machine import Machine
-from firstbad.model.options import Options, validate
+from firstbad.model.errors import MachineError
+from firstbad.model.options import HostOptions, validate
 from firstbad.model.record import Record
 
 DEFAULT_LIMIT = 20 * 2**30
+_PLENTY = 20 * 2**30  # no environment is as large as this
+_UNPACKED = 4  # times a wheel's size
 
 
 class Manifest(Record):
@@ -25,11 +28,10 @@ class Manifest(Record):
 
 
 class Budget:
-    def __init__(self, machine: Machine) -> None:
-        self._cache = machine.cache
-        limit = machine.options.cache_limit
+    def __init__(self, cache: Cache, limit: int | None) -> None:
+        self._cache = cache
         if limit is None and (text := os.environ.get("FIRSTBAD_CACHE_LIMIT")):
-            limit = validate(Options, {"cache_limit": text}, "FIRSTBAD_CACHE_LIMIT").cache_limit
+            limit = validate(HostOptions, {"cache_limit": text}, "FIRSTBAD_CACHE_LIMIT").cache_limit
         self.limit = DEFAULT_LIMIT if limit is None else limit
 
     def manifests(self) -> dict[Path, Manifest]:
@@ -46,8 +48,20 @@ class Budget:
     def enforce(self, *, alone: bool = False) -> None:
         self._shrink(self.limit, alone)
 
-    def free(self, amount: int) -> None:
-        self._shrink(self._size(self.manifests(), self._loose()) - amount, alone=False)
+    @property
+    def has_plenty(self) -> bool:
+        return self._cache.free_bytes() >= _PLENTY
+
+    def make_room(self, downloads: dict[str, int | None]) -> None:
+        """For an environment that needs wheels of these sizes."""
+        needed = _UNPACKED * sum(size or 0 for size in downloads.values())
+        if (lacking := needed - self._cache.free_bytes()) > 0:
+            self._shrink(self._size(self.manifests(), self._loose()) - lacking, alone=False)
+        if (free := self._cache.free_bytes()) < needed:
+            raise MachineError(
+                f"The next environment needs about {needed // 2**20} MB, and the disk has {free // 2**20} MB free.",
+                "Free some space, or put the cache elsewhere with --cache-dir.",
+            )
 
     def prune(self, limit: int) -> None:
         """Also removes what killed commands left. With a limit of 0, everything that can be made again."""

@@ -11,8 +11,9 @@ from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from firstbad.host.activity import Activity
 from firstbad.host.cache import Cache
-from firstbad.machine import Machine, cores
+from firstbad.host.capacity import cores
 from firstbad.model.digest import digest
 from firstbad.model.errors import Cancelled
 from firstbad.model.python import Interpreter
@@ -42,25 +43,27 @@ def _imported(cache: Cache, package: str) -> list[str]:
     return cache.store.get("imported", digest(package), list[str]) or []
 
 
-def provide(machine: Machine, interpreter: Interpreter, site_packages: Path, modules: list[str]) -> None:
+def provide(
+    cache: Cache, activity: Activity, interpreter: Interpreter, site_packages: Path, modules: list[str]
+) -> None:
     if not modules:
         return
-    pool = machine.cache.bytecode / f"3.{interpreter.minor}"
-    count = 1 if machine.in_background else min(cores(), len(modules) // _SHARE + 1)
-    with machine.cache.scratch() as scratch, ExitStack() as running:
+    pool = cache.bytecode / f"3.{interpreter.minor}"
+    count = 1 if activity.in_background else min(cores(), len(modules) // _SHARE + 1)
+    with cache.scratch() as scratch, ExitStack() as running:
         processes = []
         for share in range(count):
             listing = scratch / f"modules-{share}"
             listing.write_text("\n".join(modules[share::count]), "utf-8", "replace")
             argv: list[str | Path] = [interpreter.path, "-I", "-S", "-B", _PROGRAM, pool, site_packages, listing]
-            quiet, apart = subprocess.DEVNULL, machine.in_background
+            quiet, apart = subprocess.DEVNULL, activity.in_background
             process = subprocess.Popen(argv, stdout=quiet, stderr=quiet, start_new_session=apart)
             processes.append(running.enter_context(process))
             running.callback(process.kill)
             if apart:
                 _step_back(process.pid)
         while any(process.poll() is None for process in processes):
-            if machine.cancel.wait(0.01):
+            if activity.cancel.wait(0.01):
                 raise Cancelled
 
 

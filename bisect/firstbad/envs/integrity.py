@@ -18,6 +18,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from firstbad.host.files import walk
+from firstbad.host.store import Store
 from firstbad.model.digest import digest
 
 
@@ -99,3 +100,23 @@ def matches_record(site_packages: Path, distribution: Distribution, shared: set[
 def seal(folder: Path) -> str:
     marks = sorted(f"{path} {status.st_size} {status.st_mtime_ns}" for path, status in walk(folder))
     return hashlib.sha256(os.fsencode("\n".join(marks))).hexdigest()
+
+
+def audit(site_packages: Path, store: Store, trusted_since: float) -> tuple[dict[str, int], list[str]]:
+    """Each distribution's size by its stamp, and the names of those that do not match their RECORD.
+
+    Files unpacked after `trusted_since` came from a download whose hash was just checked.
+    """
+    installed = distributions(site_packages)
+    shared = shared_files(installed)
+    sizes, damaged = {}, []
+    for distribution in installed.values():
+        stamped = stamp(site_packages, distribution, shared)
+        sizes[stamped.mark] = stamped.size
+        if store.get("verified", stamped.mark, bool):
+            continue
+        if stamped.oldest >= trusted_since or matches_record(site_packages, distribution, shared):
+            store.put("verified", stamped.mark, True)
+        else:
+            damaged.append(distribution.name)
+    return sizes, damaged

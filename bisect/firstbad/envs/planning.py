@@ -7,11 +7,14 @@ from datetime import date, timedelta
 
 from packaging.requirements import Requirement
 
-from firstbad.machine import Machine
+from firstbad.host.index import Catalogue
+from firstbad.host.interpreters import Interpreters
 from firstbad.model import tags
 from firstbad.model.build import Build
 from firstbad.model.cell import Cell
 from firstbad.model.days import today
+from firstbad.model.events import Note
+from firstbad.model.profile import Profiles
 from firstbad.repro.loading import Repro
 
 _SETTLING = timedelta(days=365)  # the first wheels for a new Python are often broken, or lack their dependencies
@@ -19,15 +22,20 @@ _LIFETIME = timedelta(days=5 * 365)
 
 
 class Planner:
-    def __init__(self, machine: Machine, repro: Repro) -> None:
-        self._machine = machine
+    def __init__(
+        self, repro: Repro, profiles: Profiles, catalogue: Catalogue, interpreters: Interpreters, note: Note
+    ) -> None:
         self._repro = repro
+        self._profiles = profiles
+        self._catalogue = catalogue
+        self._interpreters = interpreters
+        self._note = note
 
     def cells(self, builds: Sequence[Build], prefer: str | None = None) -> list[Cell]:
         """A cell for each build, on as few interpreters as will serve them."""
         cells = self.together([self.draft([build]) for build in builds], prefer)
         if any(build.made is None for build in builds) and not self._repro.options.as_of:
-            self._machine.note(
+            self._note(
                 "The index gives no upload times, so dependencies are today's rather than those of each build's day."
             )
         return cells
@@ -49,7 +57,7 @@ class Planner:
         """A cell that has an interpreter only if the user chose one. `together` gives the rest theirs."""
         options = self._repro.options
         fixed_day = as_of or options.as_of
-        package_of = self._machine.profiles.package_of
+        package_of = self._profiles.package_of
         absent = absent.union(map(package_of, options.without)) - {build.package for build in builds}
         return Cell(
             label=label or ", ".join(map(str, builds)),
@@ -110,9 +118,9 @@ class Planner:
         """For each other requirement, the Pythons that its releases of that day have wheels for."""
         own = {build.package for build in cell.builds}
         for requirement in map(Requirement, cell.requirements):
-            if self._machine.profiles.package_of(requirement.name) in own or requirement.url or requirement.marker:
+            if self._profiles.package_of(requirement.name) in own or requirement.url or requirement.marker:
                 continue
-            if releases := self._machine.catalogue.matching(requirement.name, requirement.specifier, cell.as_of):
+            if releases := self._catalogue.matching(requirement.name, requirement.specifier, cell.as_of):
                 yield [release.wheel_pythons or release.pythons for release in releases[-20:]]
 
     def _alternatives(self, cell: Cell, chosen: int) -> tuple[str, ...]:
@@ -121,4 +129,4 @@ class Planner:
         return tuple(f"3.{minor}" for minor in nearest[:2])
 
     def _installed(self) -> frozenset[int]:
-        return frozenset(interpreter.minor for interpreter in self._machine.interpreters.installed)
+        return frozenset(interpreter.minor for interpreter in self._interpreters.installed)

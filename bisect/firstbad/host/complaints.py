@@ -4,7 +4,7 @@ import re
 
 from packaging.utils import canonicalize_name
 
-from firstbad.model.errors import MachineError, Unbuildable
+from firstbad.model.errors import MachineError, Obstacle, Unbuildable
 
 _TROUBLE = re.compile(
     r"Disk quota|Too many open files|Cannot allocate memory|signal: 9|Killed signal"
@@ -22,6 +22,7 @@ _DAMAGE = re.compile(
 )
 _BAD_METADATA = re.compile(r"([\w.-]+)==([\w.!+]+) has (?:invalid metadata|inconsistent metadata|an invalid package)")
 _FAILED_ON = re.compile(r"Failed to [\w :]+? `?([\w.]+(?:-[a-zA-Z][\w.]*)*)(?:==|-)(\d[\w.!+]*?)(?:\.tar|\.zip|[-`\s])")
+_FAILED_BUILD = re.compile(r"Failed to (?:download and )?build `([\w.-]+)")
 _BUILD_OUTPUT = re.compile(r"(?s)\[std(?:out|err)\].*?(?=\n\s*hint:|\Z)")
 _CHATTER = re.compile(r"\s*(?i:warning:|Using|Resolved|Prepared|Buil(t|ding)|Download(ed|ing)|Collecting)\s")
 _RESUME = "Give the same command to resume."
@@ -29,7 +30,8 @@ _RESUME = "Give the same command to resume."
 
 class ToolFailed(Unbuildable):
     def __init__(self, output: str) -> None:
-        super().__init__(summarise(output))
+        summary = summarise(output)
+        super().__init__(summary, obstacle=obstacle_in(summary))
         self.output = output
 
 
@@ -45,6 +47,12 @@ class Damaged(MachineError):
         self.version = found[2] if found else None
         self.in_metadata = bool(_BAD_METADATA.search(said))
         self.wrong_file = bool(_WRONG_FILE.search(said))
+
+
+def obstacle_in(summary: str) -> Obstacle:
+    """What a repair needs to know of an installer's complaint."""
+    sdist = _FAILED_BUILD.search(summary)
+    return Obstacle(sdist=canonicalize_name(sdist[1]) if sdist else None)
 
 
 def disk_is_full() -> MachineError:

@@ -14,7 +14,7 @@ from urllib.parse import unquote, urlsplit
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
-from firstbad.host.addresses import Indexes
+from firstbad.host.addresses import Indexes, normalise
 from firstbad.host.http import Http
 from firstbad.host.store import Store
 from firstbad.model import tags
@@ -49,10 +49,18 @@ class Catalogue:
         self._store = store
         self._absent = absent
         self._listings: dict[str, Listing] = {}
+        self._others: dict[str, Catalogue] = {}
         self._started = datetime.now(UTC)
         self._lock = threading.Lock()
         for url in indexes.urls:
             http.learn(url)
+
+    def at(self, url: str) -> "Catalogue":
+        """That of another index. Those served from object stores answer 403 for what they lack."""
+        if url not in self._others:
+            indexes = Indexes((normalise(url, "a profile or --nightly-url"),))
+            self._others[url] = Catalogue(indexes, self._http, self._store, absent=(403, 404, 410))
+        return self._others[url]
 
     def releases(self, project: str, known_until: date | None = None) -> list[Release] | None:
         """With `known_until`, only what existed by that day matters, so a page stored since then will do."""

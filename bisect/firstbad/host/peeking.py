@@ -20,7 +20,7 @@ _UNPACKED_LIMIT = 32 * 2**20
 
 
 @dataclass(frozen=True)
-class Question(Generic[T]):
+class Query(Generic[T]):
     key: object  # the answer is stored under it
     shape: type[list[T]]
     wants: Callable[[str], bool]  # a file, by its path as installed
@@ -37,13 +37,13 @@ class Peeker:
         self._store = store
         self._may_fetch = not client.offline
 
-    def ask(self, file: File, question: Question[T]) -> list[T]:
+    def ask(self, file: File, query: Query[T]) -> list[T]:
         """Nothing where the wheel cannot be read."""
-        key = digest(file.url, file.sha256, question.key)
-        answer = self._store.get("fingerprints", key, question.shape)
+        key = digest(file.url, file.sha256, query.key)
+        answer = self._store.get("fingerprints", key, query.shape)
         if answer is None and self._may_fetch:
             try:
-                answer = question.answer(self._read(file, question.wants))
+                answer = query.answer(self._read(file, query.wants))
             except (zipfile.BadZipFile, zipfile.LargeZipFile):
                 answer = []
             except Exception:  # no peek is worth a failure, or a second wait for a server in trouble

@@ -42,7 +42,12 @@ class Command:
 
 @dataclass(frozen=True)
 class Sandbox:
-    kind: str  # "bubblewrap", "unshare" or "none"
+    wanted: str  # a kind, or "auto"
+
+    @property
+    def kind(self) -> str:
+        """One of bubblewrap, unshare and none. Finding out starts a process, which a stored answer is spared."""
+        return _choose(self.wanted)
 
     @property
     def isolates(self) -> bool:
@@ -53,25 +58,29 @@ class Sandbox:
         return Path("/tmp") if self.isolates else scratch
 
     def argv(self, command: Command, lifeline: int, report: int) -> list[str]:
-        mounts = _mounts(command.view)
-        plan = {
-            "command": list(command.argv),
-            "folder": str(command.folder),
-            "mounts": mounts if self.kind == "unshare" else [],
-            "network": command.view.network,
-            "nice": command.nice,
-            # Outside a user namespace the cap would count the user's other processes too.
-            "threads": command.threads if self.isolates else 0,
-            "interactive": command.interactive,
-            "lifeline": lifeline,
-            "report": report,
-        }
-        keeper = [str(_PYTHON), "-I", "-S", "-B", str(_KEEPER), json.dumps(plan)]
-        if self.kind == "bubblewrap":
-            return [*_bubblewrap(mounts, command.view.network), *keeper]
-        if self.kind == "unshare":
-            return [*_unshare(command.view.network), *keeper]
-        return keeper
+        return _argv(self.kind, command, lifeline, report)
+
+
+def _argv(kind: str, command: Command, lifeline: int, report: int) -> list[str]:
+    mounts = _mounts(command.view)
+    plan = {
+        "command": list(command.argv),
+        "folder": str(command.folder),
+        "mounts": mounts if kind == "unshare" else [],
+        "network": command.view.network,
+        "nice": command.nice,
+        # Outside a user namespace the cap would count the user's other processes too.
+        "threads": 0 if kind == "none" else command.threads,
+        "interactive": command.interactive,
+        "lifeline": lifeline,
+        "report": report,
+    }
+    keeper = [str(_PYTHON), "-I", "-S", "-B", str(_KEEPER), json.dumps(plan)]
+    if kind == "bubblewrap":
+        return [*_bubblewrap(mounts, command.view.network), *keeper]
+    if kind == "unshare":
+        return [*_unshare(command.view.network), *keeper]
+    return keeper
 
 
 def _mounts(view: View) -> list[list[str]]:
@@ -126,21 +135,21 @@ def _unshare(network: bool) -> list[str]:
 
 
 @cache
-def choose(wanted: str) -> Sandbox:
+def _choose(wanted: str) -> str:
     """The best sandbox that works here. Containers and security policies often forbid what is installed."""
     for kind in ("bubblewrap", "unshare", "none") if wanted == "auto" else (wanted,):
-        if kind == "none" or _works(Sandbox(kind)):
-            return Sandbox(kind)
+        if kind == "none" or _works(kind):
+            return kind
     raise MachineError(f"The {wanted} sandbox does not work on this machine.", "Leave out --sandbox.")
 
 
-def _works(sandbox: Sandbox) -> bool:
+def _works(kind: str) -> bool:
     lifeline, held = os.pipe()
     answer, report = os.pipe()
     try:
         with tempfile.TemporaryDirectory() as scratch:
             command = Command(["/bin/sh", "-c", "exit 7"], View(Path(scratch)), Path("/"))
-            argv = sandbox.argv(command, lifeline, report)
+            argv = _argv(kind, command, lifeline, report)
             subprocess.run(argv, pass_fds=(lifeline, report), capture_output=True, check=True, timeout=60)
         os.set_blocking(answer, False)
         return b'"code": 7' in os.read(answer, 4096)

@@ -3,7 +3,9 @@
 import os
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -11,14 +13,17 @@ from packaging.specifiers import SpecifierSet
 from uv import find_uv_bin
 
 from firstbad.host import uv_cache
+from firstbad.host.activity import Activity
 from firstbad.host.addresses import Indexes
+from firstbad.host.cache import Cache
 from firstbad.host.capped import Capped
 from firstbad.host.complaints import Damaged, ToolFailed, disk_is_full, understand
 from firstbad.host.files import remove
-from firstbad.host.sandbox import Command, View
+from firstbad.host.index import Catalogue
+from firstbad.host.sandbox import Command, Sandbox, View
 from firstbad.host.supervise import supervise
+from firstbad.host.wheels import Wheels
 from firstbad.judging.noise import plain
-from firstbad.machine import Machine
 from firstbad.model.days import end_of
 from firstbad.model.errors import Cancelled, MachineError
 from firstbad.model.python import Interpreter
@@ -43,11 +48,19 @@ def cutoff_options(day: date | None, exempt: Sequence[str] = ()) -> list[str]:
     return [f"--exclude-newer={end_of(day).isoformat()}", *per_package]
 
 
+@dataclass(frozen=True)
 class Tools:
-    def __init__(self, machine: Machine, indexes: Indexes | None = None) -> None:
-        self._machine = machine
-        self._indexes = indexes or machine.indexes
-        self.uv_path = Path(find_uv_bin()).resolve()
+    cache: Cache
+    indexes: Indexes
+    catalogue: Catalogue
+    wheels: Wheels
+    sandbox: Sandbox
+    activity: Activity
+    offline: bool
+
+    @cached_property
+    def uv_path(self) -> Path:
+        return Path(find_uv_bin()).resolve()
 
     def uv(
         self,
@@ -58,16 +71,7 @@ class Tools:
     ) -> str:
         """Run uv in `scratch`, and give its output."""
         python = ["--python", str(interpreter.path)] if interpreter and "--python" not in arguments else []
-        return self.run([str(self.uv_path), *arguments, *python], scratch, interpreter, readable)
-
-    def run(
-        self,
-        argv: Sequence[str],
-        scratch: Path,
-        interpreter: Interpreter | None,
-        readable: Sequence[Path] = (),
-    ) -> str:
-        return self.run_all([argv], scratch, interpreter, readable)
+        return self.run_all([[str(self.uv_path), *arguments, *python]], scratch, interpreter, readable)
 
     def run_all(
         self,
@@ -89,18 +93,18 @@ class Tools:
         except Damaged as damage:
             return self._with_new_copies(attempt, damage, interpreter)
         except MachineError:
-            if self._machine.options.offline:
+            if self.offline:
                 raise
-        if self._machine.cancel.wait(_PAUSE):
+        if self.activity.cancel.wait(_PAUSE):
             raise Cancelled
         return attempt()
 
     def forget(self, names: Sequence[str]) -> None:
         """Drop these packages from uv's cache; with no names, all of it."""
         for name in names:
-            uv_cache.drop_package(self._machine.cache, name)
+            uv_cache.drop_package(self.cache, name)
         if not names:
-            with self._machine.cache.scratch() as scratch:  # uv waits for its other users
+            with self.cache.scratch() as scratch:  # uv waits for its other users
                 self._attempt(self._command([str(self.uv_path), "cache", "clean"], scratch, None, ()))
 
     def _with_new_copies(self, attempt: Callable[[], str], damage: Damaged, interpreter: Interpreter | None) -> str:
@@ -109,7 +113,7 @@ class Tools:
         while damage.name not in renewed:
             renewed.add(damage.name)
             if "DO NOT MATCH THE HASHES" in damage.output:  # pip's words, and it cannot forget a single download
-                remove(self._machine.cache.pip)
+                remove(self.cache.pip)
             else:
                 self.forget([damage.name] if damage.name else [])
             try:
@@ -123,19 +127,17 @@ class Tools:
 
     def _check_served(self, damage: Damaged, interpreter: Interpreter | None) -> None:
         """uv unpacks as it downloads, so it meets a flaw before it can tell whether the hash is the listed one."""
-        machine = self._machine
-        for release in machine.catalogue.matching(damage.name or "", SpecifierSet(f"==={damage.version}"), None):
+        for release in self.catalogue.matching(damage.name or "", SpecifierSet(f"==={damage.version}"), None):
             named = [file for file in release.files if file.filename in damage.output]
             wheel = release.wheel(interpreter.minor if interpreter else None)
             for file in named or ([wheel] if wheel else release.files):
                 if not file.url.startswith("file:"):
-                    machine.wheels.check_served(file.url, file.sha256, damage.in_metadata)
+                    self.wheels.check_served(file.url, file.sha256, damage.in_metadata)
 
     def _command(
         self, argv: Sequence[str], scratch: Path, interpreter: Interpreter | None, readable: Sequence[Path]
     ) -> Command:
-        machine = self._machine
-        inside = machine.sandbox.inside(scratch)
+        inside = self.sandbox.inside(scratch)
         passed = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
         if (netrc := Path.home() / ".netrc").is_file():
             passed.setdefault("NETRC", str(netrc))
@@ -143,35 +145,34 @@ class Tools:
             scratch,
             readable=[
                 self.uv_path,
-                machine.cache.wheels,
+                self.cache.wheels,
                 *readable,
                 *([interpreter.prefix] if interpreter else []),
                 *(Path(value) for value in passed.values() if value.startswith("/")),
                 *self._local_indexes(),
             ],
-            writable=[machine.cache.site],
-            hidden=[machine.cache.root],
-            network=not machine.options.offline,
+            writable=[self.cache.site],
+            hidden=[self.cache.root],
+            network=not self.offline,
         )
-        env = passed | self._variables(inside) | uv_cache.configure(self._indexes, scratch, inside)
-        return Command(argv, view, inside, env, nice=19 if machine.in_background else 0)
+        env = passed | self._variables(inside) | uv_cache.configure(self.indexes, scratch, inside)
+        return Command(argv, view, inside, env, nice=19 if self.activity.in_background else 0)
 
     def _attempt(self, command: Command) -> str:
-        machine, log = self._machine, Capped()
+        log = Capped()
         ending = supervise(
-            machine.sandbox,
+            self.sandbox,
             command,
             output=lambda chunk, _: log.add(chunk),
-            cancel=machine.cancel,
+            cancel=self.activity.cancel,
             check=lambda usage: "slow" if usage.seconds > _LONGEST else None,
         )
         output = self._scrub(log.text())
         if ending.code == 0:
             return output
-        raise disk_is_full() if machine.cache.is_full() else understand(ending.code, output, machine.options.offline)
+        raise disk_is_full() if self.cache.is_full() else understand(ending.code, output, self.offline)
 
     def _variables(self, inside: Path) -> dict[str, str]:
-        machine = self._machine
         return {
             "PATH": "/usr/local/bin:/usr/bin:/bin",
             "HOME": str(inside),
@@ -182,20 +183,20 @@ class Tools:
             "UV_NO_PROGRESS": "1",
             "UV_PYTHON_DOWNLOADS": "never",
             "UV_LINK_MODE": "hardlink",
-            "UV_OFFLINE": str(int(machine.options.offline)),
-            "UV_CACHE_DIR": str(machine.cache.uv),
+            "UV_OFFLINE": str(int(self.offline)),
+            "UV_CACHE_DIR": str(self.cache.uv),
             "PIP_CONFIG_FILE": os.devnull,
             "PIP_DISABLE_PIP_VERSION_CHECK": "1",
-            "PIP_CACHE_DIR": str(machine.cache.pip),
-            "PIP_INDEX_URL": self._indexes.urls[0],
-            "PIP_EXTRA_INDEX_URL": " ".join(self._indexes.urls[1:]),
+            "PIP_CACHE_DIR": str(self.cache.pip),
+            "PIP_INDEX_URL": self.indexes.urls[0],
+            "PIP_EXTRA_INDEX_URL": " ".join(self.indexes.urls[1:]),
         }
 
     def _local_indexes(self) -> list[Path]:
         """With their parents, since a page's links often lead to a folder beside the index."""
-        folders = [Path(unquote(urlsplit(url).path)) for url in self._indexes.urls if url.startswith("file:")]
+        folders = [Path(unquote(urlsplit(url).path)) for url in self.indexes.urls if url.startswith("file:")]
         return [each if each.parent in (Path.home(), Path("/tmp")) else each.parent for each in folders]
 
     def _scrub(self, text: str) -> str:
-        text = self._indexes.conceal(plain(text))
-        return text.replace(str(self._machine.cache.root), "<cache>").replace(f"{Path.home()}/", "~/")
+        text = self.indexes.conceal(plain(text))
+        return text.replace(str(self.cache.root), "<cache>").replace(f"{Path.home()}/", "~/")

@@ -36,6 +36,15 @@ class Build:
         return self.release.number if self.release else None
 
     @property
+    def is_nightly(self) -> bool:
+        """Whether its version is that of a development release."""
+        return bool(self.number and self.number.is_devrelease)
+
+    @property
+    def is_commit(self) -> bool:
+        return self.spelling.startswith("commit:")
+
+    @property
     def yanked(self) -> bool:
         return bool(self.release and self.release.yanked)
 

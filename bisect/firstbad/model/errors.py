@@ -1,5 +1,7 @@
 """The ways a command ends without a finding. Each names its cause and, as `hint`, the remedy."""
 
+from dataclasses import dataclass
+
 
 class FirstbadError(Exception):
     """The base of every error that firstbad raises on purpose."""
@@ -27,14 +29,23 @@ class MachineError(FirstbadError):
     exit_status = 4
 
 
+@dataclass(frozen=True)
+class Obstacle:
+    """What is known of why a cell has no environment. Repairs go by this, never by the words of the message."""
+
+    sdist: str | None = None  # the package whose sdist did not build
+    wrong_python: bool = False  # a build has no file for the cell's interpreter
+
+
 class Unbuildable(FirstbadError):
-    """A cell has no environment. Workflows record this as an outcome."""
+    """A cell has no environment. The lab records this as an outcome."""
 
     exit_status = 3
 
-    def __init__(self, message: str, hint: str = "", stored: bool = False) -> None:
+    def __init__(self, message: str, hint: str = "", stored: bool = False, obstacle: Obstacle | None = None) -> None:
         super().__init__(message, hint)
         self.stored = stored  # an earlier command found this out
+        self.obstacle = obstacle or Obstacle()
 
 
 class Cancelled(Exception):

@@ -22,3 +22,4 @@ class Event:
 
 
 Listener = Callable[[Event], None]
+Note = Callable[[str], None]  # takes something that the finding must tell its reader

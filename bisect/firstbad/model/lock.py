@@ -40,6 +40,11 @@ class Lock(Record):
     def versions(self) -> dict[str, str]:
         return {name: pin.version for name, pin in self.pins.items()}
 
+    @property
+    def wheels(self) -> list[Wheel]:
+        """Those that are on no index."""
+        return [pin.wheel for pin in self.pins.values() if pin.wheel]
+
     def changes_to(self, other: "Lock") -> dict[str, tuple[str | None, str | None]]:
         ours, theirs = self.versions, other.versions
         names = sorted(name for name in ours | theirs if ours.get(name) != theirs.get(name))

@@ -47,9 +47,16 @@ class Strict(BaseModel):
         alias_generator=lambda name: name.rstrip("_").replace("_", "-"),
     )
 
+    def given(self) -> dict[str, Any]:
+        """The values that were stated, as against the defaults."""
+        return {name: getattr(self, name) for name in type(self).model_fields if name in self.model_fields_set}
+
+
+Table = TypeVar("Table", bound=Strict)
+
 
 class Settings(Strict):
-    """The options that describe a repro, and so may stand in its `[tool.firstbad]` table."""
+    """The options that describe a repro, and so may stand in its `[tool.firstbad]` table. No others may."""
 
     format: Literal[1] = 1
     package: Name | None = None
@@ -84,45 +91,63 @@ class Settings(Strict):
     budget: Annotated[int, Field(ge=2)] | None = None
     metric: Global | None = None
 
+    def over(self, lower: "Settings") -> Self:
+        """These on top of a script's settings. Requirements, variables and axes add up."""
+        merged = lower.given() | self.given()
+        if self.with_ and lower.with_:
+            merged["with_"] = lower.with_ + self.with_
+        if self.env and lower.env:
+            merged["env"] = lower.env | self.env
+        if self.axes and lower.axes:
+            merged["axes"] = lower.axes | self.axes
+        return self.model_copy(update=merged)
 
-class Options(Settings):
-    """Every option. Those added here are about the user's machine, so a script cannot set them."""
+
+class Origins(Strict):
+    """Where builds and the knowledge of them come from."""
 
     index_url: str | None = None
     nightly_url: str | None = None
     commits: str | None = None
     base: str | None = None
     profile: list[Path] = []
-    network: bool = False
     wheels_only: bool = False
-    sandbox: Literal["auto", "bubblewrap", "unshare", "none"] = "auto"
+
+
+class Allowance(Strict):
+    """What a run may use."""
+
+    network: bool = False
     memory_limit: Size | None = None
     process_limit: Annotated[int, Field(ge=1)] = 512
-    jobs: Annotated[int, Field(ge=1)] | None = None
-    cluster: str | None = None
+
+
+class Effort(Strict):
+    """How much of the work a command does."""
+
     shard: Shard | None = None
     quick: bool = False
     hints: bool = True
+
+
+class HostOptions(Strict):
+    """How this machine goes about the work. They change no question, so no `repeat` command has them."""
+
+    sandbox: Literal["auto", "bubblewrap", "unshare", "none"] = "auto"
+    jobs: Annotated[int, Field(ge=1)] | None = None
+    cluster: str | None = None
     fresh: bool = False
     offline: bool = False
     cache_dir: Path | None = None
     cache_limit: Size | None = None
 
-    def given(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in type(self).model_fields if name in self.model_fields_set}
 
-    def over(self, settings: Settings) -> Self:
-        """These options on top of a script's settings. Requirements, variables and axes add up."""
-        merged = {name: getattr(settings, name) for name in settings.model_fields_set} | self.given()
-        if self.with_ and settings.with_:
-            merged["with_"] = settings.with_ + self.with_
-        for name in ("env", "axes"):
-            if getattr(self, name) and getattr(settings, name):
-                merged[name] = getattr(settings, name) | getattr(self, name)
-        return self.model_copy(update=merged)
+class Options(HostOptions, Effort, Allowance, Origins, Settings):
+    """Every option, as the command line and the API take them. The engine gets only their parts."""
 
-
-Table = TypeVar("Table", bound=Strict)
+    def part(self, kind: type[Table]) -> Table:
+        given = {name: value for name, value in self.given().items() if name in kind.model_fields}
+        return kind.model_construct(**given)
 
 
 def validate(model: type[Table], data: Mapping[str, Any], where: str, prefix: str = "") -> Table:

@@ -1,4 +1,4 @@
-"""Runs jobs as tasks on an existing Ray cluster. Nodes share no disk, so a task carries all that it needs.
+"""Runs jobs as tasks on an existing Ray cluster.
 
 The Ray under test cannot meet the one that schedules it: its sandbox has another network, another /tmp
 and none of the worker's variables.
@@ -11,23 +11,22 @@ import socket
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, redirect_stdout, suppress
+from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
-from firstbad import __version__
+from firstbad.host.activity import Activity
 from firstbad.host.addresses import Indexes
+from firstbad.host.cache import Cache
 from firstbad.host.files import write_atomically
-from firstbad.machine import Machine
-from firstbad.model.errors import Cancelled, FirstbadError, InputError, MachineError, Unbuildable
+from firstbad.host.wheels import Wheels
+from firstbad.model.errors import Cancelled, FirstbadError, InputError, MachineError
 from firstbad.model.events import Event
-from firstbad.model.lock import PLATFORM
-from firstbad.model.options import Options
+from firstbad.model.options import HostOptions
 from firstbad.model.outcome import Outcome
-from firstbad.model.release import Wheel
-from firstbad.running.job import Job
-from firstbad.running.local import LocalExecutor
+from firstbad.running.job import Executor, Job
+from firstbad.running.node import Answer, Task, run_on_node
 from firstbad.running.placement import Placement
 
 try:
@@ -37,22 +36,6 @@ except ImportError:
     raise InputError("--cluster needs Ray.", "Install firstbad with its `cluster` extra.") from None
 
 _ATTEMPTS = 4
-_FOR_NODES = {"offline", "fresh", "wheels_only", "sandbox", "cache_limit"}
-
-
-@dataclass(frozen=True)
-class Task:
-    job: Job
-    options: Options
-    indexes: Indexes
-    wheels: dict[str, Any]  # by hash, references to the wheels that are on no index
-    version: str = __version__
-
-
-@dataclass(frozen=True)
-class Answer:
-    outcome: Outcome
-    arrays: dict[str, bytes]
 
 
 @dataclass(frozen=True)
@@ -61,53 +44,38 @@ class Node:
     memory: int
 
 
-def run_on_node(task: Task) -> Answer | FirstbadError:
-    """Our errors are returned, since Ray would wrap one that is raised."""
-    try:
-        if (task.version, task.job.lock.platform) != (__version__, PLATFORM):
-            raise MachineError(f"It has firstbad {__version__} on {PLATFORM}.", "Make the nodes like the driver.")
-        machine = Machine(task.options, indexes=task.indexes)
-        machine.cache.sweep()
-        with closing(machine.http), machine.cache.using("commands"):
-            _provide(machine, task)
-            outcome = LocalExecutor(machine).run(task.job)
-            blobs = (leaf.blob for leaf in outcome.values.values() if leaf.blob)
-            return Answer(outcome, {blob: (machine.cache.values / blob).read_bytes() for blob in blobs})
-    except FirstbadError as error:
-        return error
-
-
-def _provide(machine: Machine, task: Task) -> None:
-    try:
-        machine.interpreters.get(task.job.lock.python)
-    except Unbuildable as error:  # the driver has it, so this says nothing about the build
-        raise MachineError(error.message, "Install it on the nodes.") from None
-    for wheel in _wheels_of(task.job):
-        if not machine.wheels.has(wheel):
-            write_atomically(machine.wheels.path(wheel), ray.get(task.wheels[wheel.sha256]))
-
-
-def _wheels_of(job: Job) -> list[Wheel]:
-    return [pin.wheel for pin in job.lock.pins.values() if pin.wheel]
-
-
 class ClusterExecutor:
-    def __init__(self, machine: Machine) -> None:
-        self._machine = machine
+    def __init__(
+        self,
+        options: HostOptions,
+        wheels_only: bool,
+        indexes: Indexes,
+        cache: Cache,
+        wheels: Wheels,
+        activity: Activity,
+        local: Executor,
+    ) -> None:
+        self._jobs = options.jobs
+        self._node_options = options.model_copy(update={"cache_dir": None, "cluster": None, "jobs": None})
+        self._wheels_only = wheels_only
+        self._indexes = indexes
+        self._cache = cache
+        self._wheels = wheels
+        self._activity = activity
+        self._local = local
         self._owns_connection = not ray.is_initialized()
         if self._owns_connection:
-            _connect(machine.options.cluster or "")
+            _connect(options.cluster or "")
         self._remote = ray.remote(num_cpus=1, max_retries=0)(run_on_node)
-        self._options = Options(**{key: value for key, value in machine.options.given().items() if key in _FOR_NODES})
         self._lock = threading.Lock()
         self._placement = Placement()
         self._troubled: set[str] = set()
         self._timekeeper = ""
-        self._wheels: dict[str, Any] = {}
+        self._shared: dict[str, Any] = {}  # by hash, references to wheels in Ray's object store
 
     @property
     def slots(self) -> int:
-        return self._machine.options.jobs or max(1, sum(node.cpus for node in _nodes().values()))
+        return self._jobs or max(1, sum(node.cpus for node in _nodes().values()))
 
     def prepare(self, job: Job) -> None:
         """Spare workers run the builds that may come next, so there is nothing to prepare."""
@@ -115,18 +83,22 @@ class ClusterExecutor:
     def run(self, job: Job) -> Outcome:
         for _ in range(_ATTEMPTS):
             with self._place(job) as (name, node):
-                self._machine.listener(Event("stage", f"running on node {name[:8]}", job.label))
+                self._activity.tell(Event("stage", f"running on node {name[:8]}", job.label))
                 answer = self._await(self._submit(job, name, node))
             if isinstance(answer, Answer):
                 for blob, data in answer.arrays.items():
-                    write_atomically(self._machine.cache.values / blob, data)
+                    write_atomically(self._cache.values / blob, data)
                 return answer.outcome
             if not isinstance(answer, MachineError):
                 raise answer
             self._troubled.add(name)
             trouble = MachineError(f"Node {name[:8]} could not run {job.label}. {answer.message}", answer.hint)
-            self._machine.listener(Event("news", trouble.message))
+            self._activity.tell(Event("news", trouble.message))
         raise trouble
+
+    def shell(self, job: Job, argv: list[str]) -> int:
+        """The terminal is on this machine."""
+        return self._local.shell(job, argv)
 
     def close(self) -> None:
         if self._owns_connection:
@@ -134,7 +106,7 @@ class ClusterExecutor:
 
     @contextmanager
     def _place(self, job: Job) -> Iterator[tuple[str, Node]]:
-        nodes, store = _nodes(), self._machine.cache.store
+        nodes, store = _nodes(), self._cache.store
         with self._lock:
             holders = set(store.get("holders", job.lock.id, list[str]) or ()).intersection(nodes)
             name = self._placement.take(job.lock.id, holders, {n: nodes[n].cpus for n in self._eligible(job, nodes)})
@@ -159,22 +131,21 @@ class ClusterExecutor:
 
     def _submit(self, job: Job, name: str, node: Node) -> Any:
         with self._lock:
-            for wheel in _wheels_of(job):
-                if wheel.sha256 not in self._wheels:
-                    self._wheels[wheel.sha256] = ray.put(self._machine.wheels.path(wheel).read_bytes())
-            wheels = {wheel.sha256: self._wheels[wheel.sha256] for wheel in _wheels_of(job)}
+            for wheel in job.lock.wheels:
+                if wheel.sha256 not in self._shared:
+                    self._shared[wheel.sha256] = ray.put(self._wheels.path(wheel).read_bytes())
+            wheels = {wheel.sha256: self._shared[wheel.sha256] for wheel in job.lock.wheels}
         # By CPUs alone, a large node would start more copies of Ray or TensorFlow than it can hold.
-        appetite = sum(profile.memory_gb for profile in self._machine.profiles.active(job.lock.pins)) * 2**30
         placed = self._remote.options(
             scheduling_strategy=NodeAffinitySchedulingStrategy(name, soft=False),
-            memory=min(int(appetite), node.memory) or None,
+            memory=min(int(job.memory_gb * 2**30), node.memory) or None,
         )
-        return placed.remote(Task(job, self._options, self._machine.indexes, wheels))
+        return placed.remote(Task(job, self._node_options, self._wheels_only, self._indexes, wheels))
 
     def _await(self, reference: Any) -> Answer | FirstbadError:
         try:
             while not ray.wait([reference], timeout=0.2)[0]:
-                if self._machine.cancel.is_set():
+                if self._activity.cancel.is_set():
                     ray.cancel(reference, force=True)
                     raise Cancelled
             answer: Answer | FirstbadError = ray.get(reference)

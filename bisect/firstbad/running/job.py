@@ -25,6 +25,7 @@ class Job(Record):
     network: bool = False
     timed: str = ""  # names a series of measurements, which are comparable with no others
     needs_private_network: bool = False
+    memory_gb: float = 0
     failures: Failures
     # What follows only decides when a run is stopped, or what more is recorded. See `could_give`.
     timeout: float
@@ -64,5 +65,8 @@ class Executor(Protocol):
 
     def run(self, job: Job) -> Outcome:
         """Raises Unbuildable where the job's environment cannot be made."""
+
+    def shell(self, job: Job, argv: list[str]) -> int:
+        """Run `argv` on the user's terminal, in the sandbox that the job would get. Gives its exit status."""
 
     def close(self) -> None: ...

@@ -8,12 +8,15 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from firstbad.envs.environments import Environment, Environments
+from firstbad.envs.environment import Environment
+from firstbad.envs.environments import Environments
+from firstbad.host.activity import Activity
+from firstbad.host.addresses import Indexes
+from firstbad.host.cache import Cache
 from firstbad.host.complaints import disk_is_full
 from firstbad.host.files import remove
-from firstbad.host.sandbox import Command, View
+from firstbad.host.sandbox import Command, Sandbox, View
 from firstbad.host.supervise import supervise
-from firstbad.machine import Machine
 from firstbad.model.errors import MachineError
 from firstbad.model.events import Event
 from firstbad.model.outcome import Outcome
@@ -35,28 +38,36 @@ class Disturbed(Exception):
 
 
 class LocalExecutor:
-    def __init__(self, machine: Machine) -> None:
-        self.machine = machine
-        self.environments = Environments(machine)
-
-    @property
-    def slots(self) -> int:
-        return self.machine.options.jobs or 1
+    def __init__(
+        self,
+        environments: Environments,
+        sandbox: Sandbox,
+        cache: Cache,
+        indexes: Indexes,
+        activity: Activity,
+        slots: int,
+    ) -> None:
+        self.slots = slots
+        self._environments = environments
+        self._sandbox = sandbox
+        self._cache = cache
+        self._indexes = indexes
+        self._activity = activity
 
     def prepare(self, job: Job) -> None:
-        with self.machine.cache.using("processor"), self.environments.use(job.lock, job.installer, job.label):
+        with self._cache.using("processor"), self._environments.use(job.lock, job.installer, job.label):
             pass
 
     def run(self, job: Job) -> Outcome:
         disturbances: list[Disturbed] = []
-        turn = self.machine.cache.alone if job.timed else self.machine.cache.using
+        turn = self._cache.alone if job.timed else self._cache.using
         for _ in range(_ATTEMPTS):
             try:
                 with (
                     turn("processor"),
-                    self.environments.use(job.lock, job.installer, job.label) as environment,
+                    self._environments.use(job.lock, job.installer, job.label) as environment,
                 ):
-                    self.machine.listener(Event("stage", "running", job.label))
+                    self._activity.tell(Event("stage", "running", job.label))
                     return self._run(job, environment)
             except Disturbed as disturbance:
                 disturbances.append(disturbance)
@@ -70,13 +81,13 @@ class LocalExecutor:
 
     def shell(self, job: Job, argv: list[str]) -> int:
         with (
-            self.environments.use(job.lock, job.installer, job.label) as environment,
+            self._environments.use(job.lock, job.installer, job.label) as environment,
             self._workspace(job, environment) as (_, command),
         ):
-            self.machine.listener(Event("news", f"This is {job.label}. `python repro.py` runs the script."))
+            self._activity.tell(Event("news", f"This is {job.label}. `python repro.py` runs the script."))
             prompt = {"PS1": f"({job.label}) $ ", "TERM": os.environ.get("TERM", "dumb")}
             command = replace(command, argv=argv, env=command.env | prompt, interactive=True)
-            ending = supervise(self.machine.sandbox, command, output=lambda *_: None, cancel=threading.Event())
+            ending = supervise(self._sandbox, command, output=lambda *_: None, cancel=threading.Event())
         code = 1 if ending.code is None else ending.code
         return code if code >= 0 else 128 - code
 
@@ -84,17 +95,17 @@ class LocalExecutor:
         """Nothing outlives a run."""
 
     def _run(self, job: Job, environment: Environment) -> Outcome:
-        machine, output = self.machine, endings.watch_output(job)
+        output = endings.watch_output(job)
         with self._workspace(job, environment) as (workspace, command):
             ending = supervise(
-                machine.sandbox,
+                self._sandbox,
                 command,
                 output=output.add,
-                cancel=machine.cancel,
+                cancel=self._activity.cancel,
                 check=lambda usage: endings.reason_to_stop(job, output, usage),
                 last_words=True,
             )
-            if machine.cache.is_full():
+            if self._cache.is_full():
                 raise disk_is_full()
             if "trouble" in output.seen or (ending.code is None and not ending.stopped):
                 raise Disturbed(f"it was killed or starved ({output.log.text().strip()[-200:] or 'no output'})")
@@ -110,24 +121,24 @@ class LocalExecutor:
                 seconds=round(ending.seconds, 4),
                 peak_memory=ending.peak_memory,
                 stdout=workspace.scrub(output.stdout.text()),
-                log=machine.indexes.conceal(log),
+                log=self._indexes.conceal(log),
                 traceback=redact(result.traceback) if result else "",
-                values=workspace.keep_arrays(result.values, machine.cache.values) if result else {},
+                values=workspace.keep_arrays(result.values, self._cache.values) if result else {},
                 tests=result.tests if result else [],
                 executed=environment.functions_of(job.trace, workspace.read("executed")) if job.trace else None,
                 matched=job.expect if "expect" in output.seen else None,
                 limits=job.limits if ending.stopped or output.log.dropped else None,
-                isolation=machine.sandbox.kind,
+                isolation=self._sandbox.kind,
             )
-            self.environments.learn(environment, workspace.read("compiled"))
+            self._environments.learn(environment, workspace.read("compiled"))
         if endings.killed_from_outside(ending, result):
             raise Disturbed(f"it was killed by {signature or 'a signal'}", outcome)
         return outcome
 
     @contextmanager
     def _workspace(self, job: Job, environment: Environment) -> Iterator[tuple[Workspace, Command]]:
-        sandbox, prefix = self.machine.sandbox, environment.interpreter.prefix
-        if job.needs_private_network and not sandbox.isolates and self.machine.options.sandbox != "none":
+        sandbox, prefix = self._sandbox, environment.interpreter.prefix
+        if job.needs_private_network and not sandbox.isolates and sandbox.wanted != "none":
             raise MachineError(
                 "This machine allows no sandbox, and Ray outside one opens ports and probes the network.",
                 "Install bubblewrap or allow user namespaces; or pass --sandbox none to accept that.",
@@ -143,7 +154,7 @@ class LocalExecutor:
                     View(
                         scratch,
                         [environment.path, prefix],
-                        hidden=[self.machine.cache.root],
+                        hidden=[self._cache.root],
                         network=job.network,
                     ),
                     workspace.folder,
@@ -154,8 +165,8 @@ class LocalExecutor:
 
     @contextmanager
     def _scratch(self) -> Iterator[Path]:
-        if self.machine.sandbox.isolates:
-            with self.machine.cache.scratch() as scratch:
+        if self._sandbox.isolates:
+            with self._cache.scratch() as scratch:
                 yield scratch
             return
         # With no mount to shorten it, the real path must leave room for Ray's socket names.

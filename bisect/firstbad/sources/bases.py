@@ -10,14 +10,16 @@ from functools import cached_property
 from packaging.version import InvalidVersion, Version
 
 from firstbad.host.http import Unreachable
-from firstbad.host.wheels import commit_in
-from firstbad.machine import Machine
+from firstbad.host.wheels import Wheels, commit_in
 from firstbad.model.build import Build
 from firstbad.model.errors import Unbuildable
+from firstbad.model.events import Note
+from firstbad.model.profile import Profile
 from firstbad.model.python import Interpreter
 from firstbad.model.release import Wheel
-from firstbad.sources import overlay, releases
+from firstbad.sources import overlay
 from firstbad.sources.bucket import Bucket
+from firstbad.sources.releases import Releases
 from firstbad.sources.trees import CommitTree, Tree
 
 _ANCESTORS = 20  # how far back a per-commit wheel is looked for
@@ -48,12 +50,16 @@ class Base:
 
 
 class Bases:
-    def __init__(self, machine: Machine, package: str, chosen: Build | None) -> None:
-        self._machine = machine
-        self._package = package
+    def __init__(
+        self, profile: Profile, chosen: Build | None, releases: Releases, wheels: Wheels, bucket: Bucket, note: Note
+    ) -> None:
+        self._package = profile.name
+        self._source = profile.source
         self._chosen = chosen
-        self._source = machine.profiles.of(package).source
-        self._bucket = Bucket(machine, package) if machine.profiles.of(package).nightly.commit else None
+        self._releases = releases
+        self._wheels = wheels
+        self._bucket = bucket if profile.nightly.commit else None
+        self._note = note
 
     def ready_wheel(self, tree: CommitTree, interpreter: Interpreter) -> Wheel | None:
         """The wheel that was built from this very commit."""
@@ -61,7 +67,7 @@ class Bases:
             return self._bucket.of_commit(tree.head, self._version(tree), interpreter) if self._bucket else None
         except Unreachable:
             self._bucket = None
-            self._machine.note("The per-commit wheels cannot be reached, so released wheels are overlaid.")
+            self._note("The per-commit wheels cannot be reached, so released wheels are overlaid.")
             return None
 
     def settled(self, tree: Tree) -> Build | None:
@@ -69,7 +75,7 @@ class Bases:
         if self._chosen:
             return self._chosen
         version = self._version(tree)
-        return next((each for each in self._releases if each.label == version), None)
+        return next((each for each in self._published if each.label == version), None)
 
     def nearest(self, tree: Tree, made: datetime, interpreter: Interpreter) -> Base:
         for ancestor in () if self.settled(tree) else self._ancestors(tree):
@@ -78,7 +84,7 @@ class Bases:
                     return self._compared(wheel, ancestor.head, tree)
         build = self.nearest_release(tree, made)
         if build and not build.obtain and build.release:
-            build = releases.downloaded(self._machine, self._package, build.release)
+            build = self._releases.downloaded(self._package, build.release)
         if not build or not build.obtain:
             raise Unbuildable(f"There is no wheel of {self._package} to lay these sources over.")
         wheel = build.obtain(interpreter)
@@ -88,7 +94,7 @@ class Bases:
         """By the commits between them, since a release is cut weeks before it is uploaded; else by date."""
         if settled := self.settled(tree):
             return settled
-        nearby = sorted(self._releases, key=lambda each: abs((each.made or made) - made))[:_NEARBY]
+        nearby = sorted(self._published, key=lambda each: abs((each.made or made) - made))[:_NEARBY]
         if not nearby or not tree.repository or not tree.head:
             return next(iter(nearby), None)
         tags = tree.repository.tags(self._package, self._source.tags)
@@ -102,7 +108,7 @@ class Bases:
     def _commit_of(self, wheel: Wheel, build: Build, tree: Tree) -> str | None:
         if not tree.repository:
             return None
-        inside = commit_in(self._machine.wheels.path(wheel), self._source)
+        inside = commit_in(self._wheels.path(wheel), self._source)
         tag = tree.repository.tags(self._package, self._source.tags).get(build.number) if build.number else None
         return next((commit.sha for commit in map(tree.repository.commit, filter(None, [inside, tag])) if commit), None)
 
@@ -116,10 +122,9 @@ class Bases:
                 yield CommitTree(tree.repository, commit.sha)
 
     @cached_property
-    def _releases(self) -> list[Build]:
+    def _published(self) -> list[Build]:
         """Newest first, which settles a tie."""
-        listed = self._machine.catalogue.releases(self._package) or []
-        return [Build.of_release(self._package, release) for release in reversed(listed) if release.wheel_pythons]
+        return self._releases.with_wheels(self._package)[::-1]
 
     def _version(self, tree: Tree) -> str | None:
         """What the sources call themselves. No table of dates could say: master's version has jumped about."""

@@ -4,16 +4,19 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
+from functools import cached_property
 
 import requests
 from packaging.version import Version
 
 from firstbad.host.addresses import normalise
-from firstbad.host.wheels import commit_in
-from firstbad.machine import Machine
+from firstbad.host.http import Http
+from firstbad.host.store import Store
+from firstbad.host.wheels import Wheels, commit_in
 from firstbad.model import tags
 from firstbad.model.digest import digest
 from firstbad.model.errors import Unbuildable
+from firstbad.model.profile import Profile
 from firstbad.model.python import Interpreter
 from firstbad.model.redaction import redact
 from firstbad.model.release import Wheel
@@ -25,12 +28,21 @@ Uploads = dict[int, datetime]  # by the x of Python 3.x
 
 
 class Bucket:
-    def __init__(self, machine: Machine, package: str) -> None:
-        self._machine = machine
-        self._profile = machine.profiles.of(package)
-        self._layout = self._profile.nightly
-        self._base = normalise(machine.options.nightly_url or self._layout.bucket or "", "a profile or --nightly-url")
+    def __init__(
+        self, profile: Profile, mirror: str | None, http: Http, wheels: Wheels, store: Store, fresh: bool
+    ) -> None:
+        self._profile = profile
+        self._layout = profile.nightly
+        self._mirror = mirror
+        self._http = http
+        self._wheels = wheels
+        self._store = store
+        self._fresh = fresh
         self._missing: set[str] = set()
+
+    @cached_property
+    def _base(self) -> str:
+        return normalise(self._mirror or self._layout.bucket or "", "a profile or --nightly-url")
 
     def latest_uploads(self) -> Uploads:
         """A Python that is no longer built for keeps its last wheel for ever, so those left behind do not count."""
@@ -46,12 +58,12 @@ class Bucket:
         wheel = self._first(urls, mutable=True)
         if not wheel:
             raise Unbuildable(f"There is no nightly wheel for Python 3.{interpreter.minor}.")
-        return wheel, commit_in(self._machine.wheels.path(wheel), self._profile.source)
+        return wheel, commit_in(self._wheels.path(wheel), self._profile.source)
 
     def of_commit(self, sha: str, version: str | None, interpreter: Interpreter) -> Wheel | None:
         versions = [version] if version else self._layout.versions
         wheel = self._first(self._urls(self._layout.commit, versions, interpreter.minor, sha), mutable=False)
-        inside = wheel and commit_in(self._machine.wheels.path(wheel), self._profile.source)
+        inside = wheel and commit_in(self._wheels.path(wheel), self._profile.source)
         if inside and inside != sha:
             raise Unbuildable(f"The wheel filed under {sha[:10]} was built from {inside[:10]}, so it is refused.")
         return wheel
@@ -62,13 +74,13 @@ class Bucket:
 
     def _survey(self, templates: list[str], sha: str) -> Uploads:
         """The wheels of the newest version that has any. Those of a commit never change, so they are asked for once."""
-        key, store = digest(redact(self._base), templates, sha), self._machine.cache.store
-        stored, options = store.get("uploads", key, Uploads), self._machine.options
-        if stored and (options.offline or (sha and not options.fresh)):
+        key = digest(redact(self._base), templates, sha)
+        stored = self._store.get("uploads", key, Uploads)
+        if stored and (self._http.offline or (sha and not self._fresh)):
             return stored
         found = (self._uploads(templates, version, sha) for version in self._layout.versions)
         uploads = next(filter(None, found), {})
-        store.put("uploads", key, uploads)
+        self._store.put("uploads", key, uploads)
         return uploads
 
     def _uploads(self, templates: list[str], version: str, sha: str) -> Uploads:
@@ -95,15 +107,15 @@ class Bucket:
             except ValueError:
                 return datetime.now(UTC)
 
-        return self._machine.http.fetch(url, modified, method="HEAD", absent=_ABSENT)
+        return self._http.fetch(url, modified, method="HEAD", absent=_ABSENT)
 
     def _first(self, urls: Iterable[str], mutable: bool) -> Wheel | None:
         candidates = [url for url in urls if url not in self._missing]
-        may_recall = self._machine.options.offline or not mutable
-        if may_recall and (stored := next(filter(None, map(self._machine.wheels.downloaded, candidates)), None)):
+        may_recall = self._http.offline or not mutable
+        if may_recall and (stored := next(filter(None, map(self._wheels.downloaded, candidates)), None)):
             return stored
         for url in candidates:
-            if wheel := self._machine.wheels.download(url, mutable=mutable, absent=_ABSENT):
+            if wheel := self._wheels.download(url, mutable=mutable, absent=_ABSENT):
                 return wheel
             self._missing.add(url)
         return None

@@ -9,38 +9,39 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Literal
 
-from firstbad.host.complaints import ToolFailed
-from firstbad.host.tools import Tools, cutoff_options
-from firstbad.machine import Machine
 from firstbad.model import tags
 from firstbad.model.build import Build
-from firstbad.model.digest import digest
 from firstbad.model.errors import InputError, Unbuildable
-from firstbad.model.events import Event
+from firstbad.model.events import Event, Listener, Note
 from firstbad.model.findings import Commit
+from firstbad.model.profile import Profile
 from firstbad.model.python import Interpreter
 from firstbad.model.release import Wheel, name_and_version
-from firstbad.sources import overlay
 from firstbad.sources.bases import Base, Bases
 from firstbad.sources.git import Repository
 from firstbad.sources.trees import CommitTree, Tree, WorkingTree
+from firstbad.sources.wheel_maker import WheelMaker
 
 # What to do about an overlay: describe it in a note, keep quiet, or refuse it unless its compiled code is its own.
 Overlays = Literal["noted", "quiet", "exact"]
 
 
 class Checkouts:
-    def __init__(self, machine: Machine, package: str, base: Build | None) -> None:
-        self._machine = machine
-        self._package = package
-        self._source = machine.profiles.of(package).source
-        self._bases = Bases(machine, package, base)
+    def __init__(self, profile: Profile, bases: Bases, maker: WheelMaker, tell: Listener, note: Note) -> None:
+        self._package = profile.name
+        self._source = profile.source
+        self._bases = bases
+        self._maker = maker
+        self._tell = tell
+        self._note = note
         self._overlaid_on: dict[str, Base] = {}  # by a build's label
 
     def of_commit(self, repository: Repository, commit: Commit) -> Build:
         return self._of_commit(repository, commit, frozenset(), "noted")
 
-    def row(self, repository: Repository, commits: Sequence[Commit], ends: Sequence[Build], exact: bool) -> list[Build]:
+    def of_commits(
+        self, repository: Repository, commits: Sequence[Commit], ends: Sequence[Build], exact: bool
+    ) -> list[Build]:
         """Commits to search. They take the Pythons of `ends`, as asking thousands of trees would take minutes."""
         pythons = ends[0].pythons & ends[1].pythons or ends[0].pythons | ends[1].pythons
         return [self._of_commit(repository, commit, pythons, "exact" if exact else "quiet") for commit in commits]
@@ -55,7 +56,7 @@ class Checkouts:
         tree, made = WorkingTree(folder.resolve()), datetime.now(UTC)
         if tree.repository and (head := tree.repository.commit("HEAD")):
             made = tree.repository.landed[head.sha]
-            self._machine.note(f"{spelling} is at commit {head.sha[:10]}; uncommitted edits are included.")
+            self._note(f"{spelling} is at commit {head.sha[:10]}; uncommitted edits are included.")
         if self._source.overlay and (base := self._bases.settled(tree)):
             made = base.made or made  # the wheel's metadata decides the dependencies
         draft = Build(self._package, spelling, spelling, self._package, made, pythons=self._pythons(tree, made))
@@ -63,7 +64,7 @@ class Checkouts:
 
     def note_overlay(self, build: Build) -> None:
         if base := self._overlaid_on.get(build.label):
-            self._machine.note(f"The Python files of {build} are laid over {base}.")
+            self._note(f"The Python files of {build} are laid over {base}.")
 
     def are_comparable(self, old: Build, new: Build) -> bool:
         """Whether what differs between two commits, as they were run, is only what differs in their sources.
@@ -96,43 +97,16 @@ class Checkouts:
         return frozenset(tags.minors())
 
     def _make(self, build: Build, tree: Tree, overlays: Overlays, interpreter: Interpreter) -> Wheel:
-        self._machine.listener(Event("stage", "building", str(build)))
+        self._tell(Event("stage", "building", str(build)))
         if not self._source.overlay:
-            return self._built(build, tree, interpreter)
+            return self._maker.built(build, tree, interpreter)
         assert build.made
         base = self._overlaid_on[build.label] = self._bases.nearest(tree, build.made, interpreter)
         if overlays == "exact" and not base.is_exact:
             raise Unbuildable(f"There is no wheel with the compiled code of {build}.")
         if overlays == "noted":
             self.note_overlay(build)
-        return self._overlaid(build, tree, base)
-
-    def _built(self, build: Build, tree: Tree, interpreter: Interpreter) -> Wheel:
-        machine = self._machine
-        key = digest(self._package, tree.identity, interpreter.minor)
-        if wheel := machine.wheels.remembered(key):
-            return wheel
-        with machine.cache.scratch() as scratch:
-            borrowed = tree.copy_to(scratch / "source")
-            uv = partial(Tools(machine).uv, scratch=scratch, interpreter=interpreter, readable=borrowed)
-            arguments = ["build", "source", "--wheel", "--out-dir", "built", "--no-sources"]
-            try:
-                uv([*arguments, *cutoff_options(build.world)])
-            except ToolFailed:
-                uv(arguments)  # edits can ask for newer build tools than the last commit's day had
-            [file] = (scratch / "built").glob("*.whl")
-            if machine.profiles.package_of(name := name_and_version(file.name)[0]) != self._package:
-                raise InputError(f"{build.spelling} builds {name}, not {self._package}.", "Check --package.")
-            return machine.wheels.add(file, f"a build of {build.spelling}", key)
-
-    def _overlaid(self, build: Build, tree: Tree, base: Base) -> Wheel:
-        wheels, name = self._machine.wheels, base.wheel.filename
-        key = digest(base.wheel.sha256, base.commit, tree.identity, self._source.model_dump())
-        if wheel := wheels.remembered(key):
-            return wheel
-        with self._machine.cache.scratch() as scratch:
-            overlay.write(wheels.path(base.wheel), scratch / name, tree, base.commit, self._source)
-            return wheels.add(scratch / name, f"{build.spelling} laid over {name}", key)
+        return self._maker.overlaid(build, tree, base)
 
 
 def _once(obtain: Callable[[Interpreter], Wheel]) -> Callable[[Interpreter], Wheel]:

@@ -1,63 +1,74 @@
 """From the way users spell a BUILD to the build."""
 
 import re
-from dataclasses import replace
-from datetime import UTC, date, datetime
+from collections.abc import Callable
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
-from firstbad.machine import Machine
 from firstbad.model.build import Build
 from firstbad.model.days import parse_day
-from firstbad.model.errors import InputError, Unbuildable
-from firstbad.model.python import Interpreter
+from firstbad.model.errors import InputError
+from firstbad.model.events import Note
+from firstbad.model.options import Origins
 from firstbad.model.redaction import redact
-from firstbad.model.release import Wheel
-from firstbad.sources import files, nightlies, releases
-from firstbad.sources.bucket import Bucket
 from firstbad.sources.checkouts import Checkouts
 from firstbad.sources.git import Repository
+from firstbad.sources.nightlies import Nightlies, day_of
+from firstbad.sources.releases import Releases
+from firstbad.sources.wheel_files import WheelFiles
 
 SPELLINGS = "a version, latest, nightly, nightly:DATE, commit:SHA, a wheel's path or address, or a checkout's path"
 
 
 class Finder:
-    def __init__(self, machine: Machine, package: str) -> None:
-        self._machine = machine
+    def __init__(
+        self,
+        package: str,
+        origins: Origins,
+        releases: Releases,
+        nightlies: Nightlies,
+        wheel_files: WheelFiles,
+        checkouts_over: Callable[[Build | None], Checkouts],
+        open_repository: Callable[[str], Repository],
+        note: Note,
+    ) -> None:
         self.package = package
+        self.nightlies = nightlies
+        self._origins = origins
+        self._releases = releases
+        self._wheel_files = wheel_files
+        self._checkouts_over = checkouts_over
+        self._open_repository = open_repository
+        self._note = note
 
     @cached_property
     def releases(self) -> list[Build]:
-        return releases.all_releases(self._machine, self.package)
+        return self._releases.of(self.package)
 
     @property
     def has_releases(self) -> bool:
-        return self._machine.catalogue.has(self.package)
+        return self._releases.exist(self.package)
 
     @property
-    def nightly_names(self) -> list[str]:
-        """Distributions that hold nothing but its nightlies, such as tf-nightly-cpu."""
-        return self._machine.profiles.of(self.package).nightly.distributions
-
-    @cached_property
-    def nightlies(self) -> list[Build]:
-        return nightlies.all_nightlies(self._machine, self.package)
+    def has_repository(self) -> bool:
+        return bool(self._origins.commits)
 
     @cached_property
     def checkouts(self) -> Checkouts:
-        base = self._machine.options.base
+        base = self._origins.base
         if base and (base.startswith("commit:") or Path(base).is_dir()):
             raise InputError(f"--base {base} is not a wheel.", "Give a version, `nightly`, or a wheel.")
-        return Checkouts(self._machine, self.package, self.find(base) if base else None)
+        return self._checkouts_over(self.find(base) if base else None)
 
     @cached_property
     def repository(self) -> Repository:
-        if not self._machine.options.commits:
+        if not self._origins.commits:
             raise InputError(f"That needs the repository of {self.package}.", "Give it with --commits REPO.")
-        return Repository.open(self._machine, self._machine.options.commits)
+        return self._open_repository(self._origins.commits)
 
     def within(self, specifier: str | None, pre: bool) -> list[Build]:
         wanted = SpecifierSet(specifier or "")
@@ -72,14 +83,16 @@ class Finder:
     def find(self, spelling: str) -> Build:
         text = spelling.strip()
         kind, _, detail = text.partition(":")
-        if text.lower() in ("latest", "previous"):
-            return self._newest(2 if text.lower() == "previous" else 1)
+        if text.lower() == "latest":
+            return self._newest(1)
+        if text.lower() == "previous":
+            return self._newest(2)
         if kind.lower() == "nightly":
             return self._nightly(detail)
         if kind.lower() == "commit":
             return self._commit(detail)
         if re.search(r"\.whl($|[?#])", text):
-            return files.wheel_build(self._machine, self.package, text)
+            return self._wheel_files.build(self.package, text)
         try:
             return self._version(Version(text))
         except InvalidVersion:
@@ -95,7 +108,7 @@ class Finder:
         return usable[-place]
 
     def _version(self, number: Version) -> Build:
-        pool = self.nightlies if number.is_devrelease and not self._has_bucket else []
+        pool = self.nightlies.builds if number.is_devrelease and not self.nightlies.are_in_bucket else []
         for build in pool or self.releases:
             if build.number and number in (build.number, Version(build.number.public)):
                 return build
@@ -104,25 +117,21 @@ class Finder:
         above = [build.label for build in known if build.number and build.number > number][:1]
         raise InputError(f"{self.package} has no version {number}.", f"The nearest: {' and '.join(below + above)}.")
 
-    @property
-    def _has_bucket(self) -> bool:
-        return bool(self._machine.profiles.of(self.package).nightly.bucket)
-
     def _nightly(self, detail: str) -> Build:
         try:
             day = parse_day(detail) if detail else None
         except ValueError:
             raise InputError(f"{detail!r} is not a date.", "Write it like nightly:2025-11-15.") from None
-        if day and self._has_bucket:
+        if day and self.nightlies.are_in_bucket:
             return self._last_commit_of(day)
-        if not self.nightlies:
+        if not self.nightlies.builds:
             raise InputError(
                 f"No nightly of {self.package} was found for this platform.",
                 "Name its index with --nightly-url, or give a wheel or a checkout instead.",
             )
         if not day:
             return self._newest_nightly()
-        dated = {nightlies.day_of(build): build for build in self.nightlies}
+        dated = {day_of(build): build for build in self.nightlies.builds}
         if day in dated:
             return dated[day]
         nearest = sorted(filter(None, dated), key=lambda each: abs(each - day))[:2]
@@ -130,36 +139,25 @@ class Finder:
         raise InputError(f"{self.package} has no nightly of {day}.", f"The nearest: {listed}.")
 
     def _newest_nightly(self) -> Build:
-        nightly = next((build for build in reversed(self.nightlies) if not build.yanked), self.nightlies[-1])
+        nightly = next(
+            (build for build in reversed(self.nightlies.builds) if not build.yanked), self.nightlies.builds[-1]
+        )
         latest = self._newest(1) if nightly.number and self.has_releases else None
         if latest and latest.number and nightly.number and nightly.number < latest.number:
-            self._machine.note(f"The newest nightly, {nightly.label}, is behind the latest release, {latest.label}.")
+            self._note(f"The newest nightly, {nightly.label}, is behind the latest release, {latest.label}.")
         return nightly
 
     def _last_commit_of(self, day: date) -> Build:
         if not (commit := self.repository.last_of(day)):
             raise InputError(f"The repository has no commit as old as {day}.", "Give a later date, or a deeper clone.")
         landed = self.repository.landed[commit.sha].date()
-        self._machine.note(f"nightly:{day} is the repository's last commit by then, {commit.sha[:10]} of {landed}.")
+        self._note(f"nightly:{day} is the repository's last commit by then, {commit.sha[:10]} of {landed}.")
         return self.checkouts.of_commit(self.repository, commit)
 
     def _commit(self, name: str) -> Build:
-        if self._has_bucket and not self._machine.options.commits and re.fullmatch(r"[0-9a-f]{40}", name):
-            return self._commit_without_repository(name)
+        if self.nightlies.are_in_bucket and not self.has_repository and re.fullmatch(r"[0-9a-f]{40}", name):
+            return self.nightlies.of_commit(name)
         commit = self.repository.commit(name)
         if not commit:
             raise InputError(f"The repository has no commit {name!r}.", "Check the hash, or fetch it first.")
         return self.checkouts.of_commit(self.repository, commit)
-
-    def _commit_without_repository(self, sha: str) -> Build:
-        bucket = Bucket(self._machine, self.package)
-
-        def obtain(interpreter: Interpreter) -> Wheel:
-            if wheel := bucket.of_commit(sha, None, interpreter):
-                return wheel
-            raise Unbuildable(f"There is no wheel of commit {sha[:10]}. With --commits REPO it can be overlaid.")
-
-        uploads = bucket.uploads_of(sha)
-        made = min(uploads.values(), default=datetime.now(UTC))
-        build = Build(self.package, sha, f"commit:{sha}", self.package, made, obtain=obtain)
-        return replace(build, pythons=frozenset(uploads) or build.pythons)

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
+from firstbad.host.cache import Cache
 from firstbad.host.files import remove
-from firstbad.machine import Machine
 from firstbad.model.days import end_of
 from firstbad.model.digest import digest
 from firstbad.model.errors import InputError, MachineError
@@ -43,9 +43,9 @@ class Repository:
         self.landed: dict[str, datetime] = {}  # commit -> when it was committed, which is the day it is tested in
 
     @classmethod
-    def open(cls, machine: Machine, location: str) -> "Repository":
+    def open(cls, location: str, cache: Cache, offline: bool) -> "Repository":
         if re.match(r"[\w+]+://|[\w.-]+@[\w.-]+:", location):
-            return cls(_mirror(machine, location))
+            return cls(_mirror(location, cache, offline))
         path = Path(location).expanduser().resolve()
         if not path.is_dir() or git(path, "rev-parse", "--git-dir") is None:
             raise InputError(f"{location} is not a git repository.", "Give the path of a clone, or its address.")
@@ -126,11 +126,10 @@ class Repository:
         return objects / "objects"
 
 
-def _mirror(machine: Machine, url: str) -> Path:
-    cache = machine.cache
+def _mirror(url: str, cache: Cache, offline: bool) -> Path:
     path = cache.repositories / digest(redact(url))
     with cache.exclusive(path.name):
-        if not path.exists() and not machine.options.offline:
+        if not path.exists() and not offline:
             with cache.scratch() as scratch:
                 if git(scratch, "clone", "--quiet", "--bare", "--", url, "clone") is not None:
                     git(scratch / "clone", "remote", "remove", "origin")  # its address may hold credentials
@@ -138,6 +137,6 @@ def _mirror(machine: Machine, url: str) -> Path:
                     remove(path)
                     return (scratch / "clone").rename(path)
         everything = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]
-        if path.exists() and (machine.options.offline or git(path, "fetch", "-q", "--", url, *everything) is not None):
+        if path.exists() and (offline or git(path, "fetch", "-q", "--", url, *everything) is not None):
             return path
     raise MachineError(f"git cannot fetch {redact(url)}.", "Check the address, or give the path of a clone.")

@@ -2,52 +2,66 @@
 
 from dataclasses import replace
 
-from firstbad.machine import Machine
+from firstbad.host.index import Catalogue
+from firstbad.host.wheels import Wheels
 from firstbad.model.build import Build
 from firstbad.model.errors import InputError, Unbuildable
+from firstbad.model.profile import Profiles
 from firstbad.model.python import Interpreter
 from firstbad.model.release import Release, Wheel
 
 
-def all_releases(machine: Machine, package: str) -> list[Build]:
-    """Oldest first, pre-releases and yanked ones included."""
-    releases = machine.catalogue.releases(package)
-    if not releases:
-        raise InputError(
-            f"The index has no package named {package}.",
-            "Check its spelling (a package's name can differ from its import's), and --index-url.",
-        )
-    return [lightest(machine, package, release) for release in releases]
+class Releases:
+    def __init__(self, catalogue: Catalogue, wheels: Wheels, profiles: Profiles) -> None:
+        self._catalogue = catalogue
+        self._wheels = wheels
+        self._profiles = profiles
 
+    def exist(self, package: str) -> bool:
+        return self._catalogue.has(package)
 
-def lightest(machine: Machine, package: str, release: Release) -> Build:
-    """`release`, as its CPU-only twin if it has one for the same Pythons."""
-    profile = machine.profiles.of(package)
-    plain = Build.of_release(package, release)
-    twins: list[Release] | None = None
-    if profile.cpu_distribution:
-        twins = machine.catalogue.releases(profile.cpu_distribution, plain.world)
-    elif profile.cpu_index:
-        twins = machine.catalogue_at(profile.cpu_index).releases(package, plain.world)
-    twin = next((each for each in twins or () if each.version.partition("+")[0] == release.version), None)
-    if not twin or not twin.pythons or not twin.pythons >= release.pythons:
-        return plain
-    if profile.cpu_distribution:
-        return replace(plain, distribution=profile.cpu_distribution, release=twin)
-    # Under the plain version, which tags and ranges know: 2.1.0+cpu is above 2.1.0.
-    renamed = Release(version=release.version, uploaded=release.uploaded, yanked=release.yanked, files=twin.files)
-    return downloaded(machine, package, renamed)
+    def of(self, package: str) -> list[Build]:
+        """Oldest first, pre-releases and yanked ones included."""
+        releases = self._catalogue.releases(package)
+        if not releases:
+            raise InputError(
+                f"The index has no package named {package}.",
+                "Check its spelling (a package's name can differ from its import's), and --index-url.",
+            )
+        return [self.lightest(package, release) for release in releases]
 
+    def with_wheels(self, package: str) -> list[Build]:
+        """Oldest first, and never a CPU-only twin."""
+        listed = self._catalogue.releases(package) or []
+        return [Build.of_release(package, release) for release in listed if release.wheel_pythons]
 
-def downloaded(machine: Machine, package: str, release: Release) -> Build:
-    """A release of another index. Only its wheel is taken, lest that index's copies shadow the real dependencies."""
+    def lightest(self, package: str, release: Release) -> Build:
+        """`release`, as its CPU-only twin if it has one for the same Pythons."""
+        profile = self._profiles.of(package)
+        plain = Build.of_release(package, release)
+        twins: list[Release] | None = None
+        if profile.cpu_distribution:
+            twins = self._catalogue.releases(profile.cpu_distribution, plain.world)
+        elif profile.cpu_index:
+            twins = self._catalogue.at(profile.cpu_index).releases(package, plain.world)
+        twin = next((each for each in twins or () if each.version.partition("+")[0] == release.version), None)
+        if not twin or not twin.pythons or not twin.pythons >= release.pythons:
+            return plain
+        if profile.cpu_distribution:
+            return replace(plain, distribution=profile.cpu_distribution, release=twin)
+        # Under the plain version, which tags and ranges know: 2.1.0+cpu is above 2.1.0.
+        renamed = Release(version=release.version, uploaded=release.uploaded, yanked=release.yanked, files=twin.files)
+        return self.downloaded(package, renamed)
 
-    def obtain(interpreter: Interpreter) -> Wheel:
-        if not (file := release.wheel(interpreter.minor)):
-            raise Unbuildable(f"{package} {release.version} has no wheel for Python 3.{interpreter.minor}.")
-        wheel = machine.wheels.download(file.url, file.sha256, absent=(403, 404, 410))
-        if not wheel:
-            raise Unbuildable(f"{package} {release.version} is listed, but its wheel is gone.")
-        return wheel
+    def downloaded(self, package: str, release: Release) -> Build:
+        """A release of another index. Only its wheel is taken, lest that index's copies shadow real dependencies."""
 
-    return replace(Build.of_release(package, release), obtain=obtain, pythons=release.wheel_pythons)
+        def obtain(interpreter: Interpreter) -> Wheel:
+            if not (file := release.wheel(interpreter.minor)):
+                raise Unbuildable(f"{package} {release.version} has no wheel for Python 3.{interpreter.minor}.")
+            wheel = self._wheels.download(file.url, file.sha256, absent=(403, 404, 410))
+            if not wheel:
+                raise Unbuildable(f"{package} {release.version} is listed, but its wheel is gone.")
+            return wheel
+
+        return replace(Build.of_release(package, release), obtain=obtain, pythons=release.wheel_pythons)

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from firstbad.envs.budget import Budget
+from firstbad.host.cache import Cache
 from firstbad.host.files import disk_size
-from firstbad.machine import Machine
-from firstbad.model.options import Options
+from firstbad.model.options import HostOptions
 from firstbad.model.record import Record
 from firstbad.workflows.session import machine_errors
 
@@ -20,23 +20,23 @@ class Usage(Record):
     parts: dict[str, int]
 
 
-def info(options: Options) -> Usage:
+def info(options: HostOptions) -> Usage:
     with machine_errors():
-        return _usage(Machine(options))
+        return _usage(Cache(options.cache_dir), options.cache_limit)
 
 
-def prune(options: Options) -> Usage:
+def prune(options: HostOptions) -> Usage:
     """Down to --cache-limit if it is given; else all that can be made again. Outcomes and locks stay."""
     with machine_errors():
-        machine = Machine(options)
-        before = disk_size(machine.cache.root)
-        Budget(machine).prune(options.cache_limit or 0)
-        usage = _usage(machine)
+        cache = Cache(options.cache_dir)
+        before = disk_size(cache.root)
+        Budget(cache, options.cache_limit).prune(options.cache_limit or 0)
+        usage = _usage(cache, options.cache_limit)
         return usage.model_copy(update={"freed": max(before - usage.bytes, 0)})
 
 
-def _usage(machine: Machine) -> Usage:
-    cache, budget = machine.cache, Budget(machine)
+def _usage(cache: Cache, limit: int | None) -> Usage:
+    budget = Budget(cache, limit)
     parts = {
         "environments and downloads": disk_size(cache.site, cache.bytecode, cache.wheels),
         "interpreters": disk_size(cache.pythons),

@@ -14,11 +14,12 @@ import psutil
 from packaging.requirements import Requirement
 
 from firstbad.envs import healing
-from firstbad.envs.resolver import Resolver
+from firstbad.envs.assembly import resolver_for
+from firstbad.host.capacity import cores
 from firstbad.host.files import sha256_of
 from firstbad.judging.bugs import Bug
 from firstbad.judging.likeness import same_bug
-from firstbad.machine import Machine, cores
+from firstbad.machine import Machine
 from firstbad.model.cell import Cell
 from firstbad.model.digest import digest
 from firstbad.model.errors import Unbuildable
@@ -54,12 +55,12 @@ class Lab:
     def __init__(self, machine: Machine, executor: Executor) -> None:
         self.machine = machine
         self.executor = executor
-        self.resolver = Resolver(machine)
+        self.resolver = resolver_for(machine.host, machine.profiles, machine.options.wheels_only, machine.note)
         self.trials: dict[Trial, None] = {}  # in order
         self._first: dict[object, Trial] = {}
         self._used: set[str] = set()  # stored outcomes that this command has counted
         self._turns: dict[str, threading.Lock] = defaultdict(threading.Lock)
-        self._ahead = ThreadPoolExecutor(1, initializer=lambda: setattr(machine.background, "active", True))
+        self._ahead = ThreadPoolExecutor(1, initializer=machine.host.activity.enter_background)
 
     def close(self) -> None:
         self.machine.cancel.set()
@@ -143,6 +144,7 @@ class Lab:
             seed=options.seed,
             network=options.network,
             needs_private_network=any(each.needs_private_network for each in profiles),
+            memory_gb=sum(each.memory_gb for each in profiles),
             failures=failures_of(self.machine.profiles.all()),  # a fork or a vendored copy has the same wrappers
             timeout=options.timeout,
             pass_after=options.pass_after,

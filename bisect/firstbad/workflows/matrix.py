@@ -6,7 +6,6 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
-from firstbad.envs.budget import Budget
 from firstbad.judging import bugs
 from firstbad.judging.bugs import Bug, Failure
 from firstbad.judging.likeness import Groups, same_bug
@@ -132,7 +131,7 @@ class Table:
             return {f"python=={cell.python}, and its packages": None}
         if unlisted := [build for build in cell.builds if build.obtain]:
             return {f"{build}, and its dependencies": None for build in unlisted}
-        return Budget(machine).missing(resolver.sizes(self.session.lab.repaired_so_far(self.repro, cell)[1]))
+        return machine.environments.downloads(self.session.lab.repaired_so_far(self.repro, cell)[1])
 
 
 def conclude(finding: MatrixFinding) -> MatrixFinding:

@@ -11,7 +11,6 @@ from firstbad.model.events import Listener
 from firstbad.model.findings import RunFinding
 from firstbad.model.options import Options
 from firstbad.repro.loading import Repro
-from firstbad.running.local import LocalExecutor
 from firstbad.workflows import importing
 from firstbad.workflows.session import Session, open_session
 
@@ -63,6 +62,4 @@ def shell(
         cell = session.planner(loaded).cell(session.finder(session.package(loaded)).find(on))
         job = session.lab.job(loaded, *session.lab.repaired_so_far(loaded, cell))
         default = [shutil.which("bash", path="/usr/bin:/bin") or "/bin/sh"]
-        return LocalExecutor(session.machine).shell(
-            job, [*command] or [*default, *(["--norc"] if "bash" in default[0] else [])]
-        )
+        return session.lab.executor.shell(job, [*command] or [*default, *(["--norc"] if "bash" in default[0] else [])])

@@ -12,6 +12,8 @@ from packaging.requirements import Requirement
 from firstbad import __version__
 from firstbad.envs.budget import Budget
 from firstbad.envs.planning import Planner
+from firstbad.host.addresses import configured_indexes
+from firstbad.host.assembly import open_host
 from firstbad.judging.bugs import AnyFailure, Bug
 from firstbad.judging.outputs import Comparer
 from firstbad.judging.values import Tolerance
@@ -19,13 +21,14 @@ from firstbad.machine import Machine
 from firstbad.model.errors import InputError, MachineError
 from firstbad.model.events import Listener
 from firstbad.model.findings import Finding, Verdict
-from firstbad.model.options import Options
+from firstbad.model.options import HostOptions, Options
 from firstbad.model.redaction import redact
 from firstbad.repro import loading as script
 from firstbad.repro.loading import Repro
 from firstbad.repro.subject import subject_of
+from firstbad.running.assembly import local_executor
 from firstbad.running.job import Executor
-from firstbad.running.local import LocalExecutor
+from firstbad.sources.assembly import finder_for
 from firstbad.sources.finder import Finder
 from firstbad.workflows import evidence
 from firstbad.workflows.lab import Lab, Trial
@@ -77,10 +80,12 @@ class Session:
         return subject_of(repro, self.machine.profiles)
 
     def finder(self, package: str) -> Finder:
-        return self._finders.setdefault(package, Finder(self.machine, package))
+        return self._finders.setdefault(
+            package, finder_for(package, self.machine.host, self.machine.profiles, self.machine.options, self.note)
+        )
 
     def planner(self, repro: Repro) -> Planner:
-        return Planner(self.machine, repro)
+        return Planner(repro, self.machine.profiles, self.machine.catalogue, self.machine.interpreters, self.note)
 
     def comparer(self, repro: Repro, versions: Sequence[str]) -> Comparer:
         return Comparer(Tolerance(repro.options.rtol, repro.options.atol), self.machine.cache.values, versions)
@@ -117,19 +122,21 @@ class Session:
 
 @contextmanager
 def open_session(options: Options | None, listener: Listener | None) -> Iterator[Session]:
-    with machine_errors():
-        machine = Machine(options or Options(), listener)
-        machine.cache.sweep()
+    options = options or Options()
+    with (
+        machine_errors(),
+        open_host(options.part(HostOptions), configured_indexes(options.index_url), listener) as host,
+    ):
+        machine = Machine(options, host)
         with machine.cache.using("commands"):
             lab = Lab(machine, _executor(machine))
             try:
                 yield Session(machine, lab)
             finally:
                 lab.close()
-                machine.http.close()
         if machine.options.cache_limit is not None or not all(trial.cached for trial in lab.trials):
             machine.cancel.clear()
-            Budget(machine).enforce(alone=True)
+            Budget(host.cache, options.cache_limit).enforce(alone=True)
 
 
 @contextmanager
@@ -144,8 +151,12 @@ def machine_errors() -> Iterator[None]:
 
 
 def _executor(machine: Machine) -> Executor:
+    host = machine.host
+    local = local_executor(host, machine.environments)
     if not machine.options.cluster:
-        return LocalExecutor(machine)
+        return local
     from firstbad.running.cluster import ClusterExecutor
 
-    return ClusterExecutor(machine)
+    return ClusterExecutor(
+        host.options, machine.options.wheels_only, host.indexes, host.cache, host.wheels, host.activity, local
+    )

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import pairwise
 from typing import TypeVar
 
-from firstbad.host.peeking import Peeker, Question, is_small
+from firstbad.host.peeking import Peeker, Query, is_small
 from firstbad.judging import clues
 from firstbad.judging.clues import Place
 from firstbad.machine import Machine
@@ -90,16 +90,16 @@ class Hints:
         names, places = list(self._names), self._places
         wheels = {index: file for index in indices if (file := _smallest_wheel(self._builds[index]))}
         if places:
-            code = Question(places, list[str], dict(places).__contains__, partial(clues.fingerprints, places=places))
+            code = Query(places, list[str], dict(places).__contains__, partial(clues.fingerprints, places=places))
             self._prints |= self._ask(code, {at: file for at, file in wheels.items() if at not in self._prints})
         if names:
-            lines = Question(names, list[set[int]], _is_python, partial(clues.mentions, names=names))
+            lines = Query(names, list[set[int]], _is_python, partial(clues.mentions, names=names))
             unread = {at: file for at, file in wheels.items() if at not in self._mentions and is_small(file)}
             self._mentions |= self._ask(lines, unread)
 
-    def _ask(self, question: Question[T], wheels: dict[int, File]) -> dict[int, list[T]]:
+    def _ask(self, query: Query[T], wheels: dict[int, File]) -> dict[int, list[T]]:
         with ThreadPoolExecutor(8) as pool:
-            answers = pool.map(lambda file: self._peeker.ask(file, question), wheels.values())
+            answers = pool.map(lambda file: self._peeker.ask(file, query), wheels.values())
             return dict(zip(wheels, answers, strict=True))
 
 

@@ -19,7 +19,7 @@ _LOOKS = 9  # builds that are run in search of the bug, where neither end shows 
 def to_nightlies(bound: Bound, finder: Finder, noisy: bool) -> Bound | None:
     coarse, (old, new), (first, last) = bound.line, bound.builds, bound.ends
     known = dict(zip(coarse.builds[first : last + 1], coarse.cells[first : last + 1], strict=True))
-    between = [each for each in finder.nightlies if each not in known and _lies_between(each, old, new)]
+    between = [each for each in finder.nightlies.builds if each not in known and _lies_between(each, old, new)]
     if not between:
         if not _is_nightly(old) and not _is_nightly(new):
             coarse.session.note(f"No nightly between {old.label} and {new.label} is to be had.")
@@ -70,7 +70,7 @@ def _among_commits(bound: Bound, finder: Finder, noisy: bool, exact: bool) -> Bo
     if len(commits) < 2:
         session.note(f"The repository has no commits between {old} and {new}. Is it shallow, or out of date?")
         return None
-    builds = finder.checkouts.row(finder.repository, commits, bound.builds, exact)
+    builds = finder.checkouts.of_commits(finder.repository, commits, bound.builds, exact)
     title = f"Commits {'with their own compiled code ' if exact else ''}between {_name(old)} and {_name(new)}"
     return _search(bound, _line(bound, title, builds), noisy)
 

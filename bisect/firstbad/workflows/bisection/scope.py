@@ -54,7 +54,7 @@ def _is_commit(build: Build) -> bool:
 def _candidates(repro: Repro, finder: Finder, specifier: str | None) -> list[Build]:
     """The releases, with the nightlies that lie beyond them at either end. Those in between come later."""
     options = repro.options
-    if options.package in finder.nightly_names:
+    if options.package in finder.nightlies.names:
         return [each for each in _nightlies(finder, specifier) if each.distribution == options.package]
     if not options.nightlies:
         return finder.within(specifier, options.pre)
@@ -78,7 +78,7 @@ def _nightlies(finder: Finder, specifier: str | None) -> list[Build]:
     """One that has no version of its own is in any range that reaches the newest release."""
     wanted = SpecifierSet(specifier or "")
     newest = finder.releases[-1].number if finder.has_releases else None
-    numbers = ((build, build.number or newest) for build in finder.nightlies)
+    numbers = ((build, build.number or newest) for build in finder.nightlies.builds)
     return [build for build, number in numbers if not number or wanted.contains(number, prereleases=True)]
 
 
@@ -119,7 +119,7 @@ def _between_commits(session: Session, repro: Repro, finder: Finder, good: Build
     for old, new in ((good, bad), (bad, good)):
         commits = repository.between(old.label, new.label)
         if commits and repository.text("merge-base", old.label, new.label) == old.label:
-            builds = [old, *finder.checkouts.row(repository, commits[1:], (old, new), exact=False)]
+            builds = [old, *finder.checkouts.of_commits(repository, commits[1:], (old, new), exact=False)]
             ends = (0, len(builds) - 1) if old is good else (len(builds) - 1, 0)
             return Line(session, repro, f"Commits of {finder.package}", builds), Marks(*ends)
     raise InputError(

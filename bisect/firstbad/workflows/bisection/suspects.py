@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from firstbad.envs import integrity
-from firstbad.envs.environments import Environments
 from firstbad.judging import suspects
 from firstbad.model.digest import digest
 from firstbad.model.findings import Suspect
@@ -22,7 +21,7 @@ def across(bound: Bound) -> list[Suspect]:
     key = digest([lock.id for lock in locks], line.repro.code, failure, executed)
     found = machine.cache.store.get("suspects", key, list[Suspect])
     if found is None:
-        environments, installer = Environments(machine), line.repro.options.installer
+        environments, installer = machine.environments, line.repro.options.installer
         with (
             environments.use(locks[0], installer, str(bound.builds[0])) as old,
             environments.use(locks[1], installer, str(bound.builds[1])) as new,

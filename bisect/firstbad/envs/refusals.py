@@ -1,0 +1,37 @@
+"""Cells and locks that could not be made into environments, remembered for a while."""
+
+import time
+
+from firstbad.host.complaints import obstacle_in
+from firstbad.host.store import Store
+from firstbad.model.errors import Unbuildable
+from firstbad.model.record import Record
+
+_REFUSALS_LAST = 24 * 3600  # the machine may gain a compiler, or the index a file
+
+
+class Refusal(Record):
+    reason: str
+    when: float
+
+    def error(self, stored: bool) -> Unbuildable:
+        return Unbuildable(self.reason, stored=stored, obstacle=obstacle_in(self.reason))
+
+
+class Refusals:
+    def __init__(self, store: Store, fresh: bool, offline: bool) -> None:
+        self._store = store
+        self._fresh = fresh
+        self._offline = offline
+
+    def recall(self, key: str) -> Refusal | None:
+        refusal = self._store.get("refusals", key, Refusal)
+        if not refusal or self._offline:
+            return refusal
+        is_recent = time.time() - refusal.when < _REFUSALS_LAST
+        return refusal if is_recent and not self._fresh else None
+
+    def record(self, key: str, error: Unbuildable) -> Refusal:
+        refusal = Refusal(reason=error.message, when=time.time())
+        self._store.put("refusals", key, refusal)
+        return refusal

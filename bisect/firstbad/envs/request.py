@@ -1,0 +1,112 @@
+"""A cell in the resolver's terms."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+
+from firstbad.host.index import Catalogue
+from firstbad.host.wheels import Wheels
+from firstbad.model.build import Build
+from firstbad.model.cell import Cell
+from firstbad.model.profile import Profiles
+from firstbad.model.python import Interpreter
+from firstbad.model.release import Wheel, is_pin, name_and_version
+from firstbad.sources.releases import Releases
+from firstbad.sources.wheel_files import WheelFiles
+
+
+@dataclass
+class Request:
+    """What the resolver is asked for."""
+
+    lines: list[str] = field(default_factory=list)
+    wheels: dict[str, Wheel] = field(default_factory=dict)
+    excluded: set[str] = field(default_factory=set)  # other distributions of a package that is there already
+    exempt: set[str] = field(default_factory=set)  # from the cut-off
+    contents: list[str | None] = field(default_factory=list)  # hashes, since an index may replace a file
+
+
+class Requests:
+    def __init__(
+        self, profiles: Profiles, catalogue: Catalogue, wheels: Wheels, releases: Releases, wheel_files: WheelFiles
+    ) -> None:
+        self._profiles = profiles
+        self._catalogue = catalogue
+        self._wheels = wheels
+        self._releases = releases
+        self._wheel_files = wheel_files
+
+    def takes_work(self, cell: Cell) -> bool:
+        """Whether a wheel may have to be fetched or made before the cell's request is known."""
+        if any(build.obtain for build in cell.builds) or any("@" in each for each in cell.requirements):
+            return True
+        return any(self._profiles.of(Requirement(each).name).cpu_index for each in cell.requirements)
+
+    def absent_among(self, names: Iterable[str], cell: Cell) -> list[str]:
+        return [name for name in names if self._profiles.package_of(name) in cell.absent]
+
+    def of(self, cell: Cell, interpreter: Interpreter) -> Request:
+        request, profiles = Request(), self._profiles
+        builds = {build.package: build for build in cell.builds}
+        extras: dict[str, set[str]] = {}
+        requirements = list(map(Requirement, cell.requirements))
+        # Where a package is asked for under two names, the more particular one stands for both.
+        names = {
+            profiles.package_of(each.name): each.name
+            for each in requirements
+            if profiles.package_of(each.name) != each.name
+        }
+        for requirement in requirements:
+            package = profiles.package_of(requirement.name)
+            stand_in = None if package in builds or package in names else self._stand_in(requirement, cell, interpreter)
+            if stand_in and stand_in.obtain:
+                builds[package] = stand_in
+            if package in builds:
+                extras.setdefault(package, set()).update(requirement.extras)
+                continue
+            requirement.name = stand_in.distribution if stand_in else names.get(package, requirement.name)
+            request.lines.append(str(requirement))
+            request.excluded |= profiles.of(package).distributions - {requirement.name}
+            if is_pin(requirement.specifier):
+                request.exempt.add(canonicalize_name(requirement.name))
+        for package, build in builds.items():
+            self._add(request, build, extras.get(package, set()), interpreter)
+        return request
+
+    def _stand_in(self, requirement: Requirement, cell: Cell, interpreter: Interpreter) -> Build | None:
+        """A build to take a requirement's place: the wheel that it points to, or its CPU-only twin."""
+        if requirement.marker:
+            return None
+        if requirement.url:
+            is_wheel = re.search(r"\.whl($|[?#])", requirement.url)
+            return self._wheel_files.build(requirement.name, requirement.url) if is_wheel else None
+        profile = self._profiles.of(requirement.name)
+        if requirement.name != profile.name or not (profile.cpu_distribution or profile.cpu_index):
+            return None
+        preferred = (each.split("==") for each in cell.preferences)
+        versions = [version for name, version in preferred if name in profile.distributions]
+        limits = [each.specifier for each in map(Requirement, cell.limits) if each.name in profile.distributions]
+        specifier = SpecifierSet(",".join(map(str, [requirement.specifier, *limits])))
+        candidates = self._catalogue.matching(profile.name, specifier, cell.as_of)
+        usable = [release for release in candidates if interpreter.minor in release.pythons]
+        usable = [release for release in usable if release.version in versions] or usable
+        build = self._releases.lightest(profile.name, usable[-1]) if usable else None
+        return build if build and (build.obtain or build.distribution != profile.name) else None
+
+    def _add(self, request: Request, build: Build, extras: set[str], interpreter: Interpreter) -> None:
+        suffix = f"[{','.join(sorted(extras))}]" if extras else ""
+        name = build.distribution
+        if build.obtain:
+            wheel = build.obtain(interpreter)
+            name = name_and_version(wheel.filename)[0]
+            request.wheels[name] = wheel
+            request.lines.append(f"{name}{suffix} @ {self._wheels.path(wheel).as_uri()}")
+        elif build.release:
+            request.lines.append(f"{name}{suffix}=={build.release.version}")
+            request.contents += [file.sha256 for file in build.release.files if interpreter.minor in file.pythons]
+        request.exempt.add(name)  # a wheel for a new Python can be weeks younger than its release
+        request.excluded |= self._profiles.of(build.package).distributions - {name}

@@ -1,0 +1,42 @@
+"""Puts the host's services together. Only code that assembles others sees the whole; the rest takes its parts."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+
+from firstbad.host.activity import Activity
+from firstbad.host.addresses import Indexes
+from firstbad.host.cache import Cache
+from firstbad.host.http import Http
+from firstbad.host.index import Catalogue
+from firstbad.host.interpreters import Interpreters
+from firstbad.host.sandbox import Sandbox
+from firstbad.host.tools import Tools
+from firstbad.host.wheels import Wheels
+from firstbad.model.events import Listener
+from firstbad.model.options import HostOptions
+
+
+@dataclass(frozen=True)
+class Host:
+    options: HostOptions
+    activity: Activity
+    cache: Cache
+    indexes: Indexes
+    http: Http
+    catalogue: Catalogue
+    wheels: Wheels
+    interpreters: Interpreters
+    sandbox: Sandbox
+    tools: Tools
+
+
+@contextmanager
+def open_host(options: HostOptions, indexes: Indexes, listener: Listener | None = None) -> Iterator[Host]:
+    activity, cache, sandbox = Activity(listener), Cache(options.cache_dir), Sandbox(options.sandbox)
+    cache.sweep()
+    with closing(Http(options.offline, activity.cancel)) as http:
+        catalogue, wheels = Catalogue(indexes, http, cache.store), Wheels(cache, http)
+        interpreters = Interpreters(cache, options.offline, activity.tell)
+        tools = Tools(cache, indexes, catalogue, wheels, sandbox, activity, options.offline)
+        yield Host(options, activity, cache, indexes, http, catalogue, wheels, interpreters, sandbox, tools)
