@@ -8,9 +8,8 @@ from pathlib import Path
 from tabulate import tabulate
 
 import firstbad
-from firstbad.machine import Machine
+from firstbad.commands.context import open_context
 from firstbad.model.findings import Run
-from firstbad.sources.finder import Finder
 
 SCRIPT = """\
 # /// script
@@ -38,7 +37,8 @@ def attempt(script: Path, version: str) -> tuple[Run, str]:
 
 
 def main() -> None:
-    builds = Finder(Machine(firstbad.Options()), "ray").within(sys.argv[1] if sys.argv[1:] else ">=0.7.0", False)
+    with open_context(None, None) as context:
+        builds = context.finder("ray").within(sys.argv[1] if sys.argv[1:] else ">=0.7.0", False)
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         script = Path(folder, "import_rllib.py")

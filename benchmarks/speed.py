@@ -18,7 +18,8 @@ from _common import ROOT, edges, show
 from uv import find_uv_bin
 
 import firstbad
-from firstbad.machine import Machine
+from firstbad.host.cache import Cache
+from firstbad.host.interpreters import Interpreters
 from firstbad.search import edges as search
 
 SCRIPT = ROOT / "repros" / "tf2_encoder.py"
@@ -68,7 +69,7 @@ def binary_search(
             return [seconds, len(verdicts), running]
         options = firstbad.Options(cache_dir=cache, python="3.10")
         run = firstbad.run(SCRIPT, builds[step], options).runs[0]
-        python = Machine(options).interpreters.get(run.python).path
+        python = Interpreters(Cache(options.cache_dir), offline=True, listener=print).get(run.python).path
         with tempfile.TemporaryDirectory(dir=cache) as name:
             folder = Path(name)
             (folder / "lock.txt").write_text("\n".join(map("==".join, run.versions.items())))

@@ -1,7 +1,7 @@
 """What the tests of `qualify` share."""
 
 import firstbad
-from firstbad.workflows.qualify import KINDS
+from firstbad.inquiry.sides import KINDS
 
 
 def qualify(user, *paths, baseline="1.0", candidate="1.1", bisect=False, **given):

@@ -3,10 +3,10 @@
 import json
 import random
 import sys
+from functools import cache
 
 import pytest
 
-from firstbad.workflows import cache
 from test_faults_kills import WAITING, processes_in, release, waiting_script
 from test_isolation import in_mount_namespace
 from users import BAD, CALL, GOOD

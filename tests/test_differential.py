@@ -8,6 +8,7 @@ import pytest
 
 import firstbad
 from firstbad import InputError
+from firstbad.host.arrays import Arrays
 from firstbad.judging import values
 from firstbad.judging.values import Tolerance
 from firstbad.model.outcome import Leaf
@@ -111,7 +112,7 @@ def differences(folder, left, right, **tolerance):
         for leaf in (each for each in leaves.values() if each.blob):
             leaf.blob = (folder / side / leaf.blob).rename(folder / f"{side}-{leaf.blob}").name
         sides.append(leaves)
-    return list(values.compare(*sides, Tolerance(**tolerance), folder))
+    return list(values.compare(*sides, Tolerance(**tolerance), Arrays(folder).slices))
 
 
 NAN = float("nan")

@@ -145,4 +145,8 @@ def test_a_backport_where_the_whole_older_line_is_younger_than_the_first_bad_rel
 
 def test_lookahead_names_the_next_build_and_both_that_may_follow():
     history = History([None] * 9)
-    assert edges.lookahead(lambda seen: edges.window(history, seen, 8), {0: "good", 8: "bad"}, 3) == [4, 6, 2]
+    assert edges.lookahead(lambda seen: edges.window(history, seen, 8), {0: "good", 8: "bad"}, ("good", "bad"), 3) == [
+        4,
+        6,
+        2,
+    ]

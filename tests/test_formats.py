@@ -7,10 +7,10 @@ from pathlib import Path
 import firstbad
 from firstbad.host.store import Store, read_record
 from firstbad.model.lock import Lock
-from firstbad.model.options import Settings
+from firstbad.model.options import Allowance, Settings
 from firstbad.model.outcome import Outcome
 from firstbad.profiles import load_profiles
-from firstbad.repro import loading as script
+from firstbad.repro.loading import Loader
 from users import BAD, GOOD
 
 SAMPLES = Path(__file__).parent / "formats"
@@ -43,7 +43,7 @@ def test_store():
 
 
 def test_settings():
-    options = script.load(SAMPLES / "settings_1.py", firstbad.Options(), load_profiles()).options
+    options = Loader(Settings(), Allowance(), load_profiles()).load(SAMPLES / "settings_1.py").settings
     assert len(options.model_fields_set) == 32
     assert (options.with_, options.pass_after, options.axes["env.MODE"]) == (["helper"], 8, ["a", "b"])
 

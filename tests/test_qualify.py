@@ -7,7 +7,7 @@ import pytest
 
 import firstbad
 from firstbad import InputError
-from firstbad.workflows.merge import merge
+from firstbad.commands.merge import merge
 from indexes import Index, wheel
 from qualifications import kinds, qualify
 from users import BAD, GOOD, OTHER, User

@@ -5,7 +5,7 @@ import pytest
 import firstbad
 from firstbad import InputError
 from firstbad.model.findings import Entry
-from firstbad.workflows.suite import Known
+from firstbad.repro.suite import Known
 from qualifications import kinds, qualify
 from users import GOOD
 

@@ -7,16 +7,23 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from firstbad import InputError, Options
+from firstbad.model.options import Allowance, Settings
+from firstbad.model.script import Script
 from firstbad.profiles import load_profiles
-from firstbad.repro import loading as script
+from firstbad.repro.loading import Loader, read_source
 from firstbad.repro.subject import subject_of
 
 PROFILES = load_profiles()
 CLEAN = '# /// script\n# dependencies = ["Demo>=1"]\n#\n# [tool.firstbad]\n# expect = "café"\n# ///\nimport demo\n'
 
 
+def loader(**options):
+    given = Options(**options)
+    return Loader(given.part(Settings), given.part(Allowance), PROFILES)
+
+
 def read(source, **options):
-    return script.from_source(source, "r.py", Options(**options), PROFILES, None)
+    return loader(**options).read(Script("r.py", source))
 
 
 def with_settings(*lines):
@@ -37,25 +44,25 @@ def with_settings(*lines):
 )
 def test_saved_forms_read_as_the_clean_one(tmp_path, data):
     (tmp_path / "r.py").write_bytes(data)
-    repro = script.load(tmp_path / "r.py", Options(), PROFILES)
-    assert (repro.source, repro.requirements, repro.options.expect) == (CLEAN, ("demo>=1",), "café")
+    repro = loader().load(tmp_path / "r.py")
+    assert (repro.script.text, repro.requirements, repro.settings.expect) == (CLEAN, ("demo>=1",), "café")
 
 
 @pytest.mark.parametrize(("declared", "saved"), [("koi8-r", "koi8-r"), ("koi8-r", "utf-8"), ("no-such", "utf-8")])
 def test_a_declared_encoding_counts_unless_the_file_is_utf_8(tmp_path, declared, saved):
     (tmp_path / "r.py").write_bytes(f"# coding: {declared}\nprint('жук')\n".encode(saved))
-    assert script.read_source(tmp_path / "r.py") == "# coding: utf-8\nprint('жук')\n"
+    assert read_source(tmp_path / "r.py") == "# coding: utf-8\nprint('жук')\n"
 
 
 def test_command_line_wins_and_requirements_add_up():
     source = with_settings("timeout = 5", 'with = ["a[x]==1", "b"]', 'env = {A = "1", B = "1"}')
     repro = read(source, timeout=9, with_=["A==2"], env={"B": "2"})
-    assert (repro.options.timeout, repro.options.env) == (9, {"A": "1", "B": "2"})
+    assert (repro.settings.timeout, repro.settings.env) == (9, {"A": "1", "B": "2"})
     assert repro.requirements == ("demo", "a[x]==2", "b")
 
 
 def test_changing_a_setting_keeps_stored_outcomes():
-    assert read(with_settings('range = ">1"')).code == read(with_settings('range = ">2"')).code
+    assert read(with_settings('range = ">1"')).script.code == read(with_settings('range = ">2"')).script.code
 
 
 @pytest.mark.parametrize(
@@ -111,8 +118,8 @@ def test_a_guess_is_said():
 def test_modules_beside_the_script_travel_with_it_and_are_never_installed(tmp_path):
     (tmp_path / "r.py").write_text("import helper")
     (tmp_path / "helper.py").write_text("import demo")
-    repro = script.load(tmp_path / "r.py", Options(), PROFILES)
-    assert (list(repro.files), repro.requirements) == (["helper.py"], ("demo",))
+    repro = loader().load(tmp_path / "r.py")
+    assert (list(repro.script.files), repro.requirements) == (["helper.py"], ("demo",))
 
 
 def test_new_syntax_rules_out_old_pythons():

@@ -1,11 +1,14 @@
 import math
 import random
 from itertools import product
+from typing import NamedTuple
 
 import pytest
 
+from firstbad.reports.wording.factors import of_explanation
+from firstbad.search import factors
 from firstbad.search.covering import pairwise
-from firstbad.search.factors import Explanation, explain, wanted
+from firstbad.search.factors import wanted
 
 AXES = {
     "ray": ["2.4.0", "2.5.0", "2.6.3", "2.7.2", "2.10.0"],
@@ -40,6 +43,18 @@ def plant(seed, count, most):
     return axes, names, lambda *cell: combine(cell[axis] in side for axis, side in sides.items())
 
 
+class Explanation(NamedTuple):
+    factors: list
+    irrelevant: list
+    sentence: str
+
+
+def explain(axes, results):
+    found = factors.explain(axes, results)
+    sentence = of_explanation(found, axes).removeprefix("The script ").removesuffix(".")
+    return Explanation(found.factors, [each.name for each in found.bystanders if each.cleared], sentence)
+
+
 def masked_encoder(ray, torch, python):
     return ray in AXES["ray"][1:4] and torch == "absent"
 
@@ -72,7 +87,7 @@ def test_sentences(fails, sentence):
 
 
 def test_nothing_judged():
-    assert explain(AXES, {}) == Explanation([], [], "no cell could be judged")
+    assert explain(AXES, {}) == Explanation([], [], "No cell could be judged")
     assert wanted(AXES, {}, set()) == []
 
 

@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from firstbad.commands.bisect import bisect
+    from firstbad.commands.confirm import confirm
+    from firstbad.commands.diff import diff
+    from firstbad.commands.drift import drift
+    from firstbad.commands.importing import import_report
+    from firstbad.commands.matrix import matrix
+    from firstbad.commands.qualify import qualify
+    from firstbad.commands.run import run
     from firstbad.model.errors import FirstbadError, InputError, MachineError
     from firstbad.model.events import Event
     from firstbad.model.findings import Finding
     from firstbad.model.options import Options
     from firstbad.reports.formats import render
     from firstbad.reports.saved import load
-    from firstbad.workflows.bisect import bisect
-    from firstbad.workflows.confirm import confirm
-    from firstbad.workflows.diff import diff
-    from firstbad.workflows.drift import drift
-    from firstbad.workflows.importing import import_report
-    from firstbad.workflows.matrix import matrix
-    from firstbad.workflows.qualify import qualify
-    from firstbad.workflows.run import run
 
 __all__ = [
     "Event",
@@ -51,11 +51,11 @@ _HOMES = {
     "Options": "model.options",
     "render": "reports.formats",
     "load": "reports.saved",
-    "import_report": "workflows.importing",
+    "import_report": "commands.importing",
 }
 
 
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module 'firstbad' has no attribute {name!r}")
-    return getattr(import_module(f"firstbad.{_HOMES.get(name, f'workflows.{name}')}"), name)
+    return getattr(import_module(f"firstbad.{_HOMES.get(name, f'commands.{name}')}"), name)

@@ -12,7 +12,9 @@ from pathlib import Path
 import pytest
 
 from firstbad import Options
-from firstbad.workflows.session import open_session
+from firstbad.commands.context import open_context
+from firstbad.host.addresses import configured_indexes
+from firstbad.host.assembly import open_host
 from users import User
 
 pytestmark = pytest.mark.e2e
@@ -24,15 +26,18 @@ NAMESPACES = ["unshare", "--user", "--map-root-user", "--net", "--uts", "--pid",
 def download_old_ray(folder):
     """Its wheels and those of its day's dependencies, a folder for each project. Gives the Python that they fit."""
     script = User(folder, None).script("import ray", ["ray", "numpy", "setuptools"])
-    with open_session(Options(cache_dir=folder / "downloads", wheels_only=True), None) as session:
-        machine, repro = session.machine, session.load(script)
-        lock = session.lab.resolver.lock(session.planner(repro).cell(session.finder("ray").find("2.9.3")))
-        interpreter = machine.interpreters.get(lock.python)
+    options = Options(cache_dir=folder / "downloads", wheels_only=True)
+    with open_context(options, None) as context:
+        lock = context.resolver.lock(
+            context.planner(context.loader.load(script)).cell(context.finder("ray").find("2.9.3"))
+        )
+    with open_host(options, configured_indexes(None)) as host:
+        interpreter = host.interpreters.get(lock.python)
         for name, version in lock.versions.items():
-            file = next(r for r in machine.catalogue.releases(name) if r.version == version).wheel(interpreter.minor)
+            file = next(r for r in host.catalogue.releases(name) if r.version == version).wheel(interpreter.minor)
             path = folder / "wheels" / name / file.filename
             path.parent.mkdir(parents=True)
-            path.write_bytes(machine.http.fetch(file.url, lambda response: response.content))
+            path.write_bytes(host.http.fetch(file.url, lambda response: response.content))
     return interpreter.path
 
 

@@ -7,8 +7,11 @@ from pathlib import Path
 import pytest
 
 import firstbad
+from firstbad.host.addresses import configured_indexes
+from firstbad.host.assembly import open_host
 from firstbad.host.wheels import commit_in
-from firstbad.machine import Machine
+from firstbad.model.options import HostOptions
+from firstbad.profiles import load_profiles
 from repositories import Repo
 
 pytestmark = pytest.mark.e2e
@@ -20,11 +23,10 @@ VERSION = "2.7.2"
 @pytest.fixture(scope="module")
 def wheel():
     """Its path and its commit."""
-    machine = Machine(firstbad.Options())
-    [file] = [each.wheel(11) for each in machine.catalogue.releases("ray") if each.version == VERSION]
-    path = machine.wheels.path(machine.wheels.download(file.url, file.sha256))
-    machine.http.close()
-    return path, commit_in(path, machine.profiles.of("ray").source)
+    with open_host(HostOptions(), configured_indexes(None)) as host:
+        [file] = [each.wheel(11) for each in host.catalogue.releases("ray") if each.version == VERSION]
+        path = host.wheels.path(host.wheels.download(file.url, file.sha256))
+    return path, commit_in(path, load_profiles().of("ray").source)
 
 
 def options(index, **given):

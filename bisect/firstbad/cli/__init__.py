@@ -19,7 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         getattr(stream, "reconfigure", lambda **_: None)(errors="backslashreplace")
     try:
-        from firstbad.cli.commands import execute  # only now, so that --help is quick
+        from firstbad.cli.dispatch import execute  # only now, so that --help is quick
 
         return execute(arguments)
     except FirstbadError as error:

@@ -1,4 +1,4 @@
-"""The command line's grammar. Values stay strings here; firstbad.options checks them."""
+"""The command line's grammar. Values stay strings here; firstbad.model.options checks them."""
 
 import argparse
 import sys
@@ -97,6 +97,8 @@ _REPORT: Flags = [
     ("--rebuild", "RUN", "print virtualenv and pip commands for a run: its build or number"),
     ("--check", "", "exit with the finding's own status, and insist on every shard"),
 ]
+_ON = ("--on", "BUILD", "the build, and any AXIS=VALUE after it, with commas")
+_GOOD_OUTPUT = ("--good", "BUILD", "for a bug that raises nothing: a build whose output is right")
 _OWN: dict[str, Flags] = {
     "bisect": [
         ("--range", "SPECIFIER", "the releases to search, such as '>=2.3,<2.10'"),
@@ -110,8 +112,8 @@ _OWN: dict[str, Flags] = {
         ("--no-hints", "", "choose probes by plain halving"),
         *_WATCH,
     ],
-    "run": [("--on", "BUILD", "the build"), ("--bad", "BUILD", "count only this build's failure"), _WATCH[0]],
-    "shell": [("--on", "BUILD", "the build"), ("-c", "COMMAND", "run this shell command instead")],
+    "run": [_ON, ("--bad", "BUILD", "count only the bug that this build shows"), _GOOD_OUTPUT, _WATCH[0]],
+    "shell": [_ON, ("-c", "COMMAND", "run this shell command instead")],
     "matrix": [
         *_GRID,
         ("--cover", "full|pairwise", "every cell, or a covering set and what explains its failures"),
@@ -122,6 +124,7 @@ _OWN: dict[str, Flags] = {
     "confirm": [
         ("--bad", "BUILD", "a build that shows the bug"),
         ("--on", "BUILD", "the build said to fix it (default: nightly)"),
+        _GOOD_OUTPUT,
         *_FLAKY,
     ],
     "qualify": [

@@ -34,3 +34,21 @@ class Environment:
         installed = integrity.distributions(self.site_packages).get(distribution)
         files = installed.files if installed else {}
         return sorted(line for line in self.own_paths(executed) if line.partition(":")[0] in files)
+
+    def changed_in(self, other: "Environment", distributions: set[str]) -> dict[str, tuple[bytes, bytes]]:
+        """Each Python file of these distributions that differs in `other`, with its two contents."""
+        ours, theirs = self._modules(distributions), other._modules(distributions)
+        return {
+            file: (
+                (self.site_packages / file).read_bytes() if file in ours else b"",
+                (other.site_packages / file).read_bytes() if file in theirs else b"",
+            )
+            for file in sorted({*ours, *theirs})
+            if ours.get(file) != theirs.get(file)
+        }
+
+    def _modules(self, distributions: set[str]) -> dict[str, str]:
+        """Each Python file of these distributions, with its hash."""
+        installed = integrity.distributions(self.site_packages)
+        files = (each for name in distributions & set(installed) for each in installed[name].files.items())
+        return {file: checksum for file, checksum in files if file.endswith(".py") and ".." not in file}

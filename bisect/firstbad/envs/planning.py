@@ -15,7 +15,7 @@ from firstbad.model.cell import Cell
 from firstbad.model.days import today
 from firstbad.model.events import Note
 from firstbad.model.profile import Profiles
-from firstbad.repro.loading import Repro
+from firstbad.model.repro import Repro
 
 _SETTLING = timedelta(days=365)  # the first wheels for a new Python are often broken, or lack their dependencies
 _LIFETIME = timedelta(days=5 * 365)
@@ -34,7 +34,7 @@ class Planner:
     def cells(self, builds: Sequence[Build], prefer: str | None = None) -> list[Cell]:
         """A cell for each build, on as few interpreters as will serve them."""
         cells = self.together([self.draft([build]) for build in builds], prefer)
-        if any(build.made is None for build in builds) and not self._repro.options.as_of:
+        if any(build.made is None for build in builds) and not self._repro.settings.as_of:
             self._note(
                 "The index gives no upload times, so dependencies are today's rather than those of each build's day."
             )
@@ -55,26 +55,26 @@ class Planner:
         axes: Mapping[str, str] | None = None,
     ) -> Cell:
         """A cell that has an interpreter only if the user chose one. `together` gives the rest theirs."""
-        options = self._repro.options
-        fixed_day = as_of or options.as_of
+        settings = self._repro.settings
+        fixed_day = as_of or settings.as_of
         package_of = self._profiles.package_of
-        absent = absent.union(map(package_of, options.without)) - {build.package for build in builds}
+        absent = absent.union(map(package_of, settings.without)) - {build.package for build in builds}
         return Cell(
             label=label or ", ".join(map(str, builds)),
             builds=tuple(builds),
             requirements=tuple(
                 each for each in self._repro.requirements if package_of(Requirement(each).name) not in absent
             ),
-            python=python or options.python or "",
+            python=python or settings.python or "",
             as_of=fixed_day or (builds[0].world if builds else today()),
-            env=tuple({**options.env, **(env or {})}.items()),
+            env=tuple({**settings.env, **(env or {})}.items()),
             absent=absent,
             axes=tuple((axes or {}).items()),
             day_may_move=not fixed_day,
         )
 
     def together(self, drafts: Sequence[Cell], prefer: str | None = None) -> list[Cell]:
-        prefer = prefer or self._repro.options.prefer_python
+        prefer = prefer or self._repro.settings.prefer_python
         favourite = tags.minor_of(prefer) if prefer else None
         suitable = {index: self._suitable(cell, favourite) for index, cell in enumerate(drafts) if not cell.python}
         cells = list(drafts)

@@ -71,10 +71,3 @@ class Departure:
 
     def verdict(self, outcome: Outcome) -> Verdict:
         return "good" if Failure(self.baseline).verdict(outcome) == "bad" else self.bug.verdict(outcome)
-
-
-def stated(expect: str | None, any_failure: bool) -> Bug | None:
-    """The bug, where the options alone say what it is."""
-    if expect:
-        return Expected(expect, any_failure)
-    return AnyFailure() if any_failure else None

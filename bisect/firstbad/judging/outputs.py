@@ -4,12 +4,11 @@ import difflib
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from firstbad.judging import values
 from firstbad.judging.likeness import same_bug
 from firstbad.judging.noise import plain, steady
-from firstbad.judging.values import Tolerance
+from firstbad.judging.values import ArrayReader, Tolerance
 from firstbad.model.findings import Difference
 from firstbad.model.outcome import Leaf, Outcome
 
@@ -25,7 +24,7 @@ class Comparer:
     """`versions` are those of the builds compared: a script that prints its version has not changed thereby."""
 
     tolerance: Tolerance
-    blobs: Path
+    read: ArrayReader
     versions: Iterable[str] = ()
     noisy_values: set[str] = field(default_factory=set)
     noisy_lines: dict[str, re.Pattern[str]] = field(default_factory=dict)
@@ -39,11 +38,11 @@ class Comparer:
     def learn(self, one: Outcome, again: Outcome) -> None:
         """Set aside what differs between two runs of the same thing."""
         exact = Tolerance(0, 0)
-        for difference in values.compare(one.values, again.values, self.tolerance, self.blobs):
+        for difference in values.compare(one.values, again.values, self.tolerance, self.read):
             self.noisy_values.add(difference.name)
         self.noisy_values |= {
             difference.name
-            for difference in values.compare(_scalars(one), _scalars(again), exact, self.blobs)
+            for difference in values.compare(_scalars(one), _scalars(again), exact, self.read)
             if _CLOCKS.search(difference.name)  # so large that a tolerance hides their drift for a while
         }
         self.noisy_warnings |= _warnings(one) ^ _warnings(again)
@@ -56,6 +55,10 @@ class Comparer:
             for line, other in pairs:
                 self.noisy_lines.setdefault(*_template(line, other))
 
+    def distrust(self, paths: Iterable[str]) -> None:
+        """Set aside watched values that were seen to vary in some other way."""
+        self.noisy_values.update(paths)
+
     def set_aside(self) -> list[str]:
         lines = [f"output like {line!r}" for line in self.noisy_lines]
         order = ["the order of output lines"] if self.unordered else []
@@ -67,7 +70,7 @@ class Comparer:
         ]
 
     def watched(self, left: Outcome, right: Outcome) -> list[Difference]:
-        found = values.compare(left.values, right.values, self.tolerance, self.blobs)
+        found = values.compare(left.values, right.values, self.tolerance, self.read)
         return [each for each in found if each.name not in self.noisy_values]
 
     def printed(self, left: Outcome, right: Outcome) -> list[Difference]:

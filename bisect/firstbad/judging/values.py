@@ -1,19 +1,20 @@
 """Compares watched values. Arrays are read a slice at a time, so their size does not matter."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from firstbad.judging.noise import steady
+from firstbad.model.errors import InputError
 from firstbad.model.findings import Difference
-from firstbad.model.outcome import Leaf
+from firstbad.model.outcome import Leaf, Outcome
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-_SLICE = 2**18
+
+ArrayReader = Callable[[Leaf], Iterable["NDArray[Any]"]]  # gives an array in slices of one length
 
 
 @dataclass(frozen=True)
@@ -35,18 +36,18 @@ class Tolerance:
 
 
 def compare(
-    left: Mapping[str, Leaf], right: Mapping[str, Leaf], tolerance: Tolerance, blobs: Path
+    left: Mapping[str, Leaf], right: Mapping[str, Leaf], tolerance: Tolerance, read: ArrayReader
 ) -> Iterator[Difference]:
     for path in {**left, **right}:
         one, other = left.get(path), right.get(path)
         if one is None or other is None:
             shown = ["absent" if leaf is None else str(leaf.summary()) for leaf in (one, other)]
             yield Difference(name=path, left=shown[0], right=shown[1], detail="only one side has it")
-        elif difference := _compare_leaves(path, one, other, tolerance, blobs):
+        elif difference := _compare_leaves(path, one, other, tolerance, read):
             yield difference
 
 
-def _compare_leaves(path: str, one: Leaf, other: Leaf, tolerance: Tolerance, blobs: Path) -> Difference | None:
+def _compare_leaves(path: str, one: Leaf, other: Leaf, tolerance: Tolerance, read: ArrayReader) -> Difference | None:
     found = Difference(name=path, left=str(one.summary()), right=str(other.summary()), dtype=one.type_name)
     problems = []
     if one.kind == other.kind == "array":
@@ -54,7 +55,7 @@ def _compare_leaves(path: str, one: Leaf, other: Leaf, tolerance: Tolerance, blo
         if one.shape != other.shape:
             problems.append(f"shape {one.shape} became {other.shape}")
         elif (one.blob, one.dtype) != (other.blob, other.dtype):
-            problems += _compare_arrays(found, one, other, tolerance, blobs)
+            problems += _compare_arrays(found, one, other, tolerance, read)
     elif one.number is not None and other.number is not None:
         if not tolerance.admits(one.number, other.number):
             error = abs(one.number - other.number)
@@ -72,13 +73,13 @@ def _comparable(leaf: Leaf) -> object:
     return leaf.value if leaf.kind == "scalar" else steady(str(leaf.value))
 
 
-def _compare_arrays(found: Difference, one: Leaf, other: Leaf, tolerance: Tolerance, blobs: Path) -> list[str]:
+def _compare_arrays(found: Difference, one: Leaf, other: Leaf, tolerance: Tolerance, read: ArrayReader) -> list[str]:
     import numpy as np
 
     whole = all(np.dtype(leaf.dtype).kind in "biu" for leaf in (one, other))
     rtol, atol = tolerance.bounds(whole)
     count, worst, place, offset = 0, -1.0, 0, 0
-    for left, right in zip(_slices(one, blobs), _slices(other, blobs), strict=True):
+    for left, right in zip(read(one), read(other), strict=True):
         wide = np.result_type(left, right, np.float64)
         with np.errstate(all="ignore"):
             close = np.isclose(right.astype(wide), left.astype(wide), rtol, atol, equal_nan=True)
@@ -97,9 +98,11 @@ def _compare_arrays(found: Difference, one: Leaf, other: Leaf, tolerance: Tolera
     return [f"{count} of {offset} elements differ, most at {where}, by {worst:.3g}"]
 
 
-def _slices(leaf: Leaf, blobs: Path) -> Iterator["NDArray[Any]"]:
-    import numpy as np
-
-    with (blobs / leaf.blob).open("rb") as file:
-        while len(part := np.fromfile(file, np.dtype(leaf.dtype), _SLICE)):
-            yield part
+def require_values(names: Iterable[str], outcomes: list[Outcome]) -> None:
+    paths = {path for outcome in outcomes for path in outcome.values}
+    for name in names:
+        if not any(path == name or path.startswith((f"{name}.", f"{name}[")) for path in paths):
+            raise InputError(
+                f"The script ends with no global named {name}.",
+                "Check the spelling; a function's local variables cannot be watched.",
+            )

@@ -53,5 +53,9 @@ class Build:
         """The day whose dependencies it gets: the one after its first upload."""
         return min(self.made.date() + timedelta(days=1), today()) if self.made else None
 
+    @property
+    def short_label(self) -> str:
+        return self.label[:10] if self.is_commit else self.label
+
     def __str__(self) -> str:
-        return f"{self.package} {self.label[:10] if self.commit else self.label}"
+        return f"{self.package} {self.short_label}"

@@ -5,6 +5,7 @@ from datetime import date
 from typing import Any
 
 from firstbad.model.build import Build
+from firstbad.model.repairs import Repair
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Cell:
     # What a repair may change, and what repairs did.
     other_pythons: tuple[str, ...] = ()
     day_may_move: bool = False
-    repairs: tuple[str, ...] = ()
+    repairs: tuple[Repair, ...] = ()
 
-    def repaired(self, description: str, **changes: Any) -> "Cell":
-        return replace(self, repairs=(*self.repairs, description), **changes)
+    def repaired(self, repair: Repair, **changes: Any) -> "Cell":
+        return replace(self, repairs=(*self.repairs, repair), **changes)

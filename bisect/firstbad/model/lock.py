@@ -11,6 +11,8 @@ from firstbad.model.release import Wheel
 
 PLATFORM = f"{sys.platform}-{platform.machine()}"
 
+Changes = dict[str, tuple[str | None, str | None]]  # a package, or "python" -> its old and new version
+
 
 class Pin(Record):
     version: str
@@ -45,7 +47,11 @@ class Lock(Record):
         """Those that are on no index."""
         return [pin.wheel for pin in self.pins.values() if pin.wheel]
 
-    def changes_to(self, other: "Lock") -> dict[str, tuple[str | None, str | None]]:
+    @property
+    def constraints(self) -> tuple[str, ...]:
+        return tuple(f"{name}=={version}" for name, version in self.versions.items())
+
+    def changes_to(self, other: "Lock") -> Changes:
         ours, theirs = self.versions, other.versions
         names = sorted(name for name in ours | theirs if ours.get(name) != theirs.get(name))
         changes = {name: (ours.get(name), theirs.get(name)) for name in names}

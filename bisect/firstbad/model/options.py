@@ -78,7 +78,7 @@ class Settings(Strict):
     env: dict[Variable, Text] = {}
     args: list[Text] = []
     files: Globs = []
-    timeout: Seconds = 300
+    timeout: Seconds = 300.0
     pass_after: Seconds | None = None
     seed: Annotated[int, Field(ge=0, lt=2**32)] | None = None
     watch: Globals = []

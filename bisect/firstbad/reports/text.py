@@ -44,3 +44,8 @@ def size(octets: float) -> str:
         if octets >= scale:
             return f"{octets / scale:,.1f} {unit}"
     return f"{octets:.0f} B"
+
+
+def as_sentence(text: str) -> str:
+    """With one full stop, whether or not a quoted message brought its own."""
+    return text.rstrip(".") + "."

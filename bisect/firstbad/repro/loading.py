@@ -1,13 +1,11 @@
-"""A repro: the script, its PEP 723 block, and the files that travel with it."""
+"""Reads a repro: the script, its PEP 723 block, and the files that travel with it."""
 
 import ast
 import re
 import sys
 import tomllib
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +15,11 @@ from packaging.utils import canonicalize_name
 
 from firstbad.model.checks import Requirements
 from firstbad.model.errors import InputError
-from firstbad.model.options import Options, Settings, Strict, validate
+from firstbad.model.options import Allowance, Settings, Strict, validate
 from firstbad.model.profile import Profiles
 from firstbad.model.python import OLDEST_PYTHON
+from firstbad.model.repro import Repro
+from firstbad.model.script import Header, Script, block_lines
 from firstbad.repro import imports
 from firstbad.textfiles import decode, read_bytes
 
@@ -34,46 +34,52 @@ class Block(Strict):
     tool: dict[str, Any] = {}
 
 
-@dataclass(frozen=True, eq=False)
-class Repro:
-    name: str  # the path as the user gave it
-    source: str
-    files: dict[str, bytes]  # modules and data beside the script, by relative path
-    requirements: tuple[str, ...]
-    requires_python: SpecifierSet
-    options: Options  # the command line over the script's settings
-    notes: tuple[str, ...] = ()
-    guessed: frozenset[str] = frozenset()  # requirements that are only an import's name
-    own: tuple[str, ...] = ()  # the packages that the script itself asks for
-    test: str | None = None  # for a pytest file: the test to run, or "" to list them
+class Loader:
+    """`given` are the command line's settings, which go over those of each script."""
 
-    def required(self, package: str) -> list[Requirement]:
-        parsed = map(Requirement, self.requirements)
-        return [each for each in parsed if canonicalize_name(each.name) == package]
+    def __init__(self, given: Settings, allowance: Allowance, profiles: Profiles) -> None:
+        self.given = given
+        self._allowance = allowance
+        self._profiles = profiles
 
-    def but(self, **options: Any) -> "Repro":
-        return replace(self, options=self.options.model_copy(update=options))
+    def load(self, path: Path, test: str | None = None) -> Repro:
+        """With a `test`, it is a pytest file. The test "" lists the others."""
+        return self.read(Script(str(path), read_source(path), test=test), path.parent)
 
-    def seeded(self) -> "Repro":
-        return self.but(seed=self.options.seed or 0)
+    def read(self, script: Script, folder: Path | None = None) -> Repro:
+        """`folder` is where the script's files lie, if it has any."""
+        block = read_block(script.text, script.name)
+        own_settings = self._settings_in(block, script.name)
+        settings = self.given.over(own_settings)
+        requires_python = _specifier(block.requires_python, script.name)
+        tree = _parse(script.text, script.name, requires_python, settings.python)
+        implied, runner = ([], []) if script.test is None else (["conftest"], ["pytest"])
+        modules = imports.local_modules(tree, folder, Path(script.name).name, implied)
+        files = _data_files(folder, settings.files) | modules
+        if block.dependencies is None:
+            named = {canonicalize_name(Requirement(each).name) for each in [*settings.with_, *runner]}
+            needs = imports.infer(tree, script.text, files, self._profiles, {settings.package or "", *named})
+        else:
+            needs = imports.Needs(block.dependencies)
+        header = Header(own_settings, _combine(needs.requirements, [*own_settings.with_, *runner]))
+        return Repro(
+            script=replace(script, files=files, header=header),
+            settings=settings,
+            allowance=self._allowance,
+            requirements=_combine(needs.requirements, [*settings.with_, *runner]),
+            requires_python=requires_python & SpecifierSet(f">=3.{_oldest_grammar(script.text)}"),
+            notes=tuple(needs.notes),
+            guessed=frozenset(needs.guessed),
+            own=tuple(dict.fromkeys(canonicalize_name(Requirement(each).name) for each in needs.requirements)),
+        )
 
-    @cached_property
-    def code(self) -> str:
-        """The source less what its block says, so that a change of settings keeps stored outcomes."""
-        lines = self.source.split("\n")
-        for number in _block_lines(lines, self.name):
-            lines[number] = "#"
-        return "\n".join(lines)
-
-
-def load(path: Path, options: Options, profiles: Profiles) -> Repro:
-    return from_source(read_source(path), str(path), options, profiles, path.parent)
-
-
-def load_tests(path: Path, options: Options, profiles: Profiles, test: str = "") -> Repro:
-    """A pytest file. With no `test`, running it lists its tests."""
-    options = options.model_copy(update={"with_": [*options.with_, "pytest"]})
-    return replace(from_source(read_source(path), str(path), options, profiles, path.parent, ["conftest"]), test=test)
+    def _settings_in(self, block: Block, name: str) -> Settings:
+        table = block.tool.get("firstbad", {})
+        if not isinstance(table, dict):
+            raise InputError(f"In {name}: tool.firstbad is not a table.", "Put the settings under [tool.firstbad].")
+        # A script may state that it needs the network, so long as the user is the one who grants it.
+        table = {key: value for key, value in table.items() if key != "network" or value != self._allowance.network}
+        return validate(Settings, table, f"the settings of {name}")
 
 
 def read_source(path: Path) -> str:
@@ -83,49 +89,9 @@ def read_source(path: Path) -> str:
     return _CODING.sub(r"\1utf-8", source)  # which is how a run gets it
 
 
-def from_source(
-    source: str,
-    name: str,
-    options: Options,
-    profiles: Profiles,
-    folder: Path | None,
-    implied: Sequence[str] = (),
-) -> Repro:
-    """`implied` are modules in `folder` that the script gets without importing them."""
-    block = read_block(source, name)
-    table = block.tool.get("firstbad", {})
-    if not isinstance(table, dict):
-        raise InputError(f"In {name}: tool.firstbad is not a table.", "Put the settings under [tool.firstbad].")
-    # A script may state that it needs the network, so long as the user is the one who grants it.
-    table = {key: value for key, value in table.items() if key != "network" or value != options.network}
-    options = options.over(validate(Settings, table, f"the settings of {name}"))
-    requires_python = _specifier(block.requires_python, name)
-    tree = _parse(source, name, requires_python, options.python)
-    files = _data_files(folder, options.files) | imports.local_modules(tree, folder, Path(name).name, implied)
-    if block.dependencies is None:
-        given = {
-            options.package or "",
-            *(canonicalize_name(Requirement(each).name) for each in options.with_),
-        }
-        needs = imports.infer(tree, source, files, profiles, given)
-    else:
-        needs = imports.Needs(block.dependencies)
-    return Repro(
-        name=name,
-        source=source,
-        files=files,
-        requirements=_combine(needs.requirements, options.with_),
-        requires_python=requires_python & SpecifierSet(f">=3.{_oldest_grammar(source)}"),
-        options=options,
-        notes=tuple(needs.notes),
-        guessed=frozenset(needs.guessed),
-        own=tuple(dict.fromkeys(canonicalize_name(Requirement(each).name) for each in needs.requirements)),
-    )
-
-
 def read_block(source: str, name: str) -> Block:
     lines = source.split("\n")
-    numbers = _block_lines(lines, name)
+    numbers = block_lines(lines, name)
     # Blank lines stand in for the code above, so that TOML errors carry the script's own line numbers.
     text = "\n" * numbers.start + "\n".join(lines[number][2:] for number in numbers) + "\n"
     try:
@@ -137,32 +103,8 @@ def read_block(source: str, name: str) -> Block:
 
 def without_block(source: str) -> str:
     lines = source.split("\n")
-    inner = _block_lines(lines, "the script")
+    inner = block_lines(lines, "the script")
     return "\n".join(lines[: inner.start - 1] + lines[inner.stop + 1 :]) if inner.start else source
-
-
-def _block_lines(lines: list[str], name: str) -> range:
-    """The lines between the markers of the PEP 723 block."""
-    blocks = []
-    opened = closed = None
-    for number, line in enumerate([*map(str.rstrip, lines), ""]):
-        is_comment = line == "#" or line.startswith("# ")
-        if opened is not None and (not is_comment or line == "# /// script"):
-            # PEP 723 would have it ignored, but then the settings in it would silently not apply.
-            if closed is None:
-                raise InputError(
-                    f"The `# /// script` block at line {opened + 1} of {name} is never closed.",
-                    "Begin each of its lines with `# `, and end it with `# ///`.",
-                )
-            blocks.append(range(opened + 1, closed))
-            opened = closed = None
-        if line == "# /// script":
-            opened = number
-        elif line == "# ///" and opened is not None:
-            closed = number
-    if len(blocks) > 1:
-        raise InputError(f"{name} has a second `# /// script` block at line {blocks[1].start}.", "Merge the two.")
-    return blocks[0] if blocks else range(0)
 
 
 def _specifier(text: str, name: str) -> SpecifierSet:

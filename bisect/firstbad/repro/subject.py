@@ -3,13 +3,13 @@
 from packaging.requirements import Requirement
 
 from firstbad.model.profile import Profiles
-from firstbad.repro.loading import Repro
+from firstbad.model.repro import Repro
 
 
 def subject_of(repro: Repro, profiles: Profiles) -> str | None:
     """None where that is not clear: the first shortlist with a single name decides."""
-    if repro.options.package:
-        return profiles.package_of(repro.options.package)
+    if repro.settings.package:
+        return profiles.package_of(repro.settings.package)
     names = repro.own or [Requirement(each).name for each in repro.requirements]
     own = list(dict.fromkeys(map(profiles.package_of, names)))
     described = {profile.name: profile for profile in profiles.all()}

@@ -26,7 +26,7 @@ def watch_output(job: Job) -> Output:
     rules = job.failures
     return Output(
         {
-            "expect": [job.expect] if job.expect else [],
+            "expect": [job.settings.expect] if job.settings.expect else [],
             "fatal": rules.fatal_lines,
             "distress": rules.distress_lines,
             "recovery": rules.recovery_lines,
@@ -36,7 +36,7 @@ def watch_output(job: Job) -> Output:
 
 
 def memory_limit(job: Job) -> int:
-    return job.memory_limit or int(psutil.virtual_memory().total * 0.75)
+    return job.settings.memory_limit or int(psutil.virtual_memory().total * 0.75)
 
 
 def reason_to_stop(job: Job, output: Output, usage: Usage) -> str | None:
@@ -45,15 +45,15 @@ def reason_to_stop(job: Job, output: Output, usage: Usage) -> str | None:
 
     if usage.memory > memory_limit(job):
         return "memory"
-    if usage.processes > job.process_limit:
+    if usage.processes > job.settings.process_limit:
         return "processes"
-    if waited("expect", _GRACE) and not job.watch:
+    if waited("expect", _GRACE) and not job.settings.watch:
         return "expect"
     if waited("fatal", _GRACE) or (_in_distress(output) and waited("distress", _PATIENCE)):
         return "failure"
-    if job.pass_after:
-        return "lasted" if usage.seconds >= job.pass_after else None
-    return "timeout" if usage.seconds >= job.timeout else None
+    if job.settings.pass_after:
+        return "lasted" if usage.seconds >= job.settings.pass_after else None
+    return "timeout" if usage.seconds >= job.settings.timeout else None
 
 
 def _in_distress(output: Output) -> bool:
@@ -68,7 +68,7 @@ def killed_from_outside(ending: Ending, result: Result | None) -> bool:
 
 def ran_out_of_space(job: Job, signature: Signature | None) -> bool:
     """The disk need not be full afterwards: a script's temporary files go when it does."""
-    if not signature or re.search(r"/dev/full|ENOSPC|No space left", job.source):  # it is what the script is about
+    if not signature or re.search(r"/dev/full|ENOSPC|No space left", job.script.text):  # it is what the script is about
         return False
     return bool(re.search(r"No space left on device|Disk quota exceeded", signature.message))
 
@@ -82,25 +82,25 @@ def classify(
         limit = f"used more than {memory_limit(job) // 2**20} MB (--memory-limit)"
         return "crash", Signature(type="MemoryLimit", message="the run used too much memory"), limit
     if ending.stopped == "processes":
-        limit = f"started more than {job.process_limit} processes (--process-limit)"
+        limit = f"started more than {job.settings.process_limit} processes (--process-limit)"
         return "crash", Signature(type="ProcessLimit", message="the run started too many processes"), limit
     if result and result.raised:
         return "fail", signatures.of_exception(result.raised, log, rules), ""
     if ending.code == SKIP:
-        return "skip", None, f"the script exited {SKIP}" if job.test is None else "the test was skipped"
+        return "skip", None, f"the script exited {SKIP}" if job.script.test is None else "the test was skipped"
     if "fatal" in output.seen or (ending.stopped and _in_distress(output)):
         logged = signatures.of_log(log, rules) or _logged_line(log, rules.fatal_lines + rules.distress_lines, job)
         return "fail", logged, "its log shows a failure"
-    if ending.stopped == "expect" and job.expect:
-        logged = _matching_exception(log, job) or _logged_line(log, [job.expect], job)
+    if ending.stopped == "expect" and job.settings.expect:
+        logged = _matching_exception(log, job) or _logged_line(log, [job.settings.expect], job)
         return "fail", logged, "stopped once its output matched --expect"
     if ending.stopped == "lasted":
-        return "pass", None, f"still running after {job.pass_after:g} s (--pass-after)"
+        return "pass", None, f"still running after {job.settings.pass_after:g} s (--pass-after)"
     if ending.stopped:
         return (
             "timeout",
             _from_stack("Timeout", "the script did not finish", stack, job),
-            f"after {job.timeout:g} s",
+            f"after {job.settings.timeout:g} s",
         )
     if ending.code and ending.code < 0:
         return "crash", _from_stack("Signal", _signal_name(-ending.code), stack, job), ""
@@ -121,7 +121,7 @@ def _from_exit(code: int, result: Result | None, log: str, job: Job) -> Signatur
 
 def _matching_exception(log: str, job: Job) -> Signature | None:
     found = (signatures.of_exception(raised, "", job.failures) for raised in tracebacks.parse(log))
-    return next((each for each in found if re.search(job.expect or "", str(each))), None)
+    return next((each for each in found if re.search(job.settings.expect or "", str(each))), None)
 
 
 def _logged_line(log: str, patterns: list[str], job: Job) -> Signature:

@@ -1,58 +1,70 @@
 """One run, described so that any machine can make it, and what came of it."""
 
+from dataclasses import dataclass, fields
 from typing import Protocol
 
 from firstbad.model.digest import digest
+from firstbad.model.experiment import RunSettings
 from firstbad.model.lock import Lock
 from firstbad.model.outcome import Outcome
 from firstbad.model.profile import Failures
-from firstbad.model.record import Record
+from firstbad.model.script import Script
+
+# These name the run, or say where it may go or what more to record. A script's `files` count by their content.
+_NO_BEARING = {"label", "needs_private_network", "memory_gb", "trace", "files"}
+# These only decide when a run is stopped. See `Job.could_give`.
+_LIMITS = ("timeout", "pass_after", "expect", "memory_limit", "process_limit")
+# Version 1 of the store has these in every key. Any other field counts once it leaves its default.
+_IN_EVERY_KEY = {"installer", "args", "watch", "seed", "network", "env", "home_files", "timed"}
 
 
-class Job(Record):
+@dataclass(frozen=True)
+class Job:
+    """An experiment with its cell resolved and its profiles applied."""
+
     label: str
     lock: Lock
-    installer: str
-    source: str
-    code: str  # a digest of the script, less its settings, and of its files
-    files: dict[str, bytes] = {}
-    args: list[str] = []
-    test: str | None = None
-    env: dict[str, str] = {}
-    home_files: dict[str, str] = {}
-    watch: list[str] = []
-    seed: int | None = None
-    network: bool = False
-    timed: str = ""  # names a series of measurements, which are comparable with no others
+    script: Script
+    settings: RunSettings
+    failures: Failures
+    env: dict[str, str]
+    home_files: dict[str, str]
+    timed: str = ""
+    trace: str | None = None  # a distribution whose executed functions are wanted
     needs_private_network: bool = False
     memory_gb: float = 0
-    failures: Failures
-    # What follows only decides when a run is stopped, or what more is recorded. See `could_give`.
-    timeout: float
-    pass_after: float | None = None
-    expect: str | None = None
-    memory_limit: int | None = None
-    process_limit: int
-    trace: str | None = None  # a distribution whose executed functions are wanted
 
     @property
     def key(self) -> str:
-        """Everything that can change what the script does."""
-        rest = "installer code args test env home_files watch seed network timed failures"
-        return digest(self.lock.id, self.model_dump(include=set(rest.split())))
+        """Names the job's outcomes in the store. Every field counts, unless it is listed above as one that does not."""
+        parts = _counted(self) | _counted(self.settings)
+        del parts["lock"], parts["script"], parts["settings"]
+        parts |= {"code": self.script.content, "test": self.script.test, "failures": self.failures.model_dump()}
+        return digest(self.lock.id, parts)
 
     @property
     def limits(self) -> str:
-        return digest(self.timeout, self.pass_after, self.expect, self.memory_limit, self.process_limit)
+        return digest(*(getattr(self.settings, name) for name in _LIMITS))
 
     def could_give(self, outcome: Outcome) -> bool:
         """Whether running this job could have given `outcome`, which came from a job with the same key."""
+        settings = self.settings
         if self.trace and outcome.executed is None:
             return False
         if outcome.limits:
             return outcome.limits == self.limits
-        in_time = outcome.seconds <= min(self.timeout, self.pass_after or self.timeout)
-        return in_time and outcome.peak_memory <= (self.memory_limit or outcome.peak_memory)
+        in_time = outcome.seconds <= min(settings.timeout, settings.pass_after or settings.timeout)
+        return in_time and outcome.peak_memory <= (settings.memory_limit or outcome.peak_memory)
+
+
+def _counted(holder: Job | RunSettings) -> dict[str, object]:
+    counted = {}
+    for each in fields(holder):
+        value = getattr(holder, each.name)
+        has_bearing = each.name not in _NO_BEARING and each.name not in _LIMITS
+        if has_bearing and (each.name in _IN_EVERY_KEY or value != each.default):
+            counted[each.name] = value
+    return counted
 
 
 class Executor(Protocol):

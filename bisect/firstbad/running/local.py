@@ -55,7 +55,7 @@ class LocalExecutor:
         self._activity = activity
 
     def prepare(self, job: Job) -> None:
-        with self._cache.using("processor"), self._environments.use(job.lock, job.installer, job.label):
+        with self._cache.using("processor"), self._environments.use(job.lock, job.settings.installer, job.label):
             pass
 
     def run(self, job: Job) -> Outcome:
@@ -65,7 +65,7 @@ class LocalExecutor:
             try:
                 with (
                     turn("processor"),
-                    self._environments.use(job.lock, job.installer, job.label) as environment,
+                    self._environments.use(job.lock, job.settings.installer, job.label) as environment,
                 ):
                     self._activity.tell(Event("stage", "running", job.label))
                     return self._run(job, environment)
@@ -81,7 +81,7 @@ class LocalExecutor:
 
     def shell(self, job: Job, argv: list[str]) -> int:
         with (
-            self._environments.use(job.lock, job.installer, job.label) as environment,
+            self._environments.use(job.lock, job.settings.installer, job.label) as environment,
             self._workspace(job, environment) as (_, command),
         ):
             self._activity.tell(Event("news", f"This is {job.label}. `python repro.py` runs the script."))
@@ -126,7 +126,7 @@ class LocalExecutor:
                 values=workspace.keep_arrays(result.values, self._cache.values) if result else {},
                 tests=result.tests if result else [],
                 executed=environment.functions_of(job.trace, workspace.read("executed")) if job.trace else None,
-                matched=job.expect if "expect" in output.seen else None,
+                matched=job.settings.expect if "expect" in output.seen else None,
                 limits=job.limits if ending.stopped or output.log.dropped else None,
                 isolation=self._sandbox.kind,
             )
@@ -155,11 +155,11 @@ class LocalExecutor:
                         scratch,
                         [environment.path, prefix],
                         hidden=[self._cache.root],
-                        network=job.network,
+                        network=job.settings.network,
                     ),
                     workspace.folder,
                     workspace.variables(environment.path),
-                    threads=job.process_limit * _THREADS_PER_PROCESS,
+                    threads=job.settings.process_limit * _THREADS_PER_PROCESS,
                 ),
             )
 

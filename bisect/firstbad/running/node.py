@@ -12,8 +12,8 @@ from firstbad.model.errors import FirstbadError, MachineError, Unbuildable
 from firstbad.model.lock import PLATFORM
 from firstbad.model.options import HostOptions
 from firstbad.model.outcome import Outcome
-from firstbad.running.assembly import local_executor
 from firstbad.running.job import Job
+from firstbad.running.local import LocalExecutor
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,9 @@ def run_on_node(task: Task) -> Answer | FirstbadError:
             raise MachineError(f"It has firstbad {__version__} on {PLATFORM}.", "Make the nodes like the driver.")
         with open_host(task.options, task.indexes) as host, host.cache.using("commands"):
             _provide(host, task)
-            outcome = local_executor(host, environments_for(host, task.wheels_only)).run(task.job)
+            environments = environments_for(host, task.wheels_only)
+            executor = LocalExecutor(environments, host.sandbox, host.cache, host.indexes, host.activity, slots=1)
+            outcome = executor.run(task.job)
             blobs = (leaf.blob for leaf in outcome.values.values() if leaf.blob)
             return Answer(outcome, {blob: (host.cache.values / blob).read_bytes() for blob in blobs})
     except FirstbadError as error:

@@ -54,13 +54,19 @@ class Workspace:
 
     def fill(self) -> None:
         job = self.job
-        plan = job.model_dump(include={"args", "test", "watch", "seed"}) | {"wrappers": job.failures.wrappers}
+        plan = {
+            "args": job.settings.args,
+            "test": job.script.test,
+            "watch": job.settings.watch,
+            "seed": job.settings.seed,
+            "wrappers": job.failures.wrappers,
+        }
         files = {
-            **{f"work/{name}": data for name, data in job.files.items()},
+            **{f"work/{name}": data for name, data in job.script.files.items()},
             **{f"home/{name}": text.encode() for name, text in job.home_files.items()},
             **{f".firstbad/{name}": (INSIDE / ours).read_bytes() for ours, name in _PROBE_FILES.items()},
             **({".firstbad/executed": b""} if job.trace else {}),
-            "work/repro.py": job.source.encode(),
+            "work/repro.py": job.script.text.encode(),
             ".firstbad/job.json": json.dumps(plan).encode(),
         }
         (self._scratch / "home").mkdir()
@@ -73,7 +79,7 @@ class Workspace:
         passed = {
             name: value
             for name, value in os.environ.items()
-            if name in _PASSED_ON or (job.network and _FOR_NETWORK.fullmatch(name))
+            if name in _PASSED_ON or (job.settings.network and _FOR_NETWORK.fullmatch(name))
         }
         fixed = {
             "PATH": f"{environment}/bin:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin",
@@ -87,7 +93,9 @@ class Workspace:
             "PYTHONDONTWRITEBYTECODE": "1",
             "PYTHONPATH": str(self.probe.parent),
         }
-        return passed | fixed | ({} if job.seed is None else {"PYTHONHASHSEED": str(job.seed)}) | job.env
+        return (
+            passed | fixed | ({} if job.settings.seed is None else {"PYTHONHASHSEED": str(job.settings.seed)}) | job.env
+        )
 
     def scrub(self, text: str) -> str:
         """`text` without the paths of this machine."""

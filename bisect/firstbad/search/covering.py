@@ -13,9 +13,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import combinations, product
 
-Cell = tuple[str, ...]
-Choice = tuple[int, str]  # an axis, by position, and its value
-Pair = tuple[Choice, ...]
+Point = tuple[str, ...]  # a cell, as its value on each axis
+Value = tuple[int, str]  # an axis, by position, and its value
+Pair = tuple[Value, ...]
 
 GREEDY_TRIES = 12
 MAX_COMPLETIONS = 500
@@ -30,7 +30,7 @@ def pairwise(axes: Mapping[str, Sequence[str]], possible: Callable[[dict[str, st
     if not all(values):
         return []
 
-    def named(cell: Cell) -> dict[str, str]:
+    def named(cell: Point) -> dict[str, str]:
         return dict(zip(axes, cell, strict=True))
 
     cells = _Cover(values, cache(lambda cell: possible(named(cell)))).build()
@@ -41,25 +41,25 @@ def pairwise(axes: Mapping[str, Sequence[str]], possible: Callable[[dict[str, st
 class _Cover:
     """A covering set as it grows."""
 
-    def __init__(self, values: list[list[str]], possible: Callable[[Cell], bool]) -> None:
+    def __init__(self, values: list[list[str]], possible: Callable[[Point], bool]) -> None:
         self.values = values
         self.possible = possible
         self.random = random.Random(0)
-        self.cells: list[Cell] = []
+        self.cells: list[Point] = []
         choices = [[(axis, value) for value in options] for axis, options in enumerate(values)]
         # A dict, since the order of a set of strings differs from one process to the next.
         self.uncovered: dict[Pair, None] = {
             pair: None for group in combinations(choices, min(2, len(values))) for pair in product(*group)
         }
 
-    def build(self) -> list[Cell]:
+    def build(self) -> list[Point]:
         self._sweep(self._candidates)
         # Cells found late may hold the key to a pair that was given up early.
         while self._sweep(self._grafts):
             pass
         return _without_redundant(self.cells)
 
-    def _sweep(self, candidates: Callable[[Pair], Iterator[Cell]]) -> bool:
+    def _sweep(self, candidates: Callable[[Pair], Iterator[Point]]) -> bool:
         """Give each uncovered pair the first possible one of its candidates. Say whether any had one."""
         count = len(self.cells)
         for pair in list(self.uncovered):
@@ -72,12 +72,12 @@ class _Cover:
                     self.uncovered.pop(covered, None)
         return len(self.cells) > count
 
-    def _candidates(self, pair: Pair) -> Iterator[Cell]:
+    def _candidates(self, pair: Pair) -> Iterator[Point]:
         yield from sorted((self._greedy(pair) for _ in range(GREEDY_TRIES)), key=self._gain, reverse=True)
         yield from self._grafts(pair)
         yield from sorted(self._completions(pair), key=self._gain, reverse=True)
 
-    def _greedy(self, pair: Pair) -> Cell:
+    def _greedy(self, pair: Pair) -> Point:
         chosen = dict(pair)
         free = [axis for axis in range(len(self.values)) if axis not in chosen]
         for axis in self.random.sample(free, len(free)):
@@ -86,32 +86,32 @@ class _Cover:
             chosen[axis] = options[gains.index(max(gains))]
         return tuple(value for _, value in sorted(chosen.items()))
 
-    def _grafts(self, pair: Pair) -> Iterator[Cell]:
+    def _grafts(self, pair: Pair) -> Iterator[Point]:
         """The cells chosen so far, with `pair` written over each."""
         fixed = dict(pair)
         grafts = [tuple(fixed.get(axis, value) for axis, value in enumerate(cell)) for cell in self.cells]
         return iter(sorted(grafts, key=self._gain, reverse=True))
 
-    def _completions(self, pair: Pair) -> list[Cell]:
+    def _completions(self, pair: Pair) -> list[Point]:
         fixed = dict(pair)
         options = [[fixed[axis]] if axis in fixed else values for axis, values in enumerate(self.values)]
         if math.prod(map(len, options)) <= MAX_COMPLETIONS:
             return list(product(*options))
         return [tuple(map(self.random.choice, options)) for _ in range(MAX_COMPLETIONS)]
 
-    def _gain(self, cell: Cell) -> int:
+    def _gain(self, cell: Point) -> int:
         return sum(pair in self.uncovered for pair in _pairs(cell))
 
-    def _gain_beside(self, choice: Choice, chosen: dict[int, str]) -> int:
+    def _gain_beside(self, choice: Value, chosen: dict[int, str]) -> int:
         return sum(tuple(sorted((choice, other))) in self.uncovered for other in chosen.items())
 
 
-def _pairs(cell: Cell) -> Iterator[Pair]:
+def _pairs(cell: Point) -> Iterator[Pair]:
     """The pairs in a cell. With a single axis, its one value stands for a pair."""
     return combinations(enumerate(cell), min(2, len(cell)))
 
 
-def _without_redundant(cells: list[Cell]) -> list[Cell]:
+def _without_redundant(cells: list[Point]) -> list[Point]:
     counts = Counter(pair for cell in cells for pair in _pairs(cell))
     kept = []
     for cell in cells:

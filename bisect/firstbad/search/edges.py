@@ -9,10 +9,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import accumulate, islice, pairwise
+from typing import TypeVar
 
 from firstbad.model.findings import Verdict
 
+T = TypeVar("T")
 Verdicts = Mapping[int, Verdict]
+Answers = Mapping[int, bool | None]  # whether something holds of each build; None where its run cannot tell
+
+OLDER, NEWER = -1, 1  # the steps by which a search moves along the builds
 
 _WITNESSES = 3  # builds to try, should the first be one that cannot be judged
 _SAMPLES = 5  # a stretch of unknowns is sampled until no hole in it is wider than this part of it
@@ -50,6 +55,12 @@ class History:
 
 
 @dataclass(frozen=True)
+class Boundary:
+    last: int  # the furthest build of which something holds
+    beyond: int | None  # the nearest of which it does not, if there is one
+
+
+@dataclass(frozen=True)
 class Edge:
     bad: int
     good: int | None  # None where no build on that side passes
@@ -69,17 +80,17 @@ class Window:
 def window(history: History, verdicts: Verdicts, anchor: int) -> Window | int:
     """The stretch of bad builds around `anchor`, which is bad."""
     backports: list[int] = []
-    edges = []
-    for step in (-1, 1):
-        edge = _follow(history, verdicts, anchor, step, backports)
-        if isinstance(edge, int):
-            return edge
-        edges.append(edge)
+    came = _follow(history, verdicts, anchor, OLDER, backports)
+    if isinstance(came, int):
+        return came
+    went = _follow(history, verdicts, anchor, NEWER, backports)
+    if isinstance(went, int):
+        return went
     # The last release of an older line, uploaded after the bug was last seen, may have got the fix too.
-    for index in range(edges[0].bad + 1, edges[1].bad) if edges[1].good is not None else ():
-        if index not in verdicts and history.older(index + 1, index) and history.older(edges[1].bad, index):
+    for index in range(came.bad + 1, went.bad) if went.good is not None else ():
+        if index not in verdicts and history.older(index + 1, index) and history.older(went.bad, index):
             return index
-    return Window(edges[0], edges[1], sorted(backports))
+    return Window(came, went, sorted(backports))
 
 
 def _follow(history: History, verdicts: Verdicts, bad: int, step: int, backports: list[int]) -> Edge | int:
@@ -93,10 +104,10 @@ def _follow(history: History, verdicts: Verdicts, bad: int, step: int, backports
             return edge
         if witness not in verdicts:
             return witness
-        if step > 0:
+        if step == NEWER:
             backports.append(edge.good)
         else:
-            fix = nearest_edge(history, verdicts, witness, 1)
+            fix = nearest_edge(history, verdicts, witness, NEWER)
             if isinstance(fix, int):
                 return fix
             backports += [] if fix.good is None else [fix.good]
@@ -106,42 +117,52 @@ def _follow(history: History, verdicts: Verdicts, bad: int, step: int, backports
 def _witness(history: History, verdicts: Verdicts, edge: Edge, step: int) -> int | None:
     """Where the good build was uploaded out of order: the next build outwards from before its time."""
     assert edge.good is not None
-    outwards = range(edge.good + step, history.size if step > 0 else -1, step)
-    if step > 0:
+    outwards = range(edge.good + step, history.size if step == NEWER else -1, step)
+    if step == NEWER:
         earlier = (index for index in outwards if history.older(index, edge.good))
     elif history.older(edge.bad, edge.good):
         earlier = (index for index in outwards if not history.older(edge.bad, index))
     else:
         return None
     # If the range begins after the bad build's day, its oldest builds are the nearest thing to that.
-    candidates = list(islice(earlier, _WITNESSES)) or (list(range(edge.good)[:_WITNESSES]) if step < 0 else [])
+    candidates = list(islice(earlier, _WITNESSES)) or (list(range(edge.good)[:_WITNESSES]) if step == OLDER else [])
     return next((index for index in candidates if verdicts.get(index) != "unknown"), None)
 
 
 def nearest_edge(history: History, verdicts: Verdicts, bad: int, step: int) -> Edge | int:
-    """Where the run of bad builds ends, going from `bad` in the direction of `step`."""
-    good, unknown = None, list[int]()
-    for index in sorted((index for index in verdicts if (index - bad) * step > 0), reverse=step < 0):
-        if verdicts[index] == "good":
-            good = index
-            break
-        if verdicts[index] == "bad":
-            bad, unknown = index, []
-        else:
+    """Where the stretch of bad builds ends, going from `bad` in the direction of `step`."""
+    found = boundary(history, badness(verdicts), bad, step)
+    return found if isinstance(found, int) else Edge(found.last, found.beyond)
+
+
+def badness(verdicts: Verdicts) -> Answers:
+    return {index: None if verdict == "unknown" else verdict == "bad" for index, verdict in verdicts.items()}
+
+
+def boundary(history: History, answers: Answers, start: int, step: int) -> Boundary | int:
+    """How far something that holds of `start` goes on holding, in the direction of `step`."""
+    last, beyond, unknown = start, None, list[int]()
+    for index in sorted((index for index in answers if (index - start) * step > 0), reverse=step == OLDER):
+        if answers[index] is None:
             unknown.append(index)
-    end = history.size - 1 if step > 0 else 0
-    if good is None and end not in verdicts:
+        elif answers[index]:
+            last, unknown = index, []
+        else:
+            beyond = index
+            break
+    end = history.size - 1 if step == NEWER else 0
+    if beyond is None and end not in answers:
         floor = unknown[0] if unknown else -1
-        return history.split(floor, bad) if step < 0 and bad - floor > 1 else end
-    points = [bad, *unknown, *([] if good is None else [good])]
-    probe = _next_in_gaps(history, points, has_good=good is not None)
-    return Edge(bad, good) if probe is None else probe
+        return history.split(floor, last) if step == OLDER and last - floor > 1 else end
+    points = [last, *unknown] if beyond is None else [last, *unknown, beyond]
+    probe = _next_in_gaps(history, points, is_closed=beyond is not None)
+    return Boundary(last, beyond) if probe is None else probe
 
 
-def _next_in_gaps(history: History, points: list[int], has_good: bool) -> int | None:
+def _next_in_gaps(history: History, points: list[int], is_closed: bool) -> int | None:
     """Close in on a stretch of unknowns from each side, then sample its inside."""
     gaps = [(min(pair), max(pair)) for pair in pairwise(points)]
-    outer = gaps[:1] + (gaps[-1:] if has_good else [])
+    outer = gaps[:1] + (gaps[-1:] if is_closed else [])
     for low, high in outer:
         if high - low > 1:
             return history.split(low, high)
@@ -174,21 +195,22 @@ def explore(history: History, verdicts: Verdicts, start: int = 0) -> int | None:
     return 0 if takes_oldest else history.likeliest(max(low, 0), high)
 
 
-def open_spans(verdicts: Verdicts) -> list[tuple[int, int]]:
-    """Pairs of neighbouring observations, one of them bad, between which an edge still hides."""
-    pairs = pairwise(sorted(verdicts))
-    return [
-        (low, high) for low, high in pairs if high - low > 1 and (verdicts[low] == "bad") != (verdicts[high] == "bad")
-    ]
+def open_spans(answers: Answers) -> list[tuple[int, int]]:
+    """Pairs of neighbouring observations, of which only one holds, between which a boundary still hides."""
+    pairs = pairwise(sorted(answers))
+    return [(low, high) for low, high in pairs if high - low > 1 and bool(answers[low]) != bool(answers[high])]
 
 
-def lookahead(ask: Callable[[Verdicts], object], verdicts: Verdicts, count: int) -> list[int]:
-    """Up to `count` builds that the search may want: the next, then those after either verdict, and so on."""
+def lookahead(
+    ask: Callable[[Mapping[int, T]], object], known: Mapping[int, T], guesses: Sequence[T], count: int
+) -> list[int]:
+    """Up to `count` builds that the search may want: the next, then those after each of `guesses`, and so on."""
     wanted: list[int] = []
-    futures = [dict(verdicts)]
+    futures = [dict(known)]
     for future in futures:
         index = ask(future)
         if len(wanted) < count and len(futures) < 8 * count and isinstance(index, int):
-            wanted += [] if index in wanted else [index]
-            futures += [{**future, index: "good"}, {**future, index: "bad"}]
+            if index not in wanted:
+                wanted.append(index)
+            futures += [{**future, index: guess} for guess in guesses]
     return wanted

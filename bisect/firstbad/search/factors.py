@@ -2,57 +2,74 @@
 
 Two cells that differ in one axis and in outcome prove that the axis matters. Where the proven axes do not
 account for every result, the fewest further axes that do are added; if there are several ways to do that,
-the axes in doubt are called confounded and are not factors. The sentence covers the failures with boxes (a
+the axes in doubt are called confounded and are not factors. The conditions cover the failures with boxes (a
 set of values for each factor) that hold only combinations which were seen to fail.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass
-from itertools import combinations, groupby, islice, product
-
-from packaging.version import InvalidVersion, Version
+from dataclasses import dataclass, field
+from itertools import combinations, islice, product
 
 Axes = Mapping[str, Sequence[str]]
-Cell = tuple[str, ...]
-Results = Mapping[Cell, bool]
+Point = tuple[str, ...]  # a cell, as its value on each axis
+Results = Mapping[Point, bool]
+Condition = dict[str, set[str]]  # the values that each of some axes may have
 
-MAX_CLAUSES = 4
+MAX_CONDITIONS = 4
 MAX_FACTORS = 3  # the most that are inferred without proof, or mapped out by further cells
 MAX_WALKS = 4
 MAX_COMPARED = 50
 
 
 @dataclass(frozen=True)
-class Explanation:
-    """What the cells run show. An axis in neither list is one that they leave open."""
+class Bystander:
+    """An axis that takes no part in the conditions."""
 
-    factors: list[str]
-    irrelevant: list[str]
-    sentence: str
+    name: str
+    seen: set[str]  # its values in the cells judged
+    cleared: set[str]  # those that were shown to make no difference
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """What the cells run show."""
+
+    judged: int
+    failing: int
+    factors: list[str] = field(default_factory=list)
+    confounded: list[str] = field(default_factory=list)
+    conditions: list[Condition] = field(default_factory=list)  # a cell that meets any one of them fails
+    uncovered: int = 0  # failing cells that meet none
+    bystanders: list[Bystander] = field(default_factory=list)
 
 
 def explain(axes: Axes, results: Results) -> Explanation:
     """Explain `results`, whose keys are values in axis order and whose True means "shows the failure"."""
     failing = [cell for cell, failed in results.items() if failed]
-    if not results:
-        return Explanation([], [], "no cell could be judged")
     if not failing:
-        return Explanation([], [], f"does not fail in {_cells_run(results, 'any of the')}")
+        return Explanation(len(results), 0)
     names = list(axes)
-    varied = [axis for axis in range(len(names)) if len({cell[axis] for cell in results}) > 1]
-    factors, confounded = _deciding_axes(varied, results)
+    seen = [{cell[axis] for cell in results} for axis in range(len(names))]
+    factors, confounded = _deciding_axes([axis for axis, values in enumerate(seen) if len(values) > 1], results)
     involved = sorted(factors + confounded)
-    swapped = {axis: _interchangeable(failing, axis) for axis in range(len(names)) if axis not in involved}
-    parts = [_condition(axes, involved, results) if involved else f"fails in {_cells_run(results, 'all')}"]
-    if confounded:
-        parts.append(f"the cells run do not separate {_listed(_label(names[a]) for a in confounded)}")
-    parts += _remarks(axes, swapped, varied, results)
-    irrelevant = [names[axis] for axis, values in swapped.items() if values]
-    return Explanation([names[axis] for axis in factors], irrelevant, "; ".join(parts))
+    conditions, uncovered = _conditions(axes, involved, failing, seen) if involved else ([], 0)
+    return Explanation(
+        judged=len(results),
+        failing=len(failing),
+        factors=[names[axis] for axis in factors],
+        confounded=[names[axis] for axis in confounded],
+        conditions=conditions,
+        uncovered=uncovered,
+        bystanders=[
+            Bystander(name, seen[axis], _interchangeable(failing, axis))
+            for axis, name in enumerate(names)
+            if axis not in involved
+        ],
+    )
 
 
-def wanted(axes: Axes, results: Results, tried: Set[Cell]) -> list[Cell]:
+def wanted(axes: Axes, results: Results, tried: Set[Point]) -> list[Point]:
     """Return the next few cells needed to explain the failures, or none once they are explained.
 
     Run them, add them to `tried` even if they are impossible, and ask again.
@@ -91,11 +108,11 @@ def _proven_axes(candidates: Iterable[int], results: Results) -> list[int]:
 
 
 def _decides(axes: list[int], results: Results) -> bool:
-    seen: dict[Cell, bool] = {}
+    seen: dict[Point, bool] = {}
     return all(seen.setdefault(_project(cell, axes), failed) == failed for cell, failed in results.items())
 
 
-def _interchangeable(failing: list[Cell], axis: int) -> set[str]:
+def _interchangeable(failing: list[Point], axis: int) -> set[str]:
     """The values of `axis` in failing cells that differ from another failing cell in that axis alone."""
     groups = defaultdict(list)
     for cell in failing:
@@ -103,9 +120,9 @@ def _interchangeable(failing: list[Cell], axis: int) -> set[str]:
     return {value for group in groups.values() if len(group) > 1 for value in group}
 
 
-def _unexplained_pairs(proven: list[int], results: Results) -> list[tuple[Cell, Cell]]:
+def _unexplained_pairs(proven: list[int], results: Results) -> list[tuple[Point, Point]]:
     """The closest few pairs of a failing and a passing cell that agree on every proven axis."""
-    groups: dict[Cell, dict[bool, list[Cell]]] = defaultdict(lambda: {True: [], False: []})
+    groups: dict[Point, dict[bool, list[Point]]] = defaultdict(lambda: {True: [], False: []})
     for cell, failed in sorted(results.items()):
         groups[_project(cell, proven)][failed].append(cell)
     pairs = [
@@ -114,7 +131,7 @@ def _unexplained_pairs(proven: list[int], results: Results) -> list[tuple[Cell, 
     return sorted(pairs, key=lambda pair: len(_differing(*pair)))[:MAX_WALKS]
 
 
-def _next_between(failing: Cell, passing: Cell, results: Results, done: Set[Cell]) -> Cell | None:
+def _next_between(failing: Point, passing: Point, results: Results, done: Set[Point]) -> Point | None:
     """Bisect the axes in which two cells differ, and return the first cell on the way that is untried."""
     differing = _differing(failing, passing)
     if len(differing) == 1:
@@ -132,11 +149,11 @@ def _next_between(failing: Cell, passing: Cell, results: Results, done: Set[Cell
 
 
 def _to_clear_bystanders(
-    values: list[Sequence[str]], proven: list[int], results: Results, done: Set[Cell]
-) -> list[Cell]:
+    values: list[Sequence[str]], proven: list[int], results: Results, done: Set[Point]
+) -> list[Point]:
     """Failing cells with one unproven axis changed, to each value not yet shown to make no difference."""
     failing = sorted(cell for cell, failed in results.items() if failed)
-    cells: list[Cell] = []
+    cells: list[Point] = []
     for axis in (axis for axis in range(len(values)) if axis not in proven):
         cleared = _interchangeable(failing, axis)
         bases = [cell for cell in failing if not cleared or cell[axis] in cleared][:MAX_WALKS]
@@ -147,7 +164,7 @@ def _to_clear_bystanders(
     return list(dict.fromkeys(cells))
 
 
-def _to_map_factors(values: list[Sequence[str]], proven: list[int], results: Results, done: Set[Cell]) -> list[Cell]:
+def _to_map_factors(values: list[Sequence[str]], proven: list[int], results: Results, done: Set[Point]) -> list[Point]:
     """A cell for each untried combination of the factors that is one step from a failing one."""
     if len(proven) > MAX_FACTORS:
         return []
@@ -158,29 +175,25 @@ def _to_map_factors(values: list[Sequence[str]], proven: list[int], results: Res
     return [cell for key, cell in {_project(step, proven): step for step in steps}.items() if key not in seen]
 
 
-def _condition(axes: Axes, involved: list[int], results: Results) -> str:
+def _conditions(
+    axes: Axes, involved: list[int], failing: list[Point], seen: list[set[str]]
+) -> tuple[list[Condition], int]:
+    """The first few conditions, and how many failing cells they leave out."""
     names = [list(axes)[axis] for axis in involved]
-    failing = [_project(cell, involved) for cell, failed in results.items() if failed]
-    seen = [{cell[axis] for cell in results} for axis in involved]
-    boxes = list(islice(_boxes(set(failing), [axes[name] for name in names]), MAX_CLAUSES))
-    clauses = [
-        " and ".join(
-            f"{_label(name)} is {_listed(_ranges(side, axes[name]), 'or')}"
-            for name, side, whole in zip(names, box, seen, strict=True)
-            if side != whole
-        )
+    points = [_project(cell, involved) for cell in failing]
+    boxes = list(islice(_boxes(set(points), [axes[name] for name in names]), MAX_CONDITIONS))
+    conditions = [
+        {name: side for name, axis, side in zip(names, involved, box, strict=True) if side != seen[axis]}
         for box in boxes
     ]
     covered = {point for box in boxes for point in product(*box)}
-    left = sum(point not in covered for point in failing)
-    rest = f", and in {left} other {'cell' if left == 1 else 'cells'}" if left else ""
-    return f"fails when {', or when '.join(clauses)}{rest}"
+    return conditions, sum(point not in covered for point in points)
 
 
-def _boxes(failing: set[Cell], values: list[Sequence[str]]) -> Iterator[list[set[str]]]:
+def _boxes(failing: set[Point], values: list[Sequence[str]]) -> Iterator[list[set[str]]]:
     """Cover `failing` with boxes that lie inside it, each grown as far as it goes along each axis in turn."""
     ranks = [{value: rank for rank, value in enumerate(options)} for options in values]
-    covered: set[Cell] = set()
+    covered: set[Point] = set()
     for point in sorted(failing, key=lambda point: [ranks[axis][v] for axis, v in enumerate(point)]):
         if point in covered:
             continue
@@ -191,63 +204,13 @@ def _boxes(failing: set[Cell], values: list[Sequence[str]]) -> Iterator[list[set
         yield box
 
 
-def _remarks(axes: Axes, swapped: dict[int, set[str]], varied: list[int], results: Results) -> list[str]:
-    """What can be said of the axes that take no part in the condition."""
-    groups = defaultdict(list)
-    for axis, values in swapped.items():
-        name = list(axes)[axis]
-        if values == {cell[axis] for cell in results}:
-            verbs = "does not matter", "do not matter"
-        elif values:
-            among = f"not matter among {_listed(_ranges(values, axes[name]))}"
-            verbs = f"does {among}", f"do {among}"
-        elif axis in varied:
-            verbs = "was not varied on its own", "were not varied on their own"
-        else:
-            verbs = "was not varied", "were not varied"
-        groups[verbs].append(_label(name))
-    return [f"{_listed(labels)} {verbs[len(labels) > 1]}" for verbs, labels in groups.items()]
-
-
-def _ranges(chosen: Set[str], values: Sequence[str]) -> list[str]:
-    """Spell `chosen`, with three or more versions that are neighbours among `values` as "A to B"."""
-    versions = sorted(filter(_is_version, values), key=Version)
-    words = []
-    for is_chosen, group in groupby(versions, key=chosen.__contains__):
-        if is_chosen:
-            run = list(group)
-            words += [f"{run[0]} to {run[-1]}"] if len(run) >= 3 else run
-    return words + [value or "empty" for value in values if value in chosen and value not in versions]
-
-
-def _is_version(value: str) -> bool:
-    try:
-        Version(value)
-    except InvalidVersion:
-        return False
-    return True
-
-
-def _cells_run(results: Results, quantifier: str) -> str:
-    return "the only cell judged" if len(results) == 1 else f"{quantifier} {len(results)} cells judged"
-
-
-def _label(name: str) -> str:
-    return "Python" if name == "python" else name.removeprefix("env.")
-
-
-def _listed(words: Iterable[str], conjunction: str = "and") -> str:
-    *rest, last = words
-    return f"{', '.join(rest)} {conjunction} {last}" if rest else last
-
-
-def _project(cell: Cell, axes: list[int]) -> Cell:
+def _project(cell: Point, axes: list[int]) -> Point:
     return tuple([cell[axis] for axis in axes])
 
 
-def _put(cell: Cell, axis: int, value: str) -> Cell:
+def _put(cell: Point, axis: int, value: str) -> Point:
     return (*cell[:axis], value, *cell[axis + 1 :])
 
 
-def _differing(one: Cell, other: Cell) -> list[int]:
+def _differing(one: Point, other: Point) -> list[int]:
     return [axis for axis, value in enumerate(one) if value != other[axis]]

@@ -19,6 +19,7 @@ from firstbad.model.python import Interpreter
 from firstbad.model.release import Wheel
 from firstbad.sources import overlay
 from firstbad.sources.bucket import Bucket
+from firstbad.sources.git import Repository
 from firstbad.sources.releases import Releases
 from firstbad.sources.trees import CommitTree, Tree
 
@@ -105,12 +106,17 @@ class Bases:
         }
         return min(distance, key=distance.__getitem__)
 
+    def tag_of(self, build: Build, repository: Repository) -> str | None:
+        return repository.tags(self._package, self._source.tags).get(build.number) if build.number else None
+
+    def commit_in(self, wheel: Wheel) -> str | None:
+        return commit_in(self._wheels.path(wheel), self._source)
+
     def _commit_of(self, wheel: Wheel, build: Build, tree: Tree) -> str | None:
         if not tree.repository:
             return None
-        inside = commit_in(self._wheels.path(wheel), self._source)
-        tag = tree.repository.tags(self._package, self._source.tags).get(build.number) if build.number else None
-        return next((commit.sha for commit in map(tree.repository.commit, filter(None, [inside, tag])) if commit), None)
+        names = filter(None, [self.commit_in(wheel), self.tag_of(build, tree.repository)])
+        return next((commit.sha for commit in map(tree.repository.commit, names) if commit), None)
 
     def _compared(self, wheel: Wheel, commit: str | None, tree: Tree) -> Base:
         changed = tree.changed_since(commit) if commit else []

@@ -62,6 +62,12 @@ class Checkouts:
         draft = Build(self._package, spelling, spelling, self._package, made, pythons=self._pythons(tree, made))
         return replace(draft, obtain=_once(partial(self._make, draft, tree, "noted")))
 
+    def tag_of(self, build: Build, repository: Repository) -> str | None:
+        return self._bases.tag_of(build, repository)
+
+    def commit_in(self, wheel: Wheel) -> str | None:
+        return self._bases.commit_in(wheel)
+
     def note_overlay(self, build: Build) -> None:
         if base := self._overlaid_on.get(build.label):
             self._note(f"The Python files of {build} are laid over {base}.")

@@ -1,0 +1,189 @@
+"""From parsed arguments to a command, and from its finding to the screen and to files."""
+
+import argparse
+import errno
+import json
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+import firstbad
+from firstbad.cli.progress import showing_progress
+from firstbad.host.cache import Cache
+from firstbad.host.files import write_atomically
+from firstbad.model.errors import InputError, MachineError
+from firstbad.model.events import Listener
+from firstbad.model.findings import SCHEMA, Finding
+from firstbad.model.options import HostOptions, Options, validate
+from firstbad.reports import saved, terminal
+from firstbad.reports.formats import render
+from firstbad.reports.text import printable
+
+Arguments = dict[str, Any]
+
+
+def execute(namespace: argparse.Namespace) -> int:
+    arguments = dict(vars(namespace))
+    command = arguments.pop("command")
+    if command == "report":
+        return _report(arguments)
+    ends = {key: arguments.pop(key) for key in ("good", "bad") if command == "drift" and key in arguments}
+    options = _options(arguments)
+    if command == "cache":
+        return _cache(arguments, options)
+    if command == "shell":
+        return _shell(arguments, options)
+    _check_destinations(arguments)
+    with showing_progress() as listener:
+        finding = _work(command, arguments | ends, options, listener)
+    _deliver(finding, arguments, options)
+    return finding.exit_status
+
+
+def _options(arguments: Arguments) -> Options:
+    given = {name: value for name, value in arguments.items() if name in Options.model_fields}
+    if "env" in given:
+        if not all("=" in each for each in given["env"]):
+            raise InputError("--env takes NAME=VALUE.", "Write it like --env OMP_NUM_THREADS=1.")
+        given["env"] = dict(each.split("=", 1) for each in given["env"])
+    return validate(Options, given, "the command line", "--")
+
+
+def _work(command: str, given: Arguments, options: Options, listener: Listener) -> Finding:
+    match command:
+        case "bisect":
+            return firstbad.bisect(given["repro"], options, listener=listener)
+        case "run":
+            return firstbad.run(given["repro"], given["on"], options, listener=listener)
+        case "matrix":
+            return firstbad.matrix(given["repro"], options, dry_run="dry_run" in given, listener=listener)
+        case "diff":
+            return firstbad.diff(given["repro"], given["sides"][0], given["sides"][1], options, listener=listener)
+        case "confirm":
+            return firstbad.confirm(given["repro"], given.get("on", "nightly"), options, listener=listener)
+        case "drift":
+            return firstbad.drift(given["repro"], given["good"], given.get("bad", "today"), options, listener=listener)
+        case "qualify":
+            sides = given.get("baseline"), given.get("candidate")
+            return firstbad.qualify(
+                given.get("paths", ()), *sides, options, bisect="bisect" in given, listener=listener
+            )
+    return firstbad.import_report(
+        given["source"], given.get("output"), options, force="force" in given, listener=listener
+    )
+
+
+def _check_destinations(arguments: Arguments) -> None:
+    """Before the work, not after it."""
+    for key in ("results", "markdown", "html", "junit"):
+        if key in arguments:
+            path = Path(arguments[key])
+            nearest = next(each for each in (path, *path.resolve().parents) if each.exists())
+            if nearest.is_dir() == (nearest == path and key != "results"):
+                raise InputError(
+                    f"Cannot write to {path}.", f"Give --{key} a {'folder' if key == 'results' else 'file'}."
+                )
+
+
+def _deliver(finding: Finding, arguments: Arguments, options: Options) -> None:
+    """The screen comes first, so that a failed write loses no answer."""
+    if "json" in arguments:
+        sys.stdout.write(saved.dumps(finding))
+    elif sys.stdout.isatty():
+        colour = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+        sys.stdout.write(terminal.render(finding, colour=colour, width=shutil.get_terminal_size().columns))
+    else:
+        sys.stdout.write(render(finding, "text"))
+    sys.stdout.flush()
+    if finding.exit_status == 3 and not sys.stdout.isatty():  # whoever captured the finding should still see why
+        print(printable(" ".join([finding.summary, *finding.notes[:1]])), file=sys.stderr)
+    folder = Path(arguments["results"]) if "results" in arguments else Cache(options.cache_dir).root / "findings"
+    stem = _stem(finding)
+    _write(folder / f"{stem}.json", saved.dumps(finding))
+    if "results" in arguments:
+        _write(folder / f"{stem}.md", render(finding))
+    for format in ("markdown", "html", "junit"):
+        if format in arguments:
+            _write(Path(arguments[format]), render(finding, format))
+    if "json" not in arguments:
+        print(f"\nFor the bug's thread: firstbad report {folder / stem}.json", file=sys.stderr)
+
+
+def _stem(finding: Finding) -> str:
+    subject = Path(finding.repro.partition("::")[0]).stem or getattr(finding, "package", "")
+    shard = (getattr(finding, "shard", None) or "").replace("/", "of")
+    return re.sub(r"[^\w.-]+", "_", ".".join(filter(None, [subject[:100], finding.command, shard]))).lstrip(".-")
+
+
+def _write(path: Path, text: str) -> None:
+    try:
+        if path.exists() and not path.is_file():  # such as /dev/stdout
+            path.write_text(text, "utf-8")
+        else:
+            write_atomically(path.resolve(), text.encode("utf-8", "replace"))
+    except OSError as error:
+        kind = MachineError if error.errno == errno.ENOSPC else InputError
+        raise kind(
+            f"Cannot write {path}: {error.strerror}.",
+            "The runs are stored, so repeating the command is quick.",
+        ) from None
+
+
+def _report(arguments: Arguments) -> int:
+    findings = [saved.load(Path(path)) for path in arguments["findings"]]
+    finding = findings[0]
+    if len(findings) > 1 or ("check" in arguments and getattr(finding, "shard", None)):
+        from firstbad.commands.merge import merge
+
+        finding = merge(findings)
+    text = _rebuild(finding, arguments["rebuild"]) if "rebuild" in arguments else render(finding, arguments["format"])
+    if "output" in arguments:
+        _write(Path(arguments["output"]), text)
+    else:
+        sys.stdout.write(text)
+    return finding.exit_status if "check" in arguments else 0
+
+
+def _rebuild(finding: Finding, wanted: str) -> str:
+    from firstbad.reports import rebuild
+
+    named = [run for run in finding.runs if run.build == wanted and run.purpose == "test"]
+    numbered = finding.runs[int(wanted) :] if wanted.isdecimal() else []
+    if not (named or numbered):
+        builds = ", ".join(dict.fromkeys(run.build for run in finding.runs)) or "none"
+        raise InputError(f"The finding has no run {wanted!r}.", f"Give a build ({builds}) or a run's number, from 0.")
+    return printable("\n".join(rebuild.commands((named or numbered)[0]))) + "\n"
+
+
+def _shell(arguments: Arguments, options: Options) -> int:
+    from firstbad.cli.progress import PlainLines
+    from firstbad.commands.run import shell
+
+    command = ["/bin/sh", "-c", arguments["shell_command"]] if "shell_command" in arguments else []
+    return shell(arguments["repro"], arguments["on"], command, options, listener=PlainLines())
+
+
+def _cache(arguments: Arguments, options: Options) -> int:
+    from tabulate import tabulate
+
+    from firstbad.commands import cache
+
+    usage = (cache.prune if arguments["action"] == "prune" else cache.info)(options.part(HostOptions))
+    if "json" in arguments:
+        print(json.dumps({"schema": SCHEMA, "command": "cache", "runs": [], **usage.model_dump(mode="json")}, indent=2))
+        return 0
+    if arguments["action"] == "prune":
+        print(f"Freed {usage.freed / 2**20:,.0f} MB. Stored outcomes and locks are kept.")
+    print(f"{usage.folder} holds {usage.environments} environments and {usage.outcomes} outcomes.\n")
+    rows = [*usage.parts.items(), ("total", usage.bytes), ("budget", usage.limit)]
+    print(
+        tabulate(
+            [(name, f"{size / 2**20:,.1f} MB") for name, size in rows],
+            tablefmt="plain",
+            colalign=("left", "right"),
+        )
+    )
+    return 0

@@ -1,0 +1,1 @@
+"""One module for each command: it sets an inquiry going, and fills in the finding."""

@@ -1,0 +1,54 @@
+"""`firstbad cache`: what is kept, and making room."""
+
+from pathlib import Path
+
+from firstbad.commands.context import machine_errors
+from firstbad.envs.budget import Budget
+from firstbad.host.cache import Cache
+from firstbad.host.files import disk_size
+from firstbad.model.options import HostOptions
+from firstbad.model.record import Record
+
+
+class Usage(Record):
+    folder: Path
+    limit: int
+    bytes: int
+    freed: int = 0
+    environments: int
+    outcomes: int
+    parts: dict[str, int]
+
+
+def info(options: HostOptions) -> Usage:
+    with machine_errors():
+        return _usage(Cache(options.cache_dir), options.cache_limit)
+
+
+def prune(options: HostOptions) -> Usage:
+    """Down to --cache-limit if it is given; else all that can be made again. Outcomes and locks stay."""
+    with machine_errors():
+        cache = Cache(options.cache_dir)
+        before = disk_size(cache.root)
+        Budget(cache, options.cache_limit).prune(options.cache_limit or 0)
+        usage = _usage(cache, options.cache_limit)
+        return usage.model_copy(update={"freed": max(before - usage.bytes, 0)})
+
+
+def _usage(cache: Cache, limit: int | None) -> Usage:
+    budget = Budget(cache, limit)
+    parts = {
+        "environments and downloads": disk_size(cache.site, cache.bytecode, cache.wheels),
+        "interpreters": disk_size(cache.pythons),
+        "repositories": disk_size(cache.repositories),
+        "watched arrays": disk_size(cache.values),
+        "outcomes and locks": disk_size(cache.store.root),
+    }
+    return Usage(
+        folder=cache.root,
+        limit=budget.limit,
+        bytes=sum(parts.values()),
+        environments=len(budget.manifests()),
+        outcomes=sum(1 for _ in cache.store.every("outcomes")),
+        parts=parts,
+    )

@@ -1,0 +1,66 @@
+"""`firstbad confirm`: is a bug that one build shows gone in another?"""
+
+from pathlib import Path
+from typing import Literal
+
+from firstbad.commands.arguments import load_script_or_report, package_under_test
+from firstbad.commands.context import open_context
+from firstbad.inquiry.bad_build import question_of
+from firstbad.inquiry.confirmation import decisive_trial
+from firstbad.inquiry.question import Question
+from firstbad.model.errors import InputError
+from firstbad.model.events import Listener
+from firstbad.model.experiment import Trial
+from firstbad.model.findings import ConfirmFinding, Verdict
+from firstbad.model.options import Options
+from firstbad.reports.wording.builds import not_reproduced, of_confirmation
+from firstbad.reports.wording.notes import MATCH_THE_REPORTER
+
+Confirmed = Literal["fixed", "not-fixed", "not-reproduced", "inconclusive"]
+
+_BY_VERDICT: dict[Verdict, Confirmed] = {"good": "fixed", "bad": "not-fixed", "unknown": "inconclusive"}
+_EXIT: dict[Confirmed, int] = {"fixed": 0, "not-fixed": 1, "not-reproduced": 3, "inconclusive": 3}
+
+
+def confirm(
+    repro: str | Path,
+    on: str = "nightly",
+    options: Options | None = None,
+    *,
+    listener: Listener | None = None,
+) -> ConfirmFinding:
+    """Show the bug on the build `options.bad`, then see whether the build `on` still has it."""
+    with open_context(options, listener) as context:
+        loaded = load_script_or_report(context, str(repro))
+        settings = loaded.settings
+        if not (spelling := settings.bad or settings.reported):
+            raise InputError("confirm needs a build that shows the bug.", "Give it with --bad.")
+        finder, lines = context.finder(package_under_test(context, loaded)), context.lines(loaded)
+        bad, candidate = lines.specimens([finder.find(spelling), finder.find(on)])
+        finding = ConfirmFinding(
+            package=finder.package,
+            repro=loaded.name,
+            status="not-reproduced",
+            bad=bad.build.label,
+            on=candidate.build.label,
+        )
+        if question := question_of(bad, [candidate.build], loaded, finder, lines, context.chooser(loaded)):
+            finding.signature = bad.showing(question)[0].outcome.signature
+            trial = decisive_trial(question, bad, candidate, settings, context.effort.quick, context.note)
+            finding.status = _status(question, trial)
+            finding.summary = of_confirmation(finding.status, question, bad.build, trial)
+            if finding.status == "inconclusive" and trial.passed:
+                context.note("Say what is right: with an assert, with --expect for the wrong output, or with --good.")
+        else:
+            question, finding.summary = Question.stated(settings), not_reproduced(bad.first)
+            if bad.first.outcome.ran:
+                finding.notes.append(MATCH_THE_REPORTER)
+        finding.exit_status = _EXIT[finding.status]
+        return context.finish(finding, [str(repro), "--on", on], question.verdict)
+
+
+def _status(question: Question, trial: Trial) -> Confirmed:
+    verdict = question.verdict(trial)
+    if verdict == "good" and question.contrast and not question.contrast.is_right:
+        return "inconclusive"  # an output that merely changed is no fix
+    return _BY_VERDICT[verdict]

@@ -1,0 +1,134 @@
+"""Puts the layers together for one command. Nothing below `commands` sees the whole."""
+
+import errno
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from typing import TypeVar
+
+from firstbad.commands.repeat import command_line, run_command
+from firstbad.commands.runs import add_evidence
+from firstbad.envs.assembly import environments_for, resolver_for
+from firstbad.envs.budget import Budget
+from firstbad.envs.planning import Planner
+from firstbad.host.addresses import configured_indexes
+from firstbad.host.arrays import Arrays
+from firstbad.host.assembly import Host, open_host
+from firstbad.host.peeking import Peeker
+from firstbad.inquiry.bisection.suspects import Suspects
+from firstbad.inquiry.blame import Blame
+from firstbad.inquiry.blends import Blends
+from firstbad.inquiry.choosing import Chooser, Comparers
+from firstbad.inquiry.grid import Grid
+from firstbad.inquiry.ledger import Ledger
+from firstbad.inquiry.line import Lines
+from firstbad.inquiry.referees import Referee
+from firstbad.inquiry.tester import Tester
+from firstbad.judging.outputs import Comparer
+from firstbad.judging.values import Tolerance
+from firstbad.lab.first_trials import FirstTrials
+from firstbad.lab.lab import Lab
+from firstbad.lab.repairer import Repairer
+from firstbad.lab.repairs import Repairs
+from firstbad.lab.samples import Samples
+from firstbad.lab.workers import Workers
+from firstbad.model.errors import MachineError
+from firstbad.model.events import Listener
+from firstbad.model.experiment import Trial
+from firstbad.model.findings import Finding, Verdict
+from firstbad.model.options import Allowance, Effort, HostOptions, Options, Origins, Settings
+from firstbad.model.redaction import redact
+from firstbad.model.repro import Repro
+from firstbad.profiles import load_profiles
+from firstbad.repro.loading import Loader
+from firstbad.running.assembly import executor_for
+from firstbad.sources.assembly import finder_for
+from firstbad.sources.finder import Finder
+
+F = TypeVar("F", bound=Finding)
+
+
+class Context:
+    def __init__(self, options: Options, host: Host, closers: ExitStack) -> None:
+        self.effort = options.part(Effort)
+        self.ledger = Ledger()
+        self.note = self.ledger.note
+        self.tell = host.activity.tell
+        self.catalogue = host.catalogue
+        self.interpreters = host.interpreters
+        self._host = host
+        self._origins = origins = options.part(Origins)
+        self._given = options.given()
+        self._finders: dict[str, Finder] = {}
+        self._arrays = Arrays(host.cache.values)
+        self.profiles = profiles = load_profiles(origins.profile)
+        self.loader = Loader(options.part(Settings), options.part(Allowance), profiles)
+        self.resolver = resolver_for(host, profiles, origins.wheels_only, self.note)
+        self.environments = environments_for(host, origins.wheels_only)
+        executor = closers.enter_context(closing(executor_for(host, self.environments, origins.wheels_only)))
+        samples = Samples(host.cache.store, self._arrays, host.options.fresh)
+        self.lab = Lab(self.resolver, executor, samples, profiles, self.tell)
+        self.workers = closers.enter_context(
+            closing(Workers(self.lab, executor, host.options, profiles, host.activity))
+        )
+        self._repairs = Repairs(profiles, host.catalogue)
+        first_trials = FirstTrials(self.lab)
+        self.repairer = Repairer(first_trials, self._repairs, self.resolver)
+        self.tester = Tester(self.lab, first_trials, self.repairer, self.ledger)
+
+    def finder(self, package: str) -> Finder:
+        found = finder_for(package, self._host, self.profiles, self._origins, self.note)
+        return self._finders.setdefault(package, found)
+
+    def planner(self, repro: Repro) -> Planner:
+        return Planner(repro, self.profiles, self.catalogue, self.interpreters, self.note)
+
+    def grid(self, axes: Mapping[str, Sequence[str]], pre: bool) -> Grid:
+        return Grid(axes, pre, self.profiles, self.finder, self.planner)
+
+    def lines(self, repro: Repro) -> Lines:
+        peeker = Peeker(self._host.http, self._host.cache.store) if self.effort.hints else None
+        return Lines(repro, self.planner(repro), self.tester, self.workers, peeker, self.tell)
+
+    def comparers(self, repro: Repro) -> Comparers:
+        return partial(Comparer, Tolerance(repro.settings.rtol, repro.settings.atol), self._arrays.slices)
+
+    def chooser(self, repro: Repro) -> Chooser:
+        return Chooser(repro.settings, self._repairs, self.comparers(repro), self.note)
+
+    def blame(self, repro: Repro, referee: Referee) -> Blame:
+        return Blame(referee, Blends(repro.requirements, self.profiles), self.catalogue, self.profiles, self.note)
+
+    def suspects(self) -> Suspects:
+        return Suspects(self.environments, self._host.cache.store, self.profiles)
+
+    def finish(self, finding: F, arguments: Sequence[str], verdict: Callable[[Trial], Verdict]) -> F:
+        """Add the ledger's evidence. `arguments` are those of the command that are no options."""
+        add_evidence(finding, self.ledger, verdict, partial(run_command, origins=self._origins, profiles=self.profiles))
+        finding.repeat = command_line([finding.command, *arguments], self._given)
+        return finding
+
+
+@contextmanager
+def open_context(options: Options | None, listener: Listener | None) -> Iterator[Context]:
+    options = options or Options()
+    with (
+        machine_errors(),
+        open_host(options.part(HostOptions), configured_indexes(options.index_url), listener) as host,
+    ):
+        with host.cache.using("commands"), ExitStack() as closers:
+            context = Context(options, host, closers)
+            yield context
+        if options.cache_limit is not None or not all(trial.cached for trial in context.ledger.trials):
+            Budget(host.cache, options.cache_limit).enforce(alone=True)
+
+
+@contextmanager
+def machine_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            hint = "Free some space or run `firstbad cache prune`, then give the same command to resume."
+            raise MachineError("The disk is full.", hint) from None
+        raise MachineError(f"The system refused: {redact(str(error))}.", "Mend that, then resume.") from None

@@ -1,0 +1,56 @@
+"""`firstbad import`: from a bug report to a repro with its settings filled in. Nothing in the report is run."""
+
+import re
+from pathlib import Path
+
+from firstbad.commands.context import open_context
+from firstbad.commands.from_report import read_report
+from firstbad.host.files import write_atomically
+from firstbad.inquiry.question import Question
+from firstbad.model.errors import InputError
+from firstbad.model.events import Listener
+from firstbad.model.findings import ImportFinding
+from firstbad.model.options import Options
+
+
+def import_report(
+    source: str | Path,
+    output: str | Path | None = None,
+    options: Options | None = None,
+    *,
+    force: bool = False,
+    listener: Listener | None = None,
+) -> ImportFinding:
+    """`source` is a saved report, "-" for standard input, or a GitHub issue's address."""
+    with open_context(options, listener) as context:
+        finding, script = read_report(str(source), context.loader, context.profiles)
+        if script:
+            finding.script = str(_write(Path(output or _default_name(str(source))), script.text, force))
+        finding.summary = _summary(finding)
+        arguments = [str(source), "-o", str(output)] if output else [str(source)]
+        return context.finish(finding, arguments, Question().verdict)
+
+
+def _default_name(source: str) -> str:
+    if number := re.search(r"://.*/(\d+)", source):
+        return f"issue_{number[1]}.py"
+    return "repro.py" if source == "-" else re.sub(r"\W+", "_", Path(source).stem) + "_repro.py"
+
+
+def _write(path: Path, text: str, force: bool) -> Path:
+    if path.is_dir():
+        raise InputError(f"{path} is a folder.", "Give -o a file's name.")
+    if path.exists() and path.read_bytes() not in (text.encode(), b"") and not force:
+        raise InputError(f"{path} exists, with other content.", "Give another name with -o, or pass --force.")
+    write_atomically(path, text.encode())
+    return path
+
+
+def _summary(finding: ImportFinding) -> str:
+    subject = (
+        " ".join(filter(None, [finding.package, finding.versions.get(finding.package or "")])) or "no clear package"
+    )
+    about = f"The report is about {subject}" + (f", with {finding.signature.type}" if finding.signature else "")
+    if finding.script:
+        return f"{about}; read {finding.script}, then try `firstbad bisect {finding.script}`."
+    return f"{about}, but it has no runnable script."

@@ -1,0 +1,128 @@
+"""`firstbad qualify`: does a candidate break anything that the baseline did?"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from firstbad.commands.context import Context, open_context
+from firstbad.inquiry.grid import Grid, place_of, shard_of
+from firstbad.inquiry.ledger import Ledger
+from firstbad.inquiry.sides import KINDS, Pair, Row, Sides
+from firstbad.judging.likeness import Groups
+from firstbad.model.errors import InputError
+from firstbad.model.events import Listener
+from firstbad.model.findings import Entry, QualifyFinding
+from firstbad.model.options import Options
+from firstbad.reports.wording.qualification import of_pair, of_qualification
+from firstbad.repro.suite import Known, Suite, collect, read_suite
+
+
+def qualify(
+    paths: Sequence[str | Path] = (),
+    baseline: str | None = None,
+    candidate: str | None = None,
+    options: Options | None = None,
+    *,
+    bisect: bool = False,
+    listener: Listener | None = None,
+) -> QualifyFinding:
+    """Run a suite on two builds of `options.package`. What is not given comes from ./pyproject.toml."""
+    options = options or Options()
+    paths = [paths] if isinstance(paths, str | Path) else paths
+    suite = _suite_for(options.package, paths)
+    options, paths = options.over(suite.settings()), paths or suite.paths
+    package, baseline, candidate = options.package, baseline or suite.baseline, candidate or suite.candidate
+    if not (paths and package and baseline and candidate):
+        wanted = {"PATH": paths, "--package": package, "--baseline": baseline, "--candidate": candidate}
+        missing = ", ".join(name for name, value in wanted.items() if not value)
+        raise InputError(
+            f"qualify needs {missing}.", "Give that here, or in [tool.firstbad.qualify] of pyproject.toml."
+        )
+    with open_context(options, listener) as context:
+        finder = context.finder(context.profiles.package_of(package))
+        if finder.package in map(context.profiles.package_of, options.axes):
+            raise InputError(f"{package} is what is being qualified, so it cannot be an axis too.", "Drop that axis.")
+        old, new = finder.find(baseline), finder.find(candidate)
+        if old == new:
+            context.note(f"The baseline and the candidate are both {new}.")
+        grid = context.grid(options.axes, options.pre)
+        sides = Sides(old, new, grid, context.planner, context.tester, context.profiles, context.effort.quick)
+        finding = QualifyFinding(
+            package=finder.package, baseline=old.label, candidate=new.label, axes=grid.axes, shard=options.shard
+        )
+        files = _files(context, finding, paths, grid)
+        at_once = context.workers.room_for(grid.draft(file.repro, file.choice, [old]) for file in files)
+        listed = context.workers.each(sides.rows_of, files, at_once, counted=False)
+        pairs = context.workers.each(sides.judge, [row for rows in listed for row in rows], at_once)
+        if bisect:
+            for place, pair in enumerate(pairs):
+                if pair.kind == "regressions" and not _excuse(pair, suite.known):
+                    pairs[place] = sides.follow(pair, finder, context.lines(pair.row.repro))
+        _record(finding, pairs, suite.known, context.ledger)
+        arguments = [*map(str, paths), "--baseline", baseline, "--candidate", candidate]
+        return conclude(context.finish(finding, [*arguments, "--bisect"] if bisect else arguments, sides.verdict))
+
+
+def conclude(finding: QualifyFinding) -> QualifyFinding:
+    """Order the entries, group the regressions and sum up. It reads only the finding, so it serves merged shards."""
+    for kind in KINDS:
+        getattr(finding, kind).sort(key=lambda entry: (entry.repro, place_of(entry.axes, finding.axes)))
+    groups = Groups()
+    for entry in finding.regressions:
+        entry.group = groups.add(entry.signature) if entry.signature else None
+    if finding.regressions:
+        finding.exit_status = 1
+    elif finding.passing or finding.fixes or finding.still_failing or finding.known:
+        finding.exit_status = 0
+    else:
+        finding.exit_status = 3
+    finding.summary = of_qualification(finding)
+    return finding
+
+
+def _suite_for(package: str | None, paths: Sequence[str | Path]) -> Suite:
+    """The project's table means nothing for another package, and its matrix nothing for another suite."""
+    suite = read_suite(Path("pyproject.toml"))
+    if package and suite.settings().package not in (None, package):
+        return Suite()
+    own = [Path(each).resolve() for each in suite.paths]
+    given = [Path(str(each).partition("::")[0]).resolve() for each in paths]
+    is_its_suite = not own or all(any(map(path.is_relative_to, own)) for path in given)
+    return suite if is_its_suite else suite.model_copy(update={"axes": {}, "with_": []})
+
+
+def _files(context: Context, finding: QualifyFinding, paths: Sequence[str | Path], grid: Grid) -> Sequence[Row]:
+    """This shard's files, each in its cells. To deal out single tests, every shard would build every cell."""
+    contents = collect(paths, finding.package, context.loader, context.profiles)
+    finding.notes += contents.notes
+    unreadable = [Entry(repro=name, reason=reason) for name, reason in contents.unreadable.items()]
+    finding.untested += shard_of(unreadable, finding.shard)
+    choices = grid.product(len(contents.repros))
+    return shard_of([Row(repro, choice) for repro in contents.repros for choice in choices], finding.shard)
+
+
+def _record(finding: QualifyFinding, pairs: list[Pair], known: Sequence[Known], ledger: Ledger) -> None:
+    ledger.put_first(sorted(ledger.trials, key=lambda trial: (trial.experiment.script.title, trial.cell.label)))
+    ledger.put_first(trial for pair in pairs for trial in (pair.old, pair.new))
+    positions = ledger.positions()
+    for pair in pairs:
+        entry, excuse = _entry(pair), _excuse(pair, known)
+        entry.baseline, entry.candidate = positions[pair.old], positions[pair.new]
+        entry.reason = excuse or of_pair(pair)
+        getattr(finding, "known" if excuse else pair.kind).append(entry)
+
+
+def _excuse(pair: Pair, known: Sequence[Known]) -> str | None:
+    """The project's reason, for a failure that it knows of."""
+    if pair.kind not in ("regressions", "still_failing"):
+        return None
+    return next((each.reason for each in known if each.covers(_entry(pair))), None)
+
+
+def _entry(pair: Pair) -> Entry:
+    return Entry(
+        repro=pair.row.repro.script.title,
+        axes=pair.row.choice,
+        signature=pair.new.outcome.signature or pair.old.outcome.signature,
+        changed=pair.changed,
+        first_bad=pair.first_bad.label if pair.first_bad else None,
+    )

@@ -1,0 +1,77 @@
+"""`firstbad run` and `firstbad shell`: one build."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from firstbad.commands.arguments import draft_of_side, load_script, load_script_or_report, package_under_test
+from firstbad.commands.context import Context, open_context
+from firstbad.inquiry.bad_build import question_of
+from firstbad.inquiry.grid import split_side
+from firstbad.inquiry.question import Question
+from firstbad.model.cell import Cell
+from firstbad.model.errors import InputError
+from firstbad.model.events import Listener
+from firstbad.model.findings import RunFinding
+from firstbad.model.options import Options
+from firstbad.model.repro import Repro
+from firstbad.reports.wording.builds import of_run
+
+_GIT_BISECT = {"good": 0, "bad": 1, "unknown": 125}
+
+
+def run(repro: str | Path, on: str, options: Options | None = None, *, listener: Listener | None = None) -> RunFinding:
+    """Run `repro` on one build. The finding's `exit_status` is 0, 1 or 125, as `git bisect run` wants."""
+    with open_context(options, listener) as context:
+        loaded = load_script_or_report(context, str(repro))
+        package = package_under_test(context, loaded)
+        cell = _cell(context, loaded, on)
+        question = _question(context, loaded, cell)
+        trial = context.tester.test(loaded.experiment(cell), question)
+        context.ledger.put_first([trial])
+        finding = RunFinding(
+            package=package,
+            repro=loaded.name,
+            summary=of_run(trial, question),
+            exit_status=_GIT_BISECT[question.verdict(trial)],
+        )
+        return context.finish(finding, [str(repro), "--on", on], question.verdict)
+
+
+def shell(
+    repro: str | Path, on: str, command: Sequence[str], options: Options, *, listener: Listener | None = None
+) -> int:
+    """Start a shell, or `command`, in the sandbox that a run would get. Gives its exit status."""
+    with open_context(options, listener) as context:
+        loaded = load_script(context, repro)
+        experiment = loaded.experiment(_cell(context, loaded, on))
+        cell, _ = context.repairer.foresee(experiment)
+        return context.lab.shell(experiment.in_cell(cell), list(command) or _interactive_shell())
+
+
+def _cell(context: Context, repro: Repro, on: str) -> Cell:
+    """`on` is a build, which axis values may follow."""
+    planner = context.planner(repro)
+    build, axes = split_side(on)
+    if build and axes:
+        return planner.together([draft_of_side(context, repro, on)])[0]
+    return planner.cell(context.finder(package_under_test(context, repro)).find(on))
+
+
+def _question(context: Context, repro: Repro, cell: Cell) -> Question:
+    stated, bad = Question.stated(repro.settings), repro.settings.bad
+    if not stated.is_open or not bad:
+        return stated
+    finder, lines = context.finder(cell.builds[0].package), context.lines(repro)
+    [specimen] = lines.specimens([finder.find(bad)])
+    if question := question_of(specimen, cell.builds, repro, finder, lines, context.chooser(repro)):
+        return question
+    if context.loader.given.bad:
+        raise InputError(f"The script does not fail on --bad {bad}.", "Give a build that shows the bug.")
+    context.note(f"The script names {bad} as bad, but shows no bug there; so every failure counts.")
+    return stated
+
+
+def _interactive_shell() -> list[str]:
+    bash = shutil.which("bash", path="/usr/bin:/bin")
+    return [bash, "--norc"] if bash else ["/bin/sh"]

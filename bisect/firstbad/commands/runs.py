@@ -1,0 +1,79 @@
+"""The ledger, as a finding lists it."""
+
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
+from itertools import islice
+
+from firstbad import __version__
+from firstbad.inquiry.ledger import Ledger
+from firstbad.judging.noise import uncoloured
+from firstbad.model.experiment import Trial
+from firstbad.model.findings import Finding, Purpose, Run, Verdict
+from firstbad.model.redaction import redact
+from firstbad.reports.wording.changes import of_repair
+from firstbad.reports.wording.notes import NOT_ISOLATED, of_remark
+
+_LOG, _TRACEBACK, _VALUES = 6000, 12_000, 40
+
+
+def add_evidence(
+    finding: Finding, ledger: Ledger, verdict: Callable[[Trial], Verdict], repeat: Callable[[Trial], str]
+) -> None:
+    trials = ledger.trials
+    finding.runs = [_run_of(trial, ledger.purpose(trial), verdict(trial), repeat(trial)) for trial in trials]
+    kept = [trial for trial in trials if ledger.purpose(trial) == "test"]
+    repairs = (f"{trial.cell.label}: {of_repair(repair)}" for trial in kept for repair in trial.cell.repairs)
+    finding.repairs = list(dict.fromkeys(repairs))
+    finding.isolation = joined_isolation(trial.outcome.isolation for trial in trials)
+    notes = [*finding.notes, *(note if isinstance(note, str) else of_remark(note) for note in ledger.notes)]
+    if finding.isolation == "none":
+        notes.append(NOT_ISOLATED)
+    notes += [note for trial in kept if trial.lock for note in trial.lock.notes]
+    finding.notes = [redact(note) for note in dict.fromkeys(notes)]
+    finding.created = datetime.now(UTC).isoformat(timespec="seconds")
+    finding.firstbad = __version__
+
+
+def joined_isolation(kinds: Iterable[str]) -> str:
+    """One run outside a sandbox is what the reader has to know of."""
+    seen = set(kinds) - {""}
+    return "none" if "none" in seen else ", ".join(sorted(seen))
+
+
+def _run_of(trial: Trial, purpose: Purpose, verdict: Verdict, repeat: str) -> Run:
+    cell, lock, outcome = trial.cell, trial.lock, trial.outcome
+    pins = lock.pins if lock else {}
+    asked = {build.distribution: build.release.version for build in cell.builds if build.release}
+    return Run(
+        build=trial.build.label if cell.builds else cell.label,
+        repro=trial.experiment.script.title,
+        axes=dict(cell.axes),
+        purpose=purpose,
+        versions=lock.versions if lock else asked,
+        wheels={
+            name: pin.wheel.origin if pin.wheel else pin.version for name, pin in pins.items() if pin.wheel or pin.url
+        },
+        python=lock.python if lock else cell.python,
+        as_of=cell.as_of.isoformat() if cell.as_of else None,
+        env=dict(cell.env),
+        lock=lock.id if lock else None,
+        installer=trial.experiment.settings.installer,
+        yanked=any(build.yanked for build in cell.builds),
+        repairs=[of_repair(repair) for repair in cell.repairs],
+        outcome=outcome.status,
+        verdict=verdict,
+        signature=outcome.signature,
+        reason=outcome.reason,
+        seconds=outcome.seconds,
+        peak_memory=outcome.peak_memory,
+        cached=trial.cached,
+        values={path: leaf.summary() for path, leaf in islice(outcome.values.items(), _VALUES)},
+        traceback=_end(outcome.traceback, _TRACEBACK),
+        log=_end(outcome.log, _LOG),
+        repeat=repeat,
+    )
+
+
+def _end(text: str, length: int) -> str:
+    tail = uncoloured(text[-2 * length :])
+    return tail if len(text) <= length else "[...]\n" + tail[-length:].split("\n", 1)[-1]

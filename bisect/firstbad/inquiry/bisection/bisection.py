@@ -1,0 +1,119 @@
+"""Picks the search that suits the bug, and finds its two edges on the first line of builds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from firstbad.inquiry.bisection.flaky import FlakySearch
+from firstbad.inquiry.bisection.sighting import Sighting, check_good, sight_on_bad
+from firstbad.inquiry.bisection.watched import WatchedSearch
+from firstbad.inquiry.choosing import Chooser, Comparers
+from firstbad.inquiry.line import Line
+from firstbad.inquiry.question import Question
+from firstbad.inquiry.remarks import BudgetRanOut, MayBeBackports, Remarks, ShowsElsewhere
+from firstbad.inquiry.scope import Scope
+from firstbad.model.findings import Change, Effect
+from firstbad.model.options import Effort, Settings
+from firstbad.search import edges
+from firstbad.search.edges import Window
+
+if TYPE_CHECKING:
+    from firstbad.inquiry.bisection.metric import Meter
+
+
+@dataclass(frozen=True)
+class Found:
+    """The edges, and whatever more the kind of search tells."""
+
+    window: Window
+    confidence: float = 1.0
+    anchor: int | None = None  # the build on which a failure, or a wrong output, was first seen
+    failure_rate: float | None = None
+    credible_span: Sequence[int] = ()
+    changes: Sequence[Change] = ()
+    effect: Effect | None = None
+    meter: "Meter | None" = None
+
+    @property
+    def is_flaky(self) -> bool:
+        return self.failure_rate is not None
+
+
+class Bisection:
+    def __init__(
+        self,
+        line: Line,
+        scope: Scope,
+        settings: Settings,
+        effort: Effort,
+        chooser: Chooser,
+        comparers: Comparers,
+        remark: Remarks,
+    ) -> None:
+        self._line = line
+        self._scope = scope
+        self._settings = settings
+        self._effort = effort
+        self._chooser = chooser
+        self._comparers = comparers
+        self._remark = remark
+
+    def search(self) -> Found:
+        """Raises NoAnswer where there are no edges."""
+        settings, line = self._settings, self._line
+        if settings.metric:
+            return self._by_metric(settings.metric)
+        line.judge_by(Question.stated(settings))
+        if settings.flaky:
+            return self.as_flaky(self._sight_flaky())
+        check_good(line, self._scope)
+        if settings.watch and line.question.is_open:
+            return self._by_value()
+        anchor = self._sight_steady()
+        return Found(line.follow(lambda history, verdicts: edges.window(history, verdicts, anchor)), anchor=anchor)
+
+    def as_flaky(self, anchor: int) -> Found:
+        came, went = FlakySearch(self._line, self._settings).both_edges(anchor)
+        confidence = round(came.probability * went.probability, 4)
+        if confidence < self._settings.confidence:
+            self._remark(BudgetRanOut())
+        has_only_a_fix = came.edge.good is None and went.edge.good is not None
+        main = went if has_only_a_fix else came
+        return Found(Window(came.edge, went.edge), confidence, anchor, main.failure_rate, main.span)
+
+    def remark_on_surroundings(self, window: Window) -> None:
+        """What the runs of a steady bug show beyond its edges."""
+        builds, came, went = self._line.builds, window.came, window.went
+        if outside := [builds[index] for index in self._line.having("bad") if not came.bad <= index <= went.bad]:
+            self._remark(ShowsElsewhere(outside))
+        broke = builds[came.bad].made
+        if came.good is None or broke is None:
+            return
+        if all(build.made and build.made > broke for build in builds[: came.good + 1]):
+            self._remark(MayBeBackports(builds[came.good], builds[came.bad]))
+
+    def _by_metric(self, metric: str) -> Found:
+        from firstbad.inquiry.bisection.metric import Meter  # it brings NumPy
+
+        meter = Meter(self._line, metric, self._settings, self._remark)
+        window, effect = meter.search()
+        return Found(window, self._settings.confidence, effect=effect, meter=meter)
+
+    def _by_value(self) -> Found:
+        search = WatchedSearch(self._line, self._settings.watch, self._comparers([]), self._effort.quick, self._remark)
+        window, changes = search.search(self._scope.bad)
+        return Found(window, changes=changes)
+
+    def _sight_steady(self) -> int:
+        line, scope = self._line, self._scope
+        if scope.bad is not None:
+            return sight_on_bad(line, scope, self._chooser, is_flaky=False)
+        if scope.reported is not None and self._effort.hints:
+            line.test(scope.reported)
+        return Sighting(line, self._settings, self._effort.quick, self._chooser, self._comparers, self._remark).find()
+
+    def _sight_flaky(self) -> int:
+        line, scope = self._line, self._scope
+        if scope.bad is not None:
+            return sight_on_bad(line, scope, self._chooser, is_flaky=True)
+        return FlakySearch(line, self._settings).sight(line.newest if scope.reported is None else scope.reported)

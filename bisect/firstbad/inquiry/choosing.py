@@ -1,0 +1,151 @@
+"""Decides what the bug is, where the settings do not say. docs/bisecting.md has the rules."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from packaging.version import InvalidVersion, Version
+
+from firstbad.inquiry.question import Contrast, Question, Rule
+from firstbad.inquiry.remarks import PassesOnceRepaired, Remarks
+from firstbad.inquiry.specimen import Specimen
+from firstbad.inquiry.tester import Tester
+from firstbad.judging.bugs import Behaviour, Bug, Departure, Failure
+from firstbad.judging.likeness import Groups
+from firstbad.judging.outputs import Comparer
+from firstbad.judging.values import require_values
+from firstbad.lab.repairs import Repairs
+from firstbad.model.experiment import Trial
+from firstbad.model.findings import Difference
+from firstbad.model.options import Settings
+from firstbad.model.outcome import Outcome
+from firstbad.model.signature import Signature
+
+_FLAKY_TRIES = 60  # a bug that shows in one run of ten then slips by 0.2% of the time
+
+Comparers = Callable[[Sequence[str]], Comparer]  # takes the versions that a script may print without changing
+
+
+@dataclass(frozen=True)
+class References:
+    """The builds whose output a bad build's is held against, in the order in which they are tried."""
+
+    right: list[Specimen]  # named as good, or older than the bad one
+    later: list[Specimen]
+    versions: list[str]
+
+
+class Chooser:
+    def __init__(self, settings: Settings, repairs: Repairs, comparers: Comparers, remark: Remarks) -> None:
+        self._settings = settings
+        self._repairs = repairs
+        self._comparers = comparers
+        self._remark = remark
+
+    def of_bad_build(self, bad: Specimen, references: Callable[[], References]) -> Question | None:
+        """The bug that a build said to be bad shows, if it shows one. `references` is called only at need."""
+        stated = Question.stated(self._settings)
+        trial = self._until_it_shows(bad, stated)
+        if not stated.is_open:
+            return stated if stated.verdict(trial) == "bad" else None
+        if trial.outcome.signature:
+            return Question.of_failure(trial, "bad failure")
+        if hidden := self.hidden_failure(bad):
+            question = Question.of_failure(hidden, "bad failure")
+            bad.start_over(question)
+            return question
+        if self._may_be_output(trial) and (by_output := self.of_output(bad, references(), "bad output")):
+            return by_output
+        self.remark_on_repair(bad)
+        return None
+
+    def hidden_failure(self, specimen: Specimen) -> Trial | None:
+        """A forgotten dependency can be the bug. A routine slip of packaging must not pass for it."""
+        trial = specimen.unrepaired
+        if not trial or not trial.outcome.signature:
+            return None
+        return None if self._repairs.is_routine(trial.ran_in, trial.outcome.signature) else trial
+
+    def remark_on_repair(self, specimen: Specimen) -> None:
+        """For a build on which no bug was found, since the routine slip may be what the user means after all."""
+        if specimen.unrepaired:
+            self._remark(PassesOnceRepaired(specimen.unrepaired))
+
+    def of_output(self, bad: Specimen, references: References, rule: Rule) -> Question | None:
+        """What `bad` prints, if the first reference that passes and prints otherwise does so steadily."""
+        for other in (*references.right, *references.later):
+            comparer = self._comparers(references.versions)
+            if differences := _steady_differences(other, bad, comparer):
+                bug = _printing(bad.first.outcome, other.first.outcome, comparer)
+                return Question(bug, rule, bad.first, Contrast(differences[0], other in references.right))
+        return None
+
+    def of_departure(self, before: Trial, after: Trial, tester: Tester) -> Question | None:
+        """How `after` differs from `before`, which may itself be a failure: a repro that no longer reaches its bug."""
+        old, new = before.outcome, after.outcome
+        stated = Question.stated(self._settings)
+        bug: Bug
+        if stated.bug and stated.verdict(before) != "bad":
+            bug = stated.bug
+        elif new.signature:
+            bug = Failure(new.signature)
+        elif before.passed and after.passed:
+            require_values(self._settings.watch, [old, new])
+            comparer = self._comparers([])
+            comparer.learn(old, tester.again(before).outcome)
+            bug = differing_from(old, comparer.watched if self._settings.watch else comparer.printed)
+        else:
+            return None
+        question = Question(Departure(bug, old.signature) if old.signature else bug, "departure", after)
+        return question if (question.verdict(before), question.verdict(after)) == ("good", "bad") else None
+
+    def _until_it_shows(self, bad: Specimen, question: Question) -> Trial:
+        tries = min(self._settings.budget or _FLAKY_TRIES, _FLAKY_TRIES) if self._settings.flaky else 1
+        trial = bad.test(question)
+        while len(bad.trials) < tries and bad.first.outcome.ran and question.verdict(trial) != "bad":
+            trial = bad.again()
+        return trial
+
+    def _may_be_output(self, trial: Trial) -> bool:
+        """Silence can be the bug, but it is not worth further builds where the script has nothing to say."""
+        speaks = trial.outcome.stdout or "print" in trial.experiment.script.text
+        return trial.passed and not self._settings.flaky and bool(speaks or self._settings.good)
+
+
+def _steady_differences(other: Specimen, bad: Specimen, comparer: Comparer) -> list[Difference]:
+    before, after = other.test(Question()).outcome, bad.first.outcome
+    if not other.first.passed or not comparer.printed(before, after):
+        return []
+    for specimen in (other, bad):
+        comparer.learn(specimen.first.outcome, specimen.again().outcome)
+    return comparer.printed(before, after)
+
+
+def _printing(bad: Outcome, good: Outcome, comparer: Comparer) -> Bug:
+    return Behaviour(
+        like_bad=lambda seen: not comparer.printed(bad, seen), like_good=lambda seen: not comparer.printed(good, seen)
+    )
+
+
+def differing_from(good: Outcome, differences: Callable[[Outcome, Outcome], list[Difference]]) -> Bug:
+    return Behaviour(like_bad=lambda seen: bool(differences(good, seen)), like_good=lambda _: True)
+
+
+def main_failure(failures: Sequence[tuple[str, Signature]]) -> Signature:
+    """Of failures by their builds' labels, that of the newest build; the commonest, if it has several."""
+    groups = Groups()
+    numbers = [groups.add(signature) for _, signature in failures]
+    counts = Counter(numbers)
+    best = max(range(len(failures)), key=lambda index: (_order(failures[index][0]), counts[numbers[index]]))
+    return failures[best][1]
+
+
+def of_matrix(failures: Sequence[tuple[str, Signature]]) -> Question:
+    return Question(Failure(main_failure(failures)), "newest failure") if failures else Question()
+
+
+def _order(label: str) -> Version:
+    try:
+        return Version(label)
+    except InvalidVersion:
+        return Version("9999")  # a nightly or a checkout

@@ -1,0 +1,114 @@
+"""What is known before running, as weights for the search. Hints only order the probes; runs prove an edge."""
+
+import math
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+from functools import partial
+from itertools import pairwise
+from typing import TypeVar
+
+from firstbad.host.peeking import Peeker, Query, is_small
+from firstbad.judging import clues
+from firstbad.judging.clues import Place
+from firstbad.model.build import Build
+from firstbad.model.release import File
+from firstbad.model.signature import Signature
+from firstbad.search.edges import Answers, Verdicts, open_spans
+
+T = TypeVar("T")
+
+_NEW_SERIES = 4.0  # behaviour changes far more often in x.y.0 than in a patch
+_CHANGED = (12.0, 6.0, 6.0, 3.0, 3.0)  # for each function of the traceback, innermost first
+_REWRITTEN = 60.0  # for a keyword of the script whose every line changed
+_BACKPORT = 20.0
+_TOGETHER = timedelta(days=1)  # a fix and its backports often go out on one day, in any order
+_LACKING = 0.05  # a factor, between two builds on which the script can hardly pass
+_WIDEST = 64  # releases whose wheels are worth looking into at once
+
+
+class Hints:
+    def __init__(self, peeker: Peeker, builds: Sequence[Build], script: str) -> None:
+        self._peeker = peeker
+        self._builds = builds
+        self._names = clues.names_used(script)
+        self._places: list[Place] = []
+        self._mentions: dict[int, list[set[int]]] = {}
+        self._prints: dict[int, list[str]] = {}
+        series = [build.number and build.number.release[:2] for build in builds]
+        self._prior = [_NEW_SERIES if old != new else 1.0 for old, new in pairwise(series)]
+
+    def weights(self, verdicts: Verdicts, sought: Answers, bug: Signature | None) -> list[float]:
+        """For `History`. `sought` says which builds have whatever the search in hand is looking for.
+
+        Until the source says otherwise, the bug is as likely to be older than the range as not.
+        """
+        if bug and not set(places := self._places_in(bug)) & set(self._places):  # a frame more or less adds little
+            self._places, self._prints = places, {}
+        self._look_into(self._in_question(sought))
+        weights = [sum(self._prior) + 1, *(self._weight(index, prior) for index, prior in enumerate(self._prior, 1))]
+        for index in self._backports(verdicts):
+            weights[index] += _BACKPORT
+        lacking = self._lacking_a_name(verdicts)
+        return [each * (_LACKING if {max(at - 1, 0), at} <= lacking else 1) for at, each in enumerate(weights)]
+
+    def _in_question(self, sought: Answers) -> set[int]:
+        """The builds among which an edge hides, where they are neither too few to need a hint nor too many to read."""
+        last = len(self._builds) - 1
+        spans = open_spans({0: False, last: False, **sought}) if any(sought.values()) else [(0, last)]
+        return {index for low, high in spans if 2 < high - low <= _WIDEST for index in range(low, high + 1)}
+
+    def _backports(self, verdicts: Verdicts) -> Iterator[int]:
+        """Each older line's first release after a fix that was seen."""
+        made = [build.made for build in self._builds]
+        for fix in (index for index in verdicts if (verdicts.get(index - 1), verdicts[index]) == ("bad", "good")):
+            for index, (old, new) in enumerate(pairwise(made[:fix]), 1):
+                if old and new and (fixed := made[fix]) and old < fixed - _TOGETHER <= new:
+                    yield index
+
+    def _lacking_a_name(self, verdicts: Verdicts) -> set[int]:
+        """The builds that are without some name of the script which every passing build has."""
+        read = {index: lines for index, lines in self._mentions.items() if lines}
+        passing = [lines for index, lines in read.items() if verdicts.get(index) == "good"]
+        needed = [name for name, found in enumerate(zip(*passing, strict=True)) if all(found)]
+        return {index for index, lines in read.items() if not all(lines[name] for name in needed)}
+
+    def _places_in(self, bug: Signature) -> list[Place]:
+        own = self._builds[0].package.replace("-", "_")
+        frames = (frame for frame in reversed(bug.frames) if frame.file.lower().startswith(own))
+        return list(dict.fromkeys((frame.file, frame.function) for frame in frames))[: len(_CHANGED)]
+
+    def _weight(self, index: int, prior: float) -> float:
+        prints = zip(_CHANGED, self._prints.get(index - 1, ()), self._prints.get(index, ()), strict=False)
+        lines = zip(
+            self._names.values(), self._mentions.get(index - 1, ()), self._mentions.get(index, ()), strict=False
+        )
+        by_traceback = 1 + sum(weight for weight, old, new in prints if old != new)
+        # The root lets one changed line count, though never for as much as a rewrite.
+        by_names = _REWRITTEN * math.sqrt(sum(weight * clues.change(old, new) for weight, old, new in lines))
+        return prior * by_traceback + by_names
+
+    def _look_into(self, indices: set[int]) -> None:
+        names, places = list(self._names), self._places
+        wheels = {index: file for index in indices if (file := _smallest_wheel(self._builds[index]))}
+        if places:
+            code = Query(places, list[str], dict(places).__contains__, partial(clues.fingerprints, places=places))
+            self._prints |= self._ask(code, {at: file for at, file in wheels.items() if at not in self._prints})
+        if names:
+            lines = Query(names, list[set[int]], _is_python, partial(clues.mentions, names=names))
+            unread = {at: file for at, file in wheels.items() if at not in self._mentions and is_small(file)}
+            self._mentions |= self._ask(lines, unread)
+
+    def _ask(self, query: Query[T], wheels: dict[int, File]) -> dict[int, list[T]]:
+        with ThreadPoolExecutor(8) as pool:
+            answers = pool.map(lambda file: self._peeker.ask(file, query), wheels.values())
+            return dict(zip(wheels, answers, strict=True))
+
+
+def _is_python(path: str) -> bool:
+    return path.endswith(".py")
+
+
+def _smallest_wheel(build: Build) -> File | None:
+    wheels = build.release.wheels if build.release else []
+    return min(wheels, key=lambda file: file.size or math.inf, default=None)

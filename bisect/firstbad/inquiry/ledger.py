@@ -1,0 +1,63 @@
+"""The evidence of one command: which trials its finding lists, for what purpose and in what order."""
+
+from collections.abc import Iterable
+
+from firstbad.inquiry.remarks import Remark
+from firstbad.lab.repairer import Attempts
+from firstbad.model.experiment import Trial
+from firstbad.model.findings import Purpose
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self._purposes: dict[Trial, Purpose] = {}  # in the finding's order
+        self._unrepaired: dict[Trial, Trial] = {}
+        self._notes: list[str | Remark] = []
+
+    @property
+    def trials(self) -> list[Trial]:
+        return list(self._purposes)
+
+    @property
+    def notes(self) -> list[str | Remark]:
+        return list(self._notes)
+
+    def purpose(self, trial: Trial) -> Purpose:
+        return self._purposes[trial]
+
+    def positions(self) -> dict[Trial, int]:
+        """Where each trial stands among the finding's runs."""
+        return {trial: position for position, trial in enumerate(self._purposes)}
+
+    def unrepaired(self, trial: Trial) -> Trial | None:
+        """The failing trial that this one is a repair of."""
+        return self._unrepaired.get(trial)
+
+    def note(self, note: str | Remark) -> None:
+        self._notes.append(note)
+
+    def enter(self, trial: Trial, purpose: Purpose) -> None:
+        self._purposes[trial] = purpose
+
+    def enter_attempts(self, attempts: Attempts, purpose: Purpose) -> None:
+        """The trial that was kept, and as steps on the way those others that ran."""
+        kept = attempts.kept
+        for repaired, unrepaired in list(self._unrepaired.items()):
+            if unrepaired is kept:
+                self.enter(repaired, "repair")  # it hid what has since turned out to be the bug
+        if kept is not attempts.unrepaired:
+            self._unrepaired[kept] = attempts.unrepaired
+        if attempts.made == [kept] and self._purposes.get(kept, "repair") != "repair":
+            return  # a trial that serves a second time keeps its first purpose
+        for trial in attempts.made:
+            if trial is kept:
+                self.enter(trial, purpose)
+            elif trial.outcome.ran or trial in self._purposes:
+                self.enter(trial, "repair")
+
+    def withdraw(self, trial: Trial) -> None:
+        del self._purposes[trial]
+
+    def put_first(self, trials: Iterable[Trial]) -> None:
+        """Order the finding's runs, which parallel work leaves to chance."""
+        self._purposes = {trial: self._purposes[trial] for trial in trials} | self._purposes

@@ -1,0 +1,155 @@
+"""Ordered builds under test: the loop between a search, which only chooses, and the tester."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import TypeVar
+
+from firstbad.envs.planning import Planner
+from firstbad.host.peeking import Peeker
+from firstbad.inquiry.hints import Hints
+from firstbad.inquiry.question import Question
+from firstbad.inquiry.specimen import Specimen
+from firstbad.inquiry.tester import Tester
+from firstbad.lab.workers import Workers
+from firstbad.model.build import Build
+from firstbad.model.cell import Cell
+from firstbad.model.events import Event, Listener
+from firstbad.model.experiment import Trial
+from firstbad.model.findings import Verdict
+from firstbad.model.repro import Repro
+from firstbad.search import edges
+from firstbad.search.edges import Answers, Boundary, Edge, History, Verdicts
+
+T = TypeVar("T")
+
+
+class Line:
+    def __init__(
+        self, title: str, specimens: Sequence[Specimen], hints: Hints | None, workers: Workers, tell: Listener
+    ) -> None:
+        self.title = title
+        self.specimens = specimens
+        self.builds = [specimen.build for specimen in specimens]
+        self.question = Question()
+        self._hints = hints
+        self._workers = workers
+        self._tell = tell
+        self._may_recall = hints is not None
+
+    def __len__(self) -> int:
+        return len(self.builds)
+
+    @property
+    def newest(self) -> int:
+        return len(self) - 1
+
+    def test(self, index: int) -> Trial:
+        """The build's first trial. Unless there is one already, this installs the build and runs the script."""
+        return self.specimens[index].test(self.question)
+
+    def tested(self) -> dict[int, Trial]:
+        """The first trial of each build that has one, oldest first."""
+        return {index: specimen.first for index, specimen in enumerate(self.specimens) if specimen.trials}
+
+    def verdicts(self) -> dict[int, Verdict]:
+        return {index: self.question.verdict(trial) for index, trial in self.tested().items()}
+
+    def having(self, verdict: Verdict) -> list[int]:
+        return [index for index, found in self.verdicts().items() if found == verdict]
+
+    def count_runs(self) -> int:
+        return sum(len(specimen.trials) for specimen in self.specimens)
+
+    def judge_by(self, question: Question) -> None:
+        """From now on, and for what has been tested. A build that was run repeatedly keeps its repairs."""
+        self.question = question
+        for specimen in self.specimens:
+            if len(specimen.trials) == 1:
+                specimen.start_over(question)
+
+    def follow(self, search: Callable[[History, Verdicts], T | int]) -> T:
+        """Test the builds that `search` names, until it gives an answer instead."""
+        guesses: tuple[Verdict, ...] = ("good", "bad")
+        while True:
+            verdicts = self.verdicts()
+            sought = edges.badness(verdicts)
+            ask = partial(search, self._history(sought))
+            if not isinstance(answer := ask(verdicts), int):
+                return answer
+            self._advance(edges.lookahead(ask, verdicts, guesses, self._horizon), sought)
+
+    def edge_from(self, bad: int, step: int) -> Edge:
+        return self.follow(lambda history, verdicts: edges.nearest_edge(history, verdicts, bad, step))
+
+    def boundary_from(self, start: int, step: int, holds: Callable[[Trial], bool | None]) -> Boundary:
+        """How far `holds`, which is true of the build `start`, stays true."""
+        while True:
+            answers = {index: holds(trial) for index, trial in self.tested().items()}
+            ask = partial(edges.boundary, self._history(answers), start=start, step=step)
+            if not isinstance(answer := ask(answers), int):
+                return answer
+            self._advance(edges.lookahead(ask, answers, (False, True), self._horizon), answers)
+
+    @property
+    def _horizon(self) -> int:
+        """The builds of one round, and two more to be made ready meanwhile."""
+        return self._workers.slots + 2
+
+    def _history(self, sought: Answers) -> History:
+        dates = [build.made for build in self.builds]
+        if not self._hints:
+            return History(dates)
+        bad = self.having("bad")
+        failure = self.specimens[bad[-1]].first.outcome.signature if bad else None
+        return History(dates, self._hints.weights(self.verdicts(), sought, failure))
+
+    def _advance(self, wanted: list[int], sought: Answers) -> None:
+        """Test the first of `wanted`, or as many as there is room for."""
+        if self._recall_instead_of(wanted[0]):
+            return
+        slots = self._workers.slots
+        self._tell(Event("left", count=self._runs_left(sought)))
+        with self._workers.preparing([self.specimens[index].experiment for index in wanted[slots:]]):
+            self._workers.each(self.test, wanted[:slots], slots, counted=False)
+
+    def _recall_instead_of(self, wanted: int) -> bool:
+        """Before the first new run, count whatever earlier commands found out about these builds."""
+        if not self._may_recall or self.specimens[wanted].takes_no_run():
+            return False
+        self._may_recall = False
+        stored = [each.test(self.question) for each in self.specimens if not each.trials and each.takes_no_run()]
+        return bool(stored)
+
+    def _runs_left(self, sought: Answers) -> int:
+        spans = [high - low for low, high in edges.open_spans(sought)]
+        return math.ceil(sum(map(math.log2, spans)) if spans else math.log2(len(self)) + 1)
+
+
+class Lines:
+    """Makes the lines of one repro. Without a `peeker` they use no hints."""
+
+    def __init__(
+        self, repro: Repro, planner: Planner, tester: Tester, workers: Workers, peeker: Peeker | None, tell: Listener
+    ) -> None:
+        self.made: list[Line] = []
+        self._repro = repro
+        self._planner = planner
+        self._tester = tester
+        self._workers = workers
+        self._peeker = peeker
+        self._tell = tell
+
+    def specimens(self, builds: Sequence[Build], prefer_python: str | None = None) -> list[Specimen]:
+        return [self.specimen(cell) for cell in self._planner.cells(builds, prefer_python)]
+
+    def specimen(self, cell: Cell, trials: Iterable[Trial] = ()) -> Specimen:
+        return Specimen(self._repro.experiment(cell), self._tester, trials)
+
+    def make(self, title: str, specimens: Sequence[Specimen], question: Question) -> Line:
+        builds = [specimen.build for specimen in specimens]
+        hints = Hints(self._peeker, builds, self._repro.script.text) if self._peeker else None
+        line = Line(title, specimens, hints, self._workers, self._tell)
+        line.question = question
+        self.made.append(line)
+        return line

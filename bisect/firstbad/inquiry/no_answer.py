@@ -1,0 +1,57 @@
+"""The ways in which a search ends without edges."""
+
+from typing import NamedTuple
+
+from firstbad.model.build import Build
+from firstbad.model.experiment import Trial
+
+
+class GoodIsNotGood(NamedTuple):
+    trial: Trial
+
+
+class NotOnBad(NamedTuple):
+    """The build named as bad does not show the bug."""
+
+    trial: Trial
+
+
+class NotReproduced(NamedTuple):
+    trials: list[Trial]  # the first of each build tested, oldest first
+
+
+class NeverShowed(NamedTuple):
+    runs: int  # in search of a flaky bug
+
+
+class NoBuildPasses(NamedTuple):
+    """So there is no watched value to compare."""
+
+    newest: Trial
+
+
+class ValueIsSteady(NamedTuple):
+    builds: int
+
+
+class NoNumber(NamedTuple):
+    """No two builds gave the metric."""
+
+
+class EndsAreAlike(NamedTuple):
+    """In the metric."""
+
+    old: Build
+    new: Build
+    typical: tuple[float, float] | None
+
+
+DeadEnd = (
+    GoodIsNotGood | NotOnBad | NotReproduced | NeverShowed | NoBuildPasses | ValueIsSteady | NoNumber | EndsAreAlike
+)
+
+
+class NoAnswer(Exception):
+    def __init__(self, dead_end: DeadEnd) -> None:
+        super().__init__(dead_end)
+        self.dead_end = dead_end

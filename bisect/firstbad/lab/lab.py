@@ -1,0 +1,83 @@
+"""The one way to run an experiment."""
+
+from firstbad.envs.resolver import Resolver
+from firstbad.lab.jobs import job_for
+from firstbad.lab.samples import Samples
+from firstbad.model.errors import Unbuildable
+from firstbad.model.events import Event, Listener
+from firstbad.model.experiment import Experiment, Trial
+from firstbad.model.lock import Lock
+from firstbad.model.outcome import Outcome
+from firstbad.model.profile import Profiles
+from firstbad.model.script import Script
+from firstbad.model.signature import SCRIPT
+from firstbad.running.job import Executor, Job
+
+
+class Lab:
+    def __init__(
+        self, resolver: Resolver, executor: Executor, samples: Samples, profiles: Profiles, tell: Listener
+    ) -> None:
+        self._resolver = resolver
+        self._executor = executor
+        self._samples = samples
+        self._profiles = profiles
+        self._tell = tell
+
+    def run(self, experiment: Experiment, lock: Lock | None = None) -> Trial:
+        """A trial that this command has not had yet: a stored one, or else a new run.
+
+        `lock` is the cell's, where the caller has it already.
+        """
+        try:
+            job = self.job(experiment, lock)
+        except Unbuildable as error:
+            return self.refuse(experiment, error)
+        if stored := self._samples.take(job):
+            return self._announce(Trial(experiment, job.lock, _as_written(stored, job.script), cached=True))
+        try:
+            outcome = self._executor.run(job)
+        except Unbuildable as error:
+            return self.refuse(experiment, error, job.lock)
+        self._samples.add(job, outcome)
+        return self._announce(Trial(experiment, job.lock, _as_written(outcome, job.script)))
+
+    def refuse(self, experiment: Experiment, error: Unbuildable, lock: Lock | None = None) -> Trial:
+        """The trial of an experiment that has no environment."""
+        outcome = Outcome(status="unbuildable", reason=error.message)
+        return self._announce(Trial(experiment, lock, outcome, error.stored, error.obstacle))
+
+    def job(self, experiment: Experiment, lock: Lock | None = None) -> Job:
+        """Raises Unbuildable where the cell has no solution."""
+        return job_for(experiment, lock or self._resolver.lock(experiment.cell), self._profiles)
+
+    def stored_job(self, experiment: Experiment) -> Job | None:
+        """The job, if stored outcomes count and its lock can be had with no work."""
+        lock = None if self._samples.fresh else self._resolver.stored(experiment.cell)
+        return self.job(experiment, lock) if lock else None
+
+    def has_stored(self, job: Job) -> bool:
+        return self._samples.has(job)
+
+    def prepare(self, experiment: Experiment) -> None:
+        self._executor.prepare(self.job(experiment))
+
+    def shell(self, experiment: Experiment, argv: list[str]) -> int:
+        return self._executor.shell(self.job(experiment), argv)
+
+    def _announce(self, trial: Trial) -> Trial:
+        how = "stored" if trial.cached else f"{trial.outcome.seconds:.1f} s"
+        self._tell(Event("ran", f"{str(trial.outcome)[:160]} ({how})", trial.cell.label))
+        return trial
+
+
+def _as_written(outcome: Outcome, script: Script) -> Outcome:
+    """With the script's lines numbered as the user wrote them, so that two rewritings can show one bug."""
+    if not outcome.signature or script.written_lines is None:
+        return outcome
+    signature = outcome.signature.model_copy(deep=True)
+    for link in (signature, *signature.related):
+        for frame in link.frames:
+            if frame.file == SCRIPT:
+                frame.line = script.written_line(frame.line)
+    return outcome.model_copy(update={"signature": signature})

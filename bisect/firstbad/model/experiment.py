@@ -1,0 +1,84 @@
+"""What is to be run, and what came of running it."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from firstbad.model.build import Build
+from firstbad.model.cell import Cell
+from firstbad.model.errors import Obstacle
+from firstbad.model.lock import Lock
+from firstbad.model.options import Allowance, Settings
+from firstbad.model.outcome import Outcome
+from firstbad.model.script import Script
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    """The options that bear on one run, each under its own name.
+
+    A field that is added here goes into the store's key and into the `repeat` command with no further word.
+    """
+
+    installer: str
+    args: tuple[str, ...]
+    files: tuple[str, ...]
+    watch: tuple[str, ...]
+    seed: int | None
+    network: bool
+    timeout: float
+    pass_after: float | None
+    expect: str | None
+    memory_limit: int | None
+    process_limit: int
+
+    @classmethod
+    def of(cls, settings: Settings, allowance: Allowance) -> "RunSettings":
+        options = dict(settings) | dict(allowance)
+        values = {each.name: options[each.name] for each in fields(cls)}
+        return cls(**{name: _frozen(value) for name, value in values.items()})
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else value
+
+
+@dataclass(frozen=True)
+class Experiment:
+    script: Script
+    cell: Cell
+    settings: RunSettings
+    may_repair: bool = False
+    timed: str = ""  # names a series of measurements, which are comparable with no others
+    traced: bool = False  # whether to record which functions of the package under test ran
+
+    def in_cell(self, cell: Cell) -> "Experiment":
+        return replace(self, cell=cell)
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One run of one experiment. Two trials are never the same one, however alike."""
+
+    experiment: Experiment
+    lock: Lock | None  # None where the cell has no solution
+    outcome: Outcome
+    cached: bool = False
+    obstacle: Obstacle | None = None  # for an unbuildable one
+
+    @property
+    def cell(self) -> Cell:
+        return self.experiment.cell
+
+    @property
+    def build(self) -> Build:
+        """The build under test."""
+        return self.cell.builds[0]
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome.status == "pass"
+
+    @property
+    def ran_in(self) -> Lock:
+        assert self.lock, "only a trial that ran is sure to have a lock"
+        return self.lock

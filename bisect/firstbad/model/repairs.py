@@ -1,0 +1,34 @@
+"""The changes that may be made to a cell whose environment is at fault."""
+
+from datetime import date
+from typing import NamedTuple
+
+
+class TookWheel(NamedTuple):
+    package: str  # whose sdist does not build
+
+
+class WaitedForRequirement(NamedTuple):
+    day: date  # the first on which every requirement exists
+
+
+class MovedDay(NamedTuple):
+    old: date
+    new: date
+
+
+class ChangedPython(NamedTuple):
+    old: str
+    new: str
+
+
+class PairedCompanions(NamedTuple):
+    changes: tuple[str, ...]  # requirements, and variables as NAME=VALUE
+
+
+class AddedPackage(NamedTuple):
+    package: str
+    guessed: bool  # from the name of the module alone
+
+
+Repair = TookWheel | WaitedForRequirement | MovedDay | ChangedPython | PairedCompanions | AddedPackage

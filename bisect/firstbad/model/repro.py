@@ -1,0 +1,46 @@
+"""A script with all that was settled about it: its requirements, and its settings under the command line's."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+
+from firstbad.model.cell import Cell
+from firstbad.model.experiment import Experiment, RunSettings
+from firstbad.model.options import Allowance, Settings
+from firstbad.model.script import Script
+
+
+@dataclass(frozen=True, eq=False)
+class Repro:
+    script: Script
+    settings: Settings
+    allowance: Allowance
+    requirements: tuple[str, ...]
+    requires_python: SpecifierSet
+    notes: tuple[str, ...] = ()
+    guessed: frozenset[str] = frozenset()  # requirements that are only an import's name
+    own: tuple[str, ...] = ()  # the packages that the script itself asks for
+
+    @property
+    def name(self) -> str:
+        return self.script.name
+
+    def required(self, package: str) -> list[Requirement]:
+        parsed = map(Requirement, self.requirements)
+        return [each for each in parsed if canonicalize_name(each.name) == package]
+
+    def but(self, **settings: Any) -> "Repro":
+        return replace(self, settings=self.settings.model_copy(update=settings))
+
+    def seeded(self) -> "Repro":
+        return self.but(seed=self.settings.seed or 0)
+
+    def only_test(self, test: str) -> "Repro":
+        return replace(self, script=replace(self.script, test=test))
+
+    def experiment(self, cell: Cell, *, may_repair: bool = True) -> Experiment:
+        settings = RunSettings.of(self.settings, self.allowance)
+        return Experiment(self.script, cell, settings, may_repair=may_repair and self.settings.repair)

@@ -1,0 +1,85 @@
+"""A script: its text, the files that travel with it, and the way back to what the user wrote."""
+
+import difflib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from hashlib import sha256
+
+from firstbad.model.digest import digest
+from firstbad.model.errors import InputError
+from firstbad.model.options import Settings
+
+
+@dataclass(frozen=True)
+class Header:
+    """What a script asks for by itself, so that no command line has to."""
+
+    settings: Settings = field(default_factory=Settings)
+    requirements: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Script:
+    name: str  # the path as the user gave it
+    text: str
+    files: Mapping[str, bytes] = field(default_factory=dict, hash=False)  # modules and data, by relative path
+    test: str | None = None  # for a pytest file: the test to run, or "" to list them
+    header: Header = field(default_factory=Header, compare=False)
+    # For each line of a script that we changed, its number in what the user wrote; 0 for a line that we added.
+    written_lines: tuple[int, ...] | None = None
+
+    @property
+    def title(self) -> str:
+        return f"{self.name}::{self.test}" if self.test else self.name
+
+    @cached_property
+    def code(self) -> str:
+        """The text less what its block says, so that a change of settings keeps stored outcomes."""
+        lines = self.text.split("\n")
+        for number in block_lines(lines, self.name):
+            lines[number] = "#"
+        return "\n".join(lines)
+
+    @cached_property
+    def content(self) -> str:
+        """A digest of its code and its files."""
+        return digest(self.code, {name: sha256(data).hexdigest() for name, data in self.files.items()})
+
+    def written_line(self, number: int) -> int:
+        if self.written_lines is None:
+            return number
+        return self.written_lines[number - 1] if 0 < number <= len(self.written_lines) else 0
+
+    def rewritten(self, text: str) -> "Script":
+        """This script with another text. A line that takes another's place keeps its number."""
+        old, new = self.text.split("\n"), text.split("\n")
+        numbers = [0] * len(new)
+        for _, old_start, old_end, new_start, new_end in difflib.SequenceMatcher(None, old, new).get_opcodes():
+            for was, now in zip(range(old_start, old_end), range(new_start, new_end), strict=False):
+                numbers[now] = self.written_line(was + 1)
+        return replace(self, text=text, written_lines=tuple(numbers))
+
+
+def block_lines(lines: list[str], name: str) -> range:
+    """The lines between the markers of the PEP 723 block."""
+    blocks = []
+    opened = closed = None
+    for number, line in enumerate([*map(str.rstrip, lines), ""]):
+        is_comment = line == "#" or line.startswith("# ")
+        if opened is not None and (not is_comment or line == "# /// script"):
+            # PEP 723 would have it ignored, but then the settings in it would silently not apply.
+            if closed is None:
+                raise InputError(
+                    f"The `# /// script` block at line {opened + 1} of {name} is never closed.",
+                    "Begin each of its lines with `# `, and end it with `# ///`.",
+                )
+            blocks.append(range(opened + 1, closed))
+            opened = closed = None
+        if line == "# /// script":
+            opened = number
+        elif line == "# ///" and opened is not None:
+            closed = number
+    if len(blocks) > 1:
+        raise InputError(f"{name} has a second `# /// script` block at line {blocks[1].start}.", "Merge the two.")
+    return blocks[0] if blocks else range(0)

@@ -1,0 +1,73 @@
+"""A bisection's answer, in one sentence."""
+
+from collections.abc import Iterator, Sequence
+
+from firstbad.inquiry.bisection.bounds import Bound
+from firstbad.inquiry.bisection.flaky import Disagreement
+from firstbad.model.build import Build
+from firstbad.model.findings import BisectFinding
+from firstbad.reports.wording.changes import name_of
+
+
+def of_edges(came: Bound, went: Bound, backports: Sequence[str] = ()) -> str:
+    sentence = _opening(came, went) + _closing(went, backports)
+    gaps = [
+        f"it {verb} somewhere in {bound.untested[0].short_label} to {_name(bound.newer.build)}"
+        for verb, bound in (("broke", came), ("was fixed", went))
+        if bound.untested
+    ]
+    return f"{sentence}; {' and '.join(gaps)}" if gaps else sentence
+
+
+def headline(finding: BisectFinding, came: Bound, went: Bound) -> str:
+    sentence = "; ".join([of_edges(came, went, finding.backports), *_measurements(finding)])
+    cause = finding.cause
+    if not cause or cause.kind == "package":
+        return f"{sentence}."
+    sentence = sentence.replace("It never", "it never", 1)
+    lead = "The cause is" if came.is_closed else "The fix comes from"
+    if cause.kind == "interaction":
+        return f"{lead} an interaction with {name_of(cause)}: {sentence}."
+    return f"{lead} {name_of(cause)}, not {finding.package}: {sentence}."
+
+
+def of_disagreement(disagreement: Disagreement) -> str:
+    return f"{disagreement.build} was {disagreement.first} in one run and {disagreement.later} in another"
+
+
+def _opening(came: Bound, went: Bound) -> str:
+    package, first, last = came.bad.package, _name(came.bad), _name(went.bad)
+    bad = f"bad in {first}" if first == last else f"bad from {first} to {last}"
+    if came.good:
+        only = " only" if first == last and not _lasts(went) else ""
+        return f"{package} is good in {_name(came.good)}, {bad}{only}"
+    if came.edge.bad == 0:
+        return f"It never worked in this range: {package} is {bad}"
+    return f"It never worked, as no earlier release passes: {package} is {bad}"
+
+
+def _closing(went: Bound, backports: Sequence[str]) -> str:
+    if went.good:
+        backported = f" (backported to {', '.join(backports)})" if backports else ""
+        return f", fixed in {_name(went.good)}{backported}"
+    if _lasts(went):
+        return ", and not fixed"
+    return "; no fix was seen, as later builds cannot be judged"
+
+
+def _lasts(went: Bound) -> bool:
+    return went.edge.bad == went.line.newest
+
+
+def _measurements(finding: BisectFinding) -> Iterator[str]:
+    if effect := finding.effect:
+        size = f"{effect.size:.2f} times" if effect.scale == "ratio" else f"by {effect.size:+.3g}"
+        yield f"{effect.metric} changes {size} (95% interval {effect.low:.3g} to {effect.high:.3g})"
+    if len(finding.changes) > 1:
+        yield f"the value changes in {', '.join(change.after for change in finding.changes)}"
+    if finding.failure_rate is not None:
+        yield f"flaky, failing {finding.failure_rate:.0%} of runs (confidence {finding.confidence or 0:.1%})"
+
+
+def _name(build: Build) -> str:
+    return f"{build.short_label} (yanked)" if build.yanked else build.short_label

@@ -1,0 +1,65 @@
+"""A qualification's answer, and the reason beside each of its rows."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from firstbad.inquiry.sides import KINDS, Kind, Pair
+from firstbad.model.experiment import Trial
+from firstbad.model.findings import Entry, QualifyFinding
+from firstbad.reports.wording.changes import of_changes
+
+_SINGULAR = {"regressions": "regression", "fixes": "fix"}
+_SHOWN = 3  # files, or changes
+
+
+def of_qualification(finding: QualifyFinding) -> str:
+    counts = ", ".join(_count(kind, getattr(finding, kind)) for kind in KINDS if getattr(finding, kind))
+    sides = f"{finding.package} {finding.candidate} against {finding.baseline}"
+    if finding.shard:
+        sides += f" (shard {finding.shard})"
+    if finding.regressions:
+        return f"{sides} has {counts}."
+    if finding.exit_status == 0:
+        return f"{sides} has no regression: {counts}."
+    return f"Nothing could be tested for {sides}: {counts or 'no repro'}."
+
+
+def of_pair(pair: Pair) -> str:
+    match pair.kind:
+        case "untested":
+            return _why_untested(pair.old, pair.new)
+        case "flaky":
+            return f"it both passes and fails on {pair.unsteady}"
+        case "still_failing" if pair.changed:
+            return f"on the baseline: {pair.old.outcome.signature}"
+        case "regressions" | "fixes":
+            return "; ".join(_on_a_change(pair))
+    return ""
+
+
+def _on_a_change(pair: Pair) -> Iterator[str]:
+    if pair.kind == "regressions" and not pair.new.outcome.signature:
+        yield f"its output matches {pair.row.repro.settings.expect!r}"
+    if changes := of_changes(pair.other_changes):
+        more = f" and {len(changes) - _SHOWN} more" if len(changes) > _SHOWN else ""
+        yield f"also changed: {', '.join(changes[:_SHOWN])}{more}"
+    if pair.maybe_bad_from:
+        yield f"it may be bad from {pair.maybe_bad_from.label}, which cannot be judged"
+
+
+def _why_untested(old: Trial, new: Trial) -> str:
+    reasons = {str(each.build): each.outcome.reason for each in (old, new) if not each.outcome.ran}
+    if len(reasons) == 2 and old.outcome.reason == new.outcome.reason:
+        return old.outcome.reason
+    return "; ".join(f"on {build}: {reason}" for build, reason in reasons.items())
+
+
+def _count(kind: Kind, entries: list[Entry]) -> str:
+    word = _SINGULAR.get(kind, kind) if len(entries) == 1 else kind
+    counted = f"{len(entries)} {word.replace('_', ' ')}"
+    if kind == "regressions":
+        files = list(dict.fromkeys(Path(entry.repro.partition("::")[0]).name for entry in entries))
+        return f"{counted} ({', '.join(files[:_SHOWN])}{', ...' if len(files) > _SHOWN else ''})"
+    if kind == "still_failing" and (changed := sum(entry.changed for entry in entries)):
+        return f"{counted} ({changed} in a new way)"
+    return counted
