@@ -66,6 +66,13 @@ def tests(session: nox.Session) -> None:
 
 
 @nox.session
+def quick(session: nox.Session) -> None:
+    """Run the tests that need no environment, in under a minute."""
+    pytest = environment(session, "test") / "pytest"
+    session.run(str(pytest), "-n", "auto", "-m", "quick", *session.posargs, external=True)
+
+
+@nox.session
 def e2e(session: nox.Session) -> None:
     """Run the tests that install real packages: Ray, TensorFlow and the real cases."""
     session.run(str(environment(session, "test", "cluster") / "pytest"), "-m", "e2e", *session.posargs, external=True)

@@ -16,10 +16,10 @@ from types import SimpleNamespace
 
 import firstbad
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests" / "helpers"))
 
 from indexes import Index
-from test_faults_kills import processes_in, wait_for
+from processes import processes_in, wait_for
 from users import BAD, GOOD, User, edges
 
 HISTORY, ANSWER = [GOOD, BAD, BAD, GOOD], ("1.0", "1.1", "1.2", "1.3")

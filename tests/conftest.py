@@ -7,6 +7,14 @@ from indexes import Index
 from users import User
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    """No environment can be made without an index, so a test's fixtures tell whether it is quick."""
+    for item in items:
+        if not {"index", "browser"} & set(item.fixturenames) and not item.get_closest_marker("e2e"):
+            item.add_marker("quick")
+
+
 @pytest.fixture(autouse=True)
 def _own_settings(request, monkeypatch, tmp_path_factory):
     """The developer's own configuration must not reach a test; only e2e tests use the real index."""

@@ -2,7 +2,6 @@
 
 import random
 
-from firstbad.judging import clues
 from indexes import Reply
 from users import BAD, GOOD, edges
 
@@ -64,16 +63,3 @@ def test_a_hint_that_the_index_refused_is_asked_for_next_time(user, index):
     index.fault, index.requests = lambda path, reply: reply, []
     user.bisect(quick=True)
     assert "/files/demo-1.1-py3-none-any.whl" in index.downloads()
-
-
-def test_the_names_of_a_script():
-    script = "from typing import List\nfrom demo import Box\nBox(lid=1).open_up().items().append(sorted([], key=len))"
-    assert clues.names_used(script) == {"lid": 1.0, "key": 1.0, "open_up": 0.25, "Box": 0.25}
-    assert clues.names_used("print 'old'") == {}
-
-
-def test_moving_or_reformatting_a_line_is_no_change():
-    before = clues.mentions({"a.py": b"lid = f('x',y)\neyelid = 1\nlids = 2"}, ["lid"])
-    after = clues.mentions({"a.py": b"", "b.py": b'if x:\r\n    lid = f("x", y)'}, ["lid"])
-    assert before == after
-    assert len(after[0]) == 1

@@ -3,7 +3,6 @@
 import json
 import os
 import shlex
-import subprocess
 import sys
 from pathlib import Path
 
@@ -12,7 +11,7 @@ import pytest
 import firstbad
 from firstbad.host.sandbox import Sandbox
 from indexes import Index, sdist
-from test_faults_kills import DAEMON, processes_in
+from processes import DAEMON, in_mount_namespace, processes_in
 from users import CALL, GOOD
 
 NOBODY = 65534
@@ -66,19 +65,9 @@ BREEDER = "import subprocess\nfor child in [subprocess.Popen(['sleep', '600']) f
 def need(sandbox):
     try:
         if not Sandbox(sandbox).isolates:
-            pytest.skip("this machine allows no sandbox")
+            pytest.skip("Neither bubblewrap nor unshare works on this machine.")
     except firstbad.MachineError as error:
         pytest.skip(error.message)
-
-
-def in_mount_namespace(setup, argv, user, **variables):
-    """Run `argv` after the shell commands in `setup`, whose mounts nothing else sees."""
-    if os.getuid() or subprocess.run(["unshare", "--mount", "true"], capture_output=True).returncode:
-        pytest.skip("only root can make the mounts that this needs")
-    script = "\n".join(["set -e", *setup, 'exec "$@"'])
-    env = os.environ | {"UV_DEFAULT_INDEX": user.index.url, "FIRSTBAD_CACHE_DIR": str(user.cache)} | variables
-    argv = ["unshare", "--mount", "sh", "-c", script, "-", *map(str, argv)]
-    return subprocess.run(argv, env=env, input="typed by the user", capture_output=True, text=True, timeout=600)
 
 
 def opening(paths):

@@ -126,23 +126,6 @@ def test_new_syntax_rules_out_old_pythons():
     assert list(read("print(x := 1)").requires_python.filter(["3.7", "3.8"])) == ["3.8"]
 
 
-def test_a_profile_can_be_extended_and_added(tmp_path):
-    (tmp_path / "ray.toml").write_text('[nightly]\nbucket = "http://127.0.0.1/"\n[failures]\nwrappers = ["^Mine"]')
-    (tmp_path / "mine.toml").write_text('[imports]\nmod = "mine[all]"')
-    profiles = load_profiles([tmp_path])
-    assert profiles.of("ray").nightly.bucket == "http://127.0.0.1/"
-    assert profiles.of("ray").failures.wrappers == [*PROFILES.of("ray").failures.wrappers, "^Mine"]
-    assert profiles.provider("mod.sub") == "mine[all]"
-    (tmp_path / "mine.toml").write_text("improts = {}")
-    with pytest.raises(InputError, match="did you mean `imports`"):
-        load_profiles([tmp_path])
-
-
-def test_ray_gets_the_cpus_that_a_script_asks_for():
-    resources = PROFILES.of("ray").env_for("num_rollout_workers=7, num_cpus_per_worker=2")["RAY_OVERRIDE_RESOURCES"]
-    assert resources == '{"CPU": 24}'
-
-
 KEYS = st.sampled_from([field.alias or name for name, field in Options.model_fields.items()])
 VALUES = st.sampled_from(
     ['"x"', '""', "1", "-1.5", "nan", "true", "[]", '["a", 1]', "{a = [1]}", "{env = 1}", "2020-01-01", '"a="']

@@ -1,57 +1,14 @@
 """Commands and runs that are killed or interrupted."""
 
-import os
 import random
 import signal
 import time
-from contextlib import suppress
 
 import psutil
 import pytest
 
+from processes import WAITING, processes_in, release, wait_for, waiting_script
 from users import BAD, CALL, GOOD
-
-DAEMON = """
-import os, time
-if not os.fork():
-    os.setsid()
-    if os.fork():
-        os._exit(0)
-    time.sleep(600)
-os.wait()
-"""
-WAITING = DAEMON + "open('waiting', 'w').close()\nwhile not os.path.exists('go'):\n    time.sleep(0.02)\n"
-
-
-def wait_for(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
-    return found
-
-
-def processes_in(cache):
-    """Every sandbox, installer and script has the cache's path among its arguments."""
-    return [each for each in psutil.process_iter(["cmdline"]) if f"{cache}/" in " ".join(each.info["cmdline"] or ())]
-
-
-def waiting_script(command, besides=None):
-    """The process of a WAITING script, once it waits."""
-
-    def find():
-        assert command.poll() is None, command.communicate()
-        with suppress(psutil.Error):
-            for each in psutil.Process(command.pid).children(recursive=True):
-                if each != besides and os.path.exists(f"/proc/{each.pid}/cwd/waiting"):
-                    return each
-        return None
-
-    return wait_for(find)
-
-
-def release(script):
-    open(f"/proc/{script.pid}/cwd/go", "w").close()
 
 
 def test_kill_9_at_random_moments_loses_no_finished_run(user, index):

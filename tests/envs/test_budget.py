@@ -3,12 +3,11 @@
 import json
 import random
 import sys
-from functools import cache
 
 import pytest
 
-from test_faults_kills import WAITING, processes_in, release, waiting_script
-from test_isolation import in_mount_namespace
+from firstbad.commands import cache
+from processes import WAITING, in_mount_namespace, processes_in, release, waiting_script
 from users import BAD, CALL, GOOD
 
 MB = 2**20

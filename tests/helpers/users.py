@@ -35,6 +35,10 @@ def edges(finding):
     return finding.last_good, finding.first_bad, finding.last_bad, finding.first_fixed
 
 
+def cause_of(finding):
+    return finding.cause.kind, finding.cause.package, finding.cause.version
+
+
 class User:
     def __init__(self, folder, index):
         self.folder = folder

@@ -1,0 +1,46 @@
+"""`diff`, and the bisection of a watched value."""
+
+import pytest
+
+import firstbad
+from firstbad import InputError
+from users import BAD, GOOD, edges
+
+NOISY = """
+import os, random, time, uuid, demo
+result = {"loss": demo.LOSS, "drawn": random.random(), "id": os.urandom(4).hex(), "mode": os.environ.get("MODE")}
+print("took", time.perf_counter(), "at", object(), uuid.uuid4())
+"""
+
+
+def test_diff_seeds_and_sets_noise_aside(user, index):
+    index.history("demo", ["LOSS = 0.5", "LOSS = 0.500001", "LOSS = 0.6\nimport warnings; warnings.warn('new')"])
+    script, options = user.script(NOISY), user.options(watch=["result"])
+    same = firstbad.diff(script, "1.0", "1.1", options)
+    assert (same.same, same.exit_status, same.set_aside[0]) == (True, 0, "result.id")
+    assert same.lock_changes == {"demo": ("1.0", "1.1")}
+    other = firstbad.diff(script, "1.0", "1.2,env.MODE=x", options)
+    assert (other.exit_status, [each.name for each in other.differences]) == (
+        1,
+        ["result.loss", "result.mode", "warnings"],
+    )
+    assert other.differences[0].max_error == pytest.approx(0.1)
+    assert not firstbad.diff(script, "1.0", "1.1", user.options(watch=["result"], rtol=0, atol=0)).same
+    with pytest.raises(InputError, match="no global named reslut"):
+        firstbad.diff(script, "1.0", "1.1", user.options(watch=["reslut"]))
+
+
+def test_diff_of_outcomes(user, index):
+    index.history("demo", [GOOD, BAD, None])
+    assert [each.name for each in firstbad.diff(user.script(), "1.0", "1.1", user.options()).differences] == [
+        "outcome",
+        "signature",
+    ]
+    assert firstbad.diff(user.script(), "1.0", "1.2", user.options()).exit_status == 3
+
+
+def test_bisect_lists_each_change_of_a_watched_value(user, index):
+    index.history("demo", [f"LOSS = {loss}" for loss in (1, 1, 2, 2, 2, 3)])
+    finding = user.bisect(user.script(NOISY), watch=["result"], quick=True)
+    assert [(change.before, change.after) for change in finding.changes] == [("1.1", "1.2"), ("1.4", "1.5")]
+    assert edges(finding) == ("1.1", "1.2", "1.5", None)

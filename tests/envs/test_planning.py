@@ -1,0 +1,29 @@
+"""The world of each build: its day and its interpreter."""
+
+import sys
+
+from users import BAD, CALL, GOOD
+
+HERE = f"3.{sys.version_info.minor}"
+
+
+def test_dependencies_are_of_the_day_after_the_upload_unless_pinned(user, index):
+    index.publish("demo", "1.0", GOOD, day=10, requires=["helper"])
+    for version, day in {"1": 0, "2": 11.4, "3": 11.6}.items():
+        index.publish("helper", version, day=day)
+    assert user.run(CALL).versions == {"demo": "1.0", "helper": "2"}
+    assert user.run(CALL, as_of="today").versions["helper"] == "3"
+    assert user.run(CALL, with_=["helper==3"]).versions["helper"] == "3"
+
+
+def test_one_interpreter_serves_as_much_of_a_range_as_it_can(user, index, all_pythons):
+    index.publish("demo", "1.0", GOOD, day=900)
+    index.publish("demo", "1.1", BAD, day=901, requires_python=f"=={HERE}.*")
+    assert {run.python.rpartition(".")[0] for run in user.bisect(quick=True).runs} == {HERE}
+
+
+def test_a_python_that_the_build_does_not_support_is_a_gap(user, index):
+    index.publish("demo", "1.0", GOOD, requires_python=">=3.8")
+    run = user.run(CALL, python="3.7")
+    assert run.outcome == "unbuildable"
+    assert "does not support Python 3.7" in run.reason

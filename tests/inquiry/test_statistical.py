@@ -1,0 +1,58 @@
+"""Bugs that are flaky, or only a number."""
+
+import sys
+
+import pytest
+
+from users import CALL, GOOD, edges
+
+
+def dice(index):
+    """Lets a script fail on every other run, by asking the test's own server."""
+    turns = iter(range(10**6))
+    index.fault = lambda path, reply: type(reply)(200, b"%d" % (next(turns) % 2)) if path == "/dice" else reply
+    check = f"assert urlopen('{index.base}/dice').read() == b'1', 'unlucky'"
+    return f"from urllib.request import urlopen\ndef work():\n    {check}\n"
+
+
+@pytest.mark.parametrize("flaky", [True, False])
+def test_a_flaky_bug_is_found_with_or_without_the_flag(user, index, flaky):
+    index.history("demo", [GOOD] * 2 + [dice(index)] * 2)
+    finding = user.bisect(flaky=flaky, network=True)
+    assert edges(finding) == ("1.1", "1.2", "1.3", None)
+    assert 0.95 <= finding.confidence < 1
+    assert flaky or any("is flaky" in note for note in finding.notes)
+    again = user.bisect(flaky=flaky, network=True)
+    stored = list((user.cache / "store").glob("*/outcomes/*/*"))
+    assert len(stored) == len(finding.runs) + sum(not run.cached for run in again.runs)
+    assert len(again.runs) <= len(stored)
+
+
+def test_a_flaky_search_that_runs_out_of_budget_gives_a_span(user, index):
+    index.history("demo", [GOOD] * 3 + [dice(index)] * 3)
+    finding = user.bisect(flaky=True, network=True, budget=5, quick=True)
+    assert finding.confidence < 0.95
+    assert "1.3" in finding.credible_span
+
+
+def test_metric_finds_a_shift_in_a_watched_number(user, index):
+    index.history("demo", ["LEVEL = 10", "LEVEL = 10", "LEVEL = 4"])
+    script = user.script("import demo, random\nreward = demo.LEVEL + random.random()")
+    finding = user.bisect(script, metric="reward")
+    assert (finding.first_bad, finding.cause.kind) == ("1.2", "package")
+    assert -7 < finding.effect.low <= finding.effect.high < -5
+
+
+def test_metric_says_when_the_ends_do_not_differ(user, index):
+    index.history("demo", [GOOD, GOOD])
+    finding = user.bisect(user.script(CALL + "size = 3"), metric="size")
+    assert (finding.exit_status, finding.first_bad) == (3, None)
+    assert "do not differ" in finding.summary
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="peak memory is counted differently")
+def test_metric_finds_memory_growth(user, index):
+    index.history("demo", [GOOD, "def work():\n    return b'x' * 60_000_000\n"])
+    finding = user.bisect(metric="memory", quick=True)
+    assert finding.first_bad == "1.1"
+    assert finding.effect.low > 2

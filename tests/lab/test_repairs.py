@@ -1,0 +1,68 @@
+"""Cells that are mended, and cells that must be left as they are."""
+
+import pytest
+
+import firstbad
+from indexes import sdist
+from users import BAD, CALL, GOOD, edges
+
+
+def test_a_forgotten_dependency_is_added_and_listed(user, index):
+    index.publish("helper", "1")
+    index.publish("helper", "2", day=100)
+    index.history("demo", [GOOD, "import helper\n" + GOOD, "import helper\n" + BAD])
+    finding = user.bisect(quick=True)
+    assert edges(finding)[:2] == ("1.1", "1.2")
+    assert (
+        "demo 1.1: added helper (guessed from the import's name), which is imported but not declared" in finding.repairs
+    )
+    assert {run.versions.get("helper") for run in finding.runs} == {None, "1"}
+
+
+@pytest.mark.parametrize("given", [{}, {"bad": "1.1"}, {"expect": "No module named"}])
+def test_a_forgotten_dependency_can_be_the_bug(user, index, given):
+    index.publish("helper", "1")
+    index.history("demo", [GOOD, "import helper\n" + GOOD])
+    finding = user.bisect(quick=True, **given)
+    assert (finding.first_bad, finding.signature.type, finding.repairs) == ("1.1", "ModuleNotFoundError", [])
+
+
+def test_what_is_absent_on_purpose_is_never_added(user, index):
+    index.publish("torch", "1")
+    index.publish("helper", "1")
+    index.history("demo", ["import torch", "import helper", GOOD])
+    runs = [user.run(CALL, "1.0"), user.run(CALL, "1.1", without=["helper"]), user.run("import helper", "1.2")]
+    assert [(run.outcome, list(run.versions)) for run in runs] == [("fail", ["demo"])] * 3
+
+
+def test_a_wheel_is_taken_where_an_sdist_does_not_build(user, index):
+    index.publish("helper", "1")
+    index.upload("helper", *sdist("helper", "2", "", "raise SystemExit('no compiler')"))
+    index.publish("demo", "1.0", GOOD, requires=["helper"])
+    run = user.run(CALL)
+    assert (run.versions["helper"], run.repairs) == ("1", ["took a wheel of helper, whose sdist does not build"])
+
+
+def test_the_neighbouring_day_mends_a_late_or_broken_dependency(user, index):
+    index.publish("late", "1", day=5)
+    index.publish("demo", "1.0", GOOD, requires=["late"])
+    assert user.run(CALL).repairs == ["took dependencies as of 2024-03-16 instead of 2024-03-02"]
+    assert user.run(CALL, repair=False).outcome == "unbuildable"
+    index.publish("helper", "1", "raise RuntimeError('broken upload')", day=30)
+    index.publish("helper", "2", day=35)
+    index.publish("demo", "1.1", "import helper\n" + BAD, day=30, requires=["helper"])
+    run = user.run(CALL, "1.1", expect="melted")
+    assert (run.verdict, run.versions["helper"]) == ("bad", "2")
+
+
+def test_profiles_pair_companions_and_take_the_cpu_build(user, index):
+    for name in ("tensorflow", "tensorflow-cpu"):
+        index.publish(name, "2.6.1", files={"tensorflow/__init__.py": "import keras"}, requires=["keras"])
+    index.publish("keras", "2.6.0")
+    index.publish("keras", "2.7.0", "raise RuntimeError('registered twice')")
+    index.history("demo", [GOOD])
+    run = firstbad.run(
+        user.script("import tensorflow", ["demo", "tensorflow"]), "1.0", user.options(package="demo")
+    ).runs[0]
+    assert run.versions == {"demo": "1.0", "keras": "2.6.0", "tensorflow-cpu": "2.6.1"}
+    assert run.repairs == ["paired its companions: keras<2.7"]
