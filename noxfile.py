@@ -80,11 +80,12 @@ def e2e(session: nox.Session) -> None:
 
 @nox.session
 def lint(session: nox.Session) -> None:
-    """Run ruff on all code, and strict mypy on the source."""
+    """Run ruff on all code; strict mypy and the import contracts on the source."""
     tools = environment(session, "lint")
     session.run(str(tools / "ruff"), "check", ".", external=True)
     session.run(str(tools / "ruff"), "format", "--check", ".", external=True)
     session.run(str(tools / "mypy"), external=True)
+    session.run(str(tools / "lint-imports"), "--no-logo", external=True)
 
 
 @nox.session

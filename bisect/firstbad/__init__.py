@@ -6,7 +6,7 @@ Each command is a function that returns its finding. docs/api.md has examples.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+from firstbad.model.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from firstbad.commands.bisect import bisect

@@ -4,8 +4,8 @@ import argparse
 import sys
 from typing import Any, NoReturn
 
-from firstbad import __version__
 from firstbad.model.redaction import redact
+from firstbad.model.version import __version__
 
 SUMMARIES = {
     "bisect": "Find the first bad build, the first fixed one, and the cause.",

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from itertools import islice
 
-from firstbad import __version__
 from firstbad.inquiry.ledger import Ledger
 from firstbad.judging.noise import uncoloured
 from firstbad.model.experiment import Trial
 from firstbad.model.findings import Finding, Purpose, Run, Verdict
 from firstbad.model.redaction import redact
+from firstbad.model.version import __version__
 from firstbad.reports.wording.changes import of_repair
 from firstbad.reports.wording.notes import NOT_ISOLATED, of_remark
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-from firstbad import __version__
 from firstbad.envs.assembly import environments_for
 from firstbad.host.addresses import Indexes
 from firstbad.host.assembly import Host, open_host
@@ -12,6 +11,7 @@ from firstbad.model.errors import FirstbadError, MachineError, Unbuildable
 from firstbad.model.lock import PLATFORM
 from firstbad.model.options import HostOptions
 from firstbad.model.outcome import Outcome
+from firstbad.model.version import __version__
 from firstbad.running.job import Job
 from firstbad.running.local import LocalExecutor
 
