@@ -1,7 +1,10 @@
 """What users have stored must open whole in every later release. The samples are never edited."""
 
+import hashlib
 import json
+import platform
 import re
+import sys
 from pathlib import Path
 
 import firstbad
@@ -11,7 +14,8 @@ from firstbad.model.options import Allowance, Settings
 from firstbad.model.outcome import Outcome
 from firstbad.profiles import load_profiles
 from firstbad.repro.loading import Loader
-from users import BAD, GOOD
+from surface import surface
+from users import BAD, CALL, GOOD
 
 SAMPLES = Path(__file__).parent / "formats"
 ROOT = Path(__file__).parent.parent
@@ -46,6 +50,21 @@ def test_settings():
     options = Loader(Settings(), Allowance(), load_profiles()).load(SAMPLES / "settings_1.py").settings
     assert len(options.model_fields_set) == 32
     assert (options.with_, options.pass_after, options.axes["env.MODE"]) == (["helper"], 8, ["a", "b"])
+
+
+def test_every_released_flag_key_and_name_is_still_there():
+    released = set((SAMPLES / "surface_1.txt").read_text().splitlines())
+    assert released - set(surface()) == set()
+
+
+def test_a_lock_is_stored_under_the_key_of_version_1(user, index):
+    index.history("demo", [GOOD])
+    run = user.run(CALL)
+    wheel = hashlib.sha256(index.projects["demo"][0].data).hexdigest()
+    choices = [run.as_of, [], [], False, [], []]
+    world = [[index.url], run.python, f"{sys.platform}-{platform.machine()}", False]
+    key = hashlib.sha256(json.dumps([["demo==1.0"], [wheel], [], choices, world]).encode()).hexdigest()[:32]
+    assert [path.name for path in user.cache.glob("store/v1/locks/*")] == [key]
 
 
 def test_every_setting_is_in_the_reference():

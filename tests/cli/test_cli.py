@@ -127,7 +127,9 @@ def test_import_writes_a_repro_that_bisects_and_runs_nothing(user, index):
     assert (marker.exists(), index.requests) == (False, [])
     (user.folder / "report.md").write_text(REPORT.format(marker="x"))
     assert "exists, with other content" in user.type("import", "report.md", "-o", "mine.py").stderr
-    assert user.bisect("report.md", quick=True).first_bad == "1.1"
+    bisected = user.bisect("report.md", quick=True)
+    assert bisected.first_bad == "1.1"
+    assert (bisected.signature.frames[0].file, bisected.signature.frames[0].line) == ("<repro>", 3)
 
 
 def test_import_without_a_script_gives_the_rest(user):

@@ -3,6 +3,7 @@
 import pytest
 
 from firstbad import InputError
+from indexes import wheel
 from users import BAD, GOOD, OTHER, edges
 
 
@@ -35,7 +36,7 @@ def test_a_regression_after_another_failure_does_not_have_every_later_release_ru
     assert len(finding.runs) <= 10
 
 
-def test_the_most_recent_of_two_cured_failures_is_the_bug(user, index):
+def test_the_most_recent_of_two_fixed_failures_is_the_bug(user, index):
     index.history("demo", [GOOD, OTHER, OTHER, OTHER, OTHER, GOOD, GOOD, BAD, GOOD])
     assert edges(user.bisect()) == ("1.6", "1.7", "1.7", "1.8")
 
@@ -179,3 +180,10 @@ def test_bad_input(user, index, given, message):
     with pytest.raises(InputError, match=message) as caught:
         user.bisect(**given)
     assert caught.value.hint
+
+
+def test_two_wheels_of_a_package_that_is_on_no_index(user):
+    good, bad = (wheel("demo", version, {"demo.py": code}) for version, code in (("1", GOOD), ("2", BAD)))
+    for name, data in (good, bad):
+        (user.folder / name).write_bytes(data)
+    assert edges(user.bisect(good=good[0], bad=bad[0], quick=True)) == (good[0], bad[0], bad[0], None)

@@ -55,3 +55,10 @@ def test_too_large_a_matrix_is_refused(user, index):
     axes = [f"env.{name}=0,1,2,3,4,5,6,7,8,9" for name in "ABCDEFGH"]
     with pytest.raises(InputError, match="100,000,000 cells"):
         firstbad.matrix(user.script(), user.options(axes=axes))
+
+
+def test_an_axis_takes_pre_releases_if_the_script_asks_for_them(user, index):
+    index.publish("demo", "1.0", GOOD)
+    index.publish("demo", "1.1rc1", BAD, day=1)
+    script = user.script(settings='pre = true\naxes = {demo = ">=1"}')
+    assert firstbad.matrix(script, user.options(), dry_run=True).axes == {"demo": ["1.0", "1.1rc1"]}

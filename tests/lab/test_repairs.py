@@ -66,3 +66,11 @@ def test_profiles_pair_companions_and_take_the_cpu_build(user, index):
     ).runs[0]
     assert run.versions == {"demo": "1.0", "keras": "2.6.0", "tensorflow-cpu": "2.6.1"}
     assert run.repairs == ["paired its companions: keras<2.7"]
+
+
+def test_a_stored_refusal_leads_to_the_same_repair(user, index):
+    index.publish("helper", "1")
+    index.upload("helper", *sdist("helper", "2", "", "raise SystemExit('no compiler')"))
+    index.publish("demo", "1.0", GOOD, requires=["helper"])
+    first, second = user.run(CALL), user.run(CALL)
+    assert (second.cached, second.repairs) == (True, first.repairs)

@@ -1,0 +1,35 @@
+"""What programs are written against: flags, JSON keys and the names of the API."""
+
+import inspect
+import re
+
+from pydantic import TypeAdapter
+
+import firstbad
+from firstbad.cli.parser import build_parser
+from firstbad.model.findings import AnyFinding
+
+
+def surface():
+    """Each of them as one line."""
+    return sorted({*_flags(), *_keys(), *_api()})
+
+
+def _flags():
+    [commands] = [action.choices for action in build_parser()._actions if isinstance(action.choices, dict)]
+    for name, command in commands.items():
+        yield from (f"flag {name} {flag}" for flag in re.findall(r"(?<=[\[ ])--?[a-z][\w-]*", command.format_usage()))
+
+
+def _keys():
+    for model, schema in TypeAdapter(AnyFinding).json_schema(mode="serialization")["$defs"].items():
+        yield from (f"key {model} {key}" for key in schema.get("properties", ()))
+
+
+def _api():
+    yield from (f"option {name}" for name in firstbad.Options.model_fields)
+    for name in firstbad.__all__:
+        yield f"api {name}"
+        if inspect.isfunction(value := getattr(firstbad, name)):
+            for place, each in enumerate(inspect.signature(value).parameters.values()):
+                yield f"api {name} {'keyword' if each.kind == each.KEYWORD_ONLY else place} {each.name}"

@@ -1,0 +1,62 @@
+"""The key under which outcomes are stored. A change to it makes every user run everything again."""
+
+from dataclasses import dataclass, fields, replace
+
+import pytest
+
+from firstbad import Options
+from firstbad.lab.jobs import job_for
+from firstbad.model.cell import Cell
+from firstbad.model.experiment import RunSettings
+from firstbad.model.lock import Lock, Pin
+from firstbad.model.options import Allowance, Settings
+from firstbad.model.profile import Failures, Profile, Profiles
+from firstbad.repro.loading import Loader
+from firstbad.running.job import Job
+
+LOCK = Lock(
+    python="3.11.7",
+    platform="linux-x86_64",
+    indexes=["http://127.0.0.1/simple/"],
+    pins={"demo": Pin(version="1.0", hashes=["sha256:00"])},
+)
+PROFILE = Profile(name="demo", env={"QUIET": "1"}, home_files={"rc": ""}, failures=Failures(wrappers=["^Wrapped"]))
+LIMITS = {"timeout": 5, "pass_after": 2, "expect": "x", "memory_limit": 10, "process_limit": 3}
+CONDITIONS = {"installer": "pip", "args": ["-v"], "files": ["data.txt"], "watch": ["loss"], "seed": 0, "network": True}
+
+
+@pytest.fixture
+def job(tmp_path):
+    (tmp_path / "data.txt").write_text("1\n")
+    (tmp_path / "r.py").write_text('# /// script\n# dependencies = ["demo"]\n# ///\nimport demo\n')
+
+    def make(test=None, **given):
+        options, profiles = Options(**given), Profiles([PROFILE])
+        repro = Loader(options.part(Settings), options.part(Allowance), profiles).load(tmp_path / "r.py", test)
+        cell = Cell("demo 1.0", (), (), "3.11", None, env=(("MODE", "a"),))
+        return job_for(repro.experiment(cell), LOCK, profiles)
+
+    return make
+
+
+def test_the_keys_are_those_of_version_1(job):
+    plain, full = job(), job("test_it", **CONDITIONS, **LIMITS)
+    assert LOCK.id == "527f928465ddc3554bf7dcd174c00986"
+    assert (plain.key, plain.limits) == ("56560280fb623962402cd364d8d24023", "0b947663a55ea6b1b1097009252d7e94")
+    assert (full.key, full.limits) == ("c9f93bbec372b8b790e5a5bb906275a0", "46ab9bcb0c6eb1a5444c7410c8065b55")
+
+
+@pytest.mark.parametrize("name", [each.name for each in fields(RunSettings)])
+def test_every_setting_of_a_run_is_in_the_key_or_among_the_limits(job, name):
+    plain, changed = job(), job(**{name: (CONDITIONS | LIMITS)[name]})
+    assert (changed.key != plain.key, changed.limits != plain.limits) == (name in CONDITIONS, name in LIMITS)
+
+
+def test_a_new_field_counts_once_it_is_used(job):
+    @dataclass(frozen=True)
+    class LaterJob(Job):
+        threads: int | None = None
+
+    later = LaterJob(**vars(job()))
+    assert later.key == job().key
+    assert replace(later, threads=0).key != later.key
