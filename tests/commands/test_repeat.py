@@ -20,7 +20,7 @@ SCRIPT = "import random, demo\n\nloss = random.random()\ndemo.work()\n"
 SETTINGS = {
     "installer": ('"uv"', "uv"),
     "args": ('["own"]', ["-x", "two words"]),
-    "files": ('["a.txt"]', ["*.txt"]),
+    "files": ('["good.txt"]', ["*.txt"]),
     "watch": ('["random"]', ["loss"]),
     "seed": ("7", 0),
     "network": (None, True),
@@ -39,6 +39,7 @@ COMMANDS = {
         script, options(axes=["demo=1.0,1.3", "extra=era,extra-9-py3-none-any.whl"])
     ),
     "drift": lambda script, options: firstbad.drift(script, "2024-03-02", "2024-03-08", options()),
+    "saved drift": lambda script, options: firstbad.drift(script, "good.txt", "bad.txt", options()),
     "qualify": lambda script, options: firstbad.qualify([script], "1.0", "1.2", options(package="demo"), bisect=True),
 }
 
@@ -56,7 +57,14 @@ def releases(user, index):
         ("extra", "2", 0),
     ):
         index.publish(name, version, day=day)
-    for name, data in (wheel("extra", "9", {"extra.py": ""}), ("a.txt", b"a"), ("b.txt", b"b")):
+    # A pin would be exempt from the cut-off, and let these late files into the lock.
+    for name, version in (("helper", "1"), ("dep", "1"), ("dep", "2")):
+        index.publish(name, version, day=100, tag="py2.py3-none-any")
+    for name, data in (
+        wheel("extra", "9", {"extra.py": ""}),
+        ("good.txt", b"demo==1.0\ndep==1"),
+        ("bad.txt", b"demo==1.2"),
+    ):
         (user.folder / name).write_bytes(data)
 
 

@@ -99,6 +99,11 @@ _REPORT: Flags = [
 ]
 _ON = ("--on", "BUILD", "the build, and any AXIS=VALUE after it, with commas")
 _GOOD_OUTPUT = ("--good", "BUILD", "for a bug that raises nothing: a build whose output is right")
+_STEERING: Flags = [
+    ("--constraint", "REQUIREMENT...", "limit this package's version, if it gets installed"),
+    ("--prefer", "NAME==VERSION...", "take this version wherever it resolves"),
+    ("--only-binary", "NAME...", "never build this package's sdist"),
+]
 _OWN: dict[str, Flags] = {
     "bisect": [
         ("--range", "SPECIFIER", "the releases to search, such as '>=2.3,<2.10'"),
@@ -112,8 +117,8 @@ _OWN: dict[str, Flags] = {
         ("--no-hints", "", "choose probes by plain halving"),
         *_WATCH,
     ],
-    "run": [_ON, ("--bad", "BUILD", "count only the bug that this build shows"), _GOOD_OUTPUT, _WATCH[0]],
-    "shell": [_ON, ("-c", "COMMAND", "run this shell command instead")],
+    "run": [_ON, ("--bad", "BUILD", "count only the bug that this build shows"), _GOOD_OUTPUT, _WATCH[0], *_STEERING],
+    "shell": [_ON, ("-c", "COMMAND", "run this shell command instead"), *_STEERING],
     "matrix": [
         *_GRID,
         ("--cover", "full|pairwise", "every cell, or a covering set and what explains its failures"),

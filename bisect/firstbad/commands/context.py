@@ -36,7 +36,7 @@ from firstbad.model.errors import MachineError
 from firstbad.model.events import Listener
 from firstbad.model.experiment import Trial
 from firstbad.model.findings import Finding, Verdict
-from firstbad.model.options import Allowance, Effort, HostOptions, Options, Origins, Settings
+from firstbad.model.options import Allowance, Effort, HostOptions, Options, Origins, Settings, Steering
 from firstbad.model.redaction import redact
 from firstbad.model.repro import Repro
 from firstbad.profiles import load_profiles
@@ -51,6 +51,7 @@ F = TypeVar("F", bound=Finding)
 class Context:
     def __init__(self, options: Options, host: Host, closers: ExitStack) -> None:
         self.effort = options.part(Effort)
+        self.steering = options.part(Steering)
         self.ledger = Ledger()
         self.note = self.ledger.note
         self.tell = host.activity.tell
@@ -104,7 +105,7 @@ class Context:
 
     def finish(self, finding: F, arguments: Sequence[str], verdict: Callable[[Trial], Verdict]) -> F:
         """Add the ledger's evidence. `arguments` are those of the command that are no options."""
-        add_evidence(finding, self.ledger, verdict, partial(run_command, origins=self._origins, profiles=self.profiles))
+        add_evidence(finding, self.ledger, verdict, partial(run_command, origins=self._origins))
         finding.repeat = command_line([finding.command, *arguments], self._given)
         return finding
 

@@ -5,13 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 
 from packaging.requirements import Requirement
-from packaging.version import Version
 
 from firstbad.model.cell import Cell
 from firstbad.model.experiment import Experiment, RunSettings, Trial
 from firstbad.model.lock import Lock
 from firstbad.model.options import Allowance, HostOptions, Options, Origins
-from firstbad.model.profile import Profiles
 from firstbad.model.redaction import redact
 from firstbad.model.script import Header
 
@@ -24,26 +22,45 @@ def command_line(words: Sequence[str], options: Mapping[str, object]) -> str:
     return shlex.join(map(redact, ["firstbad", *words, *flags]))
 
 
-def run_command(trial: Trial, origins: Origins, profiles: Profiles) -> str:
+def run_command(trial: Trial, origins: Origins) -> str:
     """The command that makes the trial's experiment again; none where no options can ask for its cell.
 
     The cell is spelt out with its repairs in it, so the command must make no more.
     """
-    script, cell, lock = trial.experiment.script, trial.cell, trial.lock
-    subject = _subject(cell, lock)
-    if not subject or cell.complete or (_was_steered(cell) and not lock):
+    script, cell = trial.experiment.script, trial.cell
+    subject = _subject(cell, trial.lock)
+    if not subject or cell.complete:
         return ""
     package, spelling = subject
-    pins = _pins(cell, lock, package, profiles) if lock and _needs_pins(cell) else []
     name = script.name if script.test is None else f"{script.name}::{script.test}"
-    on = ",".join([spelling, *_axis_values(cell, script.header, is_pinned=bool(pins))])
-    words = ["run", name, "--package", package, "--on", on, "--python", cell.python]
+    on = ",".join([spelling, *_axis_values(cell, script.header)])
+    words = [
+        "run",
+        name,
+        "--package",
+        package,
+        "--on",
+        on,
+        *_cell_flags(cell, trial.lock, script.header),
+        "--no-repair",
+    ]
+    return command_line(words, _beyond_the_script(trial.experiment) | origins.given())
+
+
+def _cell_flags(cell: Cell, lock: Lock | None, header: Header) -> Iterator[str]:
+    yield from ("--python", cell.python)
     if cell.as_of:
-        words += ["--as-of", cell.as_of.isoformat()]
-    words += [f"--with={each}" for each in (*_added(cell, script.header, is_pinned=bool(pins)), *pins)]
-    words += [f"--without={each}" for each in sorted(cell.absent)]
-    words += [f"--env={variable}={value}" for variable, value in cell.env]
-    return command_line([*words, "--no-repair"], _beyond_the_script(trial.experiment) | origins.given())
+        yield from ("--as-of", cell.as_of.isoformat())
+    elif not cell.builds or cell.builds[0].world:  # `run` would take the day of the build
+        yield from ("--as-of", "today")
+    # With no cut-off, only its own pins lead back to the lock.
+    preferences = lock.pinned if lock and not cell.as_of else cell.preferences
+    yield from (f"--with={each}" for each in dict.fromkeys(cell.requirements) if each not in header.requirements)
+    yield from (f"--without={each}" for each in sorted(cell.absent))
+    yield from (f"--constraint={each}" for each in cell.limits)
+    yield from (f"--prefer={each}" for each in preferences)
+    yield from (f"--only-binary={each}" for each in cell.wheels_only)
+    yield from (f"--env={variable}={value}" for variable, value in cell.env)
 
 
 def _subject(cell: Cell, lock: Lock | None) -> tuple[str, str] | None:
@@ -55,38 +72,11 @@ def _subject(cell: Cell, lock: Lock | None) -> tuple[str, str] | None:
     return next(((name, pins[name].version) for name in names if name in pins and not pins[name].url), None)
 
 
-def _was_steered(cell: Cell) -> bool:
-    """By a repair, or towards another lock."""
-    return bool(cell.preferences or cell.limits or cell.wheels_only)
-
-
-def _needs_pins(cell: Cell) -> bool:
-    """Otherwise its builds, its requirements and its day lead to its lock."""
-    return _was_steered(cell) or not cell.builds or not cell.as_of
-
-
-def _pins(cell: Cell, lock: Lock, subject: str, profiles: Profiles) -> list[str]:
-    by_address = (each.name for each in map(Requirement, cell.requirements) if each.url)
-    settled = {profiles.package_of(name) for name in (subject, *by_address, *(each.package for each in cell.builds))}
-    return [
-        # A wheel here is a CPU-only twin, which is asked for by its public version.
-        f"{name}=={Version(pin.version).public if pin.wheel else pin.version}"
-        for name, pin in lock.pins.items()
-        if not pin.url and profiles.package_of(name) not in settled
-    ]
-
-
-def _added(cell: Cell, header: Header, is_pinned: bool) -> list[str]:
-    """The requirements that the script does not ask for by itself. Pins say all but extras and addresses."""
-    added = [Requirement(each) for each in cell.requirements if each not in header.requirements]
-    return [str(each) for each in added if not is_pinned or each.extras or each.url]
-
-
-def _axis_values(cell: Cell, header: Header, is_pinned: bool) -> Iterator[str]:
+def _axis_values(cell: Cell, header: Header) -> Iterator[str]:
     """What no flag can say, in the form that --on takes after a build."""
     yield from (f"{build.package}={build.spelling}" for build in cell.builds[1:])
     yield from (f"env.{name}=absent" for name in header.settings.env if name not in dict(cell.env))
-    for axis, value in () if is_pinned else cell.axes:
+    for axis, value in cell.axes:
         if value == "era" and axis != "python" and not axis.startswith("env."):
             yield f"{axis}=era"
 

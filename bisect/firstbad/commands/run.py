@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from firstbad.commands.arguments import draft_of_side, load_script, load_script_or_report, package_under_test
@@ -54,8 +55,16 @@ def _cell(context: Context, repro: Repro, on: str) -> Cell:
     planner = context.planner(repro)
     build, axes = split_side(on)
     if build and axes:
-        return planner.together([draft_of_side(context, repro, on)])[0]
-    return planner.cell(context.finder(package_under_test(context, repro)).find(on))
+        [cell] = planner.together([draft_of_side(context, repro, on)])
+    else:
+        cell = planner.cell(context.finder(package_under_test(context, repro)).find(on))
+    steering = context.steering
+    return replace(
+        cell,
+        limits=tuple(steering.constraint),
+        preferences=tuple(steering.prefer),
+        wheels_only=tuple(steering.only_binary),
+    )
 
 
 def _question(context: Context, repro: Repro, cell: Cell) -> Question:

@@ -104,7 +104,7 @@ def _constrained(after: Trial, constraints: list[str]) -> Cell:
     """The bad environment with the constraints, and as little else changed as they allow."""
     cell, lock = after.cell, after.ran_in
     if not cell.as_of:  # a saved environment, whose pins become preferences
-        cell = replace(cell, requirements=tuple(lock.versions), preferences=lock.constraints)
+        cell = replace(cell, requirements=tuple(lock.versions), preferences=lock.pinned)
     return replace(
         cell,
         label=f"{cell.label} with {', '.join(constraints)}",

@@ -27,6 +27,12 @@ def _check_requirement(value: str) -> str:
         raise ValueError("write a requirement as pip takes it, such as numpy<2") from None
 
 
+def _check_pin(value: str) -> str:
+    if not re.fullmatch(r"[\w.-]+==[\w.!+]+", value):
+        raise ValueError("write a name and its version, such as numpy==1.26.4")
+    return value
+
+
 def _check_name(value: str) -> str:
     try:
         return canonicalize_name(value, validate=True)
@@ -125,6 +131,7 @@ Pattern = Annotated[str, AfterValidator(_check_pattern)]
 Axes = Annotated[dict[str, list[Text]], BeforeValidator(_parse_axes)]
 Name = Annotated[str, AfterValidator(_check_name)]
 Names = Annotated[list[Name], BeforeValidator(_listed)]
+Pins = Annotated[list[Annotated[str, AfterValidator(_check_pin)]], BeforeValidator(_listed)]
 Range = Annotated[str, AfterValidator(_check_range)]
 Variable = Annotated[str, AfterValidator(_check_variable)]
 Globs = Annotated[list[str], BeforeValidator(_listed)]

@@ -48,8 +48,9 @@ class Lock(Record):
         return [pin.wheel for pin in self.pins.values() if pin.wheel]
 
     @property
-    def constraints(self) -> tuple[str, ...]:
-        return tuple(f"{name}=={version}" for name, version in self.versions.items())
+    def pinned(self) -> tuple[str, ...]:
+        """As "name==version". A direct reference has no version to give."""
+        return tuple(f"{name}=={pin.version}" for name, pin in self.pins.items() if not pin.url)
 
     def changes_to(self, other: "Lock") -> Changes:
         ours, theirs = self.versions, other.versions

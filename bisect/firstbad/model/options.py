@@ -24,6 +24,7 @@ from firstbad.model.checks import (
     Name,
     Names,
     Pattern,
+    Pins,
     Python,
     Range,
     Requirements,
@@ -122,6 +123,14 @@ class Allowance(Strict):
     process_limit: Annotated[int, Field(ge=1)] = 512
 
 
+class Steering(Strict):
+    """What repairs and cross-checks do to a cell, so that `run` can be asked for the very same one."""
+
+    constraint: Requirements = []
+    prefer: Pins = []
+    only_binary: Names = []
+
+
 class Effort(Strict):
     """How much of the work a command does."""
 
@@ -142,7 +151,7 @@ class HostOptions(Strict):
     cache_limit: Size | None = None
 
 
-class Options(HostOptions, Effort, Allowance, Origins, Settings):
+class Options(HostOptions, Effort, Steering, Allowance, Origins, Settings):
     """Every option, as the command line and the API take them. The engine gets only their parts."""
 
     def part(self, kind: type[Table]) -> Table:
