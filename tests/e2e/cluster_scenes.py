@@ -75,7 +75,7 @@ class Cluster:
 
     def _runs_a_repro(self, name):
         with suppress(psutil.NoSuchProcess):
-            return any("_firstbad_probe" in " ".join(each.cmdline()) for each in self.nodes[name].children(True))
+            return any("_firstbad_harness" in " ".join(each.cmdline()) for each in self.nodes[name].children(True))
 
 
 def environments(cache):

@@ -9,7 +9,7 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 from firstbad import issues
-from firstbad.issues import Report
+from firstbad.issues.reader import BugReport
 from firstbad.judging import signatures
 from firstbad.model.errors import InputError
 from firstbad.model.findings import ImportFinding
@@ -53,7 +53,7 @@ def _without_index_secrets(code: str) -> str:
     return re.sub(r"https?://[^\s'\"]+/simple\b", lambda found: redact(found[0]), code)
 
 
-def _package(report: Report, repro: Repro | None, signature: Signature | None, profiles: Profiles) -> str | None:
+def _package(report: BugReport, repro: Repro | None, signature: Signature | None, profiles: Profiles) -> str | None:
     project = report.distribution
     if project and (not repro or project in (*repro.own, *report.versions)):
         return project
@@ -64,7 +64,7 @@ def _package(report: Report, repro: Repro | None, signature: Signature | None, p
     return next((name for name in raised_in if name in stated), stated[0] if len(stated) == 1 else None)
 
 
-def _with_settings(repro: Repro, report: Report, finding: ImportFinding) -> str:
+def _with_settings(repro: Repro, report: BugReport, finding: ImportFinding) -> str:
     package, settings = finding.package, dict[str, Any](format=1)
     settings |= {"package": package} if package else {}
     if version := report.versions.get(package or ""):

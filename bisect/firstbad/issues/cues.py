@@ -28,10 +28,12 @@ def senses(text: str) -> list[Sense]:
 
 
 def sense(text: str) -> Sense | None:
-    """What `text` says as a whole. One word of failure outweighs the rest, unless it is denied or cured."""
+    """What `text` says as a whole. One word of failure outweighs the rest, unless it is denied or taken back."""
     found = senses(text)
     if found and [*_CUE.finditer(text)][-1].lastgroup == "spared":
         return "good"
     if re.search(r"\b(?:downgrad|revert|pinning)\w*.{0,60}\b(?:fix|solv|resolv|avoid)", text, re.I):
         return "bad" if re.search(rf"{_NOT} (?:fix|solv|resolv)", text, re.I) else "good"
-    return "bad" if "bad" in found else "good" if found else None
+    if not found:
+        return None
+    return "bad" if "bad" in found else "good"

@@ -13,7 +13,7 @@ _END_LINES = 10_000
 
 
 @dataclass(frozen=True)
-class Report:
+class BugReport:
     title: str
     project: str | None
     """The repository's name, where the report shows one."""
@@ -35,7 +35,7 @@ class Report:
     """The whole chain in Python's layout, or just the error's line where the report has no more."""
 
 
-def parse(text: str, profiles: Profiles) -> Report:
+def parse(text: str, profiles: Profiles) -> BugReport:
     if len(text) > SIZE_LIMIT:
         raise too_large()
     text, notes = _shorten(_clean(unpack_json(text)))
@@ -49,7 +49,7 @@ def parse(text: str, profiles: Profiles) -> Report:
         notes += needs.of_script(choice.script)
     if not traceback:
         notes += needs.of_silence(text, choice.script)
-    return Report(
+    return BugReport(
         title=page.title,
         project=page.project,
         distribution=vocabulary.distribution(page.project) if page.project else None,

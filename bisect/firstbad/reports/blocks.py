@@ -8,7 +8,7 @@ Tone = Literal["", "good", "bad", "unknown", "fixed", "muted"]
 
 
 @dataclass(frozen=True, slots=True)
-class Cell:
+class TableCell:
     text: str
     tone: Tone = ""  # only ever repeats what `text` says
     code: bool = False
@@ -19,7 +19,7 @@ class Cell:
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    cells: Sequence[Cell]
+    cells: Sequence[TableCell]
     key: bool = False  # the last to go when the table is cut
 
 
@@ -42,7 +42,7 @@ class Bullets:
 
 @dataclass(frozen=True)
 class Facts:
-    items: Sequence[tuple[str, Cell]]
+    items: Sequence[tuple[str, TableCell]]
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Stop:
     label: str
     date: str = ""
     edge: str = ""
-    verdict: Cell | None = None  # None for builds that were not run
+    verdict: TableCell | None = None  # None for builds that were not run
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Section:
 @dataclass(frozen=True)
 class Report:
     title: str
-    status: Cell
+    status: TableCell
     summary: str
     sections: Sequence[Section]
     footer: str
@@ -97,7 +97,7 @@ def bullets(items: Sequence[str]) -> Bullets | None:
     return Bullets(items) if items else None
 
 
-def facts(*items: tuple[str, Cell | str | None]) -> Facts | None:
+def facts(*items: tuple[str, TableCell | str | None]) -> Facts | None:
     cells = [(label, _cell(value)) for label, value in items]
     filled = [(label, cell) for label, cell in cells if cell.text]
     return Facts(filled) if filled else None
@@ -113,7 +113,7 @@ def code(
     return Code(text, kind, caption, detail) if text.strip() else None
 
 
-def row(*cells: Cell | str | None, key: bool = False) -> Row:
+def row(*cells: TableCell | str | None, key: bool = False) -> Row:
     return Row([_cell(cell) for cell in cells], key)
 
 
@@ -127,5 +127,5 @@ def table(headers: Sequence[str], rows: Iterable[Row]) -> Table | None:
     return Table([headers[column] for column in used], narrowed)
 
 
-def _cell(value: Cell | str | None) -> Cell:
-    return value if isinstance(value, Cell) else Cell(value or "")
+def _cell(value: TableCell | str | None) -> TableCell:
+    return value if isinstance(value, TableCell) else TableCell(value or "")

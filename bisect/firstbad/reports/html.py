@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from firstbad.model.findings import Finding
 from firstbad.reports import evidence
-from firstbad.reports.blocks import Block, Cell, Facts, Report, Table, Timeline, section
+from firstbad.reports.blocks import Block, Facts, Report, Table, TableCell, Timeline, section
 from firstbad.reports.layout import lay_out
 from firstbad.reports.layout.parts import runs_table
 from firstbad.reports.text import one_line, printable
@@ -69,7 +69,7 @@ def _with_other_runs(report: Report, finding: Finding) -> Report:
     return replace(report, sections=[*report.sections, section("Other runs", others)]) if others else report
 
 
-def _cells(block: Block) -> list[Cell]:
+def _cells(block: Block) -> list[TableCell]:
     match block:
         case Table():
             return [cell for row in block.rows for cell in row.cells]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tabulate import tabulate
 
 from firstbad.model.findings import Finding
-from firstbad.reports.blocks import Block, Bullets, Cell, Code, Facts, Report, Section, Table
+from firstbad.reports.blocks import Block, Bullets, Code, Facts, Report, Section, Table, TableCell
 from firstbad.reports.layout import lay_out
 from firstbad.reports.text import count, excerpt, one_line
 
@@ -87,7 +87,7 @@ class _Writer:
     def table(self, block: Table) -> str:
         rows = [block.rows[index].cells for index in block.kept(self.rows)]
         body = [[_in_table(cell) for cell in cells] for cells in rows]
-        headers = [_in_table(Cell(header)) for header in block.headers]
+        headers = [_in_table(TableCell(header)) for header in block.headers]
         text = tabulate(body, headers, tablefmt="github", disable_numparse=True)
         return text + _cut(len(block.rows) - len(rows), "row")
 
@@ -98,11 +98,11 @@ def _cut(number: int, noun: str) -> str:
     return f"\n\n_{count(number, 'more ' + noun)} cut to fit. The HTML and JSON reports have them all._"
 
 
-def _in_table(cell: Cell) -> str:
+def _in_table(cell: TableCell) -> str:
     return _cell(cell, 100 if cell.clip else 300).replace("|", "\\|")
 
 
-def _cell(cell: Cell, limit: int) -> str:
+def _cell(cell: TableCell, limit: int) -> str:
     text = _code_span(one_line(cell.text, limit)) if cell.code else _plain(cell.text, limit)
     return f"**{text}**" if text and cell.tone == "bad" else text
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from tabulate import tabulate
 
 from firstbad.model.findings import Finding
-from firstbad.reports.blocks import Block, Bullets, Cell, Code, Facts, Section, Table
+from firstbad.reports.blocks import Block, Bullets, Code, Facts, Section, Table, TableCell
 from firstbad.reports.layout import lay_out
 from firstbad.reports.text import count, excerpt, one_line, printable
 
@@ -62,7 +62,7 @@ class _Screen:
 
     def table(self, block: Table) -> str:
         rows = [block.rows[index].cells for index in block.kept(_ROWS)]
-        headers = [Cell(header) for header in block.headers]
+        headers = [TableCell(header) for header in block.headers]
         widths = _fit([headers, *rows], self.width)
         body = [[self.cell(*pair) for pair in zip(cells, widths, strict=True)] for cells in rows]
         # tabulate pads each header by two, which `_fit` has allowed for.
@@ -70,7 +70,7 @@ class _Screen:
         text = tabulate(body, titles, tablefmt="simple", disable_numparse=True)
         return "\n".join([text, *self.more(len(block.rows) - len(rows), "row")])
 
-    def cell(self, cell: Cell, width: int) -> str:
+    def cell(self, cell: TableCell, width: int) -> str:
         text = one_line(cell.text, width if cell.clip else _CELL)
         return self.paint("\n".join(textwrap.wrap(text, width, break_on_hyphens=False)), cell.tone)
 
@@ -95,7 +95,7 @@ class _Screen:
         return "\n".join(f"\x1b[{_STYLES[style]}m{line}\x1b[0m" for line in text.split("\n"))
 
 
-def _fit(rows: Sequence[Sequence[Cell]], room: int) -> list[int]:
+def _fit(rows: Sequence[Sequence[TableCell]], room: int) -> list[int]:
     """Column widths for `rows`, headers first. The widest column gives way until the table fits."""
     widths = [
         max(len(one_line(header.text, _CELL)) + 2, 3, *(len(one_line(cell.text, _CELL)) for cell in cells))

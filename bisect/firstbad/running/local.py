@@ -150,7 +150,7 @@ class LocalExecutor:
             yield (
                 workspace,
                 Command(
-                    [str(environment.python), str(workspace.probe)],
+                    [str(environment.python), str(workspace.harness)],
                     View(
                         scratch,
                         [environment.path, prefix],

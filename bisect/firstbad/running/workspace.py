@@ -19,9 +19,9 @@ from firstbad.model.record import Record
 from firstbad.running.job import Job
 
 INSIDE = Path(__file__).with_name("inside")
-# The probe's folder is on the script's import path, so its modules get names that no script would use.
-_PROBE_FILES = {
-    "probe.py": "_firstbad_probe.py",
+# The harness lies on the script's import path, so its modules get names that no script would use.
+_HARNESS_FILES = {
+    "harness.py": "_firstbad_harness.py",
     "seeding.py": "_firstbad_seeding.py",
     "values.py": "_firstbad_values.py",
     "sitecustomize.py": "sitecustomize.py",
@@ -32,7 +32,7 @@ _LARGEST_RESULT = 64 * 2**20
 
 
 class Result(Record):
-    """What the probe wrote."""
+    """What the harness wrote."""
 
     raised: Raised | None = None
     traceback: str = ""
@@ -46,9 +46,9 @@ class Workspace:
         self.job = job
         self.inside = inside
         self.folder = inside / "work"
-        self.probe = inside / ".firstbad" / _PROBE_FILES["probe.py"]
+        self.harness = inside / ".firstbad" / _HARNESS_FILES["harness.py"]
         self._scratch = scratch
-        self._probe_folder = scratch / ".firstbad"
+        self._harness_folder = scratch / ".firstbad"
         own = {inside / name: f"<run>/{name}" for name in ("work", "home", ".firstbad")}
         self._placeholders = sorted((placeholders | own).items(), key=lambda item: -len(str(item[0])))
 
@@ -64,7 +64,7 @@ class Workspace:
         files = {
             **{f"work/{name}": data for name, data in job.script.files.items()},
             **{f"home/{name}": text.encode() for name, text in job.home_files.items()},
-            **{f".firstbad/{name}": (INSIDE / ours).read_bytes() for ours, name in _PROBE_FILES.items()},
+            **{f".firstbad/{name}": (INSIDE / ours).read_bytes() for ours, name in _HARNESS_FILES.items()},
             **({".firstbad/executed": b""} if job.trace else {}),
             "work/repro.py": job.script.text.encode(),
             ".firstbad/job.json": json.dumps(plan).encode(),
@@ -91,7 +91,7 @@ class Workspace:
             "TZ": "UTC",
             "PYTHONUNBUFFERED": "1",
             "PYTHONDONTWRITEBYTECODE": "1",
-            "PYTHONPATH": str(self.probe.parent),
+            "PYTHONPATH": str(self.harness.parent),
         }
         return (
             passed | fixed | ({} if job.settings.seed is None else {"PYTHONHASHSEED": str(job.settings.seed)}) | job.env
@@ -138,10 +138,10 @@ class Workspace:
 
     @contextmanager
     def _open(self, name: str) -> Iterator[BufferedReader | None]:
-        """A plain file of the probe's. A link could point at the user's files, and a pipe would block."""
-        path = self._probe_folder / name
+        """A plain file of the harness's. A link could point at the user's files, and a pipe would block."""
+        path = self._harness_folder / name
         try:
-            plain = not self._probe_folder.is_symlink() and stat.S_ISREG(path.lstat().st_mode)
+            plain = not self._harness_folder.is_symlink() and stat.S_ISREG(path.lstat().st_mode)
             file = path.open("rb") if plain else None
         except OSError:
             file = None

@@ -1,7 +1,7 @@
 """Lays a finding out as blocks, once for every format."""
 
 from firstbad.model import findings
-from firstbad.reports.blocks import Cell, Report, Section, bullets, code, section
+from firstbad.reports.blocks import Report, Section, TableCell, bullets, code, section
 from firstbad.reports.layout import bisection, matrix, pairs, qualification, single
 from firstbad.reports.layout.parts import runs_table
 from firstbad.reports.text import count
@@ -45,19 +45,19 @@ def _body(finding: findings.Finding, width: int) -> list[Section]:
     return [section("Runs", runs_table(finding))]
 
 
-def _status(finding: findings.Finding) -> Cell:
+def _status(finding: findings.Finding) -> TableCell:
     """The answer in a word or two."""
     match finding:
         case findings.ConfirmFinding(status=status) if finding.exit_status > 1:
-            return Cell(status.replace("-", " ").capitalize(), "unknown")
+            return TableCell(status.replace("-", " ").capitalize(), "unknown")
         case _ if finding.exit_status > 1:
-            return Cell("No answer", "unknown")
+            return TableCell("No answer", "unknown")
         case findings.BisectFinding(first_fixed=str()):
-            return Cell("Fix found", "fixed")
+            return TableCell("Fix found", "fixed")
         case findings.BisectFinding(first_bad=str()):
-            return Cell("Break found", "bad")
+            return TableCell("Break found", "bad")
         case findings.MatrixFinding(cells=cells) if failing := sum(cell.group is not None for cell in cells):
-            return Cell(f"{failing:,} of {count(len(cells), 'cell')} failed", "bad")
+            return TableCell(f"{failing:,} of {count(len(cells), 'cell')} failed", "bad")
     words = {
         "confirm": ("Fixed", "Not fixed"),
         "diff": ("Same", "Different"),
@@ -65,8 +65,8 @@ def _status(finding: findings.Finding) -> Cell:
         "run": ("Good", "Bad"),
     }.get(finding.command)
     if words is None:
-        return Cell("Failed", "bad") if finding.exit_status else Cell("Answered")
-    return Cell(words[1], "bad") if finding.exit_status else Cell(words[0], "good")
+        return TableCell("Failed", "bad") if finding.exit_status else TableCell("Answered")
+    return TableCell(words[1], "bad") if finding.exit_status else TableCell(words[0], "good")
 
 
 def _footer(finding: findings.Finding) -> str:

@@ -3,7 +3,7 @@
 from itertools import groupby
 
 from firstbad.model.findings import BisectFinding, Effect, Run, Stage, Step
-from firstbad.reports.blocks import Cell, Row, Section, Stop, Timeline, code, facts, row, section, table
+from firstbad.reports.blocks import Row, Section, Stop, TableCell, Timeline, code, facts, row, section, table
 from firstbad.reports.layout import parts
 from firstbad.reports.text import count
 
@@ -114,7 +114,7 @@ def _bug(finding: BisectFinding) -> Section:
         "The bug",
         facts(
             ("Failure", parts.signature_cell(finding.signature)),
-            ("Raised at", Cell(where, code=True)),
+            ("Raised at", TableCell(where, code=True)),
             ("Chosen as", finding.bug),
             ("Untested", parts.listed(finding.untested)),
             ("Backported to", parts.listed(finding.backports)),
@@ -173,7 +173,7 @@ def _effect(effect: Effect) -> str:
 def _suspects(finding: BisectFinding, edge: str) -> Section:
     suspects = [suspect for suspect in finding.suspects if suspect.edge == edge]
     top = suspects[:_TOP_SUSPECTS]
-    rows = (row(Cell(each.file, code=True), Cell(each.function, code=True), each.reason) for each in top)
+    rows = (row(TableCell(each.file, code=True), TableCell(each.function, code=True), each.reason) for each in top)
     return section(
         f"Suspects for the {edge}" + (f" (top {len(top)} of {len(suspects):,})" if suspects != top else ""),
         table(["File", "Function", "Why"], rows),

@@ -3,11 +3,11 @@
 from collections import Counter, defaultdict
 
 from firstbad.model.findings import MatrixCell, MatrixFinding
-from firstbad.reports.blocks import Cell, Facts, Row, Section, Table, Tone, facts, row, section, table
+from firstbad.reports.blocks import Facts, Row, Section, Table, TableCell, Tone, facts, row, section, table
 from firstbad.reports.layout import parts
 from firstbad.reports.text import count, size
 
-_NOT_RUN = Cell("not run", "muted")
+_NOT_RUN = TableCell("not run", "muted")
 _GUTTER = 4  # what a table adds to each column, at most
 
 
@@ -34,7 +34,7 @@ def _grid(finding: MatrixFinding, width: int) -> Table | None:
 
 def _last_axis_across(finding: MatrixFinding) -> Table:
     *down, across = finding.axes
-    lines: dict[tuple[str, ...], dict[str, Cell]] = defaultdict(dict)
+    lines: dict[tuple[str, ...], dict[str, TableCell]] = defaultdict(dict)
     for cell in finding.cells:
         labels = tuple(cell.axes.get(name, "") for name in down)
         lines[labels][cell.axes.get(across, "")] = _result(finding, cell)
@@ -43,7 +43,7 @@ def _last_axis_across(finding: MatrixFinding) -> Table:
     return Table([*down, *(f"{across}={parts.short(value)}" for value in columns)], rows, grid=True)
 
 
-def _row(labels: list[str], results: list[Cell]) -> Row:
+def _row(labels: list[str], results: list[TableCell]) -> Row:
     return row(*map(parts.short, labels), *results, key=any(cell.tone == "bad" for cell in results))
 
 
@@ -54,11 +54,11 @@ def _width(grid: Table) -> int:
     )
 
 
-def _result(finding: MatrixFinding, cell: MatrixCell) -> Cell:
+def _result(finding: MatrixFinding, cell: MatrixCell) -> TableCell:
     runs = parts.evidence(finding, cell.run)
     text = cell.status if cell.group is None else f"{cell.status} {parts.letter(cell.group)}"
     signature = finding.runs[runs[0]].signature if runs else None
-    return Cell(text, _tone(cell), runs=runs, hint=str(signature or cell.reason))
+    return TableCell(text, _tone(cell), runs=runs, hint=str(signature or cell.reason))
 
 
 def _tone(cell: MatrixCell) -> Tone:
@@ -74,7 +74,7 @@ def _legend(finding: MatrixFinding) -> Table | None:
     examples = {cell.group: cell.run for cell in reversed(finding.cells)}
     rows = (
         row(
-            Cell(
+            TableCell(
                 parts.letter(group),
                 "unknown" if group else "bad",
                 runs=parts.evidence(finding, examples.get(group)),

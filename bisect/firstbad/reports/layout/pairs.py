@@ -1,7 +1,7 @@
 """The layouts of findings that compare two sides: diff, confirm and drift."""
 
 from firstbad.model.findings import ConfirmFinding, DiffFinding, DriftFinding, Run
-from firstbad.reports.blocks import Cell, Section, Table, bullets, code, facts, row, section, table
+from firstbad.reports.blocks import Section, Table, TableCell, bullets, code, facts, row, section, table
 from firstbad.reports.layout import parts
 
 
@@ -18,21 +18,21 @@ def diff_sections(finding: DiffFinding) -> list[Section]:
 def _side_by_side(runs: list[Run], sides: list[str]) -> Table | None:
     if not runs:
         return None
-    outcomes = [Cell(run.outcome, parts.outcome_tone(run.outcome), runs=(n,)) for n, run in enumerate(runs)]
+    outcomes = [TableCell(run.outcome, parts.outcome_tone(run.outcome), runs=(n,)) for n, run in enumerate(runs)]
     rows = [row("Outcome", *outcomes), row("Python", *(run.python for run in runs))]
     if any(run.signature for run in runs):
         rows.append(row("Failure", *(parts.signature_cell(run.signature) for run in runs)))
     if any(run.reason for run in runs):
         rows.append(row("Reason", *(run.reason for run in runs)))
     for name in dict.fromkeys(name for run in runs for name in run.values):
-        rows.append(row(Cell(name, code=True), *(_value(run, name) for run in runs)))
+        rows.append(row(TableCell(name, code=True), *(_value(run, name) for run in runs)))
     return table(["Side", *map(parts.short, sides[: len(runs)])], rows)
 
 
-def _value(run: Run, name: str) -> Cell:
+def _value(run: Run, name: str) -> TableCell:
     if name not in run.values:
-        return Cell("not set")
-    return Cell(parts.watched(run.values[name]), code=True, clip=True)
+        return TableCell("not set")
+    return TableCell(parts.watched(run.values[name]), code=True, clip=True)
 
 
 def confirm_sections(finding: ConfirmFinding) -> list[Section]:

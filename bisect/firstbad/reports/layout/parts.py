@@ -9,7 +9,7 @@ from pydantic import JsonValue
 
 from firstbad.model.findings import Cause, Difference, Finding, Run, Verdict
 from firstbad.model.signature import Signature
-from firstbad.reports.blocks import Block, Cell, Code, Table, Tone, bullets, code, facts, row, table
+from firstbad.reports.blocks import Block, Code, Table, TableCell, Tone, bullets, code, facts, row, table
 from firstbad.reports.text import count
 
 _HASH = re.compile(r"\b([0-9a-f]{12})[0-9a-f]{28}\b")
@@ -50,21 +50,21 @@ def outcome_tone(outcome: str) -> Tone:
     return _TONES.get(outcome, "unknown")
 
 
-def verdict_cell(verdict: Verdict, runs: tuple[int, ...]) -> Cell:
-    return Cell(verdict, verdict, runs=runs)
+def verdict_cell(verdict: Verdict, runs: tuple[int, ...]) -> TableCell:
+    return TableCell(verdict, verdict, runs=runs)
 
 
-def signature_cell(signature: Signature | None, runs: tuple[int, ...] = ()) -> Cell:
-    return Cell(str(signature or ""), code=True, runs=runs)
+def signature_cell(signature: Signature | None, runs: tuple[int, ...] = ()) -> TableCell:
+    return TableCell(str(signature or ""), code=True, runs=runs)
 
 
-def failure_cell(run: Run) -> Cell:
+def failure_cell(run: Run) -> TableCell:
     """What went wrong in `run`, in short."""
     if run.signature:
-        return Cell(str(run.signature), code=True, clip=True)
+        return TableCell(str(run.signature), code=True, clip=True)
     if run.outcome == "pass":
-        return Cell("")
-    return Cell(f"{run.outcome}: {run.reason}" if run.reason else run.outcome, clip=True)
+        return TableCell("")
+    return TableCell(f"{run.outcome}: {run.reason}" if run.reason else run.outcome, clip=True)
 
 
 def output(run: Run, caption: str = "", *, detail: bool = False) -> Code | None:
@@ -109,9 +109,9 @@ def differences_blocks(differences: Sequence[Difference], left: str, right: str)
     """A table, then a block for each difference that has a diff of several lines."""
     rows = (
         row(
-            Cell(each.name, code=True),
-            Cell(each.left, code=True, clip=_has_diff(each)),
-            Cell(each.right, code=True, clip=_has_diff(each)),
+            TableCell(each.name, code=True),
+            TableCell(each.left, code=True, clip=_has_diff(each)),
+            TableCell(each.right, code=True, clip=_has_diff(each)),
             "" if each.shape is None else str(tuple(each.shape)),
             each.dtype,
             "" if each.max_error is None else f"{each.max_error:.3g}",

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from firstbad.model.findings import Entry, QualifyFinding
-from firstbad.reports.blocks import Block, Cell, Section, Table, Tone, facts, row, section, table
+from firstbad.reports.blocks import Block, Section, Table, TableCell, Tone, facts, row, section, table
 from firstbad.reports.layout import parts
 
 # The finding's key -> the heading of its list, and the word and tone of each entry.
@@ -42,7 +42,7 @@ def word(kind: str, entry: Entry) -> str:
 def _totals(finding: QualifyFinding) -> Section:
     title = f"Baseline {finding.package} {finding.baseline}, candidate {finding.candidate}"
     sizes = [(len(getattr(finding, kind)), tone) for kind, (_, _, tone) in _KINDS.items()]
-    totals = row(*(Cell(f"{size:,}", tone if size else "") for size, tone in sizes))
+    totals = row(*(TableCell(f"{size:,}", tone if size else "") for size, tone in sizes))
     return section(
         parts.short(title),
         table([heading for heading, _, _ in _KINDS.values()], [totals]),
@@ -50,9 +50,9 @@ def _totals(finding: QualifyFinding) -> Section:
     )
 
 
-def _result(finding: QualifyFinding, kind: str, entry: Entry) -> Cell:
+def _result(finding: QualifyFinding, kind: str, entry: Entry) -> TableCell:
     runs = parts.evidence(finding, entry.candidate, entry.baseline)
-    return Cell(word(kind, entry), _KINDS[kind][2], runs=runs, hint=str(entry.signature or entry.reason))
+    return TableCell(word(kind, entry), _KINDS[kind][2], runs=runs, hint=str(entry.signature or entry.reason))
 
 
 def _regressions(finding: QualifyFinding) -> list[Block | None]:
@@ -104,7 +104,7 @@ def _list(finding: QualifyFinding, kind: str) -> Table | None:
 
 
 def _heat_map(finding: QualifyFinding) -> Table | None:
-    lines: dict[str, dict[str, Cell]] = defaultdict(dict)
+    lines: dict[str, dict[str, TableCell]] = defaultdict(dict)
     places: dict[str, list[int]] = {}
     for kind, entry in entries(finding):
         column = parts.assignments(entry.axes) or "Result"
@@ -114,7 +114,7 @@ def _heat_map(finding: QualifyFinding) -> Table | None:
     rows = [
         row(
             repro,
-            *(line.get(column, Cell("not run", "muted")) for column in columns),
+            *(line.get(column, TableCell("not run", "muted")) for column in columns),
             key=any(cell.tone == "bad" for cell in line.values()),
         )
         for repro, line in sorted(lines.items())

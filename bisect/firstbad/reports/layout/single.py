@@ -1,7 +1,7 @@
 """The layouts of findings about one thing: a run, or an imported bug report."""
 
 from firstbad.model.findings import ImportFinding, Run, RunFinding
-from firstbad.reports.blocks import Cell, Facts, Section, bullets, code, facts, row, section, table
+from firstbad.reports.blocks import Facts, Section, TableCell, bullets, code, facts, row, section, table
 from firstbad.reports.layout import parts
 from firstbad.reports.text import size
 
@@ -11,7 +11,7 @@ def run_sections(finding: RunFinding) -> list[Section]:
         return []
     index = max(range(len(finding.runs)), key=lambda n: (finding.runs[n].purpose == "test", n))
     run = finding.runs[index]
-    values = (row(name, Cell(parts.watched(value), code=True)) for name, value in run.values.items())
+    values = (row(name, TableCell(parts.watched(value), code=True)) for name, value in run.values.items())
     return [
         section(f"{finding.package} {parts.short(run.build)}", run_facts(run, (index,))),
         section("Watched values", table(["Name", "Value"], values)),
@@ -22,7 +22,7 @@ def run_sections(finding: RunFinding) -> list[Section]:
 def run_facts(run: Run, link: tuple[int, ...] = ()) -> Facts | None:
     took = f"{run.seconds:,.1f} s" + (f", {size(run.peak_memory)} at peak" if run.peak_memory else "")
     return facts(
-        ("Outcome", Cell(run.outcome, parts.outcome_tone(run.outcome), runs=link)),
+        ("Outcome", TableCell(run.outcome, parts.outcome_tone(run.outcome), runs=link)),
         ("Verdict", run.verdict),
         ("Failure", parts.signature_cell(run.signature)),
         ("Reason", run.reason),
@@ -42,7 +42,7 @@ def import_sections(finding: ImportFinding) -> list[Section]:
                 ("Package", finding.package),
                 ("Python", finding.python),
                 ("Failure", parts.signature_cell(finding.signature)),
-                ("Script", Cell(finding.script or "", code=True)),
+                ("Script", TableCell(finding.script or "", code=True)),
             ),
             table(["Package", "Version"], (row(*pin) for pin in finding.versions.items())),
         ),
