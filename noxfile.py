@@ -46,7 +46,8 @@ def environment(session: nox.Session, group: str | None = None, *extras: str) ->
 
 def add_command(name: str) -> None:
     def command(session: nox.Session) -> None:
-        program = environment(session, None, *(["cluster"] * any("--cluster" in each for each in session.posargs)))
+        extras = ["cluster"] if any("--cluster" in each for each in session.posargs) else []
+        program = environment(session, None, *extras)
         os.chdir(session.invoked_from)
         # nox would turn every exit status into 0 or 1, so the command takes its place.
         os.execv(program / "firstbad", ["firstbad", *([] if name == "firstbad" else [name]), *session.posargs])

@@ -45,17 +45,26 @@ __all__ = [
 
 # Loaded on first use, so that `firstbad --help` and `nox -l` need not wait for them.
 _HOMES = {
-    **dict.fromkeys(("FirstbadError", "InputError", "MachineError"), "model.errors"),
     "Event": "model.events",
     "Finding": "model.findings",
+    "FirstbadError": "model.errors",
+    "InputError": "model.errors",
+    "MachineError": "model.errors",
     "Options": "model.options",
-    "render": "reports.formats",
-    "load": "reports.saved",
+    "bisect": "commands.bisect",
+    "confirm": "commands.confirm",
+    "diff": "commands.diff",
+    "drift": "commands.drift",
     "import_report": "commands.importing",
+    "load": "reports.saved",
+    "matrix": "commands.matrix",
+    "qualify": "commands.qualify",
+    "render": "reports.formats",
+    "run": "commands.run",
 }
 
 
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module 'firstbad' has no attribute {name!r}")
-    return getattr(import_module(f"firstbad.{_HOMES.get(name, f'commands.{name}')}"), name)
+    return getattr(import_module(f"firstbad.{_HOMES[name]}"), name)

@@ -81,11 +81,11 @@ def _check_destinations(arguments: Arguments) -> None:
     for key in ("results", "markdown", "html", "junit"):
         if key in arguments:
             path = Path(arguments[key])
+            kind = "folder" if key == "results" else "file"
             nearest = next(each for each in (path, *path.resolve().parents) if each.exists())
-            if nearest.is_dir() == (nearest == path and key != "results"):
-                raise InputError(
-                    f"Cannot write to {path}.", f"Give --{key} a {'folder' if key == 'results' else 'file'}."
-                )
+            must_be_folder = nearest != path or kind == "folder"
+            if nearest.is_dir() != must_be_folder:
+                raise InputError(f"Cannot write to {path}.", f"Give --{key} a {kind}.")
 
 
 def _deliver(finding: Finding, arguments: Arguments, options: Options) -> None:

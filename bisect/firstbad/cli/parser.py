@@ -80,8 +80,9 @@ _OUTPUT: Flags = [
     ("--html", "FILE", "write the report as one HTML file"),
     ("--junit", "FILE", "write the report as JUnit XML"),
 ]
+_WATCH_NAME = ("--watch", "NAME...", "compare this global of the script")
 _WATCH: Flags = [
-    ("--watch", "NAME...", "compare this global of the script"),
+    _WATCH_NAME,
     ("--rtol", "X", "relative tolerance (default: 1e-5 for floats)"),
     ("--atol", "X", "absolute tolerance (default: 1e-8 for floats)"),
 ]
@@ -117,13 +118,13 @@ _OWN: dict[str, Flags] = {
         ("--no-hints", "", "choose probes by plain halving"),
         *_WATCH,
     ],
-    "run": [_ON, ("--bad", "BUILD", "count only the bug that this build shows"), _GOOD_OUTPUT, _WATCH[0], *_STEERING],
+    "run": [_ON, ("--bad", "BUILD", "count only the bug that this build shows"), _GOOD_OUTPUT, _WATCH_NAME, *_STEERING],
     "shell": [_ON, ("-c", "COMMAND", "run this shell command instead"), *_STEERING],
     "matrix": [
         *_GRID,
         ("--cover", "full|pairwise", "every cell, or a covering set and what explains its failures"),
         ("--dry-run", "", "list the cells and downloads"),
-        _WATCH[0],
+        _WATCH_NAME,
     ],
     "diff": _WATCH,
     "confirm": [
@@ -183,19 +184,14 @@ def _groups(name: str) -> dict[str, Flags]:
     if name == "report":
         return {"output": _REPORT}
     if name == "import":
-        return {
-            "import": [
-                _REPRO[0],
-                _REPRO[3],
-                _SOURCES[0],
-                _SOURCES[4],
-                _CACHE[0],
-                ("--force", "", "overwrite the script"),
-            ],
-            "output": _OUTPUT,
-        }
+        shared = _only({"--package", "--with", "--index-url", "--profile", "--cache-dir"}, _REPRO + _SOURCES + _CACHE)
+        return {"import": [*shared, ("--force", "", "overwrite the script")], "output": _OUTPUT}
     groups = {name: _OWN[name], "the repro": _REPRO, "sources": _SOURCES, "the machine": _MACHINE}
     return groups if name == "shell" else groups | {"output": _OUTPUT}
+
+
+def _only(wanted: set[str], flags: Flags) -> Flags:
+    return [(flag, metavar, text) for flag, metavar, text in flags if flag in wanted]
 
 
 def _add_positionals(command: argparse.ArgumentParser, name: str) -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from firstbad.model.events import Event, Listener
 from firstbad.model.redaction import redact
-from firstbad.reports.text import one_line
+from firstbad.reports.text import count, one_line
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -18,8 +18,8 @@ def _safe(text: str) -> str:
     return one_line(redact(text), 400)
 
 
-def _left(count: int) -> str:
-    return f"about {count} run{'s' if count > 1 else ''} left" if count else ""
+def _left(runs: int) -> str:
+    return f"about {count(runs, 'run')} left" if runs else ""
 
 
 class PlainLines:

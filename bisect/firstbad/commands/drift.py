@@ -92,8 +92,8 @@ def _explain(context: Context, finding: DriftFinding, search: Drift, before: Tri
         return None
     if before.outcome.failed:
         context.note(f"The script fails in {before.cell.label} too ({before.outcome}); that counts as good here.")
-    for trial in () if context.effort.quick else (before, after):
-        if search.is_flaky(trial, question):
+    for trial in (before, after):
+        if not context.effort.quick and search.is_flaky(trial, question):
             finding.summary = f"No cause can be named: the script is flaky in {trial.cell.label}."
             return question
     restoration = search.restore(before, after)

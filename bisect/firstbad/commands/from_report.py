@@ -66,7 +66,8 @@ def _package(report: BugReport, repro: Repro | None, signature: Signature | None
 
 def _with_settings(repro: Repro, report: BugReport, finding: ImportFinding) -> str:
     package, settings = finding.package, dict[str, Any](format=1)
-    settings |= {"package": package} if package else {}
+    if package:
+        settings["package"] = package
     if version := report.versions.get(package or ""):
         # A development version names no build, but it says where to look first.
         settings["reported" if Version(version).is_devrelease else "bad"] = version

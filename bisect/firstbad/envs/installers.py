@@ -85,7 +85,8 @@ class Installers:
         yield [uv, "venv", "--no-project", "--clear", str(path), "--python", str(interpreter.path)]
         if lock.pins:
             arguments = ["--no-deps", "--requirements", "lock.txt", "--python", str(path)]
-            arguments += ["--only-binary=:all:"] if self._wheels_only else []
+            if self._wheels_only:
+                arguments.append("--only-binary=:all:")
             yield [uv, "pip", "install", *arguments, *cutoff_options(lock.as_of, lock.exempt)]
 
     def _with_pip(self, lock: Lock, interpreter: Interpreter, path: Path) -> Iterator[list[str]]:
@@ -93,7 +94,8 @@ class Installers:
         pip = [str(path / "bin" / "python"), "-m", "pip"]
         if lock.pins:
             arguments = ["--no-deps", "--ignore-requires-python", "--requirement", "lock.txt"]
-            arguments += ["--only-binary=:all:"] if self._wheels_only else []
+            if self._wheels_only:
+                arguments.append("--only-binary=:all:")
             yield [*pip, "install", *arguments]
         if unasked := [name for name in _SEEDS if name not in lock.pins]:
             yield [*pip, "uninstall", "--yes", *unasked]

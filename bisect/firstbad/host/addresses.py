@@ -30,8 +30,8 @@ class Indexes:
         """`text` without these indexes' credentials, inside an address or on their own."""
         for parts in map(urlsplit, self.urls):
             secret = parts.password or parts.username or ""
-            for form in {secret, unquote(secret)} if len(secret) >= 6 else ():
-                text = text.replace(form, "****")
+            if len(secret) >= 6:  # a shorter one would blank out ordinary words
+                text = text.replace(secret, "****").replace(unquote(secret), "****")
         return redact(text)
 
 

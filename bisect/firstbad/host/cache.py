@@ -100,8 +100,9 @@ class Cache:
 
     def sweep(self) -> None:
         with self.unused("scratch") as idle:
-            for leftover in self._scratch.iterdir() if idle else ():
-                remove(leftover)
+            if idle:
+                for leftover in self._scratch.iterdir():
+                    remove(leftover)
 
     def free_bytes(self) -> int:
         return shutil.disk_usage(self.root).free

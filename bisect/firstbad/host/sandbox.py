@@ -111,14 +111,16 @@ def _bubblewrap(mounts: list[list[str]], network: bool) -> list[str]:
         "--unshare-ipc",
         "--as-pid-1",
     ]
-    argv += [] if network else ["--unshare-net", "--unshare-uts", "--hostname", "localhost"]
+    if not network:
+        argv += ["--unshare-net", "--unshare-uts", "--hostname", "localhost"]
     argv += ["--cap-drop", "ALL", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
     argv += ["--ro-bind", "/proc/sys", "/proc/sys"]
     for kind, source, target in mounts:
         argv += {"hide": ["--tmpfs"], "read": ["--ro-bind", source], "write": ["--bind", source]}[kind]
         argv.append(target)
     for kind, _, target in mounts:
-        argv += ["--remount-ro", target] if kind == "hide" else []
+        if kind == "hide":
+            argv += ["--remount-ro", target]
     return [*argv, "--chdir", "/", "--"]
 
 
@@ -137,7 +139,8 @@ def _unshare(network: bool) -> list[str]:
 @cache
 def _choose(wanted: str) -> str:
     """The best sandbox that works here. Containers and security policies often forbid what is installed."""
-    for kind in ("bubblewrap", "unshare", "none") if wanted == "auto" else (wanted,):
+    candidates = ["bubblewrap", "unshare", "none"] if wanted == "auto" else [wanted]
+    for kind in candidates:
         if kind == "none" or _works(kind):
             return kind
     raise MachineError(f"The {wanted} sandbox does not work on this machine.", "Leave out --sandbox.")

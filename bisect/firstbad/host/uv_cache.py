@@ -32,7 +32,8 @@ def configure(indexes: Indexes, scratch: Path, inside: Path) -> dict[str, str]:
         is_last = number == len(indexes.urls) - 1
         tables.append({"name": f"index{number}", "url": url, "default": is_last, "cache-control": _FOR_EVER})
         for key, value in (("USERNAME", parts.username), ("PASSWORD", parts.password)):
-            variables |= {f"UV_INDEX_INDEX{number}_{key}": unquote(value)} if value else {}
+            if value:
+                variables[f"UV_INDEX_INDEX{number}_{key}"] = unquote(value)
     (scratch / _CONFIG).write_text(tomli_w.dumps({"index": tables}))
     return variables
 

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from datetime import date
 from typing import TypeVar
 
 from packaging.specifiers import InvalidSpecifier
@@ -58,13 +59,10 @@ class Grid:
 
     def draft(self, repro: Repro, choice: Mapping[str, str], first: Sequence[Build] = ()) -> Cell:
         """The cell lives in the day of the package under test, or else of its newest build."""
-        subject = subject_of(repro, self._profiles)
-        builds = [self._builds[pair] for pair in choice.items() if pair in self._builds]
-        builds.sort(key=lambda build: (build.package != subject, -(build.world.toordinal() if build.world else 0)))
-        variables = {name[4:]: value for name, value in choice.items() if name.startswith("env.")}
+        variables = {name.removeprefix("env."): value for name, value in choice.items() if name.startswith("env.")}
         packages = {name: value for name, value in choice.items() if not name.startswith("env.") and name != "python"}
         cell = self._planner_of(repro).draft(
-            [*first, *builds],
+            [*first, *self._builds_of(choice, subject_of(repro, self._profiles))],
             label=", ".join([*map(str, first[:1]), *(f"{name} {value}" for name, value in choice.items())]),
             python=None if choice.get("python") == "era" else choice.get("python"),
             env=variables,
@@ -72,15 +70,16 @@ class Grid:
             axes=choice,
         )
         of_the_day = [name for name, value in packages.items() if value == "era"]
-        unpinned = [
-            re.sub(r"(?<=[\w\]])[<>=!~][^;]*", "", each) if _named(each) in of_the_day else each
-            for each in cell.requirements
-        ]
-        return replace(
-            cell,
-            requirements=(*unpinned, *(name for name in of_the_day if not repro.required(name))),
-            env=tuple((name, value) for name, value in cell.env if variables.get(name) != "absent"),
-        )
+        requirements = [_unpinned(each) if _named(each) in of_the_day else each for each in cell.requirements]
+        requirements += [name for name in of_the_day if not repro.required(name)]
+        env = [(name, value) for name, value in cell.env if variables.get(name) != "absent"]
+        return replace(cell, requirements=tuple(requirements), env=tuple(env))
+
+    def _builds_of(self, choice: Mapping[str, str], subject: str | None) -> list[Build]:
+        """That of the package under test, then the others from the newest on."""
+        builds = [self._builds[pair] for pair in choice.items() if pair in self._builds]
+        builds.sort(key=lambda build: build.world or date.min, reverse=True)
+        return sorted(builds, key=lambda build: build.package != subject)
 
     def _package(self, name: str) -> str:
         return self._profiles.package_of(name)
@@ -116,6 +115,10 @@ class Grid:
 
 def _named(requirement: str) -> str:
     return re.split(r"[^\w.-]", requirement, maxsplit=1)[0]
+
+
+def _unpinned(requirement: str) -> str:
+    return re.sub(r"(?<=[\w\]])[<>=!~][^;]*", "", requirement)
 
 
 def _python(value: str) -> str:

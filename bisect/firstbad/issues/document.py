@@ -103,7 +103,9 @@ def _blocks(text: str, post: int, depth: int = 0) -> Iterator[Block]:
     text = _GLUED_FENCE.sub(r"\1\n\2", text)
     lines = text.split("\n")
     done = 0
-    for token in _MARKDOWN.parse(text) if "```" in text or "~~~" in text else ():
+    may_have_fences = "```" in text or "~~~" in text
+    tokens = _MARKDOWN.parse(text) if may_have_fences else []
+    for token in tokens:
         if token.type == "fence" and token.map:
             prose = "\n".join(lines[done : token.map[0]])
             yield from _prose_blocks(prose, post, depth)

@@ -126,7 +126,9 @@ class Listing:
     def _pins(self, line: str, raw: str) -> list[Mention]:
         """`name==1.2` in a list or a command. In a sentence it is prose, and in code a comparison."""
         installed = line.startswith("Successfully installed") or ".whl" in line
-        pins = (_ARCHIVE if installed else _PIN).findall(line) if installed or "==" in line else []
+        if not installed and "==" not in line:
+            return []
+        pins = _ARCHIVE.findall(line) if installed else _PIN.findall(line)
         remark = _PIN.sub("", line).strip(" \"',|\\+-")
         is_list = not remark or remark.startswith((";", "#", "--hash"))
         if not pins or not (is_list or installed or _INSTALL.search(line)):
@@ -186,7 +188,9 @@ class Listing:
         before = line[: match.start()]
         named = [name for word in re.findall(NAME, before) if (name := self.vocabulary.recognise(word))]
         in_section = self._owners is not None or re.match(r"(?:git )?commit|.{0,30}version", line, re.I)
-        owner = named[-1] if named else next(iter(self._owners or []), self.vocabulary.subject) if in_section else None
+        if not named and not in_section:
+            return
+        owner = named[-1] if named else next(iter(self._owners or []), self.vocabulary.subject)
         if owner and owner != PYTHON:
             self.commits.setdefault(owner, match[1])
 

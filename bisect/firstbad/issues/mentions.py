@@ -110,7 +110,9 @@ def _sense_in_move(sentence: str, before: str) -> cues.Sense | None:
         return None
     arrived = side[1] == "to"
     if re.search(r"\b(?:fix|solv|resolv)", sentence) or cues.sense(sentence) == "good":
-        return "good" if arrived else "bad" if re.search(r"\d.* to ", sentence) else None
+        if arrived:
+            return "good"
+        return "bad" if re.search(r"\d.* to ", sentence) else None
     return "bad" if arrived == bool(move["up"]) else "good"
 
 
@@ -127,7 +129,8 @@ def _clause_senses(clauses: list[str]) -> list[cues.Sense | None]:
             if continues and (not _VERSION.search(clauses[following]) or clauses[following].startswith("and")):
                 sense = own[following]
         if not sense and previous:
-            sense = previous if not _CONTRAST.match(clause) else "bad" if previous == "good" else "good"
+            opposite: cues.Sense = "bad" if previous == "good" else "good"
+            sense = opposite if _CONTRAST.match(clause) else previous
         senses.append(sense)
     return senses
 

@@ -60,7 +60,8 @@ def _in_block(block: Block) -> Iterator[Snippet]:
         yield Snippet(source, syntax.parse(source), block.post, block.lead, "The script is from a shell command.")
     if embedded and block.fenced:
         return
-    for text, lead in [(block.text, block.lead)] if block.fenced else unfenced_code(block.text):
+    stretches = [(block.text, block.lead)] if block.fenced else unfenced_code(block.text)
+    for text, lead in stretches:
         if len(text) <= syntax.LONGEST_SCRIPT and (snippet := _read(_tidy(text), block, lead)):
             yield snippet
 

@@ -49,8 +49,10 @@ def entry_calls(tree: ast.Module) -> list[str]:
     lines = []
     for node in tree.body:
         if isinstance(node, _Function) and node.name not in used and _is_entry_point(node, tree):
-            is_async = isinstance(node, ast.AsyncFunctionDef)
-            lines += ["import asyncio", f"asyncio.run({node.name}())"] if is_async else [f"{node.name}()"]
+            if isinstance(node, ast.AsyncFunctionDef):
+                lines += ["import asyncio", f"asyncio.run({node.name}())"]
+            else:
+                lines.append(f"{node.name}()")
     bases = (base for node in tree.body if isinstance(node, ast.ClassDef) for base in node.bases)
     runs_itself = any(syntax.dotted(call).endswith("main") for call in _calls(tree))
     if not runs_itself and any(syntax.dotted(base).endswith("TestCase") for base in bases):

@@ -59,7 +59,9 @@ class Behaviour:
     def verdict(self, outcome: Outcome) -> Verdict:
         if outcome.status != "pass":
             return "unknown"
-        return "bad" if self.like_bad(outcome) else "good" if self.like_good(outcome) else "unknown"
+        if self.like_bad(outcome):
+            return "bad"
+        return "good" if self.like_good(outcome) else "unknown"
 
 
 @dataclass(frozen=True)
@@ -70,4 +72,6 @@ class Departure:
     baseline: Signature
 
     def verdict(self, outcome: Outcome) -> Verdict:
-        return "good" if Failure(self.baseline).verdict(outcome) == "bad" else self.bug.verdict(outcome)
+        if outcome.signature and same_bug(self.baseline, outcome.signature):
+            return "good"
+        return self.bug.verdict(outcome)

@@ -77,13 +77,15 @@ def _edits(
     sides = [functions_in(source) for source in sources]
     if any(source.strip() and not functions for functions, source in zip(sides, sources, strict=True)):
         return
+    good_functions, bad_functions = sides if bad_is_new else sides[::-1]
+    good_calls, bad_calls = ran if bad_is_new else ran[::-1]
     for name in sides[0] | sides[1]:
         before, after = (side[name].text.splitlines() if name in side else [] for side in sides)
         if before != after and not _is_bookkeeping(before, after):
             diff = list(difflib.unified_diff(before, after, lineterm="", n=1))[2:]
-            bad, good = sides[bad_is_new].get(name), sides[not bad_is_new].get(name)
+            bad, good = bad_functions.get(name), good_functions.get(name)
             depths = (depth for depth, (where, line) in enumerate(stack) if bad and where == file and bad.spans(line))
-            called = _was_called(bad, ran[bad_is_new]), _was_called(good, ran[not bad_is_new])
+            called = _was_called(bad, bad_calls), _was_called(good, good_calls)
             yield Edit(file, name, diff, next(depths, None), *called, loaded=any(ran))
 
 

@@ -99,10 +99,7 @@ def _listed(value: Any) -> Any:
 def _parse_axes(value: object) -> object:
     """A table, or strings as --axis takes them, into name -> values."""
     if isinstance(value, str | list):
-        found = [re.fullmatch(r"\s*([\w.-]+)\s*(?:==?|(?=[<>~!]))(.*)", str(each), re.S) for each in _listed(value)]
-        if not all(found):
-            raise ValueError("write an axis as NAME=V1,V2, such as ray=2.4.0,2.5.1")
-        pairs = [(each[1], each[2]) for each in found if each]
+        pairs = [_split_axis(str(each)) for each in _listed(value)]
     elif isinstance(value, dict):
         variables = value["env"] if isinstance(value.get("env"), dict) else {}
         pairs = [(name, each) for name, each in value.items() if each is not variables]
@@ -111,13 +108,22 @@ def _parse_axes(value: object) -> object:
         return value
     axes: dict[str, list[object]] = {}
     for name, values in pairs:
-        key = f"env.{_check_variable(name[4:])}" if name.startswith("env.") else _check_name(name)
+        is_variable = name.startswith("env.")
+        key = f"env.{_check_variable(name.removeprefix('env.'))}" if is_variable else _check_name(name)
         # A comma before an operator continues a specifier, as in ">=2.4,<2.8".
-        items = re.split(",(?![<>=~!])" if key[:4] != "env." else ",", values) if isinstance(values, str) else values
-        if not isinstance(items, list) or not items or (key[:4] != "env." and "" in items):
+        separator = "," if is_variable else ",(?![<>=~!])"
+        items = re.split(separator, values) if isinstance(values, str) else values
+        if not isinstance(items, list) or not items or (not is_variable and "" in items):
             raise ValueError(f"give the axis {name} a list of values")
-        axes[key] = [*axes.get(key, []), *(item.strip() if isinstance(item, str) else item for item in items)]
+        axes.setdefault(key, []).extend(item.strip() if isinstance(item, str) else item for item in items)
     return axes
+
+
+def _split_axis(text: str) -> tuple[str, object]:
+    found = re.fullmatch(r"\s*([\w.-]+)\s*(?:==?|(?=[<>~!]))(.*)", text, re.S)
+    if not found:
+        raise ValueError("write an axis as NAME=V1,V2, such as ray=2.4.0,2.5.1")
+    return found[1], found[2]
 
 
 Text = Annotated[str, BeforeValidator(_text), Field(pattern=r"^[^\x00]*$")]

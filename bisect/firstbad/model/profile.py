@@ -1,6 +1,5 @@
 """What is known about packages, as data. A profile describes a package, never a particular bug."""
 
-import math
 import re
 from collections.abc import Iterable
 from typing import Any, Literal
@@ -83,8 +82,11 @@ class Profile(Strict):
 
     def env_for(self, script: str) -> dict[str, str]:
         """`env`, with "{cpus}" replaced by enough for all that `script` asks for."""
-        asked = ([int(number) for number in re.findall(pattern, script)] for pattern in self.cpu_requests)
-        cpus = max(_FEWEST_CPUS, min(math.prod(max([1, *numbers]) + 1 for numbers in asked), _MOST_CPUS))
+        cpus = 1
+        for pattern in self.cpu_requests:  # such as the workers, times the CPUs of each; and one more of both
+            largest = max([1, *map(int, re.findall(pattern, script))])
+            cpus *= largest + 1
+        cpus = max(_FEWEST_CPUS, min(cpus, _MOST_CPUS))
         return {name: value.replace("{cpus}", str(cpus)) for name, value in self.env.items()}
 
     @property

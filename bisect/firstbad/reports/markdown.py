@@ -42,12 +42,17 @@ def _whole_sections(sections: list[str], room: int) -> list[str]:
     *body, last = sections
     notice = "_Some sections are cut to fit. The HTML and JSON reports have them all._"
     room -= _size(notice) + 2
-    kept = []
-    for section in (last, *body):
-        fits = _size(section) + 2 <= room
-        room -= _size(section) + 2 if fits else 0
-        kept.append(section if fits else "")
-    return list(filter(None, [*kept[1:], notice, kept[0]]))
+
+    def fits(section: str) -> bool:
+        nonlocal room
+        needed = _size(section) + 2
+        if needed > room:
+            return False
+        room -= needed
+        return True
+
+    ending = [notice, last] if fits(last) else [notice]
+    return [*filter(fits, body), *ending]
 
 
 def _size(text: str) -> int:

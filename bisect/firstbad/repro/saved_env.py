@@ -209,7 +209,8 @@ def _read_lock(path: Path, text: str, found: _Found) -> None:
     try:
         found.python = _only_minor(lock.get("requires-python", ""))
         lines = _name_lines(text)
-        for package, marker in _uv_packages(lock) if is_uv else _pylock_packages(lock):
+        packages = _uv_packages(lock) if is_uv else _pylock_packages(lock)
+        for package, marker in packages:
             name = canonicalize_name(package["name"], validate=True)
             where = f"{path}, line {lines[name].pop(0)}" if lines.get(name) else str(path)
             if reason := _not_from_index(package):

@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Literal
@@ -72,38 +72,42 @@ def read_suite(path: Path) -> Suite:
     return validate(Suite, ours.get("qualify", {}), f"{_TABLE} of {path}")
 
 
-@dataclass
+@dataclass(frozen=True)
 class Contents:
     """What a suite's paths hold."""
 
-    repros: list[Repro] = field(default_factory=list)
-    unreadable: dict[str, str] = field(default_factory=dict)  # path -> why
-    notes: list[str] = field(default_factory=list)
+    repros: list[Repro]
+    unreadable: dict[str, str]  # path -> why
+    notes: list[str]
 
 
 def collect(paths: Sequence[str | Path], package: str, loader: Loader, profiles: Profiles) -> Contents:
     """A file that is named itself always runs, or else ends the command. One in a folder may do neither."""
-    contents, named = Contents(), []
+    loaded, named, unreadable = [], set(), {}
     for path, test, is_named in _files(paths):
         try:
-            contents.repros.append(_load(path, test, loader))
-            named += contents.repros[-1:] if is_named else []
+            repro = _load(path, test, loader)
         except InputError as error:
             if is_named:
                 raise
-            contents.unreadable[str(path)] = error.message
-    helpers = _helpers(contents.repros)
-    repros = [
-        each for each in contents.repros if each in named or each.script.test is not None or each.name not in helpers
-    ]
-    contents.repros = [each for each in repros if each in named or _may_use(each, package, profiles)] or repros
-    if left_out := [Path(each.name).name for each in repros if each not in contents.repros]:
-        contents.notes.append(f"Left out, since they do not use {package}: {', '.join(left_out)}.")
-    if repros and not any(package in map(profiles.package_of, each.own) for each in contents.repros):
-        contents.notes.append(f"No repro names {package}, so check that they reach it in some other way.")
-    if guessed := sorted({name for each in contents.repros for name in each.guessed}):
-        contents.notes.append(f"Installed on a guess from an import's name: {', '.join(guessed)}.")
-    return contents
+            unreadable[str(path)] = error.message
+            continue
+        loaded.append(repro)
+        if is_named:
+            named.add(repro)
+    helpers = _helpers(loaded)
+    repros = [each for each in loaded if each in named or each.script.test is not None or each.name not in helpers]
+    chosen = [each for each in repros if each in named or _may_use(each, package, profiles)] or repros
+    return Contents(chosen, unreadable, list(_notes(repros, chosen, package, profiles)))
+
+
+def _notes(repros: list[Repro], chosen: list[Repro], package: str, profiles: Profiles) -> Iterator[str]:
+    if left_out := [Path(each.name).name for each in repros if each not in chosen]:
+        yield f"Left out, since they do not use {package}: {', '.join(left_out)}."
+    if chosen and not any(package in map(profiles.package_of, each.own) for each in chosen):
+        yield f"No repro names {package}, so check that they reach it in some other way."
+    if guessed := sorted({name for each in chosen for name in each.guessed}):
+        yield f"Installed on a guess from an import's name: {', '.join(guessed)}."
 
 
 def _files(paths: Sequence[str | Path]) -> list[tuple[Path, str, bool]]:
@@ -125,7 +129,8 @@ def _scripts_in(folder: Path) -> Iterator[Path]:
         if path.name.startswith((".", "_")) or path.name in _NEVER_REPROS:
             continue
         if not path.is_dir():
-            yield from [path] if path.suffix == ".py" else []
+            if path.suffix == ".py":
+                yield path
         elif not path.is_symlink() and not (path / "pyvenv.cfg").exists():
             yield from _scripts_in(path)
 

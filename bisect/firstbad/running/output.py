@@ -21,37 +21,51 @@ class Output:
         self.seen: dict[str, float] = {}
         self.first_seen: dict[str, float] = {}
         self._patterns = [(kind, re.compile(each, re.M)) for kind, many in patterns.items() for each in many]
-        self._decoders = [codecs.getincrementaldecoder("utf-8")("replace") for _ in range(2)]
-        self._unfinished = ["", ""]
-        self._previous = ["", ""]
+        self._out, self._error = _Stream(), _Stream()
 
     def add(self, chunk: bytes, is_stdout: bool) -> None:
         self.log.add(chunk)
         if is_stdout:
             self.stdout.add(chunk)
-        if not self._patterns:
-            return
-        # Only whole lines are searched, or a pattern that ends in `$` could match half of one.
-        text = self._unfinished[is_stdout] + self._decoders[is_stdout].decode(chunk)
-        cut = text.rfind("\n") + 1 or (len(text) if len(text) > TAIL else 0)
-        self._unfinished[is_stdout] = text[cut:]
-        self._search(text[:cut], is_stdout)
+        if self._patterns:
+            stream = self._out if is_stdout else self._error
+            self._search(stream.whole_lines(chunk), stream)
 
     def close(self) -> None:
-        for stream, text in enumerate(self._unfinished):
-            self._search(text, stream)
+        for stream in (self._error, self._out):
+            self._search(stream.unfinished, stream)
 
-    def _search(self, lines: str, stream: int) -> None:
+    def _search(self, lines: str, stream: "_Stream") -> None:
+        """A match may begin in what was searched before, but counts only once."""
         if not lines:
             return
-        before = self._previous[stream]
+        before = stream.searched
         text = before + (plain(lines) if "\x1b" in lines else lines)
-        self._previous[stream] = text[text.find("\n", -_OVERLAP) + 1 :] if len(text) > _OVERLAP else text
-        self._previous[stream] = self._previous[stream][-_OVERLAP:]
+        stream.keep_end_of(text)
         for kind, pattern in self._patterns:
             if pattern.search(text) and _count(pattern, text) > _count(pattern, before):
                 self.seen[kind] = time.monotonic()
                 self.first_seen.setdefault(kind, self.seen[kind])
+
+
+class _Stream:
+    def __init__(self) -> None:
+        self.unfinished = ""
+        self.searched = ""  # only its end
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+
+    def whole_lines(self, chunk: bytes) -> str:
+        """Only those are searched, or a pattern that ends in `$` could match half of one."""
+        text = self.unfinished + self._decoder.decode(chunk)
+        cut = text.rfind("\n") + 1
+        if not cut and len(text) > TAIL:
+            cut = len(text)
+        self.unfinished = text[cut:]
+        return text[:cut]
+
+    def keep_end_of(self, text: str) -> None:
+        start_of_a_line = text.find("\n", -_OVERLAP) + 1 if len(text) > _OVERLAP else 0
+        self.searched = text[start_of_a_line:][-_OVERLAP:]
 
 
 def _count(pattern: re.Pattern[str], text: str) -> int:

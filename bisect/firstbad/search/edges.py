@@ -87,8 +87,9 @@ def window(history: History, verdicts: Verdicts, anchor: int) -> Window | int:
     if isinstance(went, int):
         return went
     # The last release of an older line, uploaded after the bug was last seen, may have got the fix too.
-    for index in range(came.bad + 1, went.bad) if went.good is not None else ():
-        if index not in verdicts and history.older(index + 1, index) and history.older(went.bad, index):
+    for index in range(came.bad + 1, went.bad):
+        ends_older_line = history.older(index + 1, index) and history.older(went.bad, index)
+        if went.good is not None and ends_older_line and index not in verdicts:
             return index
     return Window(came, went, sorted(backports))
 
@@ -110,7 +111,8 @@ def _follow(history: History, verdicts: Verdicts, bad: int, step: int, backports
             fix = nearest_edge(history, verdicts, witness, NEWER)
             if isinstance(fix, int):
                 return fix
-            backports += [] if fix.good is None else [fix.good]
+            if fix.good is not None:
+                backports.append(fix.good)
         bad = witness
 
 
@@ -124,8 +126,10 @@ def _witness(history: History, verdicts: Verdicts, edge: Edge, step: int) -> int
         earlier = (index for index in outwards if not history.older(edge.bad, index))
     else:
         return None
-    # If the range begins after the bad build's day, its oldest builds are the nearest thing to that.
-    candidates = list(islice(earlier, _WITNESSES)) or (list(range(edge.good)[:_WITNESSES]) if step == OLDER else [])
+    candidates = list(islice(earlier, _WITNESSES))
+    if not candidates and step == OLDER:
+        # The range begins after the bad build's day, so its oldest builds are the nearest thing to that.
+        candidates = list(range(edge.good)[:_WITNESSES])
     return next((index for index in candidates if verdicts.get(index) != "unknown"), None)
 
 

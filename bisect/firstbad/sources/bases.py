@@ -79,7 +79,7 @@ class Bases:
         return next((each for each in self._published if each.label == version), None)
 
     def nearest(self, tree: Tree, made: datetime, interpreter: Interpreter) -> Base:
-        for ancestor in () if self.settled(tree) else self._ancestors(tree):
+        for ancestor in self._ancestors(tree):
             with suppress(Unbuildable):
                 if wheel := self.ready_wheel(ancestor, interpreter):
                     return self._compared(wheel, ancestor.head, tree)
@@ -123,7 +123,8 @@ class Bases:
         return Base(wheel, commit, tuple(overlay.compiled_among(changed, self._source)))
 
     def _ancestors(self, tree: Tree) -> Iterator[CommitTree]:
-        if self._bucket and tree.repository and tree.head:
+        """Those whose own wheel could be the base."""
+        if self._bucket and tree.repository and tree.head and not self.settled(tree):
             for commit in tree.repository.commits("--first-parent", f"-{_ANCESTORS}", tree.head):
                 yield CommitTree(tree.repository, commit.sha)
 

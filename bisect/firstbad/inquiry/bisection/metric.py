@@ -44,8 +44,10 @@ class Threshold:
         value = reading(outcome, self.metric)
         if value is None:
             return "unknown"
+        if math.isnan(value) and math.isnan(self.bad):
+            return "bad"
         if math.isnan(value):
-            return "bad" if math.isnan(self.bad) else "good" if math.isnan(self.good) else "unknown"
+            return "good" if math.isnan(self.good) else "unknown"
         return "bad" if abs(value - self.bad) < abs(value - self.good) else "good"
 
 

@@ -75,8 +75,9 @@ class Refiner:
         if found and not checkouts.are_comparable(*found.builds):
             self._remark(CompiledCodeTurnsToo(found.newer.build))
             found = self._among_commits(_whole(bound) if is_among_commits else bound, exact=True)
-        for build in found.builds if found else ():
-            checkouts.note_overlay(build)
+        if found:
+            for build in found.builds:
+                checkouts.note_overlay(build)
         return found
 
     def _among_commits(self, bound: Bound, exact: bool) -> Bound | None:

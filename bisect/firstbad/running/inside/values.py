@@ -74,8 +74,10 @@ def plain(value: Any) -> Any:
     """Subclasses, such as enums, become the value that they stand for."""
     if isinstance(value, int) and abs(value) >= 2**1000:
         return hex(value)
-    kind = next((kind for kind in (bool, int, float, str) if isinstance(value, kind)), None)
-    return kind(value) if kind else value if value is None else float(value)
+    for kind in (bool, int, float, str):
+        if isinstance(value, kind):
+            return kind(value)
+    return None if value is None else float(value)
 
 
 def as_numpy(value: Any) -> Any:
