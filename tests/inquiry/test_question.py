@@ -98,3 +98,10 @@ def test_run_goes_on_where_the_scripts_own_bad_build_shows_nothing(user, index):
     finding = firstbad.run(user.script(settings='bad = "1.0"'), "1.1", user.options())
     assert finding.exit_status == 1
     assert "every failure counts" in finding.notes[0]
+
+
+def test_the_report_of_a_run_is_about_its_own_build(user, index):
+    publish(index, ["bug", "good"])
+    report = firstbad.render(firstbad.run(user.script(), "1.1", user.options(bad="1.0")), "text")
+    assert "demo 1.1\nOutcome:" in report
+    assert "melted" not in report

@@ -9,7 +9,8 @@ from firstbad.reports.text import size
 def run_sections(finding: RunFinding) -> list[Section]:
     if not finding.runs:
         return []
-    index = max(range(len(finding.runs)), key=lambda n: (finding.runs[n].purpose == "test", n))
+    # Any later test is of a build that was run to learn what the bug is.
+    index = next((number for number, run in enumerate(finding.runs) if run.purpose == "test"), 0)
     run = finding.runs[index]
     values = (row(name, TableCell(parts.watched(value), code=True)) for name, value in run.values.items())
     return [
