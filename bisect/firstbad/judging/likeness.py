@@ -1,7 +1,7 @@
 """Whether two signatures are one bug, which may be reworded or move a few frames between releases.
 
-Where in doubt the answer is no: that makes a build `unknown` and widens a span, whereas a wrong yes
-moves an edge.
+Where in doubt the answer is no. That makes a build `unknown`, which the finding shows as a gap, whereas a
+wrong yes moves an edge and shows nothing.
 """
 
 import re
