@@ -9,9 +9,10 @@ from users import User
 
 @pytest.hookimpl(tryfirst=True)  # before -m selects
 def pytest_collection_modifyitems(items):
-    """No environment can be made without an index, so a test's fixtures tell whether it is quick."""
+    """No environment can be made without an index: the fixture's, or one that the test's module starts."""
     for item in items:
-        if not {"index", "browser"} & set(item.fixturenames) and not item.get_closest_marker("e2e"):
+        is_slow = {"index", "browser"} & set(item.fixturenames) or hasattr(item.module, "Index")
+        if not is_slow and not item.get_closest_marker("e2e"):
             item.add_marker("quick")
 
 

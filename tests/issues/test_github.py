@@ -157,7 +157,8 @@ def test_a_long_rate_limit_ends_at_once(api, status, headers, body):
         (200, MachineError, "did not answer as GitHub"),
     ],
 )
-def test_refusals_never_show_the_token(api, status, error, message):
+def test_refusals_never_show_the_token(api, monkeypatch, status, error, message):
+    monkeypatch.setenv("UV_HTTP_RETRIES", "1")
     api.replies[ISSUE] = [(status, {"message": TOKEN}, {})]
     with pytest.raises(error, match=message) as caught:
         load(api.page.replace("://", f"://me:{TOKEN}@"))
