@@ -31,7 +31,7 @@ Flags = list[tuple[str, str, str]]
 
 _REPRO: Flags = [
     ("--package", "NAME", "the package under test (default: inferred)"),
-    ("--expect", "REGEX", "the bug is what matches this, in the root cause or the output"),
+    ("--expect", "REGEX", "the bug is what matches this, as a pattern or as text, in the root cause or the output"),
     ("--any-failure", "", "count every failure as the bug"),
     ("--with", "REQUIREMENT...", "install this too, or in this version"),
     ("--without", "NAME...", "keep this package out"),

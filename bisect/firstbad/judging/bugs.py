@@ -8,6 +8,7 @@ from typing import Protocol
 from firstbad.judging.likeness import same_bug
 from firstbad.judging.noise import plain
 from firstbad.judging.tracebacks import without_source
+from firstbad.model.expectations import patterns_of
 from firstbad.model.findings import Verdict
 from firstbad.model.outcome import Outcome
 from firstbad.model.signature import Signature
@@ -46,7 +47,9 @@ class Expected:
         if outcome.matched == self.pattern or (self.or_any_failure and outcome.failed):
             return "bad"
         texts = [str(outcome.signature or ""), without_source(plain(outcome.log))]
-        return "bad" if any(re.search(self.pattern, text, re.M) for text in texts) else _good_if_passed(outcome)
+        if any(re.search(pattern, text, re.M) for pattern in patterns_of(self.pattern) for text in texts):
+            return "bad"
+        return _good_if_passed(outcome)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from firstbad.judging import tracebacks
 from firstbad.judging.noise import plain, steady, without
 from firstbad.judging.tracebacks import Raised
+from firstbad.model.expectations import without_suggestion
 from firstbad.model.profile import Failures
 from firstbad.model.signature import SCRIPT, Frame, Signature
 
@@ -104,7 +105,8 @@ def normalise(message: str, rules: Failures) -> str:
     text = without(_STACK_LINE.sub("", plain(message[:200_000]) + "\n"), rules.noise)
     paragraph = text.strip().split("\n\n")[0]
     lines = [line[: 2 * _MESSAGE_LENGTH] for line in paragraph.splitlines() if line.strip()]
-    return " ".join(steady(" ".join(lines[:_MESSAGE_LINES])).split())[:_MESSAGE_LENGTH]
+    start = without_suggestion(" ".join(lines[:_MESSAGE_LINES]))
+    return " ".join(steady(start).split())[:_MESSAGE_LENGTH]
 
 
 def _relative(frame: Frame) -> Frame:

@@ -10,6 +10,7 @@ from packaging.utils import InvalidName, canonicalize_name
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from firstbad.model.days import parse_day
+from firstbad.model.expectations import flaw_as_pattern
 from firstbad.model.python import OLDEST_PYTHON
 
 
@@ -49,13 +50,15 @@ def _check_range(value: str) -> str:
 
 
 def _check_pattern(value: str) -> str:
-    try:
-        matches_nothing_at_all = re.search(value, "")
-    except (re.error, RecursionError, OverflowError) as error:
-        raise ValueError(f"it is not a regular expression ({error}); escape special characters") from None
-    if matches_nothing_at_all:
-        raise ValueError("it matches every run; give text that only the bug prints")
+    if flaw := flaw_as_pattern(value):
+        raise ValueError(flaw)
     return value
+
+
+def _check_expectation(value: str) -> str:
+    """A few words are a message, whatever their brackets. Less than that is a pattern, and may be a wrong one."""
+    is_message = re.search(r"\w:? \S*\w", value)
+    return value if is_message and not re.fullmatch(r"\|.*|.*[^|]\|", value) else _check_pattern(value)
 
 
 def _check_variable(value: str) -> str:
@@ -134,6 +137,7 @@ Size = Annotated[int, BeforeValidator(_parse_size), Field(ge=0)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Margin = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Pattern = Annotated[str, AfterValidator(_check_pattern)]
+Expectation = Annotated[str, AfterValidator(_check_expectation)]
 Axes = Annotated[dict[str, list[Text]], BeforeValidator(_parse_axes)]
 Name = Annotated[str, AfterValidator(_check_name)]
 Names = Annotated[list[Name], BeforeValidator(_listed)]

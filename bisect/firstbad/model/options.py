@@ -17,13 +17,13 @@ from pydantic_core import ErrorDetails
 from firstbad.model.checks import (
     Axes,
     Day,
+    Expectation,
     Global,
     Globals,
     Globs,
     Margin,
     Name,
     Names,
-    Pattern,
     Pins,
     Python,
     Range,
@@ -67,7 +67,7 @@ class Settings(Strict):
     good: Text | None = None
     bad: Text | None = None
     reported: Text | None = None
-    expect: Pattern | None = None
+    expect: Expectation | None = None
     any_failure: bool = False
     with_: Requirements = []
     without: Names = []

@@ -10,6 +10,7 @@ from firstbad.host.supervise import Ending, Usage
 from firstbad.judging import signatures, tracebacks
 from firstbad.judging.noise import plain
 from firstbad.judging.tracebacks import Raised
+from firstbad.model.expectations import patterns_of
 from firstbad.model.outcome import Status
 from firstbad.model.signature import Frame, Signature
 from firstbad.running.job import Job
@@ -26,13 +27,17 @@ def watch_output(job: Job) -> Output:
     rules = job.failures
     return Output(
         {
-            "expect": [job.settings.expect] if job.settings.expect else [],
+            "expect": _expected(job),
             "fatal": rules.fatal_lines,
             "distress": rules.distress_lines,
             "recovery": rules.recovery_lines,
             "trouble": rules.trouble_lines,
         }
     )
+
+
+def _expected(job: Job) -> list[str]:
+    return patterns_of(job.settings.expect) if job.settings.expect else []
 
 
 def memory_limit(job: Job) -> int:
@@ -91,8 +96,8 @@ def classify(
     if "fatal" in output.seen or (ending.stopped and _in_distress(output)):
         logged = signatures.of_log(log, rules) or _logged_line(log, rules.fatal_lines + rules.distress_lines, job)
         return "fail", logged, "its log shows a failure"
-    if ending.stopped == "expect" and job.settings.expect:
-        logged = _matching_exception(log, job) or _logged_line(log, [job.settings.expect], job)
+    if ending.stopped == "expect":
+        logged = _matching_exception(log, job) or _logged_line(log, _expected(job), job)
         return "fail", logged, "stopped once its output matched --expect"
     if ending.stopped == "lasted":
         return "pass", None, f"still running after {job.settings.pass_after:g} s (--pass-after)"
@@ -121,7 +126,7 @@ def _from_exit(code: int, result: Result | None, log: str, job: Job) -> Signatur
 
 def _matching_exception(log: str, job: Job) -> Signature | None:
     found = (signatures.of_exception(raised, "", job.failures) for raised in tracebacks.parse(log))
-    return next((each for each in found if re.search(job.settings.expect or "", str(each))), None)
+    return next((each for each in found if any(re.search(pattern, str(each)) for pattern in _expected(job))), None)
 
 
 def _logged_line(log: str, patterns: list[str], job: Job) -> Signature:
