@@ -187,3 +187,15 @@ def test_two_wheels_of_a_package_that_is_on_no_index(user):
     for name, data in (good, bad):
         (user.folder / name).write_bytes(data)
     assert edges(user.bisect(good=good[0], bad=bad[0], quick=True)) == (good[0], bad[0], bad[0], None)
+
+
+def test_a_range_that_ends_early_does_not_say_that_the_bug_is_not_fixed(user, index):
+    index.history("demo", [GOOD, BAD, BAD, GOOD])
+    summary = user.bisect(range="<=1.2", quick=True).summary
+    assert summary == "demo is good in 1.0, bad from 1.1 to 1.2; it is still bad in 1.2, where the range ends."
+
+
+def test_a_bug_that_was_fixed_did_not_fail_for_ever(user, index):
+    index.history("demo", [BAD, BAD, GOOD])
+    summary = user.bisect(quick=True).summary
+    assert summary == "Until the fix it never worked in this range: demo is bad from 1.0 to 1.1, fixed in 1.2."

@@ -50,7 +50,7 @@ def bisect(repro: str | Path, options: Options | None = None, *, listener: Liste
             came, went = _refine(context, finding, found, loaded, lines)
             if not context.effort.quick:
                 _record_causes(context, finding, found, loaded, came, went)
-            finding.summary = headline(finding, came, went)
+            finding.summary = headline(finding, came, went, scope.is_current)
         finding.other_failures = other_failures(lines.made)
         finding.stages = [stage_of(each, context.ledger.positions()) for each in lines.made]
         return context.finish(finding, [str(repro)], line.question.verdict)
@@ -75,7 +75,7 @@ def _search(context: Context, repro: Repro, line: Line, scope: Scope) -> Found:
     if found.anchor is None or found.is_flaky:
         return found
     if not context.effort.quick:
-        so_far = of_edges(Bound(line, found.window.came), Bound(line, found.window.went))
+        so_far = of_edges(Bound(line, found.window.came), Bound(line, found.window.went), scope.is_current)
         context.tell(Event("news", f"{so_far}. Checking that."))
         if disagreement := repeat_edges(line, found.window):
             why = of_disagreement(disagreement)

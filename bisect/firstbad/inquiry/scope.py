@@ -27,6 +27,7 @@ class Scope:
     good: int | None = None
     bad: int | None = None
     reported: int | None = None
+    is_current: bool = False  # it reaches the package's newest release
 
     def references(self, specimen_at: Callable[[int], Specimen]) -> References:
         """What the bad build's output is held against: the good build if there is one, else the two ends."""
@@ -82,7 +83,17 @@ def scope_around(repro: Repro, finder: Finder, good: Build | None, bad: Build | 
         good=builds.index(good) if good else None,
         bad=builds.index(bad) if bad else None,
         reported=_reported(repro, finder, builds),
+        is_current=_is_current(builds, finder),
     )
+
+
+def _is_current(builds: list[Build], finder: Finder) -> bool:
+    reached = max((build.number for build in builds if build.number), default=None)
+    if finder.has_releases:
+        newest = finder.find("latest").number
+    else:
+        newest = max((build.number for build in finder.nightlies.builds if build.number), default=None)
+    return bool(reached and newest and reached >= newest)
 
 
 def _candidates(settings: Settings, finder: Finder, specifier: str | None) -> list[Build]:

@@ -9,8 +9,9 @@ from firstbad.model.findings import BisectFinding
 from firstbad.reports.wording.changes import name_of
 
 
-def of_edges(came: Bound, went: Bound, backports: Sequence[str] = ()) -> str:
-    sentence = _opening(came, went) + _closing(went, backports)
+def of_edges(came: Bound, went: Bound, is_current: bool, backports: Sequence[str] = ()) -> str:
+    """`is_current` says that the search went as far as the package's newest release."""
+    sentence = _opening(came, went) + _closing(went, is_current, backports)
     gaps = [
         f"it {verb} somewhere in {bound.untested[0].short_label} to {_name(bound.newer.build)}"
         for verb, bound in (("broke", came), ("was fixed", went))
@@ -19,12 +20,13 @@ def of_edges(came: Bound, went: Bound, backports: Sequence[str] = ()) -> str:
     return f"{sentence}; {' and '.join(gaps)}" if gaps else sentence
 
 
-def headline(finding: BisectFinding, came: Bound, went: Bound) -> str:
-    sentence = "; ".join([of_edges(came, went, finding.backports), *_measurements(finding)])
+def headline(finding: BisectFinding, came: Bound, went: Bound, is_current: bool) -> str:
+    sentence = "; ".join([of_edges(came, went, is_current, finding.backports), *_measurements(finding)])
     cause = finding.cause
     if not cause or cause.kind == "package":
         return f"{sentence}."
-    sentence = sentence.replace("It never", "it never", 1)
+    if not came.is_closed:  # otherwise it begins with the name of the package
+        sentence = sentence[0].lower() + sentence[1:]
     lead = "The cause is" if came.is_closed else "The fix comes from"
     if cause.kind == "interaction":
         return f"{lead} an interaction with {name_of(cause)}: {sentence}."
@@ -41,17 +43,18 @@ def _opening(came: Bound, went: Bound) -> str:
     if came.good:
         only = " only" if first == last and not _lasts(went) else ""
         return f"{package} is good in {_name(came.good)}, {bad}{only}"
+    never = "Until the fix it never worked" if went.good else "It never worked"
     if came.edge.bad == 0:
-        return f"It never worked in this range: {package} is {bad}"
-    return f"It never worked, as no earlier release passes: {package} is {bad}"
+        return f"{never} in this range: {package} is {bad}"
+    return f"{never}, as no earlier release passes: {package} is {bad}"
 
 
-def _closing(went: Bound, backports: Sequence[str]) -> str:
+def _closing(went: Bound, is_current: bool, backports: Sequence[str]) -> str:
     if went.good:
         backported = f" (backported to {', '.join(backports)})" if backports else ""
         return f", fixed in {_name(went.good)}{backported}"
     if _lasts(went):
-        return ", and not fixed"
+        return ", and not fixed" if is_current else f"; it is still bad in {went.bad.short_label}, where the range ends"
     return "; no fix was seen, as later builds cannot be judged"
 
 
