@@ -49,7 +49,7 @@ def scene(tmp_path_factory):
         env = {
             **{name: value for name, value in os.environ.items() if name in ("PATH", "PYTHONPYCACHEPREFIX")},
             "HOME": str(folder),
-            "PYTHONPATH": str(SCENES.parent.parent),
+            "PYTHONPATH": str(SCENES.parent.parent / "helpers"),
             "FIRSTBAD_PYTHONS": str(download_old_ray(folder)),
             "RAY_TMPDIR": sockets,
             "RAY_AUTH_MODE": "token",
