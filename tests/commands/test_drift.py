@@ -1,5 +1,7 @@
 """`drift`: the upgrade that broke a script."""
 
+import shlex
+
 import pytest
 
 import firstbad
@@ -41,3 +43,20 @@ def test_drift_with_one_failure_behind_another_from_a_baseline_that_fails(user, 
 def test_no_drift(user, drifting):
     finding = firstbad.drift(user.script(), "2024-03-02", "2024-03-12", user.options())
     assert (finding.exit_status, finding.cause) == (3, None)
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda user: user.bisect(quick=True),
+        lambda user: user.bisect(quick=True, bad="1.0"),
+        lambda user: user.bisect(quick=True, as_of="today"),
+        lambda user: firstbad.confirm(user.script(), "1.0", user.options(bad="1.0")),
+    ],
+)
+def test_other_commands_point_here_where_only_todays_dependencies_break_the_script(user, drifting, ask):
+    [note] = [note for note in ask(user).notes if "firstbad drift" in note]
+    assert note.startswith("demo 1.0 passes with the dependencies of 2024-03-02, and fails with those of ")
+    assert user.type(*shlex.split(note.partition(": firstbad ")[2]), "--quick", "--json").json["constraints"] == [
+        "helper<2.2"
+    ]

@@ -10,7 +10,8 @@ from firstbad.inquiry.bisection.bounds import Bound
 from firstbad.inquiry.bisection.flaky import repeat_edges
 from firstbad.inquiry.bisection.refine import Refiner
 from firstbad.inquiry.line import Line, Lines
-from firstbad.inquiry.no_answer import NoAnswer
+from firstbad.inquiry.no_answer import NoAnswer, NotOnBad, NotReproduced
+from firstbad.inquiry.other_day import try_another_day
 from firstbad.inquiry.question import Question
 from firstbad.inquiry.referees import by_verdict
 from firstbad.inquiry.scope import Scope, scope_of
@@ -45,6 +46,9 @@ def bisect(repro: str | Path, options: Options | None = None, *, listener: Liste
             summary, remedy = of_dead_end(nothing.dead_end, loaded.settings)
             finding.summary, finding.exit_status = as_sentence(summary), 3
             finding.notes = [remedy] if remedy else []
+            if isinstance(nothing.dead_end, NotOnBad | NotReproduced) and (passing := line.having("good")):
+                likeliest = passing[-1] if scope.bad is None else scope.bad
+                try_another_day(line.specimens[likeliest], line.question, context.tester, context.note)
         else:
             _record_search(finding, found, line, loaded)
             came, went = _refine(context, finding, found, loaded, lines)
@@ -83,6 +87,8 @@ def _search(context: Context, repro: Repro, line: Line, scope: Scope) -> Found:
             context.tell(Event("news", f"{why}, so the search goes on as with --flaky."))
             return bisection.as_flaky(found.anchor)
     bisection.remark_on_surroundings(found.window)
+    if found.window.came.good is None:
+        try_another_day(line.specimens[found.anchor], line.question, context.tester, context.note)
     return found
 
 

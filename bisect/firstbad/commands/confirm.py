@@ -7,6 +7,7 @@ from firstbad.commands.arguments import load_script_or_report, package_under_tes
 from firstbad.commands.context import open_context
 from firstbad.inquiry.bad_build import question_of
 from firstbad.inquiry.confirmation import decisive_trial
+from firstbad.inquiry.other_day import try_another_day
 from firstbad.inquiry.question import Question
 from firstbad.model.errors import InputError
 from firstbad.model.events import Listener
@@ -55,6 +56,7 @@ def confirm(
             question, finding.summary = Question.stated(settings), not_reproduced(bad.first)
             if bad.first.outcome.ran:
                 finding.notes.append(MATCH_THE_REPORTER)
+                try_another_day(bad, question, context.tester, context.note)
         finding.exit_status = _EXIT[finding.status]
         return context.finish(finding, [str(repro), "--on", on], question.verdict)
 

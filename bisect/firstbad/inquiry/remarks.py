@@ -1,6 +1,7 @@
 """What an inquiry came across that its reader should know. Each becomes a note of the finding."""
 
 from collections.abc import Callable
+from datetime import date
 from typing import NamedTuple
 
 from firstbad.model.build import Build
@@ -22,6 +23,15 @@ class PassesOnceRepaired(NamedTuple):
     """A routine failure was repaired, and not taken for the bug."""
 
     unrepaired: Trial
+
+
+class Drifted(NamedTuple):
+    """One build is good with the dependencies of one day, and bad with those of a later one."""
+
+    script: str
+    build: Build
+    good: date
+    bad: date
 
 
 class BudgetRanOut(NamedTuple):
@@ -113,6 +123,7 @@ Remark = (
     RangeOfScript
     | LaterBuildsNotRun
     | PassesOnceRepaired
+    | Drifted
     | BudgetRanOut
     | ShowsElsewhere
     | MayBeBackports

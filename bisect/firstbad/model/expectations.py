@@ -2,7 +2,7 @@
 
 import re
 
-# The interpreter adds this from 3.10 on, mostly only as it prints. The backslash is for a pattern made from such a text.
+# The interpreter adds this from 3.10 on, mostly only as it prints. The backslash is for a pattern made from it.
 _SUGGESTION = re.compile(
     r"(has no attribute '\w+'|is not defined|cannot import name .*?|unexpected keyword argument '\w+')"
     r"\\?\. Did you (?:mean|forget).*"

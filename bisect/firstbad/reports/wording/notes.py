@@ -1,5 +1,6 @@
 """The notes of a finding."""
 
+import shlex
 from typing import assert_never
 
 from firstbad.inquiry import remarks
@@ -28,6 +29,8 @@ def of_remark(remark: Remark) -> str:
                 f"Until its environment was repaired, {trial.build} failed with {trial.outcome}. "
                 "If that is the bug, pass --no-repair."
             )
+        case remarks.Drifted():
+            return _drifted(remark)
         case remarks.BudgetRanOut():
             return "The budget ran out first, so the answer is the credible span. Raise --budget to go on."
         case remarks.ShowsElsewhere(builds):
@@ -74,6 +77,17 @@ def of_remark(remark: Remark) -> str:
         case remarks.FailureBehind(constraints, outcome):
             return f"With {', '.join(constraints)}, the script fails on: {outcome}"
     assert_never(remark)
+
+
+def _drifted(drifted: remarks.Drifted) -> str:
+    build = drifted.build
+    words = ["firstbad", "drift", drifted.script, "--good", str(drifted.good), "--bad", str(drifted.bad)]
+    if build.number:
+        words += ["--with", f"{build.distribution}=={build.number}"]
+    return (
+        f"{build} passes with the dependencies of {drifted.good}, and fails with those of {drifted.bad}. "
+        f"To find the one to blame: {shlex.join(words)}"
+    )
 
 
 def _state(build: Build, verdict: Verdict, outcome: Outcome) -> str:
