@@ -44,3 +44,27 @@ def test_bisect_lists_each_change_of_a_watched_value(user, index):
     finding = user.bisect(user.script(NOISY), watch=["result"], quick=True)
     assert [(change.before, change.after) for change in finding.changes] == [("1.1", "1.2"), ("1.4", "1.5")]
     assert edges(finding) == ("1.1", "1.2", "1.5", None)
+
+
+def test_a_change_in_the_middle_of_long_output(user, index):
+    index.history("demo", ["MARK = 'a'", "MARK = 'b'", "MARK = 'a'"])
+    script = user.script("import demo\nfor n in range(9000):\n    print(demo.MARK if n == 3000 else 'x', 'y' * 100)")
+    changed, same = (firstbad.diff(script, "1.0", right, user.options(quick=True)) for right in ("1.1", "1.2"))
+    assert (changed.same, same.same) == (False, True)
+    assert "in the middle" in changed.differences[0].detail
+
+
+@pytest.mark.parametrize(("last_line", "watch"), [("", ["token"]), ("print(token)", [])])
+def test_with_nothing_left_to_compare_there_is_no_answer(user, index, last_line, watch):
+    index.history("demo", [GOOD, GOOD])
+    script = user.script(f"import demo, os\ntoken = os.urandom(8).hex()\n{last_line}")
+    finding = firstbad.diff(script, "1.0", "1.1", user.options(watch=watch))
+    assert (finding.same, finding.exit_status) == (None, 3)
+
+
+def test_a_printed_two_part_version_is_no_bug(user, index):
+    for number in range(3):
+        index.publish("demo", f"1.{number}", f"__version__ = '1.{number}'", day=number)
+    script = user.script("import demo\nprint(demo.__version__)")
+    assert user.bisect(script, quick=True).exit_status == 3
+    assert firstbad.diff(script, "1.0", "1.2", user.options()).set_aside == ["the version of demo"]

@@ -45,7 +45,7 @@ def confirm(
             bad=bad.build.label,
             on=candidate.build.label,
         )
-        if question := question_of(bad, [candidate.build], loaded, finder, lines, context.chooser(loaded)):
+        if question := question_of(bad, loaded, finder, lines, context.chooser(loaded)):
             finding.signature = bad.showing(question)[0].outcome.signature
             trial = decisive_trial(question, bad, candidate, settings, context.effort.quick, context.note)
             finding.status = _status(question, trial)

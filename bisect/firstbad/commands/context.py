@@ -92,7 +92,8 @@ class Context:
         return Lines(repro, self.planner(repro), self.tester, self.workers, peeker, self.tell)
 
     def comparers(self, repro: Repro) -> Comparers:
-        return partial(Comparer, Tolerance(repro.settings.rtol, repro.settings.atol), self._arrays.slices)
+        tolerance = Tolerance(repro.settings.rtol, repro.settings.atol)
+        return partial(Comparer, tolerance, self._arrays.slices, repro.script.code)
 
     def chooser(self, repro: Repro) -> Chooser:
         return Chooser(repro.settings, self._repairs, self.comparers(repro), self.note)

@@ -33,7 +33,7 @@ def diff(
         loaded = load_script(context, repro).seeded()
         cells = context.planner(loaded).together([draft_of_side(context, loaded, side) for side in (left, right)])
         question = Question.expecting(loaded.settings.expect)
-        comparer = context.comparers(loaded)([build.label for cell in cells for build in cell.builds])
+        comparer = context.comparers(loaded)()
         comparison = Comparison([loaded.experiment(cell) for cell in cells], question, context.tester, comparer)
         one, other = comparison.run_sides()
         finding = DiffFinding(repro=loaded.name, sides=[redact(left), redact(right)], exit_status=3)
@@ -48,6 +48,10 @@ def diff(
             finding.summary = of_diff(one, other, differences, len(finding.set_aside))
             for note in _on_values(one.outcome, comparer):
                 context.note(note)
+            if finding.same and one.passed and comparer.leaves_nothing(one.outcome):
+                what = "watched value" if one.outcome.values else "line of output"
+                finding.same, finding.exit_status = None, 3
+                finding.summary = f"No comparison: both pass, but no {what} is steady data."
         context.ledger.put_first([one, other])
         return context.finish(finding, [str(repro), left, right], question.verdict)
 

@@ -73,7 +73,7 @@ def _question(context: Context, repro: Repro, cell: Cell) -> Question:
         return stated
     finder, lines = context.finder(cell.builds[0].package), context.lines(repro)
     [specimen] = lines.specimens([finder.find(bad)])
-    if question := question_of(specimen, cell.builds, repro, finder, lines, context.chooser(repro)):
+    if question := question_of(specimen, repro, finder, lines, context.chooser(repro)):
         return question
     if context.loader.given.bad:
         raise InputError(f"The script does not fail on --bad {bad}.", "Give a build that shows the bug.")

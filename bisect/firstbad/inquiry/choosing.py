@@ -23,7 +23,7 @@ from firstbad.model.signature import Signature
 
 _FLAKY_TRIES = 60  # a bug that shows in one run of ten then slips by 0.2% of the time
 
-Comparers = Callable[[Sequence[str]], Comparer]  # takes the versions that a script may print without changing
+Comparers = Callable[[], Comparer]  # each has learnt no noise yet
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,6 @@ class References:
 
     right: list[Specimen]  # named as good, or older than the bad one
     later: list[Specimen]
-    versions: list[str]
 
 
 class Chooser:
@@ -74,7 +73,7 @@ class Chooser:
     def of_output(self, bad: Specimen, references: References, rule: Rule) -> Question | None:
         """What `bad` prints, if the first reference that passes and prints otherwise does so steadily."""
         for other in (*references.right, *references.later):
-            comparer = self._comparers(references.versions)
+            comparer = self._comparers()
             if differences := _steady_differences(other, bad, comparer):
                 bug = _printing(bad.first.outcome, other.first.outcome, comparer)
                 return Question(bug, rule, bad.first, Contrast(differences[0], other in references.right))
@@ -91,7 +90,7 @@ class Chooser:
             bug = Failure(new.signature)
         elif before.passed and after.passed:
             require_values(self._settings.watch, [old, new])
-            comparer = self._comparers([])
+            comparer = self._comparers()
             comparer.learn(old, tester.again(before).outcome)
             bug = differing_from(old, comparer.watched if self._settings.watch else comparer.printed)
         else:

@@ -31,13 +31,12 @@ class Scope:
 
     def references(self, specimen_at: Callable[[int], Specimen]) -> References:
         """What the bad build's output is held against: the good build if there is one, else the two ends."""
-        versions = [build.label for build in self.builds]
         if self.good is not None:
-            return References([specimen_at(self.good)], [], versions)
+            return References([specimen_at(self.good)], [])
         oldest, newest = 0, len(self.builds) - 1
         older = [] if self.bad == oldest else [specimen_at(oldest)]
         later = [] if self.bad == newest else [specimen_at(newest)]
-        return References(older, later, versions)
+        return References(older, later)
 
 
 def scope_of(repro: Repro, finder: Finder, remark: Remarks) -> Scope:

@@ -1,124 +1,176 @@
-"""Compares what two runs printed and watched, less whatever differs between two runs of one of them."""
+"""Compares what two runs printed and watched, less whatever was seen to differ between two runs of one build."""
 
 import difflib
+import math
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from functools import partial
+
+from packaging.version import Version
 
 from firstbad.judging import values
 from firstbad.judging.likeness import same_bug
 from firstbad.judging.noise import plain, steady
+from firstbad.judging.shapes import Shape
 from firstbad.judging.values import ArrayReader, Tolerance
 from firstbad.model.findings import Difference
 from firstbad.model.outcome import Leaf, Outcome
 
-_NUMBER = re.compile(r"-?\d+(?:\.\d*)?(?:e[-+]?\d+)?")
+_FIGURE = re.compile(
+    r"(-?\d+(?:(?:\.\d+)+|\.(?![\w.]))?(?:e[-+]?\d+)?"
+    r"(?:\.?(?:a|b|rc|post|dev)\d+)*(?:\+[a-z]\w*)?)"  # what a version may have after its number
+)
+_OWN_PYTHON = re.compile(r"(?<=>/lib/python3)\.\d+|(?<=\.cpython-3)\d+m?(?=-)")  # in the paths that we chose
+_ABOUT_VERSIONS = re.compile(r"(?i)version|release")
 _WARNING = re.compile(r"(?m)^\S.*?:\d+: (\w*Warning: .*)")
-_DIFF_LINES = 60
-_ALIGNED_LINES = 2000  # difflib is quadratic
 _CLOCKS = re.compile(r"(?i)\b(timestamp|date|pid)$")
+_DIFF_LINES = 60
 
 
-@dataclass
 class Comparer:
-    """`versions` are those of the builds compared: a script that prints its version has not changed thereby."""
-
-    tolerance: Tolerance
-    read: ArrayReader
-    versions: Iterable[str] = ()
-    noisy_values: set[str] = field(default_factory=set)
-    noisy_lines: dict[str, re.Pattern[str]] = field(default_factory=dict)
-    noisy_warnings: set[str] = field(default_factory=set)
-    unordered: bool = False
-
-    def __post_init__(self) -> None:
-        known = "|".join(map(re.escape, sorted(self.versions, key=len, reverse=True))) or "(?!)"
-        self._version = re.compile(rf"(?<![\w.])(?:{known})(?![\w.]*\w)")
+    def __init__(self, tolerance: Tolerance, read: ArrayReader, script: str) -> None:
+        self.noisy_values: set[str] = set()
+        self._tolerance = tolerance
+        self._read = read
+        self._asks_for_versions = bool(_ABOUT_VERSIONS.search(script))
+        self._masked_values: set[str] = set()  # texts in which only an address, a time or the like varies
+        self._noisy_warnings: set[str] = set()
+        self._versions: set[str] = set()  # the packages whose own versions were printed
+        self._repeats: dict[str, list[Outcome]] = defaultdict(list)  # by what the first run printed
+        self._shapes: dict[str, Shape] = {}
+        self._middle_varies = False
 
     def learn(self, one: Outcome, again: Outcome) -> None:
         """Set aside what differs between two runs of the same thing."""
-        exact = Tolerance(0, 0)
-        for difference in values.compare(one.values, again.values, self.tolerance, self.read):
-            self.noisy_values.add(difference.name)
-        self.noisy_values |= {
-            difference.name
-            for difference in values.compare(_scalars(one), _scalars(again), exact, self.read)
-            if _CLOCKS.search(difference.name)  # so large that a tolerance hides their drift for a while
-        }
-        self.noisy_warnings |= _warnings(one) ^ _warnings(again)
-        first, second = self._lines(one), self._lines(again)
-        if first != second and sorted(first) == sorted(second):
-            self.unordered = True
-            return
-        for ours, theirs in _changed_blocks(first, second):
-            pairs = zip(ours, theirs, strict=True) if len(ours) == len(theirs) else ((x, x) for x in ours + theirs)
-            for line, other in pairs:
-                self.noisy_lines.setdefault(*_template(line, other))
+        self._learn_values(one, again)
+        self._noisy_warnings |= set(map(steady, _warnings(one) ^ _warnings(again)))
+        self._middle_varies |= one.left_out != again.left_out
+        self._repeats[one.stdout].append(again)
+        self._shapes[one.stdout] = Shape(_lines(one), [_lines(each) for each in self._repeats[one.stdout]])
 
     def distrust(self, paths: Iterable[str]) -> None:
         """Set aside watched values that were seen to vary in some other way."""
         self.noisy_values.update(paths)
 
     def set_aside(self) -> list[str]:
-        lines = [f"output like {line!r}" for line in self.noisy_lines]
-        order = ["the order of output lines"] if self.unordered else []
-        return [
+        noise = [
             *sorted(self.noisy_values),
-            *lines,
-            *order,
-            *(f"warning {each!r}" for each in self.noisy_warnings),
+            *(f"addresses, ids and times in {path}" for path in sorted(self._masked_values - self.noisy_values)),
+            *(each for shape in self._shapes.values() for each in shape.noise()),
+            *(f"warning {each!r}" for each in sorted(self._noisy_warnings)),
+            *(f"the version of {package}" for package in sorted(self._versions)),
         ]
+        if self._middle_varies:
+            noise.append("the middle of the output, which is too long to keep")
+        return list(dict.fromkeys(noise))
+
+    def leaves_nothing(self, baseline: Outcome) -> bool:
+        """Whether all that it watched, or else all that it printed, is noise or cannot be compared."""
+        if baseline.values:
+            return all(path in self.noisy_values or leaf.kind == "opaque" for path, leaf in baseline.values.items())
+        return self._shape(baseline).is_all_noise
 
     def watched(self, left: Outcome, right: Outcome) -> list[Difference]:
-        found = values.compare(left.values, right.values, self.tolerance, self.read)
+        found = values.compare(self._leaves(left), self._leaves(right), self._tolerance, self._read)
         return [each for each in found if each.name not in self.noisy_values]
 
     def printed(self, left: Outcome, right: Outcome) -> list[Difference]:
-        ours, theirs = self._steady_lines(left), self._steady_lines(right)
-        if len(ours) == len(theirs) and all(map(self._same_line, ours, theirs)):
-            return []
-        start = next((n for n, pair in enumerate(zip(ours, theirs, strict=False)) if not self._same_line(*pair)), None)
-        start = min(len(ours), len(theirs)) if start is None else start
-        shown = [lines[max(start - 2, 0) :][:_ALIGNED_LINES] for lines in (ours, theirs)]
-        diff = list(difflib.unified_diff(shown[0], shown[1], lineterm="", n=2))[2 : 2 + _DIFF_LINES]
-        first = [lines[start][:200] if start < len(lines) else "" for lines in (ours, theirs)]
-        return [Difference(name="output", left=first[0], right=first[1], detail="\n".join(diff))]
+        """What `right` prints that no run of `left` would."""
+        if mismatch := self._shape(left).mismatch(_lines(right), partial(self._alike, left, right)):
+            diff = list(difflib.unified_diff(mismatch.ours, mismatch.theirs, lineterm="", n=2))[2 : 2 + _DIFF_LINES]
+            ours, theirs = mismatch.our_line[:200], mismatch.their_line[:200]
+            return [Difference(name="output", left=ours, right=theirs, detail="\n".join(diff))]
+        if left.left_out != right.left_out and not self._middle_varies:
+            ours, theirs = (f"checksum {each.left_out or 'none'}" for each in (left, right))
+            return [
+                Difference(name="output", left=ours, right=theirs, detail="in the middle, which is too long to keep")
+            ]
+        return []
 
     def everything(self, left: Outcome, right: Outcome) -> Iterator[Difference]:
         if left.status != right.status:
             yield Difference(name="outcome", left=left.status, right=right.status)
         ours, theirs = left.signature, right.signature
-        if not same_bug(ours, theirs) if ours and theirs else ours != theirs:
+        if not (same_bug(ours, theirs) if ours and theirs else ours == theirs):
             yield Difference(name="signature", left=str(ours or "none"), right=str(theirs or "none"))
         yield from self.watched(left, right)
         yield from self.printed(left, right)
-        one, other = _warnings(left) - self.noisy_warnings, _warnings(right) - self.noisy_warnings
-        if one != other:
-            only = ["; ".join(sorted(each))[:1000] or "none" for each in (one - other, other - one)]
-            yield Difference(name="warnings", left=only[0], right=only[1])
+        only_left, only_right = self._warnings_only_in(left, right), self._warnings_only_in(right, left)
+        if only_left or only_right:
+            yield Difference(name="warnings", left=only_left or "none", right=only_right or "none")
 
-    def _lines(self, outcome: Outcome) -> list[str]:
-        return [steady(line[:2000].rstrip()) + line[2000:] for line in plain(outcome.stdout).splitlines()]
+    def _learn_values(self, one: Outcome, again: Outcome) -> None:
+        for difference in values.compare(one.values, again.values, self._tolerance, self._read):
+            ours, theirs = one.values.get(difference.name), again.values.get(difference.name)
+            if ours and theirs and ours.kind == theirs.kind == "text" and _masked(ours) == _masked(theirs):
+                self._masked_values.add(difference.name)
+            else:
+                self.noisy_values.add(difference.name)
+        for difference in values.compare(_scalars(one), _scalars(again), Tolerance(0, 0), self._read):
+            if _CLOCKS.search(difference.name):  # so large that a tolerance hides their drift for a while
+                self.noisy_values.add(difference.name)
 
-    def _steady_lines(self, outcome: Outcome) -> list[str]:
-        patterns = list(self.noisy_lines.values())
-        lines = [line for line in self._lines(outcome) if not any(each.fullmatch(line) for each in patterns)]
-        return sorted(lines) if self.unordered else lines
+    def _leaves(self, outcome: Outcome) -> dict[str, Leaf]:
+        return {path: _masked(leaf) if path in self._masked_values else leaf for path, leaf in outcome.values.items()}
 
-    def _same_line(self, one: str, other: str) -> bool:
+    def _shape(self, outcome: Outcome) -> Shape:
+        return self._shapes.get(outcome.stdout) or Shape(_lines(outcome))
+
+    def _warnings_only_in(self, outcome: Outcome, other: Outcome) -> str:
+        only = (each for each in _warnings(outcome) - _warnings(other) if steady(each) not in self._noisy_warnings)
+        return "; ".join(sorted(only))[:1000]
+
+    def _alike(self, left: Outcome, right: Outcome, one: str, other: str) -> bool:
+        """The same text, but for numbers within tolerance and each side's own version of a package."""
         if one == other:
             return True
-        if self._is_version_line(one) and self._version.sub("", one) == self._version.sub("", other):
-            return True
-        if _NUMBER.sub("0", one) != _NUMBER.sub("0", other):
+        ours, theirs = _FIGURE.split(one), _FIGURE.split(other)
+        if ours[::2] != theirs[::2]:
             return False
-        pairs = zip(_NUMBER.findall(one), _NUMBER.findall(other), strict=True)
-        return all(self.tolerance.admits(_number(left), _number(right)) for left, right in pairs)
+        # A version such as 1.0 could as well be a result, unless the script or the line says what it is.
+        speaks_of_versions = self._asks_for_versions or _ABOUT_VERSIONS.search(one)
+        packages = set()
+        for our_figure, their_figure in zip(ours[1::2], theirs[1::2], strict=True):
+            if self._are_close(our_figure, their_figure):
+                continue
+            owners = _versioned(our_figure, left) & _versioned(their_figure, right)
+            if not owners or not (speaks_of_versions or our_figure.count(".") > 1):
+                return False
+            packages |= owners
+        self._versions |= packages
+        return True
 
-    def _is_version_line(self, line: str) -> bool:
-        """A version such as 1.0 could as well be a result, unless the line says what it is."""
-        found = self._version.search(line)
-        return bool(found and (found[0].count(".") > 1 or re.search(r"(?i)version|release|using|running", line)))
+    def _are_close(self, one: str, other: str) -> bool:
+        if one == other:
+            return True
+        try:
+            left, right = _number(one), _number(other)
+        except ValueError:
+            return False
+        is_only_respelt = left == right and not (isinstance(left, float) or isinstance(right, float))  # 03 and 3
+        return abs(left) != math.inf and not is_only_respelt and self._tolerance.admits(left, right)
+
+
+def _lines(outcome: Outcome) -> list[str]:
+    return [line.rstrip() for line in _OWN_PYTHON.sub("", plain(outcome.stdout)).splitlines()]
+
+
+def _versioned(figure: str, outcome: Outcome) -> set[str]:
+    """The packages that had this version in the run."""
+    number = _public(figure.removeprefix("-"))
+    return {package for package, version in outcome.versions.items() if number and _public(version) == number}
+
+
+def _public(version: str) -> Version | None:
+    try:
+        return Version(Version(version).public)
+    except ValueError:
+        return None
+
+
+def _masked(leaf: Leaf) -> Leaf:
+    return leaf.model_copy(update={"value": steady(str(leaf.value))}) if leaf.kind == "text" else leaf
 
 
 def _scalars(outcome: Outcome) -> dict[str, Leaf]:
@@ -131,22 +183,4 @@ def _number(text: str) -> float:
 
 def _warnings(outcome: Outcome) -> set[str]:
     lines = (line[:1000] for line in plain(outcome.log).splitlines() if "Warning: " in line)
-    return {steady(found[1]) for found in map(_WARNING.match, lines) if found}
-
-
-def _changed_blocks(first: list[str], second: list[str]) -> Iterator[tuple[list[str], list[str]]]:
-    if len(first) == len(second):
-        yield from (([one], [other]) for one, other in zip(first, second, strict=True) if one != other)
-        return
-    matcher = difflib.SequenceMatcher(None, first[:_ALIGNED_LINES], second[:_ALIGNED_LINES], autojunk=False)
-    yield from ((first[a:b], second[c:d]) for kind, a, b, c, d in matcher.get_opcodes() if kind != "equal")
-
-
-def _template(line: str, other: str) -> tuple[str, re.Pattern[str]]:
-    """A pattern for a noisy line: its steady words, with a wildcard for each word that varied."""
-    ours, theirs = line.split(), other.split()
-    if len(ours) != len(theirs) or line == other:
-        theirs = [word if word in theirs and not re.search(r"\d", word) else "" for word in ours]
-    words = [word if word == twin else "…" for word, twin in zip(ours, theirs, strict=True)]
-    pattern = r"\s+".join(r"\S+" if word == "…" else re.escape(word) for word in words)
-    return " ".join(words)[:200], re.compile(rf"\s*{pattern}")
+    return {_OWN_PYTHON.sub("", found[1]) for found in map(_WARNING.match, lines) if found}

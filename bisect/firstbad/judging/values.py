@@ -70,7 +70,8 @@ def _compare_leaves(path: str, one: Leaf, other: Leaf, tolerance: Tolerance, rea
 
 
 def _comparable(leaf: Leaf) -> object:
-    return leaf.value if leaf.kind == "scalar" else steady(str(leaf.value))
+    """An opaque value is little more than its type and its address."""
+    return steady(str(leaf.value)) if leaf.kind == "opaque" else leaf.value
 
 
 def _compare_arrays(found: Difference, one: Leaf, other: Leaf, tolerance: Tolerance, read: ArrayReader) -> list[str]:

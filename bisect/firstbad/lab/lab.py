@@ -10,7 +10,7 @@ from firstbad.model.lock import Lock
 from firstbad.model.outcome import Outcome
 from firstbad.model.profile import Profiles
 from firstbad.model.script import Script
-from firstbad.model.signature import SCRIPT
+from firstbad.model.signature import SCRIPT, Signature
 from firstbad.running.job import Executor, Job
 
 
@@ -34,13 +34,13 @@ class Lab:
         except Unbuildable as error:
             return self.refuse(experiment, error)
         if stored := self._samples.take(job):
-            return self._announce(Trial(experiment, job.lock, _as_written(stored, job.script), cached=True))
+            return self._announce(Trial(experiment, job.lock, _for_judging(stored, job), cached=True))
         try:
             outcome = self._executor.run(job)
         except Unbuildable as error:
             return self.refuse(experiment, error, job.lock)
         self._samples.add(job, outcome)
-        return self._announce(Trial(experiment, job.lock, _as_written(outcome, job.script)))
+        return self._announce(Trial(experiment, job.lock, _for_judging(outcome, job)))
 
     def refuse(self, experiment: Experiment, error: Unbuildable, lock: Lock | None = None) -> Trial:
         """The trial of an experiment that has no environment."""
@@ -71,13 +71,18 @@ class Lab:
         return trial
 
 
-def _as_written(outcome: Outcome, script: Script) -> Outcome:
+def _for_judging(outcome: Outcome, job: Job) -> Outcome:
+    """With what the store does not keep."""
+    versions = job.lock.versions | {"python": job.lock.python}
+    signature = _as_written(outcome.signature, job.script) if outcome.signature else None
+    return outcome.model_copy(update={"versions": versions, "signature": signature})
+
+
+def _as_written(signature: Signature, script: Script) -> Signature:
     """With the script's lines numbered as the user wrote them, so that two rewritings can show one bug."""
-    if not outcome.signature or script.written_lines is None:
-        return outcome
-    signature = outcome.signature.model_copy(deep=True)
-    for link in (signature, *signature.related):
+    renumbered = signature.model_copy(deep=True)
+    for link in (renumbered, *renumbered.related):
         for frame in link.frames:
             if frame.file == SCRIPT:
                 frame.line = script.written_line(frame.line)
-    return outcome.model_copy(update={"signature": signature})
+    return renumbered

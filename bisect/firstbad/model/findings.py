@@ -186,7 +186,7 @@ class MatrixFinding(Finding):
 class DiffFinding(Finding):
     command: Literal["diff"] = "diff"
     sides: list[str]  # the two builds; runs[0] and runs[1] are their runs
-    same: bool | None = None  # None where a side could not be run
+    same: bool | None = None  # None where a side could not be run, or nothing was left to compare
     differences: list[Difference] = []
     set_aside: list[str] = []  # what differed between two runs of the baseline
     lock_changes: dict[str, tuple[str | None, str | None]] = {}

@@ -59,6 +59,7 @@ class Outcome(Record):
     seconds: float = 0
     peak_memory: int = 0
     stdout: str = ""
+    left_out: str = ""  # a checksum of the middle of `stdout`, where that was too long to keep
     log: str = ""
     traceback: str = ""
     values: dict[str, Leaf] = {}
@@ -67,6 +68,8 @@ class Outcome(Record):
     matched: str | None = None  # the job's `expect`, if the output matched it
     limits: str | None = None  # the job's, if one of them cut the run or its output short
     isolation: str = ""
+    # The lab adds what follows to each trial's outcome, and it is not stored.
+    versions: dict[str, str] = Field(default={}, exclude=True)  # of the packages, and of "python"
 
     @property
     def failed(self) -> bool:

@@ -51,6 +51,8 @@ class Job:
         settings = self.settings
         if self.trace and outcome.executed is None:
             return False
+        if not outcome.left_out and "\n[firstbad: " in outcome.stdout:  # cut short, and stored without its checksum
+            return False
         if outcome.limits:
             return outcome.limits == self.limits
         in_time = outcome.seconds <= min(settings.timeout, settings.pass_after or settings.timeout)

@@ -121,6 +121,7 @@ class LocalExecutor:
                 seconds=round(ending.seconds, 4),
                 peak_memory=ending.peak_memory,
                 stdout=workspace.scrub(output.stdout.text()),
+                left_out=output.stdout.checksum,
                 log=self._indexes.conceal(log),
                 traceback=redact(result.traceback) if result else "",
                 values=workspace.keep_arrays(result.values, self._cache.values) if result else {},

@@ -100,7 +100,7 @@ class Bisection:
         return Found(window, self._settings.confidence, effect=effect, meter=meter)
 
     def _by_value(self) -> Found:
-        search = WatchedSearch(self._line, self._settings.watch, self._comparers([]), self._effort.quick, self._remark)
+        search = WatchedSearch(self._line, self._settings.watch, self._comparers(), self._effort.quick, self._remark)
         window, changes = search.search(self._scope.bad)
         return Found(window, changes=changes)
 

@@ -47,7 +47,6 @@ class Sighting:
         self._line = line
         self._budget = settings.budget or len(line)
         self._is_thorough = len(line) <= _SHORT_RANGE and not quick
-        self._versions = [build.label for build in line.builds]
         self._chooser = chooser
         self._comparers = comparers
         self._remark = remark
@@ -80,7 +79,7 @@ class Sighting:
                 self._remark(LaterBuildsNotRun())
             return self._take(fixed, Question.of_failure(line.specimens[fixed].first, "fixed failure"))
         oldest = line.specimens[line.having("good")[0]]
-        if by_output := self._chooser.of_output(specimen, References([oldest], [], self._versions), "changed output"):
+        if by_output := self._chooser.of_output(specimen, References([oldest], []), "changed output"):
             return self._take(newest, by_output)
         self._chooser.remark_on_repair(specimen)
         raise not_reproduced(line)
@@ -107,7 +106,7 @@ class Sighting:
 
     def _look_for_a_fixed_failure(self, newest: int) -> None:
         """One with no pass before it is often only the script being too new for the build, so the search goes on."""
-        comparer = self._comparers(self._versions)
+        comparer = self._comparers()
 
         def search(history: History, verdicts: Verdicts) -> int | None:
             latest = max((index for index, verdict in verdicts.items() if verdict == "bad"), default=0)

@@ -1,0 +1,120 @@
+"""What two outputs differ in, once the baseline's noise is known."""
+
+import random
+
+import pytest
+
+from firstbad.judging.outputs import Comparer
+from firstbad.judging.values import Tolerance
+from firstbad.model.outcome import Leaf, Outcome
+
+
+def ran(stdout="", **more):
+    return Outcome(status="pass", stdout=stdout, **more)
+
+
+def taught(first, *repeats, script=""):
+    comparer = Comparer(Tolerance(), None, script)
+    for repeat in repeats:
+        comparer.learn(first, repeat)
+    return comparer
+
+
+@pytest.mark.parametrize(
+    ("first", "again", "other", "same"),
+    [
+        ("2016-03-01 10:00:00", "2016-03-01 10:00:00", "2016-01-03 10:00:00", False),
+        ("5d41402abc4b2a76b9719d91", "5d41402abc4b2a76b9719d91", "7d793037a0760186574b0282", False),
+        ("/tmp/a/b", "/tmp/a/b", "/tmp/a/c", False),
+        ("day 03", "day 03", "day 3", False),
+        ("1e999 2e999", "1e999 2e999", "1e999 3e999", False),
+        ("a, b", "a, b", "a,b", False),
+        ("loss 0.5", "loss 0.5", "loss 0.5000001", True),
+        ("<env>/lib/python3.9/x.py", "<env>/lib/python3.9/x.py", "<env>/lib/python3.11/x.py", True),
+        ("0.12\n1000.0kB", "0.13\n1000.0kB", "0.11\n1.0MB", False),
+        ("0.12\n42", "0.13\n42", "9e-05\n43", False),
+        ("0.12\n42", "0.13\n42", "9e-05\n42", True),
+        ("t=0.12s,n=5", "t=0.13s,n=5", "t=0.2s,n=6", False),
+        ("at 2026-01-01 10:00:01 ok", "at 2026-01-01 10:00:02 ok", "at 2026-01-02 11:30:00 ok", True),
+        ("<A at 0x7f01> 1", "<A at 0x7fab> 1", "<A at 0x55cd> 1", True),
+        ("got [1, 2] of 5", "got [1, 7, 3] of 5", "got [9] of 5", True),
+        ("got [1, 2] of 5", "got [1, 7, 3] of 5", "got [9] of 6", False),
+        ("step 0\nstep 1\nbest 5", "step 0\nstep 1\nstep 2\nbest 5", "step 0\nbest 5", True),
+        ("step 0\nstep 1\nbest 5", "step 0\nstep 1\nstep 2\nbest 5", "step 0\nbest 6", False),
+        ("0\n1\n42", "0\n1\n2\n3\n42", "0\n42", True),
+        ("0\n1\n42", "0\n1\n2\n3\n42", "0\n43", False),
+        ("7\n0.1\n0.2", "7\n0.3", "8\n0.4\n0.5\n0.6", False),
+        ("pear\nfig\ndone: 1", "plum\ndone: 1", "kiwi\nlime\ndate\ndone: 1", True),
+        ("a 1\nb 0.3", "b 0.2\na 1", "b 0.7\na 1", True),
+        ("a 1\nb 0.3", "b 0.2\na 1", "b 0.7\na 2", False),
+        ("a", "a", "a\nb", False),
+        ("", "x", "y", True),
+    ],
+)
+def test_only_what_varies_is_noise(first, again, other, same):
+    assert (taught(ran(first), ran(again)).printed(ran(first), ran(other)) == []) == same
+
+
+def printer(chance):
+    """A script whose output is noisy in several ways, and holds one result."""
+    parts = [
+        lambda run: [f"{run.random()}"],
+        lambda run: [f"took {run.random():.6f} s at 0x{run.getrandbits(40):x}"],
+        lambda run: [f"epoch {number} loss {run.random()}" for number in range(run.randint(1, 30))],
+        lambda run: [f"drew {[run.random() for _ in range(run.randint(1, 30))]}"],
+        lambda run: ["a steady line"],
+    ]
+    chosen = chance.sample(parts, chance.randint(1, len(parts)))
+    place, form = chance.randint(0, len(chosen)), chance.choice(["{}", "result {}", "{}kB"])
+
+    def output(result):
+        lines = [part(chance) for part in chosen]
+        lines.insert(place, [form.format(result)])
+        return ran("\n".join(line for part in lines for line in part))
+
+    return output
+
+
+def test_noise_neither_hides_a_result_nor_passes_for_one():
+    for seed in range(200):
+        output = printer(random.Random(seed))
+        first = output(42)
+        comparer = taught(first, output(42), output(42), output(42))
+        assert comparer.printed(first, output(42)) == [], seed
+        assert comparer.printed(first, output(43)) != [], seed
+
+
+def test_what_is_set_aside_is_listed():
+    comparer = taught(ran("took 0.1 s\nstep 1\ngot [1] ok"), ran("took 0.2 s\nstep 1\nstep 2\ngot [2, 3] ok"))
+    assert comparer.set_aside() == ["output like 'took … s'", "output like 'got […] ok'", "output like 'step …'"]
+
+
+@pytest.mark.parametrize(
+    ("script", "one", "other", "same"),
+    [
+        ("print(demo.__version__)", "1.0", "1.1", True),
+        ("print(demo.__version__, x)", "1.0 1.0", "1.1 1.0", True),
+        ("print(demo.__version__, x)", "1.0 1.0", "1.1 1.2", False),
+        ("print(demo.__version__, x)", "1.1", "1.0", False),
+        ("print(demo.LOSS)", "1.0", "1.1", False),
+        ("about()", "dep 2.0.0+cpu.", "dep 2.1.0rc1.", True),
+    ],
+)
+def test_a_printed_version_is_no_change(script, one, other, same):
+    left = ran(one, versions={"demo": "1.0", "dep": "2.0.0"})
+    right = ran(other, versions={"demo": "1.1", "dep": "2.1.0rc1"})
+    comparer = taught(left, left, script=script)
+    assert (comparer.printed(left, right) == []) == same
+    assert not same or comparer.set_aside()[0].startswith("the version of ")
+
+
+def test_a_watched_text_is_masked_only_where_it_varies():
+    def watching(text):
+        return ran(values={"x": Leaf(kind="text", value=text)})
+
+    one, other = (watching(f"UUID('{digit * 8}-1111-5111-8111-111111111111')") for digit in "ab")
+    assert len(taught(one, one).watched(one, other)) == 1
+    first = watching("Box(1, <f at 0x7f0000aa>)")
+    comparer = taught(first, watching("Box(1, <f at 0x7f0000bb>)"))
+    assert comparer.watched(first, watching("Box(1, <f at 0x7f0000cc>)")) == []
+    assert len(comparer.watched(first, watching("Box(2, <f at 0x7f0000cc>)"))) == 1
