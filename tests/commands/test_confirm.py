@@ -94,3 +94,62 @@ def test_a_bug_that_does_not_repeat_takes_more_passes(user, index):
     assert finding.status == "fixed"
     assert [run.verdict for run in finding.runs if run.build == "1.1"] == ["good"] * 4
     assert any("a fix takes 4 passes in a row" in note for note in finding.notes)
+
+
+MELT = "def melt():\n    raise ValueError('the widget melted')\n"
+MOVED = {
+    "thread": "import threading\ndef work():\n    threading.Thread(target=melt).start()",
+    "task": (
+        "import asyncio\nasync def task():\n    melt()\n"
+        "async def main():\n    asyncio.ensure_future(task())\n    await asyncio.sleep(0.01)\n"
+        "def work():\n    asyncio.run(main())"
+    ),
+    "process": "import multiprocessing\ndef work():\n    multiprocessing.Process(target=melt).start()",
+    "program": "import subprocess, sys\ndef work():\n    subprocess.run([sys.executable, '-c', 'import demo; demo.melt()'])",
+}
+
+
+@pytest.mark.parametrize("place", MOVED)
+def test_an_error_that_only_moved_out_of_sight_is_not_fixed(user, index, place):
+    index.history("demo", [MELT + "work = melt", MELT + MOVED[place]])
+    finding = confirm(user, quick=True)
+    assert finding.status == "not-fixed"
+    assert finding.summary.endswith("where a thread, task or child process died of ValueError: the widget melted.")
+    assert firstbad.run(user.script(), "1.1", user.options(bad="1.0")).exit_status == 1
+
+
+@pytest.mark.parametrize(
+    "fix",
+    [
+        "import traceback\ndef work():\n    try:\n        melt()\n    except ValueError:\n        traceback.print_exc()",
+        "import threading\ndef work():\n    threading.Thread(target=lambda: 1 / 0).start()",
+    ],
+)
+def test_a_handled_error_or_another_in_a_thread_leaves_a_fix_a_fix(user, index, fix):
+    index.history("demo", [MELT + "work = melt", MELT + fix])
+    assert confirm(user, quick=True).status == "fixed"
+
+
+@pytest.mark.parametrize(
+    ("requirement", "status", "opening"),
+    [("helper", "not-fixed", "Not fixed in demo: "), ("helper>=2", "fixed", "Fixed with the help of helper 2: ")],
+)
+def test_a_dependency_that_took_the_bug_away_is_named(user, index, requirement, status, opening):
+    index.publish("helper", "1", BAD)
+    index.publish("helper", "2", GOOD, day=5)
+    index.publish("demo", "1.0", "from helper import work", requires=["helper"])
+    index.publish("demo", "1.1", "from helper import work", day=9, requires=[requirement])
+    finding = confirm(user)
+    assert (finding.status, finding.cause.package, finding.cause.version) == (status, "helper", "2")
+    assert finding.summary.startswith(opening)
+    assert "helper 2" in finding.summary
+    assert "may lie in what else changed: helper 1 -> 2." in confirm(user, quick=True).notes[0]
+
+
+def test_a_real_fix_stands_beside_a_dependency_that_changed(user, index):
+    index.publish("helper", "1")
+    index.publish("helper", "2", day=3)
+    index.history("demo", [BAD, GOOD], requires=["helper"])
+    finding = confirm(user)
+    assert (finding.status, finding.cause.kind) == ("fixed", "package")
+    assert finding.summary == "Fixed: the bug shows on demo 1.0, and the script passes on demo 1.1."

@@ -4,17 +4,22 @@ from pathlib import Path
 from typing import Literal
 
 from firstbad.commands.arguments import load_script_or_report, package_under_test
-from firstbad.commands.context import open_context
+from firstbad.commands.context import Context, open_context
 from firstbad.inquiry.bad_build import question_of
+from firstbad.inquiry.blends import Blends
 from firstbad.inquiry.confirmation import decisive_trial
 from firstbad.inquiry.other_day import try_another_day
 from firstbad.inquiry.question import Question
+from firstbad.inquiry.referees import by_verdict
+from firstbad.inquiry.specimen import Specimen
 from firstbad.model.errors import InputError
 from firstbad.model.events import Listener
 from firstbad.model.experiment import Trial
 from firstbad.model.findings import ConfirmFinding, Verdict
 from firstbad.model.options import Options
-from firstbad.reports.wording.builds import not_reproduced, of_confirmation
+from firstbad.model.repro import Repro
+from firstbad.reports.wording.builds import not_reproduced, of_confirmation, of_unchecked
+from firstbad.reports.wording.changes import cause_of
 from firstbad.reports.wording.notes import MATCH_THE_REPORTER
 
 Confirmed = Literal["fixed", "not-fixed", "not-reproduced", "inconclusive"]
@@ -49,7 +54,9 @@ def confirm(
             finding.signature = bad.showing(question)[0].outcome.signature
             trial = decisive_trial(question, bad, candidate, settings, context.effort.quick, context.note)
             finding.status = _status(question, trial)
-            finding.summary = of_confirmation(finding.status, question, bad.build, trial)
+            if finding.status == "fixed":
+                _credit_the_fix(context, finding, loaded, question, bad, candidate)
+            finding.summary = of_confirmation(finding.status, question, bad.build, trial, finding.cause)
             if finding.status == "inconclusive" and trial.passed:
                 context.note("Say what is right: with an assert, with --expect for the wrong output, or with --good.")
         else:
@@ -59,6 +66,27 @@ def confirm(
                 try_another_day(bad, question, context.tester, context.note)
         finding.exit_status = _EXIT[finding.status]
         return context.finish(finding, [str(repro), "--on", on], question.verdict)
+
+
+def _credit_the_fix(
+    context: Context, finding: ConfirmFinding, repro: Repro, question: Question, bad: Specimen, candidate: Specimen
+) -> None:
+    """Each build ran in the world of its own day, so it may be a dependency that took the bug away."""
+    old, new = bad.showing(question)[0], candidate.first
+    if not (changes := Blends(repro.requirements, context.profiles).changes(old, new)):
+        return
+    is_flaky = repro.settings.flaky or len(bad.showing(question)) < len(bad.trials)
+    if context.effort.quick or is_flaky:
+        context.note(of_unchecked(changes))
+        return
+    culprit = context.blame(repro, by_verdict(repro, context.tester, question, newer="good")).cross_check(old, new)
+    if not culprit:
+        return
+    finding.cause = cause_of(culprit)
+    # A build that requires the newer dependency cannot be had with the bug, and that is a fix.
+    still_has_it = any(each.build == new.build and question.verdict(each) == "bad" for each in context.ledger.trials)
+    if still_has_it and culprit.kind != "interaction":
+        finding.status = "not-fixed"
 
 
 def _status(question: Question, trial: Trial) -> Confirmed:

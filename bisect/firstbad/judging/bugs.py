@@ -33,7 +33,9 @@ class Failure:
     signature: Signature
 
     def verdict(self, outcome: Outcome) -> Verdict:
-        return "bad" if outcome.signature and same_bug(self.signature, outcome.signature) else _good_if_passed(outcome)
+        """An error that has only moved into a thread, a task or a child process is still there."""
+        seen = [outcome.signature] if outcome.signature else outcome.strays
+        return "bad" if any(same_bug(self.signature, each) for each in seen) else _good_if_passed(outcome)
 
 
 @dataclass(frozen=True)

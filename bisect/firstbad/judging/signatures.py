@@ -11,6 +11,7 @@ from firstbad.model.profile import Failures
 from firstbad.model.signature import SCRIPT, Frame, Signature
 
 _FRAMES = 40
+_MOST_STRAYS = 20
 _MESSAGE_LINES = 3
 _MESSAGE_LENGTH = 400
 _STACK_LINE = re.compile(r'(?m)^[ \t]*File "?[^\n]*, line \d+.*\n(?:[ \t]{4,}(?!File ).*\n)?')
@@ -36,6 +37,14 @@ def of_log(log: str, rules: Failures) -> Signature | None:
     start = min((found.start() for found in announcements if found), default=len(log))
     candidates = [*tracebacks.parse(log[start:]), *reversed(tracebacks.parse(log[:start]))]
     return _first_cause(candidates, rules)
+
+
+def strays_in(log: str, rules: Failures) -> list[Signature]:
+    """The root causes of the exceptions that ended a thread, a task or a child process."""
+    if 'File "' not in log:
+        return []
+    chains = tracebacks.chains(plain(log).splitlines())
+    return [of_exception(chain.raised, "", rules) for chain in chains if chain.is_stray][:_MOST_STRAYS]
 
 
 def of_report(traceback: str, rules: Failures) -> Signature | None:

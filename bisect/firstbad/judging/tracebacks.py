@@ -18,6 +18,8 @@ _GROUP_MARGIN = re.compile(r"^ *[|+] ")
 _CAUSE = "The above exception was the direct cause"
 _CONTEXT = "During handling of the above exception"
 _IGNORED = ("Exception ignored", "Error in atexit", "--- Logging error", "Original stack trace")
+_STRAY = re.compile(r"Exception in (thread|callback) |(Task|Future) exception was never retrieved|Process \S+:$")
+_OWN_CODE = re.compile(r"<run>/work/repro\.py|-packages/")  # where a module's own `except` may have printed it
 _DETAIL_LINES = 400  # TensorFlow puts a whole stack between an error's name and its reason
 _LONGEST_LINE = 4000
 _DEEPEST = 50  # links of one chain
@@ -40,7 +42,19 @@ class Chain:
     raised: Raised
     first_frame: int
     error_line: int  # that of the outermost exception
-    ignored: bool  # Python printed it and went on, as for one in a destructor
+    lead: tuple[str, ...]  # the few lines before its first frame
+
+    @property
+    def ignored(self) -> bool:
+        """Python printed it and went on, as for one in a destructor."""
+        return any(line.startswith(_IGNORED) for line in self.lead)
+
+    @property
+    def is_stray(self) -> bool:
+        """Nothing caught it, and yet it ended only a thread, a task or a child process."""
+        first = self.raised.frames[0]
+        began_a_program = first.function in ("<module>", "_run_module_as_main") and not _OWN_CODE.search(first.file)
+        return began_a_program or any(map(_STRAY.match, self.lead))
 
 
 def parse(text: str) -> list[Raised]:
@@ -51,8 +65,8 @@ def parse(text: str) -> list[Raised]:
 def chains(lines: list[str]) -> list[Chain]:
     found: list[Chain] = []
     depth = 0
-    for before, alone in _exceptions([_GROUP_MARGIN.sub("", line[:_LONGEST_LINE]) for line in lines]):
-        link = next((line for line in before if line.startswith((_CAUSE, _CONTEXT))), None)
+    for alone in _exceptions([_GROUP_MARGIN.sub("", line[:_LONGEST_LINE]) for line in lines]):
+        link = next((line for line in alone.lead if line.startswith((_CAUSE, _CONTEXT))), None)
         if link and found and depth < _DEEPEST:
             depth += 1
             earlier = found.pop()
@@ -64,8 +78,8 @@ def chains(lines: list[str]) -> list[Chain]:
     return found
 
 
-def _exceptions(lines: list[str]) -> Iterator[tuple[list[str], Chain]]:
-    """Each exception, with the few lines that lead up to its first frame."""
+def _exceptions(lines: list[str]) -> Iterator[Chain]:
+    """Each exception as a chain of its own."""
     frames: list[Frame] = []
     before: list[str] = []
     indent = floor = first = last = 0
@@ -81,18 +95,14 @@ def _exceptions(lines: list[str]) -> Iterator[tuple[list[str], Chain]]:
             if found and _names_a_class(found[1], line):
                 message = _message(found[3] or "", lines[number + 1 : number + _DETAIL_LINES])
                 raised = Raised(type=found[1] + (found[2] or ""), message=message, frames=frames)
-                yield before, Chain(raised, first, number, _is_ignored(before))
+                yield Chain(raised, first, number, tuple(before))
                 frames, floor = [], number + 1
             elif line.lstrip().startswith("Traceback") or _has_ended(lines, number):
                 frames = []
     # A pasted Ray traceback is often cut before its last line, but its header has the type.
     header = re.search(r"RayTaskError\((\w+)\)", "".join(lines[max(floor - 1, 0) : floor]))
     if frames and header:
-        yield before, Chain(Raised(type=header[1], frames=frames), first, last, _is_ignored(before))
-
-
-def _is_ignored(before: list[str]) -> bool:
-    return any(line.startswith(_IGNORED) for line in before)
+        yield Chain(Raised(type=header[1], frames=frames), first, last, tuple(before))
 
 
 def error_line(text: str) -> Raised | None:

@@ -1,6 +1,7 @@
 """The one way to run an experiment."""
 
 from firstbad.envs.resolver import Resolver
+from firstbad.judging import signatures
 from firstbad.lab.jobs import job_for
 from firstbad.lab.samples import Samples
 from firstbad.model.errors import Unbuildable
@@ -75,7 +76,10 @@ def _for_judging(outcome: Outcome, job: Job) -> Outcome:
     """With what the store does not keep."""
     versions = job.lock.versions | {"python": job.lock.python}
     signature = _as_written(outcome.signature, job.script) if outcome.signature else None
-    return outcome.model_copy(update={"versions": versions, "signature": signature})
+    strays = signatures.strays_in(outcome.log, job.failures) if outcome.status == "pass" else []
+    strays = [_as_written(stray, job.script) for stray in strays]
+    reason = outcome.reason or (f"a thread, task or child process died of {strays[0]}" if strays else "")
+    return outcome.model_copy(update={"versions": versions, "signature": signature, "strays": strays, "reason": reason})
 
 
 def _as_written(signature: Signature, script: Script) -> Signature:

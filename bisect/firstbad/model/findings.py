@@ -199,6 +199,7 @@ class ConfirmFinding(Finding):
     bad: str
     on: str
     signature: Signature | None = None
+    cause: Cause | None = None  # of the bug being gone, where the two environments differ in more than the package
 
 
 class Entry(Record):

@@ -70,6 +70,7 @@ class Outcome(Record):
     isolation: str = ""
     # The lab adds what follows to each trial's outcome, and it is not stored.
     versions: dict[str, str] = Field(default={}, exclude=True)  # of the packages, and of "python"
+    strays: list[Signature] = Field(default=[], exclude=True)  # of a pass: what ended a thread, task or child
 
     @property
     def failed(self) -> bool:

@@ -40,6 +40,7 @@ def confirm_sections(finding: ConfirmFinding) -> list[Section]:
     return [
         section(f"Runs of {finding.package}", parts.runs_table(finding)),
         _obstacle(finding),
+        section("Cause", *parts.cause_blocks("Gone with", finding.cause)),
         section(
             "The bug",
             facts(("Failure", parts.signature_cell(finding.signature))),

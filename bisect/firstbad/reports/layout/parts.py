@@ -63,7 +63,7 @@ def failure_cell(run: Run) -> TableCell:
     if run.signature:
         return TableCell(str(run.signature), code=True, clip=True)
     if run.outcome == "pass":
-        return TableCell("")
+        return TableCell(run.reason if run.verdict == "bad" else "", clip=True)
     return TableCell(f"{run.outcome}: {run.reason}" if run.reason else run.outcome, clip=True)
 
 

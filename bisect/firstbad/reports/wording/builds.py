@@ -3,8 +3,13 @@
 from firstbad.inquiry.question import Question
 from firstbad.model.build import Build
 from firstbad.model.experiment import Trial
+from firstbad.model.findings import Cause
+from firstbad.model.lock import Changes
 from firstbad.reports.text import as_sentence
+from firstbad.reports.wording.changes import name_of, of_changes
 from firstbad.reports.wording.question import of_contrast
+
+_CHANGES_SHOWN = 5
 
 
 def of_run(trial: Trial, question: Question) -> str:
@@ -17,6 +22,8 @@ def of_run(trial: Trial, question: Question) -> str:
         told = f"fails: {outcome}"
     elif question.contrast:
         told = f"shows the bug: it prints {of_contrast(question.contrast)}"
+    elif question.rule != "stated":
+        told = f"shows the bug: {outcome.reason}"
     else:
         told = "shows the bug: its output matches --expect"
     return as_sentence(f"On {trial.cell.label}, the script {told}")
@@ -29,15 +36,31 @@ def not_reproduced(trial: Trial) -> str:
     return f"Not reproduced: on {trial.build} the script {what}."
 
 
-def of_confirmation(status: str, question: Question, bad: Build, trial: Trial) -> str:
+def of_confirmation(status: str, question: Question, bad: Build, trial: Trial, cause: Cause | None) -> str:
     shown = f"the bug shows on {bad}"
     if question.contrast:
         shown += f" (it prints {of_contrast(question.contrast)})"
+    if cause and cause.kind != "package":
+        if status == "fixed":
+            return f"Fixed with the help of {name_of(cause)}: {shown}, and the script passes on {trial.build}."
+        return (
+            f"Not fixed in {bad.package}: {shown}, and {trial.build} passes only thanks to {name_of(cause)}. "
+            "In the older environment it has the bug too."
+        )
     if status == "fixed":
         return f"Fixed: {shown}, and the script passes on {trial.build}."
     if status == "not-fixed":
-        return f"Not fixed: {shown}, and on {trial.build} too."
+        where = f", where {trial.outcome.reason}" if trial.outcome.strays else ""
+        return as_sentence(f"Not fixed: {shown}, and on {trial.build} too{where}")
     if trial.passed:
         return f"Inconclusive: {shown}; on {trial.build} the output changed, but nothing says that it is right."
     what = "fails in another way" if trial.outcome.failed else "cannot be judged"
     return f"Inconclusive: {shown}, but on {trial.build} the script {what} ({trial.outcome})."
+
+
+def of_unchecked(changes: Changes) -> str:
+    listed = of_changes(changes)
+    more = f" and {len(listed) - _CHANGES_SHOWN} more" if len(listed) > _CHANGES_SHOWN else ""
+    return (
+        f"The fix was not cross-checked, and may lie in what else changed: {', '.join(listed[:_CHANGES_SHOWN])}{more}."
+    )
