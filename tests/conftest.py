@@ -3,15 +3,15 @@ import sys
 
 import pytest
 
-from indexes import Index
-from users import User
+from indexes import Index, republish
+from users import BAD, GOOD, User
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m selects
 def pytest_collection_modifyitems(items):
-    """No environment can be made without an index: the fixture's, or one that the test's module starts."""
+    """No environment can be made without an index: a fixture's, or one that the test's module starts."""
     for item in items:
-        is_slow = {"index", "browser"} & set(item.fixturenames) or hasattr(item.module, "Index")
+        is_slow = {"index", "tester", "browser"} & set(item.fixturenames) or hasattr(item.module, "Index")
         if not is_slow and not item.get_closest_marker("e2e"):
             item.add_marker("quick")
 
@@ -46,3 +46,21 @@ def index():
 def user(tmp_path, index, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return User(tmp_path, index)
+
+
+@pytest.fixture(scope="session")
+def _tester(tmp_path_factory):
+    user = User(tmp_path_factory.mktemp("tester"), Index())
+    republish(user.index, "pytest")
+    user.index.history("demo", [f"{GOOD}LIMIT = 2\nGONE = 0", f"{BAD}LIMIT = 1"])
+    yield user
+    user.index.close()
+
+
+@pytest.fixture
+def tester(_tester, tmp_path, monkeypatch):
+    """A user whose index has pytest, and whose cache other tests share."""
+    monkeypatch.chdir(tmp_path)
+    user = User(tmp_path, _tester.index)
+    user.cache = _tester.cache
+    return user

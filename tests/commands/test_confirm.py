@@ -105,7 +105,9 @@ MOVED = {
         "def work():\n    asyncio.run(main())"
     ),
     "process": "import multiprocessing\ndef work():\n    multiprocessing.Process(target=melt).start()",
-    "program": "import subprocess, sys\ndef work():\n    subprocess.run([sys.executable, '-c', 'import demo; demo.melt()'])",
+    "program": (
+        "import subprocess, sys\ndef work():\n    subprocess.run([sys.executable, '-c', 'import demo; demo.melt()'])"
+    ),
 }
 
 
@@ -121,7 +123,7 @@ def test_an_error_that_only_moved_out_of_sight_is_not_fixed(user, index, place):
 @pytest.mark.parametrize(
     "fix",
     [
-        "import traceback\ndef work():\n    try:\n        melt()\n    except ValueError:\n        traceback.print_exc()",
+        "import traceback\ndef work():\n    try: melt()\n    except ValueError: traceback.print_exc()",
         "import threading\ndef work():\n    threading.Thread(target=lambda: 1 / 0).start()",
     ],
 )

@@ -1,43 +1,8 @@
 """Qualifying with pytest files, whose tests are the rows."""
 
 import sys
-from importlib import metadata
 
-import pytest
-from packaging.requirements import Requirement
-
-from indexes import Index
 from qualifications import kinds, qualify
-from users import BAD, GOOD, User
-
-
-def republish(index, name):
-    """Put a package that is installed here on the index, with all that it needs."""
-    found = metadata.distribution(name)
-    needs = [each for each in map(Requirement, found.requires or ()) if not each.marker or each.marker.evaluate()]
-    files = {str(file): file.read_binary() for file in found.files if file.suffix == ".py" and ".." not in file.parts}
-    index.publish(name, found.version, files=files, requires=[each.name for each in needs])
-    for each in needs:
-        if each.name not in index.projects:
-            republish(index, each.name.lower())
-
-
-@pytest.fixture(scope="module")
-def _tester(tmp_path_factory):
-    user = User(tmp_path_factory.mktemp("tester"), Index())
-    republish(user.index, "pytest")
-    user.index.history("demo", [f"{GOOD}LIMIT = 2\nGONE = 0", f"{BAD}LIMIT = 1"])
-    yield user
-    user.index.close()
-
-
-@pytest.fixture
-def tester(_tester, tmp_path, monkeypatch):
-    """A user whose index has pytest, and whose cache other tests share."""
-    monkeypatch.chdir(tmp_path)
-    user = User(tmp_path, _tester.index)
-    user.cache = _tester.cache
-    return user
 
 
 def qualify_tests(user, *paths):

@@ -12,7 +12,10 @@ import zipfile
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from importlib import metadata
 from urllib.parse import unquote
+
+from packaging.requirements import Requirement
 
 START = datetime(2024, 3, 1, 12, tzinfo=UTC)
 
@@ -155,6 +158,17 @@ class Index:
             return Reply(200, "".join(map(_link, entries)).encode(), {"Content-Type": "text/html"})
         page = {"meta": {"api-version": "1.0"}, "name": name, "files": entries}
         return Reply(200, json.dumps(page).encode(), {"Content-Type": "application/vnd.pypi.simple.v1+json"})
+
+
+def republish(index, name):
+    """Put a package that is installed here on the index, with all that it needs."""
+    found = metadata.distribution(name)
+    needs = [each for each in map(Requirement, found.requires or ()) if not each.marker or each.marker.evaluate()]
+    files = {str(file): file.read_binary() for file in found.files if file.suffix == ".py" and ".." not in file.parts}
+    index.publish(name, found.version, files=files, requires=[each.name for each in needs])
+    for each in needs:
+        if each.name not in index.projects:
+            republish(index, each.name.lower())
 
 
 def _base64(text):

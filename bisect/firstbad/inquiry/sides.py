@@ -21,6 +21,7 @@ from firstbad.model.findings import Verdict
 from firstbad.model.lock import Changes
 from firstbad.model.profile import Profiles
 from firstbad.model.repro import Repro
+from firstbad.model.script import LIST_TESTS
 from firstbad.search.edges import OLDER
 from firstbad.sources.finder import Finder
 
@@ -82,7 +83,7 @@ class Sides:
 
     def rows_of(self, file: Row) -> list[Row]:
         """A row for each test of a pytest file; one for the file itself where neither side can list any."""
-        if file.repro.script.test != "":
+        if file.repro.script.test != LIST_TESTS:
             return [file]
         listings = self._run(file, self._tester.off_the_record())
         names = dict.fromkeys(name for trial in listings for name in trial.outcome.tests)

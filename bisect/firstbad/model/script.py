@@ -10,6 +10,11 @@ from firstbad.model.digest import digest
 from firstbad.model.errors import InputError
 from firstbad.model.options import Settings
 
+# What `Script.test` may be, besides the name of one test that pytest is to run.
+LIST_TESTS = ""
+EVERY_TEST = "*"
+WITH_UNITTEST = "<unittest>"  # every test, with no need of pytest
+
 
 @dataclass(frozen=True)
 class Header:
@@ -24,7 +29,7 @@ class Script:
     name: str  # the path as the user gave it
     text: str
     files: Mapping[str, bytes] = field(default_factory=dict, hash=False)  # modules and data, by relative path
-    test: str | None = None  # for a pytest file: the test to run, or "" to list them
+    test: str | None = None  # None for a plain script
     header: Header = field(default_factory=Header, compare=False)
     # For each line of a script that we changed, its number in what the user wrote; 0 for a line that we added.
     written_lines: tuple[int, ...] | None = None

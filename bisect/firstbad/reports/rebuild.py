@@ -5,6 +5,7 @@ import shlex
 
 from firstbad.model.findings import Run
 from firstbad.model.redaction import redact
+from firstbad.model.script import EVERY_TEST, WITH_UNITTEST
 from firstbad.reports.text import one_line
 
 _PYTHON = "repro-env/bin/python"
@@ -64,7 +65,13 @@ def _install(run: Run) -> list[str]:
 def _start(run: Run) -> str:
     variables = [f"{name}={value}" for name, value in run.env.items()]
     repro = run.repro or "repro.py"
-    arguments = ["-m", "pytest", repro] if "::" in repro else [repro]
+    file, _, test = repro.partition("::")
+    if test == WITH_UNITTEST:
+        arguments = ["-m", "unittest", file]
+    elif test:
+        arguments = ["-m", "pytest", file if test == EVERY_TEST else repro]
+    else:
+        arguments = [repro]
     return shlex.join([*(["env", "--", *variables] if variables else []), _PYTHON, *arguments])
 
 

@@ -19,8 +19,9 @@ from firstbad.model.options import Allowance, Settings, Strict, validate
 from firstbad.model.profile import Profiles
 from firstbad.model.python import OLDEST_PYTHON
 from firstbad.model.repro import Repro
-from firstbad.model.script import Header, Script, block_lines
+from firstbad.model.script import WITH_UNITTEST, Header, Script, block_lines
 from firstbad.repro import imports
+from firstbad.repro.test_files import how_to_run
 from firstbad.textfiles import decode, read_bytes
 
 SCRIPT_LIMIT = 2 * 2**20
@@ -43,8 +44,10 @@ class Loader:
         self._profiles = profiles
 
     def load(self, path: Path, test: str | None = None) -> Repro:
-        """With a `test`, it is a pytest file. The test "" lists the others."""
-        return self.read(Script(str(path), read_source(path), test=test), path.parent)
+        """With no `test` named, a file of tests has them all run."""
+        source = read_source(path)
+        script = Script(str(path), source, test=how_to_run(source, path) if test is None else test)
+        return self.read(script, path.parent)
 
     def read(self, script: Script, folder: Path | None = None) -> Repro:
         """`folder` is where the script's files lie, if it has any."""
@@ -53,7 +56,7 @@ class Loader:
         settings = self.given.over(own_settings)
         requires_python = _specifier(block.requires_python, script.name)
         tree = _parse(script.text, script.name, requires_python, settings.python)
-        implied, runner = ([], []) if script.test is None else (["conftest"], ["pytest"])
+        implied, runner = ([], []) if script.test in (None, WITH_UNITTEST) else (["conftest"], ["pytest"])
         modules = imports.local_modules(tree, folder, Path(script.name).name, implied)
         files = _data_files(folder, settings.files) | modules
         if block.dependencies is None:

@@ -13,6 +13,7 @@ from importlib import import_module
 from typing import Any, Dict, Generator, List, Optional
 
 HERE = os.path.dirname(os.path.abspath(__file__))
+EVERY_TEST, WITH_UNITTEST = "*", "<unittest>"  # as in the model, which cannot be imported here
 SELF = sys.modules[__name__]  # on old Pythons our globals would die with the module that the script replaces
 
 
@@ -24,7 +25,7 @@ def describe(error: BaseException, depth: int = 0) -> Dict[str, Any]:
     frames = [
         {"file": frame.f_code.co_filename, "line": line or 0, "function": frame.f_code.co_name}
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if not frame.f_code.co_filename.startswith(HERE)
+        if not frame.f_code.co_filename.startswith(HERE) and "__unittest" not in frame.f_globals
     ]
     described: Dict[str, Any] = {"type": type(error).__name__, "message": message[:200000], "frames": frames}
     members = getattr(error, "exceptions", None) if "ExceptionGroup" in type(error).__name__ else None
@@ -62,6 +63,7 @@ class PytestPlugin:
     def __init__(self) -> None:
         self.result: Dict[str, Any] = {}
         self.tests: List[str] = []
+        self.some_passed = False
 
     def pytest_load_initial_conftests(self) -> Generator[None, Any, None]:
         """Pytest reports a conftest.py that fails to load only by the status that a missing test has too."""
@@ -77,7 +79,8 @@ class PytestPlugin:
         error = call.excinfo.value
         if type(error).__name__ == "CollectError":
             error = error.__cause__ or error.__context__ or error
-        self.result = self.result or failure(error)
+        if "raised" not in self.result:  # a failure outweighs a skip before it
+            self.result = failure(error)
 
     def pytest_collectreport(self, report: Any) -> None:
         self.pytest_runtest_logreport(report)
@@ -85,6 +88,8 @@ class PytestPlugin:
     def pytest_runtest_logreport(self, report: Any) -> None:
         if report.skipped:
             self.result = self.result or {"exit": 125}
+        elif report.passed and getattr(report, "when", "") == "call":
+            self.some_passed = True
 
 
 def run_test(path: str, test: str) -> Dict[str, Any]:
@@ -92,10 +97,43 @@ def run_test(path: str, test: str) -> Dict[str, Any]:
 
     pytest.hookimpl(hookwrapper=True)(PytestPlugin.pytest_load_initial_conftests)
     plugin = PytestPlugin()
-    target = [path + "::" + test] if test else [path, "--collect-only"]
+    target = {"": [path, "--collect-only"], EVERY_TEST: [path]}.get(test, [path + "::" + test])
     status = int(pytest.main(["-q", "-s", "-p", "no:cacheprovider", *target], plugins=[plugin]))
+    if test == EVERY_TEST and plugin.some_passed and "raised" not in plugin.result:
+        return {"exit": status, "tests": plugin.tests}  # whatever was skipped beside them
     absent = status in (4, 5)
     return dict(plugin.result or {"exit": 125 if absent else status}, tests=plugin.tests)
+
+
+def run_with_unittest(path: str, module: types.ModuleType) -> Dict[str, Any]:
+    """As a script, which may start its tests itself. Its exit status would say only that some test failed."""
+    import unittest
+
+    results: List[Any] = []
+    errors: List[BaseException] = []
+
+    def keeping_errors(method: Any) -> Any:
+        def add(result: Any, *arguments: Any) -> Any:
+            if arguments[-1]:  # the three parts of an exception; None for a subtest that passed
+                errors.append(arguments[-1][1])
+            return method(result, *arguments)
+
+        return add
+
+    def start(result: Any) -> None:
+        results.append(result)
+
+    for name in ("addError", "addFailure", "addSubTest"):
+        setattr(unittest.TestResult, name, keeping_errors(getattr(unittest.TestResult, name)))
+    unittest.TestResult.startTestRun = start  # type: ignore[method-assign,assignment]
+    ended = run_script(path, module)
+    if not ended and not results:
+        unittest.main(module, argv=[path], exit=False)
+    if errors:
+        return failure(errors[0])
+    if results and all(result.testsRun <= len(result.skipped) for result in results):
+        return {"exit": 125}
+    return ended
 
 
 def leave_early(text: str, linger: bool) -> None:
@@ -125,7 +163,12 @@ def main() -> Optional[object]:
     sys.argv = [path] + job["args"]
     sys.path[0] = os.path.dirname(path)
     module, pid = types.ModuleType("__main__"), os.getpid()
-    result = run_script(path, module) if job["test"] is None else run_test(path, job["test"])
+    if job["test"] is None:
+        result = run_script(path, module)
+    elif job["test"] == WITH_UNITTEST:
+        result = run_with_unittest(path, module)
+    else:
+        result = run_test(path, job["test"])
     if os.getpid() == pid:  # a forked child ends up here too
         result["values"] = watcher.capture(job["watch"], module.__dict__, HERE) if watcher else {}
         with open(os.path.join(HERE, "result.json"), "w", encoding="utf-8") as file:
