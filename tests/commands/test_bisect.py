@@ -17,6 +17,23 @@ def test_regression_that_is_not_fixed(user, index):
     assert (finding.suspects[0].file, finding.suspects[0].function) == ("demo/__init__.py", "work")
 
 
+TWO_CHECKS = {
+    "exit": "import demo, sys\nif not demo.size:\n    sys.exit(1)\nif not demo.colour:\n    sys.exit(1)\n",
+    "helper": (
+        "import demo\ndef check(holds, what):\n    assert holds, what\n"
+        "check(demo.size, 'size')\ncheck(demo.colour, 'colour')\n"
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", TWO_CHECKS)
+def test_an_earlier_bug_that_trips_another_check_does_not_move_the_edge(user, index, kind):
+    good, no_size, no_colour = "size = colour = 1", "size, colour = 0, 1", "size, colour = 1, 0"
+    index.history("demo", [good, no_size, no_size, no_colour, no_colour])
+    finding = user.bisect(user.script(TWO_CHECKS[kind]), quick=True)
+    assert (finding.last_good, finding.first_bad, finding.untested) == ("1.0", "1.3", ["1.1", "1.2"])
+
+
 def test_both_ends_pass(user, index):
     index.history("demo", [GOOD] * 2 + [BAD] * 2 + [GOOD] * 5)
     assert edges(user.bisect(quick=True)) == ("1.1", "1.2", "1.3", "1.4")

@@ -17,6 +17,8 @@ _COMMON = frozenset(
 )
 # For these, the quoted name is the error; the sentence around it is the interpreter's.
 _SUBJECT = {"AttributeError": -1, "TypeError": -1, "KeyError": 0, "NameError": 0, "ImportError": 0}
+_BACKTICKED = re.compile(r"`[A-Za-z_][^`]*`")
+_DEPRECATED = re.compile(r"(\w+)(?:\([^()]*\))?\W* (?:has been|is) deprecated")
 _NEAR = 3
 
 
@@ -43,24 +45,39 @@ class Groups:
 
 
 def _alike(one: Signature, other: Signature) -> bool:
-    if _kind(one) != _kind(other) or _subjects_differ(one, other):
+    if _kind(one) != _kind(other) or _subjects_differ(one, other) or _code_names_differ(one, other):
         return False
-    if one.type in ("SystemExit", "Signal"):
+    if one.type == "Signal":
         return one.message == other.message
+    if one.type == "SystemExit":
+        return one.message == other.message and not _reached_differently(one, other)
     if one.type == "Timeout":
         return True
     if _raised_by_script(one) and _raised_by_script(other):
-        return one.frames[-1].line == other.frames[-1].line and (
-            one.type == "AssertionError" or _overlap(one, other) > 0.5
-        )
+        return _same_check(one, other)
     if one.type == "AttributeError" and _near(one, other) and _quoted(one) and _quoted(other):
         return True  # the same attribute, on a class that may have been renamed
     ours, theirs = _words(one.message), _words(other.message)
     if not ours or not theirs:
         return _numberless(one.message) == _numberless(other.message) and _near(one, other)
     if 2 * len(ours & theirs) / (len(ours) + len(theirs)) >= 0.8:
-        return True
+        return _near(one, other) or not _reached_differently(one, other)
     return _near(one, other) and _overlap(one, other) > 0.5
+
+
+def _same_check(one: Signature, other: Signature) -> bool:
+    """For two that the script raised itself. One line in a helper may serve many checks."""
+    if one.frames[-1].line != other.frames[-1].line:
+        return False
+    if _reached_differently(one, other):
+        return bool(one.message) and one.message == other.message
+    return one.type == "AssertionError" or _overlap(one, other) > 0.5
+
+
+def _reached_differently(one: Signature, other: Signature) -> bool:
+    """Whether each came through a line of the script that the other did not. A traceback may lack its outer frames."""
+    ours, theirs = ({frame.line for frame in each.frames if frame.file == SCRIPT} for each in (one, other))
+    return bool(ours - theirs and theirs - ours)
 
 
 def _kind(signature: Signature) -> str:
@@ -73,6 +90,15 @@ def _subjects_differ(one: Signature, other: Signature) -> bool:
     if position is None or not all(names):
         return False
     return names[0][position] not in names[1] and names[1][position] not in names[0]
+
+
+def _code_names_differ(one: Signature, other: Signature) -> bool:
+    """Whether one sentence is said of different names, as by a helper that announces every deprecation."""
+    ours, theirs = (_DEPRECATED.search(each.message) for each in (one, other))
+    if ours and theirs:
+        return ours[1] != theirs[1]
+    same_sentence = _BACKTICKED.sub("", one.message) == _BACKTICKED.sub("", other.message)
+    return same_sentence and _BACKTICKED.findall(one.message) != _BACKTICKED.findall(other.message)
 
 
 def _quoted(signature: Signature) -> list[str]:

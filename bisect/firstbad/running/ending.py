@@ -121,7 +121,8 @@ def _from_exit(code: int, result: Result | None, log: str, job: Job) -> Signatur
     if chains and any(chains[-1].type in line for line in last_lines):
         return signatures.of_exception(chains[-1], log, job.failures)
     said = result.exit if result and isinstance(result.exit, str) else f"exit status {code}"
-    return Signature(type="SystemExit", message=signatures.normalise(said, job.failures))
+    request = Raised(type="SystemExit", message=said, frames=result.exit_frames if result else [])
+    return signatures.of_exception(request, "", job.failures)
 
 
 def _matching_exception(log: str, job: Job) -> Signature | None:

@@ -16,6 +16,7 @@ from pydantic import ValidationError
 from firstbad.judging.tracebacks import Raised
 from firstbad.model.outcome import Leaf
 from firstbad.model.record import Record
+from firstbad.model.signature import Frame
 from firstbad.running.job import Job
 
 INSIDE = Path(__file__).with_name("inside")
@@ -37,6 +38,7 @@ class Result(Record):
     raised: Raised | None = None
     traceback: str = ""
     exit: int | str | None = None
+    exit_frames: list[Frame] = []
     values: dict[str, Leaf] = {}
     tests: list[str] = []
 

@@ -53,7 +53,8 @@ def run_script(path: str, module: types.ModuleType) -> Dict[str, Any]:
             code = compile(script.read(), path, "exec", dont_inherit=True)
         exec(code, module.__dict__)
     except SystemExit as request:
-        return {"exit": request.code if isinstance(request.code, (int, type(None))) else str(request.code)}
+        said = request.code if isinstance(request.code, (int, type(None))) else str(request.code)
+        return {"exit": said, "exit_frames": describe(request)["frames"]}
     except BaseException as error:
         return failure(error)
     return {}
