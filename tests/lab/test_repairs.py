@@ -27,6 +27,30 @@ def test_a_forgotten_dependency_can_be_the_bug(user, index, given):
     assert (finding.first_bad, finding.signature.type, finding.repairs) == ("1.1", "ModuleNotFoundError", [])
 
 
+ASKS_FOR_HELPER = "try:\n    import helper\nexcept ImportError:\n    {}\n"
+REQUESTS = [
+    "assert False, 'Helper must be installed! Run `pip install helper`.'",
+    "raise ImportError('helper is needed: pip install -U \"helper>=1\"')",
+]
+
+
+@pytest.mark.parametrize("request_", REQUESTS)
+def test_an_optional_package_that_the_error_asks_for_is_added_and_is_not_the_bug(user, index, request_):
+    index.publish("helper", "1")
+    asks = ASKS_FOR_HELPER.format(request_)
+    index.history("demo", [GOOD, asks + GOOD, asks + BAD, asks + GOOD])
+    finding = user.bisect(quick=True)
+    assert (finding.last_good, finding.first_bad, finding.first_fixed) == ("1.1", "1.2", "1.3")
+    assert "demo 1.1: added helper, which the error says to install" in finding.repairs
+
+
+def test_the_script_cannot_ask_for_a_package_by_raising(user, index):
+    index.publish("helper", "1")
+    index.history("demo", [GOOD])
+    run = user.run(ASKS_FOR_HELPER.format(REQUESTS[0]))
+    assert (run.outcome, run.repairs) == ("fail", [])
+
+
 def test_what_is_absent_on_purpose_is_never_added(user, index):
     index.publish("torch", "1")
     index.publish("helper", "1")

@@ -21,6 +21,7 @@ from firstbad.model.lock import Lock
 from firstbad.model.profile import Companion, Profiles
 from firstbad.model.python import STANDARD
 from firstbad.model.repairs import (
+    AddedOnRequest,
     AddedPackage,
     ChangedPython,
     MovedDay,
@@ -31,6 +32,7 @@ from firstbad.model.repairs import (
 from firstbad.model.signature import SCRIPT, Signature
 
 _NEIGHBOURS = (timedelta(days=14), timedelta(days=-14), timedelta(days=30))
+_PIP_INSTALL = re.compile(r"""\bpip3? install (?:-U |--upgrade )?["']?([A-Za-z0-9]+(?:[-_.][A-Za-z0-9]+)*)""")
 
 
 class Repairs:
@@ -50,6 +52,8 @@ class Repairs:
 
     def for_failure(self, cell: Cell, lock: Lock, failure: Signature, bug_is_known: bool) -> Iterator[Cell]:
         yield from self._companions(cell, lock)
+        if requested := _requested_package(failure):
+            yield from self._with_package(cell, lock, AddedOnRequest(requested))
         yield from self._missing_package(cell, lock, failure)
         if bug_is_known and _dependency_fails_to_load(cell, failure):
             yield from _neighbouring_days(cell)
@@ -57,10 +61,10 @@ class Repairs:
             yield from _other_pythons(cell)
 
     def is_routine(self, lock: Lock, failure: Signature) -> bool:
-        """Whether the profiles know this kind of failure as a slip of packaging, which is seldom anyone's bug."""
+        """Whether this is a slip of packaging that the profiles know, or an optional package: seldom anyone's bug."""
         known = {module for profile in self._profiles.active(lock.pins) for module in profile.undeclared}
         module = _missing_module(failure)
-        return module is None or module in known
+        return module is None or module in known or _requested_package(failure) is not None
 
     def _first_possible_day(self, cell: Cell) -> date:
         days = [build.world for build in cell.builds if build.world]
@@ -100,16 +104,23 @@ class Repairs:
         if not module or module.startswith("_"):
             return
         known = self._profiles.provider(module)
+        if module in STANDARD and not known:
+            return
         name = Requirement(known).name if known else canonicalize_name(module.strip("_"))
+        guessed = not known and not self.is_routine(lock, failure)
+        yield from self._with_package(cell, lock, AddedPackage(name, guessed))
+
+    def _with_package(self, cell: Cell, lock: Lock, repair: AddedPackage | AddedOnRequest) -> Iterator[Cell]:
+        name = repair.package
         profile = self._profiles.of(name)
-        if (module in STANDARD and not known) or profile.is_framework or profile.name in cell.absent:
+        if profile.is_framework or profile.name in cell.absent:
             return
         if name in lock.pins or not (releases := self._catalogue.matching(name, SpecifierSet(), cell.as_of)):
             return
         # Where uv rejects the day's metadata, it would otherwise go back years, to an sdist that compiles for ages.
         has_wheel = tags.minor_of(cell.python) in releases[-1].wheel_pythons
         yield cell.repaired(
-            AddedPackage(name, guessed=not known and not self.is_routine(lock, failure)),
+            repair,
             requirements=(*cell.requirements, name),
             wheels_only=(*cell.wheels_only, name) if has_wheel else cell.wheels_only,
         )
@@ -140,11 +151,22 @@ def _missing_module(failure: Signature) -> str | None:
     """A top-level module that installed code, not the script, could not import."""
     for link in (failure, *failure.related):
         found = re.match(r"No module named '(\w+)'", link.message)
-        frames = [frame for frame in link.frames if not frame.file.startswith("<python>")]
-        by_library = frames and frames[-1].file != SCRIPT
-        if found and by_library and found[1].lower() in failure.message.lower():
+        if found and _raised_by_library(link) and found[1].lower() in failure.message.lower():
             return found[1]
     return None
+
+
+def _requested_package(failure: Signature) -> str | None:
+    """The package that installed code, not the script, tells the user to install."""
+    for link in (failure, *failure.related):
+        if (found := _PIP_INSTALL.search(link.message)) and _raised_by_library(link):
+            return canonicalize_name(found[1])
+    return None
+
+
+def _raised_by_library(failure: Signature) -> bool:
+    frames = [frame for frame in failure.frames if not frame.file.startswith("<python>")]
+    return bool(frames) and frames[-1].file != SCRIPT
 
 
 def _dependency_fails_to_load(cell: Cell, failure: Signature) -> bool:

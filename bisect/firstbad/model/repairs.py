@@ -31,4 +31,8 @@ class AddedPackage(NamedTuple):
     guessed: bool  # from the name of the module alone
 
 
-Repair = TookWheel | WaitedForRequirement | MovedDay | ChangedPython | PairedCompanions | AddedPackage
+class AddedOnRequest(NamedTuple):
+    package: str  # an optional one, which the error says to install
+
+
+Repair = TookWheel | WaitedForRequirement | MovedDay | ChangedPython | PairedCompanions | AddedPackage | AddedOnRequest

@@ -25,6 +25,8 @@ def of_repair(repair: Repair) -> str:
         case repairs.AddedPackage(package, guessed):
             guess = " (guessed from the import's name)" if guessed else ""
             return f"added {package}{guess}, which is imported but not declared"
+        case repairs.AddedOnRequest(package):
+            return f"added {package}, which the error says to install"
     assert_never(repair)
 
 
