@@ -119,6 +119,13 @@ def test_change_of_output_between_the_ends(user, index):
     assert edges(user.bisect(user.script(code), quick=True)) == ("1.2.0", "1.3.0", "1.4.0", None)
 
 
+@pytest.mark.parametrize("given", [{}, {"bad": "1.1"}])
+def test_a_change_in_the_logging_under_a_script_that_asserts_is_no_bug(user, index, given):
+    index.history("demo", ["print('starting up')\n" + GOOD, "print('ready for work')\n" + GOOD])
+    finding = user.bisect(user.script("import demo\nassert demo.work() == 1"), quick=True, **given)
+    assert (finding.exit_status, finding.first_bad) == (3, None)
+
+
 def test_expect_does_not_match_the_source_that_a_traceback_quotes(user, index):
     index.history("demo", [OTHER, GOOD, "def work():\n    return 0\n"])
     finding = user.bisect(user.script("import demo\nassert demo.work(), 'lost it'"), expect="lost it", quick=True)

@@ -1,5 +1,6 @@
 """Decides what the bug is, where the settings do not say. docs/bisecting.md has the rules."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -19,9 +20,12 @@ from firstbad.model.experiment import Trial
 from firstbad.model.findings import Difference
 from firstbad.model.options import Settings
 from firstbad.model.outcome import Outcome
+from firstbad.model.script import Script
 from firstbad.model.signature import Signature
 
 _FLAKY_TRIES = 60  # a bug that shows in one run of ten then slips by 0.2% of the time
+_ASSERTS = re.compile(r"(?m)^[^#\n]*\bassert")
+_PRINTS = re.compile(r"print|echo|stdout")
 
 Comparers = Callable[[], Comparer]  # each has learnt no noise yet
 
@@ -72,6 +76,8 @@ class Chooser:
 
     def of_output(self, bad: Specimen, references: References, rule: Rule) -> Question | None:
         """What `bad` prints, if the first reference that passes and prints otherwise does so steadily."""
+        if _speaks_by_asserting(bad.first.experiment.script):
+            return None
         for other in (*references.right, *references.later):
             comparer = self._comparers()
             if differences := _steady_differences(other, bad, comparer):
@@ -109,6 +115,11 @@ class Chooser:
         """Silence can be the bug, but it is not worth further builds where the script has nothing to say."""
         speaks = trial.outcome.stdout or "print" in trial.experiment.script.text
         return trial.passed and not self._settings.flaky and bool(speaks or self._settings.good)
+
+
+def _speaks_by_asserting(script: Script) -> bool:
+    """Such a script has said what counts. Whatever it outputs is its packages' logging, which every release changes."""
+    return bool(_ASSERTS.search(script.code)) and not _PRINTS.search(script.code)
 
 
 def _steady_differences(other: Specimen, bad: Specimen, comparer: Comparer) -> list[Difference]:
