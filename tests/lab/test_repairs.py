@@ -92,6 +92,18 @@ def test_profiles_pair_companions_and_take_the_cpu_build(user, index):
     assert run.repairs == ["paired its companions: keras<2.7"]
 
 
+@pytest.mark.parametrize(
+    ("error", "outcomes"), [("Descriptors cannot be created directly", ["fail", "pass"]), ("unrelated", ["fail"])]
+)
+def test_a_pairing_with_a_symptom_is_tried_only_for_that_failure(user, index, error, outcomes):
+    index.publish("protobuf", "3.20.3")
+    index.publish("protobuf", "4.21.0", f"raise TypeError({error!r})")
+    index.publish("tensorboardx", "2.5", "import protobuf", requires=["protobuf"])
+    index.publish("ray", "1.0", "import tensorboardx", requires=["tensorboardx"])
+    finding = firstbad.run(user.script("import ray", ["ray"]), "1.0", user.options())
+    assert sorted(run.outcome for run in finding.runs) == outcomes
+
+
 def test_a_stored_refusal_leads_to_the_same_repair(user, index):
     index.publish("helper", "1")
     index.upload("helper", *sdist("helper", "2", "", "raise SystemExit('no compiler')"))

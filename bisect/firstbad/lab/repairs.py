@@ -51,7 +51,7 @@ class Repairs:
         yield from _other_pythons(cell)
 
     def for_failure(self, cell: Cell, lock: Lock, failure: Signature, bug_is_known: bool) -> Iterator[Cell]:
-        yield from self._companions(cell, lock)
+        yield from self._companions(cell, lock, failure)
         if requested := _requested_package(failure):
             yield from self._with_package(cell, lock, AddedOnRequest(requested))
         yield from self._missing_package(cell, lock, failure)
@@ -77,7 +77,7 @@ class Repairs:
                 days.append(min(first.date() + timedelta(days=1), today()))
         return max(days, default=date.min)
 
-    def _companions(self, cell: Cell, lock: Lock) -> Iterator[Cell]:
+    def _companions(self, cell: Cell, lock: Lock, failure: Signature) -> Iterator[Cell]:
         package_of = self._profiles.package_of
         versions = {package_of(name): Version(pin.version) for name, pin in lock.pins.items() if not pin.url}
         chosen = {build.package for build in cell.builds} | set(lock.exempt) | cell.absent
@@ -85,7 +85,8 @@ class Repairs:
         added: list[str] = []
         env: dict[str, str] = {}
         for rule in (rule for profile in self._profiles.active(lock.pins) for rule in profile.companions):
-            if not all(_holds(Requirement(condition), versions) for condition in rule.when):
+            is_installed = all(_holds(Requirement(condition), versions) for condition in rule.when)
+            if not is_installed or not re.search(rule.symptom, str(failure)):
                 continue
             broken = (each for each in map(Requirement, rule.limit) if not _holds(each, versions))
             limits += [str(each) for each in broken if each.name in versions and each.name not in chosen]

@@ -16,6 +16,7 @@ class Companion(Strict):
     """A pairing that the packages' own metadata leaves out. It applies where all of `when` are installed."""
 
     when: Requirements
+    symptom: Pattern = ""  # which failures it is worth a run for
     limit: Requirements = []
     add: list[str] = []  # "{series}" stands for the major.minor version of the first of `when`
     env: dict[str, str] = {}
