@@ -1,3 +1,5 @@
+from textwrap import indent
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -94,7 +96,16 @@ def failure(text, *places):
     ("same", "one", "other"),
     [
         (True, ("ValueError: cannot fold the map", 3, "f"), ("ValueError: unable to fold map (size 4)", 3, "f")),
-        (True, ("ValueError: label 2 is outside [0, 2)", 3, "f"), ("ValueError: label 9 is outside [0, 9)", 3, "g")),
+        (
+            True,
+            ("ValueError: label 2 is outside [0, 2)", 3, "f"),
+            ("ValueError: label 9 is outside [0, 9)", 3, "_f_op"),
+        ),
+        (
+            False,
+            ("ValueError: invalid input shape", 3, "go", "parse"),
+            ("ValueError: invalid input shape", 3, "go", "draw"),
+        ),
         (True, ("AssertionError", 3, "f"), ("AssertionError", 3, "f", "helper")),
         (True, ("AssertionError: got red", 3), ("AssertionError: got blue", 3)),
         (
@@ -146,6 +157,63 @@ def failure(text, *places):
 )
 def test_likeness(same, one, other):
     assert same_bug(failure(*one), failure(*other)) == same_bug(failure(*other), failure(*one)) == same
+
+
+def in_layer(inner, name="shell"):
+    return (
+        f'Exception encountered when calling layer "{name}" (type Shell).\n\n{inner}\n\nCall arguments received:\n  x'
+    )
+
+
+def in_autograph(error, line=9):
+    return f'in user code:\n\n    File "<run>/work/repro.py", line {line}, in call  *\n        step()\n\n    {error}\n'
+
+
+INNER_LAYER = in_layer(in_autograph("TypeError: no good", 4))
+
+
+@pytest.mark.parametrize(
+    ("raised", "line"),
+    [
+        ("TypeError: " + in_layer("no good"), 7),
+        ("TypeError: " + in_layer(in_autograph("TypeError: no good")), 9),
+        (
+            "TypeError: " + in_autograph("TypeError: " + indent(INNER_LAYER, "    ", bool)),
+            4,
+        ),
+        ("TypeError: Exception encountered when calling Shell.call().\n\n\x1b[1mno good\x1b[0m\n\nArguments: x", 7),
+        (
+            "StagingError: in converted code:\n\n    a/b.py:3 f  *\n        g()\n    a/b.py:5 g\n\n    TypeError: no good",
+            5,
+        ),
+    ],
+)
+def test_the_error_behind_a_frameworks_preamble(raised, line):
+    found = signatures.of_log(trace(raised, "call"), RULES)
+    assert (str(found), found.frames[-1].line) == ("TypeError: no good", line)
+
+
+LOOKUP = trace("KeyError: 'the colour'", "get", "find")
+DISK = trace("OSError: disk on fire", "get", "read")
+GAVE_UP = trace("RuntimeError: loading went wrong", "main", "get")
+
+
+@pytest.mark.parametrize(
+    ("same", "one", "other"),
+    [
+        (False, DISK, DISK + HANDLING + trace("TypeError: bad handler", "main", "get", "report")),
+        (False, DISK + HANDLING + GAVE_UP, LOOKUP + HANDLING + GAVE_UP),
+        (False, DISK + CAUSED + GAVE_UP, LOOKUP + CAUSED + GAVE_UP),
+        (True, DISK, DISK + HANDLING + trace("LoadError: could not load: disk on fire", "main", "get")),
+        (True, DISK + HANDLING + GAVE_UP, DISK + CAUSED + GAVE_UP),
+        (True, DISK + HANDLING + GAVE_UP, GAVE_UP),
+        (True, DISK + CAUSED + GAVE_UP, GAVE_UP),
+        (True, DISK + CAUSED + GAVE_UP, DISK),
+    ],
+)
+def test_likeness_of_chains(same, one, other):
+    one, other = signatures.of_log(one, RULES), signatures.of_log(other, RULES)
+    assert same_bug(one, other) == same_bug(other, one) == same
 
 
 PIECES = st.sampled_from([*NESTED.splitlines(), *GRAPH.splitlines(), HANDLING, CAUSED, ""]) | st.text(max_size=30)

@@ -10,6 +10,7 @@ from firstbad.model.cell import Cell
 from firstbad.model.experiment import RunSettings
 from firstbad.model.lock import Lock, Pin
 from firstbad.model.options import Allowance, Settings
+from firstbad.model.outcome import Outcome
 from firstbad.model.profile import Failures, Profile, Profiles
 from firstbad.repro.loading import Loader
 from firstbad.running.job import Job
@@ -50,6 +51,14 @@ def test_the_keys_are_those_of_version_1(job):
 def test_every_setting_of_a_run_is_in_the_key_or_among_the_limits(job, name):
     plain, changed = job(), job(**{name: (CONDITIONS | LIMITS)[name]})
     assert (changed.key != plain.key, changed.limits != plain.limits) == (name in CONDITIONS, name in LIMITS)
+
+
+def test_only_a_failure_that_holds_a_new_preamble_is_run_again(job):
+    later = replace(job(), failures=Failures(wrappers=["^Wrapped"], preambles=["In layer"]))
+    assert later.key == job().key
+    assert later.could_give(Outcome(status="fail", log="TypeError: no"))
+    assert not later.could_give(Outcome(status="fail", log="TypeError: In layer"))
+    assert later.could_give(Outcome(status="fail", log="TypeError: In layer", preambles=["In layer"]))
 
 
 def test_a_new_field_counts_once_it_is_used(job):

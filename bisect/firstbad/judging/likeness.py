@@ -23,11 +23,12 @@ _NEAR = 3
 
 
 def same_bug(one: Signature, other: Signature) -> bool:
-    return (
-        _alike(one, other)
-        or any(_alike(one, link) for link in other.related if _words(link.message))
-        or any(_alike(link, other) for link in one.related if _words(link.message))
-    )
+    if _alike(one, other):
+        return not _handle_different_errors(one, other)
+    ours, theirs = _link_like(other, within=one), _link_like(one, within=other)
+    if ours and theirs:
+        return True  # one chain, to which `raise ... from` was added
+    return bool(ours and _stands_for(one, ours)) or bool(theirs and _stands_for(other, theirs))
 
 
 class Groups:
@@ -42,6 +43,30 @@ class Groups:
                 return number
         self.signatures.append(signature)
         return len(self.signatures) - 1
+
+
+def _link_like(wanted: Signature, within: Signature) -> Signature | None:
+    return next((link for link in within.related if _words(link.message) and _alike(wanted, link)), None)
+
+
+def _stands_for(root: Signature, link: Signature) -> bool:
+    """An error raised while handling another is a bug of its own, unless it passes that one on."""
+    return link.is_consequence or link.message.strip("'\"") in root.message
+
+
+def _handle_different_errors(one: Signature, other: Signature) -> bool:
+    """One `except` may answer any error with the same words."""
+    ours, theirs = _handled(one), _handled(other)
+    return bool(ours and theirs and not _alike(ours, theirs))
+
+
+def _handled(signature: Signature) -> Signature | None:
+    """The error in whose `except` block this one was raised. A handled error's frames begin where it was caught."""
+    link = next((each for each in signature.related if not each.is_consequence), None)
+    if not link or not link.frames or not signature.frames:
+        return None
+    caught, raised = link.frames[0], signature.frames[-1]
+    return link if (caught.file, caught.function) == (raised.file, raised.function) else None
 
 
 def _alike(one: Signature, other: Signature) -> bool:
@@ -61,7 +86,7 @@ def _alike(one: Signature, other: Signature) -> bool:
     if not ours or not theirs:
         return _numberless(one.message) == _numberless(other.message) and _near(one, other)
     if 2 * len(ours & theirs) / (len(ours) + len(theirs)) >= 0.8:
-        return _near(one, other) or not _reached_differently(one, other)
+        return _near(one, other) or (_was_renamed(one, other) and not _reached_differently(one, other))
     return _near(one, other) and _overlap(one, other) > 0.5
 
 
@@ -117,10 +142,22 @@ def _near(one: Signature, other: Signature) -> bool:
     return ours[-1] in theirs or theirs[-1] in ours
 
 
+def _was_renamed(one: Signature, other: Signature) -> bool:
+    """Whether the name of the function that raised has only grown, as from `parse` to `_parse_version`."""
+    if not one.frames or not other.frames:
+        return True  # a report may give the message alone
+    ours, theirs = (set(re.findall(r"[^_]+", each.frames[-1].function)) for each in (one, other))
+    return ours < theirs or theirs < ours
+
+
 def _place(frame: Frame) -> str:
     if frame.file == SCRIPT:
         return f"line {frame.line}"
-    return frame.file if frame.function.startswith("<") else frame.function.lstrip("_")
+    if frame.function.startswith("<"):
+        return frame.file
+    if frame.function.endswith("__"):  # every class has these
+        return f"{frame.function} of {frame.file.rpartition('/')[2].lstrip('_')}"
+    return frame.function.lstrip("_")
 
 
 def _overlap(one: Signature, other: Signature) -> float:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from firstbad.judging import tracebacks
 from firstbad.judging.noise import plain, steady, without
+from firstbad.judging.preambles import without_preambles
 from firstbad.judging.tracebacks import Raised
 from firstbad.model.expectations import without_suggestion
 from firstbad.model.profile import Failures
@@ -60,6 +61,7 @@ def _first_cause(candidates: list[Raised], rules: Failures) -> Signature | None:
 
 
 def _root(raised: Raised, rules: Failures, depth: int = 0) -> Raised:
+    raised = without_preambles(raised, rules.preambles)
     if is_wrapper(raised, rules):
         embedded = tracebacks.parse(raised.message) if depth < 20 else []
         inner = [*embedded, *filter(None, [raised.cause, raised.context])]
@@ -93,8 +95,10 @@ def _chain(raised: Raised | None) -> Iterator[Raised]:
 
 def _signature(root: Raised, outermost: Raised, rules: Failures) -> Signature:
     signature = _single(root, rules)
-    for link in (*_chain(root), *_chain(outermost)):
-        other = _single(link, rules)
+    handled = list(_chain(root))
+    for link in (*handled, *_chain(outermost)):
+        other = _single(without_preambles(link, rules.preambles), rules)
+        other.is_consequence = not any(link is each for each in handled)
         if not is_wrapper(link, rules) and str(other) not in map(str, [signature, *signature.related]):
             signature.related.append(other)
     # A cause's traceback stops where it was caught, but the script's line tells two bugs apart.

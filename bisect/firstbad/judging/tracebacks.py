@@ -20,6 +20,7 @@ _CONTEXT = "During handling of the above exception"
 _IGNORED = ("Exception ignored", "Error in atexit", "--- Logging error", "Original stack trace")
 _STRAY = re.compile(r"Exception in (thread|callback) |(Task|Future) exception was never retrieved|Process \S+:$")
 _OWN_CODE = re.compile(r"<run>/work/repro\.py|-packages/")  # where a module's own `except` may have printed it
+_PROMISES_MORE = re.compile(r"(:|found\.)\s*$|^Exception encountered when")
 _DETAIL_LINES = 400  # TensorFlow puts a whole stack between an error's name and its reason
 _LONGEST_LINE = 4000
 _DEEPEST = 50  # links of one chain
@@ -128,7 +129,7 @@ def _has_ended(lines: list[str], number: int) -> bool:
 
 def _message(first: str, following: list[str]) -> str:
     """Nothing marks the end of a message in a log, so further lines count only after a first that promises more."""
-    if not first.rstrip().endswith((":", "found.")):
+    if not _PROMISES_MORE.search(first):
         return first
     detail = []
     for line in following:

@@ -68,6 +68,7 @@ class Outcome(Record):
     matched: str | None = None  # the job's `expect`, if the output matched it
     limits: str | None = None  # the job's, if one of them cut the run or its output short
     isolation: str = ""
+    preambles: list[str] = []  # those of the profiles that its log holds
     # The lab adds what follows to each trial's outcome, and it is not stored.
     versions: dict[str, str] = Field(default={}, exclude=True)  # of the packages, and of "python"
     strays: list[Signature] = Field(default=[], exclude=True)  # of a pass: what ended a thread, task or child

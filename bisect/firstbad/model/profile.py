@@ -54,6 +54,7 @@ class Failures(Strict):
     """Regular expressions. docs/profiles.md says what each list does."""
 
     wrappers: list[Pattern] = []
+    preambles: list[Pattern] = []
     noise: list[Pattern] = []
     fatal_lines: list[Pattern] = []
     distress_lines: list[Pattern] = []

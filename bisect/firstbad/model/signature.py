@@ -18,6 +18,7 @@ class Signature(Record):
     message: str
     frames: list[Frame] = []  # innermost last
     related: list["Signature"] = []  # the other exceptions of its chain, less the wrappers
+    is_consequence: bool = False  # of a related one: it was raised from the root cause, and not before it
 
     def __str__(self) -> str:
         return f"{self.type}: {self.message}" if self.message else self.type

@@ -1,5 +1,6 @@
 """One run, described so that any machine can make it, and what came of it."""
 
+import re
 from dataclasses import dataclass, fields
 from typing import Protocol
 
@@ -39,7 +40,8 @@ class Job:
         """Names the job's outcomes in the store. Every field counts, unless it is listed above as one that does not."""
         parts = _counted(self) | _counted(self.settings)
         del parts["lock"], parts["script"], parts["settings"]
-        parts |= {"code": self.script.content, "test": self.script.test, "failures": self.failures.model_dump()}
+        failures = self.failures.model_dump(exclude={"preambles"})  # see `_was_misread`
+        parts |= {"code": self.script.content, "test": self.script.test, "failures": failures}
         return digest(self.lock.id, parts)
 
     @property
@@ -51,12 +53,20 @@ class Job:
         settings = self.settings
         if self.trace and outcome.executed is None:
             return False
-        if not outcome.left_out and "\n[firstbad: " in outcome.stdout:  # cut short, and stored without its checksum
+        if self._was_misread(outcome):
             return False
         if outcome.limits:
             return outcome.limits == self.limits
         in_time = outcome.seconds <= min(settings.timeout, settings.pass_after or settings.timeout)
         return in_time and outcome.peak_memory <= (settings.memory_limit or outcome.peak_memory)
+
+    def preambles_in(self, log: str) -> list[str]:
+        return [pattern for pattern in self.failures.preambles if re.search(pattern, log)]
+
+    def _was_misread(self, outcome: Outcome) -> bool:
+        """Whether it was stored without something that bears on it. Only such outcomes are made again, not all."""
+        lacks_checksum = not outcome.left_out and "\n[firstbad: " in outcome.stdout
+        return lacks_checksum or (outcome.failed and outcome.preambles != self.preambles_in(outcome.log))
 
 
 def _counted(holder: Job | RunSettings) -> dict[str, object]:

@@ -111,6 +111,7 @@ class LocalExecutor:
                 raise Disturbed(f"it was killed or starved ({output.log.text().strip()[-200:] or 'no output'})")
             output.close()
             result, log = workspace.result(), workspace.scrub(output.log.text())
+            stored_log = self._indexes.conceal(log)
             status, signature, reason = endings.classify(job, ending, result, output, log, workspace.read("stack"))
             if endings.ran_out_of_space(job, signature):
                 raise disk_is_full()
@@ -122,7 +123,7 @@ class LocalExecutor:
                 peak_memory=ending.peak_memory,
                 stdout=workspace.scrub(output.stdout.text()),
                 left_out=output.stdout.checksum,
-                log=self._indexes.conceal(log),
+                log=stored_log,
                 traceback=redact(result.traceback) if result else "",
                 values=workspace.keep_arrays(result.values, self._cache.values) if result else {},
                 tests=result.tests if result else [],
@@ -130,6 +131,7 @@ class LocalExecutor:
                 matched=job.settings.expect if "expect" in output.seen else None,
                 limits=job.limits if ending.stopped or output.log.dropped else None,
                 isolation=self._sandbox.kind,
+                preambles=job.preambles_in(stored_log),
             )
             self._environments.learn(environment, workspace.read("compiled"))
         if endings.killed_from_outside(ending, result):
@@ -145,7 +147,9 @@ class LocalExecutor:
                 "Install bubblewrap or allow user namespaces; or pass --sandbox none to accept that.",
             )
         with self._scratch() as scratch:
-            placeholders = {environment.path: "<env>", prefix / "lib": "<python>/lib"}
+            # TensorFlow drops from its messages what a path shares with the script's, which lies in /tmp.
+            shortened = Path("/", *environment.path.parts[2:])
+            placeholders = {environment.path: "<env>", shortened: "<env>", prefix / "lib": "<python>/lib"}
             workspace = Workspace(scratch, sandbox.inside(scratch), job, placeholders)
             workspace.fill()
             yield (
