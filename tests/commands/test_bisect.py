@@ -156,11 +156,11 @@ def test_newest_releases_cannot_be_built(user, index):
     assert edges(user.bisect(quick=True)) == ("1.1", "1.2", "1.2", None)
 
 
-def test_64_releases_take_at_most_16_runs(user, index):
+def test_64_releases_take_at_most_16_runs_and_12_samples(user, index):
     index.history("demo", [GOOD] * 41 + [BAD] * 23)
     finding = user.bisect()
     assert finding.first_bad == "1.41"
-    assert len(finding.runs) <= 16
+    assert len(finding.runs) <= 16 + 12
 
 
 def test_128_releases_with_50_unbuildable_take_at_most_36_runs(user, index):

@@ -183,7 +183,7 @@ INNER_LAYER = in_layer(in_autograph("TypeError: no good", 4))
         ),
         ("TypeError: Exception encountered when calling Shell.call().\n\n\x1b[1mno good\x1b[0m\n\nArguments: x", 7),
         (
-            "StagingError: in converted code:\n\n    a/b.py:3 f  *\n        g()\n    a/b.py:5 g\n\n    TypeError: no good",
+            "StagingError: in converted code:\n\n  a/b.py:3 f  *\n    g()\n  a/b.py:5 g\n\n  TypeError: no good",
             5,
         ),
     ],

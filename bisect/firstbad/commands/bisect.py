@@ -4,7 +4,7 @@ from pathlib import Path
 
 from firstbad.commands.arguments import load_script_or_report, package_under_test
 from firstbad.commands.context import Context, open_context
-from firstbad.inquiry.bisection.account import edge_keys, other_failures, stage_of
+from firstbad.inquiry.bisection.account import edge_keys, edge_labels, other_failures, stage_of, stretch_of
 from firstbad.inquiry.bisection.bisection import Bisection, Found
 from firstbad.inquiry.bisection.bounds import Bound
 from firstbad.inquiry.bisection.flaky import repeat_edges
@@ -21,7 +21,7 @@ from firstbad.model.findings import BisectFinding, Cause, Verdict
 from firstbad.model.options import Options
 from firstbad.model.repro import Repro
 from firstbad.reports.text import as_sentence
-from firstbad.reports.wording.bisection import headline, of_disagreement, of_edges
+from firstbad.reports.wording.bisection import headline, of_disagreement, of_edges, of_returns
 from firstbad.reports.wording.changes import cause_of
 from firstbad.reports.wording.no_answer import of_dead_end
 from firstbad.reports.wording.question import of_question
@@ -54,7 +54,7 @@ def bisect(repro: str | Path, options: Options | None = None, *, listener: Liste
             came, went = _refine(context, finding, found, loaded, lines)
             if not context.effort.quick:
                 _record_causes(context, finding, found, loaded, came, went)
-            finding.summary = headline(finding, came, went, scope.is_current)
+            finding.summary = headline(finding, came, went, scope.is_current, of_returns(line, found))
         finding.other_failures = other_failures(lines.made)
         finding.stages = [stage_of(each, context.ledger.positions()) for each in lines.made]
         return context.finish(finding, [str(repro)], line.question.verdict)
@@ -76,19 +76,21 @@ def _search(context: Context, repro: Repro, line: Line, scope: Scope) -> Found:
     chooser, comparers = context.chooser(repro), context.comparers(repro)
     bisection = Bisection(line, scope, repro.settings, context.effort, chooser, comparers, context.note)
     found = bisection.search()
-    if found.anchor is None or found.is_flaky:
+    anchor = found.anchor
+    if anchor is None or found.is_flaky:
         return found
     if not context.effort.quick:
         so_far = of_edges(Bound(line, found.window.came), Bound(line, found.window.went), scope.is_current)
         context.tell(Event("news", f"{so_far}. Checking that."))
-        if disagreement := repeat_edges(line, found.window):
+        found = bisection.look_inside(found)
+        if disagreement := next(filter(None, (repeat_edges(line, each) for each in found.windows)), None):
             why = of_disagreement(disagreement)
             context.note(f"The bug is flaky: {why}. The search went on as with --flaky.")
             context.tell(Event("news", f"{why}, so the search goes on as with --flaky."))
-            return bisection.as_flaky(found.anchor)
-    bisection.remark_on_surroundings(found.window)
+            return bisection.as_flaky(anchor)
+    bisection.remark_on_surroundings(found)
     if found.window.came.good is None:
-        try_another_day(line.specimens[found.anchor], line.question, context.tester, context.note)
+        try_another_day(line.specimens[anchor], line.question, context.tester, context.note)
     return found
 
 
@@ -99,6 +101,7 @@ def _record_search(finding: BisectFinding, found: Found, line: Line, repro: Repr
     finding.confidence, finding.failure_rate = found.confidence, found.failure_rate
     finding.credible_span = [line.builds[index].label for index in found.credible_span]
     finding.backports = [line.builds[index].label for index in found.window.backports]
+    finding.stretches = [stretch_of(line, window) for window in found.windows]
     finding.changes, finding.effect = list(found.changes), found.effect
 
 
@@ -111,7 +114,7 @@ def _refine(context: Context, finding: BisectFinding, found: Found, repro: Repro
         refiner = Refiner(repro.settings, found.is_flaky, finder, lines, context.tell, context.note)
         came, went = refiner.refine(came), refiner.refine(went)
     if (came, went) != coarse:
-        finding.releases = {key: build.label if build else None for key, build in edge_keys(*coarse).items()}
+        finding.releases = edge_labels(*coarse)
     for key, build in edge_keys(came, went).items():
         setattr(finding, key, build.label if build else None)
         if build and build.commit:

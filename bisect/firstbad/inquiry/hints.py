@@ -35,8 +35,7 @@ class Hints:
         self._places: list[Place] = []
         self._mentions: dict[int, list[set[int]]] = {}
         self._prints: dict[int, list[str]] = {}
-        series = [build.number and build.number.release[:2] for build in builds]
-        self._prior = [_NEW_SERIES if old != new else 1.0 for old, new in pairwise(series)]
+        self._prior = [_NEW_SERIES if old.series != new.series else 1.0 for old, new in pairwise(builds)]
 
     def weights(self, verdicts: Verdicts, sought: Answers, bug: Signature | None) -> list[float]:
         """For `History`. `sought` says which builds have whatever the search in hand is looking for.

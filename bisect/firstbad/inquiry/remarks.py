@@ -38,6 +38,14 @@ class BudgetRanOut(NamedTuple):
     """A flaky search ended short of its confidence."""
 
 
+class PartlyRun(NamedTuple):
+    """Not every build of a stretch was seen to be bad."""
+
+    span: list[Build]
+    run: int
+    unjudged: int
+
+
 class ShowsElsewhere(NamedTuple):
     """Builds outside the edges are bad too."""
 
@@ -125,6 +133,7 @@ Remark = (
     | PassesOnceRepaired
     | Drifted
     | BudgetRanOut
+    | PartlyRun
     | ShowsElsewhere
     | MayBeBackports
     | PartialShift

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from firstbad.issues import syntax
+from firstbad.repro import syntax
 
 _READS_FILE = re.compile(r"(?:^|\.)(?:open|load\w*|read_\w+|imread|from_file|genfromtxt|restore|from_checkpoint)$")
 _WRITES_FILE = re.compile(r"(?:^|\.)(?:save\w*|to_\w+|write\w*|dump)$")

@@ -4,8 +4,9 @@ import ast
 import re
 from dataclasses import dataclass, field
 
-from firstbad.issues import cues, syntax, wholeness
+from firstbad.issues import cues, wholeness
 from firstbad.issues.snippets import Snippet
+from firstbad.repro import syntax
 
 _MOST_PARTS = 20
 _FILE_NAME = re.compile(r"(?<![\w/.])(\w{1,60})\.py\b")

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
-from firstbad.issues import shell, syntax, transcripts
+from firstbad.issues import shell, transcripts
 from firstbad.issues.document import Block
 from firstbad.issues.statements import PROMPT, Chunk, chunks, unfenced_code
+from firstbad.repro import syntax
 
 MOST_SNIPPETS = 200
 _TOTAL_SIZE = 3 * syntax.LONGEST_SCRIPT

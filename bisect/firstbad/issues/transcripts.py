@@ -4,8 +4,8 @@ import ast
 import re
 from dataclasses import dataclass, field
 
-from firstbad.issues import syntax
 from firstbad.issues.statements import PROMPT
+from firstbad.repro import syntax
 
 _CONTINUATION = re.compile(r"\s*+\.{3,}:?(?: |$)")
 _NOT_PYTHON = re.compile(r"[!%?]|(?:exit|quit)(?:\(\))?$|[\w.]+\?\??$")

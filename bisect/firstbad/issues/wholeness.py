@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from firstbad.issues import syntax
+from firstbad.repro import syntax
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 

@@ -36,6 +36,11 @@ class Build:
         return self.release.number if self.release else None
 
     @property
+    def series(self) -> tuple[int, ...] | None:
+        """The major and minor version."""
+        return self.number.release[:2] if self.number else None
+
+    @property
     def is_nightly(self) -> bool:
         """Whether its version is that of a development release."""
         return bool(self.number and self.number.is_devrelease)

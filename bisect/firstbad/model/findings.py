@@ -97,6 +97,17 @@ class Stage(Record):
     steps: list[Step]
 
 
+class Stretch(Record):
+    """Builds in a row that have the bug. Its edges mean what a bisection's do."""
+
+    last_good: str | None = None
+    first_bad: str | None = None
+    last_bad: str | None = None
+    first_fixed: str | None = None
+    builds: int  # from the first bad one to the last
+    run: int  # how many of those were run
+
+
 class OtherFailure(Record):
     signature: Signature
     builds: list[str]
@@ -144,6 +155,7 @@ class BisectFinding(Finding):
     last_bad: str | None = None
     first_fixed: str | None = None
     untested: list[str] = []
+    stretches: list[Stretch] = []  # each that was found among the first stage's builds, oldest first
     backports: list[str] = []  # the first fixed release of each older line
     confidence: float | None = None
     failure_rate: float | None = None

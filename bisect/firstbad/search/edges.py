@@ -76,6 +76,10 @@ class Window:
     went: Edge
     backports: list[int] = field(default_factory=list)  # the first fixed build of each older line
 
+    def span(self) -> range:
+        """From the first bad build to the last."""
+        return range(self.came.bad, self.went.bad + 1)
+
 
 def window(history: History, verdicts: Verdicts, anchor: int) -> Window | int:
     """The stretch of bad builds around `anchor`, which is bad."""

@@ -8,7 +8,8 @@ from firstbad.inquiry.line import Line
 from firstbad.judging.likeness import Groups
 from firstbad.model.build import Build
 from firstbad.model.experiment import Trial
-from firstbad.model.findings import OtherFailure, Stage, Step, Verdict
+from firstbad.model.findings import OtherFailure, Stage, Step, Stretch, Verdict
+from firstbad.search.edges import Window
 
 _WEIGHTIEST_FIRST: tuple[Verdict, ...] = ("bad", "good", "unknown")
 
@@ -28,6 +29,11 @@ def stage_of(line: Line, positions: Mapping[Trial, int]) -> Stage:
     return Stage(title=line.title, steps=steps)
 
 
+def stretch_of(line: Line, window: Window) -> Stretch:
+    keys = edge_labels(Bound(line, window.came), Bound(line, window.went))
+    return Stretch(**keys, builds=len(window.span()), run=len(set(window.span()) & set(line.tested())))
+
+
 def other_failures(lines: Iterable[Line]) -> list[OtherFailure]:
     groups, builds = Groups(), defaultdict(list)
     for line in lines:
@@ -45,3 +51,7 @@ def edge_keys(came: Bound, went: Bound) -> dict[str, Build | None]:
         "last_bad": went.bad,
         "first_fixed": went.good,
     }
+
+
+def edge_labels(came: Bound, went: Bound) -> dict[str, str | None]:
+    return {key: build.label if build else None for key, build in edge_keys(came, went).items()}

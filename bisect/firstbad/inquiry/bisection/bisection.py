@@ -1,7 +1,8 @@
 """Picks the search that suits the bug, and finds its two edges on the first line of builds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from firstbad.inquiry.bisection.flaky import FlakySearch
@@ -10,15 +11,17 @@ from firstbad.inquiry.bisection.watched import WatchedSearch
 from firstbad.inquiry.choosing import Chooser, Comparers
 from firstbad.inquiry.line import Line
 from firstbad.inquiry.question import Question
-from firstbad.inquiry.remarks import BudgetRanOut, MayBeBackports, Remarks, ShowsElsewhere
+from firstbad.inquiry.remarks import BudgetRanOut, MayBeBackports, PartlyRun, Remarks, ShowsElsewhere
 from firstbad.inquiry.scope import Scope
 from firstbad.model.findings import Change, Effect
 from firstbad.model.options import Effort, Settings
-from firstbad.search import edges
+from firstbad.search import edges, stretches
 from firstbad.search.edges import Window
 
 if TYPE_CHECKING:
     from firstbad.inquiry.bisection.metric import Meter
+
+_SAMPLES = 12  # runs inside the stretches, beyond those that find their edges
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,12 @@ class Found:
     changes: Sequence[Change] = ()
     effect: Effect | None = None
     meter: "Meter | None" = None
+    others: Sequence[Window] = ()  # further stretches of the same bug
+
+    @property
+    def windows(self) -> list[Window]:
+        """Oldest first."""
+        return sorted([self.window, *self.others], key=lambda window: window.came.bad)
 
     @property
     def is_flaky(self) -> bool:
@@ -72,6 +81,22 @@ class Bisection:
         anchor = self._sight_steady()
         return Found(line.follow(lambda history, verdicts: edges.window(history, verdicts, anchor)), anchor=anchor)
 
+    def look_inside(self, found: Found) -> Found:
+        """Sample what is called bad. A pass there splits the stretch, and each part gets its edges."""
+        line, anchor = self._line, found.anchor
+        assert anchor is not None
+        search = partial(stretches.stretches, anchor=anchor)
+        series = [build.series for build in line.builds]
+        line.test(line.newest)  # "fixed" is of little use if the bug is back
+        windows: list[Window] = line.follow(search)
+        for _ in range(_SAMPLES):
+            sample = stretches.next_sample(series, line.verdicts(), windows)
+            if sample is None:
+                break
+            line.test(sample)
+            windows = line.follow(search)
+        return replace(found, window=windows[0], others=windows[1:])
+
     def as_flaky(self, anchor: int) -> Found:
         came, went = FlakySearch(self._line, self._settings).both_edges(anchor)
         confidence = round(came.probability * went.probability, 4)
@@ -81,11 +106,16 @@ class Bisection:
         main = went if has_only_a_fix else came
         return Found(Window(came.edge, went.edge), confidence, anchor, main.failure_rate, main.span)
 
-    def remark_on_surroundings(self, window: Window) -> None:
-        """What the runs of a steady bug show beyond its edges."""
-        builds, came, went = self._line.builds, window.came, window.went
-        if outside := [builds[index] for index in self._line.having("bad") if not came.bad <= index <= went.bad]:
-            self._remark(ShowsElsewhere(outside))
+    def remark_on_surroundings(self, found: Found) -> None:
+        """What the runs of a steady bug show between its edges, and beyond them."""
+        builds, came, verdicts = self._line.builds, found.window.came, self._line.verdicts()
+        spans = [window.span() for window in found.windows]
+        for span in spans:
+            seen = [verdicts[index] for index in span if index in verdicts]
+            if len(seen) < len(span) or "unknown" in seen:
+                self._remark(PartlyRun([builds[index] for index in span], len(seen), seen.count("unknown")))
+        if outside := [index for index in self._line.having("bad") if not any(index in span for span in spans)]:
+            self._remark(ShowsElsewhere([builds[index] for index in outside]))
         broke = builds[came.bad].made
         if came.good is None or broke is None:
             return

@@ -85,7 +85,10 @@ def _label(step: Step) -> str:
 
 def _edge(finding: BisectFinding, step: Step) -> str:
     spellings = {step.build, step.build.removeprefix("commit:")}
-    edges = [key for key in _EDGES if spellings & {getattr(finding, key), finding.releases.get(key)}]
+    holders = [finding, *finding.stretches]
+    edges = [
+        key for key in _EDGES if spellings & {finding.releases.get(key), *(getattr(each, key) for each in holders)}
+    ]
     if step.build in finding.backports:
         edges.append("backport")
     return ", ".join(edges).replace("_", " ")

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 
+from firstbad.inquiry.bisection.bisection import Found
 from firstbad.inquiry.bisection.bounds import Bound
 from firstbad.inquiry.bisection.flaky import Disagreement
+from firstbad.inquiry.line import Line
 from firstbad.model.build import Build
 from firstbad.model.findings import BisectFinding
 from firstbad.reports.wording.changes import name_of
 
 
-def of_edges(came: Bound, went: Bound, is_current: bool, backports: Sequence[str] = ()) -> str:
+def of_edges(came: Bound, went: Bound, is_current: bool, backports: Sequence[str] = (), recurs: bool = False) -> str:
     """`is_current` says that the search went as far as the package's newest release."""
-    sentence = _opening(came, went) + _closing(went, is_current, backports)
+    sentence = _opening(came, went, recurs) + _closing(went, is_current, backports)
     gaps = [
         f"it {verb} somewhere in {bound.untested[0].short_label} to {_name(bound.newer.build)}"
         for verb, bound in (("broke", came), ("was fixed", went))
@@ -20,8 +22,9 @@ def of_edges(came: Bound, went: Bound, is_current: bool, backports: Sequence[str
     return f"{sentence}; {' and '.join(gaps)}" if gaps else sentence
 
 
-def headline(finding: BisectFinding, came: Bound, went: Bound, is_current: bool) -> str:
-    sentence = "; ".join([of_edges(came, went, is_current, finding.backports), *_measurements(finding)])
+def headline(finding: BisectFinding, came: Bound, went: Bound, is_current: bool, returns: list[str]) -> str:
+    edges = of_edges(came, went, is_current, finding.backports, recurs=bool(returns))
+    sentence = "; ".join([edges, *returns, *_measurements(finding)])
     cause = finding.cause
     if not cause or cause.kind == "package":
         return f"{sentence}."
@@ -33,20 +36,34 @@ def headline(finding: BisectFinding, came: Bound, went: Bound, is_current: bool)
     return f"{lead} {name_of(cause)}, not {finding.package}: {sentence}."
 
 
+def of_returns(line: Line, found: Found) -> list[str]:
+    """The stretches of the same bug before the one whose edges are given, and after it."""
+    place = found.windows.index(found.window)
+    leads = {"it was also bad": found.windows[:place], "it came back": found.windows[place + 1 :]}
+    return [
+        f"{lead} {' and '.join(_during(line.builds[each.came.bad], line.builds[each.went.bad]) for each in windows)}"
+        for lead, windows in leads.items()
+        if windows
+    ]
+
+
 def of_disagreement(disagreement: Disagreement) -> str:
     return f"{disagreement.build} was {disagreement.first} in one run and {disagreement.later} in another"
 
 
-def _opening(came: Bound, went: Bound) -> str:
-    package, first, last = came.bad.package, _name(came.bad), _name(went.bad)
-    bad = f"bad in {first}" if first == last else f"bad from {first} to {last}"
+def _opening(came: Bound, went: Bound, recurs: bool) -> str:
+    package, bad = came.bad.package, f"bad {_during(came.bad, went.bad)}"
     if came.good:
-        only = " only" if first == last and not _lasts(went) else ""
+        only = " only" if _name(came.bad) == _name(went.bad) and not (recurs or _lasts(went)) else ""
         return f"{package} is good in {_name(came.good)}, {bad}{only}"
     never = "Until the fix it never worked" if went.good else "It never worked"
     if came.edge.bad == 0:
         return f"{never} in this range: {package} is {bad}"
     return f"{never}, as no earlier release passes: {package} is {bad}"
+
+
+def _during(first: Build, last: Build) -> str:
+    return f"in {_name(first)}" if _name(first) == _name(last) else f"from {_name(first)} to {_name(last)}"
 
 
 def _closing(went: Bound, is_current: bool, backports: Sequence[str]) -> str:

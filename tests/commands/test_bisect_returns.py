@@ -1,0 +1,35 @@
+"""A bug that goes and comes back."""
+
+import pytest
+
+from users import BAD, GOOD, OTHER, edges
+
+RETURNING = [GOOD] * 3 + [BAD] * 6 + [GOOD] * 4 + [BAD] * 3
+
+
+@pytest.mark.parametrize(
+    ("given", "summary"),
+    [
+        ({}, "demo is good in 1.12, bad from 1.13 to 1.15, and not fixed; it was also bad from 1.3 to 1.8."),
+        ({"bad": "1.5"}, "demo is good in 1.2, bad from 1.3 to 1.8, fixed in 1.9; it came back from 1.13 to 1.15."),
+    ],
+)
+def test_each_stretch_is_reported(user, index, given, summary):
+    index.history("demo", RETURNING)
+    finding = user.bisect(**given)
+    assert finding.summary == summary
+    assert [edges(each) for each in finding.stretches] == [("1.2", "1.3", "1.8", "1.9"), ("1.12", "1.13", "1.15", None)]
+
+
+def test_the_finding_says_how_much_of_a_span_was_run(user, index):
+    for patch in range(12):
+        index.publish("demo", f"1.0.{patch}", BAD if patch else GOOD, day=patch)
+    finding = user.bisect()
+    (stretch,) = finding.stretches
+    assert (stretch.builds, stretch.run < 11) == (11, True)
+    assert f"Of the 11 builds from 1.0.1 to 1.0.11, {stretch.run} were run." in finding.notes
+
+
+def test_another_failure_inside_a_span_is_counted(user, index):
+    index.history("demo", [GOOD, BAD, OTHER, BAD])
+    assert "Of the 3 builds from 1.1 to 1.3, 3 were run, of which 1 could not be judged." in user.bisect().notes
