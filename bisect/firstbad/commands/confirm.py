@@ -21,6 +21,7 @@ from firstbad.model.repro import Repro
 from firstbad.reports.wording.builds import not_reproduced, of_confirmation, of_unchecked
 from firstbad.reports.wording.changes import cause_of
 from firstbad.reports.wording.notes import MATCH_THE_REPORTER
+from firstbad.reports.wording.setup_faults import lack_of, remedy_for
 
 Confirmed = Literal["fixed", "not-fixed", "not-reproduced", "inconclusive"]
 
@@ -57,11 +58,14 @@ def confirm(
             if finding.status == "fixed":
                 _credit_the_fix(context, finding, loaded, question, bad, candidate)
             finding.summary = of_confirmation(finding.status, question, bad.build, trial, finding.cause)
+            if finding.status == "not-fixed" and question.shown_by and (fault := trial.outcome.setup_fault):
+                finding.status, finding.summary = "inconclusive", f"Inconclusive: on both builds, {lack_of(fault)}."
+                context.note(remedy_for(fault))
             if finding.status == "inconclusive" and trial.passed:
                 context.note("Say what is right: with an assert, with --expect for the wrong output, or with --good.")
         else:
             question, finding.summary = Question.stated(settings), not_reproduced(bad.first)
-            if bad.first.outcome.ran:
+            if bad.first.outcome.tells:
                 finding.notes.append(MATCH_THE_REPORTER)
                 try_another_day(bad, question, context.tester, context.note)
         finding.exit_status = _EXIT[finding.status]

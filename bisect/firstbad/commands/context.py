@@ -26,6 +26,7 @@ from firstbad.inquiry.referees import Referee
 from firstbad.inquiry.tester import Tester
 from firstbad.judging.outputs import Comparer
 from firstbad.judging.values import Tolerance
+from firstbad.lab.controls import Controls
 from firstbad.lab.first_trials import FirstTrials
 from firstbad.lab.lab import Lab
 from firstbad.lab.repairer import Repairer
@@ -74,7 +75,7 @@ class Context:
         )
         self._repairs = Repairs(profiles, host.catalogue)
         first_trials = FirstTrials(self.lab)
-        self.repairer = Repairer(first_trials, self._repairs, self.resolver)
+        self.repairer = Repairer(first_trials, self._repairs, Controls(first_trials, profiles), self.resolver)
         self.tester = Tester(self.lab, first_trials, self.repairer, self.ledger)
 
     def finder(self, package: str) -> Finder:

@@ -15,7 +15,9 @@ from firstbad.model.findings import DiffFinding
 from firstbad.model.options import Options
 from firstbad.model.outcome import Outcome
 from firstbad.model.redaction import redact
+from firstbad.model.setup_faults import SetupFault
 from firstbad.reports.wording.environments import of_diff
+from firstbad.reports.wording.setup_faults import lack_of, remedy_for
 
 _MOST_DIFFERENCES = 200
 
@@ -41,6 +43,9 @@ def diff(
             finding.lock_changes = one.lock.changes_to(other.lock)
         if obstacle := _why_not(comparison, one, other):
             finding.summary = f"No comparison: {obstacle}."
+        elif fault := _setup_fault(one, other, question):
+            finding.summary = f"No comparison: {lack_of(fault)}."
+            context.note(remedy_for(fault))
         else:
             differences = comparison.differences(one, other, context.effort.quick)
             finding.differences, finding.set_aside = differences[:_MOST_DIFFERENCES], comparer.set_aside()
@@ -66,6 +71,16 @@ def _why_not(comparison: Comparison, one: Trial, other: Trial) -> str | None:
     if again.outcome.status != one.outcome.status:
         return f"the baseline is flaky ({one.outcome.status}, then {again.outcome.status})"
     return None
+
+
+def _setup_fault(one: Trial, other: Trial, question: Question) -> SetupFault | None:
+    """One that is certain, or that both sides have. Two runs that it stopped agree on nothing."""
+    faults = [trial.outcome.setup_fault for trial in (one, other)]
+    if not question.is_open and "bad" in map(question.verdict, (one, other)):
+        return None
+    if faults[0] == faults[1]:
+        return faults[0]
+    return next((fault for fault in faults if fault and fault.is_certain), None)
 
 
 def _on_values(baseline: Outcome, comparer: Comparer) -> Iterator[str]:

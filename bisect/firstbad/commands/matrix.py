@@ -11,10 +11,11 @@ from firstbad.judging.likeness import Groups
 from firstbad.model.errors import InputError, Unbuildable
 from firstbad.model.events import Listener
 from firstbad.model.experiment import Experiment, Trial
-from firstbad.model.findings import MatrixCell, MatrixFinding
+from firstbad.model.findings import MatrixCell, MatrixFinding, Run
 from firstbad.model.options import Options
 from firstbad.model.outcome import Outcome
 from firstbad.reports.wording.factors import of_explanation
+from firstbad.reports.wording.setup_faults import lack_of, remedy_for
 from firstbad.search import factors
 
 
@@ -51,10 +52,14 @@ def conclude(finding: MatrixFinding) -> MatrixFinding:
     failures = [(run.build, run.signature) for _, run in runs if run.signature and run.verdict == "bad"]
     groups = Groups()
     if not finding.bug:  # a shard chose among its own failures, so the choice is made anew
-        failures = [(run.build, run.signature) for _, run in runs if run.signature]
+        cells_runs = [run for _, run in runs]
+        failures = [
+            (run.build, run.signature) for run in cells_runs if run.signature and not _is_setup(run, cells_runs)
+        ]
         question = of_matrix(failures)
         for run in finding.runs:
-            run.verdict = question.verdict_of(Outcome(status=run.outcome, signature=run.signature))
+            verdict = question.verdict_of(Outcome(status=run.outcome, signature=run.signature))
+            run.verdict = "unknown" if _is_setup(run, cells_runs) else verdict
     if failures:
         groups.add(main_failure(failures))
     for cell, run in runs:
@@ -65,7 +70,17 @@ def conclude(finding: MatrixFinding) -> MatrixFinding:
     finding.factors, finding.exit_status = explanation.factors, 0 if judged else 3
     others = sum(run.signature is not None and run.verdict == "unknown" for _, run in runs)
     finding.summary = of_explanation(explanation, finding.axes, others)
+    if not judged and (fault := next((run.setup_fault for _, run in runs if run.setup_fault), None)):
+        finding.summary = f"No cell could be judged: {lack_of(fault)}."
+        finding.notes = list(dict.fromkeys([*finding.notes, remedy_for(fault)]))
     return finding
+
+
+def _is_setup(run: Run, runs: list[Run]) -> bool:
+    """A fault that is not certain can be the bug, if some cell gets past it."""
+    fault = run.setup_fault
+    ran = (each for each in runs if each.outcome not in ("unbuildable", "skip"))
+    return fault is not None and (fault.is_certain or all(each.setup_fault == fault for each in ran))
 
 
 def _record(context: Context, finding: MatrixFinding, trials: Mapping[tuple[str, ...], Trial]) -> None:

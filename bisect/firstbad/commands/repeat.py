@@ -1,5 +1,6 @@
 """The commands that give a finding again, or one of its runs."""
 
+import glob
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
@@ -29,7 +30,7 @@ def run_command(trial: Trial, origins: Origins) -> str:
     """
     script, cell = trial.experiment.script, trial.cell
     subject = _subject(cell, trial.lock)
-    if not subject or cell.complete:
+    if not subject or cell.complete or script.is_control:
         return ""
     package, spelling = subject
     name = script.name if script.test is None else f"{script.name}::{script.test}"
@@ -86,6 +87,8 @@ def _beyond_the_script(experiment: Experiment) -> dict[str, object]:
     own = experiment.script.header.settings
     by_itself = asdict(RunSettings.of(own, Allowance()))
     beyond = {name: value for name, value in asdict(experiment.settings).items() if value != by_itself[name]}
+    if experiment.cell.files:
+        beyond["files"] = [*experiment.settings.files, *map(glob.escape, experiment.cell.files)]
     if own.bad and not (experiment.settings.expect or own.any_failure):
         beyond["bad"] = ""  # or `run` would test that build first, to learn what the bug is
     return beyond

@@ -17,6 +17,7 @@ from firstbad.model.findings import RunFinding
 from firstbad.model.options import Options
 from firstbad.model.repro import Repro
 from firstbad.reports.wording.builds import of_run
+from firstbad.reports.wording.setup_faults import lack_of, remedy_for
 
 _GIT_BISECT = {"good": 0, "bad": 1, "unknown": 125}
 
@@ -30,6 +31,8 @@ def run(repro: str | Path, on: str, options: Options | None = None, *, listener:
         question = _question(context, loaded, cell)
         trial = context.tester.test(loaded.experiment(cell), question)
         context.ledger.put_first([trial])
+        if question.is_open and (fault := trial.outcome.setup_fault) and not fault.is_certain:
+            context.note(f"This may be no bug: {lack_of(fault)}. {remedy_for(fault)}")
         finding = RunFinding(
             package=package,
             repro=loaded.name,

@@ -12,6 +12,7 @@ from firstbad.model.redaction import redact
 from firstbad.model.version import __version__
 from firstbad.reports.wording.changes import of_repair
 from firstbad.reports.wording.notes import NOT_ISOLATED, of_remark
+from firstbad.reports.wording.setup_faults import lack_of, remedy_for
 
 _LOG, _TRACEBACK, _VALUES = 6000, 12_000, 40
 
@@ -26,12 +27,23 @@ def add_evidence(
     finding.repairs = list(dict.fromkeys(repairs))
     finding.isolation = joined_isolation(trial.outcome.isolation for trial in trials)
     notes = [*finding.notes, *(note if isinstance(note, str) else of_remark(note) for note in ledger.notes)]
+    notes += _on_setup([trial for trial in kept if verdict(trial) == "unknown"], finding.summary)
     if finding.isolation == "none":
         notes.append(NOT_ISOLATED)
     notes += [note for trial in kept if trial.lock for note in trial.lock.notes]
     finding.notes = [redact(note) for note in dict.fromkeys(notes)]
     finding.created = datetime.now(UTC).isoformat(timespec="seconds")
     finding.firstbad = __version__
+
+
+def _on_setup(unjudged: list[Trial], summary: str) -> list[str]:
+    """One note for each fault. A build that lacks a name is only too old or too new, which needs no remedy."""
+    faulty = {lack_of(fault): (trial, fault) for trial in unjudged if (fault := trial.outcome.setup_fault)}
+    return [
+        remedy_for(fault) if lack in summary else f"On {trial.cell.label}, {lack}. {remedy_for(fault)}"
+        for lack, (trial, fault) in faulty.items()
+        if fault.kind != "name"
+    ]
 
 
 def joined_isolation(kinds: Iterable[str]) -> str:
@@ -63,6 +75,7 @@ def _run_of(trial: Trial, purpose: Purpose, verdict: Verdict, repeat: str) -> Ru
         outcome=outcome.status,
         verdict=verdict,
         signature=outcome.signature,
+        setup_fault=outcome.setup_fault,
         reason=outcome.reason,
         seconds=outcome.seconds,
         peak_memory=outcome.peak_memory,

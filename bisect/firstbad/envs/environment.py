@@ -1,5 +1,6 @@
 """An installed lock, and where its parts are."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,6 +35,10 @@ class Environment:
         installed = integrity.distributions(self.site_packages).get(distribution)
         files = installed.files if installed else {}
         return sorted(line for line in self.own_paths(executed) if line.partition(":")[0] in files)
+
+    def top_modules(self, distributions: Iterable[str]) -> set[str]:
+        """The files by which these are imported, as `six.py` and `ray/__init__.py`."""
+        return {file for file in self._modules(set(distributions)) if "/" not in file.removesuffix("/__init__.py")}
 
     def changed_in(self, other: "Environment", distributions: set[str]) -> dict[str, tuple[bytes, bytes]]:
         """Each Python file of these distributions that differs in `other`, with its two contents."""

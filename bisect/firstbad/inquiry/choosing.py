@@ -52,7 +52,7 @@ class Chooser:
         if not stated.is_open:
             return stated if stated.verdict(trial) == "bad" else None
         if trial.outcome.signature:
-            return Question.of_failure(trial, "bad failure")
+            return None if trial.outcome.is_blocked else Question.of_failure(trial, "bad failure")
         if hidden := self.hidden_failure(bad):
             question = Question.of_failure(hidden, "bad failure")
             bad.start_over(question)
@@ -67,7 +67,7 @@ class Chooser:
         trial = specimen.unrepaired
         if not trial or not trial.outcome.signature:
             return None
-        return None if self._repairs.is_routine(trial.ran_in, trial.outcome.signature) else trial
+        return None if self._repairs.is_routine(trial) else trial
 
     def remark_on_repair(self, specimen: Specimen) -> None:
         """For a build on which no bug was found, since the routine slip may be what the user means after all."""
@@ -107,7 +107,7 @@ class Chooser:
     def _until_it_shows(self, bad: Specimen, question: Question) -> Trial:
         tries = min(self._settings.budget or _FLAKY_TRIES, _FLAKY_TRIES) if self._settings.flaky else 1
         trial = bad.test(question)
-        while len(bad.trials) < tries and bad.first.outcome.ran and question.verdict(trial) != "bad":
+        while len(bad.trials) < tries and question.verdict(trial) != "bad" and bad.first.outcome.tells:
             trial = bad.again()
         return trial
 

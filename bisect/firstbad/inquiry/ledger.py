@@ -54,6 +54,8 @@ class Ledger:
                 self.enter(trial, purpose)
             elif trial.outcome.ran or trial in self._purposes:
                 self.enter(trial, "repair")
+        for control in attempts.controls:
+            self.enter(control, "control")
 
     def withdraw(self, trial: Trial) -> None:
         del self._purposes[trial]

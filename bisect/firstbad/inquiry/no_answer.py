@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from firstbad.model.build import Build
 from firstbad.model.experiment import Trial
+from firstbad.model.setup_faults import SetupFault
 
 
 class GoodIsNotGood(NamedTuple):
@@ -18,6 +19,20 @@ class NotOnBad(NamedTuple):
 
 class NotReproduced(NamedTuple):
     trials: list[Trial]  # the first of each build tested, oldest first
+
+
+class NotSetUp(NamedTuple):
+    """What fails is the script's set-up."""
+
+    trial: Trial
+    fault: SetupFault
+
+
+class TooOld(NamedTuple):
+    """The only failure is that of builds which do not yet have what the script uses."""
+
+    last: Trial
+    passing: Build
 
 
 class NeverShowed(NamedTuple):
@@ -47,7 +62,16 @@ class EndsAreAlike(NamedTuple):
 
 
 DeadEnd = (
-    GoodIsNotGood | NotOnBad | NotReproduced | NeverShowed | NoBuildPasses | ValueIsSteady | NoNumber | EndsAreAlike
+    NotSetUp
+    | TooOld
+    | GoodIsNotGood
+    | NotOnBad
+    | NotReproduced
+    | NeverShowed
+    | NoBuildPasses
+    | ValueIsSteady
+    | NoNumber
+    | EndsAreAlike
 )
 
 

@@ -10,7 +10,7 @@ from firstbad.model.options import Settings
 from firstbad.model.outcome import Outcome
 
 Rule = Literal[
-    "open",  # no bug is chosen, so every failure counts
+    "open",  # no bug is chosen, so every failure counts that is not certainly one of set-up
     "stated",  # by --expect or --any-failure
     "bad failure",
     "bad output",
@@ -56,7 +56,7 @@ class Question:
     @classmethod
     def of_suite(cls, expect: str | None) -> "Question":
         """In a suite every failure counts, and so does output that a repro expects of its bug."""
-        return cls(Expected(expect, or_any_failure=True), "stated") if expect else cls()
+        return cls(Expected(expect, or_any_failure=True), "stated") if expect else cls(AnyFailure(), "stated")
 
     @classmethod
     def of_failure(cls, trial: Trial, rule: Rule) -> "Question":
@@ -73,4 +73,6 @@ class Question:
         return self._verdicts[trial]
 
     def verdict_of(self, outcome: Outcome) -> Verdict:
-        return (self.bug or AnyFailure()).verdict(outcome)
+        if self.bug:
+            return self.bug.verdict(outcome)
+        return "unknown" if outcome.is_blocked else AnyFailure().verdict(outcome)

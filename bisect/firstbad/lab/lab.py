@@ -4,6 +4,7 @@ from firstbad.envs.resolver import Resolver
 from firstbad.judging import signatures
 from firstbad.lab.jobs import job_for
 from firstbad.lab.samples import Samples
+from firstbad.lab.setup_faults import fault_in
 from firstbad.model.errors import Unbuildable
 from firstbad.model.events import Event, Listener
 from firstbad.model.experiment import Experiment, Trial
@@ -79,7 +80,9 @@ def _for_judging(outcome: Outcome, job: Job) -> Outcome:
     strays = signatures.strays_in(outcome.log, job.failures) if outcome.status == "pass" else []
     strays = [_as_written(stray, job.script) for stray in strays]
     reason = outcome.reason or (f"a thread, task or child process died of {strays[0]}" if strays else "")
-    return outcome.model_copy(update={"versions": versions, "signature": signature, "strays": strays, "reason": reason})
+    fault = fault_in(outcome, job.script)
+    added = {"versions": versions, "signature": signature, "strays": strays, "reason": reason, "setup_fault": fault}
+    return outcome.model_copy(update=added)
 
 
 def _as_written(signature: Signature, script: Script) -> Signature:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from firstbad.envs.resolver import Resolver
 from firstbad.judging.bugs import Bug
 from firstbad.judging.likeness import same_bug
+from firstbad.lab.controls import Controls
 from firstbad.lab.first_trials import FirstTrials
 from firstbad.lab.repairs import Repairs
 from firstbad.model.cell import Cell
@@ -21,24 +22,32 @@ class Attempts:
     kept: Trial
     unrepaired: Trial  # the first that had an environment; `kept` itself if no failure was repaired
     made: list[Trial]  # all of them, in order
+    controls: list[Trial]
 
 
 class Repairer:
-    def __init__(self, first_trials: FirstTrials, repairs: Repairs, resolver: Resolver) -> None:
+    def __init__(self, first_trials: FirstTrials, repairs: Repairs, controls: Controls, resolver: Resolver) -> None:
         self._first_trials = first_trials
         self._repairs = repairs
+        self._controls = controls
         self._resolver = resolver
 
     def run(self, experiment: Experiment, bug: Bug | None) -> Attempts:
         """A trial that shows `bug` is never repaired."""
         made: list[Trial] = []
+        controls: list[Trial] = []
         kept = unrepaired = self._build(experiment, made, experiment.may_repair)
         while experiment.may_repair and not (bug and bug.verdict(kept.outcome) == "bad"):
-            better = self._improve(kept, made, bug_is_known=bug is not None)
+            better = self._improve(kept, made, is_not_the_bug=bug is not None)
+            if not better and not bug and (control := self._controls.check(kept)):
+                controls.append(control)
+                if self._controls.as_known(kept).outcome.is_blocked:
+                    better = self._improve(kept, made, is_not_the_bug=True)
             if not better:
                 break
             kept = better
-        return Attempts(kept, unrepaired, made)
+        as_known = self._controls.as_known
+        return Attempts(as_known(kept), as_known(unrepaired), list(map(as_known, made)), controls)
 
     def foresee(self, experiment: Experiment) -> tuple[Cell, Lock]:
         """The cell with the repairs that need no new run: those that stored runs showed, or that let it resolve."""
@@ -69,16 +78,18 @@ class Repairer:
                 return trial
         return first
 
-    def _improve(self, trial: Trial, made: list[Trial], bug_is_known: bool) -> Trial | None:
+    def _improve(self, trial: Trial, made: list[Trial], is_not_the_bug: bool) -> Trial | None:
         """The first repair under which the trial's failure is gone."""
         failure = trial.outcome.signature
         if trial.outcome.status != "fail" or not failure:
             return None
-        for candidate in self._repairs.for_failure(trial.cell, trial.ran_in, failure, bug_is_known):
+        for candidate in self._repairs.for_failure(trial, is_not_the_bug):
             if len(made) > _MOST_REPAIRS:
                 break
             repaired = self._build(trial.experiment.in_cell(candidate), made, may_repair=True)
             persists = repaired.outcome.signature and same_bug(failure, repaired.outcome.signature)
-            if not repaired.obstacle and not persists:
+            # Two missing files fail alike, though one may have been mended.
+            is_next_file = candidate.files != trial.cell.files and repaired.outcome.log != trial.outcome.log
+            if not repaired.obstacle and (is_next_file or not persists):
                 return repaired
         return None

@@ -9,36 +9,39 @@ from datetime import date, timedelta
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
-from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from firstbad.host.index import Catalogue
+from firstbad.lab.additions import Additions, missing_module
 from firstbad.model import tags
 from firstbad.model.cell import Cell
 from firstbad.model.days import today
 from firstbad.model.errors import Obstacle
+from firstbad.model.experiment import Trial
 from firstbad.model.lock import Lock
 from firstbad.model.profile import Companion, Profiles
 from firstbad.model.python import STANDARD
 from firstbad.model.repairs import (
-    AddedOnRequest,
-    AddedPackage,
+    BroughtFile,
     ChangedPython,
     MovedDay,
+    NewerForPython,
     PairedCompanions,
     TookWheel,
     WaitedForRequirement,
 )
-from firstbad.model.signature import SCRIPT, Signature
+from firstbad.model.signature import Signature
+from firstbad.repro import beside
 
 _NEIGHBOURS = (timedelta(days=14), timedelta(days=-14), timedelta(days=30))
-_PIP_INSTALL = re.compile(r"""\bpip3? install (?:-U |--upgrade )?["']?([A-Za-z0-9]+(?:[-_.][A-Za-z0-9]+)*)""")
+_CATCHING_UP = timedelta(days=180)  # after which a new Python is no excuse for a dependency
 
 
 class Repairs:
     def __init__(self, profiles: Profiles, catalogue: Catalogue) -> None:
         self._profiles = profiles
         self._catalogue = catalogue
+        self._additions = Additions(profiles, catalogue)
 
     def for_unbuildable(self, cell: Cell, obstacle: Obstacle) -> Iterator[Cell]:
         own = {build.distribution for build in cell.builds}
@@ -50,21 +53,21 @@ class Repairs:
             yield from _neighbouring_days(cell)
         yield from _other_pythons(cell)
 
-    def for_failure(self, cell: Cell, lock: Lock, failure: Signature, bug_is_known: bool) -> Iterator[Cell]:
-        yield from self._companions(cell, lock, failure)
-        if requested := _requested_package(failure):
-            yield from self._with_package(cell, lock, AddedOnRequest(requested))
-        yield from self._missing_package(cell, lock, failure)
-        if bug_is_known and _dependency_fails_to_load(cell, failure):
+    def for_failure(self, trial: Trial, is_not_the_bug: bool) -> Iterator[Cell]:
+        """Another day or Python could take away a bug too, so they need to know that this failure is none."""
+        cell, failure = trial.cell, trial.failure
+        yield from _with_file(trial)
+        yield from self._companions(cell, trial.ran_in, failure)
+        yield from self._additions.for_failure(trial)
+        yield from self._newer_for_python(trial)
+        if is_not_the_bug and _dependency_fails_to_load(cell, failure):
             yield from _neighbouring_days(cell)
-        if bug_is_known and _needs_another_python(failure):
+        if is_not_the_bug and _needs_another_python(failure):
             yield from _other_pythons(cell)
 
-    def is_routine(self, lock: Lock, failure: Signature) -> bool:
-        """Whether this is a slip of packaging that the profiles know, or an optional package: seldom anyone's bug."""
-        known = {module for profile in self._profiles.active(lock.pins) for module in profile.undeclared}
-        module = _missing_module(failure)
-        return module is None or module in known or _requested_package(failure) is not None
+    def is_routine(self, trial: Trial) -> bool:
+        """Whether the failure, once repaired, is a matter of set-up: seldom anyone's bug."""
+        return self._additions.is_routine(trial)
 
     def _first_possible_day(self, cell: Cell) -> date:
         days = [build.world for build in cell.builds if build.world]
@@ -100,31 +103,34 @@ class Repairs:
                 env=(*cell.env, *env.items()),
             )
 
-    def _missing_package(self, cell: Cell, lock: Lock, failure: Signature) -> Iterator[Cell]:
-        module = _missing_module(failure)
-        if not module or module.startswith("_"):
+    def _newer_for_python(self, trial: Trial) -> Iterator[Cell]:
+        """The dependency that raised may be from before the interpreter, as under a --python newer than the build."""
+        cell, lock = trial.cell, trial.ran_in
+        appeared = tags.released(tags.minor_of(cell.python))
+        raisers = [frame.file for frame in trial.failure.frames if not frame.file.startswith("<python>")]
+        if not raisers or not cell.as_of or cell.as_of > appeared + _CATCHING_UP:
             return
-        known = self._profiles.provider(module)
-        if module in STANDARD and not known:
+        name = self._additions.package_of_module(raisers[-1].partition("/")[0].removesuffix(".py"))
+        if name not in lock.pins or name in lock.exempt or lock.pins[name].url:  # the exempt are the user's choice
             return
-        name = Requirement(known).name if known else canonicalize_name(module.strip("_"))
-        guessed = not known and not self.is_routine(lock, failure)
-        yield from self._with_package(cell, lock, AddedPackage(name, guessed))
+        since = self._catalogue.matching(name, SpecifierSet(f">={lock.pins[name].version}"), None)
+        older = [each for each in since if each.uploaded and each.uploaded.date() < appeared]
+        later = [each for each in since if each not in older]
+        if since and since[0] in older and later:
+            pin = f"{name}=={later[0].version}"
+            yield cell.repaired(NewerForPython(pin, cell.python), requirements=(*cell.requirements, pin))
 
-    def _with_package(self, cell: Cell, lock: Lock, repair: AddedPackage | AddedOnRequest) -> Iterator[Cell]:
-        name = repair.package
-        profile = self._profiles.of(name)
-        if profile.is_framework or profile.name in cell.absent:
-            return
-        if name in lock.pins or not (releases := self._catalogue.matching(name, SpecifierSet(), cell.as_of)):
-            return
-        # Where uv rejects the day's metadata, it would otherwise go back years, to an sdist that compiles for ages.
-        has_wheel = tags.minor_of(cell.python) in releases[-1].wheel_pythons
-        yield cell.repaired(
-            repair,
-            requirements=(*cell.requirements, name),
-            wheels_only=(*cell.wheels_only, name) if has_wheel else cell.wheels_only,
-        )
+
+def _with_file(trial: Trial) -> Iterator[Cell]:
+    """For a name that the script puts together, and so could not be read from its text."""
+    cell, folder = trial.cell, trial.experiment.script.folder
+    fault = trial.outcome.setup_fault
+    if not fault or fault.kind != "file" or not folder:
+        return
+    # A signature has no paths, so the name of one in the working folder is taken from the log.
+    for name in (fault.subject, *re.findall(r"'<run>/work/([^'\n]+)'", trial.outcome.log)[-1:]):
+        if name not in cell.files and beside.may_bring(folder, name):
+            yield cell.repaired(BroughtFile(name), files=(*cell.files, name))
 
 
 def _neighbouring_days(cell: Cell) -> Iterator[Cell]:
@@ -148,33 +154,11 @@ def _additions(rule: Companion, versions: dict[str, Version]) -> list[str]:
     return [each.replace("{series}", f"{leader.major}.{leader.minor}") for each in rule.add]
 
 
-def _missing_module(failure: Signature) -> str | None:
-    """A top-level module that installed code, not the script, could not import."""
-    for link in (failure, *failure.related):
-        found = re.match(r"No module named '(\w+)'", link.message)
-        if found and _raised_by_library(link) and found[1].lower() in failure.message.lower():
-            return found[1]
-    return None
-
-
-def _requested_package(failure: Signature) -> str | None:
-    """The package that installed code, not the script, tells the user to install."""
-    for link in (failure, *failure.related):
-        if (found := _PIP_INSTALL.search(link.message)) and _raised_by_library(link):
-            return canonicalize_name(found[1])
-    return None
-
-
-def _raised_by_library(failure: Signature) -> bool:
-    frames = [frame for frame in failure.frames if not frame.file.startswith("<python>")]
-    return bool(frames) and frames[-1].file != SCRIPT
-
-
 def _dependency_fails_to_load(cell: Cell, failure: Signature) -> bool:
     """Whether it broke while a module of another package was being imported."""
     loading = [frame.file for frame in failure.frames if frame.function == "<module>" and frame.file[0] != "<"]
     own = tuple(build.package.replace("-", "_") for build in cell.builds)
-    return bool(loading) and not loading[-1].lower().startswith(own) and not _missing_module(failure)
+    return bool(loading) and not loading[-1].lower().startswith(own) and not missing_module(failure)
 
 
 def _needs_another_python(failure: Signature) -> bool:

@@ -22,6 +22,7 @@ class Cell:
     preferences: tuple[str, ...] = ()  # pins to keep wherever they resolve
     complete: bool = False  # `requirements` is a whole environment, to be taken as it is
     wheels_only: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()  # beside the script, and found to be needed only by a run
     # What a repair may change, and what repairs did.
     other_pythons: tuple[str, ...] = ()
     day_may_move: bool = False

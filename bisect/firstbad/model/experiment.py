@@ -10,6 +10,7 @@ from firstbad.model.lock import Lock
 from firstbad.model.options import Allowance, Settings
 from firstbad.model.outcome import Outcome
 from firstbad.model.script import Script
+from firstbad.model.signature import Signature
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,11 @@ class Trial:
     @property
     def passed(self) -> bool:
         return self.outcome.status == "pass"
+
+    @property
+    def failure(self) -> Signature:
+        assert self.outcome.signature, "only a trial that failed has a signature"
+        return self.outcome.signature
 
     @property
     def ran_in(self) -> Lock:

@@ -6,12 +6,13 @@ from pydantic import Field, JsonValue
 
 from firstbad.model.outcome import Status
 from firstbad.model.record import Record
+from firstbad.model.setup_faults import SetupFault
 from firstbad.model.signature import Signature
 
 SCHEMA = 1
 
 Verdict = Literal["good", "bad", "unknown"]
-Purpose = Literal["test", "repair", "repeat", "cross-check", "reduce", "measure"]
+Purpose = Literal["test", "repair", "repeat", "cross-check", "reduce", "measure", "control"]
 
 
 class Run(Record):
@@ -31,6 +32,7 @@ class Run(Record):
     outcome: Status
     verdict: Verdict
     signature: Signature | None
+    setup_fault: SetupFault | None = None
     reason: str = ""  # why it is unbuildable, was skipped or was stopped early
     seconds: float
     peak_memory: int = 0  # bytes

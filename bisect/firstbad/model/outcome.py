@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict, Field, JsonValue
 
 from firstbad.model.record import Record
+from firstbad.model.setup_faults import SetupFault
 from firstbad.model.signature import Signature
 
 Status = Literal["pass", "fail", "timeout", "crash", "unbuildable", "skip"]
@@ -69,9 +70,11 @@ class Outcome(Record):
     limits: str | None = None  # the job's, if one of them cut the run or its output short
     isolation: str = ""
     preambles: list[str] = []  # those of the profiles that its log holds
+    guarded: list[str] | None = None  # absent optional modules that the failing line uses; None if not looked for
     # The lab adds what follows to each trial's outcome, and it is not stored.
     versions: dict[str, str] = Field(default={}, exclude=True)  # of the packages, and of "python"
     strays: list[Signature] = Field(default=[], exclude=True)  # of a pass: what ended a thread, task or child
+    setup_fault: SetupFault | None = Field(default=None, exclude=True)
 
     @property
     def failed(self) -> bool:
@@ -80,6 +83,16 @@ class Outcome(Record):
     @property
     def ran(self) -> bool:
         return self.failed or self.status == "pass"
+
+    @property
+    def is_blocked(self) -> bool:
+        """Whether its set-up certainly kept the script from saying anything about the build."""
+        return bool(self.setup_fault and self.setup_fault.is_certain)
+
+    @property
+    def tells(self) -> bool:
+        """Whether it says anything about the build."""
+        return self.ran and not self.is_blocked
 
     def __str__(self) -> str:
         return str(self.signature or (f"{self.status}: {self.reason}" if self.reason else self.status))

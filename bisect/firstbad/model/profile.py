@@ -73,6 +73,8 @@ class Profile(Strict):
     cpu_index: str | None = None
     undeclared: list[str] = []  # modules that some releases import without declaring them
     companions: list[Companion] = []
+    controls: dict[str, str] = {}  # a module -> a script that uses it, and is known to be good
+    start_up: list[str] = []  # functions in which a failure is one of starting up
     env: dict[str, str] = {}
     cpu_requests: list[Pattern] = []  # where a script says how many CPUs it wants; each has one group
     home_files: dict[str, str] = {}

@@ -35,4 +35,28 @@ class AddedOnRequest(NamedTuple):
     package: str  # an optional one, which the error says to install
 
 
-Repair = TookWheel | WaitedForRequirement | MovedDay | ChangedPython | PairedCompanions | AddedPackage | AddedOnRequest
+class AddedOptional(NamedTuple):
+    package: str  # which the failing code does without until it is used
+
+
+class NewerForPython(NamedTuple):
+    requirement: str  # in place of a release from before the interpreter
+    python: str
+
+
+class BroughtFile(NamedTuple):
+    path: str
+
+
+Repair = (
+    TookWheel
+    | WaitedForRequirement
+    | MovedDay
+    | ChangedPython
+    | PairedCompanions
+    | AddedPackage
+    | AddedOnRequest
+    | AddedOptional
+    | NewerForPython
+    | BroughtFile
+)

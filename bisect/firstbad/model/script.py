@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import sha256
+from pathlib import Path
 
 from firstbad.model.digest import digest
 from firstbad.model.errors import InputError
@@ -31,6 +32,8 @@ class Script:
     files: Mapping[str, bytes] = field(default_factory=dict, hash=False)  # modules and data, by relative path
     test: str | None = None  # None for a plain script
     header: Header = field(default_factory=Header, compare=False)
+    is_control: bool = False  # from a profile, and so in no file of the user's
+    folder: Path | None = field(default=None, compare=False)  # where its files came from
     # For each line of a script that we changed, its number in what the user wrote; 0 for a line that we added.
     written_lines: tuple[int, ...] | None = None
 

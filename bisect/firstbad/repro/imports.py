@@ -4,14 +4,12 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from firstbad.model.profile import Profiles
 from firstbad.model.python import STANDARD, parse_leniently
-from firstbad.textfiles import read_bytes
 
 
 @dataclass
@@ -21,10 +19,8 @@ class Needs:
     notes: list[str] = field(default_factory=list)
 
 
-def infer(tree: ast.Module, source: str, files: dict[str, bytes], profiles: Profiles, given: set[str]) -> Needs:
-    """`given` are the packages that the user named, which are no guess."""
-    trees = [tree, *(parse_leniently(data) for name, data in files.items() if name.endswith(".py"))]
-    local = {name.split("/")[0].removesuffix(".py") for name in files}
+def infer(trees: Sequence[ast.Module], source: str, local: set[str], profiles: Profiles, given: set[str]) -> Needs:
+    """`local` are the top-level modules that travel along; `given`, the packages that the user named."""
     found = [pair for each in trees for pair in _imports(each) if pair[0].split(".")[0] not in STANDARD | local]
     needed = {module.split(".")[0] for module, optional in found if not optional}
     needs = Needs([])
@@ -100,22 +96,11 @@ def import_lines(source: str) -> ast.Module:
     return ast.Module(body=body, type_ignores=[])
 
 
-def local_modules(tree: ast.Module, folder: Path | None, own_name: str, implied: Sequence[str]) -> dict[str, bytes]:
-    """The modules beside the script that it imports, directly or through each other."""
-    files: dict[str, bytes] = {}
-    pending = [tree, *(parse_leniently(f"import {name}") for name in implied)]
-    while pending and folder:
-        for top in {module.split(".")[0] for module, _ in _imports(pending.pop())} - STANDARD:
-            path = folder / f"{top}.py"
-            if path.name not in (*files, own_name) and lies_openly_in(path, folder):
-                files[path.name] = read_bytes(path, "module", 2**21)
-                pending.append(parse_leniently(files[path.name]))
-    return files
-
-
-def lies_openly_in(path: Path, folder: Path) -> bool:
-    """Whether a stranger's script may have this file: it is below `folder`, and neither hidden nor linked in."""
-    real, root = path.resolve(), folder.resolve()
-    if not (real.is_file() and real.is_relative_to(root)):
-        return False
-    return not any(part.startswith(".") for part in real.relative_to(root).parts)
+def modules_imported(tree: ast.Module, relative: bool = False) -> list[str]:
+    """Dotted names, each of which may end in an attribute. A `relative` one begins with its dots."""
+    names = [module for module, _ in _imports(tree)]
+    if relative:
+        statements = (node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom) and node.level)
+        for node in statements:
+            names += ["." * node.level + ".".join(filter(None, [node.module, alias.name])) for alias in node.names]
+    return list(dict.fromkeys(names))

@@ -20,12 +20,12 @@ from firstbad.model.profile import Profiles
 from firstbad.model.python import OLDEST_PYTHON
 from firstbad.model.repro import Repro
 from firstbad.model.script import WITH_UNITTEST, Header, Script, block_lines
-from firstbad.repro import imports
+from firstbad.repro import gathering, imports
+from firstbad.repro.gathering import Gathered
 from firstbad.repro.test_files import how_to_run
 from firstbad.textfiles import decode, read_bytes
 
 SCRIPT_LIMIT = 2 * 2**20
-_FILES_LIMIT = 100 * 2**20
 _CODING = re.compile(r"\A((?:.*\n)?[ \t]*#.*?coding[:=][ \t]*)(?P<encoding>[-\w.]+)")
 
 
@@ -56,25 +56,37 @@ class Loader:
         settings = self.given.over(own_settings)
         requires_python = _specifier(block.requires_python, script.name)
         tree = _parse(script.text, script.name, requires_python, settings.python)
-        implied, runner = ([], []) if script.test in (None, WITH_UNITTEST) else (["conftest"], ["pytest"])
-        modules = imports.local_modules(tree, folder, Path(script.name).name, implied)
-        files = _data_files(folder, settings.files) | modules
+        runner = [] if script.test in (None, WITH_UNITTEST) else ["pytest"]
+        gathered = self._gather(tree, script, folder, settings, block)
         if block.dependencies is None:
             named = {canonicalize_name(Requirement(each).name) for each in [*settings.with_, *runner]}
-            needs = imports.infer(tree, script.text, files, self._profiles, {settings.package or "", *named})
+            given = {settings.package or "", *named}
+            needs = imports.infer([tree, *gathered.trees], script.text, gathered.local, self._profiles, given)
         else:
             needs = imports.Needs(block.dependencies)
         header = Header(own_settings, _combine(needs.requirements, [*own_settings.with_, *runner]))
         return Repro(
-            script=replace(script, files=files, header=header),
+            script=replace(script, files=gathered.files, folder=folder, header=header),
             settings=settings,
             allowance=self._allowance,
             requirements=_combine(needs.requirements, [*settings.with_, *runner]),
             requires_python=requires_python & SpecifierSet(f">=3.{_oldest_grammar(script.text)}"),
-            notes=tuple(needs.notes),
+            notes=(*needs.notes, *gathered.notes),
             guessed=frozenset(needs.guessed),
             own=tuple(dict.fromkeys(canonicalize_name(Requirement(each).name) for each in needs.requirements)),
         )
+
+    def _gather(
+        self, tree: ast.Module, script: Script, folder: Path | None, settings: Settings, block: Block
+    ) -> Gathered:
+        if not folder:
+            if settings.files:
+                raise InputError("`files` is set, but no such file lies beside a pasted script.", "Save the script.")
+            return Gathered()
+        wanted = [*filter(None, [settings.package]), *(block.dependencies or ()), *settings.with_]
+        installed = gathering.installed_modules(tree, folder, wanted, self._profiles)
+        implied = "" if script.test in (None, WITH_UNITTEST) else "import conftest"
+        return gathering.for_script(tree, folder / Path(script.name).name, settings, installed, implied)
 
     def _settings_in(self, block: Block, name: str) -> Settings:
         table = block.tool.get("firstbad", {})
@@ -164,21 +176,3 @@ def _combine(own: list[str], added: list[str]) -> tuple[str, ...]:
                 requirement.specifier &= earlier.specifier
         combined[key] = requirement
     return tuple(map(str, combined.values()))
-
-
-def _data_files(folder: Path | None, patterns: list[str]) -> dict[str, bytes]:
-    files: dict[str, bytes] = {}
-    for pattern in patterns:
-        allowed = pattern.strip(".") and not Path(pattern).is_absolute() and ".." not in Path(pattern).parts
-        found = sorted(folder.glob(pattern)) if folder and allowed else []
-        visible = [path for path in found if folder and imports.lies_openly_in(path, folder)]
-        if not folder or not visible:
-            raise InputError(
-                f"`files` names {pattern!r}, but no such file lies beside the script.",
-                "Give paths below the script's folder; hidden files and links out of it are refused.",
-            )
-        for path in visible:
-            files[path.relative_to(folder).as_posix()] = read_bytes(path, "file", _FILES_LIMIT)
-            if sum(map(len, files.values())) > _FILES_LIMIT:
-                raise InputError("The files that `files` names exceed 100 MB.", "Name fewer or smaller ones.")
-    return files

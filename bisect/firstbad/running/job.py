@@ -10,9 +10,10 @@ from firstbad.model.lock import Lock
 from firstbad.model.outcome import Outcome
 from firstbad.model.profile import Failures
 from firstbad.model.script import Script
+from firstbad.running.guarded import may_be_guarded
 
 # These name the run, or say where it may go or what more to record. A script's `files` count by their content.
-_NO_BEARING = {"label", "needs_private_network", "memory_gb", "trace", "files"}
+_NO_BEARING = {"label", "needs_private_network", "memory_gb", "trace", "files", "under_test"}
 # These only decide when a run is stopped. See `Job.could_give`.
 _LIMITS = ("timeout", "pass_after", "expect", "memory_limit", "process_limit")
 # Version 1 of the store has these in every key. Any other field counts once it leaves its default.
@@ -34,6 +35,7 @@ class Job:
     trace: str | None = None  # a distribution whose executed functions are wanted
     needs_private_network: bool = False
     memory_gb: float = 0
+    under_test: tuple[str, ...] = ()  # the distributions of the cell's builds
 
     @property
     def key(self) -> str:
@@ -66,7 +68,9 @@ class Job:
     def _was_misread(self, outcome: Outcome) -> bool:
         """Whether it was stored without something that bears on it. Only such outcomes are made again, not all."""
         lacks_checksum = not outcome.left_out and "\n[firstbad: " in outcome.stdout
-        return lacks_checksum or (outcome.failed and outcome.preambles != self.preambles_in(outcome.log))
+        lacks_guarded = outcome.guarded is None and may_be_guarded(outcome.signature)
+        has_new_preamble = outcome.failed and outcome.preambles != self.preambles_in(outcome.log)
+        return lacks_checksum or lacks_guarded or has_new_preamble
 
 
 def _counted(holder: Job | RunSettings) -> dict[str, object]:

@@ -22,6 +22,7 @@ from firstbad.model.events import Event
 from firstbad.model.outcome import Outcome
 from firstbad.model.redaction import redact
 from firstbad.running import ending as endings
+from firstbad.running.guarded import guarded_modules
 from firstbad.running.job import Job
 from firstbad.running.workspace import Workspace
 
@@ -132,6 +133,7 @@ class LocalExecutor:
                 limits=job.limits if ending.stopped or output.log.dropped else None,
                 isolation=self._sandbox.kind,
                 preambles=job.preambles_in(stored_log),
+                guarded=guarded_modules(signature, environment.site_packages),
             )
             self._environments.learn(environment, workspace.read("compiled"))
         if endings.killed_from_outside(ending, result):
@@ -151,7 +153,7 @@ class LocalExecutor:
             shortened = Path("/", *environment.path.parts[2:])
             placeholders = {environment.path: "<env>", shortened: "<env>", prefix / "lib": "<python>/lib"}
             workspace = Workspace(scratch, sandbox.inside(scratch), job, placeholders)
-            workspace.fill()
+            workspace.fill(environment.top_modules(job.under_test) if job.script.files else set())
             yield (
                 workspace,
                 Command(

@@ -54,7 +54,8 @@ class Workspace:
         own = {inside / name: f"<run>/{name}" for name in ("work", "home", ".firstbad")}
         self._placeholders = sorted((placeholders | own).items(), key=lambda item: -len(str(item[0])))
 
-    def fill(self) -> None:
+    def fill(self, under_test: set[str]) -> None:
+        """`under_test` are installed modules. A copy beside the script, as in a checkout, must not hide them."""
         job = self.job
         plan = {
             "args": job.settings.args,
@@ -64,7 +65,7 @@ class Workspace:
             "wrappers": job.failures.wrappers,
         }
         files = {
-            **{f"work/{name}": data for name, data in job.script.files.items()},
+            **{f"work/{name}": data for name, data in job.script.files.items() if name not in under_test},
             **{f"home/{name}": text.encode() for name, text in job.home_files.items()},
             **{f".firstbad/{name}": (INSIDE / ours).read_bytes() for ours, name in _HARNESS_FILES.items()},
             **({".firstbad/executed": b""} if job.trace else {}),

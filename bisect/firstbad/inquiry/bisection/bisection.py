@@ -6,10 +6,12 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from firstbad.inquiry.bisection.flaky import FlakySearch
+from firstbad.inquiry.bisection.setup import check_setup, explained
 from firstbad.inquiry.bisection.sighting import Sighting, check_good, sight_on_bad
 from firstbad.inquiry.bisection.watched import WatchedSearch
 from firstbad.inquiry.choosing import Chooser, Comparers
 from firstbad.inquiry.line import Line
+from firstbad.inquiry.no_answer import NoAnswer
 from firstbad.inquiry.question import Question
 from firstbad.inquiry.remarks import BudgetRanOut, MayBeBackports, PartlyRun, Remarks, ShowsElsewhere
 from firstbad.inquiry.scope import Scope
@@ -69,6 +71,15 @@ class Bisection:
 
     def search(self) -> Found:
         """Raises NoAnswer where there are no edges."""
+        try:
+            found = self._search()
+        except NoAnswer as nothing:
+            raise NoAnswer(explained(nothing.dead_end, self._line)) from None
+        if found.anchor is not None:
+            check_setup(self._line, found.window)
+        return found
+
+    def _search(self) -> Found:
         settings, line = self._settings, self._line
         if settings.metric:
             return self._by_metric(settings.metric)

@@ -69,6 +69,8 @@ class FlakySearch:
             index = self._elsewhere(in_turn) if turn >= _BEFORE_ROAMING and turn % 2 else likeliest
             trial = self._sample(index)
             if line.question.verdict(trial) != "bad":
+                if index == likeliest and trial.outcome.is_blocked:
+                    break
                 continue
             first_failure = first_failure or (index, trial)
             # An old build that fails every time is more likely too old for the script than flaky.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from firstbad.inquiry.bisection.setup import is_hopeless
 from firstbad.inquiry.choosing import Chooser, Comparers, References
 from firstbad.inquiry.line import Line
 from firstbad.inquiry.no_answer import GoodIsNotGood, NeverShowed, NoAnswer, NotOnBad, NotReproduced
@@ -29,7 +30,7 @@ def sight_on_bad(line: Line, scope: Scope, chooser: Chooser, is_flaky: bool) -> 
     bad = line.specimens[scope.bad]
     question = chooser.of_bad_build(bad, lambda: scope.references(line.specimens.__getitem__))
     if not question:
-        raise NoAnswer(NeverShowed(len(bad.trials)) if is_flaky and bad.first.outcome.ran else NotOnBad(bad.first))
+        raise NoAnswer(NeverShowed(len(bad.trials)) if is_flaky and bad.first.outcome.tells else NotOnBad(bad.first))
     line.judge_by(question)
     return scope.bad
 
@@ -90,7 +91,7 @@ class Sighting:
 
     def _explore(self, until: Callable[[Verdicts], bool]) -> None:
         def search(history: History, verdicts: Verdicts) -> int | None:
-            is_done = until(verdicts) or len(verdicts) >= self._budget
+            is_done = until(verdicts) or len(verdicts) >= self._budget or is_hopeless(self._line)
             return None if is_done else edges.explore(history, verdicts)
 
         self._line.follow(search)
@@ -98,11 +99,11 @@ class Sighting:
     def _newest_that_runs(self) -> int:
         line = self._line
         self._explore(until=lambda verdicts: line.newest in verdicts and set(verdicts.values()) != {"unknown"})
-        ran = [index for index, trial in line.tested().items() if trial.outcome.ran]
+        ran = [index for index, trial in line.tested().items() if trial.outcome.tells]
         if not ran:
             raise not_reproduced(line)
         # A build that does not run says nothing about those after it, so the answer is never False.
-        return line.boundary_from(ran[-1], NEWER, lambda trial: trial.outcome.ran or None).last
+        return line.boundary_from(ran[-1], NEWER, lambda trial: trial.outcome.tells or None).last
 
     def _look_for_a_fixed_failure(self, newest: int) -> None:
         """One with no pass before it is often only the script being too new for the build, so the search goes on."""

@@ -27,6 +27,12 @@ def of_repair(repair: Repair) -> str:
             return f"added {package}{guess}, which is imported but not declared"
         case repairs.AddedOnRequest(package):
             return f"added {package}, which the error says to install"
+        case repairs.AddedOptional(package):
+            return f"added {package}, an optional package that the failing line uses"
+        case repairs.NewerForPython(requirement, python):
+            return f"took {requirement}, as that day's release is older than Python {python}"
+        case repairs.BroughtFile(path):
+            return f"brought {path} from beside the script"
     assert_never(repair)
 
 

@@ -8,6 +8,7 @@ from firstbad.model.experiment import Trial
 from firstbad.model.options import Settings
 from firstbad.reports.text import count
 from firstbad.reports.wording.notes import MATCH_THE_REPORTER
+from firstbad.reports.wording.setup_faults import lack_of, remedy_for
 
 
 def of_dead_end(dead_end: DeadEnd, settings: Settings) -> tuple[str, str]:
@@ -23,6 +24,14 @@ def of_dead_end(dead_end: DeadEnd, settings: Settings) -> tuple[str, str]:
             return _not_on_bad(trial)
         case no_answer.NotReproduced(trials):
             return _not_reproduced(trials, settings)
+        case no_answer.NotSetUp(trial, fault):
+            return f"No answer: on {trial.build}, {lack_of(fault)}. It fails with {trial.failure}", remedy_for(fault)
+        case no_answer.TooOld(last, passing):
+            return (
+                f"The bug was not reproduced: the script passes on {passing}, and {last.build} is too old for it "
+                f"({last.failure}).",
+                f"If that failure is the bug, say so with --bad {last.build.spelling}.",
+            )
         case no_answer.NeverShowed(runs):
             return f"The bug was not reproduced in {runs} runs.", "Name a build that shows it with --bad."
         case no_answer.NoBuildPasses(newest):
