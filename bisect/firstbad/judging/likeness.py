@@ -4,6 +4,7 @@ Where in doubt the answer is no. That makes a build `unknown`, which the finding
 wrong yes moves an edge and shows nothing.
 """
 
+import builtins
 import operator
 
 from firstbad.judging import messages, places
@@ -76,8 +77,10 @@ def _is_raised_in_handler(signature: Signature, handled: Signature) -> bool:
 
 def _alike(one: Signature, other: Signature) -> bool:
     ours, theirs = one.message, other.message
-    if _kind(one) != _kind(other) or _subjects_differ(one, other) or messages.is_about_other_names(ours, theirs):
+    if _subjects_differ(one, other) or messages.is_about_other_names(ours, theirs):
         return False
+    if _kind(one) != _kind(other):
+        return _got_its_own_class(one, other)
     if one.type == "Signal":
         return ours == theirs
     if one.type == "SystemExit":
@@ -96,6 +99,18 @@ def _alike(one: Signature, other: Signature) -> bool:
     if places.near(one, other):
         return messages.is_rewording(ours, theirs)
     return bool(messages.words(ours)) and messages.is_nearly_equal(ours, theirs) and places.may_have_moved(one, other)
+
+
+def _got_its_own_class(one: Signature, other: Signature) -> bool:
+    """As when a parser's ValueError becomes its ParserError."""
+    if (
+        hasattr(builtins, one.type) == hasattr(builtins, other.type)
+        or places.is_unknown(one)
+        or places.is_in_script(one)
+    ):
+        return False
+    is_telling = min(len(messages.words(each.message)) for each in (one, other)) > 1
+    return is_telling and places.same_function(one, other) and messages.is_rewording(one.message, other.message)
 
 
 def _same_check(one: Signature, other: Signature) -> bool:

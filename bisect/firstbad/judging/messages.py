@@ -9,14 +9,19 @@ _COMMON = frozenset(
     was were when while with""".split()  # noqa: SIM905
 )
 _BACKTICKED = re.compile(r"`[A-Za-z_][^`]*`")
-_QUOTED_CODE = re.compile(r"(?<!\w)'(?=[^']*[=(])[^']{30,}'")  # its many words would drown those of the sentence
+_QUOTED_CODE = re.compile(r"(?<!\w)'(?=[^']*[=(])[^']{30,}'")  # from there on, details drown the sentence
+_POSITION = re.compile(r'(?:in "[^"]*", )?line \d+,? column \d+')  # which a parser adds to its every error
 _IDENTIFIER = re.compile(r"\b[a-z]+_\w+")
 _DEPRECATED = re.compile(r"(\w+)(?:\((?:(\w+)=)?[^()]*\))?\W* (?:has been|is) deprecated")
 
 
 def words(message: str) -> set[str]:
-    found = re.findall(r"\b[a-z_]\w+", re.sub(r"<\w+>|n't", " ", _QUOTED_CODE.sub(" ", message).lower()))
-    return {word.removesuffix("s") for word in found if word not in _COMMON}
+    return {word.removesuffix("s") for word in _all_words(message) - _COMMON}
+
+
+def _all_words(message: str) -> set[str]:
+    sentence = _POSITION.sub("", _QUOTED_CODE.split(message)[0] or message)
+    return set(re.findall(r"\b[a-z_]\w+", re.sub(r"<\w+>|n't", " ", sentence.lower())))
 
 
 def is_nearly_equal(one: str, other: str) -> bool:
@@ -29,8 +34,11 @@ def is_rewording(one: str, other: str) -> bool:
     ours, theirs = words(one), words(other)
     if not ours or not theirs:
         return _numberless(one) == _numberless(other)
-    kept = len(ours & theirs) / min(len(ours), len(theirs))
-    return _shared(ours, theirs) > 0.5 or kept >= 0.75
+    if _shared(ours, theirs) > 0.5:
+        return True
+    if min(len(ours), len(theirs)) == 1:  # two sentences may well name one thing
+        ours, theirs = _all_words(one), _all_words(other)
+    return len(ours & theirs) / min(len(ours), len(theirs)) >= 0.75
 
 
 def differs_in_one_word(one: str, other: str) -> bool:

@@ -32,19 +32,24 @@ def near(one: Signature, other: Signature) -> bool:
 
 def may_have_moved(one: Signature, other: Signature) -> bool:
     """Whether nothing speaks against one place, though the frames do not show it."""
-    if reached_differently(one, other):
+    ours, theirs = (_script_lines(each)[-1:] for each in (one, other))
+    if ours and theirs and ours != theirs:
         return False
     if any(is_unknown(each) or is_in_script(each) for each in (one, other)):
         return True  # compiled code has no frames, and TensorFlow hides its own
     # The function's name may have grown, as from `parse` to `_parse_version`.
-    ours, theirs = (set(re.findall(r"[^_]+", each.frames[-1].function)) for each in (one, other))
-    return ours < theirs or theirs < ours
+    name, other_name = (set(re.findall(r"[^_]+", each.frames[-1].function)) for each in (one, other))
+    return name < other_name or other_name < name
 
 
 def reached_differently(one: Signature, other: Signature) -> bool:
     """Whether each came through a line of the script that the other did not. A traceback may lack its outer frames."""
-    ours, theirs = ({frame.line for frame in each.frames if frame.file == SCRIPT} for each in (one, other))
+    ours, theirs = set(_script_lines(one)), set(_script_lines(other))
     return bool(ours - theirs and theirs - ours)
+
+
+def _script_lines(signature: Signature) -> list[int]:
+    return [frame.line for frame in signature.frames if frame.file == SCRIPT]
 
 
 def _last_places(signature: Signature) -> list[str]:
