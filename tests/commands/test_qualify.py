@@ -207,13 +207,23 @@ def test_a_dependency_that_the_candidate_forgets_is_a_regression(user, index):
     assert (entry.signature.type, entry.first_bad) == ("ModuleNotFoundError", "1.1")
 
 
-def test_a_candidate_that_cannot_be_installed_is_untested(user, index):
-    index.history("demo", [GOOD, None])
+def test_a_row_that_only_the_candidate_cannot_install_is_a_regression(user, index):
+    index.history("demo", [GOOD, None, None])
     user.script(name="suite/a.py")
-    finding = qualify(user)
-    assert (kinds(finding), finding.exit_status) == ({"a.py": "untested"}, 3)
-    assert finding.untested[0].reason.startswith("on demo 1.1: ")
-    assert "no-such-package" in finding.untested[0].reason
+    finding = qualify(user, quick=False, bisect=True)
+    assert (kinds(finding), finding.exit_status) == ({"a.py": "regressions"}, 1)
+    assert finding.regressions[0].reason.startswith("demo 1.1 cannot be installed: ")
+    assert "no-such-package" in finding.regressions[0].reason
+    neither = qualify(user, baseline="1.2")
+    assert (kinds(neither), neither.exit_status) == ({"a.py": "untested"}, 3)
+
+
+def test_a_regression_that_a_bisection_would_repair_says_so(user, index):
+    index.publish("setuptools", "60.0", files={"pkg_resources/__init__.py": ""})
+    index.history("demo", [GOOD, f"import pkg_resources\n{GOOD}"])
+    user.script(name="suite/a.py")
+    (entry,) = qualify(user).regressions
+    assert entry.reason.startswith("it passes with a repair that bisect would make: added setuptools")
 
 
 def test_bisect_stays_below_a_wheel_and_names_a_gap(user, index):

@@ -1,5 +1,7 @@
 """What the tests of `qualify` share."""
 
+import sys
+
 import firstbad
 from firstbad.inquiry.sides import KINDS
 
@@ -7,6 +9,11 @@ from firstbad.inquiry.sides import KINDS
 def qualify(user, *paths, baseline="1.0", candidate="1.1", bisect=False, **given):
     options = user.options(**{"package": "demo", "quick": True, "jobs": 1} | given)
     return firstbad.qualify(paths or ["suite"], baseline, candidate, options, bisect=bisect)
+
+
+def qualify_tests(user, *paths, **given):
+    """On the interpreter for which the index has pytest."""
+    return qualify(user, *paths, python="{}.{}".format(*sys.version_info), **given)
 
 
 def kinds(finding):

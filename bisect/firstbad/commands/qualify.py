@@ -13,7 +13,8 @@ from firstbad.model.events import Listener
 from firstbad.model.findings import Entry, QualifyFinding
 from firstbad.model.options import Options
 from firstbad.reports.wording.qualification import of_pair, of_qualification
-from firstbad.repro.suite import Known, Suite, collect, read_suite
+from firstbad.repro.collecting import collect
+from firstbad.repro.suite import Known, Suite, read_suite
 
 
 def qualify(
@@ -51,11 +52,10 @@ def qualify(
         )
         files = _files(context, finding, paths, grid)
         at_once = context.workers.room_for(grid.draft(file.repro, file.choice, [old]) for file in files)
-        listed = context.workers.each(sides.rows_of, files, at_once, counted=False)
-        pairs = context.workers.each(sides.judge, [row for rows in listed for row in rows], at_once)
+        pairs = [pair for judged in context.workers.each(sides.judge, files, at_once) for pair in judged]
         if bisect:
             for place, pair in enumerate(pairs):
-                if pair.kind == "regressions" and not _excuse(pair, suite.known):
+                if pair.can_be_followed and not _excuse(pair, suite.known):
                     pairs[place] = sides.follow(pair, finder, context.lines(pair.row.repro))
         _record(finding, pairs, suite.known, context.ledger)
         arguments = [*map(str, paths), "--baseline", baseline, "--candidate", candidate]
@@ -71,7 +71,9 @@ def conclude(finding: QualifyFinding) -> QualifyFinding:
         entry.group = groups.add(entry.signature) if entry.signature else None
     if finding.regressions:
         finding.exit_status = 1
-    elif finding.passing or finding.fixes or finding.still_failing or finding.known:
+    elif (
+        finding.passing or finding.fixes or finding.known or any(not each.uncollected for each in finding.still_failing)
+    ):
         finding.exit_status = 0
     else:
         finding.exit_status = 3
@@ -119,10 +121,12 @@ def _excuse(pair: Pair, known: Sequence[Known]) -> str | None:
 
 
 def _entry(pair: Pair) -> Entry:
+    script = pair.row.repro.script
     return Entry(
-        repro=pair.row.repro.script.title,
+        repro=script.name if script.is_whole_file else script.title,
         axes=pair.row.choice,
         signature=pair.new.outcome.signature or pair.old.outcome.signature,
         changed=pair.changed,
+        uncollected=pair.is_uncollected,
         first_bad=pair.first_bad.label if pair.first_bad else None,
     )

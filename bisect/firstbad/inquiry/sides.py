@@ -8,6 +8,7 @@ from packaging.version import Version
 
 from firstbad.envs.planning import Planner
 from firstbad.inquiry.blends import later_day
+from firstbad.inquiry.cases import NO_SUCH_TEST, Side, paired
 from firstbad.inquiry.grid import Choice, Grid
 from firstbad.inquiry.line import Lines
 from firstbad.inquiry.question import Question
@@ -20,8 +21,9 @@ from firstbad.model.experiment import Trial
 from firstbad.model.findings import Verdict
 from firstbad.model.lock import Changes
 from firstbad.model.profile import Profiles
+from firstbad.model.repairs import Repair
 from firstbad.model.repro import Repro
-from firstbad.model.script import LIST_TESTS
+from firstbad.model.script import EVERY_TEST, LIST_TESTS
 from firstbad.search.edges import OLDER
 from firstbad.sources.finder import Finder
 
@@ -52,8 +54,18 @@ class Pair:
     new: Trial
     unsteady: Build | None = None  # for a flaky row: the build on which it both passed and failed
     other_changes: Changes = field(default_factory=dict)  # what could not be held equal, and so may be to blame
+    mended_by: tuple[Repair, ...] = ()
     first_bad: Build | None = None
     maybe_bad_from: Build | None = None  # the first of the builds before `first_bad` that cannot be judged
+
+    @property
+    def can_be_followed(self) -> bool:
+        return self.kind == "regressions" and self.old.outcome.ran and self.new.outcome.ran
+
+    @property
+    def is_uncollected(self) -> bool:
+        """Whether a file of tests failed on both sides before any of them ran."""
+        return self.kind == "still_failing" and self.old.outcome.cases == self.new.outcome.cases == {}
 
     @property
     def changed(self) -> bool:
@@ -81,27 +93,67 @@ class Sides:
         self._quick = quick
         self._followed: dict[Trial, Verdict] = {}
 
-    def rows_of(self, file: Row) -> list[Row]:
-        """A row for each test of a pytest file; one for the file itself where neither side can list any."""
-        if file.repro.script.test != LIST_TESTS:
-            return [file]
-        listings = self._run(file, self._tester.off_the_record())
-        names = dict.fromkeys(name for trial in listings for name in trial.outcome.tests)
-        return [Row(file.repro.only_test(name), file.choice) for name in names] or [file]
+    def judge(self, row: Row) -> list[Pair]:
+        """A pair for each test of a file; one for a script, or for a file whose tests neither side can name."""
+        script = row.repro.script
+        if not script.is_whole_file:
+            return [self._judge_alone(row)]
+        if row.repro.settings.expect:  # the output of a whole file does not tell which test it came from
+            return self._judge_each_alone(row)
+        old, new = self._run(row, self._tester.off_the_record())
+        if any(side.whole.outcome.ran and side.whole.outcome.cases is None for side in (old, new)):
+            return self._judge_each_alone(row)
+        names = paired(old.tests, new.tests)
+        return [self._judge_case(row, old, new, each) for each in names] or [self._compare(row, old, new)]
 
-    def judge(self, row: Row) -> Pair:
-        question = Question.of_suite(row.repro.settings.expect)
-        old, new = self._run(row, self._tester)
-        kind = _BY_VERDICTS.get((question.verdict(old), question.verdict(new)))
-        if not kind:
-            return Pair("untested", row, old, new)
-        for _ in range(0 if self._quick else _REPEATS.get(kind, 0)):
-            for trial in (new, old):
-                if question.verdict(self._tester.again(trial)) != question.verdict(trial):
+    def _judge_case(self, file: Row, old: Side, new: Side, names: tuple[str, str]) -> Pair:
+        row = Row(file.repro.only_test(names[1]), file.choice)
+        fault = old.first(names[0]).outcome.setup_fault
+        # A repair is made for a run's first failure, so it takes a run of its own for this one to get any.
+        if fault and fault.kind == "package" and old.tests and file.repro.script.test == EVERY_TEST:
+            return self._judge_alone(row, names[0])
+        return self._compare(row, old, new, names)
+
+    def _judge_each_alone(self, file: Row) -> list[Pair]:
+        """For a file in which some test takes the whole run down with it."""
+        if file.repro.script.test != EVERY_TEST:
+            return [self._judge_alone(file)]
+        listings = self._run(Row(file.repro.only_test(LIST_TESTS), file.choice), self._tester.off_the_record())
+        names = paired(*(side.whole.outcome.tests for side in listings))
+        pairs = [self._judge_alone(Row(file.repro.only_test(new), file.choice), old) for old, new in names]
+        return pairs or [self._judge_alone(file)]
+
+    def _judge_alone(self, row: Row, old_test: str | None = None) -> Pair:
+        return self._compare(row, *self._run(row, self._tester, old_test))
+
+    def _compare(
+        self, row: Row, before: Side, after: Side, names: tuple[str | None, str | None] = (None, None)
+    ) -> Pair:
+        question, ledger = Question.of_suite(row.repro.settings.expect), self._tester.ledger
+        old, new = before.first(names[0]), after.first(names[1])
+        ledger.enter(old, "test")
+        ledger.enter(new, "test")
+        kind = _kind(question, old, new)
+        if kind == "untested" or not new.lock or new.obstacle:
+            return Pair(kind, row, old, new)
+        for number in range(0 if self._quick else _REPEATS.get(kind, 0)):
+            for side, name, trial in ((after, names[1], new), (before, names[0], old)):
+                repeat = side.repeat(number, name)
+                ledger.enter(repeat, "repeat")
+                if question.verdict(repeat) != question.verdict(trial):
                     return Pair("flaky", row, old, new, unsteady=trial.build)
         changes = old.ran_in.changes_to(new.ran_in)
         others = {name: change for name, change in changes.items() if not self._is_ours(name)}
-        return Pair(kind, row, old, new, other_changes=others)
+        mended_by = self._mending(after, names[1], new) if kind == "regressions" and row.repro.settings.repair else ()
+        return Pair(kind, row, old, new, other_changes=others, mended_by=mended_by)
+
+    def _mending(self, side: Side, test: str | None, trial: Trial) -> tuple[Repair, ...]:
+        """The repairs with which the candidate passes after all, as it would in a bisection."""
+        fault = trial.outcome.setup_fault
+        if not fault or fault.kind != "package" or not (repaired := side.repaired(test)).passed:
+            return ()
+        self._tester.ledger.enter(repaired, "repair")
+        return repaired.cell.repairs[len(trial.cell.repairs) :]
 
     def follow(self, pair: Pair, finder: Finder, lines: Lines) -> Pair:
         """A regression to its first bad build, in the candidate's environment."""
@@ -122,13 +174,16 @@ class Sides:
         """By the regression that it was run for, if any; else as a suite judges."""
         return self._followed.get(trial) or Question.of_suite(trial.experiment.settings.expect).verdict(trial)
 
-    def _run(self, row: Row, tester: Tester) -> tuple[Trial, Trial]:
+    def _run(self, row: Row, tester: Tester, old_test: str | None = None) -> tuple[Side, Side]:
         repro = row.repro
         drafts = [self._grid.draft(repro, row.choice, [build]) for build in (self._baseline, self._candidate)]
         before, after = self._planner_of(repro).together(drafts)
-        old = tester.test(repro.experiment(before), Question.expecting(repro.settings.expect))
-        # The candidate gets no repairs of its own: a dependency that it forgets is a regression.
-        return old, tester.test(repro.experiment(_held_equal(old, after), may_repair=False))
+        on_baseline = repro.only_test(old_test) if old_test else repro
+        old = tester.test(on_baseline.experiment(before), Question.expecting(repro.settings.expect))
+        # No failure of the candidate's is repaired: a dependency that it forgets is a regression.
+        held = repro.experiment(_held_equal(old, after))
+        new = tester.test(held, Question.of_suite(repro.settings.expect))
+        return Side(old, tester), Side(new, tester)
 
     def _between(self, pair: Pair, finder: Finder) -> list[Build]:
         """The releases on the way from the baseline to the candidate."""
@@ -143,6 +198,16 @@ class Sides:
 
     def _is_ours(self, distribution: str) -> bool:
         return self._profiles.package_of(distribution) == self._baseline.package
+
+
+def _kind(question: Question, old: Trial, new: Trial) -> Kind:
+    """A row that only the candidate cannot install or import is lost, though it does not fail."""
+    before, after = question.verdict(old), question.verdict(new)
+    is_lost = new.outcome.status == "unbuildable" or new.outcome.skipped_on_import
+    is_new = old.outcome.reason == NO_SUCH_TEST
+    if (is_lost and before == "good") or (is_new and after == "bad"):
+        return "regressions"
+    return _BY_VERDICTS.get((before, after), "untested")
 
 
 def _held_equal(old: Trial, cell: Cell) -> Cell:

@@ -81,8 +81,9 @@ def _for_judging(outcome: Outcome, job: Job) -> Outcome:
     strays = [_as_written(stray, job.script) for stray in strays]
     reason = outcome.reason or (f"a thread, task or child process died of {strays[0]}" if strays else "")
     fault = fault_in(outcome, job.script)
+    cases = outcome.cases and {name: _for_judging(case, job) for name, case in outcome.cases.items()}
     added = {"versions": versions, "signature": signature, "strays": strays, "reason": reason, "setup_fault": fault}
-    return outcome.model_copy(update=added)
+    return outcome.model_copy(update=added | {"cases": cases})
 
 
 def _as_written(signature: Signature, script: Script) -> Signature:

@@ -225,6 +225,7 @@ class Entry(Record):
     candidate: int | None = None
     signature: Signature | None = None  # the candidate's failure; the baseline's for a fix
     changed: bool = False  # both sides fail, in different ways
+    uncollected: bool = False  # a file of tests that fails on both sides before any of them runs
     reason: str = ""
     group: int | None = None  # regressions with one signature share a number
     first_bad: str | None = None

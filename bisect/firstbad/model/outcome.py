@@ -65,6 +65,8 @@ class Outcome(Record):
     traceback: str = ""
     values: dict[str, Leaf] = {}
     tests: list[str] = []
+    cases: dict[str, "Outcome"] | None = None  # of each test of a file; None unless the runner came to its own end
+    skipped_on_import: bool = False  # as by pytest.importorskip
     executed: list[str] | None = None  # "file:first line:name" for each function that ran
     matched: str | None = None  # the job's `expect`, if the output matched it
     limits: str | None = None  # the job's, if one of them cut the run or its output short

@@ -1,6 +1,7 @@
 """A script with all that was settled about it: its requirements, and its settings under the command line's."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from packaging.requirements import Requirement
@@ -23,6 +24,7 @@ class Repro:
     notes: tuple[str, ...] = ()
     guessed: frozenset[str] = frozenset()  # requirements that are only an import's name
     own: tuple[str, ...] = ()  # the packages that the script itself asks for
+    imported: frozenset[Path] = frozenset()  # the files around it that it imports
 
     @property
     def name(self) -> str:

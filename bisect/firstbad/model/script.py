@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
@@ -26,11 +26,21 @@ class Header:
 
 
 @dataclass(frozen=True)
+class Place:
+    """Where a file of tests lies in the copy of its project. Each path is relative to the project's root."""
+
+    file: str
+    start: str  # the folder in which pytest is started
+    source: str  # the folder from which the project's code is imported
+
+
+@dataclass(frozen=True)
 class Script:
     name: str  # the path as the user gave it
     text: str
     files: Mapping[str, bytes] = field(default_factory=dict, hash=False)  # modules and data, by relative path
     test: str | None = None  # None for a plain script
+    place: Place | None = None  # None for one that stands alone, which runs as repro.py
     header: Header = field(default_factory=Header, compare=False)
     is_control: bool = False  # from a profile, and so in no file of the user's
     folder: Path | None = field(default=None, compare=False)  # where its files came from
@@ -40,6 +50,11 @@ class Script:
     @property
     def title(self) -> str:
         return f"{self.name}::{self.test}" if self.test else self.name
+
+    @property
+    def is_whole_file(self) -> bool:
+        """Whether it runs each test of a file."""
+        return self.test in (EVERY_TEST, WITH_UNITTEST)
 
     @cached_property
     def code(self) -> str:
@@ -51,8 +66,9 @@ class Script:
 
     @cached_property
     def content(self) -> str:
-        """A digest of its code and its files."""
-        return digest(self.code, {name: sha256(data).hexdigest() for name, data in self.files.items()})
+        """A digest of its code, its files and its place among them."""
+        files = {name: sha256(data).hexdigest() for name, data in self.files.items()}
+        return digest(self.code, files, astuple(self.place)) if self.place else digest(self.code, files)
 
     def written_line(self, number: int) -> int:
         if self.written_lines is None:

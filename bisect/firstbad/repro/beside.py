@@ -3,7 +3,7 @@
 import ast
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,17 +19,24 @@ _LONGEST_NAME = 200
 _NEVER_NEEDED = ("__pycache__", "node_modules")
 _MAKES_A_PATH = re.compile(r"\b(mkdir|makedirs|touch|write_text|write_bytes|save\w*|to_csv)$")
 
+Reader = Callable[[Path], bytes]
+
+
+def read_file(path: Path) -> bytes:
+    return read_bytes(path, "file", _MOST_BYTES)
+
 
 class Belongings:
     """Gathers files below `root`. `installed` are names that a folder there must not take from a package."""
 
-    def __init__(self, root: Path, installed: Collection[str] = ()) -> None:
+    def __init__(self, root: Path, installed: Collection[str] = (), read: Reader = read_file) -> None:
         self.files: dict[str, bytes] = {}
         self.modules: dict[str, ast.Module] = {}  # those that an import reaches
         self.named: list[str] = []
         self.too_large: list[str] = []
         self._root = root
         self._installed = installed
+        self._read = read
 
     def add_patterns(self, patterns: Iterable[str], folder: Path) -> None:
         """What the setting `files` asks for."""
@@ -70,7 +77,7 @@ class Belongings:
 
     def add_module(self, path: Path) -> ast.Module:
         name = self._name(path)
-        self.files[name] = read_bytes(path, "module", _MOST_BYTES)
+        self.files[name] = self._read(path)
         self.modules[name] = parse_leniently(self.files[name])
         return self.modules[name]
 
@@ -106,7 +113,7 @@ class Belongings:
             size += path.stat().st_size
             if size > _MOST_BYTES or len(new) + len(self.files) > _MOST_FILES:
                 return False
-        self.files |= {self._name(path): read_bytes(path, "file", _MOST_BYTES) for path in new}
+        self.files |= {self._name(path): self._read(path) for path in new}
         return True
 
     def _name(self, path: Path) -> str:

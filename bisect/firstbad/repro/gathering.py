@@ -10,12 +10,12 @@ from packaging.utils import canonicalize_name
 
 from firstbad.model.options import Settings
 from firstbad.model.profile import Profiles
-from firstbad.model.python import parse_leniently
+from firstbad.model.script import Place
 from firstbad.repro.beside import Belongings, strings_in
 from firstbad.repro.imports import modules_imported
+from firstbad.repro.projects import PROJECT_FILES
 
 _SHOWN = 10
-_PROJECT_FILES = ("pyproject.toml", "setup.py")
 
 
 @dataclass(frozen=True)
@@ -24,31 +24,36 @@ class Gathered:
     trees: list[ast.Module] = field(default_factory=list)  # the code whose imports have to be installed
     local: set[str] = field(default_factory=set)  # the top-level modules among the files
     notes: list[str] = field(default_factory=list)
+    imported: frozenset[Path] = frozenset()
+    # The rest is for a test in a project.
+    place: Place | None = None
+    declared: list[str] = field(default_factory=list)  # the requirements that the project states
+    is_all_declared: bool = False  # so that nothing need be guessed
+    requires_python: str = ""
 
 
-def installed_modules(tree: ast.Module, folder: Path, wanted: Iterable[str], profiles: Profiles) -> set[str]:
+def installed_modules(trees: Iterable[ast.Module], folder: Path, wanted: Iterable[str], profiles: Profiles) -> set[str]:
     """The imports that come from the index, even where a checkout of them lies beside the script."""
-    tops = {module.partition(".")[0] for module in modules_imported(tree)}
+    tops = {module.partition(".")[0] for tree in trees for module in modules_imported(tree)}
     names = {canonicalize_name(Requirement(each).name) for each in wanted}
-    if not names and any((folder / name).exists() for name in _PROJECT_FILES):
+    if not names and any((folder / name).exists() for name in PROJECT_FILES):
         return {top for top in tops if (folder / top).is_dir()}  # with nothing named, the project is what is meant
     providers = {top: Requirement(known).name if (known := profiles.provider(top)) else top for top in tops}
     return {top for top in tops if canonicalize_name(providers[top]) in names}
 
 
-def for_script(tree: ast.Module, path: Path, settings: Settings, installed: set[str], implied: str = "") -> Gathered:
-    """`implied` is an import that is made for the script."""
+def for_script(tree: ast.Module, path: Path, settings: Settings, installed: set[str]) -> Gathered:
     folder, belongings = path.parent, Belongings(path.parent, installed)
     belongings.add_patterns(settings.files, folder)
-    for each in (tree, parse_leniently(implied)):
-        belongings.add_imports(each, folder, [folder], path)
+    belongings.add_imports(tree, folder, [folder], path)
     helpers = [module for name, module in belongings.modules.items() if "/" not in name]
     names = [text for module in (tree, *helpers) for text in strings_in(module)]
     words = (word.rpartition("=")[2] for word in (*settings.args, *settings.env.values()))
     belongings.add_named([*names, *words], [folder], path)
     local = {name.split("/")[0].removesuffix(".py") for name in belongings.files if name.endswith(".py")}
     packaged = [on_import(module) for name, module in belongings.modules.items() if "/" in name]
-    return Gathered(belongings.files, [*helpers, *packaged], local, list(notes_on(belongings)))
+    imported = frozenset(folder.resolve() / name for name in belongings.modules)
+    return Gathered(belongings.files, [*helpers, *packaged], local, list(notes_on(belongings)), imported)
 
 
 def on_import(module: ast.Module) -> ast.Module:

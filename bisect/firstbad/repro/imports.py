@@ -11,6 +11,8 @@ from packaging.utils import canonicalize_name
 from firstbad.model.profile import Profiles
 from firstbad.model.python import STANDARD, parse_leniently
 
+_MAY_BE_A_PACKAGE = re.compile(r"[A-Za-z0-9](\w*[A-Za-z0-9])?", re.ASCII)
+
 
 @dataclass
 class Needs:
@@ -19,7 +21,14 @@ class Needs:
     notes: list[str] = field(default_factory=list)
 
 
-def infer(trees: Sequence[ast.Module], source: str, local: set[str], profiles: Profiles, given: set[str]) -> Needs:
+def infer(
+    trees: Sequence[ast.Module],
+    source: str,
+    local: set[str],
+    profiles: Profiles,
+    given: set[str],
+    may_guess: bool = True,
+) -> Needs:
     """`local` are the top-level modules that travel along; `given`, the packages that the user named."""
     found = [pair for each in trees for pair in _imports(each) if pair[0].split(".")[0] not in STANDARD | local]
     needed = {module.split(".")[0] for module, optional in found if not optional}
@@ -30,7 +39,7 @@ def infer(trees: Sequence[ast.Module], source: str, local: set[str], profiles: P
             continue
         if known := profiles.provider(module):
             needs.requirements.append(known)
-        elif re.fullmatch(r"[A-Za-z0-9](\w*[A-Za-z0-9])?", top, re.ASCII):
+        elif (may_guess or canonicalize_name(top) in given) and _MAY_BE_A_PACKAGE.fullmatch(top):
             needs.requirements.append(canonicalize_name(top))
             needs.guessed |= {canonicalize_name(top)} - given
     _add_frameworks(needs, {module for module, _ in found}, source, profiles)

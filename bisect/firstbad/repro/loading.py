@@ -6,6 +6,7 @@ import sys
 import tomllib
 import warnings
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +20,13 @@ from firstbad.model.options import Allowance, Settings, Strict, validate
 from firstbad.model.profile import Profiles
 from firstbad.model.python import OLDEST_PYTHON
 from firstbad.model.repro import Repro
-from firstbad.model.script import WITH_UNITTEST, Header, Script, block_lines
+from firstbad.model.script import EVERY_TEST, WITH_UNITTEST, Header, Script, block_lines
 from firstbad.repro import gathering, imports
+from firstbad.repro.beside import read_file
 from firstbad.repro.gathering import Gathered
-from firstbad.repro.test_files import how_to_run
+from firstbad.repro.project_copy import ProjectCopy
+from firstbad.repro.projects import project_of
+from firstbad.repro.test_files import how_to_run, is_named_as_tests
 from firstbad.textfiles import decode, read_bytes
 
 SCRIPT_LIMIT = 2 * 2**20
@@ -42,12 +46,15 @@ class Loader:
         self.given = given
         self._allowance = allowance
         self._profiles = profiles
+        self._read = cache(read_file)  # the files of a suite share one copy of their folder
 
     def load(self, path: Path, test: str | None = None) -> Repro:
         """With no `test` named, a file of tests has them all run."""
         source = read_source(path)
-        script = Script(str(path), source, test=how_to_run(source, path) if test is None else test)
-        return self.read(script, path.parent)
+        test = how_to_run(source, path) if test is None else test
+        if test == WITH_UNITTEST and is_named_as_tests(path) and project_of(path):
+            test = EVERY_TEST  # it may rest on the project's conftest.py, or be part of a package
+        return self.read(Script(str(path), source, test=test), path.parent)
 
     def read(self, script: Script, folder: Path | None = None) -> Repro:
         """`folder` is where the script's files lie, if it has any."""
@@ -59,22 +66,30 @@ class Loader:
         runner = [] if script.test in (None, WITH_UNITTEST) else ["pytest"]
         gathered = self._gather(tree, script, folder, settings, block)
         if block.dependencies is None:
-            named = {canonicalize_name(Requirement(each).name) for each in [*settings.with_, *runner]}
-            given = {settings.package or "", *named}
-            needs = imports.infer([tree, *gathered.trees], script.text, gathered.local, self._profiles, given)
+            needs = self._infer(tree, script, gathered, [*filter(None, [settings.package]), *settings.with_, *runner])
+            requirements = [*needs.requirements, *gathered.declared]
+            requires_python &= _specifier(gathered.requires_python, f"the project of {script.name}")
         else:
-            needs = imports.Needs(block.dependencies)
-        header = Header(own_settings, _combine(needs.requirements, [*own_settings.with_, *runner]))
+            needs, requirements = imports.Needs(block.dependencies), block.dependencies
+        header = Header(own_settings, _combine(requirements, [*own_settings.with_, *runner]))
+        if gathered.place and gathered.place.file != Path(script.name).name:
+            folder = None  # a file that turns out to be missing is looked for only beside a script
         return Repro(
-            script=replace(script, files=gathered.files, folder=folder, header=header),
+            script=replace(script, files=gathered.files, place=gathered.place, folder=folder, header=header),
             settings=settings,
             allowance=self._allowance,
-            requirements=_combine(needs.requirements, [*settings.with_, *runner]),
+            requirements=_combine(requirements, [*settings.with_, *runner]),
             requires_python=requires_python & SpecifierSet(f">=3.{_oldest_grammar(script.text)}"),
             notes=(*needs.notes, *gathered.notes),
             guessed=frozenset(needs.guessed),
-            own=tuple(dict.fromkeys(canonicalize_name(Requirement(each).name) for each in needs.requirements)),
+            own=tuple(dict.fromkeys(map(_name_of, needs.requirements))),
+            imported=gathered.imported,
         )
+
+    def _infer(self, tree: ast.Module, script: Script, gathered: Gathered, named: list[str]) -> imports.Needs:
+        given = set(map(_name_of, [*named, *gathered.declared]))
+        trees = [tree, *gathered.trees]
+        return imports.infer(trees, script.text, gathered.local, self._profiles, given, not gathered.is_all_declared)
 
     def _gather(
         self, tree: ast.Module, script: Script, folder: Path | None, settings: Settings, block: Block
@@ -83,10 +98,12 @@ class Loader:
             if settings.files:
                 raise InputError("`files` is set, but no such file lies beside a pasted script.", "Save the script.")
             return Gathered()
+        path = folder / Path(script.name).name
         wanted = [*filter(None, [settings.package]), *(block.dependencies or ()), *settings.with_]
-        installed = gathering.installed_modules(tree, folder, wanted, self._profiles)
-        implied = "" if script.test in (None, WITH_UNITTEST) else "import conftest"
-        return gathering.for_script(tree, folder / Path(script.name).name, settings, installed, implied)
+        if script.test not in (None, WITH_UNITTEST) and (project := project_of(path, script.text)):
+            return ProjectCopy(project, settings, wanted, self._profiles).gather(tree, self._read)
+        installed = gathering.installed_modules([tree], folder, wanted, self._profiles)
+        return gathering.for_script(tree, path, settings, installed)
 
     def _settings_in(self, block: Block, name: str) -> Settings:
         table = block.tool.get("firstbad", {})
@@ -120,6 +137,10 @@ def without_block(source: str) -> str:
     lines = source.split("\n")
     inner = block_lines(lines, "the script")
     return "\n".join(lines[: inner.start - 1] + lines[inner.stop + 1 :]) if inner.start else source
+
+
+def _name_of(requirement: str) -> str:
+    return canonicalize_name(Requirement(requirement).name)
 
 
 def _specifier(text: str, name: str) -> SpecifierSet:

@@ -19,12 +19,15 @@ def how_to_run(source: str, path: Path) -> str | None:
     uncalled = [node for node in (*filter(_is_test, tree.body), *others) if getattr(node, "name", "") not in used]
     if "pytest.main(" in source and (uncalled or cases):
         return EVERY_TEST
-    is_named_so = path.name.startswith("test") or path.stem.endswith("_test")
-    if uncalled and (is_named_so or not any(map(_does_something, tree.body))):
+    if uncalled and (is_named_as_tests(path) or not any(map(_does_something, tree.body))):
         return EVERY_TEST
     if cases:
         return EVERY_TEST if "pytest" in used else WITH_UNITTEST
     return None
+
+
+def is_named_as_tests(path: Path) -> bool:
+    return path.name.startswith("test") or path.stem.endswith("_test")
 
 
 def _is_test(node: ast.stmt) -> bool:

@@ -11,7 +11,8 @@ from firstbad.judging import signatures, tracebacks
 from firstbad.judging.noise import plain
 from firstbad.judging.tracebacks import Raised
 from firstbad.model.expectations import patterns_of
-from firstbad.model.outcome import Status
+from firstbad.model.outcome import Outcome, Status
+from firstbad.model.redaction import redact
 from firstbad.model.signature import Frame, Signature
 from firstbad.running.job import Job
 from firstbad.running.output import Output
@@ -92,7 +93,7 @@ def classify(
     if result and result.raised:
         return "fail", signatures.of_exception(result.raised, log, rules), ""
     if ending.code == SKIP:
-        return "skip", None, f"the script exited {SKIP}" if job.script.test is None else "the test was skipped"
+        return "skip", None, (result and result.reason) or f"the script exited {SKIP}"
     if "fatal" in output.seen or (ending.stopped and _in_distress(output)):
         logged = signatures.of_log(log, rules) or _logged_line(log, rules.fatal_lines + rules.distress_lines, job)
         return "fail", logged, "its log shows a failure"
@@ -111,7 +112,26 @@ def classify(
         return "crash", _from_stack("Signal", _signal_name(-ending.code), stack, job), ""
     if ending.code:
         return "fail", _from_exit(ending.code, result, log, job), ""
+    if job.script.test is not None and not result:
+        return "skip", None, "the process ended before its tests had"
     return "pass", None, ""
+
+
+def cases_of(job: Job, ending: Ending, result: Result | None, output: Output) -> dict[str, Outcome] | None:
+    """The outcome of each test of a file. None where something went wrong that cannot be put down to one of them."""
+    is_disturbed = ending.stopped or "fatal" in output.seen or (ending.code or 0) < 0
+    if not job.script.is_whole_file or not result or result.cases is None or is_disturbed:
+        return None
+    return {name: _of_case(case, job) for name, case in result.cases.items()}
+
+
+def _of_case(case: Result, job: Job) -> Outcome:
+    seconds = round(case.seconds, 4)
+    if case.raised:
+        signature = signatures.of_exception(case.raised, "", job.failures)
+        return Outcome(status="fail", signature=signature, traceback=redact(case.traceback), seconds=seconds)
+    status: Status = "skip" if case.exit == SKIP else "pass"
+    return Outcome(status=status, reason=case.reason, skipped_on_import=case.skipped_on_import, seconds=seconds)
 
 
 def _from_exit(code: int, result: Result | None, log: str, job: Job) -> Signature:

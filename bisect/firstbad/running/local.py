@@ -85,7 +85,9 @@ class LocalExecutor:
             self._environments.use(job.lock, job.settings.installer, job.label) as environment,
             self._workspace(job, environment) as (_, command),
         ):
-            self._activity.tell(Event("news", f"This is {job.label}. `python repro.py` runs the script."))
+            place = job.script.place
+            start = f"pytest {os.path.relpath(place.file, place.start)}" if place else "python repro.py"
+            self._activity.tell(Event("news", f"This is {job.label}. `{start}` runs the script."))
             prompt = {"PS1": f"({job.label}) $ ", "TERM": os.environ.get("TERM", "dumb")}
             command = replace(command, argv=argv, env=command.env | prompt, interactive=True)
             ending = supervise(self._sandbox, command, output=lambda *_: None, cancel=threading.Event())
@@ -128,6 +130,8 @@ class LocalExecutor:
                 traceback=redact(result.traceback) if result else "",
                 values=workspace.keep_arrays(result.values, self._cache.values) if result else {},
                 tests=result.tests if result else [],
+                cases=endings.cases_of(job, ending, result, output),
+                skipped_on_import=bool(result and result.skipped_on_import),
                 executed=environment.functions_of(job.trace, workspace.read("executed")) if job.trace else None,
                 matched=job.settings.expect if "expect" in output.seen else None,
                 limits=job.limits if ending.stopped or output.log.dropped else None,

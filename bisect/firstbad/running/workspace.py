@@ -16,13 +16,16 @@ from pydantic import ValidationError
 from firstbad.judging.tracebacks import Raised
 from firstbad.model.outcome import Leaf
 from firstbad.model.record import Record
+from firstbad.model.script import Place
 from firstbad.model.signature import Frame
 from firstbad.running.job import Job
 
 INSIDE = Path(__file__).with_name("inside")
 # The harness lies on the script's import path, so its modules get names that no script would use.
 _HARNESS_FILES = {
+    "errors.py": "_firstbad_errors.py",
     "harness.py": "_firstbad_harness.py",
+    "runners.py": "_firstbad_runners.py",
     "seeding.py": "_firstbad_seeding.py",
     "values.py": "_firstbad_values.py",
     "sitecustomize.py": "sitecustomize.py",
@@ -30,6 +33,7 @@ _HARNESS_FILES = {
 _PASSED_ON = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")  # where set, old NumPy miscomputes without them
 _FOR_NETWORK = re.compile(r"(?i)(https?|no|all)_proxy|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE")
 _LARGEST_RESULT = 64 * 2**20
+_ALONE = Place(file="repro.py", start=".", source=".")
 
 
 class Result(Record):
@@ -41,23 +45,30 @@ class Result(Record):
     exit_frames: list[Frame] = []
     values: dict[str, Leaf] = {}
     tests: list[str] = []
+    cases: dict[str, "Result"] | None = None
+    reason: str = ""  # for a skip
+    skipped_on_import: bool = False
+    seconds: float = 0  # of one test
 
 
 class Workspace:
     def __init__(self, scratch: Path, inside: Path, job: Job, placeholders: dict[Path, str]) -> None:
         self.job = job
         self.inside = inside
-        self.folder = inside / "work"
+        self._place = place = job.script.place or _ALONE
+        self.folder = inside / "work" / place.start
         self.harness = inside / ".firstbad" / _HARNESS_FILES["harness.py"]
         self._scratch = scratch
         self._harness_folder = scratch / ".firstbad"
         own = {inside / name: f"<run>/{name}" for name in ("work", "home", ".firstbad")}
+        own[inside / "work" / place.file] = f"<run>/work/{_ALONE.file}"  # by which a traceback's reader knows it
         self._placeholders = sorted((placeholders | own).items(), key=lambda item: -len(str(item[0])))
 
     def fill(self, under_test: set[str]) -> None:
         """`under_test` are installed modules. A copy beside the script, as in a checkout, must not hide them."""
         job = self.job
         plan = {
+            "path": str(self.inside / "work" / self._place.file),
             "args": job.settings.args,
             "test": job.script.test,
             "watch": job.settings.watch,
@@ -69,7 +80,7 @@ class Workspace:
             **{f"home/{name}": text.encode() for name, text in job.home_files.items()},
             **{f".firstbad/{name}": (INSIDE / ours).read_bytes() for ours, name in _HARNESS_FILES.items()},
             **({".firstbad/executed": b""} if job.trace else {}),
-            "work/repro.py": job.script.text.encode(),
+            f"work/{self._place.file}": job.script.text.encode(),
             ".firstbad/job.json": json.dumps(plan).encode(),
         }
         (self._scratch / "home").mkdir()
@@ -84,6 +95,7 @@ class Workspace:
             for name, value in os.environ.items()
             if name in _PASSED_ON or (job.settings.network and _FOR_NETWORK.fullmatch(name))
         }
+        source = [self.inside / "work" / self._place.source] if job.script.place else []
         fixed = {
             "PATH": f"{environment}/bin:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin",
             "VIRTUAL_ENV": str(environment),
@@ -94,7 +106,7 @@ class Workspace:
             "TZ": "UTC",
             "PYTHONUNBUFFERED": "1",
             "PYTHONDONTWRITEBYTECODE": "1",
-            "PYTHONPATH": str(self.harness.parent),
+            "PYTHONPATH": os.pathsep.join(map(str, [self.harness.parent, *source])),
         }
         return (
             passed | fixed | ({} if job.settings.seed is None else {"PYTHONHASHSEED": str(job.settings.seed)}) | job.env

@@ -6,7 +6,7 @@ from pathlib import Path
 from firstbad.inquiry.sides import KINDS, Kind, Pair
 from firstbad.model.experiment import Trial
 from firstbad.model.findings import Entry, QualifyFinding
-from firstbad.reports.wording.changes import of_changes
+from firstbad.reports.wording.changes import of_changes, of_repair
 
 _SINGULAR = {"regressions": "regression", "fixes": "fix"}
 _SHOWN = 3  # files, or changes
@@ -38,8 +38,14 @@ def of_pair(pair: Pair) -> str:
 
 
 def _on_a_change(pair: Pair) -> Iterator[str]:
-    if pair.kind == "regressions" and not pair.new.outcome.signature:
+    if pair.new.outcome.status == "unbuildable":
+        yield f"{pair.new.build} cannot be installed: {pair.new.outcome.reason}"
+    elif not (pair.old.outcome.ran and pair.new.outcome.ran):
+        yield _why_untested(pair.old, pair.new)
+    elif pair.kind == "regressions" and not pair.new.outcome.signature:
         yield f"its output matches {pair.row.repro.settings.expect!r}"
+    if pair.mended_by:
+        yield f"it passes with a repair that bisect would make: {', '.join(map(of_repair, pair.mended_by))}"
     if changes := of_changes(pair.other_changes):
         more = f" and {len(changes) - _SHOWN} more" if len(changes) > _SHOWN else ""
         yield f"also changed: {', '.join(changes[:_SHOWN])}{more}"
@@ -60,6 +66,8 @@ def _count(kind: Kind, entries: list[Entry]) -> str:
     if kind == "regressions":
         files = list(dict.fromkeys(Path(entry.repro.partition("::")[0]).name for entry in entries))
         return f"{counted} ({', '.join(files[:_SHOWN])}{', ...' if len(files) > _SHOWN else ''})"
+    if uncollected := sum(entry.uncollected for entry in entries if kind == "still_failing"):
+        return f"{counted} ({uncollected} before any test ran)"
     if kind == "still_failing" and (changed := sum(entry.changed for entry in entries)):
         return f"{counted} ({changed} in a new way)"
     return counted

@@ -1,0 +1,112 @@
+"""The part of a project that one of its test files needs, for pytest to run it as it would there."""
+
+import ast
+from collections.abc import Sequence
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from firstbad.model.options import Settings
+from firstbad.model.profile import Profiles
+from firstbad.model.python import parse_leniently
+from firstbad.model.script import Place
+from firstbad.repro.beside import Belongings, Reader, strings_in
+from firstbad.repro.gathering import Gathered, installed_modules, notes_on, on_import
+from firstbad.repro.metadata import Metadata, read_metadata
+from firstbad.repro.projects import Project
+
+
+class ProjectCopy:
+    """`wanted` are the requirements that the user or the file named."""
+
+    def __init__(self, project: Project, settings: Settings, wanted: Sequence[str], profiles: Profiles) -> None:
+        self._project = project
+        self._settings = settings
+        self._wanted = wanted
+        self._profiles = profiles
+        self._metadata = read_metadata(project.home) if project.home else Metadata()
+        names = {canonicalize_name(Requirement(each).name) for each in wanted}
+        # The project is either what is being tested, and so comes from the index, or a user of that.
+        self._is_subject = not names or canonicalize_name(self._metadata.name) in names
+        self._source = project.root if self._is_subject else project.source
+
+    def gather(self, tree: ast.Module, read: Reader) -> Gathered:
+        project, metadata, search = self._project, self._metadata, self._import_folders()
+        trees = [tree, *(parse_leniently(read(path)) for path in self._on_the_way("conftest.py"))]
+        installed = installed_modules(trees, project.home or project.root, self._wanted, self._profiles)
+        belongings = Belongings(project.root, installed, read)
+        belongings.add_patterns(self._settings.files, project.file.parent)
+        for path in (*self._on_the_way("conftest.py"), *self._on_the_way("__init__.py")):
+            if path.name == "conftest.py" or path.parent.name not in installed:
+                belongings.add_imports(belongings.add_module(path), path.parent, search, project.file)
+        belongings.add_imports(tree, project.file.parent, search, project.file)
+        for path in self._taken_whole():
+            belongings.add_path(path)
+        helpers = {name: module for name, module in belongings.modules.items() if self._is_test_code(name)}
+        names = [text for module in (tree, *helpers.values()) for text in strings_in(module)]
+        belongings.add_named(names, [project.file.parent, self._start(), project.root], project.file)
+        own_code = [on_import(module) for name, module in belongings.modules.items() if name not in helpers]
+        return Gathered(
+            files=belongings.files | self._dist_info(),
+            trees=[*helpers.values(), *(own_code if metadata.dependencies is None else ())],
+            local=self._top_modules(belongings, search) - installed,
+            notes=list(notes_on(belongings)),
+            imported=frozenset(project.root / name for name in belongings.modules),
+            place=Place(self._name(project.file), self._name(self._start()), self._name(self._source)),
+            declared=[*(() if self._is_subject else metadata.for_itself()), *metadata.for_tests()],
+            is_all_declared=metadata.lists_test_needs and metadata.dependencies is not None and not self._is_subject,
+            requires_python="" if self._is_subject else metadata.requires_python,
+        )
+
+    def _on_the_way(self, name: str) -> list[Path]:
+        paths = (folder / name for folder in self._project.folders)
+        return [path for path in paths if path.is_file() and not path.is_symlink()]
+
+    def _import_folders(self) -> list[Path]:
+        project = self._project
+        plain = [folder for folder in project.folders if not (folder / "__init__.py").exists()]
+        listed = project.config.folders("pythonpath") if project.config else []
+        below = [each for each in listed if each.is_relative_to(project.root) and each != project.source]
+        return list(dict.fromkeys([*plain, *below, self._source]))
+
+    def _taken_whole(self) -> list[Path]:
+        """Tests find their data in ways that no reading of them shows."""
+        project, module = self._project, canonicalize_name(self._metadata.name).replace("-", "_")
+        own_folder = (
+            [] if (project.file.parent / "__init__.py").exists() and self._is_subject else [project.file.parent]
+        )
+        paths = [project.tests] if project.tests else own_folder
+        if project.config:
+            paths.append(project.config.file)
+        if project.source != (project.home or project.root) and not self._is_subject:
+            paths.append(project.source)
+        elif module and not self._is_subject:
+            paths += [project.source / module, project.source / f"{module}.py"]
+        return paths
+
+    def _is_test_code(self, name: str) -> bool:
+        path = self._project.root / name
+        if path.name == "conftest.py":
+            return True
+        tests = self._project.tests
+        return path.is_relative_to(tests) if tests else path.parent == self._project.file.parent
+
+    def _start(self) -> Path:
+        """Where the user is. The paths of `files` are relative to the test, and so are those that it opens."""
+        if self._settings.files:
+            return self._project.file.parent
+        return Path.cwd() if Path.cwd() in self._project.folders else self._project.root
+
+    def _dist_info(self) -> dict[str, bytes]:
+        files = {} if self._is_subject else self._metadata.dist_info()
+        return {self._name(self._source / name): data for name, data in files.items()}
+
+    def _top_modules(self, belongings: Belongings, search: list[Path]) -> set[str]:
+        """A test named after a package is no stand-in for it, so only what an import reached counts."""
+        paths = [self._project.root / name for name in belongings.modules]
+        below = (path.relative_to(folder) for path in paths for folder in search if path.is_relative_to(folder))
+        return {path.parts[0].removesuffix(".py") for path in below}
+
+    def _name(self, path: Path) -> str:
+        return path.relative_to(self._project.root).as_posix()

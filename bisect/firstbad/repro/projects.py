@@ -1,0 +1,72 @@
+"""Finds the project that a file of tests belongs to, much as pytest does."""
+
+from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
+
+from firstbad.repro.pytest_config import PytestConfig, config_in
+
+PROJECT_FILES = ("pyproject.toml", "setup.py")
+_TEST_FOLDERS = ("test", "tests", "testing")
+
+
+@dataclass(frozen=True)
+class Project:
+    file: Path
+    root: Path  # all that a run gets lies below it
+    home: Path | None  # the folder of its pyproject.toml or setup.py
+    config: PytestConfig | None
+
+    @property
+    def folders(self) -> list[Path]:
+        """From the file's own up to the root."""
+        return [folder for folder in self.file.parents if folder.is_relative_to(self.root)]
+
+    @property
+    def tests(self) -> Path | None:
+        """The folder around the file that is there for tests alone."""
+        listed = self.config.folders("testpaths") if self.config else []
+        found = [folder for folder in self.folders[:-1] if folder.name in _TEST_FOLDERS or folder in listed]
+        return found[-1] if found else None
+
+    @property
+    def source(self) -> Path:
+        """The folder from which its own code is imported."""
+        home = self.home or self.root
+        return home / "src" if (home / "src").is_dir() and not (home / "src" / "__init__.py").exists() else home
+
+
+def project_of(path: Path, source: str = "") -> Project | None:
+    """None for a file that stands alone."""
+    file = path.parent.resolve() / path.name
+    folders = _up_to_repository(file)
+    config = next(filter(None, map(config_in, folders)), None)
+    if config and _is_stranger(file, config):
+        folders, config = folders[: max(1, folders.index(config.file.parent))], None
+        if config_in(folders[0]):
+            return None
+    home = next((folder for folder in folders if any((folder / name).is_file() for name in PROJECT_FILES)), None)
+    stated = [folder for folder in (home, config and config.file.parent) if folder]
+    packages = takewhile(lambda folder: (folder / "__init__.py").is_file(), folders)
+    roots = [*(stated or _implied_roots(folders)), *(package.parent for package in packages)]
+    if not stated and Path.cwd() in folders[1:] and f"{file.relative_to(Path.cwd()).parts[0]}/" in source:
+        roots.append(Path.cwd())  # it opens its data by a path from where the user is
+    return Project(file, min(roots, key=lambda root: len(root.parts)), home, config) if roots else None
+
+
+def _up_to_repository(file: Path) -> list[Path]:
+    folders = list(file.parents)
+    top = next((place for place, folder in enumerate(folders) if (folder / ".git").exists()), len(folders))
+    return folders[: top + 1]
+
+
+def _is_stranger(file: Path, config: PytestConfig) -> bool:
+    """A repro that was saved into some checkout wants neither its configuration nor its dependencies."""
+    listed, way = config.folders("testpaths"), file.relative_to(config.file.parent).parts
+    return bool(listed) and not any(map(file.is_relative_to, listed)) and not any(part in _TEST_FOLDERS for part in way)
+
+
+def _implied_roots(folders: list[Path]) -> list[Path]:
+    """Tests reach their code and data from the folder above `tests`, where pytest is started."""
+    above_tests = [folder.parent for folder in folders if folder.name in _TEST_FOLDERS]
+    return [folder for folder in folders if (folder / "conftest.py").is_file()] + above_tests[:1]

@@ -1,0 +1,35 @@
+"""Turns an exception into data."""
+
+import os
+import traceback
+from typing import Any, Dict
+
+HERE = os.path.dirname(os.path.abspath(__file__))
+
+
+def describe(error: BaseException, depth: int = 0) -> Dict[str, Any]:
+    try:
+        message = str(error)
+    except Exception:
+        message = "<unprintable>"
+    frames = [
+        {"file": frame.f_code.co_filename, "line": line or 0, "function": frame.f_code.co_name}
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if not frame.f_code.co_filename.startswith(HERE) and "__unittest" not in frame.f_globals
+    ]
+    described: Dict[str, Any] = {"type": type(error).__name__, "message": message[:200000], "frames": frames}
+    members = getattr(error, "exceptions", None) if "ExceptionGroup" in type(error).__name__ else None
+    cause = members[0] if members else error.__cause__
+    if depth < 20 and cause is not None:
+        described["cause"] = describe(cause, depth + 1)
+    elif depth < 20 and error.__context__ is not None and not error.__suppress_context__:
+        described["context"] = describe(error.__context__, depth + 1)
+    return described
+
+
+def failure(error: BaseException) -> Dict[str, Any]:
+    trace = error.__traceback__
+    while trace is not None and trace.tb_frame.f_code.co_filename.startswith(HERE):
+        trace = trace.tb_next
+    text = "".join(traceback.format_exception(type(error), error, trace))
+    return {"raised": describe(error), "traceback": text[-200000:]}

@@ -1,0 +1,195 @@
+"""Runs a file's tests with pytest or unittest, and notes how each one ended."""
+
+import os
+import traceback
+from fnmatch import fnmatch
+from importlib import import_module
+from typing import Any, Callable, Dict, Generator, List, Optional
+
+Result = Dict[str, Any]
+failure: Callable[[BaseException], Result] = import_module("_firstbad_errors").failure
+
+LIST_TESTS, EVERY_TEST = "", "*"  # as in the model, which cannot be imported here
+SKIP = 125
+_USAGE_ERROR, _NO_TESTS = 4, 5
+
+
+def skipped(reason: str, on_import: bool = False) -> Result:
+    return {"exit": SKIP, "reason": reason[:500], "skipped_on_import": on_import}
+
+
+class Cases:
+    """Of a test's parts and subtests, a failure outweighs a pass, and a pass a skip."""
+
+    def __init__(self) -> None:
+        self.results: Dict[str, Result] = {}
+
+    def add(self, name: str, result: Result) -> None:
+        self.results[name] = max(self.results.get(name, result), result, key=_weight)
+
+    def overall(self) -> Result:
+        return max(self.results.values(), key=_weight)
+
+
+def _weight(result: Result) -> int:
+    if "raised" in result:
+        return 3
+    return 2 if result.get("exit") != SKIP else int(result["skipped_on_import"])
+
+
+class PytestPlugin:
+    def __init__(self, path: str, is_whole: bool) -> None:
+        self.before_tests: Optional[Result] = None  # what kept the file from being collected
+        self.tests: List[str] = []
+        self.cases = Cases()
+        self.seconds: Dict[str, float] = {}
+        self._path = path
+        self._is_whole = is_whole
+        self._errors: Dict[str, BaseException] = {}  # the latest of each node
+
+    def pytest_load_initial_conftests(self) -> Generator[None, Any, None]:
+        """Pytest reports a conftest.py that fails to load only by the status that a missing test has too."""
+        outcome = yield
+        if outcome.excinfo:
+            error = outcome.excinfo[1]
+            self.before_tests = failure(error.__cause__ or error.__context__ or error)
+
+    def pytest_configure(self, config: Any) -> None:
+        config.option.maxfail = 0
+        config.option.dist = "no"  # xdist's workers would keep the exceptions to themselves
+
+    def pytest_collection(self, session: Any) -> Optional[bool]:
+        if self._is_whole and _is_ignored(self._path, session.config):
+            self.before_tests = skipped("pytest is configured to ignore the file")
+            session.items = []
+            return True
+        return None
+
+    def pytest_make_collect_report(self) -> Generator[None, Any, None]:
+        report = (yield).get_result()
+        if not report.passed:
+            caught = getattr(getattr(report, "call", None), "excinfo", None)
+            result = _of_report(report, caught.value if caught else None)
+            self.before_tests = max(self.before_tests or result, result, key=_weight)
+
+    def pytest_collection_finish(self, session: Any) -> None:
+        self.tests = [_name(item.nodeid) for item in session.items]
+
+    def pytest_runtest_makereport(self, item: Any, call: Any) -> Generator[None, Any, None]:
+        yield
+        if call.excinfo:
+            self._errors[item.nodeid] = call.excinfo.value
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        name, error = _name(report.nodeid), self._errors.pop(report.nodeid, None)
+        self.seconds[name] = self.seconds.get(name, 0) + getattr(report, "duration", 0)
+        if report.failed or report.skipped:
+            self.cases.add(name, _of_report(report, error))
+        elif report.passed and report.when == "call":
+            self.cases.add(name, {})
+
+    def pytest_exception_interact(self, node: Any, call: Any, report: Any) -> None:
+        """A subtest's exception comes only here, after its report."""
+        known = self.cases.results.get(_name(node.nodeid), {})
+        if known.get("is_bare"):
+            self.cases.results[_name(node.nodeid)] = failure(call.excinfo.value)
+
+
+def _name(node_id: str) -> str:
+    return node_id.partition("::")[2]
+
+
+def _of_report(report: Any, error: Optional[BaseException]) -> Result:
+    if report.skipped and hasattr(report, "wasxfail"):
+        return skipped("the test is expected to fail")
+    if report.skipped:
+        said = str(report.longrepr[-1]) if isinstance(report.longrepr, tuple) else ""
+        why = said.replace("Skipped", "", 1).strip(": ")
+        return skipped("the test was skipped" + (": " + why if why else ""), _is_import_skip(error))
+    if error is None:  # as for a strict xfail that passed
+        return {"raised": {"type": "Failed", "message": str(report.longrepr)}, "is_bare": True}
+    if type(error).__name__ == "CollectError":
+        return failure(error.__cause__ or error.__context__ or error)
+    return failure(error)
+
+
+def _is_import_skip(error: Optional[BaseException]) -> bool:
+    if error is None or "has __version__" in str(error):  # importorskip's `minversion`
+        return False
+    functions = [frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return "importorskip" in functions or isinstance(error.__context__, ImportError)
+
+
+def _is_ignored(path: str, config: Any) -> bool:
+    """Pytest itself heeds these only for a file that it finds in a folder."""
+    sources = [(os.getcwd(), config.getoption("ignore", None), config.getoption("ignore_glob", None))]
+    for plugin in config.pluginmanager.get_plugins():
+        if os.path.basename(getattr(plugin, "__file__", None) or "") == "conftest.py":
+            lists = [getattr(plugin, name, None) for name in ("collect_ignore", "collect_ignore_glob")]
+            sources.append((os.path.dirname(plugin.__file__), lists[0], lists[1]))
+    for folder, paths, patterns in sources:
+        if any((path + "/").startswith(os.path.abspath(os.path.join(folder, str(each))) + "/") for each in paths or ()):
+            return True
+        if any(fnmatch(path, os.path.join(folder, str(each))) for each in patterns or ()):
+            return True
+    return False
+
+
+def with_pytest(path: str, test: str) -> Result:
+    import pytest
+
+    for hook in ("load_initial_conftests", "make_collect_report", "runtest_makereport"):
+        pytest.hookimpl(hookwrapper=True, tryfirst=True)(getattr(PytestPlugin, "pytest_" + hook))
+    plugin = PytestPlugin(path, test == EVERY_TEST)
+    target = {LIST_TESTS: [path, "--collect-only"], EVERY_TEST: [path]}.get(test, [path + "::" + test])
+    try:
+        status = int(pytest.main(["-q", "-s", *target], plugins=[plugin]))
+    except pytest.skip.Exception as error:  # in a conftest.py
+        return dict(skipped(str(error), _is_import_skip(error)), cases={})
+    results, tests = plugin.cases.results, plugin.tests
+    if not results and (plugin.before_tests or not tests or test == LIST_TESTS):
+        return dict(plugin.before_tests or _of_status(status), tests=tests, cases={})
+    if not results.keys() >= set(tests):  # as after pytest.exit
+        failed = next((each for each in results.values() if "raised" in each), None)
+        return dict(failed or skipped("pytest stopped before its tests had run"), tests=tests)
+    cases = {name: dict(each, seconds=plugin.seconds[name]) for name, each in results.items()}
+    return dict(plugin.cases.overall(), tests=tests, cases=cases)
+
+
+def _of_status(status: int) -> Result:
+    """For a run with no test to run."""
+    if status == _USAGE_ERROR:
+        return skipped("pytest found no such test, or refused its configuration; --with adds a plugin that it lacks")
+    return skipped("pytest found no test") if status == _NO_TESTS else {"exit": status}
+
+
+def with_unittest(path: str, module: Any, run_script: Callable[[], Result]) -> Result:
+    """As a script, which may start its tests itself. Its exit status would say only that some test failed."""
+    import unittest
+
+    cases, runs = Cases(), []
+
+    def noting(name: str, result_of: Callable[[Any], Result]) -> None:
+        method = getattr(unittest.TestResult, name)
+
+        def add(result: Any, test: Any, *arguments: Any) -> Any:
+            case = getattr(test, "test_case", test)  # a subtest counts for its test
+            cases.add("::".join(case.id().split(".")[-2:]), result_of(arguments[-1] if arguments else None))
+            return method(result, test, *arguments)
+
+        setattr(unittest.TestResult, name, add)
+
+    for name in ("addSuccess", "addError", "addFailure", "addSubTest"):
+        noting(name, lambda caught: failure(caught[1]) if caught else {})
+    noting("addSkip", lambda why: skipped(f"the test was skipped: {why}"))
+    noting("addExpectedFailure", lambda _: skipped("the test is expected to fail"))
+    unittest.TestResult.startTestRun = lambda result: runs.append(result)  # type: ignore[method-assign,assignment]
+    ended = run_script()
+    if not ended and not runs:
+        unittest.main(module, argv=[path], exit=False)
+    if not cases.results:
+        return dict(ended if "raised" in ended or not runs else skipped("unittest found no test"), cases={})
+    overall = cases.overall()
+    if "raised" in ended and "raised" not in overall:
+        return ended
+    return dict(overall or ended, cases=cases.results)
