@@ -101,7 +101,7 @@ def test_a_pairing_with_a_symptom_is_tried_only_for_that_failure(user, index, er
     index.publish("tensorboardx", "2.5", "import protobuf", requires=["protobuf"])
     index.publish("ray", "1.0", "import tensorboardx", requires=["tensorboardx"])
     finding = firstbad.run(user.script("import ray", ["ray"]), "1.0", user.options())
-    assert sorted(run.outcome for run in finding.runs) == outcomes
+    assert sorted(run.outcome for run in finding.runs if run.purpose != "control") == outcomes
 
 
 def test_a_stored_refusal_leads_to_the_same_repair(user, index):

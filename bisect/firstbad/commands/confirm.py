@@ -18,6 +18,7 @@ from firstbad.model.experiment import Trial
 from firstbad.model.findings import ConfirmFinding, Verdict
 from firstbad.model.options import Options
 from firstbad.model.repro import Repro
+from firstbad.model.setup_faults import SetupFault
 from firstbad.reports.wording.builds import not_reproduced, of_confirmation, of_unchecked
 from firstbad.reports.wording.changes import cause_of
 from firstbad.reports.wording.notes import MATCH_THE_REPORTER
@@ -58,7 +59,7 @@ def confirm(
             if finding.status == "fixed":
                 _credit_the_fix(context, finding, loaded, question, bad, candidate)
             finding.summary = of_confirmation(finding.status, question, bad.build, trial, finding.cause)
-            if finding.status == "not-fixed" and question.shown_by and (fault := trial.outcome.setup_fault):
+            if finding.status == "not-fixed" and (fault := _shared_fault(context, question, trial)):
                 finding.status, finding.summary = "inconclusive", f"Inconclusive: on both builds, {lack_of(fault)}."
                 context.note(remedy_for(fault))
             if finding.status == "inconclusive" and trial.passed:
@@ -91,6 +92,12 @@ def _credit_the_fix(
     still_has_it = any(each.build == new.build and question.verdict(each) == "bad" for each in context.ledger.trials)
     if still_has_it and culprit.kind != "interaction":
         finding.status = "not-fixed"
+
+
+def _shared_fault(context: Context, question: Question, trial: Trial) -> SetupFault | None:
+    """Unless the user stated the bug, or a repair has shown it to be a dependency that the build forgot."""
+    is_forgotten = any(each.passed and each.cell.repairs for each in context.ledger.trials)
+    return trial.outcome.setup_fault if question.shown_by and not is_forgotten else None
 
 
 def _status(question: Question, trial: Trial) -> Confirmed:

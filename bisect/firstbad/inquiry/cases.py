@@ -39,6 +39,10 @@ class Side:
     def tests(self) -> Collection[str]:
         return self.whole.outcome.cases or {}
 
+    @property
+    def was_cut_short(self) -> bool:
+        return self.whole.outcome.cases is None and self.whole.outcome.status != "unbuildable"
+
     def first(self, test: str | None) -> Trial:
         return self._pick(self.whole, test)
 

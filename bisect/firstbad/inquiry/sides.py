@@ -101,7 +101,7 @@ class Sides:
         if row.repro.settings.expect:  # the output of a whole file does not tell which test it came from
             return self._judge_each_alone(row)
         old, new = self._run(row, self._tester.off_the_record())
-        if any(side.whole.outcome.ran and side.whole.outcome.cases is None for side in (old, new)):
+        if any(side.was_cut_short for side in (old, new)):
             return self._judge_each_alone(row)
         names = paired(old.tests, new.tests)
         return [self._judge_case(row, old, new, each) for each in names] or [self._compare(row, old, new)]

@@ -99,7 +99,8 @@ class Loader:
                 raise InputError("`files` is set, but no such file lies beside a pasted script.", "Save the script.")
             return Gathered()
         path = folder / Path(script.name).name
-        wanted = [*filter(None, [settings.package]), *(block.dependencies or ()), *settings.with_]
+        varied = [axis for axis in settings.axes if axis != "python" and not axis.startswith("env.")]
+        wanted = [*filter(None, [settings.package]), *varied, *(block.dependencies or ()), *settings.with_]
         if script.test not in (None, WITH_UNITTEST) and (project := project_of(path, script.text)):
             return ProjectCopy(project, settings, wanted, self._profiles).gather(tree, self._read)
         installed = gathering.installed_modules([tree], folder, wanted, self._profiles)
