@@ -223,3 +223,9 @@ def test_a_bug_that_was_fixed_did_not_fail_for_ever(user, index):
     index.history("demo", [BAD, BAD, GOOD])
     summary = user.bisect(quick=True).summary
     assert summary == "Until the fix it never worked in this range: demo is bad from 1.0 to 1.1, fixed in 1.2."
+
+
+def test_an_output_that_begins_to_vary_is_a_change(user, index):
+    index.history("demo", [GOOD, GOOD, "import os\ndef work():\n    return hash(os.urandom(8))"])
+    finding = user.bisect(user.script("import demo\nprint('made', abs(demo.work() or 0))"), quick=True)
+    assert (finding.last_good, finding.first_bad) == ("1.1", "1.2")

@@ -22,12 +22,12 @@ def test_each_stretch_is_reported(user, index, given, summary):
 
 
 def test_the_finding_says_how_much_of_a_span_was_run(user, index):
-    for patch in range(12):
+    for patch in range(22):
         index.publish("demo", f"1.0.{patch}", BAD if patch else GOOD, day=patch)
     finding = user.bisect()
     (stretch,) = finding.stretches
-    assert (stretch.builds, stretch.run < 11) == (11, True)
-    assert f"Of the 11 builds from 1.0.1 to 1.0.11, {stretch.run} were run." in finding.notes
+    assert (stretch.builds, stretch.run < 21) == (21, True)
+    assert f"Of the 21 builds from 1.0.1 to 1.0.21, {stretch.run} were run." in finding.notes
 
 
 def test_another_failure_inside_a_span_is_counted(user, index):

@@ -155,3 +155,12 @@ def test_a_real_fix_stands_beside_a_dependency_that_changed(user, index):
     finding = confirm(user)
     assert (finding.status, finding.cause.kind) == ("fixed", "package")
     assert finding.summary == "Fixed: the bug shows on demo 1.0, and the script passes on demo 1.1."
+
+
+def test_another_error_that_ends_a_thread_in_the_same_code_is_no_fix(user, index):
+    check = "def check():\n    raise {}\n"
+    in_thread = "import threading\ndef work():\n    threading.Thread(target=check).start()\n"
+    index.history(
+        "demo", ["def work():\n    check()\n" + check.format("KeyError(1)"), in_thread + check.format("OSError")]
+    )
+    assert firstbad.confirm(user.script(), "1.1", user.options(bad="1.0")).status == "inconclusive"

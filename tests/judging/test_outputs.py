@@ -118,3 +118,11 @@ def test_a_watched_text_is_masked_only_where_it_varies():
     comparer = taught(first, watching("Box(1, <f at 0x7f0000bb>)"))
     assert comparer.watched(first, watching("Box(1, <f at 0x7f0000cc>)")) == []
     assert len(comparer.watched(first, watching("Box(2, <f at 0x7f0000cc>)"))) == 1
+
+
+@pytest.mark.parametrize(("other", "runs", "same"), [("loss 5\nloss 6\nok", 2, True), ("loss 5\nbad", 0, False)])
+def test_a_difference_in_the_number_of_noisy_lines_takes_more_runs(other, runs, same):
+    first, repeats = ran("loss 1\nok"), [ran("loss 3\nok"), ran("loss 4\nloss 7\nloss 8\nok"), ran("loss 9\nok")]
+    comparer = taught(first, ran("loss 2\nok"))
+    comparer.learn_while_in_doubt(first, ran(other), lambda: repeats.pop(0))
+    assert (3 - len(repeats), not comparer.printed(first, ran(other))) == (runs, same)

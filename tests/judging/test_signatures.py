@@ -152,6 +152,11 @@ def failure(text, *places):
             ("ValueError: `rollouts` has been deprecated.", 3, "warn"),
             ("ValueError: `Config.rollouts(..)` has been deprecated. Use `env_runners` instead.", 3, "warn"),
         ),
+        (
+            False,
+            ("ValueError: `gamma` must be set before training", 3, "f"),
+            ("ValueError: `horizon` must be set before training starts", 3, "f"),
+        ),
         (False, ("Signal: SIGSEGV", 3), ("Signal: SIGABRT", 3)),
     ],
 )

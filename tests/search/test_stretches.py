@@ -12,10 +12,12 @@ def test_no_stretch_holds_a_whole_series_that_is_good(earlier):
     truth = ["bad" if is_bad else "good" for _, is_bad in builds]
     history, newest = History([None] * len(builds)), len(builds) - 1
     verdicts = {newest: "bad"}
+    samples = len(earlier)  # one for each series
     while True:
         found = stretches(history, verdicts, newest)
         probe = found if isinstance(found, int) else next_sample([series for series, _ in builds], verdicts, found)
-        if probe is None:
+        samples -= not isinstance(found, int)
+        if probe is None or samples < 0:
             break
         assert probe not in verdicts
         verdicts[probe] = truth[probe]

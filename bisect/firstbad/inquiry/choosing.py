@@ -128,13 +128,17 @@ def _steady_differences(other: Specimen, bad: Specimen, comparer: Comparer) -> l
         return []
     for specimen in (other, bad):
         comparer.learn(specimen.first.outcome, specimen.again().outcome)
+    comparer.learn_while_in_doubt(before, after, lambda: other.again().outcome)
+    comparer.learn_while_in_doubt(after, before, lambda: bad.again().outcome)
     return comparer.printed(before, after)
 
 
 def _printing(bad: Outcome, good: Outcome, comparer: Comparer) -> Bug:
-    return Behaviour(
-        like_bad=lambda seen: not comparer.printed(bad, seen), like_good=lambda seen: not comparer.printed(good, seen)
-    )
+    def like_good(seen: Outcome) -> bool:
+        return not comparer.printed(good, seen)
+
+    # Where the bug is that the output varies, the good output is among those that a bad build might give.
+    return Behaviour(like_bad=lambda seen: not comparer.printed(bad, seen) and not like_good(seen), like_good=like_good)
 
 
 def differing_from(good: Outcome, differences: Callable[[Outcome, Outcome], list[Difference]]) -> Bug:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+from firstbad.judging import places
 from firstbad.judging.likeness import same_bug
 from firstbad.judging.noise import plain
 from firstbad.judging.tracebacks import without_source
@@ -35,7 +36,11 @@ class Failure:
     def verdict(self, outcome: Outcome) -> Verdict:
         """An error that has only moved into a thread, a task or a child process is still there."""
         seen = [outcome.signature] if outcome.signature else outcome.strays
-        return "bad" if any(same_bug(self.signature, each) for each in seen) else _good_if_passed(outcome)
+        if any(same_bug(self.signature, each) for each in seen):
+            return "bad"
+        # A thread that died otherwise in the very code of the bug may not have got as far.
+        is_cut_off = any(places.near(self.signature, each) for each in outcome.strays if each.frames)
+        return "unknown" if is_cut_off else _good_if_passed(outcome)
 
 
 @dataclass(frozen=True)

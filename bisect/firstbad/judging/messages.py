@@ -51,6 +51,9 @@ def is_about_other_names(one: str, other: str) -> bool:
     ours, theirs = _DEPRECATED.search(one), _DEPRECATED.search(other)
     if ours and theirs:
         return ours[1] != theirs[1] or bool(ours[2] and theirs[2] and ours[2] != theirs[2])
+    names, other_names = (set(_BACKTICKED.findall(message)) for message in (one, other))
+    if names and other_names and names.isdisjoint(other_names):
+        return True
     return any(name.sub("", one) == name.sub("", other) and one != other for name in (_BACKTICKED, _IDENTIFIER))
 
 

@@ -4,7 +4,7 @@ import difflib
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 from packaging.version import Version
@@ -26,6 +26,7 @@ _ABOUT_VERSIONS = re.compile(r"(?i)version|release")
 _WARNING = re.compile(r"(?m)^\S.*?:\d+: (\w*Warning: .*)")
 _CLOCKS = re.compile(r"(?i)\b(timestamp|date|pid)$")
 _DIFF_LINES = 60
+_RUNS_IN_DOUBT = 4
 
 
 class Comparer:
@@ -87,6 +88,15 @@ class Comparer:
                 Difference(name="output", left=ours, right=theirs, detail="in the middle, which is too long to keep")
             ]
         return []
+
+    def learn_while_in_doubt(self, left: Outcome, right: Outcome, again: Callable[[], Outcome]) -> None:
+        """Noisy lines can come equally often in a few runs by chance, so a difference in such lines takes more."""
+        for _ in range(_RUNS_IN_DOUBT):
+            lines = [str(line) for each in self.printed(left, right) for line in (each.left, each.right) if line]
+            shapes = self._shapes.values()
+            if not lines or not any(shape.resembles_noise(line) for line in lines for shape in shapes):
+                return
+            self.learn(left, again())
 
     def everything(self, left: Outcome, right: Outcome) -> Iterator[Difference]:
         if left.status != right.status:

@@ -112,6 +112,11 @@ class Shape:
         noise += [f"a varying number of output lines from line {place + 1}" for place in sorted(self._stretches)]
         return [*noise, "the order of output lines"] if self._is_unordered else noise
 
+    def resembles_noise(self, text: str) -> bool:
+        """Whether a line is of a kind with one that was seen to vary."""
+        noisy = {_skeleton(line.text) for line in self._lines if line.is_noisy}
+        return _skeleton(text) in noisy | self._roaming or any(_form(text) in each for each in self._stretches.values())
+
     def mismatch(self, lines: list[str], alike: Alike) -> Mismatch | None:
         theirs = self._arranged(lines)
         reached = {0}  # how many of their lines may have been matched by ours so far

@@ -7,8 +7,6 @@ from firstbad.search import edges
 from firstbad.search.edges import History, Verdicts, Window
 
 _MOST_STRETCHES = 8  # beyond that, a bug is more likely flaky
-_WIDEST_HOLE = 3  # builds in a row that need no sample
-_PARTS = 8  # a longer span may have holes as wide as this part of it
 
 
 def stretches(history: History, verdicts: Verdicts, anchor: int) -> list[Window] | int:
@@ -26,16 +24,15 @@ def stretches(history: History, verdicts: Verdicts, anchor: int) -> list[Window]
 
 
 def next_sample(series: Sequence[Hashable], verdicts: Verdicts, windows: Sequence[Window]) -> int | None:
-    """A build inside a stretch: the first of a series that has had no run, else the middle of a wide hole."""
+    """A build inside a stretch: the first of a series that has had no run, else the middle of the widest hole."""
     sampled = {series[index] for index in verdicts}
     unsampled: list[list[int]] = []
-    wide: list[list[int]] = []
+    holes: list[list[int]] = []
     for span in (window.span() for window in windows):
         for low, high in pairwise(index for index in span if index in verdicts):
             hole = range(low + 1, high)
             firsts = (index for index in hole if series[index] != series[index - 1])
             unsampled.append([index for index in firsts if series[index] not in sampled])
-            if len(hole) > max(_WIDEST_HOLE, len(span) / _PARTS):
-                wide.append(list(hole))
-    choices = max(unsampled, key=len, default=[]) or max(wide, key=len, default=[])
+            holes.append(list(hole))
+    choices = max(unsampled, key=len, default=[]) or max(holes, key=len, default=[])
     return choices[len(choices) // 2] if choices else None

@@ -1,0 +1,120 @@
+"""Seeded package histories whose truth is known, because it is built in.
+
+One package carries several histories, each in a module of its own, so that they share their environments.
+"""
+
+import random
+from dataclasses import dataclass, field
+
+from plots import NOISES, OBSTACLES, PLOTS, REPAIRABLE, TOO_OLD, Plot
+
+GOOD, BUG, TWIN, UNKNOWN = "good", "bug", "twin", "unknown"
+
+
+@dataclass
+class Release:
+    truth: str = GOOD  # TWIN is a second bug, which looks like the first
+    obstacle: str = ""  # why the truth is UNKNOWN
+    repairable: str = ""  # a fault of set-up, behind which the truth lies
+    is_reworded: bool = False
+
+
+@dataclass
+class History:
+    seed: int
+    package: str
+    versions: list[str]
+    plot: Plot
+    noise: str
+    reads_data: bool
+    releases: list[Release] = field(default_factory=list)
+
+    @property
+    def truths(self):
+        return {version: release.truth for version, release in zip(self.versions, self.releases, strict=True)}
+
+    def having(self, *truths):
+        return [version for version, truth in self.truths.items() if truth in truths]
+
+    def module(self, number):
+        release = self.releases[number]
+        if release.obstacle == TOO_OLD:
+            return ""
+        before = OBSTACLES.get(release.obstacle) or REPAIRABLE.get(release.repairable) or "pass"
+        bug = self.plot.reworded if release.is_reworded else self.plot.bug
+        body = {BUG: bug, TWIN: self.plot.twin}.get(release.truth, self.plot.good)
+        return f"def prepare():\n    {before}\n\n{body}\n"
+
+    def script(self):
+        data = "open('table.csv').read()\n" if self.reads_data else ""
+        imports = f"import {self.package}\nfrom {self.package} import h{self.seed} as lib\n"
+        return f"{imports}{data}{self.noise.format(package=self.package)}\nlib.prepare()\n{self.plot.script}\n"
+
+
+def publish(index, seeds):
+    """Puts one package on the index, and gives its history for each seed."""
+    chance, package = random.Random(f"package {seeds[0]}"), f"saga{seeds[0]}"
+    versions = _versions(chance)
+    gaps = {number for _ in range(chance.randint(0, 2)) for number in _stretch(chance, len(versions), longest=2)}
+    histories = [_history(seed, package, versions, gaps) for seed in seeds]
+    for number, version in enumerate(versions):
+        files = {f"{package}/h{each.seed}.py": each.module(number) for each in histories}
+        files[f"{package}/__init__.py"] = f"__version__ = {version!r}\n"
+        requires = ["no-such-package"] if number in gaps else []
+        index.publish(package, version, files=files, day=3 * number, requires=requires)
+    for name in {"undeclared", "optional"} - set(index.projects):
+        index.publish(name, "1.0")
+    return histories
+
+
+def _versions(chance):
+    versions, minor, patch = [], 0, 0
+    for _ in range(chance.randint(8, 24)):
+        versions.append(f"1.{minor}.{patch}" if patch else f"1.{minor}")
+        minor, patch = (minor, patch + 1) if chance.random() < 0.4 else (minor + 1, 0)
+    return versions
+
+
+def _stretch(chance, count, longest):
+    start = chance.randrange(count)
+    return range(start, min(count, start + chance.randint(1, longest)))
+
+
+def _history(seed, package, versions, gaps):
+    chance, count = random.Random(seed), len(versions)
+    history = History(seed, package, versions, chance.choice(PLOTS), chance.choice(NOISES), chance.random() < 0.25)
+    releases = history.releases = [Release() for _ in versions]
+    is_healthy = chance.random() < 0.1
+    if not is_healthy:
+        _add_bugs(chance, releases, has_twin=bool(history.plot.twin))
+    if chance.random() < 0.3:
+        # Where nothing else fails, a dependency that was forgotten is the bug.
+        repairable = "optional" if is_healthy or not history.plot.twin else chance.choice(sorted(REPAIRABLE))
+        for number in _stretch(chance, count, longest=4):
+            releases[number].repairable = repairable
+    blocked = dict.fromkeys(gaps, "uninstallable")
+    if chance.random() < 0.3:
+        blocked |= dict.fromkeys(_stretch(chance, count, longest=2), chance.choice(sorted(OBSTACLES)))
+    if chance.random() < 0.25:
+        blocked |= dict.fromkeys(range(chance.randint(1, 3)), TOO_OLD)
+    for number, obstacle in blocked.items():
+        releases[number] = Release(UNKNOWN, obstacle)
+    if not history.having(BUG, TWIN):
+        for release in releases:
+            release.repairable = release.repairable and "optional"
+    return history
+
+
+def _add_bugs(chance, releases, has_twin):
+    count = len(releases)
+    # Two edges make a bug that is fixed, three one that comes back, and so on.
+    edges = sorted(chance.sample(range(count), chance.choice([1, 1, 2, 2, 2, 3, 3, 4])))
+    reworded_from = chance.randrange(count) if chance.random() < 0.5 else count
+    for number, release in enumerate(releases):
+        if sum(edge <= number for edge in edges) % 2:
+            release.truth, release.is_reworded = BUG, number >= reworded_from
+    if has_twin and chance.random() < 0.6:
+        # Beside an edge is where mistaking it for the bug would do harm.
+        start = max(0, chance.choice(edges) - chance.randint(0, 3))
+        for release in releases[start : start + chance.randint(1, 3)]:
+            release.truth = TWIN
