@@ -28,7 +28,7 @@ def main(count: int = 1000, first: int = 0) -> None:
     false = sum(bool(each.false_claims) for each in audits)
     exact, whole = sum(each.is_exact for each in audits), sum(each.has_every_stretch for each in audits)
     row = [len(audits), false, exact, whole, sum(each.hides_a_pass for each in audits)]
-    show([row], "Histories", "With a false claim", "Exact edges", "Every stretch found", "A span hides a pass")
+    show([row], "Histories", "With a false claim", "Exact edges", "Every stretch found", "A pass was not run")
 
 
 if __name__ == "__main__":

@@ -33,3 +33,9 @@ def test_the_finding_says_how_much_of_a_span_was_run(user, index):
 def test_another_failure_inside_a_span_is_counted(user, index):
     index.history("demo", [GOOD, BAD, OTHER, BAD])
     assert "Of the 3 builds from 1.1 to 1.3, 3 were run, of which 1 could not be judged." in user.bisect().notes
+
+
+def test_a_pass_among_earlier_failures_of_another_kind_is_found(user, index):
+    index.history("demo", [*[OTHER] * 8, GOOD, *[OTHER] * 5, BAD])
+    assert "as no earlier release that was run passes" in user.bisect(quick=True).summary
+    assert user.bisect().last_good == "1.8"

@@ -15,7 +15,7 @@ class Audit:
     false_claims: list[str] = field(default_factory=list)
     is_exact: bool = False
     has_every_stretch: bool = False
-    hides_a_pass: bool = False  # among the builds of a stretch that the finding says were not run
+    hides_a_pass: bool = False  # among builds that the finding says were not run
     summary: str = ""
 
     def claim(self, holds, what):
@@ -116,9 +116,12 @@ def _check_edges(result, history, stretch, bug, ran, says_so):
     is_disclosed = all(version not in ran and _series(version) in sampled for version in hidden) and says_so
     result.claim(not hidden or is_disclosed, f"none is good within {edges(stretch)}")
     result.hides_a_pass |= bool(hidden)
-    for good, beyond in ((last_good, truths[:first_bad]), (first_fixed, truths[last_bad:])):
-        holds = GOOD not in beyond if good is None else truths[good] == GOOD
-        result.claim(holds, f"the good sides of {edges(stretch)}")
+    sides = (last_good, versions[:first_bad], "that was run"), (first_fixed, versions[last_bad:], "no fix was seen")
+    for good, beyond, caveat in sides:
+        passing = [] if good is not None else [version for version in beyond if history.truths[version] == GOOD]
+        result.claim(good is None or truths[good] == GOOD, f"the good sides of {edges(stretch)}")
+        result.claim(not passing or caveat in result.summary, f"none is good beyond {edges(stretch)}")
+        result.hides_a_pass |= bool(passing)
 
 
 def _check_confirmation(result, history, user, script, chance):

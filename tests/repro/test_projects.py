@@ -66,6 +66,7 @@ tests = ["Shop[yaml]", { include-group = "base" }]
         ("pyproject.toml", "[project", "not valid TOML"),
         ("pyproject.toml", "[project]\ndependencies = ['two words']", "cannot be read"),
         ("pyproject.toml", "project = 1", "cannot be read"),
+        ("pytest.ini", "[pytest]\ntestpaths = 'tests", "`testpaths` cannot be read"),
         ("pytest.ini", "addopts = -q", "not a valid INI file"),
     ],
 )

@@ -1,6 +1,7 @@
 """What a project's pytest configuration says about where its tests are. In a run, pytest reads the file itself."""
 
 import configparser
+import shlex
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,7 +28,10 @@ class PytestConfig:
 
     def words(self, option: str) -> list[str]:
         value = self.options.get(option, [])
-        return list(map(str, value)) if isinstance(value, list) else str(value).split()
+        try:
+            return list(map(str, value)) if isinstance(value, list) else shlex.split(str(value))
+        except ValueError as error:
+            raise InputError(f"In {self.file}: `{option}` cannot be read ({error}).", "Mend its quotes.") from None
 
     def folders(self, option: str) -> list[Path]:
         below = (word for word in self.words(option) if not Path(word).is_absolute())

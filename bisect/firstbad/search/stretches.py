@@ -1,6 +1,6 @@
 """A bug can go and come back, so two bad builds prove nothing about those between them."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import pairwise
 
 from firstbad.search import edges
@@ -35,4 +35,14 @@ def next_sample(series: Sequence[Hashable], verdicts: Verdicts, windows: Sequenc
             unsampled.append([index for index in firsts if series[index] not in sampled])
             holes.append(list(hole))
     choices = max(unsampled, key=len, default=[]) or max(holes, key=len, default=[])
+    choices = choices or max(_holes_beyond(verdicts, windows), key=len, default=[])
     return choices[len(choices) // 2] if choices else None
+
+
+def _holes_beyond(verdicts: Verdicts, windows: Sequence[Window]) -> Iterator[list[int]]:
+    """Past an edge that no good build closes, a pass may hide among those that cannot be judged."""
+    for low, high in pairwise(sorted(verdicts)):
+        is_before = any(window.came.good is None and high <= window.came.bad for window in windows)
+        is_after = any(window.went.good is None and low >= window.went.bad for window in windows)
+        if is_before or is_after:
+            yield list(range(low + 1, high))
