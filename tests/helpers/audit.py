@@ -76,10 +76,12 @@ def _true_stretches(history, bug):
 
 
 def _check_bisection(result, history, finding, bug, bad):
-    truths = history.truths
     if finding.exit_status != 0:
         result.is_exact = result.has_every_stretch = bug is None
         return
+    if not bad and "'undeclared'" in str(finding.signature):
+        history, bug = history.about_its_forgotten_dependency(), None
+    truths = history.truths
     # With no bug named, the finding says which it took. Taking another real one is inexact, but not false.
     taken = truths[finding.last_bad]
     result.claim(taken in (BUG, TWIN), f"{finding.last_bad} has a bug")

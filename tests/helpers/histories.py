@@ -4,7 +4,7 @@ One package carries several histories, each in a module of its own, so that they
 """
 
 import random
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from plots import NOISES, OBSTACLES, PLOTS, REPAIRABLE, TOO_OLD, Plot
 
@@ -35,6 +35,16 @@ class History:
 
     def having(self, *truths):
         return [version for version, truth in self.truths.items() if truth in truths]
+
+    def about_its_forgotten_dependency(self):
+        """The truth for a finding that takes that for the bug, as it is one too."""
+
+        def truth(release):
+            if release.repairable == "undeclared":
+                return BUG
+            return TWIN if release.truth == BUG else release.truth
+
+        return replace(self, releases=[replace(release, truth=truth(release)) for release in self.releases])
 
     def module(self, number):
         release = self.releases[number]
