@@ -83,6 +83,19 @@ def test_a_build_that_is_too_old_has_no_bug_unless_it_is_named(user, index):
     assert user.bisect(bad="1.1", quick=True).first_fixed == "1.2"
 
 
+@pytest.mark.parametrize(
+    ("members", "status"),
+    [
+        ("def grow(self):\n        self.size = 1", 0),
+        ("def __getattr__(self, name):\n        return getattr(object(), name)", 0),
+        ("pass", 3),
+    ],
+)
+def test_an_attribute_that_an_object_lost_is_a_bug_and_one_that_it_never_had_is_not(user, index, members, status):
+    index.history("demo", [f"class Box:\n    {members}", "class Box:\n    size = 1"])
+    assert user.bisect(user.script("import demo\ndemo.Box().size"), quick=True).exit_status == status
+
+
 def test_a_release_that_reaches_for_the_network_is_a_gap(user, index):
     index.history("demo", [GOOD, NO_NETWORK, BAD])
     finding = user.bisect(quick=True)

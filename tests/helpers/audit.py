@@ -41,12 +41,8 @@ def audit(user, history):
 
 def _failing(history):
     """An error that only ends a thread is the bug once it is known, but nobody would start from it."""
-    in_thread = {
-        version
-        for version, release in zip(history.versions, history.releases, strict=True)
-        if release.truth == BUG and release.is_reworded and "threading" in history.plot.reworded
-    }
-    return [version for version in history.having(BUG, TWIN) if version not in in_thread]
+    releases = dict(zip(history.versions, history.releases, strict=True))
+    return [version for version in history.having(BUG, TWIN) if not history.only_ends_a_thread(releases[version])]
 
 
 def _question(chance, history):

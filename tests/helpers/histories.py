@@ -36,13 +36,18 @@ class History:
     def having(self, *truths):
         return [version for version, truth in self.truths.items() if truth in truths]
 
+    def only_ends_a_thread(self, release):
+        return release.truth == BUG and release.is_reworded and "threading" in self.plot.reworded
+
     def about_its_forgotten_dependency(self):
         """The truth for a finding that takes that for the bug, as it is one too."""
 
         def truth(release):
             if release.repairable == "undeclared":
                 return BUG
-            return TWIN if release.truth == BUG else release.truth
+            if release.truth != BUG:
+                return release.truth
+            return GOOD if self.only_ends_a_thread(release) else TWIN
 
         return replace(self, releases=[replace(release, truth=truth(release)) for release in self.releases])
 

@@ -1,6 +1,6 @@
 """An installed lock, and where its parts are."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,6 +39,9 @@ class Environment:
     def top_modules(self, distributions: Iterable[str]) -> set[str]:
         """The files by which these are imported, as `six.py` and `ray/__init__.py`."""
         return {file for file in self._modules(set(distributions)) if "/" not in file.removesuffix("/__init__.py")}
+
+    def sources(self, distributions: Iterable[str]) -> Iterator[Path]:
+        yield from (self.site_packages / file for file in self._modules(set(distributions)))
 
     def changed_in(self, other: "Environment", distributions: set[str]) -> dict[str, tuple[bytes, bytes]]:
         """Each Python file of these distributions that differs in `other`, with its two contents."""

@@ -32,7 +32,7 @@ def fault_in(outcome: Outcome, script: Script) -> SetupFault | None:
         or _of_invocation(failure, outcome.log, script)
         or _of_file(failure)
         or _of_package(failure, outcome)
-        or _of_name(failure, script)
+        or (None if outcome.has_attribute else _of_name(failure, script))
     )
 
 
@@ -96,7 +96,9 @@ def _of_package(failure: Signature, outcome: Outcome) -> SetupFault | None:
 
 
 def _of_name(failure: Signature, script: Script) -> SetupFault | None:
-    frames = [frame for frame in failure.frames if frame.function != "__getattr__"]  # lazy modules raise in there
+    # A lazy module raises in its __getattr__. An object that does so has code of its own that may be at fault.
+    is_of_module = " object has no " not in failure.message
+    frames = [frame for frame in failure.frames if not (is_of_module and frame.function == "__getattr__")]
     if not frames or frames[-1].file != SCRIPT:
         return None
     if failure.type == "NameError" and (undefined := re.match(r"name '(\w+)'", failure.message)):

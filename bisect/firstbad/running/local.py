@@ -21,6 +21,7 @@ from firstbad.model.errors import MachineError
 from firstbad.model.events import Event
 from firstbad.model.outcome import Outcome
 from firstbad.model.redaction import redact
+from firstbad.running import attributes
 from firstbad.running import ending as endings
 from firstbad.running.guarded import guarded_modules
 from firstbad.running.job import Job
@@ -137,6 +138,7 @@ class LocalExecutor:
                 limits=job.limits if ending.stopped or output.log.dropped else None,
                 isolation=self._sandbox.kind,
                 preambles=job.preambles_in(stored_log),
+                has_attribute=attributes.is_defined_in(signature, environment.sources(job.under_test)),
                 guarded=guarded_modules(signature, environment.site_packages),
             )
             self._environments.learn(environment, workspace.read("compiled"))
