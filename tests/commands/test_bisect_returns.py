@@ -39,3 +39,8 @@ def test_a_pass_among_earlier_failures_of_another_kind_is_found(user, index):
     index.history("demo", [*[OTHER] * 8, GOOD, *[OTHER] * 5, BAD])
     assert "as no earlier release that was run passes" in user.bisect(quick=True, hints=False).summary
     assert user.bisect(hints=False).last_good == "1.8"
+
+
+def test_a_return_behind_a_newest_build_that_cannot_be_judged(user, index):
+    index.history("demo", [GOOD, BAD, GOOD, GOOD, GOOD, BAD, OTHER])
+    assert [each.first_bad for each in user.bisect(bad="1.1").stretches] == ["1.1", "1.5"]

@@ -68,3 +68,10 @@ def test_a_printed_two_part_version_is_no_bug(user, index):
     script = user.script("import demo\nprint(demo.__version__)")
     assert user.bisect(script, quick=True).exit_status == 3
     assert firstbad.diff(script, "1.0", "1.2", user.options()).set_aside == ["the version of demo"]
+
+
+def test_an_error_that_only_ends_a_thread_is_a_difference(user, index):
+    in_thread = "import threading\ndef work():\n    threading.Thread(target=lambda: 1 / 0).start()"
+    index.history("demo", [GOOD, in_thread])
+    (difference,) = firstbad.diff(user.script(), "1.0", "1.1", user.options()).differences
+    assert (difference.name, difference.right) == ("background errors", "ZeroDivisionError: division by zero")

@@ -31,6 +31,11 @@ def test_both_edges_go_down_to_nightlies(user, index):
     assert {run.build: run.as_of for run in finding.runs}["1.1.dev2"] == "2024-03-04"
 
 
+def test_the_nightly_in_which_a_name_came(user, index):
+    publish(index, {"1.0": "", "1.1.dev1": "", "1.1.dev2": GOOD, "1.1": GOOD})
+    assert user.bisect(nightlies=True, quick=True).first_fixed == "1.1.dev2"
+
+
 def test_a_span_of_nightlies_still_names_the_release_inside_it(user, index):
     publish(index, {"1.0": GOOD, "1.1.dev1": GOOD, "1.1": None, "1.2.dev1": None, "1.2.dev2": BAD, "1.2": BAD})
     finding = user.bisect(nightlies=True, quick=True, repair=False)

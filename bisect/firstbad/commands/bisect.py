@@ -9,6 +9,7 @@ from firstbad.inquiry.bisection.bisection import Bisection, Found
 from firstbad.inquiry.bisection.bounds import Bound
 from firstbad.inquiry.bisection.flaky import repeat_edges
 from firstbad.inquiry.bisection.refine import Refiner
+from firstbad.inquiry.bisection.setup import check_not_too_old
 from firstbad.inquiry.line import Line, Lines
 from firstbad.inquiry.no_answer import NoAnswer, NotOnBad, NotReproduced
 from firstbad.inquiry.other_day import try_another_day
@@ -25,6 +26,7 @@ from firstbad.reports.wording.bisection import headline, of_disagreement, of_edg
 from firstbad.reports.wording.changes import cause_of
 from firstbad.reports.wording.no_answer import of_dead_end
 from firstbad.reports.wording.question import of_question
+from firstbad.sources.finder import Finder
 
 
 def bisect(repro: str | Path, options: Options | None = None, *, listener: Listener | None = None) -> BisectFinding:
@@ -41,7 +43,7 @@ def bisect(repro: str | Path, options: Options | None = None, *, listener: Liste
         line = lines.make(scope.title, lines.specimens(scope.builds), Question())
         finding = BisectFinding(package=finder.package, repro=loaded.name)
         try:
-            found = _search(context, loaded, line, scope)
+            found = _search(context, loaded, finder, line, scope)
         except NoAnswer as nothing:
             summary, remedy = of_dead_end(nothing.dead_end, loaded.settings)
             finding.summary, finding.exit_status = as_sentence(summary), 3
@@ -72,10 +74,14 @@ def _prepared(repro: Repro, on_cluster: bool) -> Repro:
     return repro.seeded() if settings.watch and not settings.flaky else repro
 
 
-def _search(context: Context, repro: Repro, line: Line, scope: Scope) -> Found:
+def _search(context: Context, repro: Repro, finder: Finder, line: Line, scope: Scope) -> Found:
     chooser, comparers = context.chooser(repro), context.comparers(repro)
     bisection = Bisection(line, scope, repro.settings, context.effort, chooser, comparers, context.note)
     found = bisection.search()
+    # Who asks for a nightly or a commit may well want the one in which a name came.
+    is_finer = repro.settings.nightlies or line.builds[-1].is_nightly or finder.has_repository
+    if found.anchor is not None and not is_finer:
+        check_not_too_old(line, found.window)
     anchor = found.anchor
     if anchor is None or found.is_flaky:
         return found

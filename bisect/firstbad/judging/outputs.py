@@ -16,6 +16,7 @@ from firstbad.judging.shapes import Shape
 from firstbad.judging.values import ArrayReader, Tolerance
 from firstbad.model.findings import Difference
 from firstbad.model.outcome import Leaf, Outcome
+from firstbad.model.signature import Signature
 
 _FIGURE = re.compile(
     r"(-?\d+(?:(?:\.\d+)+|\.(?![\w.]))?(?:e[-+]?\d+)?"
@@ -37,6 +38,7 @@ class Comparer:
         self._asks_for_versions = bool(_ABOUT_VERSIONS.search(script))
         self._masked_values: set[str] = set()  # texts in which only an address, a time or the like varies
         self._noisy_warnings: set[str] = set()
+        self._noisy_strays: list[Signature] = []
         self._versions: set[str] = set()  # the packages whose own versions were printed
         self._repeats: dict[str, list[Outcome]] = defaultdict(list)  # by what the first run printed
         self._shapes: dict[str, Shape] = {}
@@ -46,6 +48,7 @@ class Comparer:
         """Set aside what differs between two runs of the same thing."""
         self._learn_values(one, again)
         self._noisy_warnings |= set(map(steady, _warnings(one) ^ _warnings(again)))
+        self._noisy_strays += [*self._strays_only_in(one, again), *self._strays_only_in(again, one)]
         self._middle_varies |= one.left_out != again.left_out
         self._repeats[one.stdout].append(again)
         self._shapes[one.stdout] = Shape(_lines(one), [_lines(each) for each in self._repeats[one.stdout]])
@@ -60,6 +63,7 @@ class Comparer:
             *(f"addresses, ids and times in {path}" for path in sorted(self._masked_values - self.noisy_values)),
             *(each for shape in self._shapes.values() for each in shape.noise()),
             *(f"warning {each!r}" for each in sorted(self._noisy_warnings)),
+            *(f"background error {each}" for each in self._noisy_strays),
             *(f"the version of {package}" for package in sorted(self._versions)),
         ]
         if self._middle_varies:
@@ -109,6 +113,10 @@ class Comparer:
         only_left, only_right = self._warnings_only_in(left, right), self._warnings_only_in(right, left)
         if only_left or only_right:
             yield Difference(name="warnings", left=only_left or "none", right=only_right or "none")
+        only_left, only_right = self._strays_only_in(left, right), self._strays_only_in(right, left)
+        if left.status == right.status and (only_left or only_right):
+            ours, theirs = (str(each[0]) if each else "none" for each in (only_left, only_right))
+            yield Difference(name="background errors", left=ours, right=theirs)
 
     def _learn_values(self, one: Outcome, again: Outcome) -> None:
         for difference in values.compare(one.values, again.values, self._tolerance, self._read):
@@ -130,6 +138,10 @@ class Comparer:
     def _warnings_only_in(self, outcome: Outcome, other: Outcome) -> str:
         only = (each for each in _warnings(outcome) - _warnings(other) if steady(each) not in self._noisy_warnings)
         return "; ".join(sorted(only))[:1000]
+
+    def _strays_only_in(self, outcome: Outcome, other: Outcome) -> list[Signature]:
+        known = [*other.strays, *self._noisy_strays]
+        return [stray for stray in outcome.strays if not any(same_bug(stray, each) for each in known)]
 
     def _alike(self, left: Outcome, right: Outcome, one: str, other: str) -> bool:
         """The same text, but for numbers within tolerance and each side's own version of a package."""

@@ -116,7 +116,7 @@ class OtherFailure(Record):
 
 
 class Difference(Record):
-    name: str  # "outcome", "signature", "output", "warnings", or a watched value's path
+    name: str  # "outcome", "signature", "output", "warnings", "background errors", or a watched value's path
     left: str
     right: str
     detail: str = ""  # one line, or a unified diff for output

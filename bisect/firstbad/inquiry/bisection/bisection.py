@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from firstbad.inquiry.bisection.metric import Meter
 
 _SAMPLES = 12  # runs inside the stretches, beyond those that find their edges
+_NEWEST = 3  # builds to try for one that can be judged
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ class Bisection:
         except NoAnswer as nothing:
             raise NoAnswer(explained(nothing.dead_end, self._line)) from None
         if found.anchor is not None:
-            check_setup(self._line, found.window)
+            check_setup(self._line)
         return found
 
     def _search(self) -> Found:
@@ -98,7 +99,9 @@ class Bisection:
         assert anchor is not None
         search = partial(stretches.stretches, anchor=anchor)
         series = [build.series for build in line.builds]
-        line.test(line.newest)  # "fixed" is of little use if the bug is back
+        for index in range(line.newest, anchor, -1)[:_NEWEST]:  # "fixed" is of little use if the bug is back
+            if line.question.verdict(line.test(index)) != "unknown":
+                break
         windows: list[Window] = line.follow(search)
         for _ in range(_SAMPLES):
             sample = stretches.next_sample(series, line.verdicts(), windows)

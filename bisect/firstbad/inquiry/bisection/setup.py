@@ -14,7 +14,7 @@ def is_hopeless(line: Line) -> bool:
     return len(ran) >= _ENOUGH and all(trial.outcome.is_blocked and _stops_every_build(trial) for trial in ran)
 
 
-def check_setup(line: Line, window: Window) -> None:
+def check_setup(line: Line) -> None:
     """A failure that looks like set-up is a bug only if the same set-up does for some build."""
     shown_by = line.question.shown_by
     fault = shown_by.outcome.setup_fault if shown_by else None
@@ -23,6 +23,12 @@ def check_setup(line: Line, window: Window) -> None:
             raise NoAnswer(NotSetUp(shown_by, fault))
         if stopped := _newest_stopped(line):  # it may be all that keeps the other builds from passing
             raise NoAnswer(stopped)
+
+
+def check_not_too_old(line: Line, window: Window) -> None:
+    """A name that older releases lack is no bug that was fixed."""
+    shown_by = line.question.shown_by
+    fault = shown_by.outcome.setup_fault if shown_by else None
     was_never_there = fault and fault.kind == "name" and window.came.good is None
     if was_never_there and line.question.rule == "fixed failure" and window.went.good is not None:
         raise NoAnswer(TooOld(line.test(window.went.bad), line.builds[window.went.good]))
