@@ -113,10 +113,14 @@ class Comparer:
         only_left, only_right = self._warnings_only_in(left, right), self._warnings_only_in(right, left)
         if only_left or only_right:
             yield Difference(name="warnings", left=only_left or "none", right=only_right or "none")
-        only_left, only_right = self._strays_only_in(left, right), self._strays_only_in(right, left)
-        if left.status == right.status and (only_left or only_right):
-            ours, theirs = (str(each[0]) if each else "none" for each in (only_left, only_right))
-            yield Difference(name="background errors", left=ours, right=theirs)
+        if left.status == right.status:
+            yield from self._background_errors(left, right)
+
+    def _background_errors(self, left: Outcome, right: Outcome) -> Iterator[Difference]:
+        ours, theirs = self._strays_only_in(left, right), self._strays_only_in(right, left)
+        if ours or theirs:
+            one, other = (str(strays[0]) if strays else "none" for strays in (ours, theirs))
+            yield Difference(name="background errors", left=one, right=other)
 
     def _learn_values(self, one: Outcome, again: Outcome) -> None:
         for difference in values.compare(one.values, again.values, self._tolerance, self._read):
