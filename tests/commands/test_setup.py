@@ -147,6 +147,7 @@ GUARDS = [
     "try:\n    import helper as aid\nexcept ImportError:\n    aid = None\nready = aid.ready\n",
     "try:\n    from helper import ready\nexcept ImportError:\n    ready = None\nready()\n",
     "try:\n    import helper\nexcept ImportError:\n    pass\nhelper.ready()\n",
+    "try:\n    import helper\nexcept ImportError:\n    helper = None\nassert helper is not None\n",
 ]
 
 
@@ -157,6 +158,15 @@ def test_an_optional_package_that_is_silently_none_is_added(user, index, guard):
     finding = user.bisect(quick=True)
     assert edges(finding) == ("1.1", "1.2", "1.2", "1.3")
     assert "demo 1.1: added helper, an optional package that the failing line uses" in finding.repairs
+
+
+def test_an_optional_package_is_added_in_the_version_that_loads(user, index):
+    index.publish("tensorflow-probability", "0.19", "ready = int")
+    index.publish("tensorflow-probability", "0.20", "raise ImportError('it needs a newer TensorFlow')")
+    index.publish("tensorflow", "2.11")
+    index.publish("demo", "1.0", GUARDS[0].replace("helper", "tensorflow_probability"), requires=["tensorflow"])
+    run = user.run("import demo")
+    assert (run.outcome, run.versions["tensorflow-probability"]) == ("pass", "0.19")
 
 
 def test_an_absent_framework_can_be_the_cause(user, index):

@@ -92,4 +92,8 @@ class Repairer:
             is_next_file = candidate.files != trial.cell.files and repaired.outcome.log != trial.outcome.log
             if not repaired.obstacle and (is_next_file or not persists):
                 return repaired
+            # A package that was added may itself need pairing before it loads.
+            has_more = not repaired.obstacle and candidate.requirements != trial.cell.requirements
+            if has_more and (paired := self._improve(repaired, made, is_not_the_bug)):
+                return paired
         return None

@@ -9,14 +9,17 @@ from firstbad.model.python import STANDARD, parse_leniently
 from firstbad.model.signature import Signature
 
 _ON_NONE = re.compile(r"'NoneType' object (?:has no attribute '(\w+)'|is not callable)|name '(\w+)' is not defined")
+_ASSERTED = re.compile(r"\bassert (\w+) is not None")
 
 
-def may_be_guarded(failure: Signature | None) -> bool:
-    return bool(failure and failure.frames and failure.frames[-1].file[0] != "<" and _ON_NONE.match(failure.message))
+def may_be_guarded(failure: Signature | None, log: str) -> bool:
+    if not failure or not failure.frames or failure.frames[-1].file.startswith("<"):
+        return False
+    return bool(_ASSERTED.search(log) if failure.type == "AssertionError" else _ON_NONE.match(failure.message))
 
 
-def guarded_modules(failure: Signature | None, site_packages: Path) -> list[str]:
-    if not failure or not may_be_guarded(failure):
+def guarded_modules(failure: Signature | None, log: str, site_packages: Path) -> list[str]:
+    if not failure or not may_be_guarded(failure, log):
         return []
     file, number = Path(failure.frames[-1].file), failure.frames[-1].line
     # The script can forge a frame, so its path is not trusted.
@@ -34,7 +37,8 @@ def guarded_modules(failure: Signature | None, site_packages: Path) -> list[str]
 def _suspects(message: str, line: str) -> set[str]:
     """The names on the failing line that can have been None, or undefined."""
     found = _ON_NONE.match(message)
-    assert found
+    if not found:
+        return set(_ASSERTED.findall(line))
     attribute, undefined = found.groups()
     if undefined:
         return {undefined}

@@ -68,7 +68,7 @@ class Job:
     def _was_misread(self, outcome: Outcome) -> bool:
         """Whether it was stored without something that bears on it. Only such outcomes are made again, not all."""
         lacks_checksum = not outcome.left_out and "\n[firstbad: " in outcome.stdout
-        lacks_guarded = outcome.guarded is None and may_be_guarded(outcome.signature)
+        lacks_guarded = outcome.guarded is None and may_be_guarded(outcome.signature, outcome.log)
         has_new_preamble = outcome.failed and outcome.preambles != self.preambles_in(outcome.log)
         return lacks_checksum or lacks_guarded or has_new_preamble
 

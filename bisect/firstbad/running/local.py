@@ -139,7 +139,7 @@ class LocalExecutor:
                 isolation=self._sandbox.kind,
                 preambles=job.preambles_in(stored_log),
                 has_attribute=attributes.is_defined_in(signature, environment.sources(job.under_test)),
-                guarded=guarded_modules(signature, environment.site_packages),
+                guarded=guarded_modules(signature, log, environment.site_packages),
             )
             self._environments.learn(environment, workspace.read("compiled"))
         if endings.killed_from_outside(ending, result):
