@@ -218,6 +218,13 @@ def test_a_row_that_only_the_candidate_cannot_install_is_a_regression(user, inde
     assert (kinds(neither), neither.exit_status) == ({"a.py": "untested"}, 3)
 
 
+def test_a_repro_that_its_set_up_stops_on_both_sides_tests_nothing(user, index):
+    index.history("demo", [GOOD, BAD])
+    user.script("import demo, sys\nsize = sys.argv[1]\ndemo.work()", name="suite/a.py")
+    finding = qualify(user)
+    assert (finding.exit_status, finding.untested[0].reason) == (3, "the script needs an argument")
+
+
 def test_a_regression_that_a_bisection_would_repair_says_so(user, index):
     index.publish("setuptools", "60.0", files={"pkg_resources/__init__.py": ""})
     index.history("demo", [GOOD, f"import pkg_resources\n{GOOD}"])

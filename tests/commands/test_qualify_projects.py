@@ -93,3 +93,10 @@ def test_a_configuration_that_needs_a_plugin_names_the_remedy(tester):
     save({"pytest.ini": "[pytest]\naddopts = --cov", "tests/test_a.py": "import demo\ndef test_it(): pass"})
     finding = qualify_tests(tester, "tests")
     assert (finding.exit_status, "--with adds a plugin" in finding.untested[0].reason) == (3, True)
+
+
+def test_a_private_folder_of_tests_and_a_bound_on_the_package(tester):
+    test = "import demo\ndef test_it():\n    demo.work()"
+    save({"pyproject.toml": "[project]\ndependencies = ['demo<1.1']", "tests/_internal/test_a.py": test})
+    (entry,) = qualify_tests(tester, "tests").regressions
+    assert (entry.repro, entry.signature.type) == ("tests/_internal/test_a.py::test_it", "ValueError")

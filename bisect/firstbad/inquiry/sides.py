@@ -202,6 +202,8 @@ class Sides:
 
 def _kind(question: Question, old: Trial, new: Trial) -> Kind:
     """A row that only the candidate cannot install or import is lost, though it does not fail."""
+    if old.outcome.is_blocked and new.outcome.is_blocked:
+        return "untested"
     before, after = question.verdict(old), question.verdict(new)
     is_lost = new.outcome.status == "unbuildable" or new.outcome.skipped_on_import
     is_new = old.outcome.reason == NO_SUCH_TEST

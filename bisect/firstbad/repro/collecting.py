@@ -91,15 +91,17 @@ def _files(paths: Sequence[str | Path]) -> list[tuple[Path, str, bool]]:
     return sorted(each for (real, test), each in found.items() if not test or (real, "") not in found)
 
 
-def _scripts_in(folder: Path) -> Iterator[Path]:
+def _scripts_in(folder: Path, is_private: bool = False) -> Iterator[Path]:
+    """A leading underscore keeps scripts out, but not tests, which pytest would collect there."""
     for path in folder.iterdir():
-        if path.name.startswith((".", "_")) or path.name in _NEVER_REPROS:
+        if path.name.startswith(".") or path.name in _NEVER_REPROS:
             continue
+        is_kept_out = is_private or path.name.startswith("_")
         if not path.is_dir():
-            if path.suffix == ".py":
+            if path.suffix == ".py" and (not is_kept_out or any(map(path.match, _TEST_FILES))):
                 yield path
         elif not path.is_symlink() and not (path / "pyvenv.cfg").exists():
-            yield from _scripts_in(path)
+            yield from _scripts_in(path, is_kept_out)
 
 
 def _is_passed_over(project: Project) -> bool:

@@ -7,6 +7,7 @@ from firstbad.inquiry.sides import KINDS, Kind, Pair
 from firstbad.model.experiment import Trial
 from firstbad.model.findings import Entry, QualifyFinding
 from firstbad.reports.wording.changes import of_changes, of_repair
+from firstbad.reports.wording.setup_faults import lack_of
 
 _SINGULAR = {"regressions": "regression", "fixes": "fix"}
 _SHOWN = 3  # files, or changes
@@ -54,6 +55,8 @@ def _on_a_change(pair: Pair) -> Iterator[str]:
 
 
 def _why_untested(old: Trial, new: Trial) -> str:
+    if old.outcome.is_blocked and (fault := new.outcome.setup_fault):
+        return lack_of(fault)
     reasons = {str(each.build): each.outcome.reason for each in (old, new) if not each.outcome.ran}
     if len(reasons) == 2 and old.outcome.reason == new.outcome.reason:
         return old.outcome.reason
