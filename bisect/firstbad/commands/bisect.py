@@ -80,9 +80,9 @@ def _search(context: Context, repro: Repro, finder: Finder, line: Line, scope: S
     found = bisection.search()
     # Who asks for a nightly or a commit may well want the one in which a name came.
     is_finer = repro.settings.nightlies or line.builds[-1].is_nightly or finder.has_repository
-    if found.anchor is not None and not is_finer:
-        check_not_too_old(line, found.window)
     anchor = found.anchor
+    if anchor is not None and not is_finer:
+        check_not_too_old(line, found.window)
     if anchor is None or found.is_flaky:
         return found
     if not context.effort.quick:

@@ -52,7 +52,7 @@ class Side:
         return self._pick(self._repeats[number], test)
 
     def repaired(self, test: str | None) -> Trial:
-        return self._pick(self._tester.test(replace(self.whole.experiment, may_repair=True)), test)
+        return self._pick(self._tester.test(self.whole.experiment), test)
 
     def _pick(self, trial: Trial, test: str | None) -> Trial:
         if test is None:

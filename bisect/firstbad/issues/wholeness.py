@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
+from firstbad.model.listing import first_few
 from firstbad.repro import syntax
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -26,9 +27,7 @@ def gaps(source: str, tree: ast.Module, traceback: str) -> Iterator[str]:
         return
     names, modules = syntax.names(tree), syntax.imported_modules(tree)
     if names.undefined and not names.star:
-        listed = sorted(names.undefined)
-        more = f" and {len(listed) - 8} more" if len(listed) > 8 else ""
-        yield f"The code is a fragment: nothing in it defines or imports {', '.join(listed[:8])}{more}."
+        yield f"The code is a fragment: nothing in it defines or imports {first_few(sorted(names.undefined), 8)}."
     elif not modules:
         yield "The code imports nothing, so it tests no package."
     elif not acts(tree) and not _fails_on_loading(source, tree, traceback):

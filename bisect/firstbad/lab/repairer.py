@@ -87,13 +87,15 @@ class Repairer:
             if len(made) > _MOST_REPAIRS:
                 break
             repaired = self._build(trial.experiment.in_cell(candidate), made, may_repair=True)
+            if repaired.obstacle:
+                continue
             persists = repaired.outcome.signature and same_bug(failure, repaired.outcome.signature)
             # Two missing files fail alike, though one may have been mended.
             is_next_file = candidate.files != trial.cell.files and repaired.outcome.log != trial.outcome.log
-            if not repaired.obstacle and (is_next_file or not persists):
+            if is_next_file or not persists:
                 return repaired
             # A package that was added may itself need pairing before it loads.
-            has_more = not repaired.obstacle and candidate.requirements != trial.cell.requirements
+            has_more = candidate.requirements != trial.cell.requirements
             if has_more and (paired := self._improve(repaired, made, is_not_the_bug)):
                 return paired
         return None

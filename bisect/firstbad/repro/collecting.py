@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from firstbad.model.errors import InputError
+from firstbad.model.listing import first_few
 from firstbad.model.profile import Profiles
 from firstbad.model.repro import Repro
 from firstbad.model.script import EVERY_TEST
@@ -65,8 +66,7 @@ def _load_all(paths: Sequence[str | Path], loader: Loader) -> tuple[list[Repro],
 
 def _left_out(repros: list[Repro], why: str) -> Iterator[str]:
     if names := [Path(each.name).name for each in repros]:
-        more = f" and {len(names) - _SHOWN} more" if len(names) > _SHOWN else ""
-        yield f"Left out, since {why}: {', '.join(names[:_SHOWN])}{more}."
+        yield f"Left out, since {why}: {first_few(names, _SHOWN)}."
 
 
 def _on_requirements(chosen: list[Repro], package: str, profiles: Profiles) -> Iterator[str]:

@@ -8,11 +8,12 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from firstbad.model.listing import first_few
 from firstbad.model.options import Settings
 from firstbad.model.profile import Profiles
 from firstbad.model.script import Place
 from firstbad.repro.beside import Belongings, strings_in
-from firstbad.repro.imports import modules_imported
+from firstbad.repro.imports import modules_imported, name_of
 from firstbad.repro.projects import PROJECT_FILES
 
 _SHOWN = 10
@@ -35,7 +36,7 @@ class Gathered:
 def installed_modules(trees: Iterable[ast.Module], folder: Path, wanted: Iterable[str], profiles: Profiles) -> set[str]:
     """The imports that come from the index, even where a checkout of them lies beside the script."""
     tops = {module.partition(".")[0] for tree in trees for module in modules_imported(tree)}
-    names = {canonicalize_name(Requirement(each).name) for each in wanted}
+    names = set(map(name_of, wanted))
     if not names and any((folder / name).exists() for name in PROJECT_FILES):
         return {top for top in tops if (folder / top).is_dir()}  # with nothing named, the project is what is meant
     providers = {top: Requirement(known).name if (known := profiles.provider(top)) else top for top in tops}
@@ -64,7 +65,6 @@ def on_import(module: ast.Module) -> ast.Module:
 
 def notes_on(belongings: Belongings) -> Iterator[str]:
     if named := belongings.named:
-        more = f" and {len(named) - _SHOWN} more" if len(named) > _SHOWN else ""
-        yield f"Brought along, since the script names them: {', '.join(named[:_SHOWN])}{more}."
+        yield f"Brought along, since the script names them: {first_few(named, _SHOWN)}."
     if belongings.too_large:
         yield f"Left behind, as a script's files may come to 100 MB or 10,000: {', '.join(belongings.too_large)}."

@@ -21,6 +21,10 @@ class Needs:
     notes: list[str] = field(default_factory=list)
 
 
+def name_of(requirement: str) -> str:
+    return canonicalize_name(Requirement(requirement).name)
+
+
 def infer(
     trees: Sequence[ast.Module],
     source: str,

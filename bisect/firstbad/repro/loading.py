@@ -82,12 +82,12 @@ class Loader:
             requires_python=requires_python & SpecifierSet(f">=3.{_oldest_grammar(script.text)}"),
             notes=(*needs.notes, *gathered.notes),
             guessed=frozenset(needs.guessed),
-            own=tuple(dict.fromkeys(map(_name_of, needs.requirements))),
+            own=tuple(dict.fromkeys(map(imports.name_of, needs.requirements))),
             imported=gathered.imported,
         )
 
     def _infer(self, tree: ast.Module, script: Script, gathered: Gathered, named: list[str]) -> imports.Needs:
-        given = set(map(_name_of, [*named, *gathered.declared]))
+        given = set(map(imports.name_of, [*named, *gathered.declared]))
         trees = [tree, *gathered.trees]
         return imports.infer(trees, script.text, gathered.local, self._profiles, given, not gathered.is_all_declared)
 
@@ -138,10 +138,6 @@ def without_block(source: str) -> str:
     lines = source.split("\n")
     inner = block_lines(lines, "the script")
     return "\n".join(lines[: inner.start - 1] + lines[inner.stop + 1 :]) if inner.start else source
-
-
-def _name_of(requirement: str) -> str:
-    return canonicalize_name(Requirement(requirement).name)
 
 
 def _specifier(text: str, name: str) -> SpecifierSet:

@@ -4,7 +4,6 @@ import ast
 from collections.abc import Sequence
 from pathlib import Path
 
-from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from firstbad.model.options import Settings
@@ -13,6 +12,7 @@ from firstbad.model.python import parse_leniently
 from firstbad.model.script import Place
 from firstbad.repro.beside import Belongings, Reader, strings_in
 from firstbad.repro.gathering import Gathered, installed_modules, notes_on, on_import
+from firstbad.repro.imports import name_of
 from firstbad.repro.metadata import Metadata, read_metadata
 from firstbad.repro.projects import Project
 
@@ -26,20 +26,21 @@ class ProjectCopy:
         self._wanted = wanted
         self._profiles = profiles
         self._metadata = read_metadata(project.home) if project.home else Metadata()
-        names = {canonicalize_name(Requirement(each).name) for each in wanted}
+        names = set(map(name_of, wanted))
         # The project is either what is being tested, and so comes from the index, or a user of that.
         self._is_subject = not names or canonicalize_name(self._metadata.name) in names
         self._source = project.root if self._is_subject else project.source
 
     def gather(self, tree: ast.Module, read: Reader) -> Gathered:
         project, metadata, search = self._project, self._metadata, self._import_folders()
-        trees = [tree, *(parse_leniently(read(path)) for path in self._on_the_way("conftest.py"))]
+        conftests = self._on_the_way("conftest.py")
+        trees = [tree, *(parse_leniently(read(path)) for path in conftests)]
         installed = installed_modules(trees, project.home or project.root, self._wanted, self._profiles)
         belongings = Belongings(project.root, installed, read)
         belongings.add_patterns(self._settings.files, project.file.parent)
-        for path in (*self._on_the_way("conftest.py"), *self._on_the_way("__init__.py")):
-            if path.name == "conftest.py" or path.parent.name not in installed:
-                belongings.add_imports(belongings.add_module(path), path.parent, search, project.file)
+        packages = [path for path in self._on_the_way("__init__.py") if path.parent.name not in installed]
+        for path in (*conftests, *packages):
+            belongings.add_imports(belongings.add_module(path), path.parent, search, project.file)
         belongings.add_imports(tree, project.file.parent, search, project.file)
         for path in self._taken_whole():
             belongings.add_path(path)

@@ -1,6 +1,7 @@
 """Finds the project that a file of tests belongs to, much as pytest does."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
 
@@ -17,19 +18,19 @@ class Project:
     home: Path | None  # the folder of its pyproject.toml or setup.py
     config: PytestConfig | None
 
-    @property
+    @cached_property
     def folders(self) -> list[Path]:
         """From the file's own up to the root."""
         return [folder for folder in self.file.parents if folder.is_relative_to(self.root)]
 
-    @property
+    @cached_property
     def tests(self) -> Path | None:
         """The folder around the file that is there for tests alone."""
         listed = self.config.folders("testpaths") if self.config else []
         found = [folder for folder in self.folders[:-1] if folder.name in _TEST_FOLDERS or folder in listed]
         return found[-1] if found else None
 
-    @property
+    @cached_property
     def source(self) -> Path:
         """The folder from which its own code is imported."""
         home = self.home or self.root

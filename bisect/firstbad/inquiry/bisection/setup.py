@@ -16,13 +16,13 @@ def is_hopeless(line: Line) -> bool:
 
 def check_setup(line: Line) -> None:
     """A failure that looks like set-up is a bug only if the same set-up does for some build."""
+    if line.having("good"):
+        return
     shown_by = line.question.shown_by
-    fault = shown_by.outcome.setup_fault if shown_by else None
-    if not line.having("good"):
-        if shown_by and fault:
-            raise NoAnswer(NotSetUp(shown_by, fault))
-        if stopped := _newest_stopped(line):  # it may be all that keeps the other builds from passing
-            raise NoAnswer(stopped)
+    if shown_by and (fault := shown_by.outcome.setup_fault):
+        raise NoAnswer(NotSetUp(shown_by, fault))
+    if stopped := _newest_stopped(line):  # it may be all that keeps the other builds from passing
+        raise NoAnswer(stopped)
 
 
 def check_not_too_old(line: Line, window: Window) -> None:

@@ -4,6 +4,7 @@ from firstbad.inquiry.question import Question
 from firstbad.model.build import Build
 from firstbad.model.experiment import Trial
 from firstbad.model.findings import Cause
+from firstbad.model.listing import first_few
 from firstbad.model.lock import Changes
 from firstbad.reports.text import as_sentence
 from firstbad.reports.wording.changes import name_of, of_changes
@@ -59,8 +60,5 @@ def of_confirmation(status: str, question: Question, bad: Build, trial: Trial, c
 
 
 def of_unchecked(changes: Changes) -> str:
-    listed = of_changes(changes)
-    more = f" and {len(listed) - _CHANGES_SHOWN} more" if len(listed) > _CHANGES_SHOWN else ""
-    return (
-        f"The fix was not cross-checked, and may lie in what else changed: {', '.join(listed[:_CHANGES_SHOWN])}{more}."
-    )
+    listed = first_few(of_changes(changes), _CHANGES_SHOWN)
+    return f"The fix was not cross-checked, and may lie in what else changed: {listed}."

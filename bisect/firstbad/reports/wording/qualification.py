@@ -6,6 +6,7 @@ from pathlib import Path
 from firstbad.inquiry.sides import KINDS, Kind, Pair
 from firstbad.model.experiment import Trial
 from firstbad.model.findings import Entry, QualifyFinding
+from firstbad.model.listing import first_few
 from firstbad.reports.wording.changes import of_changes, of_repair
 from firstbad.reports.wording.setup_faults import lack_of
 
@@ -48,8 +49,7 @@ def _on_a_change(pair: Pair) -> Iterator[str]:
     if pair.mended_by:
         yield f"it passes with a repair that bisect would make: {', '.join(map(of_repair, pair.mended_by))}"
     if changes := of_changes(pair.other_changes):
-        more = f" and {len(changes) - _SHOWN} more" if len(changes) > _SHOWN else ""
-        yield f"also changed: {', '.join(changes[:_SHOWN])}{more}"
+        yield f"also changed: {first_few(changes, _SHOWN)}"
     if pair.maybe_bad_from:
         yield f"it may be bad from {pair.maybe_bad_from.label}, which cannot be judged"
 
