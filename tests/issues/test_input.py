@@ -13,7 +13,7 @@ from packaging.version import Version
 
 from firstbad.issues import load
 from firstbad.model.errors import InputError
-from reading import parse
+from reading import notes_of, parse, script_of
 
 SCRIPT = "import gadget\nassert gadget.go('é')\n"
 BODY = f"Gadget version: 2.5.1\n\n```python\n{SCRIPT}```\n"
@@ -43,7 +43,7 @@ def test_a_file_or_standard_input(tmp_path, monkeypatch, encoding):
 def test_githubs_json(tmp_path, documents):
     (tmp_path / "issue").write_text("\n".join(map(json.dumps, documents)))
     report = parse(load(str(tmp_path / "issue")))
-    assert (report.title, report.project, report.script) == ("Go fails", "gadget", SCRIPT)
+    assert (report.title, report.project, script_of(report)) == ("Go fails", "gadget", SCRIPT)
     assert report.versions == {"gadget": "2.5.1"}
 
 
@@ -69,8 +69,8 @@ def test_what_is_no_report_is_refused(tmp_path, monkeypatch, data, message):
 
 def test_a_long_log_does_not_hide_what_surrounds_it():
     report = parse(f"```python\n{SCRIPT}```\n```\n" + "step\n" * 50_000 + "```\nGadget version: 2.5.1")
-    assert (report.script, report.versions) == (SCRIPT, {"gadget": "2.5.1"})
-    assert "very long" in report.notes[0]
+    assert (script_of(report), report.versions) == (SCRIPT, {"gadget": "2.5.1"})
+    assert "very long" in notes_of(report)[0]
 
 
 PIECES = [
@@ -114,8 +114,8 @@ PIECES = [
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=40).map("".join))
 def test_any_text_gives_a_sound_report(text):
     report = parse(f"acme / gadget\n\n# Title #1\n\n{text}")
-    assert (report.script is None) == bool(report.missing)
-    assert report.script is None or ast.parse(report.script).body
+    assert (script_of(report) is None) == bool(report.missing)
+    assert script_of(report) is None or ast.parse(script_of(report)).body
     for name, version in [*report.versions.items(), *report.good_versions.items()]:
         assert name == canonicalize_name(name, validate=True) != "python"
         assert str(Version(version)) == version
@@ -125,7 +125,7 @@ def test_any_text_gives_a_sound_report(text):
 @given(st.lists(st.sampled_from(["It fails.", "go() is slow, if you ask me:", "## Notes", "- a", "@ann hi"])))
 def test_prose_around_a_script_does_not_change_it(lines):
     prose = "\n\n".join(lines)
-    assert parse(f"{prose}\n\n{SCRIPT}\n{prose}").script == SCRIPT
+    assert script_of(parse(f"{prose}\n\n{SCRIPT}\n{prose}")) == SCRIPT
 
 
 @pytest.mark.parametrize("unit", [*PIECES, "> # a\nb\n", "x = (\n", "-", "1+", "numpy 1.2 "], ids=ascii)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from reading import parse
+from reading import notes_of, parse, script_of
 
 SCRIPT = """\
 import gadget
@@ -51,7 +51,7 @@ def prefixed(prefix, text):
 )
 def test_a_whole_script_is_taken_unedited(text):
     report = parse(text)
-    assert (report.script, report.missing) == (SCRIPT, [])
+    assert (script_of(report), report.missing) == (SCRIPT, [])
 
 
 @pytest.mark.parametrize(
@@ -66,8 +66,8 @@ def test_a_whole_script_is_taken_unedited(text):
     ],
 )
 def test_a_python_tag_is_not_trusted(other):
-    assert parse(fence(other)).script is None
-    assert parse(fence(other) + "\n" + fence(SCRIPT) + "\n" + fence(other)).script == SCRIPT
+    assert script_of(parse(fence(other))) is None
+    assert script_of(parse(fence(other) + "\n" + fence(SCRIPT) + "\n" + fence(other))) == SCRIPT
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_a_python_tag_is_not_trusted(other):
 )
 def test_what_is_not_whole_is_no_script(code, reason):
     report = parse(fence(code))
-    assert report.script is None
+    assert script_of(report) is None
     assert reason in " ".join(report.missing)
 
 
@@ -101,7 +101,7 @@ def test_what_is_not_whole_is_no_script(code, reason):
     "gap", ["...", "<more setup>", "if gadget.ready():\ngadget.go()", "gadget.go(1,", "    gadget.go()"]
 )
 def test_a_broken_script_outside_a_fence_is_not_cut_down_to_a_whole_one(gap):
-    assert parse(f"See:\n\nimport gadget\ngadget.init()\n{gap}\n\nThat is all there is.").script is None
+    assert script_of(parse(f"See:\n\nimport gadget\ngadget.init()\n{gap}\n\nThat is all there is.")) is None
 
 
 @pytest.mark.parametrize(
@@ -119,7 +119,7 @@ def test_a_broken_script_outside_a_fence_is_not_cut_down_to_a_whole_one(gap):
     ],
 )
 def test_unusual_but_whole_scripts_are_left_alone(code):
-    assert parse(fence(code)).script == code + "\n"
+    assert script_of(parse(fence(code))) == code + "\n"
 
 
 def test_steps_in_prose_and_links_are_named():
@@ -150,7 +150,7 @@ OverflowError: too big
 >>> exit()
 """
     report = parse(wrap(session))
-    assert report.script.splitlines() == [
+    assert script_of(report).splitlines() == [
         "import gadget",
         "gadget.seed(1)",
         "for n in (1, 2):",
@@ -178,14 +178,14 @@ Thing(1,
       2)
 """
     expected = "import gadget\ndef make():\n    return gadget.make()\nprint(repr(make()))\n"
-    assert parse(fence(cells)).script == expected
-    assert parse(fence(cells.partition("\n")[2])).script is None
+    assert script_of(parse(fence(cells))) == expected
+    assert script_of(parse(fence(cells.partition("\n")[2]))) is None
 
 
 def test_blocks_that_build_on_each_other_are_joined_without_their_output():
     steps = ["import gadget\nbox = gadget.Box()", "box.add(1)", "print(box.total())"]
     text = "".join(f"Next:\n{fence(step)}It prints:\n{fence('Box(total=0)', '')}" for step in steps)
-    assert parse(text).script == "\n\n".join(steps) + "\n"
+    assert script_of(parse(text)) == "\n\n".join(steps) + "\n"
 
 
 @pytest.mark.parametrize("shared", [True, False])
@@ -197,7 +197,7 @@ def test_of_alternatives_the_failing_one_is_taken(shared, order):
         "This does not work:\n" + fence(f"{setup}gadget.go()"),
     ]
     report = parse((fence("import gadget") if shared else "") + "".join(variants[::order]))
-    assert report.script.split() == ["import", "gadget", "gadget.go()"]
+    assert script_of(report).split() == ["import", "gadget", "gadget.go()"]
 
 
 @pytest.mark.parametrize(
@@ -211,11 +211,11 @@ def test_of_alternatives_the_failing_one_is_taken(shared, order):
     ],
 )
 def test_code_inside_a_command(text):
-    assert parse(text).script == 'import gadget; gadget.go("a")\n'
+    assert script_of(parse(text)) == 'import gadget; gadget.go("a")\n'
 
 
 def test_an_import_alone_is_a_script_where_it_is_what_fails():
-    assert parse(fence(f"$ python -c 'import gadget'\n{IMPORT_FAILURE}", "")).script == "import gadget\n"
+    assert script_of(parse(fence(f"$ python -c 'import gadget'\n{IMPORT_FAILURE}", ""))) == "import gadget\n"
 
 
 @pytest.mark.parametrize(
@@ -228,9 +228,9 @@ def test_an_import_alone_is_a_script_where_it_is_what_fails():
 )
 def test_a_test_that_nothing_calls_gets_a_call(code, ending):
     report = parse(fence(f"import gadget\n{code}"))
-    assert report.script.startswith(f"import gadget\n{code}\n")
-    assert report.script.endswith(f"\n{ending}\n")
-    assert ending in report.notes[0]
+    assert script_of(report).startswith(f"import gadget\n{code}\n")
+    assert script_of(report).endswith(f"\n{ending}\n")
+    assert ending in notes_of(report)[0]
 
 
 @pytest.mark.parametrize(
@@ -256,28 +256,28 @@ def test_a_test_that_nothing_calls_gets_a_call(code, ending):
 )
 def test_debris_in_a_script_is_set_aside_with_a_note(code, mended):
     report = parse(fence(code))
-    assert report.script == mended + "\n"
-    assert "script" in report.notes[0]
+    assert script_of(report) == mended + "\n"
+    assert "script" in notes_of(report)[0]
 
 
 def test_a_comment_supplies_the_script_that_the_description_lacks():
     library = fence("def split(self, text):\n    return _PATTERN.split(text)")
     report = parse(f"The fault is here:\n{library}\nann commented\n\nTo see it:\n{fence(SCRIPT)}")
-    assert report.script == SCRIPT
-    assert "The script is from comment 1." in report.notes
+    assert script_of(report) == SCRIPT
+    assert "The script is from comment 1." in notes_of(report)
 
 
 def test_a_workaround_is_not_the_script():
-    assert parse(f"It fails.\n\nann commented\n\nAs a workaround:\n{fence(SCRIPT)}").script is None
+    assert script_of(parse(f"It fails.\n\nann commented\n\nAs a workaround:\n{fence(SCRIPT)}")) is None
 
 
 def test_an_unclosed_fence_ends_with_its_post():
-    assert parse(f"```\nsome log\n\nann commented 2 days ago\n\n{fence(SCRIPT)}").script == SCRIPT
+    assert script_of(parse(f"```\nsome log\n\nann commented 2 days ago\n\n{fence(SCRIPT)}")) == SCRIPT
 
 
 def test_several_files_are_not_one_script():
     text = fence("# shapes.py\nimport gadget\nclass A(gadget.B):\n    n = 1") + fence("import shapes\nshapes.A()")
-    assert parse(text).script is None
+    assert script_of(parse(text)) is None
 
 
 @pytest.mark.parametrize(
@@ -293,26 +293,26 @@ def test_several_files_are_not_one_script():
     ],
 )
 def test_needs_are_noted(line, need):
-    assert need in " ".join(parse(fence(f"import gadget\n{line}")).notes)
+    assert need in " ".join(notes_of(parse(fence(f"import gadget\n{line}"))))
 
 
 def test_a_file_that_the_script_writes_is_not_a_need():
-    assert parse(fence("import gadget\ngadget.save('m.bin')\nassert gadget.load('m.bin')")).notes == []
+    assert notes_of(parse(fence("import gadget\ngadget.save('m.bin')\nassert gadget.load('m.bin')"))) == []
 
 
 def test_nothing_is_run(tmp_path):
     code = f"import pathlib\npathlib.Path({str(tmp_path / 'ran')!r}).touch()\n"
-    assert parse(fence(code)).script == code
+    assert script_of(parse(fence(code))) == code
     assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("later", ["def split(text):\n    return gadget.cut(text)", "gadget.show_versions()"])
 def test_library_source_and_version_checks_are_not_joined_on(later):
-    assert parse(fence(SCRIPT) + "And:\n" + fence(later)).script == SCRIPT
+    assert script_of(parse(fence(SCRIPT) + "And:\n" + fence(later))) == SCRIPT
 
 
 def test_an_offer_to_fix_the_bug_does_not_make_the_script_a_remedy():
-    assert parse("I have a fix in mind.\n" + fence(SCRIPT)).script == SCRIPT
+    assert script_of(parse("I have a fix in mind.\n" + fence(SCRIPT))) == SCRIPT
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from typing import Any
 
 import firstbad
 from firstbad.cli.progress import showing_progress
+from firstbad.commands.stopping import Interrupted
 from firstbad.host.cache import Cache
 from firstbad.host.files import write_atomically
 from firstbad.model.errors import InputError, MachineError
@@ -37,8 +38,12 @@ def execute(namespace: argparse.Namespace) -> int:
     if command == "shell":
         return _shell(arguments, options)
     _check_destinations(arguments)
-    with showing_progress() as listener:
-        finding = _work(command, arguments | ends, options, listener)
+    try:
+        with showing_progress() as listener:
+            finding = _work(command, arguments | ends, options, listener)
+    except Interrupted as interruption:
+        _deliver(interruption.finding, arguments, options)
+        raise
     _deliver(finding, arguments, options)
     return finding.exit_status
 

@@ -72,6 +72,7 @@ _MACHINE: Flags = [
     ("--process-limit", "N", "for one run (default: 512)"),
     *_CACHE,
 ]
+_TIME_LIMIT = ("--time-limit", "SECONDS", "stop after this long, and give the answer so far")
 _JSON: Flags = [("--json", "", "print the finding, alone, as JSON")]
 _OUTPUT: Flags = [
     *_JSON,
@@ -98,6 +99,11 @@ _REPORT: Flags = [
     ("--rebuild", "RUN", "print virtualenv and pip commands for a run: its build or number"),
     ("--check", "", "exit with the finding's own status, and insist on every shard"),
 ]
+_READING: Flags = [
+    ("--filed", "DATE", "the day on which the report was written (default: the tracker's)"),
+    ("--reading", "N", "of the ways to read the report, take this one"),
+    ("--no-rewrite", "", "add nothing to the report's code"),
+]
 _ON = ("--on", "BUILD", "the build, and any AXIS=VALUE after it, with commas")
 _GOOD_OUTPUT = ("--good", "BUILD", "for a bug that raises nothing: a build whose output is right")
 _STEERING: Flags = [
@@ -111,6 +117,7 @@ _OWN: dict[str, Flags] = {
         ("--good", "BUILD", "a build that passes"),
         ("--bad", "BUILD", "a build that shows the bug"),
         ("--reported", "VERSION", "a version to try first"),
+        *_READING,
         ("--nightlies", "", "search nightlies too"),
         ("--metric", "time|memory|NAME", "bisect a shift in this number"),
         *_FLAKY,
@@ -118,7 +125,14 @@ _OWN: dict[str, Flags] = {
         ("--no-hints", "", "choose probes by plain halving"),
         *_WATCH,
     ],
-    "run": [_ON, ("--bad", "BUILD", "count only the bug that this build shows"), _GOOD_OUTPUT, _WATCH_NAME, *_STEERING],
+    "run": [
+        _ON,
+        ("--bad", "BUILD", "count only the bug that this build shows"),
+        _GOOD_OUTPUT,
+        _WATCH_NAME,
+        *_READING,
+        *_STEERING,
+    ],
     "shell": [_ON, ("-c", "COMMAND", "run this shell command instead"), *_STEERING],
     "matrix": [
         *_GRID,
@@ -131,6 +145,7 @@ _OWN: dict[str, Flags] = {
         ("--bad", "BUILD", "a build that shows the bug"),
         ("--on", "BUILD", "the build said to fix it (default: nightly)"),
         _GOOD_OUTPUT,
+        *_READING,
         *_FLAKY,
     ],
     "qualify": [
@@ -185,9 +200,11 @@ def _groups(name: str) -> dict[str, Flags]:
         return {"output": _REPORT}
     if name == "import":
         shared = _only({"--package", "--with", "--index-url", "--profile", "--cache-dir"}, _REPRO + _SOURCES + _CACHE)
-        return {"import": [*shared, ("--force", "", "overwrite the script")], "output": _OUTPUT}
+        return {"import": [*shared, *_READING, ("--force", "", "overwrite the script")], "output": _OUTPUT}
     groups = {name: _OWN[name], "the repro": _REPRO, "sources": _SOURCES, "the machine": _MACHINE}
-    return groups if name == "shell" else groups | {"output": _OUTPUT}
+    if name == "shell":
+        return groups
+    return groups | {"the machine": [_TIME_LIMIT, *_MACHINE], "output": _OUTPUT}
 
 
 def _only(wanted: set[str], flags: Flags) -> Flags:
@@ -207,7 +224,9 @@ def _add_positionals(command: argparse.ArgumentParser, name: str) -> None:
     elif name == "qualify":
         command.add_argument("paths", metavar="PATH", nargs="*", help="repros, pytest files, or folders of them")
     else:
-        command.add_argument("repro", metavar="REPRO", help="the script")
+        command.add_argument(
+            "repro", metavar="REPRO", help="the script or notebook; for bisect, run and confirm, also a report"
+        )
     if name == "diff":
         command.add_argument("sides", metavar="BUILD", nargs=2, help="a build, AXIS=VALUE, or both, with commas")
 

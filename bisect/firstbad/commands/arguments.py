@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from packaging.requirements import Requirement
 
@@ -16,26 +17,54 @@ from firstbad.repro.subject import subject_of
 _REPORT_SUFFIXES = (".txt", ".md", ".markdown", ".rst", ".json", ".html", ".log")
 
 
+T = TypeVar("T")
+
+
 def load_script(context: Context, path: str | Path) -> Repro:
-    """A script, or one test of a pytest file, given as FILE::TEST."""
+    """A script, a notebook, or one test of a pytest file, given as FILE::TEST."""
+    if str(path).lower().endswith(".ipynb"):
+        return adopt(context, _readings_of(context, str(path))[0])
     file, is_pytest, test = str(path).partition("::")
     return _admit(context, context.loader.load(Path(file), test if is_pytest else None))
 
 
-def load_script_or_report(context: Context, source: str) -> Repro:
+def load_readings(context: Context, source: str) -> list[Repro]:
+    """A script; or each way to read a report, the likeliest first. `adopt` is for the one that is used."""
     if source != "-" and "://" not in source and not source.lower().endswith(_REPORT_SUFFIXES):
-        return load_script(context, source)
-    from firstbad.commands.from_report import read_report  # few commands need the reader
+        return [replace(load_script(context, source), notes=())]
+    return _readings_of(context, source)
 
-    finding, script = read_report(source, context.loader, context.profiles)
-    if script is None:
+
+def adopt(context: Context, reading: Repro) -> Repro:
+    for note in reading.notes:
+        context.note(note)
+    return reading
+
+
+def chosen_readings(readings: list[T], number: int | None) -> list[T]:
+    if number and number > len(readings):
+        raise InputError(f"There is no reading {number}.", f"Give --reading a number up to {len(readings)}.")
+    return [readings[number - 1]] if number else readings
+
+
+def _readings_of(context: Context, source: str) -> list[Repro]:
+    from firstbad.commands.from_report import ReportScripts  # few commands need the reader
+
+    report = ReportScripts(source, context, for_saving=False)
+    if not report.scripts:
         raise InputError(
-            f"The report {redact(source)} has no runnable script. {' '.join(finding.missing)}",
+            f"The report {redact(source)} has no runnable script. {' '.join(report.finding.missing)}",
             "Write one; `firstbad import` gives the rest of what the report says.",
         )
-    for note in finding.notes:
+    for note in report.finding.notes:
         context.note(note)
-    return _admit(context, context.loader.read(replace(script, name=redact(source))))
+    readings = []
+    for script, notes in chosen_readings(report.scripts, context.interpretation.reading):
+        repro = context.loader.read(script, report.folder)
+        if not repro.settings.package and not report.folder:
+            raise InputError(f"Which package {script.name} is about is not clear.", "Name it with --package.")
+        readings.append(replace(_admit(context, repro), notes=tuple(notes)))
+    return readings
 
 
 def package_under_test(context: Context, repro: Repro) -> str:

@@ -2,64 +2,150 @@
 
 from pathlib import Path
 
-from firstbad.commands.arguments import load_script_or_report, package_under_test
+from firstbad.commands.arguments import adopt, load_readings, package_under_test
 from firstbad.commands.context import Context, open_context
+from firstbad.commands.reported import sight, sighting_for
 from firstbad.inquiry.bisection.account import edge_keys, edge_labels, other_failures, stage_of, stretch_of
 from firstbad.inquiry.bisection.bisection import Bisection, Found
 from firstbad.inquiry.bisection.bounds import Bound
 from firstbad.inquiry.bisection.flaky import repeat_edges
 from firstbad.inquiry.bisection.refine import Refiner
+from firstbad.inquiry.bisection.reported import changes_at, is_certainly_seen, merely_changes
 from firstbad.inquiry.bisection.setup import check_not_too_old
 from firstbad.inquiry.line import Line, Lines
-from firstbad.inquiry.no_answer import NoAnswer, NotOnBad, NotReproduced
+from firstbad.inquiry.no_answer import DeadEnd, NoAnswer, NotAsDescribed, NotOnBad, NotReproduced
 from firstbad.inquiry.other_day import try_another_day
-from firstbad.inquiry.question import Question
 from firstbad.inquiry.referees import by_verdict
-from firstbad.inquiry.scope import Scope, scope_of
+from firstbad.inquiry.report_sighting import Reading
+from firstbad.inquiry.scope import scope_of
 from firstbad.model.errors import InputError
 from firstbad.model.events import Event, Listener
 from firstbad.model.findings import BisectFinding, Cause, Verdict
 from firstbad.model.options import Options
 from firstbad.model.repro import Repro
 from firstbad.reports.text import as_sentence
-from firstbad.reports.wording.bisection import headline, of_disagreement, of_edges, of_returns
+from firstbad.reports.wording.bisection import headline, of_disagreement, of_edges, of_edges_so_far, of_returns
 from firstbad.reports.wording.changes import cause_of
 from firstbad.reports.wording.no_answer import of_dead_end
 from firstbad.reports.wording.question import of_question
+from firstbad.repro.loading import without_block
+from firstbad.search.edges import NEWER, OLDER
 from firstbad.sources.finder import Finder
 
 
 def bisect(repro: str | Path, options: Options | None = None, *, listener: Listener | None = None) -> BisectFinding:
     """Find the first bad build of the package that `repro` uses, and the first fixed one.
 
-    `repro` is a script, or a bug report that holds one.
+    `repro` is a script, a notebook, or a bug report that holds some code.
     """
     with open_context(options, listener) as context:
-        loaded = _prepared(load_script_or_report(context, str(repro)), on_cluster=bool(options and options.cluster))
-        finder = context.finder(package_under_test(context, loaded))
+        on_cluster = bool(options and options.cluster)
+        readings = [_prepared(each, on_cluster) for each in load_readings(context, str(repro))]
+        finder = context.finder(package_under_test(context, readings[0]))
         if finder.has_repository:
             _ = finder.repository  # a wrong path should not wait for the releases to be searched
-        scope, lines = scope_of(loaded, finder, context.note), context.lines(loaded)
-        line = lines.make(scope.title, lines.specimens(scope.builds), Question())
-        finding = BisectFinding(package=finder.package, repro=loaded.name)
-        try:
-            found = _search(context, loaded, finder, line, scope)
-        except NoAnswer as nothing:
-            summary, remedy = of_dead_end(nothing.dead_end, loaded.settings)
-            finding.summary, finding.exit_status = as_sentence(summary), 3
-            finding.notes = [remedy] if remedy else []
-            if isinstance(nothing.dead_end, NotOnBad | NotReproduced) and (passing := line.having("good")):
-                likeliest = passing[-1] if scope.bad is None else scope.bad
-                try_another_day(line.specimens[likeliest], line.question, context.tester, context.note)
-        else:
-            _record_search(finding, found, line, loaded)
-            came, went = _refine(context, finding, found, loaded, lines)
-            if not context.effort.quick:
-                _record_causes(context, finding, found, loaded, came, went)
-            finding.summary = headline(finding, came, went, scope.is_current, of_returns(line, found))
+        work = _Work(context, readings, finder)
+        finding = work.finding
+        with context.stoppable(finding, work.so_far):
+            work.answer()
+        loaded, lines, line = work.reading
+        adopt(context, loaded)
+        finding.script_text = without_block(loaded.script.text).strip() if loaded.script.written_lines else ""
         finding.other_failures = other_failures(lines.made)
         finding.stages = [stage_of(each, context.ledger.positions()) for each in lines.made]
         return context.finish(finding, [str(repro)], line.question.verdict)
+
+
+class _Work:
+    """Fills in the finding step by step, so that there is something to tell at any time."""
+
+    def __init__(self, context: Context, readings: list[Repro], finder: Finder) -> None:
+        self._context = context
+        self._finder = finder
+        self._scope = scope = scope_of(readings[0], finder, context.note)
+        self._is_report = readings[0].settings.is_from_report
+        self._sighting = sighting_for(context, readings if self._is_report else readings[:1], scope)
+        self._bisection: Bisection | None = None
+        self.finding = BisectFinding(package=finder.package, repro=readings[0].name)
+
+    @property
+    def reading(self) -> Reading:
+        return self._sighting.chosen
+
+    def answer(self) -> None:
+        context, finding, scope = self._context, self.finding, self._scope
+        try:
+            found = self._search()
+        except NoAnswer as nothing:
+            self._record_dead_end(nothing.dead_end)
+            return
+        loaded, lines, line = self.reading
+        _record_search(finding, found, line, loaded)
+        came, went = _refine(context, finding, found, loaded, lines)
+        finding.changes += changes_at(came, went)
+        finding.merely_changed = merely_changes(went)
+        if not context.effort.quick:
+            _record_causes(context, finding, found, loaded, came, went)
+        finding.summary = headline(finding, came, went, scope.is_current, of_returns(line, found))
+
+    def so_far(self) -> str:
+        """Only edges that the runs have settled are recorded. That is an answer if the newer one is among them."""
+        anchor, finding = self._bisection.anchor if self._bisection else None, self.finding
+        loaded, _, line = self.reading
+        if anchor is None or not is_certainly_seen(line):
+            return ""
+        older, newer = line.known_edge(anchor, OLDER), line.known_edge(anchor, NEWER)
+        came, went = (Bound(line, edge) if edge and edge.good is not None else None for edge in (older, newer))
+        finding.bug = of_question(line.question, loaded.settings)
+        finding.signature = line.specimens[anchor].first.outcome.signature
+        finding.changes = list(changes_at(*filter(None, [came, went])))
+        if came and came.good and not finding.first_bad:
+            finding.last_good, finding.first_bad = came.good.label, came.bad.label
+        if went and went.good and not finding.first_fixed:
+            finding.last_bad, finding.first_fixed = went.bad.label, went.good.label
+        if went:
+            finding.merely_changed, finding.exit_status = merely_changes(went), 0
+        finding.untested = [build.label for bound in filter(None, [came, went]) for build in bound.untested]
+        return of_edges_so_far(line.builds[anchor], came, went)
+
+    def _record_dead_end(self, dead_end: DeadEnd) -> None:
+        context, finding, (loaded, _, line) = self._context, self.finding, self.reading
+        summary, remedy = of_dead_end(dead_end, loaded.settings)
+        finding.summary, finding.exit_status = as_sentence(summary), 3
+        finding.notes = [remedy] if remedy else []
+        has_a_failure = isinstance(dead_end, NotAsDescribed) and loaded.settings.expect and not context.effort.quick
+        if (isinstance(dead_end, NotOnBad | NotReproduced) or has_a_failure) and (passing := line.having("good")):
+            likeliest = passing[-1] if self._scope.bad is None else self._scope.bad
+            try_another_day(line.specimens[likeliest], line.question, context.tester, context.note)
+
+    def _search(self) -> Found:
+        context, scope, finder = self._context, self._scope, self._finder
+        seen = sight(context, self._sighting, scope, finder) if self._is_report else None
+        repro, _, line = self.reading
+        chooser, comparers = context.chooser(repro), context.comparers(repro)
+        bisection = Bisection(line, scope, repro.settings, context.effort, chooser, comparers, context.note)
+        self._bisection = bisection
+        found = bisection.search() if seen is None else bisection.search_from(seen)
+        # Who asks for a nightly or a commit may well want the one in which a name came.
+        is_finer = repro.settings.nightlies or line.builds[-1].is_nightly or finder.has_repository
+        anchor = found.anchor
+        if anchor is not None and not is_finer:
+            check_not_too_old(line, found.window)
+        if anchor is None or found.is_flaky:
+            return found
+        if not context.effort.quick:
+            so_far = of_edges(Bound(line, found.window.came), Bound(line, found.window.went), scope.is_current)
+            context.tell(Event("news", f"{so_far}. Checking that."))
+            found = bisection.look_inside(found)
+            if disagreement := next(filter(None, (repeat_edges(line, each) for each in found.windows)), None):
+                why = of_disagreement(disagreement)
+                context.note(f"The bug is flaky: {why}. The search went on as with --flaky.")
+                context.tell(Event("news", f"{why}, so the search goes on as with --flaky."))
+                return bisection.as_flaky(anchor)
+        bisection.remark_on_surroundings(found)
+        if found.window.came.good is None:
+            try_another_day(line.specimens[anchor], line.question, context.tester, context.note)
+        return found
 
 
 def _prepared(repro: Repro, on_cluster: bool) -> Repro:
@@ -72,32 +158,6 @@ def _prepared(repro: Repro, on_cluster: bool) -> Repro:
         raise InputError("Times from different nodes cannot be compared.", "Leave out --cluster.")
     # A seed would freeze the very chance that a flaky search has to sample.
     return repro.seeded() if settings.watch and not settings.flaky else repro
-
-
-def _search(context: Context, repro: Repro, finder: Finder, line: Line, scope: Scope) -> Found:
-    chooser, comparers = context.chooser(repro), context.comparers(repro)
-    bisection = Bisection(line, scope, repro.settings, context.effort, chooser, comparers, context.note)
-    found = bisection.search()
-    # Who asks for a nightly or a commit may well want the one in which a name came.
-    is_finer = repro.settings.nightlies or line.builds[-1].is_nightly or finder.has_repository
-    anchor = found.anchor
-    if anchor is not None and not is_finer:
-        check_not_too_old(line, found.window)
-    if anchor is None or found.is_flaky:
-        return found
-    if not context.effort.quick:
-        so_far = of_edges(Bound(line, found.window.came), Bound(line, found.window.went), scope.is_current)
-        context.tell(Event("news", f"{so_far}. Checking that."))
-        found = bisection.look_inside(found)
-        if disagreement := next(filter(None, (repeat_edges(line, each) for each in found.windows)), None):
-            why = of_disagreement(disagreement)
-            context.note(f"The bug is flaky: {why}. The search went on as with --flaky.")
-            context.tell(Event("news", f"{why}, so the search goes on as with --flaky."))
-            return bisection.as_flaky(anchor)
-    bisection.remark_on_surroundings(found)
-    if found.window.came.good is None:
-        try_another_day(line.specimens[anchor], line.question, context.tester, context.note)
-    return found
 
 
 def _record_search(finding: BisectFinding, found: Found, line: Line, repro: Repro) -> None:

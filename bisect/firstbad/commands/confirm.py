@@ -1,17 +1,22 @@
 """`firstbad confirm`: is a bug that one build shows gone in another?"""
 
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from firstbad.commands.arguments import load_script_or_report, package_under_test
+from firstbad.commands.arguments import adopt, load_readings, package_under_test
 from firstbad.commands.context import Context, open_context
+from firstbad.commands.reported import sight, sighting_for
 from firstbad.inquiry.bad_build import question_of
 from firstbad.inquiry.blends import Blends
 from firstbad.inquiry.confirmation import decisive_trial
+from firstbad.inquiry.no_answer import NoAnswer
 from firstbad.inquiry.other_day import try_another_day
 from firstbad.inquiry.question import Question
 from firstbad.inquiry.referees import by_verdict
+from firstbad.inquiry.scope import scope_of
 from firstbad.inquiry.specimen import Specimen
+from firstbad.judging.symptoms import Followed
+from firstbad.model.build import Build
 from firstbad.model.errors import InputError
 from firstbad.model.events import Listener
 from firstbad.model.experiment import Trial
@@ -23,6 +28,7 @@ from firstbad.reports.wording.builds import not_reproduced, of_confirmation, of_
 from firstbad.reports.wording.changes import cause_of
 from firstbad.reports.wording.notes import MATCH_THE_REPORTER
 from firstbad.reports.wording.setup_faults import lack_of, remedy_for
+from firstbad.sources.finder import Finder
 
 Confirmed = Literal["fixed", "not-fixed", "not-reproduced", "inconclusive"]
 
@@ -39,38 +45,76 @@ def confirm(
 ) -> ConfirmFinding:
     """Show the bug on the build `options.bad`, then see whether the build `on` still has it."""
     with open_context(options, listener) as context:
-        loaded = load_script_or_report(context, str(repro))
-        settings = loaded.settings
-        if not (spelling := settings.bad or settings.reported):
+        readings = load_readings(context, str(repro))
+        settings = readings[0].settings
+        spelling = settings.bad or settings.reported or ""
+        if not spelling and not settings.is_from_report:
             raise InputError("confirm needs a build that shows the bug.", "Give it with --bad.")
-        finder, lines = context.finder(package_under_test(context, loaded)), context.lines(loaded)
-        bad, candidate = lines.specimens([finder.find(spelling), finder.find(on)])
+        finder = context.finder(package_under_test(context, readings[0]))
+        wanted = finder.find(on)
         finding = ConfirmFinding(
-            package=finder.package,
-            repro=loaded.name,
-            status="not-reproduced",
-            bad=bad.build.label,
-            on=candidate.build.label,
+            package=finder.package, repro=readings[0].name, status="inconclusive", bad=spelling, on=wanted.label
         )
-        if question := question_of(bad, loaded, finder, lines, context.chooser(loaded)):
-            finding.signature = bad.showing(question)[0].outcome.signature
-            trial = decisive_trial(question, bad, candidate, settings, context.effort.quick, context.note)
-            finding.status = _status(question, trial)
-            if finding.status == "fixed":
-                _credit_the_fix(context, finding, loaded, question, bad, candidate)
-            finding.summary = of_confirmation(finding.status, question, bad.build, trial, finding.cause)
-            if finding.status == "not-fixed" and (fault := _shared_fault(context, question, trial)):
-                finding.status, finding.summary = "inconclusive", f"Inconclusive: on both builds, {lack_of(fault)}."
-                context.note(remedy_for(fault))
-            if finding.status == "inconclusive" and trial.passed:
-                context.note("Say what is right: with an assert, with --expect for the wrong output, or with --good.")
-        else:
-            question, finding.summary = Question.stated(settings), not_reproduced(bad.first)
-            if bad.first.outcome.tells:
-                finding.notes.append(MATCH_THE_REPORTER)
-                try_another_day(bad, question, context.tester, context.note)
+        question = Question.stated(settings)
+        with context.stoppable(finding):
+            start = _from_report if settings.is_from_report else _from_script
+            loaded, bad, candidate, shown = start(context, readings, finder, wanted)
+            adopt(context, loaded)
+            finding.bad, question = bad.build.label, shown or question
+            if shown:
+                _compare(context, finding, loaded, shown, bad, candidate)
+            else:
+                finding.status, finding.summary = "not-reproduced", not_reproduced(bad.first)
+                if bad.first.outcome.tells:
+                    finding.notes.append(MATCH_THE_REPORTER)
+                    try_another_day(bad, question, context.tester, context.note)
+        if not finding.complete:
+            finding.status = "inconclusive"
         finding.exit_status = _EXIT[finding.status]
         return context.finish(finding, [str(repro), "--on", on], question.verdict)
+
+
+class _Start(NamedTuple):
+    repro: Repro
+    bad: Specimen
+    candidate: Specimen
+    question: Question | None  # None where `bad` shows no bug
+
+
+def _from_script(context: Context, readings: list[Repro], finder: Finder, wanted: Build) -> _Start:
+    repro, lines = readings[0], context.lines(readings[0])
+    bad, candidate = lines.specimens([finder.find(repro.settings.bad or repro.settings.reported or ""), wanted])
+    return _Start(repro, bad, candidate, question_of(bad, repro, finder, lines, context.chooser(repro)))
+
+
+def _from_report(context: Context, readings: list[Repro], finder: Finder, wanted: Build) -> _Start:
+    scope = scope_of(readings[0], finder, context.note)
+    sighting = sighting_for(context, readings, scope)
+    try:
+        place, is_seen = sight(context, sighting, scope, finder), True
+    except NoAnswer:
+        tested = sighting.chosen.line.tested()
+        place, is_seen = scope.reported if scope.reported in tested else max(tested), False
+    repro, lines, line = sighting.chosen
+    bad = line.specimens[place]
+    [candidate] = lines.specimens([wanted], bad.experiment.cell.python)
+    return _Start(repro, bad, candidate, line.question if is_seen else None)
+
+
+def _compare(
+    context: Context, finding: ConfirmFinding, repro: Repro, question: Question, bad: Specimen, candidate: Specimen
+) -> None:
+    finding.signature = bad.showing(question)[0].outcome.signature
+    trial = decisive_trial(question, bad, candidate, repro.settings, context.effort.quick, context.note)
+    finding.status = _status(question, trial)
+    if finding.status == "fixed":
+        _credit_the_fix(context, finding, repro, question, bad, candidate)
+    finding.summary = of_confirmation(finding.status, question, bad.build, trial, finding.cause)
+    if finding.status == "not-fixed" and (fault := _shared_fault(context, question, trial)):
+        finding.status, finding.summary = "inconclusive", f"Inconclusive: on both builds, {lack_of(fault)}."
+        context.note(remedy_for(fault))
+    if finding.status == "inconclusive" and trial.passed:
+        context.note("Say what is right: with an assert, with --expect for the wrong output, or with --good.")
 
 
 def _credit_the_fix(
@@ -97,11 +141,13 @@ def _credit_the_fix(
 def _shared_fault(context: Context, question: Question, trial: Trial) -> SetupFault | None:
     """Unless the user stated the bug, or a repair has shown it to be a dependency that the build forgot."""
     is_forgotten = any(each.passed and each.cell.repairs for each in context.ledger.trials)
-    return trial.outcome.setup_fault if question.shown_by and not is_forgotten else None
+    is_stated = not question.shown_by or question.rule == "described"
+    return None if is_stated or is_forgotten else trial.outcome.setup_fault
 
 
 def _status(question: Question, trial: Trial) -> Confirmed:
     verdict = question.verdict(trial)
-    if verdict == "good" and question.contrast and not question.contrast.is_right:
+    is_unwished = isinstance(question.bug, Followed) and not question.bug.is_right_in(trial.outcome)
+    if verdict == "good" and (is_unwished or (question.contrast and not question.contrast.is_right)):
         return "inconclusive"  # an output that merely changed is no fix
     return _BY_VERDICT[verdict]

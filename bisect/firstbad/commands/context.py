@@ -8,12 +8,14 @@ from typing import TypeVar
 
 from firstbad.commands.repeat import command_line, run_command
 from firstbad.commands.runs import add_evidence
+from firstbad.commands.stopping import Interrupted, Stopper
 from firstbad.envs.assembly import environments_for, resolver_for
 from firstbad.envs.budget import Budget
 from firstbad.envs.planning import Planner
 from firstbad.host.addresses import configured_indexes
 from firstbad.host.arrays import Arrays
 from firstbad.host.assembly import Host, open_host
+from firstbad.host.contents import Contents
 from firstbad.host.peeking import Peeker
 from firstbad.inquiry.bisection.suspects import Suspects
 from firstbad.inquiry.blame import Blame
@@ -37,7 +39,7 @@ from firstbad.model.errors import MachineError
 from firstbad.model.events import Listener
 from firstbad.model.experiment import Trial
 from firstbad.model.findings import Finding, Verdict
-from firstbad.model.options import Allowance, Effort, HostOptions, Options, Origins, Settings, Steering
+from firstbad.model.options import Allowance, Effort, HostOptions, Interpretation, Options, Origins, Settings, Steering
 from firstbad.model.redaction import redact
 from firstbad.model.repro import Repro
 from firstbad.profiles import load_profiles
@@ -45,6 +47,8 @@ from firstbad.repro.loading import Loader
 from firstbad.running.assembly import executor_for
 from firstbad.sources.assembly import finder_for
 from firstbad.sources.finder import Finder
+
+_OF_REPORTS: tuple[str, ...] = ("filed", "rewrite")  # options that bear on what script a report gives
 
 F = TypeVar("F", bound=Finding)
 
@@ -58,9 +62,16 @@ class Context:
         self.tell = host.activity.tell
         self.catalogue = host.catalogue
         self.interpreters = host.interpreters
+        self.contents = Contents(host.wheels, host.cache.store)
+        self.interpretation = options.part(Interpretation)
+        self._stopper = Stopper(self.effort.time_limit, host.activity.cancel)
+        self.stoppable = self._stopper.guarding
         self._host = host
         self._origins = origins = options.part(Origins)
         self._given = options.given()
+        self._for_reports: dict[str, object] = {
+            name: value for name, value in self._given.items() if name in _OF_REPORTS
+        }
         self._finders: dict[str, Finder] = {}
         self._arrays = Arrays(host.cache.values)
         self.profiles = profiles = load_profiles(origins.profile)
@@ -107,8 +118,10 @@ class Context:
 
     def finish(self, finding: F, arguments: Sequence[str], verdict: Callable[[Trial], Verdict]) -> F:
         """Add the ledger's evidence. `arguments` are those of the command that are no options."""
-        add_evidence(finding, self.ledger, verdict, partial(run_command, origins=self._origins))
+        add_evidence(finding, self.ledger, verdict, partial(run_command, origins=self._origins, also=self._for_reports))
         finding.repeat = command_line([finding.command, *arguments], self._given)
+        if self._stopper.was_interrupted:
+            raise Interrupted(finding)
         return finding
 
 

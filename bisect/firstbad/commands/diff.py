@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from firstbad.commands.arguments import draft_of_side, load_script
-from firstbad.commands.context import open_context
+from firstbad.commands.context import Context, open_context
 from firstbad.inquiry.comparison import Comparison
 from firstbad.inquiry.question import Question
 from firstbad.judging.outputs import Comparer
@@ -37,28 +37,35 @@ def diff(
         question = Question.expecting(loaded.settings.expect)
         comparer = context.comparers(loaded)()
         comparison = Comparison([loaded.experiment(cell) for cell in cells], question, context.tester, comparer)
-        one, other = comparison.run_sides()
         finding = DiffFinding(repro=loaded.name, sides=[redact(left), redact(right)], exit_status=3)
-        if one.lock and other.lock:
-            finding.lock_changes = one.lock.changes_to(other.lock)
-        if obstacle := _why_not(comparison, one, other):
-            finding.summary = f"No comparison: {obstacle}."
-        elif fault := _setup_fault(one, other, question):
-            finding.summary = f"No comparison: {lack_of(fault)}."
-            context.note(remedy_for(fault))
-        else:
-            differences = comparison.differences(one, other, context.effort.quick)
-            finding.differences, finding.set_aside = differences[:_MOST_DIFFERENCES], comparer.set_aside()
-            finding.same, finding.exit_status = not differences, 1 if differences else 0
-            finding.summary = of_diff(one, other, differences, len(finding.set_aside))
-            for note in _on_values(one.outcome, comparer):
-                context.note(note)
-            if finding.same and one.passed and comparer.leaves_nothing(one.outcome):
-                what = "watched value" if one.outcome.values else "line of output"
-                finding.same, finding.exit_status = None, 3
-                finding.summary = f"No comparison: both pass, but no {what} is steady data."
-        context.ledger.put_first([one, other])
+        with context.stoppable(finding):
+            _compare(context, finding, comparison, question, comparer)
         return context.finish(finding, [str(repro), left, right], question.verdict)
+
+
+def _compare(
+    context: Context, finding: DiffFinding, comparison: Comparison, question: Question, comparer: Comparer
+) -> None:
+    one, other = comparison.run_sides()
+    if one.lock and other.lock:
+        finding.lock_changes = one.lock.changes_to(other.lock)
+    if obstacle := _why_not(comparison, one, other):
+        finding.summary = f"No comparison: {obstacle}."
+    elif fault := _setup_fault(one, other, question):
+        finding.summary = f"No comparison: {lack_of(fault)}."
+        context.note(remedy_for(fault))
+    else:
+        differences = comparison.differences(one, other, context.effort.quick)
+        finding.differences, finding.set_aside = differences[:_MOST_DIFFERENCES], comparer.set_aside()
+        finding.same, finding.exit_status = not differences, 1 if differences else 0
+        finding.summary = of_diff(one, other, differences, len(finding.set_aside))
+        for note in _on_values(one.outcome, comparer):
+            context.note(note)
+        if finding.same and one.passed and comparer.leaves_nothing(one.outcome):
+            what = "watched value" if one.outcome.values else "line of output"
+            finding.same, finding.exit_status = None, 3
+            finding.summary = f"No comparison: both pass, but no {what} is steady data."
+    context.ledger.put_first([one, other])
 
 
 def _why_not(comparison: Comparison, one: Trial, other: Trial) -> str | None:

@@ -41,9 +41,11 @@ def drift(
         if loaded.settings.watch:
             loaded = loaded.seeded()
         search = Drift(loaded, context.tester, context.chooser(loaded), partial(context.blame, loaded), context.note)
-        before, after = (search.first_that_builds(cell) for cell in _cells(context, loaded, good, bad))
         finding = DriftFinding(repro=loaded.name, good=good, bad=bad, exit_status=3)
-        question = _explain(context, finding, search, before, after) or Question()
+        question = Question()
+        with context.stoppable(finding):
+            before, after = (search.first_that_builds(cell) for cell in _cells(context, loaded, good, bad))
+            question = _explain(context, finding, search, before, after) or question
         return context.finish(finding, [str(repro), "--good", good, "--bad", bad], question.verdict)
 
 

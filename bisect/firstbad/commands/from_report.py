@@ -2,96 +2,167 @@
 
 import re
 import textwrap
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import tomli_w
-from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from firstbad import issues
-from firstbad.issues.reader import BugReport
-from firstbad.judging import signatures
+from firstbad.commands.context import Context
+from firstbad.commands.looking_inside import Insides
+from firstbad.issues.origins import line_numbers
+from firstbad.issues.readings import Reading
 from firstbad.model.errors import InputError
 from firstbad.model.findings import ImportFinding
-from firstbad.model.profile import Profiles, failures_of
-from firstbad.model.python import OLDEST_PYTHON
+from firstbad.model.options import Symptom
+from firstbad.model.python import OLDEST_PYTHON, parse_leniently
 from firstbad.model.redaction import redact
 from firstbad.model.repro import Repro
 from firstbad.model.script import Script
 from firstbad.model.signature import Signature
-from firstbad.repro.loading import Loader, read_block, without_block
+from firstbad.repro.imports import modules_imported, name_of
+from firstbad.repro.loading import read_block, without_block
 from firstbad.repro.subject import subject_of
 
 _PATTERN_LENGTH = 90
+_HANG = 30.0  # seconds
 
 
-def read_report(source: str, loader: Loader, profiles: Profiles) -> tuple[ImportFinding, Script | None]:
-    report = issues.parse(issues.load(source), profiles)
-    finding = ImportFinding(
-        repro=redact(source),
-        versions=report.versions,
-        python=report.python,
-        signature=signatures.of_report(redact(report.traceback or ""), failures_of(profiles.all())),
-        missing=list(report.missing),
-        notes=list(report.notes),
-    )
-    repro = None
-    if report.script:
-        try:
-            repro = loader.read(Script("the report's script", _without_index_secrets(report.script)))
-        except InputError as error:
-            finding.missing.append(error.message)
-    finding.package = loader.given.package or _package(report, repro, finding.signature, profiles)
-    if not repro:
-        return finding, None
-    finding.notes += repro.notes
-    return finding, repro.script.rewritten(_with_settings(repro, report, finding))
+class ReportScripts:
+    """`finding` has what the report says, and `scripts` a script for each reading, with the notes on it."""
+
+    def __init__(self, source: str, context: Context, *, for_saving: bool) -> None:
+        self._context = context
+        self._given = given = context.loader.given
+        self._for_saving = for_saving
+        self._insides = Insides(context.catalogue, context.contents, given.filed, context.note)
+        self._name = redact(source)
+        self.folder = Path(source).parent if issues.is_notebook(source) else None
+        exports = self._insides.exports if context.interpretation.rewrite else None
+        self._report = report = issues.read(source, context.profiles, given.package, exports)
+        self._filed = given.filed or report.filed
+        self.finding = ImportFinding(
+            repro=self._name,
+            package=report.package,
+            versions=report.versions,
+            python=report.python,
+            filed=self._filed.isoformat() if self._filed else None,
+            signature=report.signature,
+            missing=list(report.missing),
+            notes=list(report.notes),
+        )
+        self.scripts = self._scripts()
+
+    def _scripts(self) -> list[tuple[Script, list[str]]]:
+        usable: list[tuple[Reading, Repro]] = []
+        obstacles = []
+        for reading in self._report.readings:
+            try:
+                script = Script(self._name, _without_index_secrets(reading.source))
+                usable.append((reading, self._verified(self._context.loader.read(script, self.folder))))
+            except InputError as error:
+                obstacles.append(error.message)
+        if not usable:
+            self.finding.missing += obstacles[:1]
+            return []
+        package = self.finding.package = self.finding.package or self._only_package(usable[0][1])
+        # Code that does not use the package is there for comparison, unless it is all that there is.
+        usable = [each for each in usable if each[1].required(package or "")] or usable
+        numbers = range(1, len(usable) + 1) if len(usable) > 1 else [None]
+        return [self._script(*each, number) for each, number in zip(usable, numbers, strict=True)]
+
+    def _only_package(self, repro: Repro) -> str | None:
+        """The report as a whole named none, but a script's own settings or pins may."""
+        has_block = repro.script.text != without_block(repro.script.text)
+        return subject_of(repro, self._context.profiles) if has_block else None
+
+    def _verified(self, repro: Repro) -> Repro:
+        """A module's name is taken for a distribution's only once that is seen to hold the module."""
+        package, versions = self._report.package, self._report.versions
+        imported = modules_imported(parse_leniently(repro.script.text))
+        requirements = list(repro.requirements)
+        for name in sorted(repro.guessed - ({package} if self._for_saving else set())):
+            modules = [module for module in imported if canonicalize_name(module.partition(".")[0]) == name]
+            owner = next(
+                (each for each in (package, name) if each and self._holds(each, modules, versions.get(each))), None
+            )
+            if not owner:
+                raise InputError(
+                    f"The code imports {modules[0].rpartition('.')[0] or modules[0]}, and no package named {name} "
+                    "holds that: it is the reporter's own, or comes with a package of another name."
+                )
+            requirements = [owner if each == name else each for each in requirements]
+        notes = tuple(note for note in repro.notes if self._for_saving or not repro.guessed or "Guessed" not in note)
+        return replace(repro, requirements=tuple(dict.fromkeys(requirements)), notes=notes)
+
+    def _holds(self, distribution: str, modules: list[str], version: str | None) -> bool:
+        inside = self._insides.of(distribution, version, self._filed)
+        if inside is None:
+            return canonicalize_name(modules[0].partition(".")[0]) == distribution
+        # The last part of each may be a name within a module.
+        return any(inside.provides(module.rpartition(".")[0] or module) for module in modules)
+
+    def _script(self, reading: Reading, repro: Repro, number: int | None) -> tuple[Script, list[str]]:
+        block = read_block(repro.script.text, repro.name)
+        table: dict[str, Any] = {"requires-python": block.requires_python} if block.requires_python else {}
+        table |= {
+            "dependencies": list(repro.requirements),
+            "tool": {"firstbad": self._settings(reading, repro) | block.tool.get("firstbad", {})},
+        }
+        comment = textwrap.indent(tomli_w.dumps(table), "# ", lambda _: True).replace("# \n", "#\n")
+        header, code = f"# /// script\n{comment}# ///\n\n", without_block(repro.script.text).strip("\n") + "\n"
+        written = (0,) * header.count("\n") + line_numbers(code, self._report.lines)
+        script = Script(
+            self._name,
+            header + code,
+            written_lines=written,
+            rewrites=tuple(reading.rewrites),
+            prose=self._report.description,
+            reading=number,
+        )
+        is_mute = self._for_saving and reading.symptoms == [Symptom(kind="output")]
+        advice = ["The report quotes no error and no output: add an assertion, or give --expect."] if is_mute else []
+        return script, [*advice, *reading.notes, *repro.notes, *self._on_versions(repro)]
+
+    def _settings(self, reading: Reading, repro: Repro) -> dict[str, Any]:
+        report, package = self._report, self.finding.package
+        settings: dict[str, Any] = {"format": 1, "package": package, "filed": self._filed}
+        if version := report.versions.get(package or ""):
+            # A development version names no build, but it says where to look first.
+            settings["bad" if self._for_saving and not Version(version).is_prerelease else "reported"] = version
+        elif commit := report.commits.get(package or ""):
+            settings["reported"] = f"commit:{commit}"
+        kinds = {symptom.kind for symptom in reading.symptoms}
+        if report.signature and "error" in kinds:
+            settings["expect"] = pattern_for(report.signature)
+        if "warning" in kinds:
+            settings["env"] = {"PYTHONWARNINGS": "default"}  # a script hides some that a test or a notebook shows
+        is_heavy = any(each.memory_gb for each in self._context.profiles.active(map(name_of, repro.requirements)))
+        if "hang" in kinds and not is_heavy:
+            settings["timeout"] = _HANG
+        if (found := re.match(r"3\.(\d+)", report.python or "")) and int(found[1]) >= OLDEST_PYTHON:
+            settings["prefer-python"] = found[0]
+        # Where the report quotes nothing, a build that the user calls bad says better what the bug is.
+        if not self._given.bad or any(each.seen or each.expected for each in reading.symptoms):
+            settings["symptoms"] = [each.model_dump(exclude_defaults=True, by_alias=True) for each in reading.symptoms]
+        return {key: value for key, value in settings.items() if value}
+
+    def _on_versions(self, repro: Repro) -> list[str]:
+        versions, package = self._report.versions, self.finding.package
+        names = (name for name in map(name_of, repro.requirements) if name in versions and name != package)
+        others = ", ".join(f"{name}=={versions[name]}" for name in names)
+        notes = [f"The report has {others}; pin that if the bug needs it."] if others else []
+        if good := self._report.good_versions.get(package or ""):
+            notes.append(f"The report says that {package} {good} works.")
+        return notes
 
 
 def _without_index_secrets(code: str) -> str:
     """Other addresses stay whole: their credentials may be what the script is about."""
     return re.sub(r"https?://[^\s'\"]+/simple\b", lambda found: redact(found[0]), code)
-
-
-def _package(report: BugReport, repro: Repro | None, signature: Signature | None, profiles: Profiles) -> str | None:
-    project = report.distribution
-    if project and (not repro or project in (*repro.own, *report.versions)):
-        return project
-    if repro and (subject := subject_of(repro, profiles)):
-        return subject
-    stated = [name for name in report.versions if not repro or name in repro.own]
-    raised_in = (frame.file.partition("/")[0].lower() for frame in (signature.frames if signature else ()))
-    return next((name for name in raised_in if name in stated), stated[0] if len(stated) == 1 else None)
-
-
-def _with_settings(repro: Repro, report: BugReport, finding: ImportFinding) -> str:
-    package, settings = finding.package, dict[str, Any](format=1)
-    if package:
-        settings["package"] = package
-    if version := report.versions.get(package or ""):
-        # A development version names no build, but it says where to look first.
-        settings["reported" if Version(version).is_devrelease else "bad"] = version
-    if finding.signature and (pattern := pattern_for(finding.signature)):
-        settings["expect"] = pattern
-    if (found := re.match(r"3\.(\d+)", report.python or "")) and int(found[1]) >= OLDEST_PYTHON:
-        settings["prefer-python"] = found[0]
-    block = read_block(repro.script.text, repro.name)
-    table: dict[str, Any] = {"requires-python": block.requires_python} if block.requires_python else {}
-    table |= {
-        "dependencies": list(repro.requirements),
-        "tool": {"firstbad": settings | block.tool.get("firstbad", {})},
-    }
-    others = [
-        f"{name}=={report.versions[name]}"
-        for name in (Requirement(each).name for each in repro.requirements)
-        if name in report.versions and name != package
-    ]
-    if others:
-        finding.notes.append(f"The report has {', '.join(others)}; pin that if the bug needs it.")
-    if good := report.good_versions.get(package or ""):
-        finding.notes.append(f"The report says that {package} {good} works; `--good {good}` would shorten the search.")
-    comment = textwrap.indent(tomli_w.dumps(table), "# ", lambda _: True).replace("# \n", "#\n")
-    return f"# /// script\n{comment}# ///\n\n{without_block(repro.script.text).strip(chr(10))}\n"
 
 
 def pattern_for(signature: Signature) -> str | None:

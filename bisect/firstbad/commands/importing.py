@@ -3,8 +3,9 @@
 import re
 from pathlib import Path
 
+from firstbad.commands.arguments import chosen_readings
 from firstbad.commands.context import open_context
-from firstbad.commands.from_report import read_report
+from firstbad.commands.from_report import ReportScripts
 from firstbad.host.files import write_atomically
 from firstbad.inquiry.question import Question
 from firstbad.model.errors import InputError
@@ -23,8 +24,17 @@ def import_report(
 ) -> ImportFinding:
     """`source` is a saved report, "-" for standard input, or a GitHub issue's address."""
     with open_context(options, listener) as context:
-        finding, script = read_report(str(source), context.loader, context.profiles)
-        if script:
+        report = ReportScripts(str(source), context, for_saving=True)
+        finding = report.finding
+        if report.scripts:
+            script, notes = chosen_readings(report.scripts, context.interpretation.reading)[0]
+            finding.notes += notes
+            finding.rewrites = list(script.rewrites)
+            if len(report.scripts) > 1 and not context.interpretation.reading:
+                finding.notes.append(
+                    f"The report can be read in {len(report.scripts)} ways; --reading writes another. "
+                    "Given the report itself, `bisect` tries them all."
+                )
             finding.script = str(_write(Path(output or _default_name(str(source))), script.text, force))
         finding.summary = _summary(finding)
         arguments = [str(source), "-o", str(output)] if output else [str(source)]

@@ -1,6 +1,7 @@
 """`firstbad matrix`: one repro in every cell of a grid, and which axes decide its outcome."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 from firstbad.commands.arguments import load_script
@@ -39,9 +40,11 @@ def matrix(
         cells = Matrix(loaded, grid, context.planner(loaded), context.tester, context.workers)
         finding = MatrixFinding(repro=loaded.name, axes=grid.axes, shard=shard)
         if dry_run:
-            _plan(context, finding, [loaded.experiment(cell) for cell in cells.first_cells(shard)])
+            with context.stoppable(finding):
+                _plan(context, finding, [loaded.experiment(cell) for cell in cells.first_cells(shard)])
             return context.finish(finding, [str(repro), "--dry-run"], cells.stated.verdict)
-        _record(context, finding, cells.run(shard))
+        with context.stoppable(finding, partial(_so_far, context, finding)):
+            _record(context, finding, cells.run(shard))
         finding.bug = "" if cells.stated.is_open else "stated"
         return conclude(context.finish(finding, [str(repro)], cells.stated.verdict))
 
@@ -65,6 +68,8 @@ def conclude(finding: MatrixFinding) -> MatrixFinding:
     for cell, run in runs:
         cell.group = groups.add(run.signature) if run.signature else None
     finding.groups = groups.signatures
+    if not finding.complete:  # factors read off some of the cells would be a guess
+        return finding
     judged = {tuple(cell.axes.values()): run.verdict == "bad" for cell, run in runs if run.verdict != "unknown"}
     explanation = factors.explain(finding.axes, judged)
     finding.factors, finding.exit_status = explanation.factors, 0 if judged else 3
@@ -74,6 +79,13 @@ def conclude(finding: MatrixFinding) -> MatrixFinding:
         finding.summary = f"No cell could be judged: {lack_of(fault)}."
         finding.notes = list(dict.fromkeys([*finding.notes, remedy_for(fault)]))
     return finding
+
+
+def _so_far(context: Context, finding: MatrixFinding) -> str:
+    tested = (trial for trial in context.ledger.trials if context.ledger.purpose(trial) == "test")
+    trials = {tuple(dict(trial.cell.axes)[name] for name in finding.axes): trial for trial in tested}
+    _record(context, finding, trials)
+    return f"of the {len(trials)} cells that were run, {sum(trial.outcome.failed for trial in trials.values())} fail"
 
 
 def _is_setup(run: Run, runs: list[Run]) -> bool:

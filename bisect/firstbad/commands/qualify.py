@@ -12,6 +12,7 @@ from firstbad.model.errors import InputError
 from firstbad.model.events import Listener
 from firstbad.model.findings import Entry, QualifyFinding
 from firstbad.model.options import Options
+from firstbad.reports.text import count
 from firstbad.reports.wording.qualification import of_pair, of_qualification
 from firstbad.repro.collecting import collect
 from firstbad.repro.suite import Known, Suite, read_suite
@@ -52,11 +53,13 @@ def qualify(
         )
         files = _files(context, finding, paths, grid)
         at_once = context.workers.room_for(grid.draft(file.repro, file.choice, [old]) for file in files)
-        pairs = [pair for judged in context.workers.each(sides.judge, files, at_once) for pair in judged]
-        if bisect:
-            for place, pair in enumerate(pairs):
+        pairs: list[Pair] = []
+        with context.stoppable(finding, lambda: _so_far(pairs, suite.known)):
+            context.workers.each(lambda file: pairs.extend(sides.judge(file)), files, at_once)
+            for place, pair in enumerate(pairs if bisect else ()):
                 if pair.can_be_followed and not _excuse(pair, suite.known):
                     pairs[place] = sides.follow(pair, finder, context.lines(pair.row.repro))
+        pairs.sort(key=lambda pair: (pair.row.repro.script.title, place_of(pair.row.choice, grid.axes)))
         _record(finding, pairs, suite.known, context.ledger)
         arguments = [*map(str, paths), "--baseline", baseline, "--candidate", candidate]
         return conclude(context.finish(finding, [*arguments, "--bisect"] if bisect else arguments, sides.verdict))
@@ -69,6 +72,9 @@ def conclude(finding: QualifyFinding) -> QualifyFinding:
     groups = Groups()
     for entry in finding.regressions:
         entry.group = groups.add(entry.signature) if entry.signature else None
+    if not finding.complete:
+        finding.exit_status = 1 if finding.regressions else 3
+        return finding
     if finding.regressions:
         finding.exit_status = 1
     elif (
@@ -79,6 +85,11 @@ def conclude(finding: QualifyFinding) -> QualifyFinding:
         finding.exit_status = 3
     finding.summary = of_qualification(finding)
     return finding
+
+
+def _so_far(pairs: list[Pair], known: Sequence[Known]) -> str:
+    regressions = sum(pair.kind == "regressions" and not _excuse(pair, known) for pair in pairs)
+    return f"{count(regressions, 'regression')} in the {count(len(pairs), 'check')} made so far"
 
 
 def _suite_for(package: str | None, paths: Sequence[str | Path]) -> Suite:

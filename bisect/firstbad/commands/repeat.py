@@ -18,12 +18,12 @@ _FLAGS = {"with_": "with", "axes": "axis", "args": "arg", "files": "file"}
 
 
 def command_line(words: Sequence[str], options: Mapping[str, object]) -> str:
-    asked = {name: value for name, value in options.items() if name not in HostOptions.model_fields}
+    asked = {name: value for name, value in options.items() if name not in (*HostOptions.model_fields, "symptoms")}
     flags = (word for name, value in asked.items() for word in _flag(name, value))
     return shlex.join(map(redact, ["firstbad", *words, *flags]))
 
 
-def run_command(trial: Trial, origins: Origins) -> str:
+def run_command(trial: Trial, origins: Origins, also: Mapping[str, object]) -> str:
     """The command that makes the trial's experiment again; none where no options can ask for its cell.
 
     The cell is spelt out with its repairs in it, so the command must make no more.
@@ -44,8 +44,9 @@ def run_command(trial: Trial, origins: Origins) -> str:
         on,
         *_cell_flags(cell, trial.lock, script.header),
         "--no-repair",
+        *(["--reading", str(script.reading)] if script.reading else []),
     ]
-    return command_line(words, _beyond_the_script(trial.experiment) | origins.given())
+    return command_line(words, _beyond_the_script(trial.experiment) | origins.given() | dict(also))
 
 
 def _cell_flags(cell: Cell, lock: Lock | None, header: Header) -> Iterator[str]:
@@ -89,7 +90,7 @@ def _beyond_the_script(experiment: Experiment) -> dict[str, object]:
     beyond = {name: value for name, value in asdict(experiment.settings).items() if value != by_itself[name]}
     if experiment.cell.files:
         beyond["files"] = [*experiment.settings.files, *map(glob.escape, experiment.cell.files)]
-    if own.bad and not (experiment.settings.expect or own.any_failure):
+    if own.bad and not (experiment.settings.expect or own.any_failure or own.symptoms):
         beyond["bad"] = ""  # or `run` would test that build first, to learn what the bug is
     return beyond
 

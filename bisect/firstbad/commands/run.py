@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from firstbad.commands.arguments import draft_of_side, load_script, load_script_or_report, package_under_test
+from firstbad.commands.arguments import adopt, draft_of_side, load_readings, load_script, package_under_test
 from firstbad.commands.context import Context, open_context
 from firstbad.inquiry.bad_build import question_of
 from firstbad.inquiry.grid import split_side
@@ -13,6 +13,7 @@ from firstbad.inquiry.question import Question
 from firstbad.model.cell import Cell
 from firstbad.model.errors import InputError
 from firstbad.model.events import Listener
+from firstbad.model.experiment import Trial
 from firstbad.model.findings import RunFinding
 from firstbad.model.options import Options
 from firstbad.model.repro import Repro
@@ -25,21 +26,33 @@ _GIT_BISECT = {"good": 0, "bad": 1, "unknown": 125}
 def run(repro: str | Path, on: str, options: Options | None = None, *, listener: Listener | None = None) -> RunFinding:
     """Run `repro` on one build. The finding's `exit_status` is 0, 1 or 125, as `git bisect run` wants."""
     with open_context(options, listener) as context:
-        loaded = load_script_or_report(context, str(repro))
-        package = package_under_test(context, loaded)
-        cell = _cell(context, loaded, on)
-        question = _question(context, loaded, cell)
-        trial = context.tester.test(loaded.experiment(cell), question)
-        context.ledger.put_first([trial])
-        if question.is_open and (fault := trial.outcome.setup_fault) and not fault.is_certain:
-            context.note(f"This may be no bug: {lack_of(fault)}. {remedy_for(fault)}")
-        finding = RunFinding(
-            package=package,
-            repro=loaded.name,
-            summary=of_run(trial, question),
-            exit_status=_GIT_BISECT[question.verdict(trial)],
-        )
+        readings = load_readings(context, str(repro))
+        finding = RunFinding(package=package_under_test(context, readings[0]), repro=readings[0].name)
+        question = Question.stated(readings[0].settings)
+        with context.stoppable(finding):
+            trial, question = _telling_trial(context, readings, on)
+            context.ledger.put_first([trial])
+            if question.is_open and (fault := trial.outcome.setup_fault) and not fault.is_certain:
+                context.note(f"This may be no bug: {lack_of(fault)}. {remedy_for(fault)}")
+            finding.summary, finding.exit_status = of_run(trial, question), _GIT_BISECT[question.verdict(trial)]
+        if not finding.complete:
+            finding.exit_status = _GIT_BISECT["unknown"]
         return context.finish(finding, [str(repro), "--on", on], question.verdict)
+
+
+def _telling_trial(context: Context, readings: list[Repro], on: str) -> tuple[Trial, Question]:
+    """That of the first reading which shows the bug; else that of the likeliest."""
+    tried: list[tuple[Repro, Trial, Question]] = []
+    for reading in readings:
+        cell = _cell(context, reading, on)
+        question = _question(context, reading, cell)
+        tried.append((reading, context.tester.test(reading.experiment(cell), question), question))
+        if is_bad := question.verdict(tried[-1][1]) == "bad":
+            break
+    chosen, trial, question = tried.pop(-1 if is_bad else 0)
+    context.ledger.set_aside_readings({reading.script for reading, _, _ in tried} - {chosen.script})
+    adopt(context, chosen)
+    return trial, question
 
 
 def shell(
@@ -66,7 +79,7 @@ def _cell(context: Context, repro: Repro, on: str) -> Cell:
         cell,
         limits=tuple(steering.constraint),
         preferences=tuple(steering.prefer),
-        wheels_only=tuple(steering.only_binary),
+        wheels_only=tuple(steering.only_binary) or cell.wheels_only,
     )
 
 

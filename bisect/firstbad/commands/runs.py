@@ -1,5 +1,6 @@
 """The ledger, as a finding lists it."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from itertools import islice
@@ -7,7 +8,7 @@ from itertools import islice
 from firstbad.inquiry.ledger import Ledger
 from firstbad.judging.noise import uncoloured
 from firstbad.model.experiment import Trial
-from firstbad.model.findings import Finding, Purpose, Run, Verdict
+from firstbad.model.findings import Finding, Purpose, Rewrite, Run, Verdict
 from firstbad.model.redaction import redact
 from firstbad.model.version import __version__
 from firstbad.reports.wording.changes import of_repair
@@ -21,10 +22,17 @@ def add_evidence(
     finding: Finding, ledger: Ledger, verdict: Callable[[Trial], Verdict], repeat: Callable[[Trial], str]
 ) -> None:
     trials = ledger.trials
-    finding.runs = [_run_of(trial, ledger.purpose(trial), verdict(trial), repeat(trial)) for trial in trials]
+    finding.runs = []
+    for trial in trials:
+        purpose = ledger.purpose(trial)
+        # Another reading of a report is another script, which says nothing of the bug.
+        finding.runs.append(
+            _run_of(trial, purpose, "unknown" if purpose == "reading" else verdict(trial), repeat(trial))
+        )
     kept = [trial for trial in trials if ledger.purpose(trial) == "test"]
     repairs = (f"{trial.cell.label}: {of_repair(repair)}" for trial in kept for repair in trial.cell.repairs)
     finding.repairs = list(dict.fromkeys(repairs))
+    finding.rewrites += _rewrites(kept)
     finding.isolation = joined_isolation(trial.outcome.isolation for trial in trials)
     notes = [*finding.notes, *(note if isinstance(note, str) else of_remark(note) for note in ledger.notes)]
     notes += _on_setup([trial for trial in kept if verdict(trial) == "unknown"], finding.summary)
@@ -34,6 +42,16 @@ def add_evidence(
     finding.notes = [redact(note) for note in dict.fromkeys(notes)]
     finding.created = datetime.now(UTC).isoformat(timespec="seconds")
     finding.firstbad = __version__
+
+
+def _rewrites(trials: list[Trial]) -> list[Rewrite]:
+    builds: dict[tuple[str, str, str], dict[str, None]] = defaultdict(dict)
+    for trial in trials:
+        for each in trial.experiment.script.rewrites:
+            builds[each.old, each.new, each.why][
+                trial.cell.builds[0].label if trial.cell.builds else trial.cell.label
+            ] = None
+    return [Rewrite(old=old, new=new, why=why, builds=list(labels)) for (old, new, why), labels in builds.items()]
 
 
 def _on_setup(unjudged: list[Trial], summary: str) -> list[str]:

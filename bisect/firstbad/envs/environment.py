@@ -1,5 +1,7 @@
 """An installed lock, and where its parts are."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,10 +33,15 @@ class Environment:
         prefix = f"<env>/{self.site_packages.relative_to(self.path)}/"
         return {line.removeprefix(prefix) for line in listing.splitlines() if line.startswith(prefix)}
 
-    def functions_of(self, distribution: str, executed: str) -> list[str]:
+    def functions_of(self, distribution: str, executed: str) -> dict[int, list[str]]:
+        """Those that a traced run noted, by the line of the script that called them."""
         installed = integrity.distributions(self.site_packages).get(distribution)
         files = installed.files if installed else {}
-        return sorted(line for line in self.own_paths(executed) if line.partition(":")[0] in files)
+        by_line = defaultdict(list)
+        for line, entry in re.findall(r"(?m)^(-?\d{1,9}) (.+)$", executed):
+            by_line[int(line)].append(entry)
+        own = {line: self.own_paths("\n".join(entries)) for line, entries in by_line.items()}
+        return {line: sorted(each for each in paths if each.partition(":")[0] in files) for line, paths in own.items()}
 
     def top_modules(self, distributions: Iterable[str]) -> set[str]:
         """The files by which these are imported, as `six.py` and `ray/__init__.py`."""

@@ -71,6 +71,7 @@ class Planner:
             absent=absent,
             axes=tuple((axes or {}).items()),
             day_may_move=not fixed_day,
+            wheels_only=self._not_worth_building(builds) if settings.is_from_report else (),
         )
 
     def together(self, drafts: Sequence[Cell], prefer: str | None = None) -> list[Cell]:
@@ -91,6 +92,15 @@ class Planner:
         """By the listings alone: whether one Python can have all of its builds."""
         minors = self._possible(draft)
         return tags.minor_of(draft.python) in minors if draft.python else bool(minors)
+
+    def _not_worth_building(self, builds: Sequence[Build]) -> tuple[str, ...]:
+        """A report gives no range, so its search meets releases that would compile for many minutes, and then fail."""
+        listed = [name for profile in self._profiles.all() for name in profile.slow_to_build]
+        for build in builds:
+            if build.release and not build.release.wheel_pythons:
+                newest = (self._catalogue.releases(build.distribution) or [build.release])[-1]
+                listed += [build.distribution] if newest.is_compiled else []
+        return tuple(dict.fromkeys(listed))
 
     def _possible(self, cell: Cell) -> frozenset[int]:
         minors = tags.allowed_by(str(self._repro.requires_python))

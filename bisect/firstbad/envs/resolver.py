@@ -16,7 +16,7 @@ from firstbad.model import tags
 from firstbad.model.cell import Cell
 from firstbad.model.days import today
 from firstbad.model.digest import digest
-from firstbad.model.errors import Obstacle, Unbuildable
+from firstbad.model.errors import Obstacle, Stalled, Unbuildable
 from firstbad.model.events import Event, Listener
 from firstbad.model.lock import PLATFORM, Lock, Pin
 from firstbad.model.python import Interpreter
@@ -48,6 +48,7 @@ class Resolver:
         self._wheels_only = wheels_only
         self._fresh = fresh
         self._known: dict[str, Lock | Refusal] = {}
+        self._stalls: dict[str, Stalled] = {}
 
     def lock(self, cell: Cell) -> Lock:
         """Raises Unbuildable where the cell has no solution."""
@@ -56,6 +57,8 @@ class Resolver:
         request = self._requests.of(cell, interpreter)
         key = self._key(cell, request, interpreter)
         with self._cache.exclusive(f"resolve-{key[:2]}"):
+            if key in self._stalls:
+                raise self._stalls[key]
             recalled = self._recall(key, cell)
             answer = self._known[key] = recalled or self._resolve(key, cell, request, interpreter)
         if isinstance(answer, Refusal):
@@ -106,6 +109,9 @@ class Resolver:
                 lock = self._solve(cell, request, interpreter, [])
             except Damaged:
                 lock = self._solve(cell, request, interpreter, ["--refresh"])
+        except Stalled as stall:
+            self._stalls[key] = stall
+            raise
         except Unbuildable as error:
             return self._refusals.record(key, error)
         self._cache.store.put("locks", key, lock)

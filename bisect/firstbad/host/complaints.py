@@ -64,7 +64,7 @@ def understand(code: int | None, output: str, offline: bool) -> MachineError | T
     if "No space left" in output:
         return disk_is_full()
     if code is None or code < 0:
-        return MachineError("The installer was killed, or did not finish in an hour.", _RESUME)
+        return MachineError("The installer was killed.", _RESUME)
     if offline:
         return MachineError(f"The cache lacks something: {summarise(output)}", "Run once without --offline.")
     if _TROUBLE.search(said):

@@ -21,21 +21,26 @@ from firstbad.host.complaints import Damaged, ToolFailed, disk_is_full, understa
 from firstbad.host.files import remove
 from firstbad.host.index import Catalogue
 from firstbad.host.sandbox import Command, Sandbox, View
-from firstbad.host.supervise import supervise
+from firstbad.host.supervise import Usage, supervise
 from firstbad.host.wheels import Wheels
 from firstbad.judging.noise import plain
 from firstbad.model.days import end_of
-from firstbad.model.errors import Cancelled, MachineError
+from firstbad.model.errors import Cancelled, MachineError, Stalled
+from firstbad.model.events import Event
 from firstbad.model.python import Interpreter
 
 _PASSED_ON = re.compile(
     r"(?i:(https?|no|all)_proxy)|SSL_(CERT_FILE|CERT_DIR|CLIENT_CERT)|(REQUESTS|CURL)_CA_BUNDLE|PIP_CERT|NETRC"
     r"|UV_(HTTP_TIMEOUT|HTTP_RETRIES|SYSTEM_CERTS|NATIVE_TLS|INSECURE_HOST|CONCURRENT_\w+)|PIP_TRUSTED_HOST"
 )
-_LONGEST = 3600
+# Seconds. A resolution reads metadata, whereas an installation may have to compile something large.
+_LONGEST = {"resolving": 300.0, "installing": 1800.0}
+_WORTH_A_WORD = 30.0
 _PAUSE = 2.0
 # The default way to build an sdist needs a setuptools of February 2019.
 _FIRST_BUILD_TOOLS = date(2019, 3, 1)
+# Until then `wheel` came as an sdist, whose build needs `wheel`: uv waits for itself for ever.
+_WHEEL_AS_A_WHEEL = date(2015, 1, 1)
 
 
 def cutoff_options(day: date | None, exempt: Sequence[str] = ()) -> list[str]:
@@ -44,6 +49,8 @@ def cutoff_options(day: date | None, exempt: Sequence[str] = ()) -> list[str]:
     overrides = dict.fromkeys(exempt, "false")
     if day < _FIRST_BUILD_TOOLS:
         overrides.setdefault("setuptools", end_of(_FIRST_BUILD_TOOLS).isoformat())
+    if day < _WHEEL_AS_A_WHEEL:
+        overrides.setdefault("wheel", end_of(_FIRST_BUILD_TOOLS).isoformat())
     per_package = (f"--exclude-newer-package={name}={value}" for name, value in overrides.items())
     return [f"--exclude-newer={end_of(day).isoformat()}", *per_package]
 
@@ -160,13 +167,23 @@ class Tools:
 
     def _attempt(self, command: Command) -> str:
         log = Capped()
+        stage = "resolving" if "compile" in command.argv[:3] else "installing"
+        words = iter([f"Still {stage}; that is given up after {_LONGEST[stage]:g} s."])
+
+        def check(usage: Usage) -> str | None:
+            if usage.seconds > _WORTH_A_WORD and (word := next(words, None)):
+                self.activity.tell(Event("news", word))
+            return "slow" if usage.seconds > _LONGEST[stage] else None
+
         ending = supervise(
             self.sandbox,
             command,
             output=lambda chunk, _: log.add(chunk),
             cancel=self.activity.cancel,
-            check=lambda usage: "slow" if usage.seconds > _LONGEST else None,
+            check=check,
         )
+        if ending.stopped:
+            raise Stalled(f"It was still {stage} after {_LONGEST[stage]:g} s, and was given up.")
         output = self._scrub(log.text())
         if ending.code == 0:
             return output

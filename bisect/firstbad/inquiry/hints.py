@@ -37,24 +37,27 @@ class Hints:
         self._prints: dict[int, list[str]] = {}
         self._prior = [_NEW_SERIES if old.series != new.series else 1.0 for old, new in pairwise(builds)]
 
-    def weights(self, verdicts: Verdicts, sought: Answers, bug: Signature | None) -> list[float]:
+    def weights(self, verdicts: Verdicts, sought: Answers, bug: Signature | None, gallops: bool) -> list[float]:
         """For `History`. `sought` says which builds have whatever the search in hand is looking for.
 
         Until the source says otherwise, the bug is as likely to be older than the range as not.
         """
         if bug and not set(places := self._places_in(bug)) & set(self._places):  # a frame more or less adds little
             self._places, self._prints = places, {}
-        self._look_into(self._in_question(sought))
+        self._look_into(self._in_question(sought, gallops))
         weights = [sum(self._prior) + 1, *(self._weight(index, prior) for index, prior in enumerate(self._prior, 1))]
         for index in self._backports(verdicts):
             weights[index] += _BACKPORT
         lacking = self._lacking_a_name(verdicts)
         return [each * (_LACKING if {max(at - 1, 0), at} <= lacking else 1) for at, each in enumerate(weights)]
 
-    def _in_question(self, sought: Answers) -> set[int]:
+    def _in_question(self, sought: Answers, gallops: bool) -> set[int]:
         """The builds among which an edge hides, where they are neither too few to need a hint nor too many to read."""
         last = len(self._builds) - 1
-        spans = open_spans({0: False, last: False, **sought}) if any(sought.values()) else [(0, last)]
+        if gallops:  # its strides need no hint
+            spans = open_spans(sought)
+        else:
+            spans = open_spans({0: False, last: False, **sought}) if any(sought.values()) else [(0, last)]
         return {index for low, high in spans if 2 < high - low <= _WIDEST for index in range(low, high + 1)}
 
     def _backports(self, verdicts: Verdicts) -> Iterator[int]:

@@ -1,11 +1,12 @@
 """The evidence of one command: which trials its finding lists, for what purpose and in what order."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from firstbad.inquiry.remarks import Remark
 from firstbad.lab.repairer import Attempts
 from firstbad.model.experiment import Trial
 from firstbad.model.findings import Purpose
+from firstbad.model.script import Script
 
 
 class Ledger:
@@ -56,6 +57,10 @@ class Ledger:
                 self.enter(trial, "repair")
         for control in attempts.controls:
             self.enter(control, "control")
+
+    def set_aside_readings(self, scripts: Container[Script]) -> None:
+        """These are other ways to read a report, and their trials only helped to choose one."""
+        self._purposes |= {trial: "reading" for trial in self._purposes if trial.experiment.script in scripts}
 
     def withdraw(self, trial: Trial) -> None:
         del self._purposes[trial]

@@ -32,6 +32,7 @@ class Line:
         self.specimens = specimens
         self.builds = [specimen.build for specimen in specimens]
         self.question = Question()
+        self.gallops = False  # its searches work outwards from where the bug was seen
         self._hints = hints
         self._workers = workers
         self._tell = tell
@@ -82,6 +83,11 @@ class Line:
     def edge_from(self, bad: int, step: int) -> Edge:
         return self.follow(lambda history, verdicts: edges.nearest_edge(history, verdicts, bad, step))
 
+    def known_edge(self, bad: int, step: int) -> Edge | None:
+        """The edge, if the runs so far have settled it."""
+        found = edges.follow(self.plain_history, self.verdicts(), bad, step, [])
+        return None if isinstance(found, int) else found
+
     def boundary_from(self, start: int, step: int, holds: Callable[[Trial], bool | None]) -> Boundary:
         """How far `holds`, which is true of the build `start`, stays true."""
         while True:
@@ -96,13 +102,22 @@ class Line:
         """The builds of one round, and two more to be made ready meanwhile."""
         return self._workers.slots + 2
 
+    @property
+    def plain_history(self) -> History:
+        """With no hints."""
+        return History([build.made for build in self.builds], series=self._series)
+
+    @property
+    def _series(self) -> list[tuple[int, ...] | None] | None:
+        return [build.series for build in self.builds] if self.gallops else None
+
     def _history(self, sought: Answers) -> History:
-        dates = [build.made for build in self.builds]
         if not self._hints:
-            return History(dates)
+            return self.plain_history
         bad = self.having("bad")
         failure = self.specimens[bad[-1]].first.outcome.signature if bad else None
-        return History(dates, self._hints.weights(self.verdicts(), sought, failure))
+        weights = self._hints.weights(self.verdicts(), sought, failure, self.gallops)
+        return History([build.made for build in self.builds], weights, self._series)
 
     def _advance(self, wanted: list[int], sought: Answers) -> None:
         """Test the first of `wanted`, or as many as there is room for."""

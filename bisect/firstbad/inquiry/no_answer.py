@@ -21,6 +21,21 @@ class NotReproduced(NamedTuple):
     trials: list[Trial]  # the first of each build tested, oldest first
 
 
+class NotAsDescribed(NamedTuple):
+    """No build that was tried does what the report says."""
+
+    trials: dict[int, Trial]  # by their places in the line
+    start: int | None  # the report's own, if it has one
+
+
+class NothingToCompare(NamedTuple):
+    """The script does as the report says, but no build was seen to do better."""
+
+    trial: Trial
+    oldest: Build
+    newest: Build
+
+
 class NotSetUp(NamedTuple):
     """What fails is the script's set-up."""
 
@@ -67,6 +82,8 @@ DeadEnd = (
     | GoodIsNotGood
     | NotOnBad
     | NotReproduced
+    | NotAsDescribed
+    | NothingToCompare
     | NeverShowed
     | NoBuildPasses
     | ValueIsSteady

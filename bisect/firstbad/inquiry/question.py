@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from firstbad.judging.bugs import AnyFailure, Bug, Expected, Failure
+from firstbad.judging.symptoms import Described
 from firstbad.model.experiment import Trial
 from firstbad.model.findings import Difference, Verdict
 from firstbad.model.options import Settings
@@ -12,6 +13,7 @@ from firstbad.model.outcome import Outcome
 Rule = Literal[
     "open",  # no bug is chosen, so every failure counts that is not certainly one of set-up
     "stated",  # by --expect or --any-failure
+    "described",  # by a report
     "bad failure",
     "bad output",
     "newest failure",
@@ -44,6 +46,8 @@ class Question:
     @classmethod
     def stated(cls, settings: Settings) -> "Question":
         """The question that the settings alone put. It is open if they name no bug."""
+        if settings.is_from_report:
+            return cls(Described.of(settings), "described")
         if settings.expect:
             return cls(Expected(settings.expect, settings.any_failure), "stated")
         return cls(AnyFailure(), "stated") if settings.any_failure else cls()

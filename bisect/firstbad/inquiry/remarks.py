@@ -15,6 +15,19 @@ class RangeOfScript(NamedTuple):
     requirement: str
 
 
+class RuledOut(NamedTuple):
+    """The oldest releases were left out, by their listing alone."""
+
+    builds: list[Build]
+
+
+class SeenNearby(NamedTuple):
+    """A report's bug shows on another build than the one that it points to."""
+
+    reported: Build
+    seen: Build
+
+
 class LaterBuildsNotRun(NamedTuple):
     """The bug was taken from a fixed failure, and a more recent one could have been missed."""
 
@@ -129,6 +142,8 @@ class FailureBehind(NamedTuple):
 
 Remark = (
     RangeOfScript
+    | RuledOut
+    | SeenNearby
     | LaterBuildsNotRun
     | PassesOnceRepaired
     | Drifted

@@ -1,14 +1,15 @@
 """Which builds lie around a bug: those that a bisection searches, and that an output is held against."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from firstbad.inquiry.choosing import References
-from firstbad.inquiry.remarks import RangeOfScript, Remarks
+from firstbad.inquiry.origin import places_of, too_old
+from firstbad.inquiry.remarks import RangeOfScript, Remarks, RuledOut
 from firstbad.inquiry.specimen import Specimen
 from firstbad.model.build import Build
 from firstbad.model.errors import InputError
@@ -28,6 +29,11 @@ class Scope:
     bad: int | None = None
     reported: int | None = None
     is_current: bool = False  # it reaches the package's newest release
+
+    def without_oldest(self, count: int) -> "Scope":
+        places = self.good, self.bad, self.reported
+        good, bad, reported = (None if place is None else max(0, place - count) for place in places)
+        return replace(self, builds=self.builds[count:], good=good, bad=bad, reported=reported)
 
     def references(self, specimen_at: Callable[[int], Specimen]) -> References:
         """What the bad build's output is held against: the good build if there is one, else the two ends."""
@@ -52,7 +58,12 @@ def scope_of(repro: Repro, finder: Finder, remark: Remarks) -> Scope:
             raise InputError(f"--{name} {build.label} is outside the range {settings.range}.", "Widen --range.")
     if not settings.range and (own := _range_of_script(repro, finder.package)):
         remark(RangeOfScript(str(own)))
-    return scope_around(repro, finder, good, bad)
+    scope = scope_around(repro, finder, good, bad)
+    hopeless = too_old(scope.builds) if settings.is_from_report and not settings.range else []
+    if not hopeless or good in hopeless or bad in hopeless:
+        return scope
+    remark(RuledOut(hopeless))
+    return scope.without_oldest(len(hopeless))
 
 
 def scope_around(repro: Repro, finder: Finder, good: Build | None, bad: Build | None) -> Scope:
@@ -149,7 +160,7 @@ def _reported(repro: Repro, finder: Finder, builds: list[Build]) -> int | None:
     try:
         stated = Version(repro.settings.reported or next(pins, ""))
     except InvalidVersion:
-        return None
+        return next(iter(places_of(builds, None, repro.settings.filed)), None)
     return max((index for index, build in enumerate(builds) if build.number and build.number <= stated), default=None)
 
 

@@ -1,6 +1,21 @@
-"""Bug reports as input: `load` gets a report's text, and `parse` reads it without running any of it."""
+"""Bug reports and notebooks as input. None of their code is run here."""
+
+from pathlib import Path
 
 from firstbad.issues.loading import load
-from firstbad.issues.reader import BugReport, parse
+from firstbad.issues.reader import BugReport, ExportsOf, parse
+from firstbad.model.profile import Profiles
 
-__all__ = ["BugReport", "load", "parse"]
+__all__ = ["BugReport", "is_notebook", "load", "parse", "read"]
+
+
+def is_notebook(source: str) -> bool:
+    return source.lower().endswith(".ipynb") and "://" not in source
+
+
+def read(source: str, profiles: Profiles, package: str | None, exports_of: ExportsOf | None) -> BugReport:
+    if is_notebook(source):
+        from firstbad.issues import notebook  # nbformat takes a while to load
+
+        return notebook.read(Path(source), profiles, package)
+    return parse(load(source), profiles, package, exports_of)

@@ -29,7 +29,7 @@ _STATE = re.compile(r"\b(?:opened|closed|merged|wants to merge)\b", re.I)
 
 _ANSI = re.compile(r"[\x1b␛\ufffd]\[[0-9;]{0,20}[mK]")
 _QUOTED = re.compile(r" {0,3}>(?!>>) ?")
-_GLUED_FENCE = re.compile(r"^([^`\n]*[^`\s>*+.-]|[^`\n]*[a-z]\.) ?(```\w{0,12}) {0,3}$", re.M)
+_GLUED_FENCE = re.compile(r"^([^`\n]*[^`\s>*+.-]|[^`\n]*[a-z]\.) {0,8}(```\w{0,12}) {0,3}$", re.M)
 _PRE = re.compile(r"<pre\b[^<>]{0,200}>(?:<code\b[^<>]{0,200}>)?((?:(?!</?pre\b).)*+)</pre>", re.S)
 _COMMENT = re.compile(r"<!--(?:(?!<!--|-->).)*+-->", re.S)
 _LAYOUT_TAG = re.compile(r"</?(?:details|summary|p|b|em|strong|br|code)(?: open)? ?/?>")

@@ -157,7 +157,7 @@ class Listing:
             return [Mention(name, number, Weight.LISTED, sense) for number, sense in pairs]
         is_native = name != PYTHON and re.match(r" (?:\w*_)?h[0-9a-f]{7}_\d", rest)
         is_prose = re.search(r"(?<!\w)\d+\.\d", rest) or (cues.sense(rest) and not self._rows and not self._fenced)
-        if is_native or is_prose:
+        if is_native or is_prose or re.match(r" (?:and|or|gives|outputs|prints|returns)\b", rest):
             return []
         return [Mention(name, match["number"], Weight.LISTED, self._sense())]
 

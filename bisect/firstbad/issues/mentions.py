@@ -16,7 +16,7 @@ NAME = r"[A-Za-z][\w.-]{0,60}"
 HASH = r"(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{7,40}\b"
 
 _VERSION = re.compile(
-    rf"(?:(?<![\w./\\])[vV]?|(?<![\w/\\])(?P<glued>(?i:python|tf|ray|torch)))(?P<number>{NUMBER})"
+    rf"(?:(?<![\w./\\])(?:[vV]\.?)?|(?<![\w/\\])(?P<glued>(?i:python|tf|ray|torch)))(?P<number>{NUMBER})"
     r"(?![\w/\\%]| ?(?:s|ms|sec\w*|min\w*|hours?|[kKMG]i?B|times|x)\b)"
 )
 _OWNER = re.compile(
@@ -36,6 +36,7 @@ _BOUND = re.compile(
     r"|[<>~!^] ?|[~!]= ?)$",
     re.I,
 )
+_GIVES = re.compile(r" (?:gives|gave|outputs|prints|printed|returns|returned)\b")
 _MOVE = re.compile(r"\b(?:(?P<up>upgrad|updat|bump|mov|migrat|switch|regress)|downgrad|revert)\w*", re.I)
 _SENTENCE_END = re.compile(r"(?<=[.!?;]) +")
 _CLAUSE_END = re.compile(r", | ?[()] ?| (?=(?:but|and|while|whereas|however|though|although|yet)\b)", re.I)
@@ -79,7 +80,8 @@ def _in_sentence(sentence: str, vocabulary: Vocabulary, owner: str | None) -> It
             link = _OWNER.search(before)
             word = match["glued"] or (link["word"] if link else "")
             package = vocabulary.recognise(word)
-            called = match[0][0] in "vV" or bool(_CALLED_VERSION.search(before))
+            gives = bool(_GIVES.match(clause, match.end()))
+            called = match[0][0] in "vV" or bool(_CALLED_VERSION.search(before)) or (gives and not word.istitle())
             if package:
                 current, named = package, True
             elif _is_foreign(before, word, called, vocabulary):

@@ -37,16 +37,6 @@ _BY_TEXT = (
         "prints a version, so its output differs on every release; remove that line to compare output",
     ),
 )
-_SYMPTOMS = (
-    (
-        r"Segmentation fault|Fatal Python error|\bSIG(?:SEGV|ABRT)\b|core dumped|\bsegfault",
-        "The report describes a crash of the interpreter, which leaves no traceback.",
-    ),
-    (
-        r"\b(?:hangs?|hanging|deadlocks?|infinite loop|never (?:returns|finishes|ends))\b",
-        "The report describes a hang: give --timeout a little more than a good run needs.",
-    ),
-)
 _LINKS = (
     (
         r"gist\.github\.com|colab\.research\.google\.com|pastebin\.com",
@@ -66,14 +56,6 @@ def of_script(script: str) -> list[str]:
     if isinstance(tree, ast.Module):
         found += _by_calls([node for node in ast.walk(tree) if isinstance(node, ast.Call)], script)
     return [f"The script {need}." for need in found]
-
-
-def of_silence(text: str, script: str | None) -> list[str]:
-    """How the bug shows, for a report with no traceback."""
-    notes = [note for pattern, note in _SYMPTOMS if re.search(pattern, text, re.I)]
-    if script and not notes and not re.search(r"\b(?:assert\w*|raise)\b", script):
-        return ["There is no traceback and the script asserts nothing: add an assertion, or give --expect."]
-    return notes
 
 
 def elsewhere(text: str) -> list[str]:

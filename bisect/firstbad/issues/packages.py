@@ -16,14 +16,18 @@ PYTHON = "python"
 _NICKNAMES = {
     "cpython": PYTHON,
     "jinja": "jinja2",
+    "mpl": "matplotlib",
     "np": "numpy",
     "pd": "pandas",
     "py": PYTHON,
     "python3": PYTHON,
+    "plt": "matplotlib",
     "pytorch": "torch",
     "rllib": "ray",
+    "sns": "seaborn",
     "tf": "tensorflow",
     "tfp": "tensorflow-probability",
+    "xr": "xarray",
 }
 
 # Taken for packages even in running text, where any other word needs support from the report itself.
@@ -31,7 +35,7 @@ _WELL_KNOWN = """
     aiohttp attrs click cloudpickle cython dask django fastapi flask grpcio gym gymnasium h5py httpx
     ipython jax jaxlib jinja2 keras markupsafe matplotlib numba numpy onnx packaging pandas pettingzoo
     pillow pip polars protobuf pyarrow pydantic pygame pytest python pyyaml ray requests rich scikit-learn
-    scipy setuptools sqlalchemy starlette tensorboard tensorflow tensorflow-cpu tensorflow-gpu
+    scipy seaborn setuptools sqlalchemy starlette sympy tensorboard tensorflow tensorflow-cpu tensorflow-gpu
     tensorflow-probability tf-keras tf-nightly torch torchaudio torchvision transformers urllib3 uvicorn
     werkzeug xarray xgboost
 """
@@ -46,9 +50,9 @@ _PLATFORMS = """
     rocm runtime rust safari sqlite system ubuntu vscode win windows wsl xcode
 """
 _BEFORE_VERSION = """
-    a affected and any app bad broken client current dev exact failing first fixed full good in installed
+    a affected and any app bad broken but client current dev exact failing first fixed full good in installed
     last latest library main master my new newer nightly of old older on other package previous product
-    release same server software stable that the this used what which with working your
+    release same server software stable that the this used what whereas which while with working your
 """
 _PLATFORM_NAMES = frozenset(_PLATFORMS.split())
 _NOT_PACKAGE_NAMES = frozenset([*_PLATFORMS.split(), *_BEFORE_VERSION.split()])

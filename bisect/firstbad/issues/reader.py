@@ -1,66 +1,88 @@
 """Reads a bug report. Nothing in it is ever run."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import date
+from functools import partial
 
-from firstbad.issues import document, needs, packages, script, snippets, tracebacks, versions
+from firstbad.issues import dates, document, needs, packages, pieces, quotes, snippets, subject, tracebacks, versions
+from firstbad.issues.completion import Completer
+from firstbad.issues.readings import Account, Reader, Reading
 from firstbad.issues.thread import SIZE_LIMIT, too_large, unpack_json
-from firstbad.model.profile import Profiles
+from firstbad.judging import signatures
+from firstbad.model.profile import Profiles, failures_of
 from firstbad.model.redaction import redact
+from firstbad.model.signature import Signature
+from firstbad.repro.exports import Exports
 
 _END_SIZE = 300_000
 _END_LINES = 10_000
 
+# The public names of a package, in the version that a report states or else on the day that it was filed.
+ExportsOf = Callable[[str, str | None, date | None], Exports]
+
 
 @dataclass(frozen=True)
 class BugReport:
-    title: str
-    project: str | None
-    """The repository's name, where the report shows one."""
-    distribution: str | None
-    """The package that the repository's name stands for."""
-    script: str | None
-    """Only where the report has a whole script."""
-    missing: list[str]
-    """Why there is no script."""
-    notes: list[str]
-    """What was changed or chosen, and what the script seems to need."""
-    versions: dict[str, str]
-    """The version with the bug, by canonical distribution name."""
-    good_versions: dict[str, str]
-    """Versions said to work. One may be newer than the version with the bug."""
-    commits: dict[str, str]
+    package: str | None  # the one that it is about, where that is clear
+    readings: list[Reading]  # the likeliest first; none where it has no whole script, nor a fragment to complete
+    lines: list[str]  # as the user wrote them
     python: str | None
-    traceback: str | None
-    """The whole chain in Python's layout, or just the error's line where the report has no more."""
+    signature: Signature | None
+    title: str = ""
+    description: str = ""  # the title, and the post that has the code
+    project: str | None = None  # the repository's name
+    missing: list[str] = field(default_factory=list)  # why there are no readings
+    notes: list[str] = field(default_factory=list)
+    versions: dict[str, str] = field(default_factory=dict)  # those with the bug, by canonical distribution name
+    good_versions: dict[str, str] = field(default_factory=dict)  # one may be newer than that with the bug
+    commits: dict[str, str] = field(default_factory=dict)
+    filed: date | None = None
+    traceback: str | None = None  # the whole chain in Python's layout, or the error's line where there is no more
 
 
-def parse(text: str, profiles: Profiles) -> BugReport:
+def parse(text: str, profiles: Profiles, package: str | None = None, exports_of: ExportsOf | None = None) -> BugReport:
+    """`package` is the one under test, if the user has said. With no `exports_of`, no fragment is completed."""
     if len(text) > SIZE_LIMIT:
         raise too_large()
-    text, notes = _shorten(_clean(unpack_json(text)))
+    whole = _clean(unpack_json(text))
+    text, notes = _shorten(whole)
     page = document.split(text)
     traceback, traceback_notes = tracebacks.find(page)
-    choice = script.choose(snippets.find(page.blocks), traceback or "")
-    vocabulary = packages.vocabulary(text, page.project, profiles)
-    stated = versions.find(page, vocabulary)
-    notes += choice.notes + traceback_notes + stated.notes
-    if choice.script:
-        notes += needs.of_script(choice.script)
-    if not traceback:
-        notes += needs.of_silence(text, choice.script)
+    signature = signatures.of_report(redact(traceback or ""), failures_of(profiles.all()))
+    code = snippets.find(page.blocks)
+    vocabulary = packages.vocabulary(text, package or page.project, profiles)
+    stated, filed = versions.find(page, vocabulary), dates.filed(text)
+    project = vocabulary.distribution(page.project) if page.project else None
+    package = package or subject.infer(project, page.title, code, traceback or "", [*stated.bad], vocabulary, profiles)
+    bad, good = stated.bad.get(package or ""), stated.good.get(package or "")
+    description = [block for block in page.blocks if block.post == min((each.post for each in code), default=0)]
+    account = Account(
+        text="\n".join([page.title, *(block.text for block in description)]),
+        traceback=traceback or "",
+        error=str(signature or ""),
+        quotes=quotes.find(list(pieces.in_order(description, code)), quotes.Versions(bad, good)),
+    )
+    completer = Completer(package, profiles, partial(exports_of, package or "", bad, filed)) if exports_of else None
+    reader = Reader(code, account, completer)
+    readings = reader.readings()
     return BugReport(
         title=page.title,
+        description=account.text,
         project=page.project,
-        distribution=vocabulary.distribution(page.project) if page.project else None,
-        script=choice.script,
-        missing=[] if choice.script else choice.missing + needs.elsewhere(text),
-        notes=[redact(note) for note in dict.fromkeys(notes)],
+        package=package,
+        readings=readings,
+        missing=[] if readings else reader.missing() + needs.elsewhere(text),
+        notes=[redact(note) for note in dict.fromkeys(notes + traceback_notes + stated.notes)],
         versions=stated.bad,
         good_versions=stated.good,
         commits=stated.commits,
         python=stated.python or versions.python_in_paths(traceback or "") or versions.python_in_paths(text),
+        filed=filed,
         traceback=traceback,
+        signature=signature,
+        lines=whole.split("\n"),
     )
 
 

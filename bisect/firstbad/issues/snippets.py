@@ -4,24 +4,33 @@ import ast
 import re
 import textwrap
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import islice, pairwise
 
 from firstbad.issues import shell, transcripts
 from firstbad.issues.document import Block
+from firstbad.issues.echoing import with_print_calls
 from firstbad.issues.statements import PROMPT, Chunk, chunks, unfenced_code
+from firstbad.issues.transcripts import Exchange
 from firstbad.repro import syntax
 
 MOST_SNIPPETS = 200
+FROM_PROSE = "The script has an expression from the report's text."
+FROM_COMMAND = "The script is from a shell command."
 _TOTAL_SIZE = 3 * syntax.LONGEST_SCRIPT
 
 _IMPORT = re.compile(r"^[ \t`]*+(?:import [\w.]++(?:$|[,;]| as | *#)|from [\w.]++ import )", re.M)
 _TRACEBACK = re.compile(r"Traceback \(most recent call last\)|File \"[^\"]+\", line \d|^-{20,}$")
 _COMMAND = re.compile(r"[!%]{1,2}[a-z]|\$ |(?:pip3?|conda|uv|python[\d.]*) [-\w]")
 _PLACEHOLDER = re.compile(r"^(?:<<|<[a-z ]+>|…|\.\.|\[\.\.\.|etc\b)|\b(?:your|code|here|omitted|snip)\b", re.I)
-_OUTPUT_LEAD = re.compile(r"\b(?:outputs?|prints|results?|returns|logs?)\W*$", re.I)
+_INLINE = re.compile(
+    r"(?:`([^`\n]{3,300})`+|(?<= )([A-Za-z][\w.]{0,80}+\([^\s`]{1,200}+)) (?:now )?"
+    r"(?:raises|throws|fails|crashes|hangs|gives|returns|produces|yields|prints|results in)\b"
+)
+_OUTPUT_LEAD = re.compile(r"\b(?:outputs?|prints|results?|returns|logs?|gives|says|get|yields|produces)\W*$", re.I)
 _REPRS = frozenset({"array", "tensor", "dtype", "matrix", "masked_array", "Decimal", "Timestamp", "Array"})
+_FROM_SESSION = "The script is from an interactive session: prompts and output are gone, and values print."
 _TYPOGRAPHY = str.maketrans({"\xa0": " ", "\u200b": "", "\u201c": '"', "\u201d": '"', "\u2018": "'", "\u2019": "'"})
 
 
@@ -29,10 +38,19 @@ _TYPOGRAPHY = str.maketrans({"\xa0": " ", "\u200b": "", "\u201c": '"', "\u201d":
 class Snippet:
     source: str
     tree: ast.Module | SyntaxError
-    post: int
+    block: Block
     lead: str
+    raw: str  # as it stands in the block
     edit: str = ""
     """What was done to the report's text to get `source`, as a sentence."""
+    exchanges: tuple[Exchange, ...] = ()  # of a session
+
+    @property
+    def post(self) -> int:
+        return self.block.post
+
+    def rewritten(self, source: str) -> "Snippet":
+        return replace(self, source=source, tree=syntax.parse(source))
 
     @cached_property
     def names(self) -> syntax.Names:
@@ -52,37 +70,57 @@ def find(blocks: list[Block]) -> list[Snippet]:
     return list(found.values())
 
 
+def _in_prose(block: Block) -> Iterator[Snippet]:
+    """An expression within a sentence, as in "`f(0)` returns `1`"."""
+    for found in () if block.fenced else _INLINE.finditer(block.text):
+        code = found[1] or found[2]
+        tree = syntax.parse(code)
+        if isinstance(tree, ast.Module) and re.search(r"\([^)]|\)\.\w|\w ?[-+*/%]+ ?-?\w", code):
+            yield Snippet(code, tree, block, "", code, FROM_PROSE)
+
+
 def _in_block(block: Block) -> Iterator[Snippet]:
     embedded = list(islice(shell.embedded_python(block.text), MOST_SNIPPETS))
     if block.fenced and _IMPORT.search(block.text) and syntax.parses(textwrap.dedent(block.text)):
         embedded = []
     for code in embedded:
         source = _tidy(code)
-        yield Snippet(source, syntax.parse(source), block.post, block.lead, "The script is from a shell command.")
+        yield Snippet(source, syntax.parse(source), block, block.lead, code, FROM_COMMAND)
     if embedded and block.fenced:
         return
     stretches = [(block.text, block.lead)] if block.fenced else unfenced_code(block.text)
-    for text, lead in stretches:
-        if len(text) <= syntax.LONGEST_SCRIPT and (snippet := _read(_tidy(text), block, lead)):
-            yield snippet
+    read = (_read(text, block, lead) for text, lead in stretches if len(text) <= syntax.LONGEST_SCRIPT)
+    own = list(islice(filter(None, read), MOST_SNIPPETS))
+    inline = [
+        each for each in islice(_in_prose(block), MOST_SNIPPETS) if not any(each.raw in other.raw for other in own)
+    ]
+    yield from sorted(own + inline, key=lambda each: block.text.find(each.raw.strip()[:80])) if inline else own
 
 
 def _tidy(text: str) -> str:
     return textwrap.dedent(text).strip("\n").rstrip()
 
 
-def _read(text: str, block: Block, lead: str) -> Snippet | None:
-    source, edit = _as_python(text)
+def _read(raw: str, block: Block, lead: str) -> Snippet | None:
+    text = _tidy(raw)
+    exchanges: tuple[Exchange, ...] = ()
+    if _is_session(text) and (PROMPT.match(text) or not syntax.parses(text)):  # `In [1]: x` parses
+        exchanges = tuple(transcripts.exchanges(text.replace("\xa0", " ")))
+        source, edit = "\n".join(each.source for each in exchanges), _FROM_SESSION
+    else:
+        source, edit = _as_python(text)
     tree = syntax.parse(source)
     has_import = bool(_IMPORT.search(source))
     if isinstance(tree, SyntaxError):
         is_code = has_import and not _TRACEBACK.search(source) and not _is_diff(source)
+    elif exchanges and tree.body:
+        is_code = True
     elif not tree.body:
         is_code = block.tag.startswith("py")
     else:
         is_output = all(map(_could_be_output, tree.body)) or bool(_OUTPUT_LEAD.search(lead) and _is_one_value(tree))
         is_code = not is_output
-    return Snippet(source, tree, block.post, lead, edit) if is_code else None
+    return Snippet(source, tree, block, lead, raw, edit, exchanges) if is_code else None
 
 
 def _is_diff(text: str) -> bool:
@@ -99,7 +137,16 @@ def _could_be_output(node: ast.stmt) -> bool:
         return node.value is None
     if not isinstance(node, ast.Expr):
         return False
-    return not isinstance(node.value, ast.Call | ast.Subscript | ast.Await) or _is_repr(node)
+    calls_a_method = any(isinstance(each, ast.Call) and "." in syntax.dotted(each) for each in ast.walk(node))
+    return _is_repr(node) or not (calls_a_method or isinstance(node.value, ast.Call | ast.Subscript | ast.Await))
+
+
+def _is_literal(node: ast.stmt) -> bool:
+    """One that is no docstring, nor dots that stand for more code."""
+    if not isinstance(node, ast.Expr) or any(isinstance(each, ast.Name) for each in ast.walk(node)):
+        return False
+    is_text = isinstance(node.value, ast.Constant) and isinstance(node.value.value, str)
+    return ast.unparse(node) != "..." and not (is_text and node.end_lineno != node.lineno)
 
 
 def _is_repr(node: ast.stmt) -> bool:
@@ -110,16 +157,13 @@ def _as_python(text: str) -> tuple[str, str]:
     """`text` as source that parses, where a safe edit gets there, and a sentence on that edit."""
     tree = syntax.parse(text)
     if isinstance(tree, ast.Module):
-        if not any(map(_is_repr, tree.body)) or not _REPRS & syntax.names(tree).undefined:
+        has_repr = any(map(_is_repr, tree.body)) and _REPRS & syntax.names(tree).undefined
+        has_value = any(isinstance(one, ast.Expr) and _is_literal(other) for one, other in pairwise(tree.body))
+        if not has_repr and not has_value:
             return text, ""
-    elif _is_session(text):
-        script = transcripts.to_script(text.replace("\xa0", " "))
-        return (
-            script,
-            "The script is from an interactive session: prompts and output are gone, and values print.",
-        )
     else:
         for mended, what in (
+            (with_print_calls(text), "The script's `print` statements were made calls."),
             (
                 _tidy(text.translate(_TYPOGRAPHY)),
                 "Typographic spaces or quotes in the script were made plain.",
@@ -131,7 +175,7 @@ def _as_python(text: str) -> tuple[str, str]:
         ):
             if mended != text and syntax.parses(mended):
                 return mended, what
-    mended = _without_output(text)
+    mended = _without_output(with_print_calls(text))
     if syntax.parses(mended) and _has_statements(mended):
         return mended, "Output and shell commands among the script's lines were made comments."
     return text, ""
@@ -177,5 +221,6 @@ def _ends_in_expression(chunk: Chunk) -> bool:
 def _is_output(chunk: Chunk) -> bool:
     tree = syntax.parse(chunk.text)
     if isinstance(tree, ast.Module):
-        return any(_is_repr(node) or (isinstance(node, ast.AnnAssign) and not node.value) for node in tree.body)
+        is_label = any(isinstance(node, ast.AnnAssign) and not node.value for node in tree.body)
+        return is_label or any(_is_repr(node) or _is_literal(node) for node in tree.body)
     return not chunk.is_code and not _PLACEHOLDER.search(chunk.text.strip())

@@ -21,6 +21,7 @@ _DEFINITION = re.compile(r"@|(?:async )?def |class ")
 _NEVER_IN_BRACKETS = re.compile(r"import \w|from \S+ import |def |class ")
 _STRAY_CODE = re.compile(r"pass|<.{1,60}>|[)\]}]+,?|else:|[a-z_]\w*\.[\w.]*\w")
 _FRAME = re.compile(r'File "[^"]+", line \d')
+_SENTENCE = re.compile(r"(?!During handling|The above exception)[A-Z][a-z]*(?: [\w.,']+){3}")
 _MAGIC = re.compile(r"[!%]{1,2}[a-z]")
 PROMPT = re.compile(r"\s*+(?:>>>|In ?\[[\d ]*\]:)(?: |$)")
 
@@ -70,6 +71,8 @@ def looks_like_code(line: str) -> bool:
     text = line.replace("\xa0", " ").strip()[:500]
     if text.startswith("`") and (text.count("`") == 1 or text.startswith(("`import ", "`from "))):
         text = text[1:]
+    if re.match(r"print [\w\"'[]", text):  # Python 2
+        text = f"print({text[6:]}"
     return bool(_CODE.match(text)) and not _has_prose(_Lexer().feed(text))
 
 
@@ -144,9 +147,12 @@ def _without_frames(lines: list[str]) -> Iterator[str]:
 
 
 def _session_end(lines: list[str], start: int) -> int:
-    """At the first blank line that no prompt follows."""
+    """At the first blank line that no prompt follows, or at a sentence that follows an output."""
     for index in range(start + 1, len(lines)):
-        if not lines[index - 1].strip() and lines[index].strip() and not PROMPT.match(lines[index]):
+        before, line = lines[index - 1], lines[index]
+        if not before.strip() and line.strip() and not PROMPT.match(line):
+            return index
+        if _SENTENCE.match(line) and not PROMPT.match(before):
             return index
     return len(lines)
 

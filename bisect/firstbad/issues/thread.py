@@ -9,7 +9,7 @@ from firstbad.model.errors import InputError
 
 SIZE_LIMIT = 5 * 2**20
 
-_SAVE_AGAIN = "Save it with `gh issue view NUMBER --json title,body,comments,url`."
+_SAVE_AGAIN = "Save it with `gh issue view NUMBER --json title,body,comments,url,createdAt`."
 _REPOSITORY = re.compile(r"/([\w.-]{1,100})/([\w.-]{1,100})/(?:issues|pulls?)/\d+$")
 _JSON_START = re.compile(r'\s*+(?:```\w*+\s*+|//.*+\s*+)?(?P<value>(?:\[\s*+)*+\{\s*+(?:"|//))')
 
@@ -39,6 +39,7 @@ class Issue(BaseModel):
     body: str | None = None
     number: int = 0
     url: str = Field("", validation_alias=AliasChoices("html_url", "url"))
+    created: str = Field("", validation_alias=AliasChoices("created_at", "createdAt"))
     comments: list[Comment] = []
 
     @field_validator("comments", mode="before")
@@ -53,6 +54,7 @@ class Issue(BaseModel):
         parts = [
             " / ".join(repository.groups()) if repository else "",
             f"# {' '.join(self.title.split()) or 'Untitled'}" + (f" #{self.number}" if self.number else ""),
+            f"<!-- filed {day[0]} -->" if (day := re.match(r"[\d-]{10}", self.created)) else "",
             self.body or "",
             *(comment.text() for comment in self.comments),
         ]

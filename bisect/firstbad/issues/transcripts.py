@@ -1,15 +1,17 @@
 """Turns a pasted `>>>` or IPython session into the script that was typed."""
 
-import ast
 import re
 from dataclasses import dataclass, field
 
+from firstbad.issues.echoing import echoed, with_print_calls
+from firstbad.issues.layouts import ERROR_NAME
 from firstbad.issues.statements import PROMPT
-from firstbad.repro import syntax
 
 _CONTINUATION = re.compile(r"\s*+\.{3,}:?(?: |$)")
 _NOT_PYTHON = re.compile(r"[!%?]|(?:exit|quit)(?:\(\))?$|[\w.]+\?\??$")
 _TIMING = re.compile(r"%(?:time|timeit)(?: -\w ?\d*)* +")
+_OUT = re.compile(r"^Out ?\[\d*\]: ?")
+_RAISED = re.compile(rf"(?m)Traceback \(most recent call|^(?!\S*Warning\b){ERROR_NAME}(?::|$)")
 _TYPING_MISTAKE = re.compile(r"(?:NameError|SyntaxError|IndentationError)\b")
 
 
@@ -19,16 +21,35 @@ class _Entry:
     output: list[str] = field(default_factory=list)
 
 
-def to_script(text: str) -> str:
+@dataclass(frozen=True)
+class Exchange:
+    """A statement of a session, and what came back."""
+
+    source: str  # as it stands in a script, where a value has to be printed
+    output: str = ""
+    remarks: str = ""  # the comments around it
+
+    @property
+    def raised(self) -> bool:
+        return bool(_RAISED.search(self.output))
+
+
+def exchanges(text: str) -> list[Exchange]:
     entries = _entries(text)
-    statements = []
+    found = []
+    before: list[str] = []
     for entry in entries:
         last = entry is entries[-1]
-        source = _TIMING.sub("", "\n".join(entry.typed).rstrip())
-        mistyped = not last and any(map(_TYPING_MISTAKE.match, entry.output))
+        source = with_print_calls(_TIMING.sub("", "\n".join(entry.typed).rstrip()))
+        comments = [line for line in entry.output if line.startswith("# ")]
+        output = [_OUT.sub("", line) for line in entry.output if line not in comments]
+        mistyped = not last and any(map(_TYPING_MISTAKE.match, output))
         if source and not mistyped and not _NOT_PYTHON.match(source):
-            statements.append(_echo(source, expected=last or bool(entry.output)))
-    return "\n".join(statements)
+            remarks = [*before, source.partition("#")[2], *(comments if last else [])]
+            script = echoed(source, even_a_call=last or bool(output))
+            found.append(Exchange(script, "\n".join(output).strip(), " ".join(remarks)))
+        before = [source] if source.startswith("#") else comments
+    return found
 
 
 def _entries(text: str) -> list[_Entry]:
@@ -60,22 +81,3 @@ def _is_open(line: str) -> bool:
 
 def _goes_on(previous: str, line: str) -> bool:
     return _is_open(previous) or line.startswith(("  ", "\t", ")", "]", "}")) or previous.startswith("@")
-
-
-def _echo(source: str, expected: bool) -> str:
-    """Make a closing expression print, as at the prompt. A call that showed nothing is left alone."""
-    tree = syntax.parse(source)
-    if isinstance(tree, SyntaxError) or not tree.body or not isinstance(last := tree.body[-1], ast.Expr):
-        return source
-    value = last.value
-    if isinstance(value, ast.Call) and (not expected or syntax.dotted(value).endswith("print")):
-        return source
-    if isinstance(value, ast.Constant) or source.endswith(";"):
-        return source
-    # Columns count UTF-8 bytes.
-    lines = source.encode().split(b"\n")
-    start = sum(len(line) + 1 for line in lines[: last.lineno - 1]) + last.col_offset
-    end = sum(len(line) + 1 for line in lines[: (last.end_lineno or 1) - 1]) + (last.end_col_offset or 0)
-    data = source.encode()
-    expression = b"(%b)" % data[start:end] if isinstance(value, ast.Tuple) else data[start:end]
-    return (b"%bprint(repr(%b))%b" % (data[:start], expression, data[end:])).decode()

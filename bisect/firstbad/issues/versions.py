@@ -102,6 +102,11 @@ def _settle_bad(stated: Stated, package: str, found: list[Mention], good: set[Ve
             stated.notes.append(f"The report gives {package} only as {claims[0].version}.")
         return
     first, version = exact[0]
+    if not post and all(each.weight == Weight.ASIDE for each, _ in exact):
+        # Of two that are set side by side with no word of judgement, the newer is the complaint.
+        oldest, version = min(number for _, number in exact), max(number for _, number in exact)
+        if oldest != version and not good:
+            stated.good[package] = str(oldest)
     stated.bad[package] = str(version)
     if post:
         stated.notes.append("The description lacks versions, so they were taken from a comment.")

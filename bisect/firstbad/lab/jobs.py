@@ -21,6 +21,7 @@ def job_for(experiment: Experiment, lock: Lock, profiles: Profiles) -> Job:
         env=quiet | dict(cell.env),
         home_files={name: text for each in active for name, text in each.home_files.items()},
         timed=experiment.timed,
+        by_line=experiment.by_line,
         trace=next(iter(under_test), None) if experiment.traced else None,
         needs_private_network=any(each.needs_private_network for each in active),
         memory_gb=sum(each.memory_gb for each in active),

@@ -2,6 +2,7 @@
 
 from firstbad.envs.resolver import Resolver
 from firstbad.judging import signatures
+from firstbad.lab import as_written
 from firstbad.lab.jobs import job_for
 from firstbad.lab.samples import Samples
 from firstbad.lab.setup_faults import fault_in
@@ -11,8 +12,6 @@ from firstbad.model.experiment import Experiment, Trial
 from firstbad.model.lock import Lock
 from firstbad.model.outcome import Outcome
 from firstbad.model.profile import Profiles
-from firstbad.model.script import Script
-from firstbad.model.signature import SCRIPT, Signature
 from firstbad.running.job import Executor, Job
 
 
@@ -76,21 +75,20 @@ class Lab:
 def _for_judging(outcome: Outcome, job: Job) -> Outcome:
     """With what the store does not keep."""
     versions = job.lock.versions | {"python": job.lock.python}
-    signature = _as_written(outcome.signature, job.script) if outcome.signature else None
+    signature = as_written.signature(outcome.signature, job.script) if outcome.signature else None
     strays = signatures.strays_in(outcome.log, job.failures) if outcome.status == "pass" else []
-    strays = [_as_written(stray, job.script) for stray in strays]
+    strays = [as_written.signature(stray, job.script) for stray in strays]
     reason = outcome.reason or (f"a thread, task or child process died of {strays[0]}" if strays else "")
     fault = fault_in(outcome, job.script)
     cases = outcome.cases and {name: _for_judging(case, job) for name, case in outcome.cases.items()}
-    added = {"versions": versions, "signature": signature, "strays": strays, "reason": reason, "setup_fault": fault}
-    return outcome.model_copy(update=added | {"cases": cases})
-
-
-def _as_written(signature: Signature, script: Script) -> Signature:
-    """With the script's lines numbered as the user wrote them, so that two rewritings can show one bug."""
-    renumbered = signature.model_copy(deep=True)
-    for link in (renumbered, *renumbered.related):
-        for frame in link.frames:
-            if frame.file == SCRIPT:
-                frame.line = script.written_line(frame.line)
-    return renumbered
+    added = {
+        "versions": versions,
+        "signature": signature,
+        "traceback": as_written.traceback(outcome.traceback, job.script),
+        "printed": as_written.printed(outcome.writes, job.script),
+        "strays": strays,
+        "reason": reason,
+        "setup_fault": fault,
+        "cases": cases,
+    }
+    return outcome.model_copy(update=added)

@@ -6,6 +6,7 @@ Each method yields repaired cells, likeliest first. The repairer tries them, and
 import re
 from collections.abc import Iterator
 from datetime import date, timedelta
+from itertools import islice
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
@@ -45,7 +46,12 @@ class Repairs:
 
     def for_unbuildable(self, cell: Cell, obstacle: Obstacle) -> Iterator[Cell]:
         own = {build.distribution for build in cell.builds}
-        if obstacle.sdist and obstacle.sdist not in (*cell.wheels_only, *own):
+        if obstacle.is_stalled:
+            return
+        if obstacle.sdist in own:  # a few days make no difference to its own setup.py, but the interpreter may
+            yield from islice(_other_pythons(cell), 1)
+            return
+        if obstacle.sdist and obstacle.sdist not in cell.wheels_only:
             yield cell.repaired(TookWheel(obstacle.sdist), wheels_only=(*cell.wheels_only, obstacle.sdist))
         if cell.day_may_move and cell.as_of and (day := self._first_possible_day(cell)) > cell.as_of:
             yield cell.repaired(WaitedForRequirement(day), as_of=day)

@@ -35,6 +35,7 @@ class Obstacle:
 
     sdist: str | None = None  # the package whose sdist did not build
     wrong_python: bool = False  # a build has no file for the cell's interpreter
+    is_stalled: bool = False
 
 
 class Unbuildable(FirstbadError):
@@ -46,6 +47,13 @@ class Unbuildable(FirstbadError):
         super().__init__(message, hint)
         self.stored = stored  # an earlier command found this out
         self.obstacle = obstacle or Obstacle()
+
+
+class Stalled(Unbuildable):
+    """An installer took too long. The machine may be at fault, so this is neither stored nor repaired."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, obstacle=Obstacle(is_stalled=True))
 
 
 class Cancelled(Exception):

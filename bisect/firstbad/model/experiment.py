@@ -50,6 +50,7 @@ class Experiment:
     settings: RunSettings
     may_repair: bool = False
     timed: str = ""  # names a series of measurements, which are comparable with no others
+    by_line: bool = False  # whether to record which line of the script printed what
     traced: bool = False  # whether to record which functions of the package under test ran
 
     def in_cell(self, cell: Cell) -> "Experiment":

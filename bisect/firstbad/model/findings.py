@@ -12,7 +12,7 @@ from firstbad.model.signature import Signature
 SCHEMA = 1
 
 Verdict = Literal["good", "bad", "unknown"]
-Purpose = Literal["test", "repair", "repeat", "cross-check", "reduce", "measure", "control"]
+Purpose = Literal["test", "repair", "repeat", "cross-check", "reduce", "measure", "control", "reading"]
 
 
 class Run(Record):
@@ -43,14 +43,25 @@ class Run(Record):
     repeat: str = ""  # a command that makes this one run again
 
 
+class Rewrite(Record):
+    """A change to the user's script. `old` is empty for an addition, and `new` for a cut."""
+
+    old: str = ""
+    new: str = ""
+    builds: list[str] = []
+    why: str
+
+
 class Finding(Record):
     schema_version: int = Field(default=SCHEMA, alias="schema")
     command: str
     summary: str = ""  # the answer, in one sentence
     exit_status: int = 0
+    complete: bool = True  # False where --time-limit or an interrupt cut the work short
     repro: str = ""
     notes: list[str] = []  # assumptions, limits and remedies that the reader should know
     repairs: list[str] = []
+    rewrites: list[Rewrite] = []
     isolation: str = ""  # "bubblewrap", "unshare" or "none"
     repeat: str = ""  # the command that gives this finding again
     created: str = ""
@@ -126,7 +137,7 @@ class Difference(Record):
 
 
 class Change(Record):
-    """A place in the range where a watched value changes."""
+    """A place in the range where a watched value, or the output that a report is about, changes."""
 
     before: str
     after: str
@@ -156,6 +167,8 @@ class BisectFinding(Finding):
     first_bad: str | None = None  # None also where the oldest build in range is bad already
     last_bad: str | None = None
     first_fixed: str | None = None
+    merely_changed: bool = False  # an output changed at `first_fixed`, and nothing says that the new one is right
+    script_text: str = ""  # the script that was made of a report
     untested: list[str] = []
     stretches: list[Stretch] = []  # each that was found among the first stage's builds, oldest first
     backports: list[str] = []  # the first fixed release of each older line
@@ -262,6 +275,7 @@ class ImportFinding(Finding):
     package: str | None = None
     versions: dict[str, str] = {}
     python: str | None = None
+    filed: str | None = None
     signature: Signature | None = None
     script: str | None = None
     missing: list[str] = []  # why there is no runnable script

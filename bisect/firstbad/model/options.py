@@ -56,6 +56,16 @@ class Strict(BaseModel):
 Table = TypeVar("Table", bound=Strict)
 
 
+class Symptom(Strict):
+    """One thing that a report says goes wrong."""
+
+    kind: Literal["error", "output", "warning", "hang", "crash"]
+    seen: Text = ""  # the error's line, the output or the warning, where the report quotes it
+    expected: Text = ""  # the output that would be right
+    should_raise: bool = False  # no output would be right
+    statement: Text = ""  # the one that prints it; any, if this is empty
+
+
 class Settings(Strict):
     """The options that describe a repro, and so may stand in its `[tool.firstbad]` table. No others may."""
 
@@ -67,6 +77,8 @@ class Settings(Strict):
     good: Text | None = None
     bad: Text | None = None
     reported: Text | None = None
+    filed: Day | None = None
+    symptoms: list[Symptom] = []
     expect: Expectation | None = None
     any_failure: bool = False
     with_: Requirements = []
@@ -91,6 +103,11 @@ class Settings(Strict):
     confidence: Annotated[float, Field(ge=0.5, lt=1)] = 0.95
     budget: Annotated[int, Field(ge=2)] | None = None
     metric: Global | None = None
+
+    @property
+    def is_from_report(self) -> bool:
+        """Whether a report says what the bug is, and no option asks for another kind of search."""
+        return bool(self.symptoms) and not (self.any_failure or self.flaky or self.watch or self.metric)
 
     def over(self, lower: "Settings") -> Self:
         """These on top of a script's settings. Requirements, variables and axes add up."""
@@ -131,12 +148,20 @@ class Steering(Strict):
     only_binary: Names = []
 
 
+class Interpretation(Strict):
+    """How a bug report is made into a script."""
+
+    rewrite: bool = True
+    reading: Annotated[int, Field(ge=1)] | None = None
+
+
 class Effort(Strict):
     """How much of the work a command does."""
 
     shard: Shard | None = None
     quick: bool = False
     hints: bool = True
+    time_limit: Seconds | None = None
 
 
 class HostOptions(Strict):
@@ -151,7 +176,7 @@ class HostOptions(Strict):
     cache_limit: Size | None = None
 
 
-class Options(HostOptions, Effort, Steering, Allowance, Origins, Settings):
+class Options(HostOptions, Effort, Interpretation, Steering, Allowance, Origins, Settings):
     """Every option, as the command line and the API take them. The engine gets only their parts."""
 
     def part(self, kind: type[Table]) -> Table:

@@ -1,7 +1,7 @@
 """What one run did."""
 
 import math
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import ConfigDict, Field, JsonValue
 
@@ -53,6 +53,14 @@ class Leaf(Record):
         return self.value[:200] if isinstance(self.value, str) else self.value
 
 
+class Printed(NamedTuple):
+    """All that one statement of the script printed."""
+
+    statement: str
+    line: int  # its first, in what the user wrote
+    text: str
+
+
 class Outcome(Record):
     status: Status
     signature: Signature | None = None
@@ -68,6 +76,8 @@ class Outcome(Record):
     cases: dict[str, "Outcome"] | None = None  # of each test of a file; None unless the runner came to its own end
     skipped_on_import: bool = False  # as by pytest.importorskip
     executed: list[str] | None = None  # "file:first line:name" for each function that ran
+    executed_by: dict[int, list[str]] = {}  # the same, by the script's line; -1 is an import, 0 another process
+    writes: list[tuple[int, str]] = []  # where asked for: the output in pieces, each with the line that printed it
     matched: str | None = None  # the job's `expect`, if the output matched it
     limits: str | None = None  # the job's, if one of them cut the run or its output short
     isolation: str = ""
@@ -77,6 +87,7 @@ class Outcome(Record):
     # The lab adds what follows to each trial's outcome, and it is not stored.
     versions: dict[str, str] = Field(default={}, exclude=True)  # of the packages, and of "python"
     strays: list[Signature] = Field(default=[], exclude=True)  # of a pass: what ended a thread, task or child
+    printed: list[Printed] = Field(default=[], exclude=True)  # `writes`, by statement
     setup_fault: SetupFault | None = Field(default=None, exclude=True)
 
     @property

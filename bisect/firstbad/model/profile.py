@@ -62,6 +62,15 @@ class Failures(Strict):
     trouble_lines: list[Pattern] = []
 
 
+class Prelude(Strict):
+    """What a package's users take for granted, and so leave out of the code in their reports."""
+
+    setup: str = ""  # runs before the script
+    unless: Pattern = ""  # the script has such a set-up of its own
+    names: dict[Pattern, str] = {}  # undefined names -> the code that defines one, in which it is "{name}"
+    displays: list[str] = []  # further ways in which a session may have shown a value, which is "{value}"
+
+
 class Profile(Strict):
     format: Literal[1] = 1
     name: str
@@ -83,6 +92,13 @@ class Profile(Strict):
     failures: Failures = Failures()
     nightly: Nightly = Nightly()
     source: Source = Source()
+    prelude: Prelude = Prelude()
+    bystanders: list[str] = []  # packages that most scripts use, whichever they are about
+    slow_to_build: list[str] = []  # for a report, these come as wheels or not at all
+
+    @property
+    def is_only_for_reports(self) -> bool:
+        return self.model_fields_set <= {"format", "name", "prelude"}
 
     def env_for(self, script: str) -> dict[str, str]:
         """`env`, with "{cpus}" replaced by enough for all that `script` asks for."""

@@ -53,6 +53,10 @@ class Release(Record):
         """Those that some Python can install, the preferred one first."""
         return [file for file in reversed(self.files) if file.is_wheel and file.pythons]
 
+    @property
+    def is_compiled(self) -> bool:
+        return bool(self.wheels) and not any(file.filename.endswith("-any.whl") for file in self.wheels)
+
     def wheel(self, minor: int | None = None) -> File | None:
         return next((file for file in self.wheels if minor is None or minor in file.pythons), None)
 

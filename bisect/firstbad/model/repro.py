@@ -45,4 +45,5 @@ class Repro:
 
     def experiment(self, cell: Cell, *, may_repair: bool = True) -> Experiment:
         settings = RunSettings.of(self.settings, self.allowance)
-        return Experiment(self.script, cell, settings, may_repair=may_repair and self.settings.repair)
+        by_line = any(symptom.kind == "output" for symptom in self.settings.symptoms)
+        return Experiment(self.script, cell, settings, may_repair and self.settings.repair, by_line=by_line)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from firstbad.model.digest import digest
 from firstbad.model.errors import InputError
+from firstbad.model.findings import Rewrite
 from firstbad.model.options import Settings
 
 # What `Script.test` may be, besides the name of one test that pytest is to run.
@@ -46,6 +47,9 @@ class Script:
     folder: Path | None = field(default=None, compare=False)  # where its files came from
     # For each line of a script that we changed, its number in what the user wrote; 0 for a line that we added.
     written_lines: tuple[int, ...] | None = None
+    rewrites: tuple[Rewrite, ...] = field(default=(), compare=False)  # what we changed
+    prose: str = field(default="", compare=False)  # what its report says
+    reading: int | None = field(default=None, compare=False)  # which, of a report that has several
 
     @property
     def title(self) -> str:

@@ -50,6 +50,8 @@ class Loader:
 
     def load(self, path: Path, test: str | None = None) -> Repro:
         """With no `test` named, a file of tests has them all run."""
+        if path.suffix.lower() == ".ipynb":  # its JSON would pass as a script that does nothing
+            raise InputError(f"{path} is a notebook.", f"Make a script of it with `firstbad import {path}`.")
         source = read_source(path)
         test = how_to_run(source, path) if test is None else test
         if test == WITH_UNITTEST and is_named_as_tests(path) and project_of(path):

@@ -12,7 +12,7 @@ def subject_of(repro: Repro, profiles: Profiles) -> str | None:
         return profiles.package_of(repro.settings.package)
     names = repro.own or [Requirement(each).name for each in repro.requirements]
     own = list(dict.fromkeys(map(profiles.package_of, names)))
-    described = {profile.name: profile for profile in profiles.all()}
+    described = {profile.name: profile for profile in profiles.all() if not profile.is_only_for_reports}
     helpers = {Requirement(each).name for each in profiles.imports.values()}
     shortlists = (
         own,

@@ -32,6 +32,7 @@ class Job:
     env: dict[str, str]
     home_files: dict[str, str]
     timed: str = ""
+    by_line: bool = False
     trace: str | None = None  # a distribution whose executed functions are wanted
     needs_private_network: bool = False
     memory_gb: float = 0

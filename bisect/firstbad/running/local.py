@@ -119,6 +119,7 @@ class LocalExecutor:
             status, signature, reason = endings.classify(job, ending, result, output, log, workspace.read("stack"))
             if endings.ran_out_of_space(job, signature):
                 raise disk_is_full()
+            calls = environment.functions_of(job.trace, workspace.read("executed")) if job.trace else {}
             outcome = Outcome(
                 status=status,
                 signature=signature,
@@ -130,10 +131,12 @@ class LocalExecutor:
                 log=stored_log,
                 traceback=redact(result.traceback) if result else "",
                 values=workspace.keep_arrays(result.values, self._cache.values) if result else {},
+                writes=result.writes if result else [],
                 tests=result.tests if result else [],
                 cases=endings.cases_of(job, ending, result, output),
                 skipped_on_import=bool(result and result.skipped_on_import),
-                executed=environment.functions_of(job.trace, workspace.read("executed")) if job.trace else None,
+                executed=sorted(set().union(*calls.values())) if job.trace else None,
+                executed_by=calls,
                 matched=job.settings.expect if "expect" in output.seen else None,
                 limits=job.limits if ending.stopped or output.log.dropped else None,
                 isolation=self._sandbox.kind,

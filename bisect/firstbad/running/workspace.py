@@ -26,6 +26,7 @@ _HARNESS_FILES = {
     "errors.py": "_firstbad_errors.py",
     "harness.py": "_firstbad_harness.py",
     "runners.py": "_firstbad_runners.py",
+    "printing.py": "_firstbad_printing.py",
     "seeding.py": "_firstbad_seeding.py",
     "values.py": "_firstbad_values.py",
     "sitecustomize.py": "sitecustomize.py",
@@ -44,6 +45,7 @@ class Result(Record):
     exit: int | str | None = None
     exit_frames: list[Frame] = []
     values: dict[str, Leaf] = {}
+    writes: list[tuple[int, str]] = []
     tests: list[str] = []
     cases: dict[str, "Result"] | None = None
     reason: str = ""  # for a skip
@@ -72,6 +74,7 @@ class Workspace:
             "args": job.settings.args,
             "test": job.script.test,
             "watch": job.settings.watch,
+            "by_line": job.by_line,
             "seed": job.settings.seed,
             "wrappers": job.failures.wrappers,
         }

@@ -5,13 +5,14 @@ There is no other state, so a search resumes from stored outcomes and can be ask
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import accumulate, islice, pairwise
 from typing import TypeVar
 
 from firstbad.model.findings import Verdict
+from firstbad.search import gallop
 
 T = TypeVar("T")
 Verdicts = Mapping[int, Verdict]
@@ -20,6 +21,7 @@ Answers = Mapping[int, bool | None]  # whether something holds of each build; No
 OLDER, NEWER = -1, 1  # the steps by which a search moves along the builds
 
 _WITNESSES = 3  # builds to try, should the first be one that cannot be judged
+_WALL = 2  # strides into the past that end on builds which cannot be judged, before all older ones are given up
 _SAMPLES = 5  # a stretch of unknowns is sampled until no hole in it is wider than this part of it
 
 
@@ -27,10 +29,17 @@ class History:
     """`weights[i]` is how likely a change between builds i - 1 and i is. It only orders the probes.
 
     So `weights[0]` is for a bug older than the range, and -1 may stand for a build before the oldest.
+    Given each build's `series`, a search gallops outwards, and does not leap to the ends.
     """
 
-    def __init__(self, dates: Sequence[datetime | None], weights: Sequence[float] | None = None) -> None:
+    def __init__(
+        self,
+        dates: Sequence[datetime | None],
+        weights: Sequence[float] | None = None,
+        series: Sequence[Hashable] | None = None,
+    ) -> None:
         self.dates = dates
+        self.series = series
         self.size = len(dates)
         self._sums = [0.0, *accumulate(weights or [self.size, *[1.0] * (self.size - 1)])]
 
@@ -84,10 +93,11 @@ class Window:
 def window(history: History, verdicts: Verdicts, anchor: int) -> Window | int:
     """The stretch of bad builds around `anchor`, which is bad."""
     backports: list[int] = []
-    came = _follow(history, verdicts, anchor, OLDER, backports)
+    came, went = (follow(history, verdicts, anchor, step, backports) for step in (OLDER, NEWER))
+    if isinstance(went, int) and history.series:
+        return went  # to the author of a report, the fix is the greater news
     if isinstance(came, int):
         return came
-    went = _follow(history, verdicts, anchor, NEWER, backports)
     if isinstance(went, int):
         return went
     # The last release of an older line, uploaded after the bug was last seen, may have got the fix too.
@@ -98,7 +108,7 @@ def window(history: History, verdicts: Verdicts, anchor: int) -> Window | int:
     return Window(came, went, sorted(backports))
 
 
-def _follow(history: History, verdicts: Verdicts, bad: int, step: int, backports: list[int]) -> Edge | int:
+def follow(history: History, verdicts: Verdicts, bad: int, step: int, backports: list[int]) -> Edge | int:
     """Walk outwards, past passing releases that only got the fix as a backport."""
     while True:
         edge = nearest_edge(history, verdicts, bad, step)
@@ -159,7 +169,11 @@ def boundary(history: History, answers: Answers, start: int, step: int) -> Bound
             beyond = index
             break
     end = history.size - 1 if step == NEWER else 0
-    if beyond is None and end not in answers:
+    if beyond is None and history.series and step == OLDER and len(unknown) >= _WALL:
+        unknown = unknown[:1]
+    elif beyond is None and history.series and end not in answers:
+        return gallop.stride(history.series, start, (unknown or [last])[-1], step)
+    elif beyond is None and end not in answers:
         floor = unknown[0] if unknown else -1
         return history.split(floor, last) if step == OLDER and last - floor > 1 else end
     points = [last, *unknown] if beyond is None else [last, *unknown, beyond]
@@ -201,6 +215,22 @@ def explore(history: History, verdicts: Verdicts, start: int = 0) -> int | None:
     # A failure of the oldest build says least, so one in the middle goes before it.
     takes_oldest = low < 0 and history.split(low, high) == 0 and (len(seen) > 1 or high < 4)
     return 0 if takes_oldest else history.likeliest(max(low, 0), high)
+
+
+def explore_backwards(history: History, verdicts: Verdicts) -> int | None:
+    """As `explore`, but galloping from the newest build, and only as far as builds can be judged."""
+    newest = history.size - 1
+    if newest not in verdicts:
+        return newest
+    runs = {index: None if verdict == "unknown" else True for index, verdict in verdicts.items()}
+    if not any(runs.values()) and min(verdicts) > 0:  # the script is too old for these, and the wall lies further on
+        return gallop.stride(history.series or [], newest, min(verdicts), OLDER)
+    reach = boundary(history, runs, newest, OLDER)
+    if isinstance(reach, int):
+        return reach
+    gaps = [(low, high) for low, high in pairwise(sorted(verdicts)) if high - low > 1]
+    promising = [gap for gap in gaps if gap[0] >= reach.last or not any(runs.values())]
+    return history.likeliest(*max(reversed(promising), key=lambda gap: gap[1] - gap[0])) if promising else None
 
 
 def open_spans(answers: Answers) -> list[tuple[int, int]]:

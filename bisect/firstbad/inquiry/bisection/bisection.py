@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+from firstbad.inquiry.bisection import reported
 from firstbad.inquiry.bisection.flaky import FlakySearch
 from firstbad.inquiry.bisection.setup import check_setup, explained
 from firstbad.inquiry.bisection.sighting import Sighting, check_good, sight_on_bad
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from firstbad.inquiry.bisection.metric import Meter
 
 _SAMPLES = 12  # runs inside the stretches, beyond those that find their edges
+_ENOUGH_FOR_A_REPORT = 12  # builds, after which only a series that has had no run is sampled
 _NEWEST = 3  # builds to try for one that can be judged
 
 
@@ -62,6 +64,7 @@ class Bisection:
         comparers: Comparers,
         remark: Remarks,
     ) -> None:
+        self.anchor: int | None = None  # where a steady bug was seen, once it has been
         self._line = line
         self._scope = scope
         self._settings = settings
@@ -90,8 +93,16 @@ class Bisection:
         check_good(line, self._scope)
         if settings.watch and line.question.is_open:
             return self._by_value()
-        anchor = self._sight_steady()
+        anchor = self.anchor = self._sight_steady()
         return Found(line.follow(lambda history, verdicts: edges.window(history, verdicts, anchor)), anchor=anchor)
+
+    def search_from(self, anchor: int) -> Found:
+        """For a report, whose bug the line judges by already."""
+        self.anchor = anchor
+        check_good(self._line, self._scope)
+        window = reported.window_around(self._line, anchor)
+        reported.check_borne_out(self._line, anchor, window, self._settings)
+        return Found(window, anchor=anchor)
 
     def look_inside(self, found: Found) -> Found:
         """Sample what is called bad. A pass there splits the stretch, and each part gets its edges."""
@@ -99,19 +110,22 @@ class Bisection:
         assert anchor is not None
         search = partial(stretches.stretches, anchor=anchor)
         series = [build.series for build in line.builds]
-        for index in range(line.newest, anchor, -1)[:_NEWEST]:  # "fixed" is of little use if the bug is back
+        newest = range(line.newest, anchor, -1)[: 1 if line.gallops else _NEWEST]
+        for index in newest:  # "fixed" is of little use if the bug is back
             if line.question.verdict(line.test(index)) != "unknown":
                 break
         windows: list[Window] = line.follow(search)
         for _ in range(_SAMPLES):
             sample = stretches.next_sample(series, line.verdicts(), windows)
-            if sample is None:
+            is_enough = line.gallops and len(line.tested()) >= _ENOUGH_FOR_A_REPORT
+            if sample is None or (is_enough and series[sample] in (series[index] for index in line.tested())):
                 break
             line.test(sample)
             windows = line.follow(search)
         return replace(found, window=windows[0], others=windows[1:])
 
     def as_flaky(self, anchor: int) -> Found:
+        self.anchor = None
         came, went = FlakySearch(self._line, self._settings).both_edges(anchor)
         confidence = round(came.probability * went.probability, 4)
         if confidence < self._settings.confidence:

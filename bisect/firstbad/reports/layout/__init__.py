@@ -3,7 +3,7 @@
 from firstbad.model import findings
 from firstbad.reports.blocks import Report, Section, TableCell, bullets, code, section
 from firstbad.reports.layout import bisection, matrix, pairs, qualification, single
-from firstbad.reports.layout.parts import runs_table
+from firstbad.reports.layout.parts import rewrites_table, runs_table
 from firstbad.reports.text import count
 
 
@@ -12,6 +12,11 @@ def lay_out(finding: findings.Finding, *, width: int) -> Report:
     sections = [
         *_body(finding, width),
         section("Repairs", bullets(finding.repairs)),
+        section(
+            "Changes to the script",
+            rewrites_table(finding),
+            code(getattr(finding, "script_text", ""), detail=True, caption="The script that ran"),
+        ),
         section("Notes", bullets(finding.notes)),
         section("To repeat", code(finding.repeat, "command")),
     ]
@@ -48,10 +53,14 @@ def _body(finding: findings.Finding, width: int) -> list[Section]:
 def _status(finding: findings.Finding) -> TableCell:
     """The answer in a word or two."""
     match finding:
+        case _ if not finding.complete:
+            return TableCell("Incomplete", "unknown")
         case findings.ConfirmFinding(status=status) if finding.exit_status > 1:
             return TableCell(status.replace("-", " ").capitalize(), "unknown")
         case _ if finding.exit_status > 1:
             return TableCell("No answer", "unknown")
+        case findings.BisectFinding(merely_changed=True):
+            return TableCell("Change found")
         case findings.BisectFinding(first_fixed=str()):
             return TableCell("Fix found", "fixed")
         case findings.BisectFinding(first_bad=str()):

@@ -132,3 +132,12 @@ def lock_changes_table(changes: Mapping[str, tuple[str | None, str | None]], lef
 
 def _has_diff(difference: Difference) -> bool:
     return "\n" in difference.detail.strip()
+
+
+def rewrites_table(finding: Finding) -> Table | None:
+    def shortened(lines: str) -> TableCell:
+        first, more, _ = lines.partition("\n")
+        return TableCell(f"{first} ..." if more and len(lines) > 80 else lines.replace("\n", "; "), code=True)
+
+    rows = (row(shortened(each.old), shortened(each.new), each.why) for each in finding.rewrites)
+    return table(["Was", "Is", "Why"], rows)

@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 from firstbad.inquiry.bisection.bisection import Found
 from firstbad.inquiry.bisection.bounds import Bound
 from firstbad.inquiry.bisection.flaky import Disagreement
+from firstbad.inquiry.bisection.reported import merely_changes
 from firstbad.inquiry.line import Line
 from firstbad.model.build import Build
 from firstbad.model.findings import BisectFinding
 from firstbad.reports.wording.changes import name_of
+from firstbad.reports.wording.described import quoted
 
 
 def of_edges(came: Bound, went: Bound, is_current: bool, backports: Sequence[str] = (), recurs: bool = False) -> str:
@@ -24,7 +26,10 @@ def of_edges(came: Bound, went: Bound, is_current: bool, backports: Sequence[str
 
 def headline(finding: BisectFinding, came: Bound, went: Bound, is_current: bool, returns: list[str]) -> str:
     edges = of_edges(came, went, is_current, finding.backports, recurs=bool(returns))
-    sentence = "; ".join([edges, *returns, *_measurements(finding)])
+    if merely_changes(went) or merely_changes(came):
+        edges = _of_output(came, went, finding.backports)
+    values = _values(finding) if came.line.question.rule == "described" else _measurements(finding)
+    sentence = "; ".join([edges, *returns, *values])
     cause = finding.cause
     if not cause or cause.kind == "package":
         return f"{sentence}."
@@ -34,6 +39,18 @@ def headline(finding: BisectFinding, came: Bound, went: Bound, is_current: bool,
     if cause.kind == "interaction":
         return f"{lead} an interaction with {name_of(cause)}: {sentence}."
     return f"{lead} {name_of(cause)}, not {finding.package}: {sentence}."
+
+
+def of_edges_so_far(seen: Build, came: Bound | None, went: Bound | None) -> str:
+    """Of a search that was cut short. An edge that it had not settled is None."""
+    first, last = (bound.bad if bound else seen for bound in (came, went))
+    parts = [f"the bug shows in {seen.package} {_name(first)}" + (f" and {_name(last)}" if first != last else "")]
+    if came and came.good:
+        parts.append(f"not in {_name(came.good)}")
+    if went and went.good:
+        parts.append(f"and it {'changed' if merely_changes(went) else 'is fixed'} in {_name(went.good)}")
+    unsettled = [what for what, bound in (("where it came", came), ("whether it went", went)) if not bound]
+    return ", ".join(parts) + (f"; {' and '.join(unsettled)} is not known" if unsettled else "")
 
 
 def of_returns(line: Line, found: Found) -> list[str]:
@@ -49,6 +66,26 @@ def of_returns(line: Line, found: Found) -> list[str]:
 
 def of_disagreement(disagreement: Disagreement) -> str:
     return f"{disagreement.build} was {disagreement.first} in one run and {disagreement.later} in another"
+
+
+def _of_output(came: Bound, went: Bound, backports: Sequence[str]) -> str:
+    """Where some edge is only a change, nothing is called good."""
+    sentence = f"{came.bad.package} gives the reported output {_during(came.bad, went.bad)}"
+    if came.good:
+        sentence += f", and another in {_name(came.good)}"
+    if not went.good:
+        return sentence + (
+            "; no later release was seen to differ" if _lasts(went) else "; later builds cannot be judged"
+        )
+    backported = f" (and in {', '.join(backports)})" if backports else ""
+    return f"{sentence}; {'that changed' if merely_changes(went) else 'it is fixed'} in {_name(went.good)}{backported}"
+
+
+def _values(finding: BisectFinding) -> Iterator[str]:
+    for change in finding.changes[-1:]:
+        before, after = quoted(change.differences[-1].left), quoted(change.differences[-1].right)
+        if before != after:  # or they differ only beyond what fits
+            yield f"{change.after} prints {after} in place of {before}"
 
 
 def _opening(came: Bound, went: Bound, recurs: bool) -> str:

@@ -18,11 +18,15 @@ def of_run(trial: Trial, question: Question) -> str:
     if verdict == "good":
         told = "passes"
     elif verdict == "unknown":
-        told = f"cannot be judged: {'its output is like that of neither side' if trial.passed else outcome}"
+        told = (
+            f"cannot be judged: {'its output is neither the wrong one nor the right one' if trial.passed else outcome}"
+        )
     elif outcome.failed:
         told = f"fails: {outcome}"
     elif question.contrast:
         told = f"shows the bug: it prints {of_contrast(question.contrast)}"
+    elif question.rule == "described":
+        told = "does what the report describes"
     elif question.rule != "stated":
         told = f"shows the bug: {outcome.reason}"
     else:

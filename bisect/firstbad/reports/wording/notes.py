@@ -19,6 +19,13 @@ def of_remark(remark: Remark) -> str:
     match remark:
         case remarks.RangeOfScript(requirement):
             return f"The range is the script's own {requirement}; --range widens it."
+        case remarks.RuledOut(oldest):
+            return (
+                f"Releases up to {oldest[-1].label} have no wheel for Python 3.6 or later, and were left out; "
+                "--range takes them in."
+            )
+        case remarks.SeenNearby(reported, seen):
+            return f"The report points to {reported}, but the bug was first seen on {seen.label}."
         case remarks.LaterBuildsNotRun():
             return (
                 "Not every later build was run, so a more recent, short-lived bug could have been missed. "

@@ -2,6 +2,7 @@
 
 from firstbad.inquiry.question import Contrast, Question, Rule
 from firstbad.model.options import Settings
+from firstbad.reports.wording.described import of_bug
 
 _CHOSEN: dict[Rule, str] = {
     "open": "",
@@ -22,6 +23,8 @@ _CHOSEN: dict[Rule, str] = {
 def of_question(question: Question, settings: Settings) -> str:
     if question.rule == "stated" and settings.expect:
         return f"whatever matches --expect {settings.expect!r}"
+    if question.rule == "described":
+        return of_bug(question.bug, settings)
     build = question.shown_by.build.label if question.shown_by else ""
     chosen = _CHOSEN[question.rule].format(build=build, watched=", ".join(settings.watch), metric=settings.metric)
     return f"{chosen} ({of_contrast(question.contrast)})" if question.contrast else chosen

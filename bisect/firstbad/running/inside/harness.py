@@ -57,6 +57,7 @@ def main() -> Optional[object]:
     watcher = import_module("_firstbad_values") if job["watch"] else None  # now, before the script changes sys.path
     runners: Any = None if job["test"] is None else import_module("_firstbad_runners")
     path = job["path"]
+    writes = import_module("_firstbad_printing").record(path) if job["by_line"] else []
     sys.argv = [path] + job["args"]
     sys.path[0] = os.getcwd()
     module, pid = types.ModuleType("__main__"), os.getpid()
@@ -67,6 +68,7 @@ def main() -> Optional[object]:
     else:
         result = runners.with_pytest(path, job["test"])
     if os.getpid() == pid:  # a forked child ends up here too
+        result["writes"] = writes
         result["values"] = watcher.capture(job["watch"], module.__dict__, HERE) if watcher else {}
         with open(os.path.join(HERE, "result.json"), "w", encoding="utf-8") as file:
             json.dump(result, file)

@@ -28,20 +28,36 @@ def note_compilations() -> None:
 
 
 def note_calls() -> None:
+    """Each function once for every statement of the script that calls it; as of line -1 if an import does."""
     import threading
     from types import FrameType
 
     seen = {}
+    line, importing = 0, None
 
-    def trace(frame: FrameType, event: str, argument: object) -> None:
+    def on_call(frame: FrameType, event: str, argument: object) -> object:
+        nonlocal importing
         code = frame.f_code
-        if id(code) not in seen:
-            seen[id(code)] = code  # holding it keeps its id from being used again
-            if "-packages" in code.co_filename:
-                note("executed", f"{code.co_filename}:{code.co_firstlineno}:{code.co_name}")
+        is_installed = "-packages" in code.co_filename
+        if is_installed and importing is None and code.co_name == "<module>":
+            importing = frame
+        key = id(code), -1 if importing else line
+        if is_installed and key not in seen:
+            seen[key] = code  # holding it keeps its id from being used again
+            note("executed", f"{key[1]} {code.co_filename}:{code.co_firstlineno}:{code.co_name}")
+        is_script = not is_installed and "/work/" in code.co_filename and frame.f_globals.get("__name__") == "__main__"
+        return within if frame is importing or is_script else None
 
-    threading.settrace(trace)
-    sys.settrace(trace)
+    def within(frame: FrameType, event: str, argument: object) -> object:
+        nonlocal line, importing
+        if frame is not importing:
+            line = frame.f_lineno
+        elif event == "return":
+            importing = None
+        return within
+
+    threading.settrace(on_call)  # type: ignore[arg-type]
+    sys.settrace(on_call)  # type: ignore[arg-type]
 
 
 note_compilations()

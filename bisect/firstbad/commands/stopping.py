@@ -1,0 +1,48 @@
+"""A command that runs out of time, or is interrupted, still gives what it knows."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from firstbad.model.errors import Cancelled
+from firstbad.model.findings import Finding
+from firstbad.reports.text import as_sentence
+
+NO_ANSWER = 3
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, with the answer so far."""
+
+    def __init__(self, finding: Finding) -> None:
+        self.finding = finding
+
+
+class Stopper:
+    """The clock starts when this is made. `cancel` calls off whatever work is in hand."""
+
+    def __init__(self, time_limit: float | None, cancel: threading.Event) -> None:
+        self.was_interrupted = False
+        self._time_limit = time_limit
+        self._started = time.monotonic()
+        self._cancel = cancel
+
+    @contextmanager
+    def guarding(self, finding: Finding, so_far: Callable[[], str] = str) -> Iterator[None]:
+        """If the block is cut short, `so_far` fills in what it can of the finding, and says that in a few words."""
+        left = min((self._time_limit or 0) - (time.monotonic() - self._started), threading.TIMEOUT_MAX)
+        timer = threading.Timer(left, self._cancel.set)
+        if self._time_limit:
+            timer.start()
+        try:
+            yield
+        except (Cancelled, KeyboardInterrupt) as stop:
+            self._cancel.set()
+            self.was_interrupted = isinstance(stop, KeyboardInterrupt)
+            why = "it was interrupted" if self.was_interrupted else f"--time-limit {self._time_limit:g} ran out"
+            finding.complete, finding.exit_status = False, NO_ANSWER
+            finding.summary = as_sentence(f"Incomplete, as {why}: {so_far() or 'there is no answer yet'}")
+            finding.notes.insert(0, "Finished runs are stored; give the same command to resume.")
+        finally:
+            timer.cancel()

@@ -1,0 +1,76 @@
+"""Looks for a report's bug where the report stands, under each of its readings."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from firstbad.inquiry.ledger import Ledger
+from firstbad.inquiry.line import Line, Lines
+from firstbad.inquiry.no_answer import NoAnswer, NotAsDescribed
+from firstbad.inquiry.question import Question
+from firstbad.judging.symptoms import Described
+from firstbad.model.build import Build
+from firstbad.model.findings import Verdict
+from firstbad.model.repro import Repro
+from firstbad.search import edges
+
+_MOST_BUILDS = 24  # for a report that gives no version and no day
+
+
+class Reading(NamedTuple):
+    repro: Repro
+    lines: Lines
+    line: Line
+
+
+class ReportSighting:
+    def __init__(
+        self,
+        repros: Sequence[Repro],
+        title: str,
+        builds: Sequence[Build],
+        lines_of: Callable[[Repro], Lines],
+        ledger: Ledger,
+    ) -> None:
+        self._readings = [_reading(repro, lines_of(repro), title, builds) for repro in repros]
+        self._ledger = ledger
+        self.chosen = self._readings[0]
+
+    def find(self, places: Sequence[int]) -> int:
+        """The build that shows the bug. `chosen` is then the reading, and its line judges by that bug."""
+        try:
+            anchor = self._at(places) if places else self._anywhere()
+        finally:
+            scripts = {reading.repro.script for reading in self._readings}
+            self._ledger.set_aside_readings(scripts - {self.chosen.repro.script})
+        if anchor is None:
+            raise NoAnswer(NotAsDescribed(self.chosen.line.tested(), places[0] if places else None))
+        return anchor
+
+    def _at(self, places: Sequence[int]) -> int | None:
+        return next((index for index in places if self._shows_on(index)), None)
+
+    def _anywhere(self) -> int | None:
+        line = self.chosen.line
+        while len(tested := line.tested()) < (self.chosen.repro.settings.budget or _MOST_BUILDS):
+            ran: dict[int, Verdict] = {index: "good" if each.passed else "unknown" for index, each in tested.items()}
+            index = edges.explore_backwards(line.plain_history, ran)
+            if index is None or self._shows_on(index):
+                return index
+        return None
+
+    def _shows_on(self, index: int) -> bool:
+        for reading in self._readings:
+            trial = reading.line.test(index)
+            if bug := Described.of(reading.repro.settings).as_seen_in(trial.outcome):
+                self.chosen = reading
+                reading.line.judge_by(Question(bug, "described", trial))
+                return True
+            if not trial.outcome.ran and len({each.repro.requirements for each in self._readings}) == 1:
+                break
+        return False
+
+
+def _reading(repro: Repro, lines: Lines, title: str, builds: Sequence[Build]) -> Reading:
+    line = lines.make(title, lines.specimens(builds), Question.stated(repro.settings))
+    line.gallops = repro.settings.is_from_report
+    return Reading(repro, lines, line)

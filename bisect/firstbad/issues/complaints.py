@@ -1,0 +1,75 @@
+"""From all that a report quotes, to the symptoms that it complains of."""
+
+import ast
+import re
+from collections.abc import Sequence
+
+from firstbad.issues import prose
+from firstbad.issues.layouts import ERROR_NAME
+from firstbad.issues.quotes import Quote
+from firstbad.judging.printing import as_printed
+from firstbad.model.options import Symptom
+from firstbad.model.python import parse_leniently
+
+_MOST_OUTPUTS = 12
+_AN_ERROR = rf"(?<![\w.])(?!\S*Warning\b)(?=\w{{1,80}}\.|[A-Z]\w{{2}}){ERROR_NAME}"
+_WITH_MESSAGE = re.compile(rf"({_AN_ERROR}: [^\n`]{{3,300}})")
+_RAISES = re.compile(
+    rf"\b(?:raises|throws|raised|thrown|fails with|results in|causes|gives|get) (?:an? )?`*({_AN_ERROR})"
+)
+_FAILS = re.compile(r"\b(?:raises|throws|crash(?:es|ed)?|fail(?:s|ed)|errors|an (?:error|exception)|blows? up)\b", re.I)
+_WARNING = re.compile(r"\b([A-Z]\w{0,60}Warning: [^\n`]{3,300})")
+_SPEAKS_OF_WARNINGS = re.compile(r"\b[Ww]arn(?:ings?|s)\b(?![.:]\S)|\w+Warnings?\b(?![:,])")
+_CRASH = re.compile(r"Segmentation fault|Fatal Python error|\bSIG(?:SEGV|ABRT)\b|core dumped|\bsegfault", re.I)
+_HANG = re.compile(
+    r"\b(?:hangs?|hanging|deadlocks?|freezes|infinite loop|(?:runs|takes|loops) forever"
+    r"|(?:never|does not|doesn't) (?:returns?|finish(?:es)?|ends?|terminates?)(?! (?:the|an?|it|any\w*)\b))\b",
+    re.I,
+)
+
+
+def of_failure(text: str) -> list[Symptom]:
+    """For a report with no traceback: an error that it names in passing, a warning, a crash or a hang."""
+    symptoms = []
+    if not prose.wants_an_error(text) and (error := _WITH_MESSAGE.search(text) or _RAISES.search(text)):
+        symptoms.append(Symptom(kind="error", seen=error[1].strip(' "')))
+    if _SPEAKS_OF_WARNINGS.search(text) and (warning := _WARNING.search(text)):
+        symptoms.append(Symptom(kind="warning", seen=warning[1].strip()))
+    if _CRASH.search(text):
+        symptoms.append(Symptom(kind="crash"))
+    if _HANG.search(text):
+        symptoms.append(Symptom(kind="hang"))
+    return symptoms
+
+
+def of_vague(text: str, script: str) -> list[Symptom]:
+    """For one that quotes nothing. The empty output is never seen, so that no failure is taken in its place."""
+    if re.search(r"(?m)^[^#\n]*\bassert(?! False| 0\b)", script):
+        return [Symptom(kind="error", seen="AssertionError")]
+    says_it_fails = _FAILS.search(text) and not prose.wants_an_error(text)
+    return [Symptom(kind="error" if says_it_fails else "output")]
+
+
+def faulty(quotes: Sequence[Quote]) -> list[Quote]:
+    """Those that the report singles out as wrong; else those of blocks that it calls wrong; else all but the right."""
+    seen = [quote for quote in quotes if quote.mark in ("wrong", None)]
+    if singled_out := [quote for quote in seen if quote.is_singled_out]:
+        return singled_out + [quote for quote in seen if quote.mark and not quote.statement]
+    blamed = {quote.snippet for quote in seen if quote.mark and quote.statement}
+    return [quote for quote in seen if quote.mark or quote.snippet in blamed or not blamed][-_MOST_OUTPUTS:]
+
+
+def of_output(wrong: Quote, quotes: Sequence[Quote], should_raise: bool) -> Symptom:
+    wishes = [each for each in quotes if each.mark == "wished" and as_printed(each.text) != as_printed(wrong.text)]
+    statement = normal_form(wrong.statement)
+    tied = [each for each in wishes if each.statement and normal_form(each.statement) == statement]
+    loose = [each for each in wishes if not each.statement]
+    nearest = tied or [each for each in loose if each.snippet is wrong.snippet] or loose
+    expected = nearest[0].text if nearest else ""
+    return Symptom(kind="output", seen=wrong.text, expected=expected, should_raise=should_raise, statement=statement)
+
+
+def normal_form(source: str) -> str:
+    """Of the last statement, as a run names it. One with a body is left open, since its parts do the printing."""
+    body = parse_leniently(source).body
+    return ast.unparse(body[-1]) if body and not hasattr(body[-1], "body") else ""

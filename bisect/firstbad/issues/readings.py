@@ -1,0 +1,163 @@
+"""The ways to read a report: each is a script, and what it should be seen to do. Only a run can choose among them."""
+
+import ast
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from firstbad.issues import complaints, echoing, needs, prose
+from firstbad.issues.completion import Completer
+from firstbad.issues.quotes import Quote
+from firstbad.issues.script import Assembler, Candidate, notes_on_choice, why_none, with_preamble
+from firstbad.issues.snippets import FROM_COMMAND, Snippet
+from firstbad.model.findings import Rewrite
+from firstbad.model.options import Symptom
+from firstbad.model.redaction import redact
+
+_MOST_SCRIPTS = 4
+_MOST_READINGS = 8
+
+
+@dataclass(frozen=True)
+class Reading:
+    source: str
+    symptoms: list[Symptom]
+    notes: list[str] = field(default_factory=list)
+    rewrites: list[Rewrite] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Account:
+    """What a report says goes wrong."""
+
+    text: str  # the description
+    traceback: str
+    error: str  # the line of the traceback's root cause
+    quotes: Sequence[Quote]
+
+
+class Reader:
+    """With no `completer`, nothing is added to the report's code."""
+
+    def __init__(self, snippets: list[Snippet], account: Account, completer: Completer | None) -> None:
+        self._account = account
+        self._completer = completer
+        self._assembler = Assembler(snippets, account.traceback, completer)
+        self._candidates = [self._assemble(parts, until_error=True) for parts in self._assembler.chains.values()]
+
+    def readings(self) -> list[Reading]:
+        """The likeliest first."""
+        account = self._account
+        failures = [Symptom(kind="error", seen=account.error)] if account.error else complaints.of_failure(account.text)
+        of_failure = [self._reading(each, failures) for each in self._scripts()] if failures else []
+        # Beside an error, outputs are as a rule only what led up to it.
+        is_accused = any(quote.mark in ("wrong", "wished") for quote in account.quotes)
+        of_output = (
+            list(self._of_output(may_go_by_wish=not failures))
+            if is_accused or not failures or self._wants_an_error
+            else []
+        )
+        found = of_failure + of_output
+        if not failures and not any(symptom.statement for reading in of_output for symptom in reading.symptoms):
+            found += [self._reading(each, complaints.of_vague(account.text, each.source)) for each in self._scripts()]
+        others = [variant for reading in found for variant in self._displays(reading)]
+        readings = [self._set_up(reading) for reading in (*found, *others)] + found[:1]
+        unique = {(each.source, tuple(each.symptoms)): each for each in readings}
+        return list(unique.values())[:_MOST_READINGS]
+
+    def missing(self) -> list[str]:
+        return why_none(self._candidates)
+
+    @property
+    def _wants_an_error(self) -> bool:
+        return prose.wants_an_error(self._account.text)
+
+    def _scripts(self) -> list[Candidate]:
+        """One that needs nothing but completing may have been joined to others in vain, so it is also tried alone."""
+        ranked = self._assembler.ranked(self._candidates)
+        raising = [each for each in ranked if self._error_at(each.parts[-1]) is not None]
+        ranked = raising + [each for each in ranked if each not in raising]
+        alone = (self._assemble(each.parts[-1:], until_error=True) for each in ranked[:1] if len(each.parts) > 1)
+        return [*ranked[:1], *self._assembler.ranked(alone), *ranked[1:]][:_MOST_SCRIPTS]
+
+    def _of_output(self, may_go_by_wish: bool) -> Iterator[Reading]:
+        quotes, chains = self._account.quotes, self._assembler.chains
+        wrong = complaints.faulty(quotes)
+        wished = [quote for quote in quotes if quote.mark == "wished" and may_go_by_wish]
+        accused = list(dict.fromkeys(quote.snippet for quote in wrong or wished[:1]))
+        groups = [accused, *([snippet] for snippet in reversed(accused))] if len(accused) > 1 else [accused]
+        for group in filter(None, groups[:_MOST_SCRIPTS]):
+            needed = {part for snippet in group for part in chains[snippet]}
+            parts = [self._echoing(part, wrong, part in group) for part in chains if part in needed]
+            candidate = self._assemble(parts, until_error=False)
+            own = [quote for quote in wrong if quote.snippet in group]
+            symptoms = [complaints.of_output(each, quotes, self._wants_an_error and each is own[-1]) for each in own]
+            if not candidate.gaps:
+                yield self._reading(candidate, symptoms or [Symptom(kind="output", expected=wished[0].text)])
+
+    def _echoing(self, snippet: Snippet, wrong: list[Quote], is_accused: bool) -> Snippet:
+        """With the values printed that the report may have seen at a prompt, or in a notebook."""
+        is_script = not snippet.exchanges and snippet.edit != FROM_COMMAND
+        if not (
+            is_script and is_accused and self._completer and isinstance(snippet.tree, ast.Module) and snippet.tree.body
+        ):
+            return snippet
+        quoted = {quote.statement for quote in wrong}
+        last = None if "print(" in snippet.source else snippet.tree.body[-1]
+
+        def is_shown(node: ast.Expr) -> bool:
+            return node is last or not isinstance(node.value, ast.Call) or echoing.echoed(ast.unparse(node)) in quoted
+
+        shown = [node for node in snippet.tree.body if isinstance(node, ast.Expr) and is_shown(node)]
+        return snippet.rewritten(echoing.with_echoes(snippet.source, shown))
+
+    def _assemble(self, parts: list[Snippet], until_error: bool) -> Candidate:
+        """A session went on after its errors, where a script would stop."""
+        kept, cuts = [], []
+        for part in parts:
+            end = self._error_at(part) if until_error and part is parts[-1] else None
+            typed = part.exchanges if end is None else part.exchanges[: end + 1]
+            wanted = [each for place, each in enumerate(typed) if place == end or not each.raised] or list(typed)
+            cuts += [each.source for each in part.exchanges if each not in wanted]
+            is_whole = len(wanted) == len(part.exchanges)
+            kept.append(part if is_whole else part.rewritten("\n".join(each.source for each in wanted)))
+        candidate = self._assembler.assemble(kept)
+        removed = [Rewrite(old=source, why="in the session, it raised or came after the error") for source in cuts]
+        return replace(candidate, added=candidate.added + removed)
+
+    def _error_at(self, snippet: Snippet) -> int | None:
+        """The place of the session's statement that raised the report's error."""
+        name, _, message = self._account.error.partition(": ")
+        raising = (place for place, each in enumerate(snippet.exchanges) if each.raised and name in each.output)
+        places = list(raising)
+        exact = [place for place in places if message[:20] in snippet.exchanges[place].output]
+        return next(iter(exact or places), None)
+
+    def _reading(self, candidate: Candidate, symptoms: list[Symptom]) -> Reading:
+        notes = candidate.notes + notes_on_choice(candidate, self._candidates) + needs.of_script(candidate.source)
+        return Reading(candidate.source + "\n", symptoms, list(map(redact, notes)), candidate.added)
+
+    def _displays(self, reading: Reading) -> Iterator[Reading]:
+        """The reporter's console may have shown values otherwise than by `repr`, or have failed in showing one."""
+        if not self._completer:
+            return
+        source = reading.source
+        if "IPython/core/formatters" in self._account.traceback.replace("\\", "/"):
+            source = echoing.echoed(source.rstrip()) + "\n"
+        elif not any(symptom.kind == "output" and symptom.seen for symptom in reading.symptoms):
+            return
+        for display in (*self._completer.prelude.displays, echoing.PLAINLY):
+            symptoms = [
+                each.model_copy(
+                    update={"statement": complaints.normal_form(echoing.displayed(each.statement, display))}
+                )
+                for each in reading.symptoms
+            ]
+            if (shown := echoing.displayed(source, display)) != source:
+                change = Rewrite(old=echoing.AT_THE_PROMPT, new=display, why="as the reporter's console showed values")
+                yield Reading(shown, symptoms, reading.notes, [*reading.rewrites, change])
+
+    def _set_up(self, reading: Reading) -> Reading:
+        setup = self._completer.setup_for(reading.source) if self._completer else None
+        if not setup:
+            return reading
+        return replace(reading, source=with_preamble(reading.source, [setup.new]), rewrites=[setup, *reading.rewrites])
