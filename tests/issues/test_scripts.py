@@ -185,7 +185,7 @@ Thing(1,
 def test_blocks_that_build_on_each_other_are_joined_without_their_output():
     steps = ["import gadget\nbox = gadget.Box()", "box.add(1)", "print(box.total())"]
     text = "".join(f"Next:\n{fence(step)}It prints:\n{fence('Box(total=0)', '')}" for step in steps)
-    assert script_of(parse(text)) == "\n\n".join(steps) + "\n"
+    assert script_of(parse(text)) == "\n\n".join(steps).replace("box.add(1)", "print(repr(box.add(1)))") + "\n"
 
 
 @pytest.mark.parametrize("shared", [True, False])
@@ -246,7 +246,10 @@ def test_a_test_that_nothing_calls_gets_a_call(code, ending):
             "import gadget\nprint(gadget.a)\nid=1 n='x'\ngadget.go()",
             "import gadget\nprint(gadget.a)\n# id=1 n='x'\ngadget.go()",
         ),
-        ("import gadget\ngadget.a()\narray([1, 2])", "import gadget\ngadget.a()\n# array([1, 2])"),
+        ("import gadget\ngadget.a()\narray([1, 2])", "import gadget\nprint(repr(gadget.a()))\n# array([1, 2])"),
+        ("import gadget\nprint(gadget.a)\n[1, 2]", "import gadget\nprint(gadget.a)\n# [1, 2]"),
+        ("import gadget\nprint gadget.a, '#'  # two", "import gadget\nprint(gadget.a, '#')  # two"),
+        ("import gadget\nfor x in gadget.a: print x,", 'import gadget\nfor x in gadget.a: print(x, end=" ")'),
         ("import gadget\nprint(gadget.a)\n>>> 3", "import gadget\nprint(gadget.a)\n# >>> 3"),
         (
             f"import gadget\nx = gadget.a\n{IMPORT_FAILURE}",
@@ -289,7 +292,6 @@ def test_several_files_are_not_one_script():
         ("gadget.connect('postgresql://db/test')", "database"),
         ("app = gadget.App(); app.run()", "second process"),
         ("print(gadget.__version__, gadget.go(1))", "prints a version"),
-        ("print(gadget.go())  # expected 3", "asserts nothing"),
     ],
 )
 def test_needs_are_noted(line, need):

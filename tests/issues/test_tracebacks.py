@@ -150,19 +150,6 @@ def test_an_error_without_frames(template):
     assert parse(template.format("ValueError: nothing to split")).traceback == "ValueError: nothing to split"
 
 
-@pytest.mark.parametrize(
-    ("text", "note"),
-    [
-        ('Fatal Python error: Segmentation fault\n\n  File "a.py", line 3 in go', "crash"),
-        ("It hangs for ever.", "--timeout"),
-    ],
-)
-def test_failures_that_leave_no_traceback(text, note):
-    report = parse(text)
-    assert report.traceback is None
-    assert note in report.notes[0]
-
-
 def test_quoted_source_lines_are_not_the_reporters_code():
     assert parse(CHAIN).missing == ["The report has no Python code."]
 

@@ -22,6 +22,7 @@ from firstbad.model.errors import InputError
 from firstbad.model.events import Event, Listener
 from firstbad.model.findings import BisectFinding, Cause, Verdict
 from firstbad.model.options import Options
+from firstbad.model.redaction import redact
 from firstbad.model.repro import Repro
 from firstbad.reports.text import as_sentence
 from firstbad.reports.wording.bisection import headline, of_disagreement, of_edges, of_edges_so_far, of_returns
@@ -50,7 +51,7 @@ def bisect(repro: str | Path, options: Options | None = None, *, listener: Liste
             work.answer()
         loaded, lines, line = work.reading
         adopt(context, loaded)
-        finding.script_text = without_block(loaded.script.text).strip() if loaded.script.written_lines else ""
+        finding.script_text = redact(without_block(loaded.script.text).strip()) if loaded.script.written_lines else ""
         finding.other_failures = other_failures(lines.made)
         finding.stages = [stage_of(each, context.ledger.positions()) for each in lines.made]
         return context.finish(finding, [str(repro)], line.question.verdict)

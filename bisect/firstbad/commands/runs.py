@@ -51,7 +51,10 @@ def _rewrites(trials: list[Trial]) -> list[Rewrite]:
             builds[each.old, each.new, each.why][
                 trial.cell.builds[0].label if trial.cell.builds else trial.cell.label
             ] = None
-    return [Rewrite(old=old, new=new, why=why, builds=list(labels)) for (old, new, why), labels in builds.items()]
+    return [
+        Rewrite(old=redact(old), new=redact(new), why=why, builds=list(labels))
+        for (old, new, why), labels in builds.items()
+    ]
 
 
 def _on_setup(unjudged: list[Trial], summary: str) -> list[str]:

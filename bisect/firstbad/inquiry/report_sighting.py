@@ -7,7 +7,7 @@ from firstbad.inquiry.ledger import Ledger
 from firstbad.inquiry.line import Line, Lines
 from firstbad.inquiry.no_answer import NoAnswer, NotAsDescribed
 from firstbad.inquiry.question import Question
-from firstbad.judging.symptoms import Described
+from firstbad.judging.symptoms import Described, Followed
 from firstbad.model.build import Build
 from firstbad.model.findings import Verdict
 from firstbad.model.repro import Repro
@@ -59,15 +59,22 @@ class ReportSighting:
         return None
 
     def _shows_on(self, index: int) -> bool:
+        """Where a report quotes several outputs, the reading that prints most of them is the truest."""
+        best: tuple[int, Reading, Question] | None = None
         for reading in self._readings:
-            trial = reading.line.test(index)
-            if bug := Described.of(reading.repro.settings).as_seen_in(trial.outcome):
-                self.chosen = reading
-                reading.line.judge_by(Question(bug, "described", trial))
-                return True
+            trial, described = reading.line.test(index), Described.of(reading.repro.settings)
+            if bug := described.as_seen_in(trial.outcome):
+                shown = len(bug.traces) if isinstance(bug, Followed) else len(described.symptoms)
+                if not best or shown > best[0]:
+                    best = shown, reading, Question(bug, "described", trial)
+                if shown >= len(described.symptoms):
+                    break
             if not trial.outcome.ran and len({each.repro.requirements for each in self._readings}) == 1:
                 break
-        return False
+        if best:
+            _, self.chosen, question = best
+            self.chosen.line.judge_by(question)
+        return best is not None
 
 
 def _reading(repro: Repro, lines: Lines, title: str, builds: Sequence[Build]) -> Reading:

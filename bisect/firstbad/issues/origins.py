@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Sequence
 
-_MARGIN = re.compile(r"[\s>]*+(?:In ?\[[\d ]*\]:|\.{3,}:?)?")
+_MARGIN = re.compile(r"[\s>]*+(?:In ?\[[\d ]*\]:|\.{3,}:?|%time(?:it)? )?")
 _ECHO = re.compile(r"^(?:print|repr)+")
 
 

@@ -134,7 +134,8 @@ class Reader:
 
     def _reading(self, candidate: Candidate, symptoms: list[Symptom]) -> Reading:
         notes = candidate.notes + notes_on_choice(candidate, self._candidates) + needs.of_script(candidate.source)
-        return Reading(candidate.source + "\n", symptoms, list(map(redact, notes)), candidate.added)
+        mended = [each for part in candidate.parts for each in part.rewrites()]
+        return Reading(candidate.source + "\n", symptoms, list(map(redact, notes)), candidate.added + mended)
 
     def _displays(self, reading: Reading) -> Iterator[Reading]:
         """The reporter's console may have shown values otherwise than by `repr`, or have failed in showing one."""

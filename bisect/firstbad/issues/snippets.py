@@ -13,11 +13,13 @@ from firstbad.issues.document import Block
 from firstbad.issues.echoing import with_print_calls
 from firstbad.issues.statements import PROMPT, Chunk, chunks, unfenced_code
 from firstbad.issues.transcripts import Exchange
+from firstbad.model.findings import Rewrite
 from firstbad.repro import syntax
 
 MOST_SNIPPETS = 200
 FROM_PROSE = "The script has an expression from the report's text."
 FROM_COMMAND = "The script is from a shell command."
+_MOST_REWRITES = 50
 _TOTAL_SIZE = 3 * syntax.LONGEST_SCRIPT
 
 _IMPORT = re.compile(r"^[ \t`]*+(?:import [\w.]++(?:$|[,;]| as | *#)|from [\w.]++ import )", re.M)
@@ -49,12 +51,26 @@ class Snippet:
     def post(self) -> int:
         return self.block.post
 
+    def rewrites(self) -> list[Rewrite]:
+        """The lines that were mended or made to print. A session's every line is, which `edit` says once."""
+        written, ours = _tidy(self.raw).split("\n"), self.source.split("\n")
+        if self.exchanges or len(written) != len(ours):
+            return []
+        changed = [(old, new) for old, new in zip(written, ours, strict=True) if old.strip() != new.strip()]
+        return [Rewrite(old=old, new=new, why=_reason_for(old, new)) for old, new in changed[:_MOST_REWRITES]]
+
     def rewritten(self, source: str) -> "Snippet":
         return replace(self, source=source, tree=syntax.parse(source))
 
     @cached_property
     def names(self) -> syntax.Names:
         return syntax.names(self.tree if isinstance(self.tree, ast.Module) else ast.Module([], []))
+
+
+def _reason_for(old: str, new: str) -> str:
+    if new.startswith("# "):
+        return "it is output, or a command"
+    return "to see its value" if new.count("print(repr(") > old.count("print(repr(") else "to make it Python 3"
 
 
 def find(blocks: list[Block]) -> list[Snippet]:
@@ -66,7 +82,8 @@ def find(blocks: list[Block]) -> list[Snippet]:
         size += len(snippet.source)
         if size > _TOTAL_SIZE:
             break
-        found.setdefault((snippet.post, snippet.source), snippet)
+        # One session may be shown twice, for two versions.
+        found.setdefault((snippet.post, snippet.raw if snippet.exchanges else snippet.source), snippet)
     return list(found.values())
 
 

@@ -21,7 +21,10 @@ class Function:
 
     @cached_property
     def text(self) -> str:
-        return ast.unparse(_Bare().visit(ast.Module(list(self.nodes), [])))
+        try:
+            return ast.unparse(_Bare().visit(ast.Module(list(self.nodes), [])))
+        except RecursionError:  # as for a generated sum of hundreds of terms
+            return "..."
 
     def spans(self, line: int) -> bool:
         return any(_first_line(node) <= line <= (node.end_lineno or 0) for node in self.nodes)

@@ -24,7 +24,8 @@ class _Case:
 
 def render(finding: Finding) -> str:
     cases = _cases(finding)
-    if not cases or (finding.exit_status and not any(case.result in ("failure", "error") for case in cases)):
+    hides_the_status = finding.exit_status and not any(case.result in ("failure", "error") for case in cases)
+    if not cases or hides_the_status or not finding.complete:
         cases.append(_answer(finding))
     results = Counter(case.result for case in cases)
     totals = {

@@ -1,0 +1,158 @@
+"""What a report says goes wrong, and what is supplied to its fragments."""
+
+from datetime import date
+
+import pytest
+
+from reading import parse, script_of
+
+SCRIPT = "```python\nimport gadget\nprint(gadget.size(9))\n```\n"
+EXPORTS = {
+    "gadget": ["Box", "data", "tau"],
+    "gadget.data": ["load"],
+    "gadget.parts": ["Box", "Gear", "model", "split"],
+    "gadget.parts.gears": ["Gear"],
+    "gadget.version": ["parse"],
+}
+
+
+def outputs(text):
+    symptoms = parse(text).readings[0].symptoms
+    return [(each.seen, each.expected) for each in symptoms if each.kind == "output"]
+
+
+def fence(code):
+    return f"```\n{code}\n```\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        SCRIPT + "This prints `8`, and it should say `9`.",
+        SCRIPT + "It gives `8` instead of `9`.",
+        SCRIPT + "It should be `9` instead of `8`.",
+        SCRIPT + "The answer is 8, while `9` is expected.",
+        "I get `8` where I would expect `9`:\n" + SCRIPT,
+        SCRIPT + "### Expected result\n" + fence("9") + "### Actual result\n" + fence("8"),
+        SCRIPT + "With gadget 1.1 and older this gives\n" + fence("9") + "but 1.2.1 gives\n" + fence("8"),
+        SCRIPT + "gadget 1.9 and under outputs:\n" + fence("9") + "But gadget 1.10 gives\n" + fence("8"),
+        fence(
+            "import gadget\ngadget.size(1)\n# Out: 1\n# This is correct\n\ngadget.size(9)\n# Out: 8\n# It should be 9"
+        ),
+        fence(">>> import gadget\n>>> gadget.size(1)\n1\n>>> gadget.size(9)\n8") + "I expected `9` for the second one.",
+        fence("In [1]: import gadget\nIn [2]: gadget.size(9)\nOut[2]: 8")
+        + "Expected:\n"
+        + fence("In [2]: gadget.size(9)\nOut[2]: 9"),
+        "See:\n>>> import gadget\n>>> gadget.size(9)\n8\nThis is odd, as it should be 9.",
+    ],
+)
+def test_the_wrong_output_is_told_from_the_right_ones(text):
+    assert outputs(text) == [("8", "9")]
+
+
+def test_a_block_that_is_called_correct_is_not_followed():
+    good = fence(">>> import gadget\n>>> gadget.size(1)\n1")
+    text = f"This works fine:\n{good}However, with more:\n" + fence(">>> gadget.size(9)\n8")
+    assert outputs(text) == [("8", "")]
+    assert "import gadget" in script_of(parse(text))
+
+
+def test_outputs_that_nothing_tells_apart_are_all_followed_but_for_versions():
+    session = ">>> import gadget\n>>> gadget.__version__\n'1.2'\n>>> gadget.a()\n1\n>>> gadget.b()\n2"
+    assert outputs(fence(session)) == [("1", ""), ("2", "")]
+
+
+@pytest.mark.parametrize(
+    ("words", "kind", "seen"),
+    [
+        ("It hangs for ever.", "hang", ""),
+        ("Then: Segmentation fault (core dumped)", "crash", ""),
+        ("That raises a `KeyError`.", "error", "KeyError"),
+        ("This warns:\n\na.py:1: UserWarning: the size is odd", "warning", "UserWarning: the size is odd"),
+        ("It fails.", "error", ""),
+        ("The picture is upside down.", "output", ""),
+        ("It should raise an error.", "output", ""),
+    ],
+)
+def test_symptoms_with_no_traceback(words, kind, seen):
+    assert [(each.kind, each.seen) for each in parse(SCRIPT + words).readings[0].symptoms] == [(kind, seen)]
+
+
+def test_a_session_is_cut_to_the_statement_that_raised():
+    error = "Traceback (most recent call last):\n  ...\nValueError: {}"
+    session = f">>> import gadget\n>>> gadget.a()\n{error.format('one')}\n>>> gadget.b()\n{error.format('two')}"
+    [reading] = parse(fence(session)).readings
+    assert reading.source == "import gadget\nprint(repr(gadget.a()))\n"
+    assert [each.old for each in reading.rewrites] == ["print(repr(gadget.b()))"]
+
+
+@pytest.mark.parametrize(
+    ("code", "added"),
+    [
+        ("Box(np.ones(2))", "from gadget import Box\nimport numpy as np"),
+        ("Gear().turn(tau)", "from gadget.parts import Gear\nfrom gadget import tau"),
+        ("split(os.sep)", "import os\nfrom gadget.parts import split"),
+        ("version.parse('1')", "from gadget import version"),
+        ("gadget.Box(Path('.'))", "from pathlib import Path\nimport gadget"),
+    ],
+)
+def test_a_fragment_is_completed(code, added):
+    [reading] = parse(fence(code), "gadget", EXPORTS).readings
+    assert reading.source == f"{added}\n\n{code}\n"
+    assert "\n".join(each.new for each in reading.rewrites) == added
+
+
+@pytest.mark.parametrize("name", ["data", "model", "X"])
+def test_the_reporters_own_variable_is_not_taken_from_the_package(name):
+    report = parse(fence(f"Box().fit({name})"), "gadget", EXPORTS)
+    assert (report.readings, f"imports {name}." in report.missing[0]) == ([], True)
+
+
+def test_a_prelude_defines_names_and_sets_up_unless_the_script_does():
+    script = script_of(parse(fence("sin(x).diff(x)"), "sympy", {"sympy": ["sin"]}))
+    assert script == "from sympy import sin\nfrom sympy.abc import x\n\nsin(x).diff(x)\n"
+    bare = "from django.utils import text\ntext.slugify('a')\n"
+    assert ["settings.configure" in each.source for each in parse(fence(bare)).readings] == [True, False]
+    own = f"from django.conf import settings\nsettings.configure()\n{bare}"
+    assert script_of(parse(fence(own))) == own
+
+
+def test_an_expression_in_a_sentence_is_a_script():
+    [reading] = parse("Calling `Box([1, 1])` raises a `ValueError`.", "gadget", EXPORTS).readings
+    assert (reading.source, reading.symptoms[0].seen) == ("from gadget import Box\n\nBox([1, 1])\n", "ValueError")
+
+
+def raised_in(*packages):
+    frames = "".join(f'  File "/env/site-packages/{name}/core.py", line 1, in f\n    g()\n' for name in packages)
+    return fence(f"Traceback (most recent call last):\n{frames}ValueError: no")
+
+
+@pytest.mark.parametrize(
+    ("text", "package"),
+    [
+        (fence("import numpy as np\nfrom sklearn import svm\nsvm.SVC().fit(np.ones(2))"), "scikit-learn"),
+        (fence("import pandas, gears, gadget\ngadget.go()") + raised_in("gadget", "pandas"), "gadget"),
+        (fence("import numpy, matplotlib\nmatplotlib.go()") + raised_in("matplotlib", "numpy"), "matplotlib"),
+        ("# gears jam\n" + fence("import gears, gadget\ngadget.go()"), "gears"),
+        ("acme / gears\n\n# It jams #1\n" + fence("import numpy\nGear(numpy.pi)"), "gears"),
+        (fence("import numpy\nnumpy.ones(-1)"), "numpy"),
+        (fence("import gears, gadget\ngadget.go()"), None),
+        (fence(">>> 2 @ Matrix([1])\n2") + "Unlike here:\n" + fence(">>> import numpy\n>>> 2 @ numpy.ones(1)"), None),
+    ],
+)
+def test_the_package_is_never_a_bystander(text, package):
+    assert parse(text).package == package
+
+
+@pytest.mark.parametrize(
+    ("text", "day"),
+    [
+        ('{"title": "a", "body": "b", "created_at": "2021-03-04T05:06:07Z"}', date(2021, 3, 4)),
+        ("ann commented on Mar 4, 2021\n\nIt fails.\n\nbob commented on May 1, 2022\n\nYes.", date(2021, 3, 4)),
+        ("2021-03-03 10:00:00,123\tINFO start\n2021-03-04 10:00:00,123 ERROR stop", date(2021, 3, 4)),
+        (fence(">>> parse('2016-03-01 10:00')\n2016-03-01 10:00:00"), None),
+        ("2999-03-04 10:00:00,123 ERROR stop", None),
+    ],
+)
+def test_the_day_of_filing(text, day):
+    assert parse(text).filed == day

@@ -1,0 +1,49 @@
+"""One value, printed in two ways."""
+
+import pytest
+
+from firstbad.judging import printing
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("array([ 1.,  2.])", "array([1., 2.])"),
+        ("np.float64(1.5)", "1.5"),
+        ("{'a': 1, 'b': 2}", "{u'b': 2, u'a': 1}"),
+        ("{(1, 2), (0, 1)}", "{(0, 1), (1, 2)}"),
+        ("<a.b.Box object at 0x00007f1234ab>", "<a._c.Box object at 0x7fffffff12>"),
+        ("EmptySet()", "EmptySet"),
+        ("0.30000000000000004", "0.300000000000000"),
+    ],
+)
+def test_mere_printing_is_seen_through(one, other):
+    assert printing.as_value(one) == printing.as_value(other)
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [("(1,)", "(1)"), ("[1, 2]", "[2, 1]"), ("1.0", "1"), ("b'a'", "'a'"), ("1.000001", "1.0"), ("a/1/c", "a/(1/c)")],
+)
+def test_other_values_differ(one, other):
+    assert printing.as_value(one) != printing.as_value(other)
+
+
+def test_spaces_count_where_they_are_the_bug():
+    form = printing.form_that_tells("1.0MB", "1.0 MB")
+    assert [printing.is_quoted("1.0 MB", each, form) for each in ("1.0MB", "1.0 MB\n")] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("quote", "output", "is_quoted"),
+    [
+        ("1.0 MB", "'1.0 MB'", True),
+        ("SELECT ... FROM boxes", "SELECT a, b FROM boxes", True),
+        ("SELECT ... FROM boxes", "SELECT a, b FROM gears", False),
+        ("...", "anything", False),
+        ("", "", False),
+        ("99", "999", False),
+    ],
+)
+def test_quotes(quote, output, is_quoted):
+    assert printing.is_quoted(quote, output) is is_quoted
