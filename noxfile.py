@@ -99,5 +99,9 @@ def results(session: nox.Session) -> None:
 def benchmark(session: nox.Session) -> None:
     """Run the benchmarks of docs/benchmarks.md: all, or those named. Leave the machine idle."""
     python = environment(session, "benchmark") / "python"
-    for name in session.posargs or sorted(path.stem for path in ROOT.glob("benchmarks/[!_]*.py")):
+    if session.posargs[:1] == ["reports"]:  # it needs to be told where the reports are
+        session.run(str(python), "benchmarks/reports.py", *session.posargs[1:], external=True)
+        return
+    names = sorted({path.stem for path in ROOT.glob("benchmarks/[!_]*.py")} - {"reports"})
+    for name in session.posargs or names:
         session.run(str(python), f"benchmarks/{name}.py", external=True)

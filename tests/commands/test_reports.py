@@ -1,6 +1,7 @@
 """Bug reports, given to the commands as they were written."""
 
 import shlex
+from datetime import timedelta
 
 import pytest
 
@@ -22,17 +23,14 @@ def bisect(user, text, **given):
     return user.bisect("report.md", **{"quick": True} | given)
 
 
-def tested(finding):
+def probed(finding):
     return [run.build for run in finding.runs if run.purpose == "test"]
-
-
-tested.__test__ = False
 
 
 def test_the_search_begins_at_the_day_of_filing_and_leaves_old_failures_alone(user, index):
     index.history("demo", [BAD, OTHER, GOOD, GOOD, GOOD, BAD, GOOD, GOOD, BAD])
-    finding = bisect(user, CALL + TRACEBACK, filed=START.date().replace(day=START.day + 16))
-    assert (edges(finding), tested(finding)) == (("1.4", "1.5", "1.5", "1.6"), ["1.5", "1.6", "1.4"])
+    finding = bisect(user, CALL + TRACEBACK, filed=START.date() + timedelta(days=16))
+    assert (edges(finding), probed(finding)) == (("1.4", "1.5", "1.5", "1.6"), ["1.5", "1.6", "1.4"])
 
 
 @pytest.mark.parametrize("version", ["1.2.dev0", "1.1"])
@@ -78,6 +76,13 @@ def test_only_the_expected_output_is_a_fix(user, index):
 def test_an_output_that_no_release_betters_or_gives_is_no_answer(user, index, words):
     index.history("demo", returning(7, 7, 7))
     assert bisect(user, PRINT + words).exit_status == 3
+
+
+def test_a_mere_change_years_after_the_report_is_no_answer(user, index):
+    for version, code, day in zip(("1.0", "1.1"), returning(7, 8), (-1000, 0), strict=True):
+        index.publish("demo", version, code, day=day)
+    finding = bisect(user, PRINT + "This prints `7`.", filed=START.date() - timedelta(days=990))
+    assert (finding.exit_status, "only in 1.1, years after" in finding.summary) == (3, True)
 
 
 def test_a_value_where_an_error_is_due(user, index):

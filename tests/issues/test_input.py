@@ -128,7 +128,11 @@ def test_prose_around_a_script_does_not_change_it(lines):
     assert script_of(parse(f"{prose}\n\n{SCRIPT}\n{prose}")) == SCRIPT
 
 
-@pytest.mark.parametrize("unit", [*PIECES, "> # a\nb\n", "x = (\n", "-", "1+", "numpy 1.2 "], ids=ascii)
+@pytest.mark.parametrize(
+    "unit",
+    [*PIECES, "> # a\nb\n", "x = (\n", "-", "1+", "numpy 1.2 ", "should be ", "`f(1)` gives ", "\nf()\n# 1", "\n# 1"],
+    ids=ascii,
+)
 def test_repetition_costs_little(unit):
     start = time.process_time()
     parse("import gadget\nx = " + unit * (30_000 // len(unit)) + "1\n```")

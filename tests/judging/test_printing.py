@@ -13,6 +13,7 @@ from firstbad.judging import printing
         ("{'a': 1, 'b': 2}", "{u'b': 2, u'a': 1}"),
         ("{(1, 2), (0, 1)}", "{(0, 1), (1, 2)}"),
         ("<a.b.Box object at 0x00007f1234ab>", "<a._c.Box object at 0x7fffffff12>"),
+        ("2*x*y + f(a + b)", "f(b + a) + y*2*x"),
         ("EmptySet()", "EmptySet"),
         ("0.30000000000000004", "0.300000000000000"),
     ],

@@ -32,6 +32,12 @@ def test_a_short_lived_bug_takes_three_builds_and_the_fix_comes_first():
     assert search([index // 5 for index in range(200)], truth, 150)[1] == [150, 151, 149]
 
 
+def test_a_fix_is_looked_for_short_of_where_the_script_stops_running():
+    truth = ["good", "bad", "bad", "bad", "good", *["unknown"] * 60]
+    window, tried = search(list(range(65)), truth, 1)
+    assert (window.went, max(tried)) == (Edge(3, 4), 5)
+
+
 def test_the_search_stops_at_a_wall_of_builds_that_are_too_old():
     truth = ["unknown"] * 490 + ["bad"] * 9 + ["good"]
     window, tried = search([index // 2 for index in range(500)], truth, 498)

@@ -36,6 +36,13 @@ class NothingToCompare(NamedTuple):
     newest: Build
 
 
+class ChangedLongAfter(NamedTuple):
+    """The reported output lasted for years, and nothing says that the next one is right."""
+
+    trial: Trial
+    build: Build
+
+
 class NotSetUp(NamedTuple):
     """What fails is the script's set-up."""
 
@@ -84,6 +91,7 @@ DeadEnd = (
     | NotReproduced
     | NotAsDescribed
     | NothingToCompare
+    | ChangedLongAfter
     | NeverShowed
     | NoBuildPasses
     | ValueIsSteady

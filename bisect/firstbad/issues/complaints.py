@@ -12,14 +12,14 @@ from firstbad.model.options import Symptom
 from firstbad.model.python import parse_leniently
 
 _MOST_OUTPUTS = 12
-_AN_ERROR = rf"(?<![\w.])(?!\S*Warning\b)(?=\w{{1,80}}\.|[A-Z]\w{{2}}){ERROR_NAME}"
+_AN_ERROR = rf"(?<![\w.])(?![\w.]{0, 200}Warning\b)(?=\w{{1,80}}\.|[A-Z]\w{{2}}){ERROR_NAME}"
 _WITH_MESSAGE = re.compile(rf"({_AN_ERROR}: [^\n`]{{3,300}})")
 _RAISES = re.compile(
     rf"\b(?:raises|throws|raised|thrown|fails with|results in|causes|gives|get) (?:an? )?`*({_AN_ERROR})"
 )
 _FAILS = re.compile(r"\b(?:raises|throws|crash(?:es|ed)?|fail(?:s|ed)|errors|an (?:error|exception)|blows? up)\b", re.I)
 _WARNING = re.compile(r"\b([A-Z]\w{0,60}Warning: [^\n`]{3,300})")
-_SPEAKS_OF_WARNINGS = re.compile(r"\b[Ww]arn(?:ings?|s)\b(?![.:]\S)|\w+Warnings?\b(?![:,])")
+_SPEAKS_OF_WARNINGS = re.compile(r"\b[Ww]arn(?:ings?|s)\b(?![.:]\S)|\BWarnings?\b(?![:,])")
 _CRASH = re.compile(r"Segmentation fault|Fatal Python error|\bSIG(?:SEGV|ABRT)\b|core dumped|\bsegfault", re.I)
 _HANG = re.compile(
     r"\b(?:hangs?|hanging|deadlocks?|freezes|infinite loop|(?:runs|takes|loops) forever"

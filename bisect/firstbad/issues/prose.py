@@ -10,7 +10,7 @@ Mark = Literal["wrong", "right", "wished"]
 
 _VALUE = (
     r"""(?:`+(?P<code>[^`\n]{1,500})`+|(?P<plain>b?'[^'\n]{0,300}'(?!\w)|"[^"\n]{0,300}\""""
-    r"|-?\d+(?:\.\d+)?(?![\w.]*\w)|(?-i:True|False|None|nan)\b))"
+    r"|(?<![\w.])-?\d{1,30}+(?:\.\d{1,30}+)?(?!\.?\w)|(?-i:True|False|None|nan)\b))"
 )
 _SAID = re.compile(
     r"(?:(?P<wished>\b(?:should(?! not)|ought to|supposed to|would (?=yield|give|return|print)"

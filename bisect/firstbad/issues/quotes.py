@@ -42,6 +42,7 @@ class Versions:
     def mark_of(self, lead: str) -> Mark | None:
         named = {_short(number) for number in re.findall(r"\d+(?:\.\d+)+", lead)}
         is_bad, is_good = (_short(each or "") in named for each in (self.bad, self.good))
+        is_good = is_good or any(_is_just_before(number, self.bad or "") for number in named)
         if is_bad == is_good:
             return None
         return "wrong" if is_bad else "wished"
@@ -146,6 +147,12 @@ def _bare_output(snippet: Snippet, block: Block, versions: Versions) -> list[Quo
     return [
         Quote(text, snippet, mark=versions.mark_of(lead) or prose.mark_of_lead(lead)) for text, lead in found if text
     ]
+
+
+def _is_just_before(number: str, bad: str) -> bool:
+    """With another major version, it is more likely that of Python or of some other package."""
+    one, other = ([int(part) for part in re.findall(r"\d+", each)[:3]] for each in (number, bad))
+    return one[:1] == other[:1] and len(one) > 1 and one < other[: len(one)]
 
 
 def _short(version: str) -> str:

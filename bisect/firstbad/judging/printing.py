@@ -8,6 +8,7 @@ from firstbad.judging.noise import steady
 from firstbad.model.python import parse_leniently
 
 _LONGEST_LITERAL = 5000
+_SHORTEST_WITH_DOTS = 12  # dots, and little else, would fit anything
 # What releases change in a value's looks, and reporters leave out.
 _TRIMMINGS = [
     (re.compile(pattern), replacement)
@@ -34,11 +35,8 @@ def as_printed(text: str) -> str:
 
 
 def as_value(text: str) -> str:
-    """Without spaces, the order of sets and keys, and the like."""
-    text = steady(text).replace("0x…", "0x").strip()
-    for pattern, replacement in _TRIMMINGS:
-        text = pattern.sub(replacement, text)
-    return "".join(_in_order(text).split())
+    """Without spaces, the order of sets, keys and terms, and the like."""
+    return "".join(_in_order(_trimmed(text)).split())
 
 
 def form_that_tells(wrong: str, right: str) -> Form:
@@ -48,7 +46,8 @@ def form_that_tells(wrong: str, right: str) -> Form:
 
 def is_quoted(quote: str, output: str, form: Form = as_value) -> bool:
     """Whether a report's `quote` is of `output`. It may have lost or gained quotation marks, or have dots in it."""
-    return any(_fits(form(one), form(other)) for one in _spellings(quote) for other in _spellings(output))
+    pairs = [(one, other) for one in _spellings(quote) for other in _spellings(output)]
+    return any((one.strip() and form(one) == form(other)) or _fits_but_for_dots(one, other) for one, other in pairs)
 
 
 def has_lines(text: str, part: str) -> bool:
@@ -66,10 +65,18 @@ def _spellings(text: str) -> list[str]:
     return [text, str(literal.value)] if is_string and isinstance(literal, ast.Constant) else [text]
 
 
-def _fits(quote: str, output: str) -> bool:
+def _trimmed(text: str) -> str:
+    text = steady(text).replace("0x…", "0x").strip()
+    for pattern, replacement in _TRIMMINGS:
+        text = pattern.sub(replacement, text)
+    return text
+
+
+def _fits_but_for_dots(quote: str, output: str) -> bool:
+    quote, output = ("".join(_trimmed(each).split()) for each in (quote, output))
     first, *middle = _ELISION.split(quote)
-    if not middle or len(quote) < 12:  # dots, and little else, would fit anything
-        return bool(quote) and quote == output
+    if not middle or len(quote) < _SHORTEST_WITH_DOTS:
+        return False
     *middle, last = middle
     if not output.startswith(first):
         return False
@@ -87,10 +94,31 @@ def _expression(text: str) -> ast.expr | None:
 
 
 def _in_order(text: str) -> str:
-    match _expression(text):
-        case ast.Set(elts=members):
-            return "{" + ",".join(sorted(map(ast.unparse, members))) + "}"
-        case ast.Dict(keys=keys, values=values) if all(keys):
-            pairs = (f"{ast.unparse(key)}:{ast.unparse(value)}" for key, value in zip(keys, values, strict=True) if key)
-            return "{" + ",".join(sorted(pairs)) + "}"
-    return text
+    expression = _expression(text)
+    try:
+        return ast.unparse(_Ordering().visit(expression)) if expression else text
+    except RecursionError:
+        return text
+
+
+class _Ordering(ast.NodeTransformer):
+    """Sorts whatever has no order of its own: members, keys, terms and factors."""
+
+    def visit_Set(self, node: ast.Set) -> ast.AST:
+        return ast.Set(sorted(map(self.visit, node.elts), key=ast.unparse))
+
+    def visit_Dict(self, node: ast.Dict) -> ast.AST:
+        pairs = sorted(
+            zip(node.keys, node.values, strict=True), key=lambda pair: (pair[0] and ast.unparse(pair[0])) or ""
+        )
+        return ast.Dict([key for key, _ in pairs], [self.visit(value) for _, value in pairs])
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        if not isinstance(node.op, ast.Add | ast.Mult):
+            return self.generic_visit(node)
+        operands, rest = [node.right], node.left
+        while isinstance(rest, ast.BinOp) and type(rest.op) is type(node.op):
+            operands.append(rest.right)
+            rest = rest.left
+        ordered = sorted(map(self.visit, [rest, *operands]), key=ast.unparse)
+        return ast.Call(ast.Name(type(node.op).__name__), ordered, [])

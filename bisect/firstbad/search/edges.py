@@ -21,7 +21,7 @@ Answers = Mapping[int, bool | None]  # whether something holds of each build; No
 OLDER, NEWER = -1, 1  # the steps by which a search moves along the builds
 
 _WITNESSES = 3  # builds to try, should the first be one that cannot be judged
-_WALL = 2  # strides into the past that end on builds which cannot be judged, before all older ones are given up
+_WALL = 2  # series in a row in which no build that was tried can be judged, before all older ones are given up
 _SAMPLES = 5  # a stretch of unknowns is sampled until no hole in it is wider than this part of it
 
 
@@ -169,10 +169,13 @@ def boundary(history: History, answers: Answers, start: int, step: int) -> Bound
             beyond = index
             break
     end = history.size - 1 if step == NEWER else 0
-    if beyond is None and history.series and step == OLDER and len(unknown) >= _WALL:
-        unknown = unknown[:1]
-    elif beyond is None and history.series and end not in answers:
-        return gallop.stride(history.series, start, (unknown or [last])[-1], step)
+    if beyond is None and history.series:
+        if unknown and abs(unknown[0] - last) > 1:  # the edge may lie just short of where the script stops running
+            return history.split(min(last, unknown[0]), max(last, unknown[0]))
+        if step == OLDER and len({history.series[index] for index in unknown}) >= _WALL:
+            return Boundary(last, None)
+        if end not in answers:
+            return gallop.stride(history.series, start, (unknown or [last])[-1], step)
     elif beyond is None and end not in answers:
         floor = unknown[0] if unknown else -1
         return history.split(floor, last) if step == OLDER and last - floor > 1 else end

@@ -2,18 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import timedelta
 from functools import partial
 
 from firstbad.inquiry.bisection.bounds import Bound
 from firstbad.inquiry.line import Line
-from firstbad.inquiry.no_answer import NoAnswer, NothingToCompare
+from firstbad.inquiry.no_answer import ChangedLongAfter, NoAnswer, NothingToCompare
 from firstbad.judging.symptoms import Followed
+from firstbad.model.build import Build
 from firstbad.model.findings import Change, Difference
 from firstbad.model.options import Settings
 from firstbad.search import edges
 from firstbad.search.edges import Window
 
 _LONGEST_VALUE = 2000
+_UNRELATED_AFTER = timedelta(days=2 * 365)
 _HANG_MARGIN = 4  # a run that takes longer than this part of the timeout may only have been a little quicker
 
 
@@ -39,6 +42,8 @@ def check_borne_out(line: Line, anchor: int, window: Window, settings: Settings)
     failure = shown.outcome.signature
     if isinstance(bug, Followed):
         is_sure = is_certainly_seen(line) and bool(passing or bug.has_wish)
+        if is_sure and (late := _late_change(Bound(line, window.went), settings)):
+            raise NoAnswer(ChangedLongAfter(shown, late))
     elif shown.outcome.status == "timeout":
         is_sure = any(each.seconds < settings.timeout / _HANG_MARGIN for each in passing)
     elif failure and not passing:
@@ -49,6 +54,12 @@ def check_borne_out(line: Line, anchor: int, window: Window, settings: Settings)
         is_sure = True
     if not is_sure:
         raise NoAnswer(NothingToCompare(shown, line.builds[window.came.bad], line.builds[window.went.bad]))
+
+
+def _late_change(went: Bound, settings: Settings) -> Build | None:
+    """Over the years most outputs change, for reasons that have nothing to do with any one report."""
+    made = went.good.made if went.good and merely_changes(went) else None
+    return went.good if made and settings.filed and made.date() - settings.filed > _UNRELATED_AFTER else None
 
 
 def is_certainly_seen(line: Line) -> bool:

@@ -1,6 +1,6 @@
 """The words for a bug that a report describes."""
 
-from firstbad.inquiry.no_answer import NotAsDescribed, NothingToCompare
+from firstbad.inquiry.no_answer import ChangedLongAfter, NotAsDescribed, NothingToCompare
 from firstbad.judging.bugs import Bug
 from firstbad.judging.symptoms import Followed
 from firstbad.model.experiment import Trial
@@ -49,6 +49,14 @@ def of_unproven(unproven: NothingToCompare) -> tuple[str, str]:
     return (
         f"No answer: {trial.build.package} does as reported from {oldest.label} to {newest.label}, but no release was "
         f"seen to do better, so that may be as it is meant. On {trial.build.label}, the script {_did(trial)}",
+        _SAY_WHAT_IS_WRONG,
+    )
+
+
+def of_late_change(late: ChangedLongAfter) -> tuple[str, str]:
+    return (
+        f"No answer: {late.trial.build} prints what the report shows. That changes only in {late.build.label}, "
+        "years after the report, and no release was seen to do what it asks for",
         _SAY_WHAT_IS_WRONG,
     )
 

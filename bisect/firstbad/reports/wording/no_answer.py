@@ -7,7 +7,7 @@ from firstbad.inquiry.no_answer import DeadEnd
 from firstbad.model.experiment import Trial
 from firstbad.model.options import Settings
 from firstbad.reports.text import count
-from firstbad.reports.wording.described import of_unproven, of_unseen
+from firstbad.reports.wording.described import of_late_change, of_unproven, of_unseen
 from firstbad.reports.wording.notes import MATCH_THE_REPORTER
 from firstbad.reports.wording.setup_faults import lack_of, remedy_for
 
@@ -29,6 +29,8 @@ def of_dead_end(dead_end: DeadEnd, settings: Settings) -> tuple[str, str]:
             return of_unseen(dead_end, settings)
         case no_answer.NothingToCompare():
             return of_unproven(dead_end)
+        case no_answer.ChangedLongAfter():
+            return of_late_change(dead_end)
         case no_answer.NotSetUp(trial, fault):
             return f"No answer: on {trial.build}, {lack_of(fault)}. It fails with {trial.failure}", remedy_for(fault)
         case no_answer.TooOld(last, passing):
