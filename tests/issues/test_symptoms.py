@@ -135,6 +135,7 @@ def raised_in(*packages):
         (fence("import numpy, matplotlib\nmatplotlib.go()") + raised_in("matplotlib", "numpy"), "matplotlib"),
         ("# gears jam\n" + fence("import gears, gadget\ngadget.go()"), "gears"),
         ("acme / gears\n\n# It jams #1\n" + fence("import numpy\nGear(numpy.pi)"), "gears"),
+        (fence("import ray, gym, torch, gears\nray.init()"), "ray"),
         (fence("import numpy\nnumpy.ones(-1)"), "numpy"),
         (fence("import gears, gadget\ngadget.go()"), None),
         (fence(">>> 2 @ Matrix([1])\n2") + "Unlike here:\n" + fence(">>> import numpy\n>>> 2 @ numpy.ones(1)"), None),

@@ -81,22 +81,27 @@ class ReportScripts:
 
     def _verified(self, repro: Repro) -> Repro:
         """A module's name is taken for a distribution's only once that is seen to hold the module."""
-        package, versions = self._report.package, self._report.versions
+        package = self._report.package
+        # `import` asks no index about a script that only uses its own package.
+        doubtful = sorted(repro.guessed - ({package} if self._for_saving else set()))
+        if not doubtful:
+            return repro
+        owners = {name: self._owner(name, repro) for name in doubtful}
+        kept = tuple(dict.fromkeys(owners.get(each, each) for each in repro.requirements))
+        note = f"The report lists no dependencies, so these were inferred from its code: {', '.join(kept)}."
+        return replace(repro, requirements=kept, notes=(note,))
+
+    def _owner(self, name: str, repro: Repro) -> str:
+        """The distribution that holds what the script imports under that name."""
         imported = modules_imported(parse_leniently(repro.script.text))
-        requirements = list(repro.requirements)
-        for name in sorted(repro.guessed - ({package} if self._for_saving else set())):
-            modules = [module for module in imported if canonicalize_name(module.partition(".")[0]) == name]
-            owner = next(
-                (each for each in (package, name) if each and self._holds(each, modules, versions.get(each))), None
-            )
-            if not owner:
-                raise InputError(
-                    f"The code imports {modules[0].rpartition('.')[0] or modules[0]}, and no package named {name} "
-                    "holds that: it is the reporter's own, or comes with a package of another name."
-                )
-            requirements = [owner if each == name else each for each in requirements]
-        notes = tuple(note for note in repro.notes if self._for_saving or not repro.guessed or "Guessed" not in note)
-        return replace(repro, requirements=tuple(dict.fromkeys(requirements)), notes=notes)
+        modules = [module for module in imported if canonicalize_name(module.partition(".")[0]) == name]
+        for candidate in filter(None, [self._report.package, *map(name_of, repro.settings.with_), name]):
+            if self._holds(candidate, modules, self._report.versions.get(candidate)):
+                return candidate
+        raise InputError(
+            f"The code imports {modules[0].rpartition('.')[0] or modules[0]}, and no package named {name} holds that: "
+            "it is the reporter's own, or comes with a package of another name, which --with can give."
+        )
 
     def _holds(self, distribution: str, modules: list[str], version: str | None) -> bool:
         inside = self._insides.of(distribution, version, self._filed)

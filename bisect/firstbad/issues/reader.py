@@ -31,7 +31,7 @@ class BugReport:
     python: str | None
     signature: Signature | None
     title: str = ""
-    description: str = ""  # the title, and the post that has the code
+    description: str = ""  # the title, the first post, and the first that has code
     project: str | None = None  # the repository's name
     missing: list[str] = field(default_factory=list)  # why there are no readings
     notes: list[str] = field(default_factory=list)
@@ -57,7 +57,8 @@ def parse(text: str, profiles: Profiles, package: str | None = None, exports_of:
     project = vocabulary.distribution(page.project) if page.project else None
     package = package or subject.infer(project, page.title, code, traceback or "", [*stated.bad], vocabulary, profiles)
     bad, good = stated.bad.get(package or ""), stated.good.get(package or "")
-    description = [block for block in page.blocks if block.post == min((each.post for each in code), default=0)]
+    first_with_code = min((each.post for each in code), default=0)
+    description = [block for block in page.blocks if block.post in (0, first_with_code)]
     account = Account(
         text="\n".join([page.title, *(block.text for block in description)]),
         traceback=traceback or "",

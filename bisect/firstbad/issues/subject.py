@@ -11,7 +11,13 @@ from firstbad.model.profile import Profiles
 from firstbad.model.python import STANDARD
 from firstbad.repro import syntax
 
-_IMPORTED, _STATED, _IN_TITLE, _IN_TRACEBACK, _ENTERED_FIRST, _BYSTANDER = 2, 1, 3, 1, 3, -3
+_IMPORTED = 2
+_STATED = 1
+_IN_TITLE = 3
+_IN_TRACEBACK = 1
+_ENTERED_FIRST = 3  # the script called it
+_HAS_CONTROLS = 2  # a profile knows it well, so it is what firstbad's users come for
+_BYSTANDER = -3
 _CLEAR_LEAD = 2
 
 
@@ -41,6 +47,7 @@ def infer(
             + _IN_TITLE * (name in in_title)
             + _IN_TRACEBACK * (name in passed_through)
             + _ENTERED_FIRST * (name == first)
+            + _HAS_CONTROLS * (bool(profiles.of(name).controls) and name not in bystanders)
             + _BYSTANDER * (name in bystanders)
         )
     ranked = scores.most_common(2)
