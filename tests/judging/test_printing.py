@@ -24,7 +24,16 @@ def test_mere_printing_is_seen_through(one, other):
 
 @pytest.mark.parametrize(
     ("one", "other"),
-    [("(1,)", "(1)"), ("[1, 2]", "[2, 1]"), ("1.0", "1"), ("b'a'", "'a'"), ("1.000001", "1.0"), ("a/1/c", "a/(1/c)")],
+    [
+        ("(1,)", "(1)"),
+        ("[1, 2]", "[2, 1]"),
+        ("1.0", "1"),
+        ("2016-03-01 10:00:00", "2016-01-03 10:00:00"),
+        ("/home/a", "/home/b"),
+        ("b'a'", "'a'"),
+        ("1.000001", "1.0"),
+        ("a/1/c", "a/(1/c)"),
+    ],
 )
 def test_other_values_differ(one, other):
     assert printing.as_value(one) != printing.as_value(other)

@@ -4,7 +4,6 @@ import ast
 import re
 from collections.abc import Callable
 
-from firstbad.judging.noise import steady
 from firstbad.model.python import parse_leniently
 
 _LONGEST_LITERAL = 5000
@@ -25,13 +24,14 @@ _TRIMMINGS = [
         (r'"', "'"),
     )
 ]
+_ADDRESS = re.compile(r"(?<= at )0x[0-9a-fA-F]{6,}")
 _ELISION = re.compile(r"\.\.\.|…")
 
 Form = Callable[[str], str]
 
 
 def as_printed(text: str) -> str:
-    return "\n".join(line.rstrip() for line in steady(text).strip().splitlines())
+    return "\n".join(line.rstrip() for line in _ADDRESS.sub("0x0", text).strip().splitlines())
 
 
 def as_value(text: str) -> str:
@@ -66,7 +66,7 @@ def _spellings(text: str) -> list[str]:
 
 
 def _trimmed(text: str) -> str:
-    text = steady(text).replace("0x…", "0x").strip()
+    text = _ADDRESS.sub("0x0", text).strip()
     for pattern, replacement in _TRIMMINGS:
         text = pattern.sub(replacement, text)
     return text
