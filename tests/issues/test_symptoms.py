@@ -78,6 +78,12 @@ def test_symptoms_with_no_traceback(words, kind, seen):
     assert [(each.kind, each.seen) for each in parse(SCRIPT + words).readings[0].symptoms] == [(kind, seen)]
 
 
+def test_an_error_that_an_older_version_raised_is_not_the_complaint():
+    session = fence(">>> import gadget\n>>> gadget.size(-1)\nTraceback (most recent call last):\n  ...\nValueError: no")
+    [reading] = parse(f"In version 1.6.2 this was refused:\n{session}\ngadget version: 1.7").readings
+    assert [each.kind for each in reading.symptoms] == ["output"]
+
+
 def test_a_session_is_cut_to_the_statement_that_raised():
     error = "Traceback (most recent call last):\n  ...\nValueError: {}"
     session = f">>> import gadget\n>>> gadget.a()\n{error.format('one')}\n>>> gadget.b()\n{error.format('two')}"

@@ -62,6 +62,12 @@ def find(pieces: Sequence[Piece], versions: Versions) -> list[Quote]:
     return [each for each in quotes if 0 < len(each.text) <= _LONGEST and not _ASKS_A_VERSION.search(each.statement)]
 
 
+def is_as_it_was(error: str, pieces: Sequence[Piece], versions: Versions) -> bool:
+    """Whether an error stands only under the name of a good version, as what used to happen."""
+    holders = [each for each in pieces if f"{error}:" in (each.raw if isinstance(each, Snippet) else each.text)]
+    return bool(holders) and all(versions.mark_of(each.lead) == "wished" for each in holders)
+
+
 def _of_snippet(snippet: Snippet, after: list[Block], is_last: bool, versions: Versions) -> list[Quote]:
     said = "\n".join(block.text for block in after if not block.fenced)
     mark = versions.mark_of(snippet.lead) or prose.mark_of_lead(snippet.lead) or _afterword(after, is_last)

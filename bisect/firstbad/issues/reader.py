@@ -59,11 +59,13 @@ def parse(text: str, profiles: Profiles, package: str | None = None, exports_of:
     bad, good = stated.bad.get(package or ""), stated.good.get(package or "")
     first_with_code = min((each.post for each in code), default=0)
     description = [block for block in page.blocks if block.post in (0, first_with_code)]
+    row, labels = list(pieces.in_order(description, code)), quotes.Versions(bad, good)
+    is_no_complaint = bool(signature and quotes.is_as_it_was(signature.type, row, labels))
     account = Account(
         text="\n".join([page.title, *(block.text for block in description)]),
         traceback=traceback or "",
-        error=str(signature or ""),
-        quotes=quotes.find(list(pieces.in_order(description, code)), quotes.Versions(bad, good)),
+        error="" if is_no_complaint else str(signature or ""),
+        quotes=quotes.find(row, labels),
     )
     completer = Completer(package, profiles, partial(exports_of, package or "", bad, filed)) if exports_of else None
     reader = Reader(code, account, completer)

@@ -31,7 +31,7 @@ class Account:
 
     text: str  # the description
     traceback: str
-    error: str  # the line of the traceback's root cause
+    error: str  # the line of the traceback's root cause, if that is the complaint
     quotes: Sequence[Quote]
 
 
@@ -47,7 +47,9 @@ class Reader:
     def readings(self) -> list[Reading]:
         """The likeliest first."""
         account = self._account
-        failures = [Symptom(kind="error", seen=account.error)] if account.error else complaints.of_failure(account.text)
+        failures = [Symptom(kind="error", seen=account.error)] if account.error else []
+        if not account.traceback:
+            failures = complaints.of_failure(account.text)
         of_failure = [self._reading(each, failures) for each in self._scripts()] if failures else []
         # Beside an error, outputs are as a rule only what led up to it.
         is_accused = any(quote.mark in ("wrong", "wished") for quote in account.quotes)
@@ -58,7 +60,7 @@ class Reader:
         )
         found = of_failure + of_output
         if not failures and not any(symptom.statement for reading in of_output for symptom in reading.symptoms):
-            found += [self._reading(each, complaints.of_vague(account.text, each.source)) for each in self._scripts()]
+            found += [self._reading(each, self._vague(each.source)) for each in self._scripts()]
         others = [variant for reading in found for variant in self._displays(reading)]
         readings = [self._set_up(reading) for reading in (*found, *others)] + found[:1]
         unique = {(each.source, tuple(each.symptoms)): each for each in readings}
@@ -70,6 +72,10 @@ class Reader:
     @property
     def _wants_an_error(self) -> bool:
         return prose.wants_an_error(self._account.text)
+
+    def _vague(self, script: str) -> list[Symptom]:
+        # Here a traceback is of what used to happen, and words of failure are likely to be about that.
+        return [Symptom(kind="output")] if self._account.traceback else complaints.of_vague(self._account.text, script)
 
     def _scripts(self) -> list[Candidate]:
         """One that needs nothing but completing may have been joined to others in vain, so it is also tried alone."""
