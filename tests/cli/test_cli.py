@@ -129,7 +129,7 @@ def test_import_writes_a_repro_that_bisects_and_runs_nothing(user, index):
     assert "exists, with other content" in user.type("import", "report.md", "-o", "mine.py").stderr
     bisected = user.bisect("report.md", quick=True)
     assert bisected.first_bad == "1.1"
-    assert (bisected.signature.frames[0].file, bisected.signature.frames[0].line) == ("<repro>", 3)
+    assert (bisected.signature.frames[0].file, bisected.signature.frames[0].line) == ("<repro>", 6)
 
 
 def test_import_without_a_script_gives_the_rest(user):
