@@ -14,7 +14,7 @@ from firstbad import issues
 from firstbad.commands.context import Context
 from firstbad.commands.looking_inside import Insides
 from firstbad.issues.origins import line_numbers
-from firstbad.issues.readings import Reading
+from firstbad.issues.variants import Reading
 from firstbad.model.errors import InputError
 from firstbad.model.findings import ImportFinding
 from firstbad.model.options import Symptom

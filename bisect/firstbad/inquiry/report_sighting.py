@@ -78,6 +78,7 @@ class ReportSighting:
 
 
 def _reading(repro: Repro, lines: Lines, title: str, builds: Sequence[Build]) -> Reading:
-    line = lines.make(title, lines.specimens(builds), Question.stated(repro.settings))
-    line.gallops = repro.settings.is_from_report
+    line = lines.make(title, lines.specimens(builds), Question())
+    if repro.settings.is_from_report:
+        line.question, line.gallops = Question.stated(repro.settings), True
     return Reading(repro, lines, line)

@@ -12,7 +12,7 @@ from firstbad.model.options import Symptom
 from firstbad.model.python import parse_leniently
 
 _MOST_OUTPUTS = 12
-_AN_ERROR = rf"(?<![\w.])(?![\w.]{0, 200}Warning\b)(?=\w{{1,80}}\.|[A-Z]\w{{2}}){ERROR_NAME}"
+_AN_ERROR = r"(?<![\w.])(?![\w.]{0,200}Warning\b)(?=\w{1,80}\.|[A-Z]\w{2})" + ERROR_NAME
 _WITH_MESSAGE = re.compile(rf"({_AN_ERROR}: [^\n`]{{3,300}})")
 _RAISES = re.compile(
     rf"\b(?:raises|throws|raised|thrown|fails with|results in|causes|gives|get) (?:an? )?`*({_AN_ERROR})"

@@ -16,7 +16,7 @@ from packaging.requirements import Requirement
 
 from firstbad.issues import complaints, echoing, prose
 from firstbad.issues.reader import BugReport
-from firstbad.issues.readings import Reading
+from firstbad.issues.variants import Reading
 from firstbad.judging import signatures
 from firstbad.judging.tracebacks import Raised
 from firstbad.model.errors import InputError

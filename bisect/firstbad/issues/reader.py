@@ -8,8 +8,9 @@ from functools import partial
 
 from firstbad.issues import dates, document, needs, packages, pieces, quotes, snippets, subject, tracebacks, versions
 from firstbad.issues.completion import Completer
-from firstbad.issues.readings import Account, Reader, Reading
+from firstbad.issues.readings import Account, Reader
 from firstbad.issues.thread import SIZE_LIMIT, too_large, unpack_json
+from firstbad.issues.variants import Reading
 from firstbad.judging import signatures
 from firstbad.model.profile import Profiles, failures_of
 from firstbad.model.redaction import redact

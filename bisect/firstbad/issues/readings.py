@@ -2,27 +2,20 @@
 
 import ast
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
-from firstbad.issues import complaints, echoing, needs, prose
+from firstbad.issues import complaints, echoing, needs, prose, variants
 from firstbad.issues.completion import Completer
 from firstbad.issues.quotes import Quote
-from firstbad.issues.script import Assembler, Candidate, notes_on_choice, why_none, with_preamble
+from firstbad.issues.script import Assembler, Candidate, notes_on_choice, why_none
 from firstbad.issues.snippets import FROM_COMMAND, Snippet
+from firstbad.issues.variants import Reading
 from firstbad.model.findings import Rewrite
 from firstbad.model.options import Symptom
 from firstbad.model.redaction import redact
 
 _MOST_SCRIPTS = 4
 _MOST_READINGS = 8
-
-
-@dataclass(frozen=True)
-class Reading:
-    source: str
-    symptoms: list[Symptom]
-    notes: list[str] = field(default_factory=list)
-    rewrites: list[Rewrite] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -46,25 +39,30 @@ class Reader:
 
     def readings(self) -> list[Reading]:
         """The likeliest first."""
-        account = self._account
-        failures = [Symptom(kind="error", seen=account.error)] if account.error else []
-        if not account.traceback:
-            failures = complaints.of_failure(account.text)
-        of_failure = [self._reading(each, failures) for each in self._scripts()] if failures else []
-        # Beside an error, outputs are as a rule only what led up to it.
-        is_accused = any(quote.mark in ("wrong", "wished") for quote in account.quotes)
-        of_output = (
-            list(self._of_output(may_go_by_wish=not failures))
-            if is_accused or not failures or self._wants_an_error
-            else []
-        )
-        found = of_failure + of_output
-        if not failures and not any(symptom.statement for reading in of_output for symptom in reading.symptoms):
-            found += [self._reading(each, self._vague(each.source)) for each in self._scripts()]
-        others = [variant for reading in found for variant in self._displays(reading)]
-        readings = [self._set_up(reading) for reading in (*found, *others)] + found[:1]
-        unique = {(each.source, tuple(each.symptoms)): each for each in readings}
+        found = self._as_told()
+        if self._completer:
+            found = variants.of(found, self._completer, self._account.traceback)
+        unique = {(each.source, tuple(each.symptoms)): each for each in found}
         return list(unique.values())[:_MOST_READINGS]
+
+    def _as_told(self) -> list[Reading]:
+        account = self._account
+        is_accused = any(quote.mark in ("wrong", "wished") for quote in account.quotes)
+        if failures := self._failures():
+            readings = [self._reading(each, failures) for each in self._scripts()]
+            # Beside an error, outputs are as a rule only what led up to it.
+            return readings + list(self._of_output(may_go_by_wish=False) if is_accused or self._wants_an_error else [])
+        readings = list(self._of_output(may_go_by_wish=True))
+        has_a_statement = any(symptom.statement for reading in readings for symptom in reading.symptoms)
+        if readings and (is_accused or has_a_statement):
+            return readings
+        return readings + [self._reading(each, self._vague(each.source)) for each in self._scripts()]
+
+    def _failures(self) -> list[Symptom]:
+        account = self._account
+        if not account.traceback:
+            return complaints.of_failure(account.text)
+        return [Symptom(kind="error", seen=account.error)] if account.error else []
 
     def missing(self) -> list[str]:
         return why_none(self._candidates)
@@ -102,18 +100,17 @@ class Reader:
 
     def _echoing(self, snippet: Snippet, wrong: list[Quote], is_accused: bool) -> Snippet:
         """With the values printed that the report may have seen at a prompt, or in a notebook."""
-        is_script = not snippet.exchanges and snippet.edit != FROM_COMMAND
-        if not (
-            is_script and is_accused and self._completer and isinstance(snippet.tree, ast.Module) and snippet.tree.body
-        ):
+        body = snippet.tree.body if isinstance(snippet.tree, ast.Module) else []
+        had_a_console = not snippet.exchanges and snippet.edit != FROM_COMMAND  # and its values are not yet printed
+        if not (body and had_a_console and is_accused and self._completer):
             return snippet
         quoted = {quote.statement for quote in wrong}
-        last = None if "print(" in snippet.source else snippet.tree.body[-1]
+        last = None if "print(" in snippet.source else body[-1]
 
         def is_shown(node: ast.Expr) -> bool:
             return node is last or not isinstance(node.value, ast.Call) or echoing.echoed(ast.unparse(node)) in quoted
 
-        shown = [node for node in snippet.tree.body if isinstance(node, ast.Expr) and is_shown(node)]
+        shown = [node for node in body if isinstance(node, ast.Expr) and is_shown(node)]
         return snippet.rewritten(echoing.with_echoes(snippet.source, shown))
 
     def _assemble(self, parts: list[Snippet], until_error: bool) -> Candidate:
@@ -133,8 +130,7 @@ class Reader:
     def _error_at(self, snippet: Snippet) -> int | None:
         """The place of the session's statement that raised the report's error."""
         name, _, message = self._account.error.partition(": ")
-        raising = (place for place, each in enumerate(snippet.exchanges) if each.raised and name in each.output)
-        places = list(raising)
+        places = [place for place, each in enumerate(snippet.exchanges) if each.raised and name in each.output]
         exact = [place for place in places if message[:20] in snippet.exchanges[place].output]
         return next(iter(exact or places), None)
 
@@ -142,29 +138,3 @@ class Reader:
         notes = candidate.notes + notes_on_choice(candidate, self._candidates) + needs.of_script(candidate.source)
         mended = [each for part in candidate.parts for each in part.rewrites()]
         return Reading(candidate.source + "\n", symptoms, list(map(redact, notes)), candidate.added + mended)
-
-    def _displays(self, reading: Reading) -> Iterator[Reading]:
-        """The reporter's console may have shown values otherwise than by `repr`, or have failed in showing one."""
-        if not self._completer:
-            return
-        source = reading.source
-        if "IPython/core/formatters" in self._account.traceback.replace("\\", "/"):
-            source = echoing.echoed(source.rstrip()) + "\n"
-        elif not any(symptom.kind == "output" and symptom.seen for symptom in reading.symptoms):
-            return
-        for display in (*self._completer.prelude.displays, echoing.PLAINLY):
-            symptoms = [
-                each.model_copy(
-                    update={"statement": complaints.normal_form(echoing.displayed(each.statement, display))}
-                )
-                for each in reading.symptoms
-            ]
-            if (shown := echoing.displayed(source, display)) != source:
-                change = Rewrite(old=echoing.AT_THE_PROMPT, new=display, why="as the reporter's console showed values")
-                yield Reading(shown, symptoms, reading.notes, [*reading.rewrites, change])
-
-    def _set_up(self, reading: Reading) -> Reading:
-        setup = self._completer.setup_for(reading.source) if self._completer else None
-        if not setup:
-            return reading
-        return replace(reading, source=with_preamble(reading.source, [setup.new]), rewrites=[setup, *reading.rewrites])
