@@ -60,6 +60,15 @@ def test_one_statement_is_followed_through_changes_of_printing(user, index):
     assert "fixed in 1.3" in finding.summary
 
 
+def test_like_statements_on_different_lines_are_followed_apart(user, index):
+    index.history("demo", [f"def work(size):\n    return min(size, {most})\n" for most in (7, 9)])
+    blocks = (
+        f"```python\nimport demo\nsize = {size}\nprint(demo.work(size))\n```\ngives `{min(size, 7)}`\n"
+        for size in (9, 1)
+    )
+    assert bisect(user, "".join(blocks) + "\ndemo version: 1.0").first_fixed == "1.1"
+
+
 def test_only_the_expected_output_is_a_fix(user, index):
     index.history("demo", returning(7, 8, 9, 9))
     wished = bisect(user, PRINT + "This prints `7`, and it should say `9`.")

@@ -35,6 +35,7 @@ def fence(code):
         "I get `8` where I would expect `9`:\n" + SCRIPT,
         SCRIPT + "### Expected result\n" + fence("9") + "### Actual result\n" + fence("8"),
         SCRIPT + "With gadget 1.1 and older this gives\n" + fence("9") + "but 1.2.1 gives\n" + fence("8"),
+        f"In gadget 1.0:\n{SCRIPT}returns\n`9`\n\nNow the same in gadget 1.1:\n{SCRIPT}returns\n`8\n`",
         SCRIPT + "gadget 1.9 and under outputs:\n" + fence("9") + "But gadget 1.10 gives\n" + fence("8"),
         fence(
             "import gadget\ngadget.size(1)\n# Out: 1\n# This is correct\n\ngadget.size(9)\n# Out: 8\n# It should be 9"

@@ -64,8 +64,8 @@ class Context:
         self.interpreters = host.interpreters
         self.contents = Contents(host.wheels, host.cache.store)
         self.interpretation = options.part(Interpretation)
-        self._stopper = Stopper(self.effort.time_limit, host.activity.cancel)
-        self.stoppable = self._stopper.guarding
+        self.stopper = Stopper(self.effort.time_limit, host.activity.cancel)
+        self.stoppable = self.stopper.guarding
         self._host = host
         self._origins = origins = options.part(Origins)
         self._given = options.given()
@@ -120,7 +120,7 @@ class Context:
         """Add the ledger's evidence. `arguments` are those of the command that are no options."""
         add_evidence(finding, self.ledger, verdict, partial(run_command, origins=self._origins, also=self._for_reports))
         finding.repeat = command_line([finding.command, *arguments], self._given)
-        if self._stopper.was_interrupted:
+        if self.stopper.was_interrupted:
             raise Interrupted(finding)
         return finding
 
@@ -135,7 +135,8 @@ def open_context(options: Options | None, listener: Listener | None) -> Iterator
         with host.cache.using("commands"), ExitStack() as closers:
             context = Context(options, host, closers)
             yield context
-        if options.cache_limit is not None or not all(trial.cached for trial in context.ledger.trials):
+        may_be_over = options.cache_limit is not None or not all(trial.cached for trial in context.ledger.trials)
+        if may_be_over and not context.stopper.is_out_of_time:  # shrinking the cache can take minutes
             Budget(host.cache, options.cache_limit).enforce(alone=True)
 
 

@@ -28,6 +28,10 @@ class Stopper:
         self._started = time.monotonic()
         self._cancel = cancel
 
+    @property
+    def is_out_of_time(self) -> bool:
+        return self._time_limit is not None and time.monotonic() - self._started > self._time_limit
+
     @contextmanager
     def guarding(self, finding: Finding, so_far: Callable[[], str] = str) -> Iterator[None]:
         """If the block is cut short, `so_far` fills in what it can of the finding, and says that in a few words."""

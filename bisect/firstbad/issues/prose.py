@@ -9,7 +9,7 @@ from firstbad.issues import cues
 Mark = Literal["wrong", "right", "wished"]
 
 _VALUE = (
-    r"""(?:`+(?P<code>[^`\n]{1,500})`+|(?P<plain>b?'[^'\n]{0,300}'(?!\w)|"[^"\n]{0,300}\""""
+    r"""(?:`+(?P<code>[^`\n]{1,500})\n?`+|(?P<plain>b?'[^'\n]{0,300}'(?!\w)|"[^"\n]{0,300}\""""
     r"|(?<![\w.])-?\d{1,30}+(?:\.\d{1,30}+)?(?!\.?\w)|(?-i:True|False|None|nan)\b))"
 )
 _SAID = re.compile(

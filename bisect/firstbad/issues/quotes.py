@@ -40,9 +40,10 @@ class Versions:
     good: str | None = None
 
     def mark_of(self, lead: str) -> Mark | None:
-        named = {_short(number) for number in re.findall(r"\d+(?:\.\d+)+", lead)}
+        numbers = re.findall(r"\d+(?:\.\d+)+", lead)
+        named = set(map(_short, numbers))
         is_bad, is_good = (_short(each or "") in named for each in (self.bad, self.good))
-        is_good = is_good or any(_is_just_before(number, self.bad or "") for number in named)
+        is_good = is_good or any(_is_just_before(number, self.bad or "") for number in numbers)
         if is_bad == is_good:
             return None
         return "wrong" if is_bad else "wished"
@@ -74,14 +75,19 @@ def _of_snippet(snippet: Snippet, after: list[Block], is_last: bool, versions: V
     own = list(_in_session(snippet) if snippet.exchanges else _in_comments(snippet))
     if (ordinal := _ORDINAL.search(said)) and len(own) > max(1, place := _PLACES[ordinal[1].lower()]):
         own[place] = replace(own[place], mark=own[place].mark or "wrong", is_singled_out=True)
-    if mark == "wished" and not own:  # "I expected this to work:" introduces code, and says nothing of its output
+    is_of_good_version = versions.mark_of(snippet.lead) == "wished"
+    if (
+        mark == "wished" and not own and not is_of_good_version
+    ):  # "I expected this to work:" introduces code, and says nothing of its output
         mark = None
     blocks = [
         Quote(block.text.strip(), snippet, mark=_mark_of_block(block, mark, versions))
         for block in after
         if block.fenced and not Exchange("", block.text).raised and not _lists_versions(block)
     ]
-    in_prose = [Quote(text, snippet, mark=how) for text, how in prose.values_in(said)]
+    in_prose = [
+        Quote(text, snippet, mark="wished" if is_of_good_version else how) for text, how in prose.values_in(said)
+    ]
     bare = _bare_output(snippet, after[0], versions) if after and not after[0].fenced else []
     return [replace(each, mark=each.mark or mark) for each in (*own, *bare)] + blocks + in_prose
 

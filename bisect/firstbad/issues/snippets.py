@@ -76,14 +76,18 @@ def _reason_for(old: str, new: str) -> str:
 def find(blocks: list[Block]) -> list[Snippet]:
     """The first snippets, up to a size that bounds all later work. Quotations come last: most are repeats."""
     ordered = sorted(blocks, key=lambda block: block.quoted)
-    found: dict[tuple[int, str], Snippet] = {}
+    found: dict[tuple[int, str, str], Snippet] = {}
     size = 0
     for snippet in islice((each for block in ordered for each in _in_block(block)), MOST_SNIPPETS):
         size += len(snippet.source)
         if size > _TOTAL_SIZE:
             break
-        # One session may be shown twice, for two versions.
-        found.setdefault((snippet.post, snippet.raw if snippet.exchanges else snippet.source), snippet)
+        # The same code may be shown twice, under the names of two versions.
+        is_repeat = snippet.block.quoted and any(
+            each.source == snippet.source and each.post == snippet.post for each in found.values()
+        )
+        if not is_repeat:
+            found.setdefault((snippet.post, snippet.raw, snippet.lead), snippet)
     return list(found.values())
 
 

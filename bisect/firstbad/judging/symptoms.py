@@ -49,7 +49,7 @@ class Described:
         if found := next((bug for bug in (*stated, *warnings) if bug.verdict(outcome) == "bad"), None):
             return found
         outputs = [each for each in self.symptoms if each.kind == "output"]
-        traces = {trace.printed.statement: trace for symptom in outputs for trace in _traces(symptom, outcome)}
+        traces = {trace.printed: trace for symptom in outputs for trace in _traces(symptom, outcome)}
         return Followed(list(traces.values())) if traces else None
 
 
