@@ -1,7 +1,9 @@
 """The world of each build: its day and its interpreter."""
 
 import sys
+from datetime import date
 
+from firstbad.host.tools import cutoff_options
 from users import BAD, CALL, GOOD
 
 HERE = f"3.{sys.version_info.minor}"
@@ -27,3 +29,9 @@ def test_a_python_that_the_build_does_not_support_is_a_gap(user, index):
     run = user.run(CALL, python="3.7")
     assert run.outcome == "unbuildable"
     assert "does not support Python 3.7" in run.reason
+
+
+def test_an_ancient_day_gets_build_tools_that_need_no_building():
+    options = " ".join(cutoff_options(date(2013, 5, 17)))
+    assert ("setuptools=2019-03-02" in options, "wheel=2019-03-02" in options) == (True, True)
+    assert "wheel=" not in " ".join(cutoff_options(date(2016, 1, 1)))

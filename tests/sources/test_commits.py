@@ -188,3 +188,17 @@ def test_two_commits_of_ray_cannot_be_searched_without_the_repository(user, inde
         bucket.put(f"master/{sha}", GOOD, sha)
     with pytest.raises(InputError, match="--commits REPO"):
         firstbad.bisect(*ray_user(user, good=f"commit:{good}", bad=f"commit:{bad}"))
+
+
+def test_a_reports_commit_is_a_place_between_releases(user, index, repo):
+    repo.commit("Start", demo(GOOD))
+    release(index, repo, "1.0")
+    broke = repo.commit("Break", {"demo.py": BAD})
+    release(index, repo, "1.1")
+    repo.commit("Mend", {"demo.py": GOOD})
+    release(index, repo, "1.2")
+    report = f"```python\n{CALL}```\nValueError: the widget melted\n\ndemo version: commit {broke}\n"
+    (user.folder / "report.md").write_text(report)
+    finding = user.bisect("report.md", commits="clone", quick=True)
+    assert [run.build for run in finding.runs[:2]] == ["1.0", "1.1"]
+    assert finding.first_bad == broke
