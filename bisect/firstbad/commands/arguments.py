@@ -87,8 +87,7 @@ def draft_of_side(context: Context, repro: Repro, side: str) -> Cell:
 
 def _admit(context: Context, repro: Repro) -> Repro:
     """Pass on what was assumed about `repro`, and refuse it if it needs a package that does not exist."""
-    for note in repro.notes:
-        context.note(note)
+    adopt(context, repro)
     exempt = {subject_of(repro, context.profiles), *repro.settings.without}
     for requirement in map(Requirement, repro.requirements):
         if requirement.url or requirement.marker or requirement.name in exempt:

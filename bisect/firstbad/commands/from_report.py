@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import tomli_w
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
@@ -24,7 +23,7 @@ from firstbad.model.repro import Repro
 from firstbad.model.script import Script
 from firstbad.model.signature import Signature
 from firstbad.repro.imports import modules_imported, name_of
-from firstbad.repro.loading import read_block, without_block
+from firstbad.repro.loading import block_of, read_block, without_block
 from firstbad.repro.subject import subject_of
 
 _PATTERN_LENGTH = 90
@@ -117,8 +116,7 @@ class ReportScripts:
             "dependencies": list(repro.requirements),
             "tool": {"firstbad": self._settings(reading, repro) | block.tool.get("firstbad", {})},
         }
-        comment = textwrap.indent(tomli_w.dumps(table), "# ", lambda _: True).replace("# \n", "#\n")
-        header, code = f"# /// script\n{comment}# ///\n\n", without_block(repro.script.text).strip("\n") + "\n"
+        header, code = block_of(table) + "\n", without_block(repro.script.text).strip("\n") + "\n"
         written = (0,) * header.count("\n") + line_numbers(code, self._report.lines)
         script = Script(
             self._name,

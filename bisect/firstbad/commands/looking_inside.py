@@ -1,6 +1,7 @@
 """What the reader of a report needs to know of releases on the index."""
 
 from datetime import date
+from functools import cache
 
 from packaging.specifiers import SpecifierSet
 
@@ -21,12 +22,13 @@ class Insides:
         self._contents = contents
         self._filed = filed
         self._note = note
+        self.of = cache(self._of)  # every reading of a report asks about the same releases
 
     def exports(self, package: str, version: str | None, filed: date | None) -> Exports:
         inside = self.of(package, version, filed)
         return inside.exports if inside else {}
 
-    def of(self, package: str, version: str | None, filed: date | None) -> Inside | None:
+    def _of(self, package: str, version: str | None, filed: date | None) -> Inside | None:
         """Of the release that a report points to. None where that cannot be told."""
         try:
             builds = [

@@ -45,16 +45,18 @@ def add_evidence(
 
 
 def _rewrites(trials: list[Trial]) -> list[Rewrite]:
-    builds: dict[tuple[str, str, str], dict[str, None]] = defaultdict(dict)
+    builds: dict[tuple[str, str, str], list[str]] = defaultdict(list)
     for trial in trials:
         for each in trial.experiment.script.rewrites:
-            builds[each.old, each.new, each.why][
-                trial.cell.builds[0].label if trial.cell.builds else trial.cell.label
-            ] = None
+            builds[each.old, each.new, each.why].append(_label_of(trial))
     return [
-        Rewrite(old=redact(old), new=redact(new), why=why, builds=list(labels))
+        Rewrite(old=redact(old), new=redact(new), why=why, builds=list(dict.fromkeys(labels)))
         for (old, new, why), labels in builds.items()
     ]
+
+
+def _label_of(trial: Trial) -> str:
+    return trial.build.label if trial.cell.builds else trial.cell.label
 
 
 def _on_setup(unjudged: list[Trial], summary: str) -> list[str]:
@@ -78,7 +80,7 @@ def _run_of(trial: Trial, purpose: Purpose, verdict: Verdict, repeat: str) -> Ru
     pins = lock.pins if lock else {}
     asked = {build.distribution: build.release.version for build in cell.builds if build.release}
     return Run(
-        build=trial.build.label if cell.builds else cell.label,
+        build=_label_of(trial),
         repro=trial.experiment.script.title,
         axes=dict(cell.axes),
         purpose=purpose,

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 import nbformat
-import tomli_w
 from packaging.requirements import Requirement
 
 from firstbad.issues import complaints, echoing, prose
 from firstbad.issues.reader import BugReport
+from firstbad.issues.transcripts import TIMING
 from firstbad.issues.variants import Reading
 from firstbad.judging import signatures
 from firstbad.judging.tracebacks import Raised
@@ -25,6 +25,7 @@ from firstbad.model.options import Symptom
 from firstbad.model.profile import Profiles, failures_of
 from firstbad.model.signature import Signature
 from firstbad.repro import syntax
+from firstbad.repro.loading import block_of
 from firstbad.textfiles import read_text
 
 _SIZE_LIMIT = 50 * 2**20  # pictures are stored in it
@@ -32,7 +33,6 @@ _INSTALL = re.compile(r"[%!] ?(?:uv |\{sys\.executable\} -m |python3? -m )?pip3?
 _OPTION_WITH_VALUE = re.compile(
     r"-[rcefit]$|--(?:requirement|constraint|editable|find-links|(?:extra-)?index-url|target)$"
 )
-_TIMING = re.compile(r"%(?:time|timeit)(?: -\w ?\d*)* +")
 _MAGIC = re.compile(r"[%!?]|[\w.]+\?\??$")
 _RUNS_PYTHON = re.compile(r"%%(?:time|timeit|capture|prun)\b")
 
@@ -54,8 +54,7 @@ def read(path: Path, profiles: Profiles, package: str | None) -> BugReport:
     symptoms = [Symptom(kind="error", seen=str(error))] if error else list(_wrong_outputs(cells, sources))
     source = "\n\n".join(filter(str.strip, sources)) + "\n"
     if requirements:
-        table = tomli_w.dumps({"tool": {"firstbad": {"with": requirements}}})
-        source += "\n# /// script\n" + "".join(f"# {line}\n" for line in table.splitlines()) + "# ///\n"
+        source += "\n" + block_of({"tool": {"firstbad": {"with": requirements}}})
     python = notebook["metadata"].get("language_info", {}).get("version")
     return BugReport(
         package=package,
@@ -111,7 +110,7 @@ def _as_python(code: str, rewrites: list[Rewrite]) -> str:
     for line in code.split("\n"):
         typed = line.lstrip()
         margin = line.removesuffix(typed)
-        if timing := _TIMING.match(typed):
+        if timing := TIMING.match(typed):
             line = margin + typed[timing.end() :]
         elif _MAGIC.match(typed) and not typed.startswith(("% ", "!= ")):
             why = "its packages are installed beforehand" if _INSTALL.match(typed) else "it is a command of IPython"

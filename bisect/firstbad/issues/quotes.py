@@ -15,7 +15,7 @@ from firstbad.issues.echoing import echoed
 from firstbad.issues.pieces import Piece
 from firstbad.issues.prose import Mark
 from firstbad.issues.snippets import Snippet
-from firstbad.issues.transcripts import Exchange
+from firstbad.issues.transcripts import shows_an_error
 
 _LONGEST = 20_000
 _ASKS_A_VERSION = re.compile(r"__version__|\.version\b(?![.(])|show_versions|get_version\(")
@@ -71,19 +71,19 @@ def is_as_it_was(error: str, pieces: Sequence[Piece], versions: Versions) -> boo
 
 def _of_snippet(snippet: Snippet, after: list[Block], is_last: bool, versions: Versions) -> list[Quote]:
     said = "\n".join(block.text for block in after if not block.fenced)
-    mark = versions.mark_of(snippet.lead) or prose.mark_of_lead(snippet.lead) or _afterword(after, is_last)
+    by_version = versions.mark_of(snippet.lead)
+    mark = by_version or prose.mark_of_lead(snippet.lead) or _afterword(after, is_last)
     own = list(_in_session(snippet) if snippet.exchanges else _in_comments(snippet))
     if (ordinal := _ORDINAL.search(said)) and len(own) > max(1, place := _PLACES[ordinal[1].lower()]):
         own[place] = replace(own[place], mark=own[place].mark or "wrong", is_singled_out=True)
-    is_of_good_version = versions.mark_of(snippet.lead) == "wished"
-    if (
-        mark == "wished" and not own and not is_of_good_version
-    ):  # "I expected this to work:" introduces code, and says nothing of its output
+    is_of_good_version = by_version == "wished"
+    # "I expected this to work:" introduces code, and says nothing of its output.
+    if mark == "wished" and not own and not is_of_good_version:
         mark = None
     blocks = [
         Quote(block.text.strip(), snippet, mark=_mark_of_block(block, mark, versions))
         for block in after
-        if block.fenced and not Exchange("", block.text).raised and not _lists_versions(block)
+        if block.fenced and not shows_an_error(block.text) and not _lists_versions(block)
     ]
     in_prose = [
         Quote(text, snippet, mark="wished" if is_of_good_version else how) for text, how in prose.values_in(said)
@@ -126,8 +126,9 @@ def _in_comments(snippet: Snippet) -> Iterator[Quote]:
             continue
         end = node.end_lineno or node.lineno
         beside = lines[end - 1].encode()[node.end_col_offset :].decode().partition("#")[2]
-        below, above = _comments(lines[end:]), _comments(lines[: node.lineno - 1][::-1])[:1]
-        follows_output = node.lineno - len(_comments(lines[: node.lineno - 1][::-1])) > 1 and _is_output(above)
+        below, upwards = _comments(lines[end:]), _comments(lines[: node.lineno - 1][::-1])
+        above = upwards[:1]
+        follows_output = node.lineno - len(upwards) > 1 and _is_output(above)
         statement = ast.unparse(node) if node.col_offset else echoed(ast.unparse(node))
         words = " ".join([beside, *([] if follows_output else above), *(below if _is_output(below) else [])])
         mark = prose.mark_of(words)

@@ -9,7 +9,7 @@ from firstbad.issues.statements import PROMPT
 
 _CONTINUATION = re.compile(r"\s*+\.{3,}:?(?: |$)")
 _NOT_PYTHON = re.compile(r"[!%?]|(?:exit|quit)(?:\(\))?$|[\w.]+\?\??$")
-_TIMING = re.compile(r"%(?:time|timeit)(?: -\w ?\d*)* +")
+TIMING = re.compile(r"%(?:time|timeit)(?: -\w ?\d*)* +")
 _OUT = re.compile(r"^Out ?\[\d*\]: ?")
 _RAISED = re.compile(rf"(?m)Traceback \(most recent call|^(?!\S*Warning\b){ERROR_NAME}(?::|$)")
 _TYPING_MISTAKE = re.compile(r"(?:NameError|SyntaxError|IndentationError)\b")
@@ -31,7 +31,11 @@ class Exchange:
 
     @property
     def raised(self) -> bool:
-        return bool(_RAISED.search(self.output))
+        return shows_an_error(self.output)
+
+
+def shows_an_error(output: str) -> bool:
+    return bool(_RAISED.search(output))
 
 
 def exchanges(text: str) -> list[Exchange]:
@@ -40,7 +44,7 @@ def exchanges(text: str) -> list[Exchange]:
     before: list[str] = []
     for entry in entries:
         last = entry is entries[-1]
-        source = with_print_calls(_TIMING.sub("", "\n".join(entry.typed).rstrip()))
+        source = with_print_calls(TIMING.sub("", "\n".join(entry.typed).rstrip()))
         comments = [line for line in entry.output if line.startswith("# ")]
         output = [_OUT.sub("", line) for line in entry.output if line not in comments]
         mistyped = not last and any(map(_TYPING_MISTAKE.match, output))

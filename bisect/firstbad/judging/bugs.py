@@ -19,14 +19,14 @@ class Bug(Protocol):
     def verdict(self, outcome: Outcome) -> Verdict: ...
 
 
-def _good_if_passed(outcome: Outcome) -> Verdict:
+def good_if_passed(outcome: Outcome) -> Verdict:
     return "good" if outcome.status == "pass" else "unknown"
 
 
 @dataclass(frozen=True)
 class AnyFailure:
     def verdict(self, outcome: Outcome) -> Verdict:
-        return "bad" if outcome.failed else _good_if_passed(outcome)
+        return "bad" if outcome.failed else good_if_passed(outcome)
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Failure:
             return "bad"
         # A thread that died otherwise in the very code of the bug may not have got as far.
         is_cut_off = any(places.near(self.signature, each) for each in outcome.strays if each.frames)
-        return "unknown" if is_cut_off else _good_if_passed(outcome)
+        return "unknown" if is_cut_off else good_if_passed(outcome)
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Expected:
         texts = [str(outcome.signature or ""), without_source(plain(outcome.log))]
         if any(re.search(pattern, text, re.M) for pattern in patterns_of(self.pattern) for text in texts):
             return "bad"
-        return _good_if_passed(outcome)
+        return good_if_passed(outcome)
 
 
 @dataclass(frozen=True)

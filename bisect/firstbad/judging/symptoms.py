@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from firstbad.judging import messages, printing
-from firstbad.judging.bugs import Bug, Expected, Failure
+from firstbad.judging.bugs import Bug, Expected, Failure, good_if_passed
 from firstbad.judging.noise import plain
 from firstbad.judging.tracebacks import without_source
 from firstbad.model.expectations import patterns_of
@@ -73,7 +73,7 @@ class Warned:
         logged = (_without_numbers(each[:1000]) for each in log.split(f"{category.rpartition('.')[2]}:")[1:])
         if any(each.startswith(start) for each in logged):
             return "bad"
-        return "good" if outcome.status == "pass" else "unknown"
+        return good_if_passed(outcome)
 
 
 @dataclass(frozen=True)

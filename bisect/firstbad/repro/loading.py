@@ -3,6 +3,7 @@
 import ast
 import re
 import sys
+import textwrap
 import tomllib
 import warnings
 from dataclasses import replace
@@ -10,6 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import tomli_w
 from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
@@ -134,6 +136,12 @@ def read_block(source: str, name: str) -> Block:
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"The script block of {name} is not valid TOML: {error}.", "Mend that line.") from None
     return validate(Block, table, f"the script block of {name}")
+
+
+def block_of(table: dict[str, Any]) -> str:
+    """The PEP 723 block that holds `table`."""
+    comment = textwrap.indent(tomli_w.dumps(table), "# ", lambda _: True).replace("# \n", "#\n")
+    return f"# /// script\n{comment}# ///\n"
 
 
 def without_block(source: str) -> str:
