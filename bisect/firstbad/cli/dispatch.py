@@ -17,7 +17,7 @@ from firstbad.host.cache import Cache
 from firstbad.host.files import write_atomically
 from firstbad.model.errors import InputError, MachineError
 from firstbad.model.events import Listener
-from firstbad.model.findings import SCHEMA, Finding
+from firstbad.model.findings import SCHEMA, Finding, Run
 from firstbad.model.options import HostOptions, Options, validate
 from firstbad.reports import saved, terminal
 from firstbad.reports.formats import render
@@ -83,14 +83,16 @@ def _work(command: str, given: Arguments, options: Options, listener: Listener) 
 
 def _check_destinations(arguments: Arguments) -> None:
     """Before the work, not after it."""
-    for key in ("results", "markdown", "html", "junit"):
+    if "save_ported" in arguments and Path(arguments["save_ported"]).resolve() == Path(arguments["repro"]).resolve():
+        raise InputError(f"--save-ported would overwrite {arguments['repro']}.", "Give it another name.")
+    for key in ("results", "markdown", "html", "junit", "save_ported"):
         if key in arguments:
             path = Path(arguments[key])
             kind = "folder" if key == "results" else "file"
             nearest = next(each for each in (path, *path.resolve().parents) if each.exists())
             must_be_folder = nearest != path or kind == "folder"
             if nearest.is_dir() != must_be_folder:
-                raise InputError(f"Cannot write to {path}.", f"Give --{key} a {kind}.")
+                raise InputError(f"Cannot write to {path}.", f"Give --{key.replace('_', '-')} a {kind}.")
 
 
 def _deliver(finding: Finding, arguments: Arguments, options: Options) -> None:
@@ -113,8 +115,17 @@ def _deliver(finding: Finding, arguments: Arguments, options: Options) -> None:
     for format in ("markdown", "html", "junit"):
         if format in arguments:
             _write(Path(arguments[format]), render(finding, format))
+    if "save_ported" in arguments and finding.runs:
+        _save_port(finding, Path(arguments["save_ported"]))
     if "json" not in arguments:
         print(f"\nFor the bug's thread: firstbad report {folder / stem}.json", file=sys.stderr)
+
+
+def _save_port(finding: Finding, path: Path) -> None:
+    if finding.runs[0].port is None:
+        print(printable(f"The script was not ported, so {path} was not written."), file=sys.stderr)
+    else:
+        _write(path, _ported(finding, finding.runs[0]))
 
 
 def _stem(finding: Finding) -> str:
@@ -144,7 +155,12 @@ def _report(arguments: Arguments) -> int:
         from firstbad.commands.merge import merge
 
         finding = merge(findings)
-    text = _rebuild(finding, arguments["rebuild"]) if "rebuild" in arguments else render(finding, arguments["format"])
+    if "rebuild" in arguments:
+        text = _rebuild(_run_named(finding, arguments["rebuild"]))
+    elif "ported" in arguments:
+        text = _ported(finding, _run_named(finding, arguments["ported"]))
+    else:
+        text = render(finding, arguments["format"])
     if "output" in arguments:
         _write(Path(arguments["output"]), text)
     else:
@@ -152,15 +168,27 @@ def _report(arguments: Arguments) -> int:
     return finding.exit_status if "check" in arguments else 0
 
 
-def _rebuild(finding: Finding, wanted: str) -> str:
-    from firstbad.reports import rebuild
-
+def _run_named(finding: Finding, wanted: str) -> Run:
     named = [run for run in finding.runs if run.build == wanted and run.purpose == "test"]
     numbered = finding.runs[int(wanted) :] if wanted.isdecimal() else []
     if not (named or numbered):
         builds = ", ".join(dict.fromkeys(run.build for run in finding.runs)) or "none"
         raise InputError(f"The finding has no run {wanted!r}.", f"Give a build ({builds}) or a run's number, from 0.")
-    return printable("\n".join(rebuild.commands((named or numbered)[0]))) + "\n"
+    return (named or numbered)[0]
+
+
+def _rebuild(run: Run) -> str:
+    from firstbad.reports import rebuild
+
+    return printable("\n".join(rebuild.commands(run))) + "\n"
+
+
+def _ported(finding: Finding, run: Run) -> str:
+    if run.port not in range(len(finding.ports)):
+        ported = ", ".join(dict.fromkeys(each.build for each in finding.runs if each.port is not None))
+        hint = f"It was for {ported}." if ported else "It ran as it is on every build."
+        raise InputError(f"The script was not ported for {run.build}.", hint)
+    return finding.ports[run.port or 0]
 
 
 def _shell(arguments: Arguments, options: Options) -> int:

@@ -46,6 +46,8 @@ _REPRO: Flags = [
     ("--seed", "N", "seed Python, NumPy, TensorFlow and Torch"),
     ("--installer", "uv|pip", "how environments are installed (default: uv)"),
     ("--no-repair", "", "never mend a broken environment"),
+    ("--no-rewrite", "", "never change the script: no port, no CPU for a GPU, nothing added to a report's code"),
+    ("--as-reported", "", "use the versions that the report lists, wherever those packages are needed"),
     ("--pre", "", "include pre-releases"),
     ("--quick", "", "skip repeats and cross-checks"),
 ]
@@ -97,12 +99,12 @@ _GRID: Flags = [
 ]
 _REPORT: Flags = [
     ("--rebuild", "RUN", "print virtualenv and pip commands for a run: its build or number"),
+    ("--ported", "RUN", "print the script as it was ported for a run: its build or number"),
     ("--check", "", "exit with the finding's own status, and insist on every shard"),
 ]
 _READING: Flags = [
     ("--filed", "DATE", "the day on which the report was written (default: the tracker's)"),
     ("--reading", "N", "of the ways to read the report, take this one"),
-    ("--no-rewrite", "", "add nothing to the report's code"),
 ]
 _ON = ("--on", "BUILD", "the build, and any AXIS=VALUE after it, with commas")
 _GOOD_OUTPUT = ("--good", "BUILD", "for a bug that raises nothing: a build whose output is right")
@@ -132,6 +134,8 @@ _OWN: dict[str, Flags] = {
         _WATCH_NAME,
         *_READING,
         *_STEERING,
+        ("--port-rounds", "N", "port the script at most this often, each time for one failure (default: 8)"),
+        ("--save-ported", "FILE", "write the script there, as it was ported to the build"),
     ],
     "shell": [_ON, ("-c", "COMMAND", "run this shell command instead"), *_STEERING],
     "matrix": [
@@ -199,7 +203,8 @@ def _groups(name: str) -> dict[str, Flags]:
     if name == "report":
         return {"output": _REPORT}
     if name == "import":
-        shared = _only({"--package", "--with", "--index-url", "--profile", "--cache-dir"}, _REPRO + _SOURCES + _CACHE)
+        wanted = {"--package", "--with", "--no-rewrite", "--index-url", "--profile", "--cache-dir"}
+        shared = _only(wanted, _REPRO + _SOURCES + _CACHE)
         return {"import": [*shared, *_READING, ("--force", "", "overwrite the script")], "output": _OUTPUT}
     groups = {name: _OWN[name], "the repro": _REPRO, "sources": _SOURCES, "the machine": _MACHINE}
     if name == "shell":

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from packaging.requirements import Requirement
 
+from firstbad.commands.carrying import portable, without_gpus
 from firstbad.commands.context import Context
 from firstbad.inquiry.grid import split_side
 from firstbad.model.cell import Cell
@@ -31,8 +32,8 @@ def load_script(context: Context, path: str | Path) -> Repro:
 def load_readings(context: Context, source: str) -> list[Repro]:
     """A script; or each way to read a report, the likeliest first. `adopt` is for the one that is used."""
     if source != "-" and "://" not in source and not source.lower().endswith(_REPORT_SUFFIXES):
-        return [replace(load_script(context, source), notes=())]
-    return _readings_of(context, source)
+        return [portable(context, replace(load_script(context, source), notes=()))]
+    return [portable(context, each) for each in _readings_of(context, source)]
 
 
 def adopt(context: Context, reading: Repro) -> Repro:
@@ -87,7 +88,7 @@ def draft_of_side(context: Context, repro: Repro, side: str) -> Cell:
 
 def _admit(context: Context, repro: Repro) -> Repro:
     """Pass on what was assumed about `repro`, and refuse it if it needs a package that does not exist."""
-    adopt(context, repro)
+    repro = adopt(context, without_gpus(context, repro))
     exempt = {subject_of(repro, context.profiles), *repro.settings.without}
     for requirement in map(Requirement, repro.requirements):
         if requirement.url or requirement.marker or requirement.name in exempt:

@@ -1,14 +1,17 @@
 """`firstbad bisect`: where a bug came, where it went, and what is to blame."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from firstbad.commands.arguments import adopt, load_readings, package_under_test
+from firstbad.commands.as_reported import deciding_dependency, is_worth_a_try, second_try
 from firstbad.commands.context import Context, open_context
 from firstbad.commands.reported import sight, sighting_for
 from firstbad.inquiry.bisection.account import edge_keys, edge_labels, other_failures, stage_of, stretch_of
 from firstbad.inquiry.bisection.bisection import Bisection, Found
 from firstbad.inquiry.bisection.bounds import Bound
 from firstbad.inquiry.bisection.flaky import repeat_edges
+from firstbad.inquiry.bisection.ported import absence_beyond, check_edge, check_other_edge, without_false_edges
 from firstbad.inquiry.bisection.refine import Refiner
 from firstbad.inquiry.bisection.reported import changes_at, is_certainly_seen, merely_changes
 from firstbad.inquiry.bisection.setup import check_not_too_old
@@ -65,7 +68,8 @@ class _Work:
         self._finder = finder
         self._scope = scope = scope_of(readings[0], finder, context.note)
         self._is_report = readings[0].settings.is_from_report
-        self._sighting = sighting_for(context, readings if self._is_report else readings[:1], scope)
+        self._readings = readings if self._is_report else readings[:1]
+        self._sighting = sighting_for(context, self._readings, scope)
         self._bisection: Bisection | None = None
         self.finding = BisectFinding(package=finder.package, repro=readings[0].name)
 
@@ -76,7 +80,7 @@ class _Work:
     def answer(self) -> None:
         context, finding, scope = self._context, self.finding, self._scope
         try:
-            found = self._search()
+            found = self._search_both_worlds()
         except NoAnswer as nothing:
             self._record_dead_end(nothing.dead_end)
             return
@@ -85,6 +89,7 @@ class _Work:
         came, went = _refine(context, finding, found, loaded, lines)
         finding.changes += changes_at(came, went)
         finding.merely_changed = merely_changes(went)
+        _record_ports(context, finding, found, came, went)
         if not context.effort.quick:
             _record_causes(context, finding, found, loaded, came, went)
         finding.summary = headline(finding, came, went, scope.is_current, of_returns(line, found))
@@ -119,6 +124,27 @@ class _Work:
             likeliest = passing[-1] if self._scope.bad is None else self._scope.bad
             try_another_day(line.specimens[likeliest], line.question, context.tester, context.note)
 
+    def _search_both_worlds(self) -> Found:
+        """In that of each build's day, and then in the reporter's."""
+        context, first = self._context, self._sighting
+        try:
+            return self._search()
+        except NoAnswer as nothing:
+            is_unseen = isinstance(nothing.dead_end, NotOnBad | NotReproduced | NotAsDescribed)
+            if not is_unseen or not is_worth_a_try(first.chosen.repro, context.ledger.trials):
+                raise
+            self._sighting = sighting_for(context, [each.as_reported() for each in self._readings], self._scope)
+            try:
+                with second_try(context):
+                    found = self._search()
+            except NoAnswer:
+                self._sighting = first
+                raise nothing from None
+        repro, _, line = self.reading
+        if found.anchor is not None:
+            self.finding.decided_by = deciding_dependency(context, repro, line.question, line.test(found.anchor))
+        return found
+
     def _search(self) -> Found:
         context, scope, finder = self._context, self._scope, self._finder
         seen = sight(context, self._sighting, scope, finder) if self._is_report else None
@@ -134,6 +160,7 @@ class _Work:
             check_not_too_old(line, found.window)
         if anchor is None or found.is_flaky:
             return found
+        found = replace(found, window=without_false_edges(line, anchor, found.window, context.tester, context.note))
         if not context.effort.quick:
             so_far = of_edges(Bound(line, found.window.came), Bound(line, found.window.went), scope.is_current)
             context.tell(Event("news", f"{so_far}. Checking that."))
@@ -188,6 +215,17 @@ def _refine(context: Context, finding: BisectFinding, found: Found, repro: Repro
             finding.commits[key] = build.commit
     finding.untested = [build.label for build in came.untested + went.untested]
     return came, went
+
+
+def _record_ports(context: Context, finding: BisectFinding, found: Found, came: Bound, went: Bound) -> None:
+    is_steady = found.anchor is not None and not found.is_flaky
+    for key, bound in (("first_bad", came), ("first_fixed", went)):
+        if check := check_edge(bound, context.tester) if is_steady else check_other_edge(bound):
+            context.note(check)
+            finding.doubtful += [key] if check.is_doubtful or check.at_fault else []
+    arrival, removal = absence_beyond(came, OLDER), absence_beyond(went, NEWER)
+    finding.arrives_in = arrival.release if arrival else None
+    finding.removed_in = removal.release if removal else None
 
 
 def _record_causes(

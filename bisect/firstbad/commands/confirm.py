@@ -1,16 +1,19 @@
 """`firstbad confirm`: is a bug that one build shows gone in another?"""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from firstbad.commands.arguments import adopt, load_readings, package_under_test
+from firstbad.commands.as_reported import deciding_dependency, is_worth_a_try, second_try
 from firstbad.commands.context import Context, open_context
 from firstbad.commands.reported import sight, sighting_for
 from firstbad.inquiry.bad_build import question_of
 from firstbad.inquiry.blends import Blends
 from firstbad.inquiry.confirmation import decisive_trial
-from firstbad.inquiry.no_answer import NoAnswer
+from firstbad.inquiry.no_answer import NoAnswer, NotOnBad
 from firstbad.inquiry.other_day import try_another_day
+from firstbad.inquiry.ports import check_port
 from firstbad.inquiry.question import Question
 from firstbad.inquiry.referees import by_verdict
 from firstbad.inquiry.scope import scope_of
@@ -27,6 +30,7 @@ from firstbad.model.setup_faults import SetupFault
 from firstbad.reports.wording.builds import not_reproduced, of_confirmation, of_unchecked
 from firstbad.reports.wording.changes import cause_of
 from firstbad.reports.wording.notes import MATCH_THE_REPORTER
+from firstbad.reports.wording.ports import as_reported, of_absence, of_doubtful_fix
 from firstbad.reports.wording.setup_faults import lack_of, remedy_for
 from firstbad.sources.finder import Finder
 
@@ -57,12 +61,12 @@ def confirm(
         )
         question = Question.stated(settings)
         with context.stoppable(finding):
-            start = _from_report if settings.is_from_report else _from_script
-            loaded, bad, candidate, shown = start(context, readings, finder, wanted)
+            loaded, bad, candidate, shown = _in_either_world(context, finding, readings, finder, wanted)
             adopt(context, loaded)
             finding.bad, question = bad.build.label, shown or question
             if shown:
                 _compare(context, finding, loaded, shown, bad, candidate)
+                finding.summary = as_reported(finding.summary, finding.decided_by)
             else:
                 finding.status, finding.summary = "not-reproduced", not_reproduced(bad.first)
                 if bad.first.outcome.tells:
@@ -79,6 +83,24 @@ class _Start(NamedTuple):
     bad: Specimen
     candidate: Specimen
     question: Question | None  # None where `bad` shows no bug
+
+
+def _in_either_world(
+    context: Context, finding: ConfirmFinding, readings: list[Repro], finder: Finder, wanted: Build
+) -> _Start:
+    """That of each build's day; or the reporter's, if the bug shows only there."""
+    start_from = _from_report if readings[0].settings.is_from_report else _from_script
+    first = start_from(context, readings, finder, wanted)
+    if first.question or not is_worth_a_try(first.repro, context.ledger.trials):
+        return first
+    with suppress(NoAnswer):
+        with second_try(context):
+            second = start_from(context, [each.as_reported() for each in readings], finder, wanted)
+            if not second.question:
+                raise NoAnswer(NotOnBad(second.bad.first))
+        finding.decided_by = deciding_dependency(context, second.repro, second.question, second.bad.first)
+        return second
+    return first
 
 
 def _from_script(context: Context, readings: list[Repro], finder: Finder, wanted: Build) -> _Start:
@@ -107,6 +129,15 @@ def _compare(
     finding.signature = bad.showing(question)[0].outcome.signature
     trial = decisive_trial(question, bad, candidate, repro.settings, context.effort.quick, context.note)
     finding.status = _status(question, trial)
+    if finding.status == "fixed" and (check := check_port(trial, bad.showing(question)[0], question, context.tester)):
+        context.note(check)
+        finding.doubtful = check.is_doubtful
+        if check.at_fault or check.is_doubtful:
+            finding.status, finding.summary = "inconclusive", of_doubtful_fix(check)
+            return
+    if finding.status == "inconclusive" and (absence := candidate.absence):
+        finding.summary = f"Inconclusive: the bug shows on {bad.build}, and {of_absence(absence)}, which is no fix."
+        return
     if finding.status == "fixed":
         _credit_the_fix(context, finding, repro, question, bad, candidate)
     finding.summary = of_confirmation(finding.status, question, bad.build, trial, finding.cause)

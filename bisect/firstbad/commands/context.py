@@ -13,6 +13,7 @@ from firstbad.envs.assembly import environments_for, resolver_for
 from firstbad.envs.budget import Budget
 from firstbad.envs.planning import Planner
 from firstbad.host.addresses import configured_indexes
+from firstbad.host.archives import Archives
 from firstbad.host.arrays import Arrays
 from firstbad.host.assembly import Host, open_host
 from firstbad.host.contents import Contents
@@ -42,6 +43,7 @@ from firstbad.model.findings import Finding, Verdict
 from firstbad.model.options import Allowance, Effort, HostOptions, Interpretation, Options, Origins, Settings, Steering
 from firstbad.model.redaction import redact
 from firstbad.model.repro import Repro
+from firstbad.porting.porter import Porter
 from firstbad.profiles import load_profiles
 from firstbad.repro.loading import Loader
 from firstbad.running.assembly import executor_for
@@ -86,7 +88,10 @@ class Context:
         )
         self._repairs = Repairs(profiles, host.catalogue)
         first_trials = FirstTrials(self.lab)
-        self.repairer = Repairer(first_trials, self._repairs, Controls(first_trials, profiles), self.resolver)
+        archives = closers.enter_context(closing(Archives(host.http, host.wheels, host.cache.store)))
+        self._porter = Porter(profiles, host.catalogue, archives)
+        controls = Controls(first_trials, profiles)
+        self.repairer = Repairer(first_trials, self._porter, self._repairs, controls, self.resolver)
         self.tester = Tester(self.lab, first_trials, self.repairer, self.ledger)
 
     def finder(self, package: str) -> Finder:
@@ -118,11 +123,14 @@ class Context:
 
     def finish(self, finding: F, arguments: Sequence[str], verdict: Callable[[Trial], Verdict]) -> F:
         """Add the ledger's evidence. `arguments` are those of the command that are no options."""
-        add_evidence(finding, self.ledger, verdict, partial(run_command, origins=self._origins, also=self._for_reports))
+        add_evidence(finding, self.ledger, verdict, self._run_command)
         finding.repeat = command_line([finding.command, *arguments], self._given)
         if self.stopper.was_interrupted:
             raise Interrupted(finding)
         return finding
+
+    def _run_command(self, trial: Trial) -> str:
+        return run_command(trial, self._origins, self._for_reports, self._porter.is_called_for(trial))
 
 
 @contextmanager

@@ -58,10 +58,12 @@ class ReportScripts:
     def _scripts(self) -> list[tuple[Script, list[str]]]:
         usable: list[tuple[Reading, Repro]] = []
         obstacles = []
+        version = self._report.versions.get(self._report.package or "")
         for reading in self._report.readings:
             try:
                 script = Script(self._name, _without_index_secrets(reading.source))
-                usable.append((reading, self._verified(self._context.loader.read(script, self.folder))))
+                repro = self._context.loader.read(script, self.folder, version)
+                usable.append((reading, self._verified(repro)))
             except InputError as error:
                 obstacles.append(error.message)
         if not usable:
@@ -138,6 +140,7 @@ class ReportScripts:
             settings["bad" if self._for_saving and not Version(version).is_prerelease else "reported"] = version
         elif commit := report.commits.get(package or ""):
             settings["reported"] = f"commit:{commit}"
+        settings["reported-with"] = self._listed()
         kinds = {symptom.kind for symptom in reading.symptoms}
         if report.signature and "error" in kinds:
             settings["expect"] = pattern_for(report.signature)
@@ -153,11 +156,16 @@ class ReportScripts:
             settings["symptoms"] = [each.model_dump(exclude_defaults=True, by_alias=True) for each in reading.symptoms]
         return {key: value for key, value in settings.items() if value}
 
+    def _listed(self) -> list[str]:
+        """A development version is on no index."""
+        others = {name: text for name, text in self._report.versions.items() if name != self.finding.package}
+        return [f"{name}=={version}" for name, version in others.items() if not Version(version).is_devrelease]
+
     def _on_versions(self, repro: Repro) -> list[str]:
         versions, package = self._report.versions, self.finding.package
         names = (name for name in map(name_of, repro.requirements) if name in versions and name != package)
         others = ", ".join(f"{name}=={versions[name]}" for name in names)
-        notes = [f"The report has {others}; pin that if the bug needs it."] if others else []
+        notes = [f"The report has {others}; --as-reported uses that."] if others else []
         if good := self._report.good_versions.get(package or ""):
             notes.append(f"The report says that {package} {good} works.")
         return notes

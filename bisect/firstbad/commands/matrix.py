@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from firstbad.commands.arguments import load_script
+from firstbad.commands.carrying import portable
 from firstbad.commands.context import Context, open_context
 from firstbad.inquiry.choosing import main_failure, of_matrix
 from firstbad.inquiry.matrix import Matrix
@@ -29,7 +30,7 @@ def matrix(
 ) -> MatrixFinding:
     """Run `repro` across `options.axes`, and those in its own settings."""
     with open_context(options, listener) as context:
-        loaded, shard = load_script(context, repro), context.effort.shard
+        loaded, shard = portable(context, load_script(context, repro)), context.effort.shard
         if not loaded.settings.axes:
             raise InputError("A matrix needs at least one axis.", "Give one like --axis ray=2.4.0,2.5.1.")
         if shard and loaded.settings.cover == "pairwise":

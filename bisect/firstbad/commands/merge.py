@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from firstbad.commands import matrix, qualify
-from firstbad.commands.runs import joined_isolation
+from firstbad.commands.runs import joined_isolation, joined_rewrites
 from firstbad.inquiry.grid import place_of
 from firstbad.inquiry.sides import KINDS
 from firstbad.model.errors import InputError
@@ -73,7 +73,11 @@ def _absorb(whole: Shard, shard: Shard) -> None:
             for entry in getattr(shard, kind):
                 entry.baseline, entry.candidate = moved(entry.baseline), moved(entry.candidate)
                 getattr(whole, kind).append(entry)
+    for run in shard.runs:
+        run.port = None if run.port is None else run.port + len(whole.ports)
     whole.runs += shard.runs
+    whole.ports += shard.ports
+    whole.rewrites = joined_rewrites([*whole.rewrites, *shard.rewrites])
     whole.notes = list(dict.fromkeys(whole.notes + shard.notes))
     whole.repairs = list(dict.fromkeys(whole.repairs + shard.repairs))
     whole.created = max(whole.created, shard.created)

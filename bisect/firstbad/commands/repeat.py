@@ -23,14 +23,15 @@ def command_line(words: Sequence[str], options: Mapping[str, object]) -> str:
     return shlex.join(map(redact, ["firstbad", *words, *flags]))
 
 
-def run_command(trial: Trial, origins: Origins, also: Mapping[str, object]) -> str:
+def run_command(trial: Trial, origins: Origins, also: Mapping[str, object], calls_for_a_port: bool) -> str:
     """The command that makes the trial's experiment again; none where no options can ask for its cell.
 
     The cell is spelt out with its repairs in it, so the command must make no more.
     """
     script, cell = trial.experiment.script, trial.cell
     subject = _subject(cell, trial.lock)
-    if not subject or cell.complete or script.is_control:
+    has_anothers_port = script.port and script.port.build != trial.build.label
+    if not subject or cell.complete or script.is_control or has_anothers_port:
         return ""
     package, spelling = subject
     name = script.name if script.test is None else f"{script.name}::{script.test}"
@@ -45,6 +46,8 @@ def run_command(trial: Trial, origins: Origins, also: Mapping[str, object]) -> s
         *_cell_flags(cell, trial.lock, script.header),
         "--no-repair",
         *(["--reading", str(script.reading)] if script.reading else []),
+        *(["--port-rounds", str(script.port.rounds if script.port else 0)] if calls_for_a_port else []),
+        *(["--pass-after", f"{trial.outcome.seconds:.0f}"] if trial.outcome.ended_early else []),
     ]
     return command_line(words, _beyond_the_script(trial.experiment) | origins.given() | dict(also))
 
@@ -58,6 +61,7 @@ def _cell_flags(cell: Cell, lock: Lock | None, header: Header) -> Iterator[str]:
     # With no cut-off, only its own pins lead back to the lock.
     preferences = lock.pinned if lock and not cell.as_of else cell.preferences
     yield from (f"--with={each}" for each in dict.fromkeys(cell.requirements) if each not in header.requirements)
+    yield from (f"--with={each}" for each in cell.listed if not lock or Requirement(each).name in lock.pins)
     yield from (f"--without={each}" for each in sorted(cell.absent))
     yield from (f"--constraint={each}" for each in cell.limits)
     yield from (f"--prefer={each}" for each in preferences)

@@ -34,7 +34,8 @@ def run(repro: str | Path, on: str, options: Options | None = None, *, listener:
             context.ledger.put_first([trial])
             if question.is_open and (fault := trial.outcome.setup_fault) and not fault.is_certain:
                 context.note(f"This may be no bug: {lack_of(fault)}. {remedy_for(fault)}")
-            finding.summary, finding.exit_status = of_run(trial, question), _GIT_BISECT[question.verdict(trial)]
+            finding.summary = of_run(trial, question, context.ledger.absence(trial))
+            finding.exit_status = _GIT_BISECT[question.verdict(trial)]
         if not finding.complete:
             finding.exit_status = _GIT_BISECT["unknown"]
         return context.finish(finding, [str(repro), "--on", on], question.verdict)

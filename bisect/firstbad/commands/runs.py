@@ -22,13 +22,16 @@ def add_evidence(
     finding: Finding, ledger: Ledger, verdict: Callable[[Trial], Verdict], repeat: Callable[[Trial], str]
 ) -> None:
     trials = ledger.trials
-    finding.runs = []
+    ported = (trial.experiment.script for trial in trials if trial.experiment.script.port)
+    ports = list(dict.fromkeys(script.text for script in ported))
+    finding.runs, finding.ports = [], list(map(redact, ports))
     for trial in trials:
         purpose = ledger.purpose(trial)
         # Another reading of a report is another script, which says nothing of the bug.
-        finding.runs.append(
-            _run_of(trial, purpose, "unknown" if purpose == "reading" else verdict(trial), repeat(trial))
-        )
+        run = _run_of(trial, purpose, "unknown" if purpose == "reading" else verdict(trial), repeat(trial))
+        script = trial.experiment.script
+        run.absence, run.port = ledger.absence(trial), ports.index(script.text) if script.port else None
+        finding.runs.append(run)
     kept = [trial for trial in trials if ledger.purpose(trial) == "test"]
     repairs = (f"{trial.cell.label}: {of_repair(repair)}" for trial in kept for repair in trial.cell.repairs)
     finding.repairs = list(dict.fromkeys(repairs))
@@ -45,12 +48,20 @@ def add_evidence(
 
 
 def _rewrites(trials: list[Trial]) -> list[Rewrite]:
+    return joined_rewrites(
+        Rewrite(old=redact(each.old), new=redact(each.new), why=each.why, builds=[_label_of(trial)])
+        for trial in trials
+        for each in (*trial.experiment.script.rewrites, *trial.experiment.script.ported_by)
+    )
+
+
+def joined_rewrites(rewrites: Iterable[Rewrite]) -> list[Rewrite]:
+    """Each once, with all the builds on which it applied."""
     builds: dict[tuple[str, str, str], list[str]] = defaultdict(list)
-    for trial in trials:
-        for each in trial.experiment.script.rewrites:
-            builds[each.old, each.new, each.why].append(_label_of(trial))
+    for each in rewrites:
+        builds[each.old, each.new, each.why] += each.builds
     return [
-        Rewrite(old=redact(old), new=redact(new), why=why, builds=list(dict.fromkeys(labels)))
+        Rewrite(old=old, new=new, why=why, builds=list(dict.fromkeys(labels)))
         for (old, new, why), labels in builds.items()
     ]
 

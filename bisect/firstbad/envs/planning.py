@@ -71,6 +71,8 @@ class Planner:
             absent=absent,
             axes=tuple((axes or {}).items()),
             day_may_move=not fixed_day,
+            spares=tuple(each for each in self._repro.spares if Requirement(each).name not in absent),
+            listed=self._listed(builds, absent),
             wheels_only=self._not_worth_building(builds) if settings.is_from_report else (),
         )
 
@@ -92,6 +94,12 @@ class Planner:
         """By the listings alone: whether one Python can have all of its builds."""
         minors = self._possible(draft)
         return tags.minor_of(draft.python) in minors if draft.python else bool(minors)
+
+    def _listed(self, builds: Sequence[Build], absent: frozenset[str]) -> tuple[str, ...]:
+        settings, package_of = self._repro.settings, self._profiles.package_of
+        settled = {*absent, *(build.package for build in builds)}
+        pins = settings.reported_with if settings.as_reported else []
+        return tuple(each for each in pins if package_of(Requirement(each).name) not in settled)
 
     def _not_worth_building(self, builds: Sequence[Build]) -> tuple[str, ...]:
         """A report gives no range, so its search meets releases that would compile for many minutes, and then fail."""

@@ -73,6 +73,7 @@ class Requests:
             request.excluded |= profiles.of(package).distributions - {requirement.name}
             if is_pin(requirement.specifier):
                 request.exempt.add(canonicalize_name(requirement.name))
+        request.exempt |= {canonicalize_name(Requirement(each).name) for each in cell.listed}
         for package, build in builds.items():
             self._add(request, build, extras.get(package, set()), interpreter)
         return request
@@ -89,7 +90,8 @@ class Requests:
             return None
         preferred = (each.split("==") for each in cell.preferences)
         versions = [version for name, version in preferred if name in profile.distributions]
-        limits = [each.specifier for each in map(Requirement, cell.limits) if each.name in profile.distributions]
+        constraints = map(Requirement, (*cell.limits, *cell.listed))
+        limits = [each.specifier for each in constraints if each.name in profile.distributions]
         specifier = SpecifierSet(",".join(map(str, [requirement.specifier, *limits])))
         candidates = self._catalogue.matching(profile.name, specifier, cell.as_of)
         usable = [release for release in candidates if interpreter.minor in release.pythons]

@@ -85,8 +85,9 @@ class Resolver:
 
     def _key(self, cell: Cell, request: Request, interpreter: Interpreter) -> str:
         choices = cell.as_of, cell.limits, cell.preferences, cell.complete, cell.wheels_only, sorted(cell.absent)
+        listed = [cell.listed] if cell.listed else []  # so that a cell without any finds the locks of older stores
         world = self._tools.indexes.identity, interpreter.version, PLATFORM, self._wheels_only
-        return digest(request.lines, request.contents, sorted(request.excluded), choices, world)
+        return digest(request.lines, request.contents, sorted(request.excluded), choices, world, *listed)
 
     def _recall(self, key: str, cell: Cell) -> Lock | Refusal | None:
         if key in self._known:
@@ -157,7 +158,7 @@ class Resolver:
             (scratch / "wanted.txt").write_text("\n".join(request.lines))
             (scratch / "lock.txt").write_text("\n".join(cell.preferences))  # uv keeps what its output file has
             for option, lines in (
-                ("constraints", cell.limits),
+                ("constraints", (*cell.limits, *cell.listed)),
                 ("excludes", sorted(request.excluded - asked)),
             ):
                 if lines:

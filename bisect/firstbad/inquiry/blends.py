@@ -32,7 +32,9 @@ class Blends:
 
     def with_release(self, trial: Trial, package: str, version: str) -> Cell:
         cell = self.blend(trial, trial, ())
-        return replace(cell, label=f"{package} {version}", limits=(*cell.limits, f"{package}=={version}"))
+        pin = f"{package}=={version}"
+        listed = tuple(pin if Requirement(each).name == package else each for each in cell.listed)
+        return replace(cell, label=f"{package} {version}", limits=(*cell.limits, pin), listed=listed)
 
     def blend(self, base: Trial, target: Trial, names: Iterable[str]) -> Cell:
         """`base` with these packages as in `target`. All else stays as it is wherever that resolves."""
@@ -40,11 +42,13 @@ class Blends:
         ours, theirs = self._free_pins(base), self._free_pins(target)
         kept = {name: version for name, version in ours.items() if name not in names}
         changed = {name: theirs[name] for name in names if name in theirs}
+        listed = {Requirement(each).name for each in (*base.cell.listed, *target.cell.listed)}
         return replace(
             base.cell,
             label=f"{base.cell.label} with {_label(names, changed)}" if names else base.cell.label,
             requirements=(*self._asked(base.cell), *kept, *changed),
             limits=_pinned(changed),
+            listed=_pinned({name: version for name, version in (kept | changed).items() if name in listed}),
             preferences=_pinned(theirs | kept | changed),
             python=target.cell.python if "python" in names else base.cell.python,
             as_of=later_day(base.cell, target.cell),

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from packaging.version import InvalidVersion, Version
 
 from firstbad.inquiry.question import Contrast, Question, Rule
-from firstbad.inquiry.remarks import PassesOnceRepaired, Remarks
+from firstbad.inquiry.remarks import PassesOncePorted, PassesOnceRepaired, Remarks
 from firstbad.inquiry.specimen import Specimen
 from firstbad.inquiry.tester import Tester
 from firstbad.judging.bugs import Behaviour, Bug, Departure, Failure
@@ -54,6 +54,7 @@ class Chooser:
         if trial.outcome.signature:
             return None if trial.outcome.is_blocked else Question.of_failure(trial, "bad failure")
         if hidden := self.hidden_failure(bad):
+            self.remark_on_port(bad)
             question = Question.of_failure(hidden, "bad failure")
             bad.start_over(question)
             return question
@@ -63,11 +64,18 @@ class Chooser:
         return None
 
     def hidden_failure(self, specimen: Specimen) -> Trial | None:
-        """A forgotten dependency can be the bug. A routine slip of packaging must not pass for it."""
+        """A forgotten dependency or a rename can be the bug. A routine slip of packaging must not pass for it."""
         trial = specimen.unrepaired
         if not trial or not trial.outcome.signature:
             return None
+        if specimen.first.experiment.script.port:
+            return trial
         return None if self._repairs.is_routine(trial) else trial
+
+    def remark_on_port(self, specimen: Specimen) -> None:
+        """For a build whose hidden failure is taken for the bug."""
+        if specimen.first.experiment.script.port:
+            self._remark(PassesOncePorted(specimen.first))
 
     def remark_on_repair(self, specimen: Specimen) -> None:
         """For a build on which no bug was found, since the routine slip may be what the user means after all."""

@@ -57,6 +57,12 @@ class TooOld(NamedTuple):
     passing: Build
 
 
+class MadeByPort(NamedTuple):
+    """The bug shows only with a rewrite that was seen to bring it about."""
+
+    trial: Trial
+
+
 class NeverShowed(NamedTuple):
     runs: int  # in search of a flaky bug
 
@@ -86,6 +92,7 @@ class EndsAreAlike(NamedTuple):
 DeadEnd = (
     NotSetUp
     | TooOld
+    | MadeByPort
     | GoodIsNotGood
     | NotOnBad
     | NotReproduced

@@ -22,7 +22,7 @@ def try_another_day(specimen: Specimen, question: Question, tester: Tester, rema
     else:
         return
     cell = replace(first.cell, label=f"{first.cell.label} as of {other_day}", as_of=other_day)
-    other = tester.test(replace(first.experiment, cell=cell, may_repair=False), purpose="cross-check")
+    other = tester.test(replace(first.experiment, cell=cell, may_repair=False), question, "cross-check")
     if {verdict, question.verdict(other)} == {"good", "bad"}:
         good_day, bad_day = sorted([day, other_day])
         remark(Drifted(first.experiment.script.title, specimen.build, good_day, bad_day))

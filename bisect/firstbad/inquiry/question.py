@@ -6,9 +6,10 @@ from typing import Literal
 from firstbad.judging.bugs import AnyFailure, Bug, Expected, Failure
 from firstbad.judging.symptoms import Described
 from firstbad.model.experiment import Trial
-from firstbad.model.findings import Difference, Verdict
+from firstbad.model.findings import Difference, Rewrite, Verdict
 from firstbad.model.options import Settings
 from firstbad.model.outcome import Outcome
+from firstbad.model.script import Script
 
 Rule = Literal[
     "open",  # no bug is chosen, so every failure counts that is not certainly one of set-up
@@ -41,6 +42,7 @@ class Question:
     rule: Rule = "open"  # by which the bug was chosen
     shown_by: Trial | None = None
     contrast: Contrast | None = None
+    distrusted: tuple[Rewrite, ...] = ()  # were seen to decide the verdict by themselves
     _verdicts: dict[Trial, Verdict] = field(default_factory=dict, init=False, repr=False)  # a log takes long to search
 
     @classmethod
@@ -73,8 +75,15 @@ class Question:
 
     def verdict(self, trial: Trial) -> Verdict:
         if trial not in self._verdicts:
-            self._verdicts[trial] = self.verdict_of(trial.outcome)
+            is_trusted = not any(each in self.distrusted for each in trial.experiment.script.ported_by)
+            self._verdicts[trial] = self.verdict_of(trial.outcome) if is_trusted else "unknown"
         return self._verdicts[trial]
+
+    def showing(self, script: Script) -> list[Trial]:
+        """The trials of `script`, in any port, that are so far known to fail with the bug."""
+        judged = [] if self.is_open else [trial for trial, verdict in list(self._verdicts.items()) if verdict == "bad"]
+        trials = dict.fromkeys(filter(None, [self.shown_by, *judged]))
+        return [each for each in trials if each.outcome.failed and each.experiment.script.unported == script.unported]
 
     def verdict_of(self, outcome: Outcome) -> Verdict:
         if self.bug:

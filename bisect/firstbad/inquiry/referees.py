@@ -31,7 +31,7 @@ def by_verdict(
         passes = math.ceil(math.log(_DOUBT) / math.log(1 - min(max(failure_rate, 0.1), 0.9)))
 
     def rule_on(cell: Cell, purpose: Purpose) -> Ruling:
-        trial = tester.test(repro.experiment(cell, may_repair=False), purpose=purpose)
+        trial = tester.test(repro.experiment(cell, may_repair=False), question, purpose)
         verdict = question.verdict(trial)
         for _ in range(passes - 1):
             if verdict == "good":

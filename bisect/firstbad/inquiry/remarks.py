@@ -4,6 +4,7 @@ from collections.abc import Callable
 from datetime import date
 from typing import NamedTuple
 
+from firstbad.inquiry.port_check import PortCheck
 from firstbad.model.build import Build
 from firstbad.model.cell import Cell
 from firstbad.model.experiment import Trial
@@ -36,6 +37,18 @@ class PassesOnceRepaired(NamedTuple):
     """A routine failure was repaired, and not taken for the bug."""
 
     unrepaired: Trial
+
+
+class PassesOncePorted(NamedTuple):
+    """A rename was taken for the bug."""
+
+    ported: Trial
+
+
+class OnlyAsReported(NamedTuple):
+    """The bug showed with the reporter's versions, and not with those of the build's day."""
+
+    trial: Trial
 
 
 class Drifted(NamedTuple):
@@ -146,6 +159,9 @@ Remark = (
     | SeenNearby
     | LaterBuildsNotRun
     | PassesOnceRepaired
+    | PassesOncePorted
+    | PortCheck
+    | OnlyAsReported
     | Drifted
     | BudgetRanOut
     | PartlyRun

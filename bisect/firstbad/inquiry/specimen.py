@@ -6,7 +6,7 @@ from firstbad.inquiry.question import Question
 from firstbad.inquiry.tester import Tester
 from firstbad.model.build import Build
 from firstbad.model.experiment import Experiment, Trial
-from firstbad.model.findings import Purpose
+from firstbad.model.findings import Absence, Purpose
 
 
 class Specimen:
@@ -28,6 +28,11 @@ class Specimen:
     def unrepaired(self) -> Trial | None:
         """How it failed before a repair, if it needed one."""
         return self._tester.ledger.unrepaired(self.first)
+
+    @property
+    def absence(self) -> Absence | None:
+        """What the script uses and the build lacks, if it was tested and that stopped it."""
+        return self._tester.ledger.absence(self.first) if self.trials else None
 
     def takes_no_run(self) -> bool:
         return self._tester.takes_no_run(self.experiment)

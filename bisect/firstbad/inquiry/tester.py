@@ -7,7 +7,7 @@ from firstbad.inquiry.question import Question
 from firstbad.lab.first_trials import FirstTrials
 from firstbad.lab.lab import Lab
 from firstbad.lab.repairer import Repairer
-from firstbad.model.experiment import Experiment, Trial
+from firstbad.model.experiment import Experiment, Milestone, Trial
 from firstbad.model.findings import Purpose
 
 
@@ -19,8 +19,12 @@ class Tester:
         self._repairer = repairer
 
     def test(self, experiment: Experiment, question: Question | None = None, purpose: Purpose = "test") -> Trial:
-        """The experiment's first trial, repaired if it may be and does not show the question's bug."""
-        attempts = self._repairer.run(experiment, question.bug if question else None)
+        """The experiment's first trial, ported and repaired if it may be and does not show the question's bug."""
+        question = question or Question()
+        showing = question.showing(experiment.script)
+        if experiment.may_end_early:
+            experiment = replace(experiment, milestone=Milestone.past(each.outcome for each in showing))
+        attempts = self._repairer.run(experiment, question.bug, showing)
         self.ledger.enter_attempts(attempts, purpose)
         return attempts.kept
 

@@ -14,7 +14,7 @@ from firstbad.model.cell import Cell
 from firstbad.model.experiment import Trial
 from firstbad.model.profile import Profiles
 from firstbad.model.python import STANDARD
-from firstbad.model.repairs import AddedOnRequest, AddedOptional, AddedPackage
+from firstbad.model.repairs import AddedFramework, AddedOnRequest, AddedOptional, AddedPackage
 from firstbad.model.signature import Signature
 
 
@@ -25,6 +25,10 @@ class Additions:
 
     def for_failure(self, trial: Trial) -> Iterator[Cell]:
         failure = trial.failure
+        if (spares := trial.cell.spares) and _may_lack(spares, trial):
+            yield trial.cell.repaired(
+                AddedFramework(spares), requirements=(*trial.cell.requirements, *spares), spares=()
+            )
         if requested := requested_package(failure):
             yield from self._adding(trial, AddedOnRequest(str(_canonical(requested))))
         for module in trial.outcome.guarded or ():
@@ -40,6 +44,7 @@ class Additions:
         """Whether its failure is anything but a dependency that the build forgot and that no profile knows of."""
         known = {module for profile in self._profiles.active(trial.ran_in.pins) for module in profile.undeclared}
         module = missing_module(trial.failure)
+        known |= set(trial.cell.spares)
         return module is None or module in known or requested_package(trial.failure) is not None
 
     def package_of_module(self, module: str) -> str:
@@ -61,6 +66,12 @@ class Additions:
             requirements=(*cell.requirements, repair.package),
             wheels_only=(*cell.wheels_only, wanted.name) if has_wheel else cell.wheels_only,
         )
+
+
+def _may_lack(frameworks: tuple[str, ...], trial: Trial) -> bool:
+    """A package that can do without a framework leaves None in its place."""
+    said = " ".join([str(trial.failure), *(trial.outcome.guarded or ())]).lower()
+    return "nonetype" in said or any(Requirement(each).name in said for each in frameworks)
 
 
 def missing_module(failure: Signature) -> str | None:

@@ -37,6 +37,10 @@ def printed(writes: Sequence[tuple[int, str]], script: Script) -> list[Printed]:
     """Pythons disagree on which line of a long call is the current one, but not on its statement."""
     if not writes:
         return []
+    if script.port:  # a report knows the statement as it was before the port
+        lines = {script.unported.written_line(number): number for number in range(script.unported.text.count("\n") + 2)}
+        writes = [(lines.get(script.written_line(line) or -1, 0), text) for line, text in writes]
+        script = script.unported
     innermost: dict[int, ast.stmt] = {}
     for node in ast.walk(parse_leniently(script.text)):  # parents come first
         if isinstance(node, ast.stmt):

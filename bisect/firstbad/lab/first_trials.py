@@ -28,7 +28,7 @@ class FirstTrials:
             return self._refusal(experiment, error)
         name = _name_of(job)
         with self._turns[name]:
-            if name not in self._by_job:
+            if name not in self._by_job or job.would_end_sooner(self._by_job[name][0].outcome):
                 self._by_job[name] = [self._lab.run(experiment, job.lock)]
             return _own_trial(experiment, job.lock, self._by_job[name])
 

@@ -1,9 +1,11 @@
 """Applies the profiles to an experiment."""
 
+from packaging.specifiers import SpecifierSet
+
 from firstbad.model.cell import Cell
 from firstbad.model.experiment import Experiment
 from firstbad.model.lock import Lock
-from firstbad.model.profile import Profiles, failures_of
+from firstbad.model.profile import Profile, Profiles, failures_of
 from firstbad.repro.beside import with_files
 from firstbad.running.job import Job
 
@@ -18,7 +20,7 @@ def job_for(experiment: Experiment, lock: Lock, profiles: Profiles) -> Job:
         script=with_files(script, cell.files),
         settings=experiment.settings,
         failures=failures_of(profiles.all()),  # a fork or a vendored copy has the same wrappers
-        env=quiet | dict(cell.env),
+        env=quiet | _cpu_count(script.code, lock, active) | dict(cell.env),
         home_files={name: text for each in active for name, text in each.home_files.items()},
         timed=experiment.timed,
         by_line=experiment.by_line,
@@ -26,7 +28,22 @@ def job_for(experiment: Experiment, lock: Lock, profiles: Profiles) -> Job:
         needs_private_network=any(each.needs_private_network for each in active),
         memory_gb=sum(each.memory_gb for each in active),
         under_test=under_test,
+        milestone=experiment.milestone,
+        progress_files=tuple(pattern for each in active for pattern in each.progress_files),
     )
+
+
+def _cpu_count(code: str, lock: Lock, profiles: list[Profile]) -> dict[str, str]:
+    for profile in profiles:
+        pin = lock.pins.get(profile.name)
+        if (
+            profile.counts_cpus
+            and pin
+            and not pin.url
+            and SpecifierSet(profile.counts_cpus).contains(pin.version, True)
+        ):
+            return {"PYTHON_CPU_COUNT": str(profile.cpus_for(code))}
+    return {}
 
 
 def _under_test(cell: Cell, lock: Lock, profiles: Profiles) -> tuple[str, ...]:

@@ -19,6 +19,7 @@ class Cell:
     absent: frozenset[str] = frozenset()
     axes: tuple[tuple[str, str], ...] = ()
     limits: tuple[str, ...] = ()  # constraints on whatever gets installed
+    listed: tuple[str, ...] = ()  # pins for whatever gets installed, which hold even beyond the cut-off
     preferences: tuple[str, ...] = ()  # pins to keep wherever they resolve
     complete: bool = False  # `requirements` is a whole environment, to be taken as it is
     wheels_only: tuple[str, ...] = ()
@@ -26,6 +27,7 @@ class Cell:
     # What a repair may change, and what repairs did.
     other_pythons: tuple[str, ...] = ()
     day_may_move: bool = False
+    spares: tuple[str, ...] = ()
     repairs: tuple[Repair, ...] = ()
 
     def repaired(self, repair: Repair, **changes: Any) -> "Cell":

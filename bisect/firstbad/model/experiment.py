@@ -1,5 +1,6 @@
 """What is to be run, and what came of running it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -11,6 +12,8 @@ from firstbad.model.options import Allowance, Settings
 from firstbad.model.outcome import Outcome
 from firstbad.model.script import Script
 from firstbad.model.signature import Signature
+
+_TIMES_AS_LONG, _LEAST_SECONDS, _MORE_STEPS = 3, 20.0, 3
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,26 @@ def _frozen(value: Any) -> Any:
 
 
 @dataclass(frozen=True)
+class Milestone:
+    """A point well past that at which a bad build fails. A run that gets there is good, and need not go on."""
+
+    seconds: float
+    steps: int
+
+    @classmethod
+    def past(cls, failures: Iterable[Outcome]) -> "Milestone | None":
+        """Time alone would pass a run that hangs, or one that is only slow to start."""
+        known = [(each.seconds, each.steps) for each in failures if each.steps is not None and each.status != "timeout"]
+        if not known:
+            return None
+        seconds, steps = map(max, zip(*known, strict=True))
+        return cls(max(_LEAST_SECONDS, _TIMES_AS_LONG * seconds), 2 * steps + _MORE_STEPS)
+
+    def is_reached(self, seconds: float, steps: int | None) -> bool:
+        return seconds >= self.seconds and (steps or 0) >= self.steps
+
+
+@dataclass(frozen=True)
 class Experiment:
     script: Script
     cell: Cell
@@ -52,6 +75,9 @@ class Experiment:
     timed: str = ""  # names a series of measurements, which are comparable with no others
     by_line: bool = False  # whether to record which line of the script printed what
     traced: bool = False  # whether to record which functions of the package under test ran
+    port_rounds: int = 0  # how often the script may be ported further
+    may_end_early: bool = False  # at a milestone, once the bug is known
+    milestone: Milestone | None = None
 
     def in_cell(self, cell: Cell) -> "Experiment":
         return replace(self, cell=cell)

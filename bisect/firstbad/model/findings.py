@@ -15,6 +15,14 @@ Verdict = Literal["good", "bad", "unknown"]
 Purpose = Literal["test", "repair", "repeat", "cross-check", "reduce", "measure", "control", "reading"]
 
 
+class Absence(Record):
+    """Something that the script uses, that a build lacks, and for which no port was found."""
+
+    name: str
+    kind: Literal["removed", "not-yet"]
+    release: str | None = None  # in which it was removed or arrives; None where only the run's error tells of it
+
+
 class Run(Record):
     build: str  # the build under test, as a user would spell it
     repro: str = ""
@@ -33,6 +41,8 @@ class Run(Record):
     verdict: Verdict
     signature: Signature | None
     setup_fault: SetupFault | None = None
+    absence: Absence | None = None
+    port: int | None = None  # index into the finding's ports, if the script was ported for this run
     reason: str = ""  # why it is unbuildable, was skipped or was stopped early
     seconds: float
     peak_memory: int = 0  # bytes
@@ -62,6 +72,7 @@ class Finding(Record):
     notes: list[str] = []  # assumptions, limits and remedies that the reader should know
     repairs: list[str] = []
     rewrites: list[Rewrite] = []
+    ports: list[str] = []  # the text of each ported script that ran
     isolation: str = ""  # "bubblewrap", "unshare" or "none"
     repeat: str = ""  # the command that gives this finding again
     created: str = ""
@@ -169,6 +180,10 @@ class BisectFinding(Finding):
     first_fixed: str | None = None
     merely_changed: bool = False  # an output changed at `first_fixed`, and nothing says that the new one is right
     script_text: str = ""  # the script that was made of a report
+    doubtful: list[str] = []  # the edge keys at which the port changes too, and no build ran both its forms
+    removed_in: str | None = None  # the release after `last_bad` from which the script lacks what it uses
+    arrives_in: str | None = None  # the release before which it does
+    decided_by: Cause | None = None  # where the bug shows only with the reporter's versions: the one that it takes
     untested: list[str] = []
     stretches: list[Stretch] = []  # each that was found among the first stage's builds, oldest first
     backports: list[str] = []  # the first fixed release of each older line
@@ -226,6 +241,8 @@ class ConfirmFinding(Finding):
     bad: str
     on: str
     signature: Signature | None = None
+    decided_by: Cause | None = None  # as for a bisection
+    doubtful: bool = False  # the two builds ran different ports, and neither ran both
     cause: Cause | None = None  # of the bug being gone, where the two environments differ in more than the package
 
 

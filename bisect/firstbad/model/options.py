@@ -77,6 +77,8 @@ class Settings(Strict):
     good: Text | None = None
     bad: Text | None = None
     reported: Text | None = None
+    reported_with: Pins = []
+    as_reported: bool = False
     filed: Day | None = None
     symptoms: list[Symptom] = []
     expect: Expectation | None = None
@@ -146,10 +148,11 @@ class Steering(Strict):
     constraint: Requirements = []
     prefer: Pins = []
     only_binary: Names = []
+    port_rounds: Annotated[int, Field(ge=0)] | None = None
 
 
 class Interpretation(Strict):
-    """How a bug report is made into a script."""
+    """How a bug report is made into a script, and whether any script may be changed."""
 
     rewrite: bool = True
     reading: Annotated[int, Field(ge=1)] | None = None

@@ -80,6 +80,8 @@ class Outcome(Record):
     writes: list[tuple[int, str]] = []  # where asked for: the output in pieces, each with the line that printed it
     matched: str | None = None  # the job's `expect`, if the output matched it
     limits: str | None = None  # the job's, if one of them cut the run or its output short
+    steps: int | None = None  # the lines that it printed, or wrote to the profiles' progress files
+    ended_early: bool = False  # at a milestone
     isolation: str = ""
     preambles: list[str] = []  # those of the profiles that its log holds
     guarded: list[str] | None = None  # absent optional modules that the failing line uses; None if not looked for

@@ -6,8 +6,9 @@ from typing import Any, Literal
 
 from packaging.utils import canonicalize_name
 
-from firstbad.model.checks import Pattern, Requirements
+from firstbad.model.checks import Pattern, Range, Requirements
 from firstbad.model.options import Strict
+from firstbad.model.ports import Ports
 
 _FEWEST_CPUS, _MOST_CPUS = 4, 256
 
@@ -27,7 +28,18 @@ class Framework(Strict):
 
     module: str
     matches: Pattern
+    unless: Pattern = ""
     add: Requirements
+
+
+class Fallback(Strict):
+    """The framework of a script that imports `module` and names none. The first that fits counts."""
+
+    module: str
+    add: Requirements
+    matches: Pattern = ""
+    written_for: Range = ""  # if given, the script has to name such a release as its bad or reported one
+    only_at_need: bool = False  # it is installed only where a run fails without it
 
 
 class Nightly(Strict):
@@ -78,6 +90,7 @@ class Profile(Strict):
     is_framework: bool = False
     default_framework: dict[str, Requirements] = {}  # a module -> what it needs if no framework is named
     frameworks: list[Framework] = []
+    fallbacks: list[Fallback] = []
     cpu_distribution: str | None = None
     cpu_index: str | None = None
     undeclared: list[str] = []  # modules that some releases import without declaring them
@@ -86,6 +99,9 @@ class Profile(Strict):
     start_up: list[str] = []  # functions in which a failure is one of starting up
     env: dict[str, str] = {}
     cpu_requests: list[Pattern] = []  # where a script says how many CPUs it wants; each has one group
+    counts_cpus: Range = ""  # the releases that go by Python's count of the CPUs, which is then raised to "{cpus}"
+    progress_files: list[str] = []  # patterns for files that gain a line with each step of a long run
+    commands: dict[str, str] = {}  # a program that reports quote -> its "module:function"
     home_files: dict[str, str] = {}
     needs_private_network: bool = False
     memory_gb: float = 0
@@ -93,6 +109,7 @@ class Profile(Strict):
     nightly: Nightly = Nightly()
     source: Source = Source()
     prelude: Prelude = Prelude()
+    ports: Ports = Ports()
     bystanders: list[str] = []  # packages that most scripts use, whichever they are about
     slow_to_build: list[str] = []  # for a report, these come as wheels or not at all
 
@@ -102,12 +119,15 @@ class Profile(Strict):
 
     def env_for(self, script: str) -> dict[str, str]:
         """`env`, with "{cpus}" replaced by enough for all that `script` asks for."""
+        cpus = str(self.cpus_for(script))
+        return {name: value.replace("{cpus}", cpus) for name, value in self.env.items()}
+
+    def cpus_for(self, script: str) -> int:
         cpus = 1
         for pattern in self.cpu_requests:  # such as the workers, times the CPUs of each; and one more of both
             largest = max([1, *map(int, re.findall(pattern, script))])
             cpus *= largest + 1
-        cpus = max(_FEWEST_CPUS, min(cpus, _MOST_CPUS))
-        return {name: value.replace("{cpus}", str(cpus)) for name, value in self.env.items()}
+        return max(_FEWEST_CPUS, min(cpus, _MOST_CPUS))
 
     @property
     def distributions(self) -> set[str]:

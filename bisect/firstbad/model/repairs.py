@@ -39,6 +39,10 @@ class AddedOptional(NamedTuple):
     package: str  # which the failing code does without until it is used
 
 
+class AddedFramework(NamedTuple):
+    requirements: tuple[str, ...]  # which were held back until a run needed them
+
+
 class NewerForPython(NamedTuple):
     requirement: str  # in place of a release from before the interpreter
     python: str
@@ -57,6 +61,7 @@ Repair = (
     | AddedPackage
     | AddedOnRequest
     | AddedOptional
+    | AddedFramework
     | NewerForPython
     | BroughtFile
 )

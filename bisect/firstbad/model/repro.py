@@ -25,6 +25,10 @@ class Repro:
     guessed: frozenset[str] = frozenset()  # requirements that are only an import's name
     own: tuple[str, ...] = ()  # the packages that the script itself asks for
     imported: frozenset[Path] = frozenset()  # the files around it that it imports
+    spares: tuple[str, ...] = ()  # frameworks to install only where a run fails without them
+    # Both are for the commands that follow one bug across builds. To a comparison, a rename is a difference.
+    port_rounds: int = 0
+    may_end_early: bool = False
 
     @property
     def name(self) -> str:
@@ -40,10 +44,22 @@ class Repro:
     def seeded(self) -> "Repro":
         return self.but(seed=self.settings.seed or 0)
 
+    def as_reported(self) -> "Repro":
+        """With the versions that its report lists, wherever it needs those packages."""
+        return self.but(as_reported=True)
+
     def only_test(self, test: str) -> "Repro":
         return replace(self, script=replace(self.script, test=test))
 
     def experiment(self, cell: Cell, *, may_repair: bool = True) -> Experiment:
         settings = RunSettings.of(self.settings, self.allowance)
         by_line = any(symptom.kind == "output" for symptom in self.settings.symptoms)
-        return Experiment(self.script, cell, settings, may_repair and self.settings.repair, by_line=by_line)
+        return Experiment(
+            self.script,
+            cell,
+            settings,
+            may_repair and self.settings.repair,
+            by_line=by_line,
+            port_rounds=self.port_rounds,
+            may_end_early=self.may_end_early,
+        )

@@ -36,6 +36,16 @@ class Place:
 
 
 @dataclass(frozen=True)
+class Port:
+    """How a script came to be carried to a build."""
+
+    origin: "Script"
+    build: str  # its label
+    rounds: int  # each answers one failure
+    rewrites: tuple[Rewrite, ...]
+
+
+@dataclass(frozen=True)
 class Script:
     name: str  # the path as the user gave it
     text: str
@@ -50,6 +60,15 @@ class Script:
     rewrites: tuple[Rewrite, ...] = field(default=(), compare=False)  # what we changed
     prose: str = field(default="", compare=False)  # what its report says
     reading: int | None = field(default=None, compare=False)  # which, of a report that has several
+    port: Port | None = field(default=None, compare=False)
+
+    @property
+    def unported(self) -> "Script":
+        return self.port.origin if self.port else self
+
+    @property
+    def ported_by(self) -> tuple[Rewrite, ...]:
+        return self.port.rewrites if self.port else ()
 
     @property
     def title(self) -> str:
@@ -83,7 +102,8 @@ class Script:
         """This script with another text. A line that takes another's place keeps its number."""
         old, new = self.text.split("\n"), text.split("\n")
         numbers = [0] * len(new)
-        for _, old_start, old_end, new_start, new_end in difflib.SequenceMatcher(None, old, new).get_opcodes():
+        edits = difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+        for _, old_start, old_end, new_start, new_end in edits:
             for was, now in zip(range(old_start, old_end), range(new_start, new_end), strict=False):
                 numbers[now] = self.written_line(was + 1)
         return replace(self, text=text, written_lines=tuple(numbers))

@@ -9,6 +9,7 @@ from firstbad.model.script import EVERY_TEST, WITH_UNITTEST
 from firstbad.reports.text import one_line
 
 _PYTHON = "repro-env/bin/python"
+_PORTED = "ported.py"
 _URL = re.compile(r"[a-z+]+://\S+")
 
 
@@ -25,7 +26,10 @@ def virtualenv_requirement(python: str) -> str:
 def commands(run: Run) -> list[str]:
     if run.outcome == "unbuildable" and not run.versions:
         return [_comment(f"There is no environment to rebuild. {run.reason}")]
-    return [*_create(run.python), *_install(run), _start(run)]
+    advice = (
+        f"Save the ported script first: firstbad report FINDING.json --ported {shlex.quote(run.build)} -o {_PORTED}"
+    )
+    return [*_create(run.python), *_install(run), *([] if run.port is None else [_comment(advice)]), _start(run)]
 
 
 def _minor(python: str) -> tuple[int, ...]:
@@ -64,7 +68,7 @@ def _install(run: Run) -> list[str]:
 
 def _start(run: Run) -> str:
     variables = [f"{name}={value}" for name, value in run.env.items()]
-    repro = run.repro or "repro.py"
+    repro = (run.repro or "repro.py") if run.port is None else _PORTED
     file, _, test = repro.partition("::")
     if test == WITH_UNITTEST:
         arguments = ["-m", "unittest", file]

@@ -10,6 +10,7 @@ from packaging.utils import canonicalize_name
 
 from firstbad.model.profile import Profiles
 from firstbad.model.python import STANDARD, parse_leniently
+from firstbad.repro.frameworks import Frameworks
 
 _MAY_BE_A_PACKAGE = re.compile(r"[A-Za-z0-9](\w*[A-Za-z0-9])?", re.ASCII)
 
@@ -27,7 +28,7 @@ def name_of(requirement: str) -> str:
 
 def infer(
     trees: Sequence[ast.Module],
-    source: str,
+    frameworks: Frameworks,
     local: set[str],
     profiles: Profiles,
     given: set[str],
@@ -46,27 +47,9 @@ def infer(
         elif (may_guess or canonicalize_name(top) in given) and _MAY_BE_A_PACKAGE.fullmatch(top):
             needs.requirements.append(canonicalize_name(top))
             needs.guessed |= {canonicalize_name(top)} - given
-    _add_frameworks(needs, {module for module, _ in found}, source, profiles)
-    needs.requirements = list(dict.fromkeys(needs.requirements))
+    needs.requirements = list(dict.fromkeys(frameworks.added_to(needs.requirements)))
     _explain(needs, sorted({module.split(".")[0] for module, _ in found} - needed))
     return needs
-
-
-def _add_frameworks(needs: Needs, modules: set[str], source: str, profiles: Profiles) -> None:
-    def uses(wanted: str) -> bool:
-        by_extra = profiles.provider(wanted) in needs.requirements
-        return by_extra or any(module == wanted or module.startswith(f"{wanted}.") for module in modules)
-
-    code = re.sub(r"(?m)^\s*#.*", "", source)
-    for profile in profiles.all():
-        for rule in profile.frameworks:
-            if uses(rule.module) and re.search(rule.matches, code):
-                needs.requirements += rule.add
-    for profile in profiles.all():
-        for module, default in profile.default_framework.items():
-            has_one = any(profiles.of(Requirement(each).name).is_framework for each in needs.requirements)
-            if uses(module) and not has_one:
-                needs.requirements += default
 
 
 def _explain(needs: Needs, optional: list[str]) -> None:

@@ -15,6 +15,7 @@ import tomli_w
 from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
 
 from firstbad.model.checks import Requirements
 from firstbad.model.errors import InputError
@@ -25,6 +26,7 @@ from firstbad.model.repro import Repro
 from firstbad.model.script import EVERY_TEST, WITH_UNITTEST, Header, Script, block_lines
 from firstbad.repro import gathering, imports
 from firstbad.repro.beside import read_file
+from firstbad.repro.frameworks import Frameworks
 from firstbad.repro.gathering import Gathered
 from firstbad.repro.project_copy import ProjectCopy
 from firstbad.repro.projects import project_of
@@ -60,8 +62,8 @@ class Loader:
             test = EVERY_TEST  # it may rest on the project's conftest.py, or be part of a package
         return self.read(Script(str(path), source, test=test), path.parent)
 
-    def read(self, script: Script, folder: Path | None = None) -> Repro:
-        """`folder` is where the script's files lie, if it has any."""
+    def read(self, script: Script, folder: Path | None = None, written_for: str | None = None) -> Repro:
+        """`folder` is where the script's files lie, if it has any. `written_for` is its report's version."""
         block = read_block(script.text, script.name)
         own_settings = self._settings_in(block, script.name)
         settings = self.given.over(own_settings)
@@ -69,8 +71,12 @@ class Loader:
         tree = _parse(script.text, script.name, requires_python, settings.python)
         runner = [] if script.test in (None, WITH_UNITTEST) else ["pytest"]
         gathered = self._gather(tree, script, folder, settings, block)
+        modules = [module for each in (tree, *gathered.trees) for module in imports.modules_imported(each)]
+        release = _number(written_for or own_settings.reported or own_settings.bad)
+        frameworks = Frameworks(script.text, modules, self._profiles, release)
         if block.dependencies is None:
-            needs = self._infer(tree, script, gathered, [*filter(None, [settings.package]), *settings.with_, *runner])
+            named = [*filter(None, [settings.package]), *settings.with_, *runner]
+            needs = self._infer(tree, frameworks, gathered, named)
             requirements = [*needs.requirements, *gathered.declared]
             requires_python &= _specifier(gathered.requires_python, f"the project of {script.name}")
         else:
@@ -78,6 +84,7 @@ class Loader:
         header = Header(own_settings, _combine(requirements, [*own_settings.with_, *runner]))
         if gathered.place and gathered.place.file != Path(script.name).name:
             folder = None  # a file that turns out to be missing is looked for only beside a script
+        is_inferred = block.dependencies is None or settings.is_from_report
         return Repro(
             script=replace(script, files=gathered.files, place=gathered.place, folder=folder, header=header),
             settings=settings,
@@ -88,12 +95,13 @@ class Loader:
             guessed=frozenset(needs.guessed),
             own=tuple(dict.fromkeys(map(imports.name_of, needs.requirements))),
             imported=gathered.imported,
+            spares=frameworks.spares([*requirements, *settings.with_]) if is_inferred else (),
         )
 
-    def _infer(self, tree: ast.Module, script: Script, gathered: Gathered, named: list[str]) -> imports.Needs:
+    def _infer(self, tree: ast.Module, frameworks: Frameworks, gathered: Gathered, named: list[str]) -> imports.Needs:
         given = set(map(imports.name_of, [*named, *gathered.declared]))
         trees = [tree, *gathered.trees]
-        return imports.infer(trees, script.text, gathered.local, self._profiles, given, not gathered.is_all_declared)
+        return imports.infer(trees, frameworks, gathered.local, self._profiles, given, not gathered.is_all_declared)
 
     def _gather(
         self, tree: ast.Module, script: Script, folder: Path | None, settings: Settings, block: Block
@@ -148,6 +156,13 @@ def without_block(source: str) -> str:
     lines = source.split("\n")
     inner = block_lines(lines, "the script")
     return "\n".join(lines[: inner.start - 1] + lines[inner.stop + 1 :]) if inner.start else source
+
+
+def _number(build: str | None) -> Version | None:
+    try:
+        return Version(build or "")
+    except InvalidVersion:
+        return None
 
 
 def _specifier(text: str, name: str) -> SpecifierSet:

@@ -9,8 +9,8 @@ from pyflakes import checker, messages
 LONGEST_SCRIPT = 200_000
 
 
-def parse(source: str) -> ast.Module | SyntaxError:
-    if len(source) > LONGEST_SCRIPT:
+def parse(source: str, longest: int = LONGEST_SCRIPT) -> ast.Module | SyntaxError:
+    if len(source) > longest:
         return SyntaxError("too long to be a script")
     try:
         with warnings.catch_warnings(action="ignore"):

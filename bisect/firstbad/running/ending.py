@@ -3,6 +3,7 @@
 import re
 import signal
 import time
+from collections.abc import Callable
 
 import psutil
 
@@ -45,7 +46,7 @@ def memory_limit(job: Job) -> int:
     return job.settings.memory_limit or int(psutil.virtual_memory().total * 0.75)
 
 
-def reason_to_stop(job: Job, output: Output, usage: Usage) -> str | None:
+def reason_to_stop(job: Job, output: Output, usage: Usage, steps: Callable[[], int]) -> str | None:
     def waited(kind: str, seconds: float) -> bool:
         return kind in output.first_seen and time.monotonic() - output.first_seen[kind] > seconds
 
@@ -59,6 +60,10 @@ def reason_to_stop(job: Job, output: Output, usage: Usage) -> str | None:
         return "failure"
     if job.settings.pass_after:
         return "lasted" if usage.seconds >= job.settings.pass_after else None
+    is_healthy = not _in_distress(output) and not {"fatal", "expect"} & set(output.seen)
+    milestone = job.milestone
+    if milestone and is_healthy and usage.seconds >= milestone.seconds and steps() >= milestone.steps:
+        return "milestone"
     return "timeout" if usage.seconds >= job.settings.timeout else None
 
 
@@ -102,6 +107,8 @@ def classify(
         return "fail", logged, "stopped once its output matched --expect"
     if ending.stopped == "lasted":
         return "pass", None, f"still running after {job.settings.pass_after:g} s (--pass-after)"
+    if ending.stopped == "milestone":
+        return "pass", None, f"stopped after {ending.seconds:.0f} s, well past the point at which the bug shows"
     if ending.stopped:
         return (
             "timeout",

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Protocol
 
 from firstbad.model.digest import digest
-from firstbad.model.experiment import RunSettings
+from firstbad.model.experiment import Milestone, RunSettings
 from firstbad.model.lock import Lock
 from firstbad.model.outcome import Outcome
 from firstbad.model.profile import Failures
@@ -13,8 +13,17 @@ from firstbad.model.script import Script
 from firstbad.running.guarded import may_be_guarded
 
 # These name the run, or say where it may go or what more to record. A script's `files` count by their content.
-_NO_BEARING = {"label", "needs_private_network", "memory_gb", "trace", "files", "under_test"}
-# These only decide when a run is stopped. See `Job.could_give`.
+_NO_BEARING = {
+    "label",
+    "needs_private_network",
+    "memory_gb",
+    "trace",
+    "files",
+    "under_test",
+    "progress_files",
+    "milestone",
+}
+# These only decide when a run is stopped. So does the milestone, which moves as a command goes on. See `could_give`.
 _LIMITS = ("timeout", "pass_after", "expect", "memory_limit", "process_limit")
 # Version 1 of the store has these in every key. Any other field counts once it leaves its default.
 _IN_EVERY_KEY = {"installer", "args", "watch", "seed", "network", "env", "home_files", "timed"}
@@ -37,6 +46,8 @@ class Job:
     needs_private_network: bool = False
     memory_gb: float = 0
     under_test: tuple[str, ...] = ()  # the distributions of the cell's builds
+    milestone: Milestone | None = None
+    progress_files: tuple[str, ...] = ()
 
     @property
     def key(self) -> str:
@@ -56,12 +67,20 @@ class Job:
         settings = self.settings
         if self.trace and outcome.executed is None:
             return False
-        if self._was_misread(outcome):
+        if self._was_misread(outcome) or self.would_end_sooner(outcome):
+            return False
+        if outcome.ended_early and not self._has_reached_milestone(outcome):
             return False
         if outcome.limits:
             return outcome.limits == self.limits
         in_time = outcome.seconds <= min(settings.timeout, settings.pass_after or settings.timeout)
         return in_time and outcome.peak_memory <= (settings.memory_limit or outcome.peak_memory)
+
+    def would_end_sooner(self, outcome: Outcome) -> bool:
+        return outcome.status == "timeout" and self._has_reached_milestone(outcome)
+
+    def _has_reached_milestone(self, outcome: Outcome) -> bool:
+        return self.milestone is not None and self.milestone.is_reached(outcome.seconds, outcome.steps)
 
     def preambles_in(self, log: str) -> list[str]:
         return [pattern for pattern in self.failures.preambles if re.search(pattern, log)]

@@ -101,12 +101,13 @@ class LocalExecutor:
     def _run(self, job: Job, environment: Environment) -> Outcome:
         output = endings.watch_output(job)
         with self._workspace(job, environment) as (workspace, command):
+            steps = workspace.steps if job.progress_files else lambda: output.lines
             ending = supervise(
                 self._sandbox,
                 command,
                 output=output.add,
                 cancel=self._activity.cancel,
-                check=lambda usage: endings.reason_to_stop(job, output, usage),
+                check=lambda usage: endings.reason_to_stop(job, output, usage, steps),
                 last_words=True,
             )
             if self._cache.is_full():
@@ -139,6 +140,8 @@ class LocalExecutor:
                 executed_by=calls,
                 matched=job.settings.expect if "expect" in output.seen else None,
                 limits=job.limits if ending.stopped or output.log.dropped else None,
+                steps=steps(),
+                ended_early=ending.stopped == "milestone",
                 isolation=self._sandbox.kind,
                 preambles=job.preambles_in(stored_log),
                 has_attribute=attributes.is_defined_in(signature, environment.sources(job.under_test)),

@@ -18,6 +18,7 @@ class Output:
     def __init__(self, patterns: Mapping[str, Sequence[str]]) -> None:
         self.stdout = Capped()
         self.log = Capped()
+        self.lines = 0  # on standard output
         self.seen: dict[str, float] = {}
         self.first_seen: dict[str, float] = {}
         self._patterns = [(kind, re.compile(each, re.M)) for kind, many in patterns.items() for each in many]
@@ -27,6 +28,7 @@ class Output:
         self.log.add(chunk)
         if is_stdout:
             self.stdout.add(chunk)
+            self.lines += chunk.count(b"\n")
         if self._patterns:
             stream = self._out if is_stdout else self._error
             self._search(stream.whole_lines(chunk), stream)

@@ -125,6 +125,11 @@ class Workspace:
         with self._open(name) as file:
             return self.scrub(file.read(_LARGEST_RESULT).decode("utf-8", "replace")) if file else ""
 
+    def steps(self) -> int:
+        """The lines of the longest progress file. Several trials side by side have got no further than one."""
+        paths = (path for pattern in self.job.progress_files for path in self._scratch.glob(pattern))
+        return max(map(_lines_in, paths), default=0)
+
     def result(self) -> Result | None:
         # A lone surrogate is valid in Python's JSON, but in nothing that the result goes on to.
         try:
@@ -168,3 +173,11 @@ class Workspace:
         finally:
             if file:
                 file.close()
+
+
+def _lines_in(path: Path) -> int:
+    try:
+        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            return (file.read(_LARGEST_RESULT) or b"").count(b"\n")
+    except OSError:  # the run may have removed it, or put anything in its place
+        return 0

@@ -74,6 +74,7 @@ class Sighting:
         fixed = max(line.having("bad"), default=None)
         hidden = self._chooser.hidden_failure(specimen)
         if hidden and (fixed is None or self._repair_is_the_news(fixed)):
+            self._chooser.remark_on_port(specimen)
             return self._take(newest, Question.of_failure(hidden, "hidden failure"))
         if fixed is not None:
             if not all(each.trials for each in line.specimens[fixed:newest]):

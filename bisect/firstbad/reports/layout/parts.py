@@ -139,5 +139,10 @@ def rewrites_table(finding: Finding) -> Table | None:
         first, more, _ = lines.partition("\n")
         return TableCell(f"{first} ..." if more and len(lines) > 80 else lines.replace("\n", "; "), code=True)
 
-    rows = (row(shortened(each.old), shortened(each.new), each.why) for each in finding.rewrites)
-    return table(["Was", "Is", "Why"], rows)
+    tested = {run.build for run in finding.runs if run.purpose == "test"}
+
+    def builds(labels: list[str]) -> str:
+        return "" if set(labels) >= tested else listed(labels)
+
+    rows = (row(shortened(each.old), shortened(each.new), each.why, builds(each.builds)) for each in finding.rewrites)
+    return table(["Was", "Is", "Why", "Only on"], rows)

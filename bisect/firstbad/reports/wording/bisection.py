@@ -1,16 +1,23 @@
 """A bisection's answer, in one sentence."""
 
+import textwrap
 from collections.abc import Iterator, Sequence
 
 from firstbad.inquiry.bisection.bisection import Found
 from firstbad.inquiry.bisection.bounds import Bound
 from firstbad.inquiry.bisection.flaky import Disagreement
+from firstbad.inquiry.bisection.ported import absence_beyond, failure_beyond
 from firstbad.inquiry.bisection.reported import merely_changes
 from firstbad.inquiry.line import Line
 from firstbad.model.build import Build
 from firstbad.model.findings import BisectFinding
 from firstbad.reports.wording.changes import name_of
 from firstbad.reports.wording.described import quoted
+from firstbad.reports.wording.ports import as_reported, doubt_on, of_absence
+from firstbad.search.edges import NEWER, OLDER
+
+_FAILURE_LENGTH = 120
+_DOUBTS = {"first_bad": "the break", "first_fixed": "the fix"}
 
 
 def of_edges(came: Bound, went: Bound, is_current: bool, backports: Sequence[str] = (), recurs: bool = False) -> str:
@@ -25,11 +32,18 @@ def of_edges(came: Bound, went: Bound, is_current: bool, backports: Sequence[str
 
 
 def headline(finding: BisectFinding, came: Bound, went: Bound, is_current: bool, returns: list[str]) -> str:
+    answer = _answer(finding, came, went, is_current, returns)
+    return as_reported(answer, finding.decided_by)
+
+
+def _answer(finding: BisectFinding, came: Bound, went: Bound, is_current: bool, returns: list[str]) -> str:
     edges = of_edges(came, went, is_current, finding.backports, recurs=bool(returns))
     if merely_changes(went) or merely_changes(came):
         edges = _of_output(came, went, finding.backports)
     values = _values(finding) if came.line.question.rule == "described" else _measurements(finding)
-    sentence = "; ".join([edges, *returns, *values])
+    arrival = [of_absence(absence)] if (absence := absence_beyond(came, OLDER)) else []
+    doubts = [doubt_on(_DOUBTS[key]) for key in finding.doubtful]
+    sentence = "; ".join([edges, *arrival, *doubts, *returns, *values])
     cause = finding.cause
     if not cause or cause.kind == "package":
         return f"{sentence}."
@@ -110,7 +124,15 @@ def _closing(went: Bound, is_current: bool, backports: Sequence[str]) -> str:
         return f", fixed in {_name(went.good)}{backported}"
     if _lasts(went):
         return ", and not fixed" if is_current else f"; it is still bad in {went.bad.short_label}, where the range ends"
-    return "; no fix was seen, as later builds cannot be judged"
+    if absence := absence_beyond(went, NEWER):
+        return f"; no fix was seen, and {of_absence(absence)}"
+    other = failure_beyond(went)
+    instead = f" ({other.build.short_label} fails otherwise, with {_brief(str(other.failure))})" if other else ""
+    return f"; no fix was seen, as later builds cannot be judged{instead}"
+
+
+def _brief(failure: str) -> str:
+    return textwrap.shorten(failure, _FAILURE_LENGTH, placeholder=" ...")
 
 
 def _lasts(went: Bound) -> bool:

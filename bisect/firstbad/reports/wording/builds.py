@@ -3,20 +3,23 @@
 from firstbad.inquiry.question import Question
 from firstbad.model.build import Build
 from firstbad.model.experiment import Trial
-from firstbad.model.findings import Cause
+from firstbad.model.findings import Absence, Cause
 from firstbad.model.listing import first_few
 from firstbad.model.lock import Changes
 from firstbad.reports.text import as_sentence
 from firstbad.reports.wording.changes import name_of, of_changes
+from firstbad.reports.wording.ports import of_absence
 from firstbad.reports.wording.question import of_contrast
 
 _CHANGES_SHOWN = 5
 
 
-def of_run(trial: Trial, question: Question) -> str:
+def of_run(trial: Trial, question: Question, absence: Absence | None) -> str:
     verdict, outcome = question.verdict(trial), trial.outcome
     if verdict == "good":
         told = "passes"
+    elif absence:
+        told = f"cannot run: {of_absence(absence)}"
     elif verdict == "unknown":
         told = (
             f"cannot be judged: {'its output is neither the wrong one nor the right one' if trial.passed else outcome}"
@@ -31,7 +34,8 @@ def of_run(trial: Trial, question: Question) -> str:
         told = f"shows the bug: {outcome.reason}"
     else:
         told = "shows the bug: its output matches --expect"
-    return as_sentence(f"On {trial.cell.label}, the script {told}")
+    script = "ported script" if trial.experiment.script.port else "script"
+    return as_sentence(f"On {trial.cell.label}, the {script} {told}")
 
 
 def not_reproduced(trial: Trial) -> str:

@@ -29,6 +29,8 @@ def of_repair(repair: Repair) -> str:
             return f"added {package}, which the error says to install"
         case repairs.AddedOptional(package):
             return f"added {package}, an optional package that the failing line uses"
+        case repairs.AddedFramework(requirements):
+            return f"added {', '.join(requirements)}, as the script does not run without a framework"
         case repairs.NewerForPython(requirement, python):
             return f"took {requirement}, as that day's release is older than Python {python}"
         case repairs.BroughtFile(path):

@@ -39,6 +39,11 @@ def of_dead_end(dead_end: DeadEnd, settings: Settings) -> tuple[str, str]:
                 f"({last.failure}).",
                 f"If that failure is the bug, say so with --bad {last.build.spelling}.",
             )
+        case no_answer.MadeByPort(trial):
+            return (
+                f"No answer: the failure on {trial.build} comes from the port of the script, and not from the build.",
+                "Name a build that shows the bug with --bad, or pass --no-rewrite.",
+            )
         case no_answer.NeverShowed(runs):
             return f"The bug was not reproduced in {runs} runs.", "Name a build that shows it with --bad."
         case no_answer.NoBuildPasses(newest):

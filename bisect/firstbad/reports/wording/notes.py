@@ -4,10 +4,12 @@ import shlex
 from typing import assert_never
 
 from firstbad.inquiry import remarks
+from firstbad.inquiry.port_check import PortCheck
 from firstbad.inquiry.remarks import Remark
 from firstbad.model.build import Build
 from firstbad.model.findings import Verdict
 from firstbad.model.outcome import Outcome
+from firstbad.reports.wording.ports import of_check, of_rewrites
 
 NOT_ISOLATED = "Runs were not isolated: they could reach the network and your files. See docs/isolation.md."
 MATCH_THE_REPORTER = (
@@ -35,6 +37,18 @@ def of_remark(remark: Remark) -> str:
             return (
                 f"Until its environment was repaired, {trial.build} failed with {trial.outcome}. "
                 "If that is the bug, pass --no-repair."
+            )
+        case remarks.PassesOncePorted(trial):
+            return (
+                f"What fails is a name that has changed: {trial.build} passes once the script is ported "
+                f"({of_rewrites(trial.experiment.script.ported_by)})."
+            )
+        case PortCheck():
+            return of_check(remark)
+        case remarks.OnlyAsReported(trial):
+            return (
+                f"With the dependencies of its own day, {trial.build} does not show the bug. "
+                "So the versions that the report lists were used, as with --as-reported."
             )
         case remarks.Drifted():
             return _drifted(remark)

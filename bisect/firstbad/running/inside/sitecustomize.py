@@ -60,6 +60,13 @@ def note_calls() -> None:
     sys.settrace(on_call)  # type: ignore[arg-type]
 
 
+def count_cpus_as_told(count: int) -> None:
+    """Python does so itself from 3.13 on."""
+    os.cpu_count = lambda: count
+
+
 note_compilations()
+if os.environ.get("PYTHON_CPU_COUNT", "").isdigit():
+    count_cpus_as_told(int(os.environ["PYTHON_CPU_COUNT"]))
 if os.path.exists(os.path.join(HERE, "executed")):
     note_calls()

@@ -1,0 +1,69 @@
+"""Reads deprecation notices: those that a build raises, and those in its source."""
+
+import re
+from typing import NamedTuple
+
+from firstbad.model.ports import Spelling
+
+_PHRASE = r"""`[^`\n]{1,200}`|'[^'\n]{1,200}'|"[^"\n]{1,200}"|[\w./:]{1,200}(?:\(\))?"""
+_RAISED = re.compile(
+    rf"""(?x) (?<![\w./:])(?P<old>{_PHRASE}) \s (?:(?:argument|parameter|keyword|option|method|function)\s)?
+    (?:has\sbeen|have\sbeen|is|was)\s (?:now\s)?
+    (?: (?:renamed|moved)\sto\s | (?:replaced|superseded)\s(?:by|with)\s
+      | (?:deprecated|removed|no\slonger\s\w+) [^\n]{{0,120}}? (?:\b[Uu]se|in\sfavou?r\sof)\s (?:the\s)? )
+    (?P<new>{_PHRASE})"""
+)
+_IN_SOURCE = re.compile(
+    r"""\bnew=\(?\s*["'](?P<argument>[^"'\n]{1,200})["']"""
+    r"""|(?:\b[Uu]se|renamed to|moved to|in favou?r of) [`'"]{0,2}(?P<sentence>[\w./:]{1,200})"""
+)
+_KEY = re.compile(r"""config(?:\.|\[['"])(\w+)(?:['"]\])?""")
+_KEYWORD = re.compile(r"(?:[\w.]+\.)?(\w+)\((\w+)=[^,=]*\)")
+_VALUE = re.compile(r"""[\w.]+\(['"]([^'"]+)['"]\)""")
+_DOTTED = re.compile(r"([A-Za-z_][\w.]*?)\.?(?:\([\w., ]*\))?")
+
+
+class Notice(NamedTuple):
+    old: str
+    new: str
+
+
+def raised_in(message: str) -> Notice | None:
+    found = _RAISED.search(message)
+    return Notice(_unquoted(found["old"]), _unquoted(found["new"])) if found else None
+
+
+def successors_in(code: str) -> list[str]:
+    """The dotted names to which a deprecated definition points."""
+    if not re.search("(?i)deprecat|renamed|moved", code):
+        return []
+    phrases = (each["argument"] or each["sentence"] for each in _IN_SOURCE.finditer(code))
+    return [name for name in map(dotted_name, phrases) if name]
+
+
+def dotted_name(phrase: str) -> str | None:
+    """Also from "a/b.py::name"."""
+    found = _DOTTED.fullmatch(re.sub(r"(?:\.py)?::|/", ".", phrase))
+    return found[1] if found else None
+
+
+def spellings_of(notice: Notice) -> tuple[Spelling, Spelling] | None:
+    """The word that the notice replaces, and its successor. None where that takes more than another word."""
+    old, new = notice
+    if (was := _KEYWORD.fullmatch(old)) and (now := _KEYWORD.fullmatch(new)):
+        return Spelling(method=was[1], keyword=was[2]), Spelling(method=now[1], keyword=now[2])
+    if (was := _VALUE.fullmatch(old)) and (now := _VALUE.fullmatch(new)):
+        return Spelling(key=was[1]), Spelling(key=now[1])
+    names = [found[1] if (found := _KEY.fullmatch(each)) else dotted_name(each) for each in notice]
+    if not names[0] or not names[1] or "/" in old + new:
+        return None
+    (old_owner, _, old_word), (new_owner, _, new_word) = (name.rpartition(".") for name in (names[0], names[1]))
+    if old_word == new_word or (old_owner and new_owner and old_owner != new_owner):
+        return None
+    if old_owner:
+        return Spelling(attribute=old_word), Spelling(attribute=new_word)
+    return Spelling(old_word, old_word, keyword=old_word), Spelling(new_word, new_word, keyword=new_word)
+
+
+def _unquoted(phrase: str) -> str:
+    return phrase[1:-1] if phrase[0] in "`'\"" else phrase.rstrip(".:")
