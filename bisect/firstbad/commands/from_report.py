@@ -37,11 +37,11 @@ class ReportScripts:
         self._context = context
         self._given = given = context.loader.given
         self._for_saving = for_saving
-        self._insides = Insides(context.catalogue, context.contents, given.filed, context.note)
+        self._insides = Insides(context.catalogue, context.contents, context.archives, given.filed, context.note)
         self._name = redact(source)
         self.folder = Path(source).parent if issues.is_notebook(source) else None
         exports = self._insides.exports if context.interpretation.rewrite else None
-        self._report = report = issues.read(source, context.profiles, given.package, exports)
+        self._report = report = issues.read(source, context.profiles, given.package, exports, self._insides.wheel)
         self._filed = given.filed or report.filed
         self.finding = ImportFinding(
             repro=self._name,
@@ -58,12 +58,9 @@ class ReportScripts:
     def _scripts(self) -> list[tuple[Script, list[str]]]:
         usable: list[tuple[Reading, Repro]] = []
         obstacles = []
-        version = self._report.versions.get(self._report.package or "")
         for reading in self._report.readings:
             try:
-                script = Script(self._name, _without_index_secrets(reading.source))
-                repro = self._context.loader.read(script, self.folder, version)
-                usable.append((reading, self._verified(repro)))
+                usable.append((reading, self._loaded(reading)))
             except InputError as error:
                 obstacles.append(error.message)
         if not usable:
@@ -74,6 +71,14 @@ class ReportScripts:
         usable = [each for each in usable if each[1].required(package or "")] or usable
         numbers = range(1, len(usable) + 1) if len(usable) > 1 else [None]
         return [self._script(*each, number) for each, number in zip(usable, numbers, strict=True)]
+
+    def _loaded(self, reading: Reading) -> Repro:
+        """It is an example's own text that says what it needs, and that is saved for editing."""
+        version = self._report.versions.get(self._report.package or "")
+        script = Script(self._name, _without_index_secrets(reading.example or reading.source))
+        repro = self._verified(self._context.loader.read(script, self.folder, version))
+        is_by_name = reading.example and not self._for_saving
+        return replace(repro, script=Script(self._name, reading.source)) if is_by_name else repro
 
     def _only_package(self, repro: Repro) -> str | None:
         """The report as a whole named none, but a script's own settings or pins may."""
@@ -140,7 +145,7 @@ class ReportScripts:
             settings["bad" if self._for_saving and not Version(version).is_prerelease else "reported"] = version
         elif commit := report.commits.get(package or ""):
             settings["reported"] = f"commit:{commit}"
-        settings["reported-with"] = self._listed()
+        settings |= {"reported-with": self._listed(), "args": reading.arguments}
         kinds = {symptom.kind for symptom in reading.symptoms}
         if report.signature and "error" in kinds:
             settings["expect"] = pattern_for(report.signature)

@@ -5,24 +5,31 @@ from functools import cache
 
 from packaging.specifiers import SpecifierSet
 
+from firstbad.host.archives import Archives
 from firstbad.host.contents import Contents, Inside
 from firstbad.host.index import Catalogue
 from firstbad.inquiry.origin import places_of, too_old
+from firstbad.issues.examples import Wheel
 from firstbad.model.build import Build
 from firstbad.model.errors import MachineError
 from firstbad.model.events import Note
+from firstbad.model.release import Release
 from firstbad.repro.exports import Exports
 
 
 class Insides:
     """`filed` is the day that the user gave, which counts for more than the report's own."""
 
-    def __init__(self, catalogue: Catalogue, contents: Contents, filed: date | None, note: Note) -> None:
+    def __init__(
+        self, catalogue: Catalogue, contents: Contents, archives: Archives, filed: date | None, note: Note
+    ) -> None:
         self._catalogue = catalogue
         self._contents = contents
+        self._archives = archives
         self._filed = filed
         self._note = note
         self.of = cache(self._of)  # every reading of a report asks about the same releases
+        self.wheel = cache(self._wheel)
 
     def exports(self, package: str, version: str | None, filed: date | None) -> Exports:
         inside = self.of(package, version, filed)
@@ -31,14 +38,28 @@ class Insides:
     def _of(self, package: str, version: str | None, filed: date | None) -> Inside | None:
         """Of the release that a report points to. None where that cannot be told."""
         try:
-            builds = [
-                Build.of_release(package, each) for each in self._catalogue.matching(package, SpecifierSet(), None)
-            ]
-            if not builds:
-                return Inside(modules=[], exports={})
-            builds = builds[len(too_old(builds)) :]
-            release = builds[next(iter(places_of(builds, version, self._filed or filed)), -1)].release
-            return self._contents.of(release) if release else None
-        except MachineError as error:  # `import` is of use with no index too
-            self._note(f"The files of {package} could not be read: {error.message}")
+            release = self._release(package, version, filed)
+            return self._contents.of(release) if release else Inside(modules=[], exports={})
+        except MachineError as error:
+            self._do_without(package, error)
             return None
+
+    def _wheel(self, package: str, version: str | None, filed: date | None) -> Wheel | None:
+        try:
+            release = self._release(package, version, filed)
+            archive = self._archives.of_release(release) if release else None
+            return Wheel(archive.files, archive.text) if archive else None
+        except MachineError as error:
+            self._do_without(package, error)
+            return None
+
+    def _release(self, package: str, version: str | None, filed: date | None) -> Release | None:
+        builds = [Build.of_release(package, each) for each in self._catalogue.matching(package, SpecifierSet(), None)]
+        if not builds:
+            return None
+        builds = builds[len(too_old(builds)) :]
+        return builds[next(iter(places_of(builds, version, self._filed or filed)), -1)].release
+
+    def _do_without(self, package: str, error: MachineError) -> None:
+        """`import` is of use with no index too."""
+        self._note(f"The files of {package} could not be read: {error.message}")

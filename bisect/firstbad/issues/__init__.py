@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from firstbad.issues.loading import load
-from firstbad.issues.reader import BugReport, ExportsOf, parse
+from firstbad.issues.reader import BugReport, ExportsOf, WheelOf, parse
 from firstbad.model.profile import Profiles
 
 __all__ = ["BugReport", "is_notebook", "load", "parse", "read"]
@@ -13,9 +13,11 @@ def is_notebook(source: str) -> bool:
     return source.lower().endswith(".ipynb") and "://" not in source
 
 
-def read(source: str, profiles: Profiles, package: str | None, exports_of: ExportsOf | None) -> BugReport:
+def read(
+    source: str, profiles: Profiles, package: str | None, exports_of: ExportsOf | None, wheel_of: WheelOf | None = None
+) -> BugReport:
     if is_notebook(source):
         from firstbad.issues import notebook  # nbformat takes a while to load
 
         return notebook.read(Path(source), profiles, package)
-    return parse(load(source), profiles, package, exports_of)
+    return parse(load(source), profiles, package, exports_of, wheel_of)

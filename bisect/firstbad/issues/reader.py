@@ -8,6 +8,7 @@ from functools import partial
 
 from firstbad.issues import dates, document, needs, packages, pieces, quotes, snippets, subject, tracebacks, versions
 from firstbad.issues.completion import Completer
+from firstbad.issues.examples import Examples, Wheel
 from firstbad.issues.readings import Account, Reader
 from firstbad.issues.thread import SIZE_LIMIT, too_large, unpack_json
 from firstbad.issues.variants import Reading
@@ -22,6 +23,7 @@ _END_LINES = 10_000
 
 # The public names of a package, in the version that a report states or else on the day that it was filed.
 ExportsOf = Callable[[str, str | None, date | None], Exports]
+WheelOf = Callable[[str, str | None, date | None], Wheel | None]
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,13 @@ class BugReport:
     traceback: str | None = None  # the whole chain in Python's layout, or the error's line where there is no more
 
 
-def parse(text: str, profiles: Profiles, package: str | None = None, exports_of: ExportsOf | None = None) -> BugReport:
+def parse(
+    text: str,
+    profiles: Profiles,
+    package: str | None = None,
+    exports_of: ExportsOf | None = None,
+    wheel_of: WheelOf | None = None,
+) -> BugReport:
     """`package` is the one under test, if the user has said. With no `exports_of`, no fragment is completed."""
     if len(text) > SIZE_LIMIT:
         raise too_large()
@@ -71,6 +79,10 @@ def parse(text: str, profiles: Profiles, package: str | None = None, exports_of:
     completer = Completer(package, profiles, partial(exports_of, package or "", bad, filed)) if exports_of else None
     reader = Reader(code, account, completer)
     readings = reader.readings()
+    if package and wheel_of and (first_with_code or not readings):
+        wheel = partial(wheel_of, package, bad, filed)
+        examples = Examples(profiles.of(package).commands, wheel, may_edit=completer is not None)
+        readings = examples.readings(account.text, reader.symptoms()) + readings
     return BugReport(
         title=page.title,
         description=account.text,

@@ -64,6 +64,10 @@ class Reader:
             return complaints.of_failure(account.text)
         return [Symptom(kind="error", seen=account.error)] if account.error else []
 
+    def symptoms(self) -> list[Symptom]:
+        """For a script that the report only points to."""
+        return self._failures() or self._vague("")
+
     def missing(self) -> list[str]:
         return why_none(self._candidates)
 

@@ -16,6 +16,8 @@ class Reading:
     symptoms: list[Symptom]
     notes: list[str] = field(default_factory=list)
     rewrites: list[Rewrite] = field(default_factory=list)
+    arguments: list[str] = field(default_factory=list)
+    example: str = ""  # where `source` only runs each build's own file: that of the reported release
 
 
 def of(readings: list[Reading], completer: Completer, traceback: str) -> list[Reading]:
