@@ -20,7 +20,7 @@ _RAISES = re.compile(
 _FAILS = re.compile(r"\b(?:raises|throws|crash(?:es|ed)?|fail(?:s|ed)|errors|an (?:error|exception)|blows? up)\b", re.I)
 _WARNING = re.compile(r"\b([A-Z]\w{0,60}Warning: [^\n`]{3,300})")
 _SPEAKS_OF_WARNINGS = re.compile(r"\b[Ww]arn(?:ings?|s)\b(?![.:]\S)|\BWarnings?\b(?![:,])")
-_CRASH = re.compile(r"Segmentation fault|Fatal Python error|\bSIG(?:SEGV|ABRT)\b|core dumped|\bsegfault", re.I)
+_CRASH = re.compile(r"Segmentation fault|Fatal Python error|\bSIG(?:SEGV|ABRT)\b|core dumped|\bsegfault|Check failure stack", re.I)
 _HANG = re.compile(
     r"\b(?:hangs?|hanging|deadlocks?|freezes|infinite loop|(?:runs|takes|loops) forever"
     r"|(?:never|does not|doesn't) (?:returns?|finish(?:es)?|ends?|terminates?)(?! (?:the|an?|it|any\w*)\b))\b",
@@ -32,7 +32,7 @@ def of_failure(text: str) -> list[Symptom]:
     """For a report with no traceback: an error that it names in passing, a warning, a crash or a hang."""
     symptoms = []
     if not prose.wants_an_error(text) and (error := _WITH_MESSAGE.search(text) or _RAISES.search(text)):
-        symptoms.append(Symptom(kind="error", seen=error[1].strip(' "')))
+        symptoms.append(Symptom(kind="error", seen=_within_its_quotes(error)))
     if _SPEAKS_OF_WARNINGS.search(text) and (warning := _WARNING.search(text)):
         symptoms.append(Symptom(kind="warning", seen=warning[1].strip()))
     if _CRASH.search(text):
@@ -40,6 +40,12 @@ def of_failure(text: str) -> list[Symptom]:
     if _HANG.search(text):
         symptoms.append(Symptom(kind="hang"))
     return symptoms
+
+
+def _within_its_quotes(error: re.Match[str]) -> str:
+    """The sentence may go on after them."""
+    is_quoted = error.string[: error.start(1)].endswith('"') and error[1].count('"') % 2 == 1
+    return (error[1].rpartition('"')[0] if is_quoted else error[1]).strip(' "')
 
 
 def of_vague(text: str, script: str) -> list[Symptom]:
