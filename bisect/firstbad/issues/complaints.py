@@ -20,7 +20,9 @@ _RAISES = re.compile(
 _FAILS = re.compile(r"\b(?:raises|throws|crash(?:es|ed)?|fail(?:s|ed)|errors|an (?:error|exception)|blows? up)\b", re.I)
 _WARNING = re.compile(r"\b([A-Z]\w{0,60}Warning: [^\n`]{3,300})")
 _SPEAKS_OF_WARNINGS = re.compile(r"\b[Ww]arn(?:ings?|s)\b(?![.:]\S)|\BWarnings?\b(?![:,])")
-_CRASH = re.compile(r"Segmentation fault|Fatal Python error|\bSIG(?:SEGV|ABRT)\b|core dumped|\bsegfault|Check failure stack", re.I)
+_CRASH = re.compile(
+    r"Segmentation fault|Fatal Python error|\bSIG(?:SEGV|ABRT)\b|core dumped|\bsegfault|Check failure stack", re.I
+)
 _HANG = re.compile(
     r"\b(?:hangs?|hanging|deadlocks?|freezes|infinite loop|(?:runs|takes|loops) forever"
     r"|(?:never|does not|doesn't) (?:returns?|finish(?:es)?|ends?|terminates?)(?! (?:the|an?|it|any\w*)\b))\b",

@@ -46,6 +46,12 @@ def _version(text: str) -> str:
     return str(Version(text))
 
 
+def _one_group(pattern: str) -> str:
+    if re.compile(pattern).groups != 1:
+        raise ValueError("it needs one group, around the name of what is gone")
+    return pattern
+
+
 def _code(text: str) -> str:
     try:
         ast.parse(text)
@@ -138,7 +144,9 @@ class GpuSetting(Rule):
 class Ports(Strict):
     missing: list[Pattern] = []  # failures that mean that a name is not there
     outdated: list[Pattern] = []  # those that may mean that a shape or a default has changed
-    gone: list[Pattern] = []  # those that mean that a feature was removed, which their one group names
+    gone: list[
+        Annotated[Pattern, AfterValidator(_one_group)]
+    ] = []  # those that mean that a feature was removed, which their one group names
     names: list[NameRule] = []
     words: list[WordRule] = []
     adapters: list[Adapter] = []
