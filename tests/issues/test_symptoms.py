@@ -164,3 +164,16 @@ def test_the_package_is_never_a_bystander(text, package):
 )
 def test_the_day_of_filing(text, day):
     assert parse(text).filed == day
+
+
+@pytest.mark.parametrize(
+    ("title", "kind", "seen"),
+    [
+        ('size raises "IndexError: out of range" from Tree', "error", "IndexError: out of range"),
+        ("module 'gear' has no attribute 'Cog'", "error", "AttributeError: module 'gear' has no attribute 'Cog'"),
+        ("It dies with *** Check failure stack trace: ***", "crash", ""),
+    ],
+)
+def test_a_failure_is_read_from_a_title(title, kind, seen):
+    [symptom] = parse(f"{title}\n\n{SCRIPT}").readings[0].symptoms
+    assert (symptom.kind, symptom.seen) == (kind, seen)

@@ -95,7 +95,14 @@ def test_mistakes_are_named(source, message):
         ("import numpy, mylib", ["mylib", "numpy"], "mylib"),
         ("import one, two", ["one", "two"], None),
         ("from ray import tune", ["ray[tune]"], "ray"),
-        ("import ray.rllib", ["ray[rllib]", "tensorflow"], "ray"),
+        ("import ray.rllib", ["ray[rllib]"], "ray"),
+        ("import ray.rllib\nc.build().train()", ["ray[rllib]", "tensorflow"], "ray"),
+        (
+            "# /// script\n# [tool.firstbad]\n# bad = '2.9'\n# ///\nimport ray.rllib\nc.build().train()",
+            ["ray[rllib]", "torch"],
+            "ray",
+        ),
+        ("from ray import tune\ntune.run_experiments({'a': {'run': 'ARS'}})", ["ray[rllib,tune]", "tensorflow"], "ray"),
         ("import ray.rllib\nc.framework('torch')", ["ray[rllib]", "torch"], "ray"),
         (
             "import ray.rllib\nc.framework(framework='tf2')",

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from itertools import islice
 
+from packaging.version import Version
+
 from firstbad.inquiry.ledger import Ledger
 from firstbad.judging.noise import uncoloured
 from firstbad.model.experiment import Trial
@@ -48,9 +50,10 @@ def add_evidence(
 
 
 def _rewrites(trials: list[Trial]) -> list[Rewrite]:
+    oldest_first = sorted(trials, key=lambda trial: [build.number or Version("0") for build in trial.cell.builds])
     return joined_rewrites(
         Rewrite(old=redact(each.old), new=redact(each.new), why=each.why, builds=[_label_of(trial)])
-        for trial in trials
+        for trial in oldest_first
         for each in (*trial.experiment.script.rewrites, *trial.experiment.script.ported_by)
     )
 

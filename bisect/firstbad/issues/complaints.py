@@ -17,6 +17,12 @@ _WITH_MESSAGE = re.compile(rf"({_AN_ERROR}: [^\n`]{{3,300}})")
 _RAISES = re.compile(
     rf"\b(?:raises|throws|raised|thrown|fails with|results in|causes|gives|get) (?:an? )?`*({_AN_ERROR})"
 )
+# The interpreter's own messages, which people quote without their type.
+_TYPE_BY_MESSAGE = {
+    r"(?:module '[\w.]+'|'\w+' object) has no attribute '\w+'": "AttributeError",
+    r"cannot import name '\w+'": "ImportError",
+    r"[\w.]{1,80}\(\) got an unexpected keyword argument '\w+'": "TypeError",
+}
 _FAILS = re.compile(r"\b(?:raises|throws|crash(?:es|ed)?|fail(?:s|ed)|errors|an (?:error|exception)|blows? up)\b", re.I)
 _WARNING = re.compile(r"\b([A-Z]\w{0,60}Warning: [^\n`]{3,300})")
 _SPEAKS_OF_WARNINGS = re.compile(r"\b[Ww]arn(?:ings?|s)\b(?![.:]\S)|\BWarnings?\b(?![:,])")
@@ -33,8 +39,8 @@ _HANG = re.compile(
 def of_failure(text: str) -> list[Symptom]:
     """For a report with no traceback: an error that it names in passing, a warning, a crash or a hang."""
     symptoms = []
-    if not prose.wants_an_error(text) and (error := _WITH_MESSAGE.search(text) or _RAISES.search(text)):
-        symptoms.append(Symptom(kind="error", seen=_within_its_quotes(error)))
+    if not prose.wants_an_error(text) and (error := _named_error(text)):
+        symptoms.append(Symptom(kind="error", seen=error))
     if _SPEAKS_OF_WARNINGS.search(text) and (warning := _WARNING.search(text)):
         symptoms.append(Symptom(kind="warning", seen=warning[1].strip()))
     if _CRASH.search(text):
@@ -42,6 +48,13 @@ def of_failure(text: str) -> list[Symptom]:
     if _HANG.search(text):
         symptoms.append(Symptom(kind="hang"))
     return symptoms
+
+
+def _named_error(text: str) -> str | None:
+    if error := _WITH_MESSAGE.search(text) or _RAISES.search(text):
+        return _within_its_quotes(error)
+    quoted = ((re.search(message, text), name) for message, name in _TYPE_BY_MESSAGE.items())
+    return next((f"{name}: {found[0]}" for found, name in quoted if found), None)
 
 
 def _within_its_quotes(error: re.Match[str]) -> str:
