@@ -69,6 +69,7 @@ def _function(text: str) -> str:
 Spellings = Annotated[list[Annotated[str, AfterValidator(_spelling)]], Field(min_length=1)]
 Number = Annotated[str, AfterValidator(_version)]
 Code = Annotated[str, AfterValidator(_code)]
+NamingPattern = Annotated[Pattern, AfterValidator(_one_group)]
 
 
 class Rule(Strict):
@@ -144,9 +145,7 @@ class GpuSetting(Rule):
 class Ports(Strict):
     missing: list[Pattern] = []  # failures that mean that a name is not there
     outdated: list[Pattern] = []  # those that may mean that a shape or a default has changed
-    gone: list[
-        Annotated[Pattern, AfterValidator(_one_group)]
-    ] = []  # those that mean that a feature was removed, which their one group names
+    gone: list[NamingPattern] = []  # those that mean that a feature was removed
     names: list[NameRule] = []
     words: list[WordRule] = []
     adapters: list[Adapter] = []
