@@ -37,7 +37,7 @@ def test_another_failure_inside_a_span_is_counted(user, index):
 
 def test_a_pass_among_earlier_failures_of_another_kind_is_found(user, index):
     index.history("demo", [*[OTHER] * 8, GOOD, *[OTHER] * 5, BAD])
-    assert "as no earlier release that was run passes" in user.bisect(quick=True, hints=False).summary
+    assert user.bisect(quick=True, hints=False).summary.startswith("No earlier release that was run passes: demo is")
     assert user.bisect(hints=False).last_good == "1.8"
 
 

@@ -218,6 +218,12 @@ def test_an_import_alone_is_a_script_where_it_is_what_fails():
     assert script_of(parse(fence(f"$ python -c 'import gadget'\n{IMPORT_FAILURE}", ""))) == "import gadget\n"
 
 
+@pytest.mark.parametrize(("code", "is_whole"), [("from gadget.search import Tree", True), ("import gadget", False)])
+def test_an_error_without_frames_may_come_from_the_import_of_a_submodule(code, is_whole):
+    report = parse(f"I get this:\n\nTypeError: 'NoneType' object is not callable\n\n{fence(code)}")
+    assert script_of(report) == (f"{code}\n" if is_whole else None)
+
+
 @pytest.mark.parametrize(
     ("code", "ending"),
     [

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from firstbad.model.listing import first_few
 from firstbad.repro import syntax
+from firstbad.repro.imports import modules_imported
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -115,7 +116,10 @@ def _fails_on_loading(source: str, tree: ast.Module, traceback: str) -> bool:
     at_import = re.search(
         r"^(?:ImportError|ModuleNotFoundError)|__init__\.py\", line \d+, in <module>", traceback, re.M
     )
-    return only_imports and bool(at_import)
+    # An error without frames may have come from anywhere. Who imports one part of a package beside it means that part.
+    has_no_frames = len(traceback.strip().splitlines()) == 1
+    is_of_a_part = any("." in module for module in modules_imported(tree))
+    return only_imports and (bool(at_import) or (has_no_frames and is_of_a_part))
 
 
 def _is_dots(node: ast.AST | None) -> bool:

@@ -110,8 +110,11 @@ def _opening(came: Bound, went: Bound, recurs: bool) -> str:
     never = "Until the fix it never worked" if went.good else "It never worked"
     if came.edge.bad == 0:
         return f"{never} in this range: {package} is {bad}"
-    are_all_run = all(specimen.trials for specimen in came.line.specimens[: came.edge.bad])
-    return f"{never}, as no earlier release {'passes' if are_all_run else 'that was run passes'}: {package} is {bad}"
+    if all(specimen.trials for specimen in came.line.specimens[: came.edge.bad]):
+        return f"{never}, as no earlier release passes: {package} is {bad}"
+    if absence_beyond(came, OLDER):
+        return f"{never}, as no earlier release that was run passes: {package} is {bad}"
+    return f"No earlier release that was run passes: {package} is {bad}"
 
 
 def _during(first: Build, last: Build) -> str:
