@@ -182,6 +182,16 @@ def test_an_extra_that_the_error_asks_for_is_added(user, index):
     assert user.run(CALL).repairs == ["added demo[more], which the error says to install"]
 
 
+@pytest.mark.parametrize("bound", ["==1.4", "<2,>=1", "==1.*", "~=1.2"])
+def test_a_package_is_added_at_the_version_that_the_error_asks_for(user, index, bound):
+    index.publish("helper", "1.4", GOOD)
+    index.publish("helper", "2.0", BAD)
+    asking = f"raise RuntimeError('Run pip install helper{bound}.')"
+    index.history("demo", [f"try:\n    from helper import work\nexcept ImportError:\n    {asking}\n"])
+    run = user.run(CALL)
+    assert (run.outcome, run.versions["helper"]) == ("pass", "1.4")
+
+
 def test_a_dependency_from_before_the_interpreter_gives_way_to_the_real_bug(user, index):
     python = "{}.{}".format(*sys.version_info)
     appeared = (tags.released(sys.version_info.minor) - START.date()).days

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 
 from packaging.requirements import Requirement
-from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from firstbad.host.index import Catalogue
@@ -57,7 +56,7 @@ class Additions:
         is_there = repair.package in cell.requirements if wanted.extras else wanted.name in trial.ran_in.pins
         if is_there or profile.is_framework or profile.name in cell.absent:
             return
-        if not (releases := self._catalogue.matching(wanted.name, SpecifierSet(), cell.as_of)):
+        if not (releases := self._catalogue.matching(wanted.name, wanted.specifier, cell.as_of)):
             return
         # Where uv rejects the day's metadata, it would otherwise go back years, to an sdist that compiles for ages.
         has_wheel = tags.minor_of(cell.python) in releases[-1].wheel_pythons and not wanted.extras

@@ -18,8 +18,10 @@ _ABSENT_NAME = re.compile(
     r"|(\w+\(\)) (?:missing \d+ required|takes )"
 )
 _EXTRAS = r"\[[a-z]+(?:[-_,][a-z0-9]+)*\]"
+_BOUND = r"(?:[<>]=?|[=!]=)\d+(?:\.\d+)*(?:(?:a|b|rc)\d+)?"
 _PIP_INSTALL = re.compile(
-    rf"""\bpip3? install (?:-U |--upgrade )?["']?([A-Za-z0-9]+(?:[-_.][A-Za-z0-9]+)*(?:{_EXTRAS})?)"""
+    rf"""\bpip3? install (?:-U |--upgrade )?["']?([A-Za-z0-9]+(?:[-_.][A-Za-z0-9]+)*(?:{_EXTRAS})?"""
+    rf"(?:{_BOUND}(?:,{_BOUND})*(?![\w*]|\.[\w*])|==[\d.]+\.\*|~=\d+(?:\.\d+)+)?)"
 )
 
 
