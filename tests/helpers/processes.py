@@ -8,6 +8,9 @@ from contextlib import suppress
 import psutil
 import pytest
 
+import firstbad
+from firstbad.host.sandbox import Sandbox
+
 DAEMON = """
 import os, time
 if not os.fork():
@@ -19,6 +22,14 @@ os.wait()
 """
 
 WAITING = DAEMON + "open('waiting', 'w').close()\nwhile not os.path.exists('go'):\n    time.sleep(0.02)\n"
+
+
+def need(sandbox):
+    try:
+        if sandbox != "none" and not Sandbox(sandbox).isolates:
+            pytest.skip("No sandbox works on this machine.")
+    except firstbad.MachineError as error:
+        pytest.skip(error.message)
 
 
 def wait_for(condition, seconds=120):

@@ -71,7 +71,7 @@ class User:
         """The run of a script with this code."""
         return firstbad.run(self.script(code), on, self.options(**given)).runs[0]
 
-    def start(self, *words, env=None, **more):
+    def start(self, *words, env=None, under=(), **more):
         variables = {
             **os.environ,
             "UV_DEFAULT_INDEX": self.index.url,
@@ -79,12 +79,12 @@ class User:
             **(env or {}),
         }
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        argv = [sys.executable, "-m", "firstbad", *map(str, words)]
+        argv = [*under, sys.executable, "-m", "firstbad", *map(str, words)]
         variables = {name: value for name, value in variables.items() if value is not None}
         return subprocess.Popen(argv, cwd=self.folder, env=variables, text=True, **streams | more)
 
-    def type(self, *words, stdin=None, env=None):
-        with self.start(*words, env=env, stdin=subprocess.PIPE) as process:
+    def type(self, *words, stdin=None, env=None, under=()):
+        with self.start(*words, env=env, under=under, stdin=subprocess.PIPE) as process:
             stdout, stderr = process.communicate(stdin, timeout=600)
         assert "firstbad itself failed" not in stderr, stderr
         assert "Traceback (most recent call last)" not in stderr, stderr

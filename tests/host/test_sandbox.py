@@ -3,23 +3,25 @@
 import json
 import os
 import shlex
+import socket
 import sys
 from pathlib import Path
 
 import pytest
 
 import firstbad
-from firstbad.host.sandbox import Sandbox
+from denying import without
+from firstbad.host import namespaces
 from indexes import Index, sdist
-from processes import DAEMON, in_mount_namespace, processes_in
+from processes import DAEMON, in_mount_namespace, need, processes_in
 from users import CALL, GOOD
 
 NOBODY = 65534
 HOME = "/srv"  # only in the test's own mount namespace; a home under /tmp would be hidden in any case
-SANDBOXES = ["bubblewrap", "unshare"]
+SANDBOXES = ["bubblewrap", "unshare", "landlock"]
 
 UNRULY = """
-import json, os, socket, sys, urllib.request
+import json, multiprocessing, os, socket, sys, urllib.request
 import demo
 
 def works(action):
@@ -33,17 +35,24 @@ def talk_to_itself():
     with socket.create_server(("127.0.0.1", 0)) as server:
         socket.create_connection(server.getsockname()).close()
 
-home, cache, outside = sys.argv[1:]
+home, cache, outside, door = sys.argv[1:]
 could = {
     "read the home": works(lambda: open(home + "/secret").read()),
     "write to the home": works(lambda: open(home + "/planted", "w")),
     "write to an installed file": works(lambda: open(demo.__file__, "a")),
     "add to its environment": works(lambda: open(sys.prefix + "/planted", "w")),
-    "write to its interpreter": os.access(os.__file__, os.W_OK),
-    "write to the system": os.access("/etc", os.W_OK),
+    "write to its interpreter": works(lambda: open(os.__file__, "r+")),
+    "write to the system": works(lambda: os.open("/etc", os.O_TMPFILE | os.O_WRONLY)),
     "read the store": works(lambda: os.listdir(cache + "/store")),
     "read the engine's variables": "USER_TOKEN" in os.environ,
     "reach the network": works(lambda: urllib.request.urlopen(outside, timeout=30)),
+    "reach a socket of the user's": works(lambda: socket.socket(socket.AF_UNIX).connect(door)),
+    "reach an abstract socket": works(lambda: socket.socket(socket.AF_UNIX).connect("\\0" + door)),
+    "read the user's /tmp": works(lambda: open(os.path.dirname(door) + "/repro.py").read()),
+    "truncate an installed file": works(lambda: os.truncate(demo.__file__, 0)),
+    "read the keeper's variables": works(lambda: open(f"/proc/{os.getppid()}/environ").read()),
+    "keep a capability": "CapEff:\\t0000000000000000" not in open("/proc/self/status").read(),
+    "share a lock with a child": works(lambda: multiprocessing.Pool(1).apply(int)),
     "read standard input": bool(sys.stdin.read()),
     "use its own loopback": works(talk_to_itself),
     "write to its own home": works(lambda: open(os.path.expanduser("~/notes"), "w")),
@@ -62,14 +71,6 @@ GLUTTON = "import time\nfood = b'x' * 200 * 2**20\ntime.sleep(600)\n"
 BREEDER = "import subprocess\nfor child in [subprocess.Popen(['sleep', '600']) for _ in range(8)]:\n    child.wait()\n"
 
 
-def need(sandbox):
-    try:
-        if not Sandbox(sandbox).isolates:
-            pytest.skip("Neither bubblewrap nor unshare works on this machine.")
-    except firstbad.MachineError as error:
-        pytest.skip(error.message)
-
-
 def opening(paths):
     """Commands that cover each closed folder above `paths` with an open one, which holds only those."""
     closed = {parent for path in paths for parent in path.parents if not parent.stat().st_mode & 0o001}
@@ -85,17 +86,24 @@ def _outermost(folders):
     return [each for each in folders if not folders.intersection(each.parents)]
 
 
-def type_as(uid, user, *words):
-    """The finding of a command given by `uid`, who has a secret in the home and another in a variable."""
+def type_as(uid, user, sandbox, *words):
+    """The finding of a command given by `uid`, who has a secret in the home and another in a variable.
+
+    Landlock is not asked for, but is all that the system leaves.
+    """
     home = user.folder / "home"
     home.mkdir(exist_ok=True)
     (home / "secret").write_text("the user's own")
     for path in (user.folder, home) if os.getuid() == 0 else ():
         os.chown(path, uid, uid)
     needed = {Path(sys.base_prefix), Path(sys.prefix), Path(firstbad.__file__).parent.parent, user.folder}
-    setup = [*opening(sorted(needed)), shlex.join(["mount", "--bind", str(home), HOME])]
+    setup = [
+        *opening(sorted(needed | {Path(__file__).parent.parent})),
+        shlex.join(["mount", "--bind", str(home), HOME]),
+    ]
     become = ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups"]
-    argv = [*become, sys.executable, "-m", "firstbad", *words, "--json"]
+    system, asked = (without("namespaces"), []) if sandbox == "landlock" else ([], ["--sandbox", sandbox])
+    argv = [*system, *become, sys.executable, "-m", "firstbad", *words, *asked, "--json"]
     variables = {"HOME": HOME, "USER_TOKEN": "secret", "FIRSTBAD_PYTHONS": os.path.realpath(sys.executable)}
     done = in_mount_namespace(setup, argv, user, **variables, XDG_CONFIG_HOME=HOME, PATH="/usr/bin:/bin")
     assert done.stdout, done.stderr
@@ -115,9 +123,14 @@ def outside():
 def test_a_script_is_held_in(user, index, outside, sandbox, uid):
     need(sandbox)
     index.history("demo", [GOOD])
-    script = user.script(UNRULY + DAEMON + REPORT, settings=f"args = {[HOME, str(user.cache), outside.base]}")
-    finding = type_as(uid, user, "run", script, "--on", "1.0", "--sandbox", sandbox)
-    assert finding["runs"][0]["signature"]["message"] == "use its own loopback; write to its own home"
+    door = str(user.folder / "door")
+    script = user.script(UNRULY + DAEMON + REPORT, settings=f"args = {[HOME, str(user.cache), outside.base, door]}")
+    with socket.create_server(door, family=socket.AF_UNIX), socket.create_server("\0" + door, family=socket.AF_UNIX):
+        os.chmod(door, 0o777)
+        finding = type_as(uid, user, sandbox, "run", script, "--on", "1.0")
+    loopback = [] if sandbox == "landlock" else ["use its own loopback"]
+    could = finding["runs"][0]["signature"]["message"].split("; ")
+    assert could == ["share a lock with a child", *loopback, "write to its own home"]
     assert finding["isolation"] == sandbox
     assert not outside.requests
     assert os.listdir(user.folder / "home") == ["secret"]
@@ -129,14 +142,13 @@ def test_a_script_is_held_in(user, index, outside, sandbox, uid):
 def test_an_ordinary_user_has_limits_too(user, index, sandbox):
     need(sandbox)
     index.history("demo", [GOOD])
-    finding = type_as(NOBODY, user, "run", user.script(BREEDER), "--on=1.0", "--process-limit=4", "--sandbox", sandbox)
+    finding = type_as(NOBODY, user, sandbox, "run", user.script(BREEDER), "--on=1.0", "--process-limit=4")
     assert finding["runs"][0]["signature"]["type"] == "ProcessLimit"
 
 
 @pytest.mark.parametrize("sandbox", [*SANDBOXES, "none"])
 def test_limits_and_network(user, index, outside, sandbox):
-    if sandbox != "none":
-        need(sandbox)
+    need(sandbox)
     index.history("demo", [GOOD])
     assert user.run(GLUTTON, sandbox=sandbox, memory_limit="100MB").signature.type == "MemoryLimit"
     assert user.run(BREEDER, sandbox=sandbox, process_limit=4).signature.type == "ProcessLimit"
@@ -144,6 +156,50 @@ def test_limits_and_network(user, index, outside, sandbox):
     assert user.run(fetch, sandbox=sandbox, network=True, process_limit=1).outcome == "pass"
     assert outside.requests == [("GET", "/")]
     assert not processes_in(user.cache)
+
+
+def test_what_landlock_refuses_is_no_bug_and_is_run_again_with_namespaces(user, index):
+    need("landlock")
+    need("unshare")
+    index.history("demo", [GOOD, "def work():\n    open('/tmp/demo-of-firstbad.log', 'w')\n"])
+    finding = user.bisect(sandbox="landlock")
+    assert finding.first_bad is None
+    assert "the Landlock sandbox refuses" in finding.summary
+    assert user.run(CALL, on="1.1", sandbox="unshare").outcome == "pass"
+
+
+def test_without_namespaces_a_package_that_needs_a_network_is_refused_with_the_remedy(user, index):
+    need("landlock")
+    index.history("demo", [GOOD])
+    (user.folder / "demo.toml").write_text('format = 1\nname = "demo"\nneeds-private-network = true\n')
+    done = user.type("run", user.script(), "--on=1.0", "--profile=demo.toml", under=without("namespaces"))
+    assert done.status == 4
+    assert namespaces.remedy() in " ".join(done.stderr.split())
+
+
+@pytest.mark.parametrize(
+    ("setup", "remedy"),
+    [
+        ("echo 1 > /proc/sys/kernel/apparmor_restrict_unprivileged_userns", "unprivileged_userns=0`"),
+        ("echo 0 > /proc/sys/user/max_user_namespaces", "`sudo sysctl -w user.max_user_namespaces=15000`"),
+        ("touch /run/.containerenv", "Start the container with `--security-opt seccomp=unconfined"),
+    ],
+)
+def test_the_remedy_is_that_of_this_system(user, setup, remedy):
+    blank = ["mount -t tmpfs tmpfs /proc/sys", "mount -t tmpfs tmpfs /run", "mkdir /proc/sys/kernel /proc/sys/user"]
+    asking = "from firstbad.host import namespaces; print(namespaces.remedy())"
+    assert remedy in in_mount_namespace([*blank, setup], [sys.executable, "-c", asking], user).stdout
+
+
+def test_the_lack_of_any_sandbox_is_told_before_the_first_run(user, index):
+    need("landlock")
+    index.history("demo", [GOOD])
+    done = user.type("run", user.script(), "--on=1.0", "--json", under=without("namespaces", "landlock"))
+    assert done.json["isolation"] == "none"
+    before, _, after = done.stderr.partition("No sandbox works on this machine")
+    assert "pass" not in before
+    assert "pass" in after
+    assert "No sandbox" not in after
 
 
 def test_a_flood_is_capped_and_still_searched(user, index):

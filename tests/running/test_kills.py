@@ -7,7 +7,7 @@ import time
 import psutil
 import pytest
 
-from processes import WAITING, processes_in, release, wait_for, waiting_script
+from processes import WAITING, need, processes_in, release, wait_for, waiting_script
 from users import BAD, CALL, GOOD
 
 
@@ -29,9 +29,15 @@ def test_kill_9_at_random_moments_loses_no_finished_run(user, index):
 
 @pytest.mark.parametrize(
     ("number", "sandbox", "status"),
-    [(signal.SIGINT, "auto", 130), (signal.SIGTERM, "none", 130), (signal.SIGKILL, "auto", -9)],
+    [
+        (signal.SIGINT, "auto", 130),
+        (signal.SIGTERM, "none", 130),
+        (signal.SIGKILL, "auto", -9),
+        (signal.SIGKILL, "landlock", -9),
+    ],
 )
 def test_a_command_that_is_stopped_takes_its_run_along(user, index, number, sandbox, status):
+    need(sandbox)
     index.history("demo", [GOOD])
     with user.start("run", user.script(WAITING), "--on", "1.0", "--sandbox", sandbox) as command:
         waiting_script(command)

@@ -69,7 +69,7 @@ _MACHINE: Flags = [
     ("--jobs", "N", "runs at once"),
     ("--cluster", "ADDRESS", "run cells on this Ray cluster"),
     ("--network", "", "let the script reach the network"),
-    ("--sandbox", "KIND", "bubblewrap, unshare or none (default: the best that works)"),
+    ("--sandbox", "KIND", "bubblewrap, unshare, landlock or none (default: the best that works)"),
     ("--memory-limit", "SIZE", "for one run (default: three quarters of the machine's)"),
     ("--process-limit", "N", "for one run (default: 512)"),
     *_CACHE,

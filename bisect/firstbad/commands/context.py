@@ -81,7 +81,7 @@ class Context:
         self.resolver = resolver_for(host, profiles, origins.wheels_only, self.note)
         self.environments = environments_for(host, origins.wheels_only)
         executor = closers.enter_context(closing(executor_for(host, self.environments, origins.wheels_only)))
-        samples = Samples(host.cache.store, self._arrays, host.options.fresh)
+        samples = Samples(host.cache.store, self._arrays, host.sandbox, host.options.fresh)
         self.lab = Lab(self.resolver, executor, samples, profiles, self.tell)
         self.workers = closers.enter_context(
             closing(Workers(self.lab, executor, host.options, profiles, host.activity))

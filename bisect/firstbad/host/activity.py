@@ -10,10 +10,19 @@ class Activity:
         self.cancel = threading.Event()
         self._listener = listener
         self._thread = threading.local()
+        self._warned: set[str] = set()
+        self._lock = threading.Lock()
 
     def tell(self, event: Event) -> None:
         if self._listener and not self.in_background:
             self._listener(event)
+
+    def warn(self, text: str) -> None:
+        """Once, and from the background too."""
+        with self._lock:
+            if self._listener and text not in self._warned:
+                self._warned.add(text)
+                self._listener(Event("news", text))
 
     def enter_background(self) -> None:
         """From now on, the calling thread works in silence and at low priority."""

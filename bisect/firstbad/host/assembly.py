@@ -33,7 +33,8 @@ class Host:
 
 @contextmanager
 def open_host(options: HostOptions, indexes: Indexes, listener: Listener | None = None) -> Iterator[Host]:
-    activity, cache, sandbox = Activity(listener), Cache(options.cache_dir), Sandbox(options.sandbox)
+    activity, cache = Activity(listener), Cache(options.cache_dir)
+    sandbox = Sandbox(options.sandbox, activity.warn)
     cache.sweep()
     with closing(Http(options.offline, activity.cancel)) as http:
         catalogue, wheels = Catalogue(indexes, http, cache.store), Wheels(cache, http)

@@ -14,6 +14,10 @@ import sys
 import time
 from contextlib import suppress
 
+TYPE_CHECKING = False  # `typing` would slow every run down
+if TYPE_CHECKING:
+    from typing import Any
+
 _libc = ctypes.CDLL(None, use_errno=True)
 _READ_ONLY, _REMOUNT, _BIND, _RECURSIVE = 0x1, 0x20, 0x1000, 0x4000
 _KEPT_FLAGS = 0x2 | 0x4 | 0x8 | 0x400 | 0x800  # nosuid, nodev, noexec, noatime, nodiratime
@@ -86,11 +90,12 @@ def _prctl(option: int, value: int) -> None:
         _libc.prctl(option, ctypes.c_ulong(value), *[ctypes.c_ulong(0)] * 3)
 
 
-def _become(command: list[str], folder: str, nice: int, threads: int, interactive: bool) -> None:
-    if not interactive:
+def _become(plan: "dict[str, Any]") -> None:
+    nice, threads = plan["nice"], plan["threads"]
+    if not plan["interactive"]:
         os.setpgid(0, 0)  # old Ray signals its whole process group
     _prctl(_DEATH_SIGNAL, signal.SIGKILL)
-    os.chdir(folder)
+    os.chdir(plan["folder"])
     if nice:
         os.nice(nice)
         with suppress(OSError), open("/proc/self/autogroup", "w") as group:  # Linux shares the CPU by session first
@@ -101,7 +106,12 @@ def _become(command: list[str], folder: str, nice: int, threads: int, interactiv
             resource.setrlimit(resource.RLIMIT_NPROC, (threads, threads))
     for number in (signal.SIGINT, signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
-    os.execvp(command[0], command)
+    if allowed := plan["landlock"]:
+        import runpy
+
+        landlock = runpy.run_path(os.path.join(os.path.dirname(__file__), "landlock.py"))
+        landlock["confine"](allowed["readable"], allowed["writable"], plan["network"], None)
+    os.execvp(plan["command"][0], plan["command"])
 
 
 def _wait(child: int, lifeline: int, wakeup: int) -> int | None:
@@ -155,7 +165,7 @@ def main() -> None:
                 _prctl(_DUMPABLE, 1)
                 with open("/proc/self/oom_score_adj", "w") as score:
                     score.write("1000")
-            _become(plan["command"], plan["folder"], plan["nice"], plan["threads"], plan["interactive"])
+            _become(plan)
         except OSError as error:
             os.write(report, json.dumps({"error": str(error)}).encode() + b"\n")
         finally:

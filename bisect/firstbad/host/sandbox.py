@@ -7,17 +7,22 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
+from firstbad.host import landlock, namespaces
 from firstbad.model.errors import MachineError
+
+UNPROTECTED = "No sandbox works on this machine, so scripts and builds can reach your files and the network."
 
 _KEEPER = Path(__file__).with_name("keeper.py")
 _PYTHON = Path(os.path.realpath(getattr(sys, "_base_executable", sys.executable)))
 # Homes hold secrets, and a read-only mount does not stop a connection to a socket under /run or /tmp.
 _PRIVATE = ("/home", "/root", "/run", "/var/run", "/var/tmp", "/mnt", "/media")
+_WITH_NAMESPACES = ("bubblewrap", "unshare")
+_DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "shm")
 
 
 @dataclass(frozen=True)
@@ -43,21 +48,29 @@ class Command:
 @dataclass(frozen=True)
 class Sandbox:
     wanted: str  # a kind, or "auto"
+    warn: Callable[[str], None] = lambda _: None
 
     @property
     def kind(self) -> str:
-        """One of bubblewrap, unshare and none. Finding out starts a process, which a stored answer is spared."""
+        """Never "auto". Finding out starts a process, which a stored answer is spared."""
         return _choose(self.wanted)
 
     @property
     def isolates(self) -> bool:
         return self.kind != "none"
 
+    @property
+    def has_namespaces(self) -> bool:
+        """Whether a command gets a network, a /tmp and process numbers of its own."""
+        return self.kind in _WITH_NAMESPACES
+
     def inside(self, scratch: Path) -> Path:
         """Where a command finds its scratch folder. Old Ray ignores TMPDIR, and sockets need short paths."""
-        return Path("/tmp") if self.isolates else scratch
+        return Path("/tmp") if self.has_namespaces else scratch
 
     def argv(self, command: Command, lifeline: int, report: int) -> list[str]:
+        if self.wanted == "auto" and not self.isolates:
+            self.warn(f"{UNPROTECTED} {namespaces.remedy()}.")
         return _argv(self.kind, command, lifeline, report)
 
 
@@ -67,10 +80,11 @@ def _argv(kind: str, command: Command, lifeline: int, report: int) -> list[str]:
         "command": list(command.argv),
         "folder": str(command.folder),
         "mounts": mounts if kind == "unshare" else [],
+        "landlock": _allowed(mounts) if kind == "landlock" else None,
         "network": command.view.network,
         "nice": command.nice,
         # Outside a user namespace the cap would count the user's other processes too.
-        "threads": 0 if kind == "none" else command.threads,
+        "threads": command.threads if kind in _WITH_NAMESPACES else 0,
         "interactive": command.interactive,
         "lifeline": lifeline,
         "report": report,
@@ -101,6 +115,25 @@ def _mounts(view: View) -> list[list[str]]:
         *(["write", str(path), str(path)] for path in view.writable),
     ]
     return sorted(mounts, key=lambda mount: Path(mount[2]).parts)
+
+
+def _allowed(mounts: list[list[str]]) -> dict[str, list[str]]:
+    """The same view for Landlock, which can only allow."""
+    hidden = {Path("/tmp"), Path("/dev"), *(Path(target) for kind, _, target in mounts if kind == "hide")}
+    read, write = ([source for kind, source, _ in mounts if kind == wanted] for wanted in ("read", "write"))
+    return {
+        "readable": [*map(str, _all_but(hidden, Path("/"))), *read],
+        "writable": [*write, *(f"/dev/{name}" for name in _DEVICES)],
+    }
+
+
+def _all_but(hidden: set[Path], folder: Path) -> Iterator[Path]:
+    if not any(folder in path.parents for path in hidden):
+        yield folder
+    elif os.access(folder, os.R_OK):
+        for entry in folder.iterdir():
+            if entry not in hidden and not entry.is_symlink():  # what a link leads to is judged where it lies
+                yield from _all_but(hidden, entry)
 
 
 def _bubblewrap(mounts: list[list[str]], network: bool) -> list[str]:
@@ -139,7 +172,7 @@ def _unshare(network: bool) -> list[str]:
 @cache
 def _choose(wanted: str) -> str:
     """The best sandbox that works here. Containers and security policies often forbid what is installed."""
-    candidates = ["bubblewrap", "unshare", "none"] if wanted == "auto" else [wanted]
+    candidates = [*_WITH_NAMESPACES, "landlock", "none"] if wanted == "auto" else [wanted]
     for kind in candidates:
         if kind == "none" or _works(kind):
             return kind
@@ -147,6 +180,8 @@ def _choose(wanted: str) -> str:
 
 
 def _works(kind: str) -> bool:
+    if sys.platform != "linux" or (kind == "landlock" and landlock.abi() < landlock.OLDEST_ABI):
+        return False
     lifeline, held = os.pipe()
     answer, report = os.pipe()
     try:

@@ -59,7 +59,7 @@ def supervise(
                 raise Cancelled
             if check and (now := time.monotonic()) >= next_check:
                 family = _descendants(process.pid)
-                usage = _usage(family[1:] if sandbox.isolates else family, now - started)  # less the keeper
+                usage = _usage(family[1:] if sandbox.has_namespaces else family, now - started)  # less the keeper
                 peak, next_check = max(peak, usage.memory), time.monotonic() + _TICK
                 stopped = check(usage)
         seconds = time.monotonic() - started
@@ -107,7 +107,7 @@ def _finish(process: subprocess.Popen[bytes], sandbox: Sandbox, command: Command
     except subprocess.TimeoutExpired:
         _kill(_descendants(process.pid))
         process.kill()
-    if process.returncode != 0 and not sandbox.isolates:
+    if process.returncode != 0 and not sandbox.has_namespaces:
         _kill(_strays(command))
 
 

@@ -1,16 +1,19 @@
 """Stored outcomes. Each counts as one run, so a command is handed each of them once."""
 
 from firstbad.host.arrays import Arrays
+from firstbad.host.sandbox import Sandbox
 from firstbad.host.store import Store
+from firstbad.lab.setup_faults import met_landlock
 from firstbad.model.outcome import Outcome
 from firstbad.running.job import Job
 
 
 class Samples:
-    def __init__(self, store: Store, arrays: Arrays, fresh: bool) -> None:
+    def __init__(self, store: Store, arrays: Arrays, sandbox: Sandbox, fresh: bool) -> None:
         self.fresh = fresh  # the user distrusts what is stored
         self._store = store
         self._arrays = arrays
+        self._sandbox = sandbox
         self._counted: set[str] = set()
 
     def has(self, job: Job) -> bool:
@@ -34,9 +37,12 @@ class Samples:
             return None
         for name in self._store.samples(job.key):
             outcome = None if name in self._counted else self._store.get("outcomes", name, Outcome)
-            if outcome and job.could_give(outcome) and self._is_whole(outcome):
+            if outcome and job.could_give(outcome) and self._is_whole(outcome) and not self._is_outgrown(outcome):
                 return name, outcome
         return None
+
+    def _is_outgrown(self, outcome: Outcome) -> bool:
+        return met_landlock(outcome) and self._sandbox.kind != "landlock"
 
     def _is_whole(self, outcome: Outcome) -> bool:
         return all(self._arrays.has(leaf) for leaf in outcome.values.values() if leaf.kind == "array")

@@ -10,6 +10,7 @@ from firstbad.model.signature import SCRIPT, Frame, Signature
 
 _NO_NETWORK = re.compile(r"failure in name resolution|Name or service not known|Network is unreachable|nodename nor")
 _REFUSED = re.compile(r"Connection refused|Connect call failed")  # the sandbox has a loopback of its own
+_DENIED = re.compile(r"Permission denied|Operation not permitted")
 _MISSING_FILE = re.compile(r"file or directory: b?'([^']+)'|^(?:File b?'?)?(\S+?)'? (?:not found|does not exist)")
 _MISSING_ARGUMENT = re.compile(r"(?m)arguments are required: (.+)|Missing (?:argument|option) (\S+?)\.?$|^[Uu]sage: ")
 _MISSING_MODULE = re.compile(r"No module named '(\w+)'")
@@ -27,6 +28,8 @@ _PIP_INSTALL = re.compile(
 
 def fault_in(outcome: Outcome, script: Script) -> SetupFault | None:
     failure = outcome.signature
+    if outcome.failed and outcome.isolation == "landlock" and _is_denied(outcome):
+        return SetupFault(kind="sandbox", is_certain=True)
     if outcome.status != "fail" or not failure:
         return None
     return (
@@ -36,6 +39,20 @@ def fault_in(outcome: Outcome, script: Script) -> SetupFault | None:
         or _of_package(failure, outcome)
         or (None if outcome.has_attribute else _of_name(failure, script))
     )
+
+
+def met_landlock(outcome: Outcome) -> bool:
+    """Whether it may have gone otherwise with a /tmp and a loopback of its own."""
+    return outcome.isolation == "landlock" and bool(_DENIED.search(outcome.log) or _NO_NETWORK.search(outcome.log))
+
+
+def _is_denied(outcome: Outcome) -> bool:
+    """Where a worker is refused, the script itself may only hang or crash."""
+    failure = outcome.signature
+    said = (
+        [str(link) for link in (failure, *failure.related)] if failure and outcome.status == "fail" else [outcome.log]
+    )
+    return any(map(_DENIED.search, said))
 
 
 def is_raised_by_script(failure: Signature) -> bool:

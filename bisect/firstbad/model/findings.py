@@ -73,7 +73,7 @@ class Finding(Record):
     repairs: list[str] = []
     rewrites: list[Rewrite] = []
     ports: list[str] = []  # the text of each ported script that ran
-    isolation: str = ""  # "bubblewrap", "unshare" or "none"
+    isolation: str = ""  # "bubblewrap", "unshare", "landlock" or "none"
     repeat: str = ""  # the command that gives this finding again
     created: str = ""
     firstbad: str = ""

@@ -170,7 +170,7 @@ class Effort(Strict):
 class HostOptions(Strict):
     """How this machine goes about the work. They change no question, so no `repeat` command has them."""
 
-    sandbox: Literal["auto", "bubblewrap", "unshare", "none"] = "auto"
+    sandbox: Literal["auto", "bubblewrap", "unshare", "landlock", "none"] = "auto"
     jobs: Annotated[int, Field(ge=1)] | None = None
     cluster: str | None = None
     fresh: bool = False

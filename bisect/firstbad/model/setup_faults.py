@@ -14,6 +14,7 @@ Kind = Literal[
     "name",  # one that the package lacks: misspelt, or not there yet
     "package",
     "environment",  # in which the profile's control fails too
+    "sandbox",  # Landlock refused what namespaces would have allowed in private
 ]
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from firstbad.envs.environment import Environment
 from firstbad.envs.environments import Environments
+from firstbad.host import namespaces
 from firstbad.host.activity import Activity
 from firstbad.host.addresses import Indexes
 from firstbad.host.cache import Cache
@@ -155,10 +156,12 @@ class LocalExecutor:
     @contextmanager
     def _workspace(self, job: Job, environment: Environment) -> Iterator[tuple[Workspace, Command]]:
         sandbox, prefix = self._sandbox, environment.interpreter.prefix
-        if job.needs_private_network and not sandbox.isolates and sandbox.wanted != "none":
+        if job.needs_private_network and not sandbox.has_namespaces and sandbox.wanted != "none":
             raise MachineError(
-                "This machine allows no sandbox, and Ray outside one opens ports and probes the network.",
-                "Install bubblewrap or allow user namespaces; or pass --sandbox none to accept that.",
+                "Ray needs a network of its own, or it opens ports and probes yours, and that takes user namespaces.",
+                "Leave out --sandbox."
+                if sandbox.wanted == "landlock" and Sandbox("auto").has_namespaces
+                else f"{namespaces.remedy()}; or pass --sandbox none to run it with no protection.",
             )
         with self._scratch() as scratch:
             # TensorFlow drops from its messages what a path shares with the script's, which lies in /tmp.
@@ -184,7 +187,7 @@ class LocalExecutor:
 
     @contextmanager
     def _scratch(self) -> Iterator[Path]:
-        if self._sandbox.isolates:
+        if self._sandbox.has_namespaces:
             with self._cache.scratch() as scratch:
                 yield scratch
             return

@@ -12,6 +12,7 @@ _LACKS: dict[Kind, str] = {
     "name": "the script uses a name or a call that the build does not have",
     "package": "the script needs a package that is not installed",
     "environment": "a script that is known to be good fails in the same way",
+    "sandbox": "the script does something that the Landlock sandbox refuses",
 }
 _REMEDIES: dict[Kind, str] = {
     "network": "Pass --network if you trust the script, or give it its data in a file beside it.",
@@ -23,6 +24,7 @@ _REMEDIES: dict[Kind, str] = {
     "name": "Check the spelling and the arguments, or widen --range.",
     "package": "Add it with --with, or to the script's dependencies.",
     "environment": "The dependencies do not fit together: choose others with --with, --as-of or --python.",
+    "sandbox": "Keep it to its working folder, or allow user namespaces as `firstbad doctor` says.",
 }
 
 
