@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+import re
+import subprocess
 import sys
 import tomllib
 from pathlib import Path
@@ -18,6 +20,7 @@ COMMANDS = {
     "qualify": "Qualify the newest Ray against the one before, or any suite.",
     "drift": "Find the upgrade that broke a script.",
     "import": "Turn a bug report into a repro.",
+    "doctor": "Check the sandbox, indexes, interpreters and free disk.",
     "firstbad": "Any other command: nox -s firstbad -- report finding.json",
 }
 
@@ -36,12 +39,26 @@ def environment(session: nox.Session, group: str | None = None, *extras: str) ->
         packages = tomllib.loads(PROJECT.read_text())["dependency-groups"][group] if group else []
         project = f"{ROOT}[{','.join(extras)}]" if extras else str(ROOT)
         session.run(sys.executable, "-m", "virtualenv", "--clear", str(folder), silent=True, external=True)
-        session.run(
-            str(folder / "bin" / "pip"), "install", "--editable", project, *packages, silent=True, external=True
-        )
+        install(session, folder / "bin", "--editable", project, *packages)
         session.run(str(folder / "bin" / "python"), "-m", "compileall", "-q", "bisect", external=True)
         stamp.write_text(wanted)
     return folder / "bin"
+
+
+def install(session: nox.Session, tools: Path, *what: str) -> None:
+    """uv is far quicker than pip, but reads none of its settings. So it is told the index, and pip has the last try."""
+    pip = str(tools / "pip")
+    session.run(pip, "install", "uv", silent=True, external=True)
+    listing = subprocess.run([pip, "config", "list"], capture_output=True, text=True).stdout
+    settings = dict(re.findall(r"(?m)^(?:global|install|:env:)\.([\w-]+)='(.*)'$", listing))
+    # With several indexes, uv and pip would choose differently.
+    if not settings.keys() & {"extra-index-url", "no-index", "proxy"}:
+        for_uv = {"UV_INDEX_URL": settings.get("index-url"), "SSL_CERT_FILE": settings.get("cert")}
+        env = {name: value for name, value in for_uv.items() if value} | {"UV_HTTP_RETRIES": "1"} | dict(os.environ)
+        argv = [tools / "uv", "pip", "install", "--python", tools / "python", *what]
+        if subprocess.run(argv, env=env, capture_output=True).returncode == 0:
+            return
+    session.run(pip, "install", *what, silent=True, external=True)
 
 
 def add_command(name: str) -> None:

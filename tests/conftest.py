@@ -64,3 +64,12 @@ def tester(_tester, tmp_path, monkeypatch):
     user = User(tmp_path, _tester.index)
     user.cache = _tester.cache
     return user
+
+
+@pytest.fixture
+def outside():
+    """A second server: the rest of the world, or another index."""
+    server = Index()
+    server.static["/"] = b"hello"
+    yield server
+    server.close()

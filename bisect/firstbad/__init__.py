@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from firstbad.commands.bisect import bisect
     from firstbad.commands.confirm import confirm
     from firstbad.commands.diff import diff
+    from firstbad.commands.doctor import doctor
     from firstbad.commands.drift import drift
     from firstbad.commands.importing import import_report
     from firstbad.commands.matrix import matrix
@@ -34,6 +35,7 @@ __all__ = [
     "bisect",
     "confirm",
     "diff",
+    "doctor",
     "drift",
     "import_report",
     "load",
@@ -54,6 +56,7 @@ _HOMES = {
     "bisect": "commands.bisect",
     "confirm": "commands.confirm",
     "diff": "commands.diff",
+    "doctor": "commands.doctor",
     "drift": "commands.drift",
     "import_report": "commands.importing",
     "load": "reports.saved",

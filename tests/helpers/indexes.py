@@ -42,7 +42,7 @@ def wheel(name, version, files, requires=(), requires_python=None, tag="py3-none
     return f"{stem}-{tag}.whl", buffer.getvalue()
 
 
-def project(name, version, code, before_build=""):
+def project(name, version, code, before_build="", build_requires=()):
     """The files of a source tree with a build backend of its own, so that it needs no other package."""
     backend = f"""
 import zipfile
@@ -57,17 +57,18 @@ def build_wheel(folder, config_settings=None, metadata_directory=None):
         archive.writestr(stem + ".dist-info/RECORD", "")
     return stem + "-py3-none-any.whl"
 """
+    system = f'requires = {list(build_requires)}\nbuild-backend = "backend"\nbackend-path = ["."]'
     return {
-        "pyproject.toml": '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n',
+        "pyproject.toml": f"[build-system]\n{system}\n",
         "backend.py": backend,
         f"{name}.py": code,
     }
 
 
-def sdist(name, version, code, before_build=""):
+def sdist(name, version, code, before_build="", build_requires=()):
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
-        for path, text in project(name, version, code, before_build).items():
+        for path, text in project(name, version, code, before_build, build_requires).items():
             entry = tarfile.TarInfo(f"{name}-{version}/{path}")
             entry.size, entry.mtime = len(text.encode()), START.timestamp()
             archive.addfile(entry, io.BytesIO(text.encode()))
@@ -93,16 +94,19 @@ class Reply:
 class Index:
     """`html` and `credentials` change how it serves; `static` holds plain files; `fault` may replace any reply."""
 
-    def __init__(self):
+    def __init__(self, tls=None):
         self.projects = {}
         self.static = {}
         self.html = False
+        self.prefix = ""  # before every path, as a token or a proxy's client puts it
         self.credentials = None
         self.fault = lambda path, reply: reply
         self.requests = []
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _handler(self))
         self._server.handle_error = lambda *_: None  # clients hang up when they have what they need
-        self.base = f"http://127.0.0.1:{self._server.server_port}"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.base = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
         self.url = f"{self.base}/simple/"
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
 
@@ -132,6 +136,9 @@ class Index:
     def reply(self, path, headers):
         if self.credentials and headers.get("Authorization") != f"Basic {_base64(self.credentials)}":
             return Reply(401, headers={"WWW-Authenticate": "Basic"})
+        if not path.startswith(self.prefix):
+            return Reply(404)
+        path = path.removeprefix(self.prefix)
         if page := re.fullmatch(r"/simple/([^/]+)/", path):
             return self._page(page[1]) if page[1] in self.projects else Reply(404)
         files = {f"/files/{each.filename}": each.data for uploads in self.projects.values() for each in uploads}

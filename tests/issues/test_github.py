@@ -64,7 +64,7 @@ other = pytest.fixture(serve, name="other")
 
 @pytest.fixture(autouse=True)
 def environment(monkeypatch):
-    for name in ("GITHUB_API_URL", "GITHUB_TOKEN", "GH_TOKEN"):
+    for name in ("GITHUB_API_URL", "GITHUB_SERVER_URL", "GITHUB_TOKEN", "GH_TOKEN"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
 
@@ -202,8 +202,32 @@ def test_where_requests_and_the_token_would_go(monkeypatch):
     assert public == api_address(public) == "https://api.github.com/repos/acme/gadget/issues/4"
     assert token_for(public) == TOKEN
     assert token_for(public.replace("https", "http")) == ""
-    monkeypatch.setenv("GITHUB_API_URL", "https://git.example/api")
-    assert api_address("https://github.com/a/b/issues/1") == "https://git.example/api/repos/a/b/issues/1"
+
+
+@pytest.mark.parametrize(
+    ("runner", "its_api", "site", "asked", "has_token"),
+    [
+        ("github.com", "api.github.com", "git.example", "git.example/api/v3", False),
+        ("github.com", "api.github.com", "github.com", "api.github.com", True),
+        ("git.example", "git.example/api", "github.com", "api.github.com", False),
+        ("git.example", "git.example/api", "git.example", "git.example/api", True),
+        ("acme.example", "api.acme.example", "acme.example", "api.acme.example", True),
+    ],
+)
+def test_the_api_of_a_runner_serves_only_its_own_site(monkeypatch, runner, its_api, site, asked, has_token):
+    monkeypatch.setenv("GITHUB_SERVER_URL", f"https://{runner}")
+    monkeypatch.setenv("GITHUB_API_URL", f"https://{its_api}")
+    monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
+    url = api_address(f"https://{site}/a/b/issues/1")
+    assert url == f"https://{asked}/repos/a/b/issues/1"
+    assert bool(token_for(url)) == has_token
+
+
+@pytest.mark.usefixtures("trusted")
+def test_an_issue_on_another_host_is_asked_for_there(api, other):
+    load(other.page)
+    assert other.tokens
+    assert not api.tokens
 
 
 @pytest.mark.parametrize("path", ["", "/acme/gadget", "/acme/gadget/discussions/4", "/acme/gadget/issues/new"])

@@ -148,11 +148,11 @@ def test_sections_are_dropped_where_cutting_tables_is_not_enough():
     assert finding.repeat in text
 
 
-def test_a_large_qualification_fits_a_job_summary():
+def test_a_large_qualification_fits_a_comment():
     finding = samples.qualify()
     finding.untested = [findings.Entry(repro=f"test_{n}", reason="\u754c" * 280) for n in range(3000)]
     text = markdown.render(finding)
-    assert len(text.encode()) <= markdown.JOB_SUMMARY_LIMIT
+    assert len(text.encode()) <= markdown.COMMENT_LIMIT
     assert "more rows cut to fit" in text
 
 

@@ -173,7 +173,7 @@ def test_an_address_with_a_version_becomes_a_pin(read, line):
         "app @ https://example.org/archive/other-1.0.zip",
         "../app",
         "app   0.1.0   /home/me/app",
-        "--extra-index-url https://me:secret@example.org/simple",
+        "--find-links https://me:secret@example.org/wheels",
         "-r https://me:secret@example.org/more.txt",
         "-c constraints.txt",
         "pkg_resources==0.0.0",
@@ -226,6 +226,78 @@ def test_pylock(read):
     assert "left out app" in saved.notes[0]
 
 
+POETRY = """\
+[[package]]
+name = "Gadget"
+version = "2.5.1"
+optional = false
+[package.dependencies]
+paint = {version = "*", markers = "sys_platform == \\"win32\\""}
+
+[[package]]
+name = "paint"
+version = "0.4"
+optional = false
+
+[[package]]
+name = "turbo"
+version = "6.0"
+optional = true
+source = { type = "legacy", url = "https://example.org/simple", reference = "ours" }
+
+[metadata]
+lock-version = "2.0"
+python-versions = "~3.10"
+content-hash = "00"
+"""
+
+
+@pytest.mark.parametrize("is_recent", [False, True])
+def test_poetry_lock(read, is_recent):
+    stated = 'version = "0.4"\ngroups = ["main"]\nmarkers = "sys_platform == \'win32\'"'
+    saved = read(POETRY.replace('version = "0.4"', stated) if is_recent else POETRY)
+    assert installed(saved, "3.10", "linux") == "gadget==2.5.1"
+    assert installed(saved, "3.10", "win32") == "gadget==2.5.1 paint==0.4"
+    assert (saved.python, saved.limits) == ("3.10", ("turbo==6.0",))
+    assert saved.sources.pins["turbo"].url == "https://example.org/simple"
+
+
+CONDA = """\
+name: work
+channels: [conda-forge]
+dependencies:
+  - _libgcc_mutex=0.1=main
+  - python=3.10
+  - conda-forge::numpy=1.23
+  - pytorch=1.12.1=py3.10_cpu_0
+  - scipy>=1.8  # a range
+  - gadget=1.0.0
+  - pip
+  - pip:
+      - gadget==2.5.1
+"""
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_environment_yml(read, encoding):
+    saved = read(CONDA, encoding)
+    assert (saved.python, saved.requirements) == ("3.10", ["gadget==2.5.1"])
+    assert saved.limits == ("numpy==1.23.*", "torch==1.12.1", "scipy>=1.8")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("dependencies:\n  - a\n\t- b", "line 3, is not valid YAML"),
+        ("dependencies: numpy", "not a list of packages"),
+        ("dependencies:\n  - pip:\n    - b=2", "`pip`, line 1 is not a requirement"),
+    ],
+)
+def test_a_faulty_environment_yml(read, text, message):
+    with pytest.raises(InputError, match=message):
+        read(text)
+
+
 PIECES = [
     *(
         "gadget",
@@ -251,7 +323,7 @@ VALUES = ["1", "[]", "{}", "[1]", "[{}]", "'x'", "true", "''"]
 
 @st.composite
 def damaged_locks(draw):
-    lines = draw(st.sampled_from([UV_LOCK, PYLOCK])).split("\n")
+    lines = draw(st.sampled_from([UV_LOCK, PYLOCK, POETRY, CONDA])).split("\n")
     index = draw(st.integers(0, len(lines) - 1))
     key = lines[index].partition("=")[0]
     lines[index] = draw(st.sampled_from(["", *(f"{key}= {value}" for value in VALUES)]))

@@ -44,6 +44,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _complain(*lines: str) -> None:
     from firstbad.model.redaction import redact
-    from firstbad.reports.text import printable
+    from firstbad.reports.text import disarmed, printable
 
-    print(printable(redact("\n".join(lines))), file=sys.stderr)
+    print(disarmed(printable(redact("\n".join(lines)))), file=sys.stderr)

@@ -21,7 +21,7 @@ from firstbad.model.findings import SCHEMA, Finding, Run
 from firstbad.model.options import HostOptions, Options, validate
 from firstbad.reports import saved, terminal
 from firstbad.reports.formats import render
-from firstbad.reports.text import printable
+from firstbad.reports.text import disarmed, printable
 
 Arguments = dict[str, Any]
 
@@ -71,6 +71,8 @@ def _work(command: str, given: Arguments, options: Options, listener: Listener) 
             return firstbad.confirm(given["repro"], given.get("on", "nightly"), options, listener=listener)
         case "drift":
             return firstbad.drift(given["repro"], given["good"], given.get("bad", "today"), options, listener=listener)
+        case "doctor":
+            return firstbad.doctor(options, listener=listener)
         case "qualify":
             sides = given.get("baseline"), given.get("candidate")
             return firstbad.qualify(
@@ -106,7 +108,7 @@ def _deliver(finding: Finding, arguments: Arguments, options: Options) -> None:
         sys.stdout.write(render(finding, "text"))
     sys.stdout.flush()
     if finding.exit_status == 3 and not sys.stdout.isatty():  # whoever captured the finding should still see why
-        print(printable(" ".join([finding.summary, *finding.notes[:1]])), file=sys.stderr)
+        print(disarmed(printable(" ".join([finding.summary, *finding.notes[:1]]))), file=sys.stderr)
     folder = Path(arguments["results"]) if "results" in arguments else Cache(options.cache_dir).root / "findings"
     stem = _stem(finding)
     _write(folder / f"{stem}.json", saved.dumps(finding))
@@ -117,7 +119,7 @@ def _deliver(finding: Finding, arguments: Arguments, options: Options) -> None:
             _write(Path(arguments[format]), render(finding, format))
     if "save_ported" in arguments and finding.runs:
         _save_port(finding, Path(arguments["save_ported"]))
-    if "json" not in arguments:
+    if "json" not in arguments and finding.command != "doctor":
         print(f"\nFor the bug's thread: firstbad report {folder / stem}.json", file=sys.stderr)
 
 
@@ -159,6 +161,8 @@ def _report(arguments: Arguments) -> int:
         text = _rebuild(_run_named(finding, arguments["rebuild"]))
     elif "ported" in arguments:
         text = _ported(finding, _run_named(finding, arguments["ported"]))
+        if "GITHUB_ACTIONS" in os.environ and "output" not in arguments:  # elsewhere, the script is wanted as it is
+            text = disarmed(text)
     else:
         text = render(finding, arguments["format"])
     if "output" in arguments:
@@ -180,7 +184,7 @@ def _run_named(finding: Finding, wanted: str) -> Run:
 def _rebuild(run: Run) -> str:
     from firstbad.reports import rebuild
 
-    return printable("\n".join(rebuild.commands(run))) + "\n"
+    return disarmed(printable("\n".join(rebuild.commands(run)))) + "\n"
 
 
 def _ported(finding: Finding, run: Run) -> str:

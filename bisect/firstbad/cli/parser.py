@@ -19,6 +19,7 @@ SUMMARIES = {
     "import": "Turn a bug report into a repro with its settings filled in.",
     "report": "Show a saved finding in another format, or merge shards.",
     "cache": "Show or prune what is kept on disk.",
+    "doctor": "Check the sandbox, indexes, interpreters and free disk, with the remedy for each lack.",
 }
 _BUILDS = (
     "A BUILD is a version, latest, previous, nightly, nightly:DATE, commit:SHA, a wheel's path or address, "
@@ -68,7 +69,7 @@ _MACHINE: Flags = [
     ("--fresh", "", "ignore stored outcomes"),
     ("--jobs", "N", "runs at once"),
     ("--cluster", "ADDRESS", "run cells on this Ray cluster"),
-    ("--network", "", "let the script reach the network"),
+    ("--network", "", "let the script, and the code that builds an sdist, reach the network"),
     ("--sandbox", "KIND", "bubblewrap, unshare, landlock or none (default: the best that works)"),
     ("--memory-limit", "SIZE", "for one run (default: three quarters of the machine's)"),
     ("--process-limit", "N", "for one run (default: 512)"),
@@ -202,11 +203,11 @@ def _groups(name: str) -> dict[str, Flags]:
         return {"cache": [*_CACHE, *_JSON]}
     if name == "report":
         return {"output": _REPORT}
-    if name == "import":
-        wanted = {"--package", "--with", "--no-rewrite", "--index-url", "--profile", "--cache-dir"}
-        shared = _only(wanted, _REPRO + _SOURCES + _CACHE)
-        return {"import": [*shared, *_READING, ("--force", "", "overwrite the script")], "output": _OUTPUT}
-    groups = {name: _OWN[name], "the repro": _REPRO, "sources": _SOURCES, "the machine": _MACHINE}
+    if name == "doctor":
+        wanted = {"--index-url", "--offline", "--sandbox", "--cache-dir"}
+        return {"doctor": _only(wanted, _SOURCES + _MACHINE), "output": _OUTPUT}
+    own = [*_READING, ("--force", "", "overwrite the script")] if name == "import" else _OWN[name]
+    groups = {name: own, "the repro": _REPRO, "sources": _SOURCES, "the machine": _MACHINE}
     if name == "shell":
         return groups
     return groups | {"the machine": [_TIME_LIMIT, *_MACHINE], "output": _OUTPUT}
@@ -228,7 +229,7 @@ def _add_positionals(command: argparse.ArgumentParser, name: str) -> None:
         command.add_argument("-o", "--output", metavar="REPRO", help="where to write the script")
     elif name == "qualify":
         command.add_argument("paths", metavar="PATH", nargs="*", help="repros, pytest files, or folders of them")
-    else:
+    elif name != "doctor":
         command.add_argument(
             "repro", metavar="REPRO", help="the script or notebook; for bisect, run and confirm, also a report"
         )

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 
 from firstbad.model.events import Event, Listener
 from firstbad.model.redaction import redact
-from firstbad.reports.text import count, one_line
+from firstbad.reports.text import count, disarmed, one_line
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
 
 def _safe(text: str) -> str:
-    return one_line(redact(text), 400)
+    return disarmed(one_line(redact(text), 400))
 
 
 def _left(runs: int) -> str:
@@ -23,17 +23,28 @@ def _left(runs: int) -> str:
 
 
 class PlainLines:
+    """A short log: that the work has begun, each build's outcome once, and the news."""
+
     def __init__(self) -> None:
         self._count = 0
+        self._has_begun = False
+        self._told: set[tuple[str, str]] = set()
 
     def __call__(self, event: Event) -> None:
+        line = f"{event.build}: {event.text}" if event.build else event.text
         if event.kind == "left":
             self._count = event.count
-            return
-        line = f"{event.build}: {event.text}" if event.build else event.text
-        if event.text == "running" and self._count:
-            line += f" ({_left(self._count)})"
-        self._count = max(self._count - (event.kind == "ran"), 0)
+        elif event.kind == "ran":
+            self._count = max(self._count - 1, 0)
+            outcome = event.build, event.text.rpartition(" (")[0]  # less the time that it took
+            if outcome not in self._told:
+                self._told.add(outcome)
+                self._write(f"{line}; {_left(self._count)}" if self._count else line)
+        elif event.kind == "news" or (event.text == "running" and not self._has_begun):
+            self._has_begun |= event.kind == "stage"
+            self._write(line)
+
+    def _write(self, line: str) -> None:
         with suppress(OSError):  # a full disk or a closed pipe here is no reason to stop
             sys.stderr.write(_safe(line) + "\n")
 

@@ -4,8 +4,13 @@ import errno
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
+from pathlib import Path
 from typing import TypeVar
+from urllib.parse import urlsplit
 
+from packaging.utils import canonicalize_name
+
+from firstbad.commands.concealing import concealed, concealing
 from firstbad.commands.repeat import command_line, run_command
 from firstbad.commands.runs import add_evidence
 from firstbad.commands.stopping import Interrupted, Stopper
@@ -16,6 +21,7 @@ from firstbad.host.addresses import configured_indexes
 from firstbad.host.archives import Archives
 from firstbad.host.arrays import Arrays
 from firstbad.host.assembly import Host, open_host
+from firstbad.host.checkup import Checkup
 from firstbad.host.contents import Contents
 from firstbad.host.peeking import Peeker
 from firstbad.inquiry.bisection.suspects import Suspects
@@ -40,6 +46,7 @@ from firstbad.model.errors import MachineError
 from firstbad.model.events import Listener
 from firstbad.model.experiment import Trial
 from firstbad.model.findings import Finding, Verdict
+from firstbad.model.indexes import Sources
 from firstbad.model.options import Allowance, Effort, HostOptions, Interpretation, Options, Origins, Settings, Steering
 from firstbad.model.redaction import redact
 from firstbad.model.repro import Repro
@@ -77,7 +84,7 @@ class Context:
         self._finders: dict[str, Finder] = {}
         self._arrays = Arrays(host.cache.values)
         self.profiles = profiles = load_profiles(origins.profile)
-        self.loader = Loader(options.part(Settings), options.part(Allowance), profiles)
+        self.loader = Loader(options.part(Settings), options.part(Allowance), profiles, self.take_packages_from)
         self.resolver = resolver_for(host, profiles, origins.wheels_only, self.note)
         self.environments = environments_for(host, origins.wheels_only)
         executor = closers.enter_context(closing(executor_for(host, self.environments, origins.wheels_only)))
@@ -97,6 +104,15 @@ class Context:
     def finder(self, package: str) -> Finder:
         found = finder_for(package, self._host, self.profiles, self._origins, self.note)
         return self._finders.setdefault(package, found)
+
+    def take_packages_from(self, sources: Sources) -> None:
+        package = self.loader.given.package
+        self._host.indexes.adopt(sources.testing(package and canonicalize_name(package)))
+        self._host.tools.pages.learn_credentials()
+        named = filter(None, [*sources.extra, sources.default, *sources.pins.values()])
+        hosts = (urlsplit(index.url).hostname or "this machine" for index in named if index.kind != "none")
+        if places := ", ".join(dict.fromkeys(hosts)):  # whoever serves the packages decides what was tested
+            self.note(f"{Path(sources.origin).name} names its own sources of packages: {places}.")
 
     def planner(self, repro: Repro) -> Planner:
         return Planner(repro, self.profiles, self.catalogue, self.interpreters, self.note)
@@ -118,6 +134,10 @@ class Context:
     def blame(self, repro: Repro, referee: Referee) -> Blame:
         return Blame(referee, Blends(repro.requirements, self.profiles), self.catalogue, self.profiles, self.note)
 
+    def checkup(self) -> Checkup:
+        host = self._host
+        return Checkup(host.sandbox, host.indexes, host.http, host.interpreters, host.cache)
+
     def suspects(self) -> Suspects:
         return Suspects(self.environments, self._host.cache.store, self.profiles)
 
@@ -125,6 +145,7 @@ class Context:
         """Add the ledger's evidence. `arguments` are those of the command that are no options."""
         add_evidence(finding, self.ledger, verdict, self._run_command)
         finding.repeat = command_line([finding.command, *arguments], self._given)
+        finding = concealed(finding, self._host.indexes)
         if self.stopper.was_interrupted:
             raise Interrupted(finding)
         return finding
@@ -136,9 +157,11 @@ class Context:
 @contextmanager
 def open_context(options: Options | None, listener: Listener | None) -> Iterator[Context]:
     options = options or Options()
+    indexes = configured_indexes(options.index_url)
     with (
+        concealing(indexes, listener) as discreet,
         machine_errors(),
-        open_host(options.part(HostOptions), configured_indexes(options.index_url), listener) as host,
+        open_host(options.part(HostOptions), indexes, discreet, options.network) as host,
     ):
         with host.cache.using("commands"), ExitStack() as closers:
             context = Context(options, host, closers)

@@ -35,7 +35,7 @@ def drift(
     *,
     listener: Listener | None = None,
 ) -> DriftFinding:
-    """`good` and `bad` are each a date, or a saved environment: pip freeze, requirements, uv.lock or pylock.toml."""
+    """`good` and `bad` are each a date, or a saved environment: pip freeze, requirements, a lock or environment.yml."""
     with open_context(options, listener) as context:
         loaded = load_script(context, repro)
         if loaded.settings.watch:
@@ -63,12 +63,13 @@ def _draft(context: Context, repro: Repro, text: str) -> Cell:
         day = _past_day(text)
         return planner.draft([], label=f"the environment of {day}", as_of=day)
     saved = saved_env.read(Path(text))
+    context.take_packages_from(saved.sources)
     for note in saved.notes:
         context.note(note)
     listed = {canonicalize_name(Requirement(each).name) for each in saved.requirements}
     unlisted = [each for each in repro.requirements if Requirement(each).name not in listed]
     draft = planner.draft([], label=Path(text).name, python=repro.settings.python or saved.python)
-    return replace(draft, requirements=(*saved.requirements, *unlisted), as_of=None)
+    return replace(draft, requirements=(*saved.requirements, *unlisted), limits=saved.limits, as_of=None)
 
 
 def _past_day(text: str) -> date:

@@ -121,7 +121,8 @@ class ReportScripts:
         table: dict[str, Any] = {"requires-python": block.requires_python} if block.requires_python else {}
         table |= {
             "dependencies": list(repro.requirements),
-            "tool": {"firstbad": self._settings(reading, repro) | block.tool.get("firstbad", {})},
+            "tool": block.tool
+            | {"firstbad": self._settings(reading, repro) | block.tool.get("firstbad", {}) | self._typed()},
         }
         header, code = block_of(table) + "\n", without_block(repro.script.text).strip("\n") + "\n"
         written = (0,) * header.count("\n") + line_numbers(code, self._report.lines)
@@ -160,6 +161,11 @@ class ReportScripts:
         if not self._given.bad or any(each.seen or each.expected for each in reading.symptoms):
             settings["symptoms"] = [each.model_dump(exclude_defaults=True, by_alias=True) for each in reading.symptoms]
         return {key: value for key, value in settings.items() if value}
+
+    def _typed(self) -> dict[str, Any]:
+        """A saved script keeps the settings that `import` was given. These three have gone into it already."""
+        typed = set(self._given.given()) - {"package", "with_", "filed"} if self._for_saving else set()
+        return self._given.model_dump(mode="json", by_alias=True, include=typed, exclude_none=True)
 
     def _listed(self) -> list[str]:
         """A development version is on no index."""

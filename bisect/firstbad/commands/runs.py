@@ -44,6 +44,7 @@ def add_evidence(
     if finding.isolation == "none":
         notes.append(NOT_ISOLATED)
     notes += [note for trial in kept if trial.lock for note in trial.lock.notes]
+    notes += _on_yanked(kept)
     finding.notes = [redact(note) for note in dict.fromkeys(notes)]
     finding.created = datetime.now(UTC).isoformat(timespec="seconds")
     finding.firstbad = __version__
@@ -81,6 +82,20 @@ def _on_setup(unjudged: list[Trial], summary: str) -> list[str]:
         for lack, (trial, fault) in faulty.items()
         if fault.kind != "name"
     ]
+
+
+def _on_yanked(trials: list[Trial]) -> list[str]:
+    """A build under test is marked in its own row."""
+    pins = {
+        f"{name} {pin.version}"
+        for trial in trials
+        if trial.lock
+        for name, pin in trial.lock.pins.items()
+        if pin.yanked and name not in {build.distribution for build in trial.cell.builds}
+    }
+    return (
+        [f"Yanked since, on a day that the index does not tell, but used: {', '.join(sorted(pins))}."] if pins else []
+    )
 
 
 def joined_isolation(kinds: Iterable[str]) -> str:

@@ -3,6 +3,7 @@
 from firstbad.envs.budget import Budget
 from firstbad.envs.environments import Environments
 from firstbad.envs.installers import Installers
+from firstbad.envs.references import References
 from firstbad.envs.refusals import Refusals
 from firstbad.envs.request import Requests
 from firstbad.envs.resolver import Resolver
@@ -20,6 +21,7 @@ def resolver_for(host: Host, profiles: Profiles, wheels_only: bool, note: Note) 
         Requests(profiles, host.catalogue, host.wheels, releases, wheel_files),
         host.interpreters,
         host.tools,
+        _references(host),
         host.cache,
         _refusals(host),
         host.activity.tell,
@@ -29,10 +31,14 @@ def resolver_for(host: Host, profiles: Profiles, wheels_only: bool, note: Note) 
 
 
 def environments_for(host: Host, wheels_only: bool) -> Environments:
-    installers = Installers(host.tools, host.cache, host.wheels, wheels_only)
+    installers = Installers(host.tools, host.cache, host.wheels, _references(host), wheels_only)
     budget = Budget(host.cache, host.options.cache_limit)
     return Environments(host.cache, host.interpreters, installers, budget, _refusals(host), host.sandbox, host.activity)
 
 
 def _refusals(host: Host) -> Refusals:
-    return Refusals(host.cache.store, host.options.fresh, host.options.offline)
+    return Refusals(host.cache.store, host.options.fresh, host.options.offline, host.tools.network)
+
+
+def _references(host: Host) -> References:
+    return References(host.cache, host.wheels, host.options.offline)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from firstbad.envs import integrity
 from firstbad.envs.environment import Environment
+from firstbad.envs.references import References
 from firstbad.host.addresses import configured_indexes
 from firstbad.host.cache import Cache
 from firstbad.host.complaints import ToolFailed
@@ -22,10 +23,11 @@ _SEEDS = ("setuptools", "wheel", "pip")
 
 
 class Installers:
-    def __init__(self, tools: Tools, cache: Cache, wheels: Wheels, wheels_only: bool) -> None:
+    def __init__(self, tools: Tools, cache: Cache, wheels: Wheels, references: References, wheels_only: bool) -> None:
         self._tools = tools
         self._cache = cache
         self._wheels = wheels
+        self._references = references
         self._wheels_only = wheels_only
 
     @property
@@ -74,7 +76,9 @@ class Installers:
         hashed = installer == "uv" or all(pin.hashes or pin.wheel for pin in lock.pins.values())
         lines = []
         for name, pin in lock.pins.items():
-            url = self._wheels.path(pin.wheel).as_uri() if pin.wheel else pin.url
+            url = self._wheels.path(pin.wheel).as_uri() if pin.wheel else None
+            if pin.url:
+                _, url = self._references.fetch(name, pin.url, anew=False)
             hashes = [f"sha256:{pin.wheel.sha256}"] if pin.wheel else pin.hashes
             line = f"{name} @ {url}" if url else f"{name}=={pin.version}"
             lines.append(" ".join([line, *(f"--hash={each}" for each in hashes if hashed)]))
@@ -112,10 +116,10 @@ class Installers:
         return host
 
     def _add_virtualenv(self, host: Path, interpreter: Interpreter, scratch: Path) -> None:
-        for indexes in dict.fromkeys([self._tools.indexes, configured_indexes(None)]):
+        for pages in (self._tools.pages, self._tools.pages.of(configured_indexes(None))):
             try:
                 arguments = ["pip", "install", "virtualenv", "--python", str(host)]
-                replace(self._tools, indexes=indexes).uv(arguments, scratch, interpreter)
+                replace(self._tools, pages=pages).uv(arguments, scratch, interpreter)
                 return
             except ToolFailed:
                 continue

@@ -1,5 +1,6 @@
 """Gives each build the world of its own day: a cut-off date, and an interpreter of that time."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -13,6 +14,7 @@ from firstbad.model import tags
 from firstbad.model.build import Build
 from firstbad.model.cell import Cell
 from firstbad.model.days import today
+from firstbad.model.errors import InputError
 from firstbad.model.events import Note
 from firstbad.model.profile import Profiles
 from firstbad.model.repro import Repro
@@ -56,6 +58,7 @@ class Planner:
     ) -> Cell:
         """A cell that has an interpreter only if the user chose one. `together` gives the rest theirs."""
         settings = self._repro.settings
+        chosen = python or settings.python or ""
         fixed_day = as_of or settings.as_of
         package_of = self._profiles.package_of
         absent = absent.union(map(package_of, settings.without)) - {build.package for build in builds}
@@ -65,7 +68,8 @@ class Planner:
             requirements=tuple(
                 each for each in self._repro.requirements if package_of(Requirement(each).name) not in absent
             ),
-            python=python or settings.python or "",
+            python=chosen and self._exactly(chosen),
+            is_python_given=bool(chosen),
             as_of=fixed_day or (builds[0].world if builds else today()),
             env=tuple({**settings.env, **(env or {})}.items()),
             absent=absent,
@@ -87,7 +91,7 @@ class Planner:
             for index in [index for index, minors in suitable.items() if best in minors]:
                 del suitable[index]
                 others = self._alternatives(cells[index], best)
-                cells[index] = replace(cells[index], python=f"3.{best}", other_pythons=others)
+                cells[index] = replace(cells[index], python=self._exactly(f"3.{best}"), other_pythons=others)
         return cells
 
     def is_possible(self, draft: Cell) -> bool:
@@ -116,7 +120,12 @@ class Planner:
 
     def _suitable(self, cell: Cell, favourite: int | None) -> frozenset[int]:
         """Each wish narrows the choice, unless it would leave none."""
-        minors = self._possible(cell) or tags.allowed_by(str(self._repro.requires_python)) or frozenset(tags.minors())
+        minors = self._possible(cell) or tags.allowed_by(str(self._repro.requires_python))
+        if not minors:
+            raise InputError(
+                f"No Python from 3.{min(tags.minors())} to 3.{max(tags.minors())} is {self._repro.requires_python}.",
+                f"Mend requires-python of {self._repro.name}, or pass --python.",
+            )
         for wish in self._wishes(cell, minors, favourite):
             minors = minors & wish or minors
         return minors
@@ -144,7 +153,24 @@ class Planner:
     def _alternatives(self, cell: Cell, chosen: int) -> tuple[str, ...]:
         others = self._possible(cell) - {chosen}
         nearest = sorted(others & self._installed() or others, key=lambda minor: (abs(minor - chosen), minor))
-        return tuple(f"3.{minor}" for minor in nearest[:2])
+        return tuple(self._exactly(f"3.{minor}") for minor in nearest[:2])
+
+    def _exactly(self, python: str) -> str:
+        """With a patch number, where requires-python rules out the interpreter that `python` alone would get."""
+        wanted, minor = self._repro.requires_python, tags.minor_of(python)
+        patches = tags.patches_within(wanted, minor)
+        if python.count(".") > 1 or not patches or not re.search(rf"\b3\.{minor}\.\d", str(wanted)):
+            return python
+        if usual := self._interpreters.at_hand(python):
+            if usual.version in wanted:
+                return python
+        elif patches[-1].endswith(".99"):  # the newest would be fetched
+            return python
+        installed = (each.version for each in self._interpreters.installed if each.minor == minor)
+        named = [each for each in patches if each in re.findall(r"3\.\d+\.\d+", str(wanted))]
+        return next(
+            iter(wanted.filter(installed)), (named or [each for each in patches if not each.endswith(".99")])[-1]
+        )
 
     def _installed(self) -> frozenset[int]:
         return frozenset(interpreter.minor for interpreter in self._interpreters.installed)

@@ -19,13 +19,14 @@ class Refusal(Record):
 
 
 class Refusals:
-    def __init__(self, store: Store, fresh: bool, offline: bool) -> None:
+    def __init__(self, store: Store, fresh: bool, offline: bool, network: bool) -> None:
         self._store = store
         self._fresh = fresh
         self._offline = offline
+        self._suffix = "-with-network" if network else ""  # which may be all that a build lacked
 
     def recall(self, key: str) -> Refusal | None:
-        refusal = self._store.get("refusals", key, Refusal)
+        refusal = self._store.get("refusals", key + self._suffix, Refusal)
         if not refusal or self._offline:
             return refusal
         is_recent = time.time() - refusal.when < _REFUSALS_LAST
@@ -33,5 +34,5 @@ class Refusals:
 
     def record(self, key: str, error: Unbuildable) -> Refusal:
         refusal = Refusal(reason=error.message, when=time.time())
-        self._store.put("refusals", key, refusal)
+        self._store.put("refusals", key + self._suffix, refusal)
         return refusal

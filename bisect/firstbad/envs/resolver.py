@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from firstbad.envs.references import References
 from firstbad.envs.refusals import Refusal, Refusals
 from firstbad.envs.request import Request, Requests
 from firstbad.host.cache import Cache
 from firstbad.host.complaints import Damaged, ToolFailed
-from firstbad.host.interpreters import Interpreters
+from firstbad.host.interpreters import Interpreters, NotFetched
 from firstbad.host.tools import Tools, cutoff_options
 from firstbad.model import tags
 from firstbad.model.cell import Cell
@@ -24,6 +26,7 @@ from firstbad.model.redaction import redact
 from firstbad.model.release import Wheel, name_and_version
 
 _UNDATED = re.compile(r"([\w.-]+?)-\d\S* is missing an upload date")
+_YANKED = re.compile(r"([\w.-]+==[\w.!+]+) was yanked")
 
 
 class Resolver:
@@ -32,6 +35,7 @@ class Resolver:
         requests: Requests,
         interpreters: Interpreters,
         tools: Tools,
+        references: References,
         cache: Cache,
         refusals: Refusals,
         tell: Listener,
@@ -42,6 +46,7 @@ class Resolver:
         self._requests = requests
         self._interpreters = interpreters
         self._tools = tools
+        self._references = references
         self._cache = cache
         self._refusals = refusals
         self._tell = tell
@@ -53,7 +58,7 @@ class Resolver:
     def lock(self, cell: Cell) -> Lock:
         """Raises Unbuildable where the cell has no solution."""
         self.check(cell)
-        interpreter = self._interpreters.get(cell.python)
+        interpreter = self._interpreter(cell)
         request = self._requests.of(cell, interpreter)
         key = self._key(cell, request, interpreter)
         with self._cache.exclusive(f"resolve-{key[:2]}"):
@@ -82,6 +87,15 @@ class Resolver:
                 served = ", ".join(f"3.{minor}" for minor in sorted(build.pythons))
                 message = f"{build} does not support Python {cell.python}, only {served}."
                 raise Unbuildable(message, obstacle=Obstacle(wrong_python=True))
+
+    def _interpreter(self, cell: Cell) -> Interpreter:
+        """One that was only our choice costs this build, and not the whole command."""
+        try:
+            return self._interpreters.get(cell.python)
+        except NotFetched as error:
+            if cell.is_python_given:
+                raise
+            raise Unbuildable(str(error), obstacle=Obstacle(wrong_python=True)) from None
 
     def _key(self, cell: Cell, request: Request, interpreter: Interpreter) -> str:
         choices = cell.as_of, cell.limits, cell.preferences, cell.complete, cell.wheels_only, sorted(cell.absent)
@@ -120,16 +134,20 @@ class Resolver:
 
     def _solve(self, cell: Cell, request: Request, interpreter: Interpreter, more: list[str]) -> Lock:
         undated: set[str] = set()
+        request, addresses = self._with_copies(request)
         while True:
             try:
                 text = self._compile(cell, request, interpreter, request.exempt | undated, more)
                 break
             except ToolFailed as error:
                 found = {canonicalize_name(name) for name in _UNDATED.findall(error.output)}
-                if found <= undated:
+                # Unlike pip, uv refuses a yanked release that a package pins, unless it is preferred.
+                yanked = tuple(pin for pin in _YANKED.findall(error.output) if pin not in cell.preferences)
+                if found <= undated and not yanked:
                     raise
                 undated |= found
-        pins = dict(_pins(text, request.wheels))
+                cell = replace(cell, preferences=(*cell.preferences, *yanked))
+        pins = {name: self._marked(name, pin) for name, pin in _pins(text, request.wheels, addresses)}
         if unwanted := self._requests.absent_among(pins, cell):
             raise Unbuildable(f"{unwanted[0]} cannot be absent: another package requires it.")
         late = ", ".join(sorted(undated & set(pins)))
@@ -141,6 +159,20 @@ class Resolver:
             exempt=sorted(request.exempt | undated),
             notes=[f"The index gives no upload times for {late}, so no cut-off applies there."] if late else [],
         )
+
+    def _with_copies(self, request: Request) -> tuple[Request, dict[str, str]]:
+        """With what it names by address fetched. Also gives those addresses, by package."""
+        lines, addresses = [], {}
+        for requirement in map(Requirement, request.lines):
+            name = canonicalize_name(requirement.name)
+            if requirement.url and name not in request.wheels:
+                addresses[str(name)], requirement.url = self._references.fetch(name, requirement.url, anew=True)
+            lines.append(str(requirement))
+        return replace(request, lines=lines), addresses
+
+    def _marked(self, name: str, pin: Pin) -> Pin:
+        is_yanked = not pin.wheel and not pin.url and self._tools.catalogue.is_yanked(name, pin.version)
+        return pin.model_copy(update={"yanked": is_yanked})
 
     def _compile(
         self, cell: Cell, request: Request, interpreter: Interpreter, exempt: set[str], more: list[str]
@@ -164,11 +196,11 @@ class Resolver:
                 if lines:
                     (scratch / f"{option}.txt").write_text("\n".join(lines))
                     arguments.append(f"--{option}={option}.txt")
-            self._tools.uv(arguments, scratch, interpreter)
+            self._tools.uv(arguments, scratch, interpreter, day=cell.as_of)
             return (scratch / "lock.txt").read_text()
 
 
-def _pins(text: str, wheels: dict[str, Wheel]) -> Iterator[tuple[str, Pin]]:
+def _pins(text: str, wheels: dict[str, Wheel], addresses: dict[str, str]) -> Iterator[tuple[str, Pin]]:
     for line in text.replace("\\\n", " ").splitlines():
         if not line.strip() or line.lstrip().startswith("#"):
             continue
@@ -177,7 +209,8 @@ def _pins(text: str, wheels: dict[str, Wheel]) -> Iterator[tuple[str, Pin]]:
         if name in wheels:
             yield name, Pin(version=name_and_version(wheels[name].filename)[1], wheel=wheels[name])
         elif requirement.url:
-            yield name, Pin(version=redact(requirement.url), url=redact(requirement.url))
+            address = addresses.get(name, redact(requirement.url))
+            yield name, Pin(version=address, url=address)
         else:
             hashes = sorted(re.findall(r"--hash=(\S+)", line))
             yield name, Pin(version=next(iter(requirement.specifier)).version, hashes=hashes)

@@ -120,11 +120,7 @@ class Archives:
         return self._known.setdefault(key, Archive(key, openers, self._store))
 
     def _remote(self, file: File) -> zipfile.ZipFile:
-        import remotezip
-
-        auth = self._client.credentials(file.url)
-        remote: zipfile.ZipFile = remotezip.RemoteZip(file.url, auth=auth, timeout=http.timeout())
-        return remote
+        return self._client.remote_zip(file.url)
 
     def _downloaded(self, file: File) -> zipfile.ZipFile:
         try:

@@ -10,6 +10,7 @@ from firstbad.host.cache import Cache
 from firstbad.host.http import Http
 from firstbad.host.index import Catalogue
 from firstbad.host.interpreters import Interpreters
+from firstbad.host.pages import Pages
 from firstbad.host.sandbox import Sandbox
 from firstbad.host.tools import Tools
 from firstbad.host.wheels import Wheels
@@ -32,12 +33,16 @@ class Host:
 
 
 @contextmanager
-def open_host(options: HostOptions, indexes: Indexes, listener: Listener | None = None) -> Iterator[Host]:
+def open_host(
+    options: HostOptions, indexes: Indexes, listener: Listener | None = None, network: bool = False
+) -> Iterator[Host]:
+    """`network` is for the code that builds an sdist."""
     activity, cache = Activity(listener), Cache(options.cache_dir)
     sandbox = Sandbox(options.sandbox, activity.warn)
     cache.sweep()
     with closing(Http(options.offline, activity.cancel)) as http:
-        catalogue, wheels = Catalogue(indexes, http, cache.store), Wheels(cache, http)
+        pages = Pages(indexes, http, cache.store, activity.warn)
+        catalogue, wheels = Catalogue(pages, cache.store), Wheels(cache, http)
         interpreters = Interpreters(cache, options.offline, activity.tell)
-        tools = Tools(cache, indexes, catalogue, wheels, sandbox, activity, options.offline)
+        tools = Tools(cache, pages, http, catalogue, wheels, sandbox, activity, options.offline, network)
         yield Host(options, activity, cache, indexes, http, catalogue, wheels, interpreters, sandbox, tools)

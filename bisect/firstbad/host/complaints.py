@@ -29,8 +29,8 @@ _RESUME = "Give the same command to resume."
 
 
 class ToolFailed(Unbuildable):
-    def __init__(self, output: str) -> None:
-        summary = summarise(output)
+    def __init__(self, output: str, remark: str = "") -> None:
+        summary = f"{summarise(output)} {remark}".strip()
         super().__init__(summary, obstacle=obstacle_in(summary))
         self.output = output
 

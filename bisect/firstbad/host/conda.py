@@ -13,11 +13,11 @@ NO_SUCH_PYTHON = 3
 
 async def install(version: str, prefix: Path, scratch: Path) -> None:
     minor = int(version.split(".")[1])
-    # The same version number also names PyPy and free-threaded builds.
-    build = "*_cpython" if minor < 13 else f"*_cp3{minor}"
+    # The same version number also names PyPy and free-threaded builds. Builds from before 2020 have no suffix.
+    build = "^(h[0-9a-f]+_)?[0-9]+(_cpython)?$" if minor < 13 else f"*_cp3{minor}"
     records = await rattler.solve(
         [os.environ.get("FIRSTBAD_CONDA_CHANNEL", "conda-forge")],
-        [f"python {version}.* {build}"],
+        [f"python[version='{version}.*', build='{build}']"],
         gateway=rattler.Gateway(cache_dir=scratch / "repodata"),
         virtual_packages=rattler.VirtualPackage.detect(),
     )

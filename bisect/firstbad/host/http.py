@@ -2,13 +2,18 @@
 
 import os
 import threading
-from collections.abc import Callable, Container
+import zipfile
+from collections.abc import Callable, Container, Mapping
+from functools import partial
 from typing import TypeVar
 from urllib.parse import unquote, urlsplit
 
 import requests
 import urllib3
+from requests.utils import get_netrc_auth
 
+from firstbad.host import logins
+from firstbad.host.access import open_session
 from firstbad.host.retries import Retry, with_retries
 from firstbad.model.errors import MachineError
 from firstbad.model.redaction import redact
@@ -17,6 +22,7 @@ _LONGEST_PAUSE = 60.0
 _LATER = "Give the same command later to resume, or pass --offline to use what is stored."
 
 T = TypeVar("T")
+_Origin = tuple[str, str]  # the scheme, and the host with its port
 
 
 class Unreachable(MachineError):
@@ -29,25 +35,49 @@ def timeout() -> float:
     return float(text) if text.isdigit() and int(text) else 30.0
 
 
+class Refused(MachineError):
+    """The server answered with an error of the 400s."""
+
+    def __init__(self, url: str, status: int) -> None:
+        credentials = "Check the credentials in its address, .netrc, `uv auth` or your keyring."
+        super().__init__(
+            f"{redact(url)} answered {status}.", credentials if status in (401, 403) else "Check the address."
+        )
+        self.status = status
+        self.args = (redact(url), status)  # by which it is pickled
+
+
 class Http:
     def __init__(self, offline: bool, cancel: threading.Event) -> None:
         self.offline = offline
         self._cancel = cancel
-        self._credentials: dict[tuple[str, str], tuple[str, str]] = {}
-        self._session = requests.Session()
-        self._session.headers["User-Agent"] = "firstbad"
+        self._users: dict[_Origin, str] = {}
+        self._asked: set[_Origin] = set()  # those whose login has been looked for
+        self._authorizations: dict[_Origin, str] = {}
+        self._lock = threading.Lock()
+        self._session = open_session()
 
     def close(self) -> None:
         self._session.close()
 
     def learn(self, url: str) -> None:
         """Remember the credentials in `url`, for the files on the same host, whose links carry none."""
-        parts = urlsplit(url)
-        if parts.username or parts.password:
-            self._credentials[_origin(url)] = unquote(parts.username or ""), unquote(parts.password or "")
+        parts, origin = urlsplit(url), _origin(url)
+        user, password = unquote(parts.username or ""), unquote(parts.password or "")
+        if password or (user and origin not in self._authorizations):
+            self._authorizations[origin] = logins.basic(user, password)
+        self._users.setdefault(origin, user)
 
-    def credentials(self, url: str) -> tuple[str, str] | None:
-        return self._credentials.get(_origin(url))
+    def has_credentials(self, url: str) -> bool:
+        return _origin(url) in self._authorizations or bool(get_netrc_auth(url))
+
+    def remote_zip(self, url: str) -> zipfile.ZipFile:
+        """Reads by range requests. Nexus answers 404 to a range that counts from the end, so none does."""
+        import remotezip
+
+        options = {"session": self._session, "auth": self._auth(url), "timeout": timeout()}
+        opened: zipfile.ZipFile = remotezip.RemoteZip(url, support_suffix_range=False, allow_redirects=True, **options)
+        return opened
 
     def fetch(
         self,
@@ -55,7 +85,7 @@ class Http:
         read: Callable[[requests.Response], T],
         *,
         method: str = "GET",
-        accept: str = "*/*",
+        headers: Mapping[str, str] | None = None,
         absent: Container[int] = (404, 410),
     ) -> T | None:
         """What `read` makes of the response, or None for a status in `absent`. `read` may raise Retry."""
@@ -65,9 +95,7 @@ class Http:
 
         def attempt() -> T | None:
             try:
-                with self._session.request(
-                    method, url, headers={"Accept": accept}, auth=self.credentials(url), stream=True, timeout=timeout()
-                ) as response:
+                with self._request(method, url, headers, timeout()) as response:
                     if response.status_code in absent:
                         return None
                     _check(response, url)
@@ -77,12 +105,49 @@ class Http:
 
         return with_retries(attempt, self._cancel, _LONGEST_PAUSE)
 
+    def status_of(self, url: str, seconds: float) -> int:
+        """After a single attempt. Raises MachineError where there is no answer."""
+        self.learn(url)
+        try:
+            with self._request("GET", url, None, seconds) as response:
+                return response.status_code
+        except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
+            raise _explain(url, error) from None
+
+    def _request(self, method: str, url: str, headers: Mapping[str, str] | None, seconds: float) -> requests.Response:
+        send = partial(self._session.request, method, url, headers=headers, stream=True, timeout=seconds)
+        sent = self._authorizations.get(_origin(url))
+        response = send(auth=self._auth(url))
+        if response.status_code in (401, 403) and self._logged_in(url) != sent:
+            response.close()
+            return send(auth=self._auth(url))
+        return response
+
+    def _logged_in(self, url: str) -> str | None:
+        """Looks once for each server."""
+        origin = _origin(url)
+        with self._lock:
+            if origin not in self._asked and (found := logins.authorization(url, self._users[origin])):
+                self._authorizations[origin] = found
+            self._asked.add(origin)
+        return self._authorizations.get(origin)
+
+    def _auth(self, url: str) -> Callable[[requests.PreparedRequest], requests.PreparedRequest] | None:
+        """None leaves it to .netrc."""
+        header = self._authorizations.get(_origin(url))
+
+        def sign(request: requests.PreparedRequest) -> requests.PreparedRequest:
+            request.headers["Authorization"] = header or ""
+            return request
+
+        return sign if header else None
+
 
 def cannot_fetch(url: str, why: str) -> MachineError:
     return MachineError(f"Cannot fetch {redact(url)}: {why}.", _LATER)
 
 
-def _origin(url: str) -> tuple[str, str]:
+def _origin(url: str) -> _Origin:
     parts = urlsplit(url)
     return parts.scheme, parts.netloc.rpartition("@")[2]
 
@@ -93,13 +158,14 @@ def _check(response: requests.Response, url: str) -> None:
         after = response.headers.get("Retry-After", "")
         raise Retry(cannot_fetch(url, f"it answered {status}"), float(after) if after.isdigit() else 0)
     if status >= 400:
-        hint = "Check the credentials in its address or in .netrc." if status in (401, 403) else "Check the address."
-        raise MachineError(f"{redact(url)} answered {status}.", hint)
+        raise Refused(url, status)
 
 
 def _explain(url: str, error: Exception) -> MachineError:
     if isinstance(error, requests.exceptions.SSLError):
-        return Unreachable(f"Cannot verify the certificate of {redact(url)}.", "Set REQUESTS_CA_BUNDLE.")
+        return Unreachable(
+            f"Cannot verify the certificate of {redact(url)}.", "Name its authority's PEM file in SSL_CERT_FILE."
+        )
     if isinstance(error, requests.ReadTimeout):
         return cannot_fetch(url, "it did not answer in time")
     if isinstance(error, requests.ConnectionError) and error.request is not None:

@@ -13,10 +13,11 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from firstbad.host import libraries
 from firstbad.host.cache import Cache
 from firstbad.host.files import remove
 from firstbad.model.digest import digest
-from firstbad.model.errors import MachineError, Unbuildable
+from firstbad.model.errors import FirstbadError, MachineError, Unbuildable
 from firstbad.model.events import Event, Listener
 from firstbad.model.python import OLDEST_PYTHON, Interpreter
 
@@ -30,6 +31,10 @@ print(platform.python_version())
 _NO_SUCH_PYTHON = 3
 
 
+class NotFetched(MachineError):
+    """conda-forge is out of reach."""
+
+
 class Interpreters:
     def __init__(self, cache: Cache, offline: bool, listener: Listener) -> None:
         self._cache = cache
@@ -37,6 +42,7 @@ class Interpreters:
         self._listener = listener
         self._lock = threading.Lock()
         self._chosen: dict[str, Interpreter] = {}
+        self._failures: dict[str, FirstbadError] = {}
 
     @cached_property
     def installed(self) -> list[Interpreter]:
@@ -49,8 +55,14 @@ class Interpreters:
     def get(self, request: str) -> Interpreter:
         """An interpreter for "3.10" or "3.10.13"."""
         with self._lock:
+            if request in self._failures:
+                raise self._failures[request]
             if request not in self._chosen:
-                self._chosen[request] = self.at_hand(request) or self._fetch(request)
+                try:
+                    self._chosen[request] = self.at_hand(request) or self._fetch(request)
+                except (NotFetched, Unbuildable) as failure:
+                    self._failures[request] = failure
+                    raise
             return self._chosen[request]
 
     def at_hand(self, request: str) -> Interpreter | None:
@@ -59,18 +71,26 @@ class Interpreters:
     def _inspect(self, path: Path) -> Interpreter | None:
         if not os.access(path, os.X_OK):
             return None
-        key = digest(path, path.stat().st_mtime_ns)
+        # Without its own library it may start with the system's, and be another version.
+        alone = self._version_of(path, {})
+        version = self._version_of(path, libraries.variables()) if libraries.folders() else alone
+        needs_libraries = bool(version) and version != alone
+        return Interpreter(version or alone, path, needs_libraries) if version or alone else None
+
+    def _version_of(self, path: Path, variables: dict[str, str]) -> str:
+        key = digest(path, path.stat().st_mtime_ns, variables)
         version = self._cache.store.get("interpreters", key, str)
         if version is None:
             try:
-                answer = subprocess.run([path, "-E", "-S", "-c", _QUESTION], capture_output=True, cwd="/", timeout=60)
+                argv = [str(path), "-E", "-S", "-c", _QUESTION]
+                answer = subprocess.run(argv, capture_output=True, cwd="/", env=variables, timeout=60)
             except (OSError, subprocess.TimeoutExpired):
-                return None
+                return ""
             if answer.returncode < 0:
-                return None
+                return ""
             version = answer.stdout.decode().strip().rstrip("+")
             self._cache.store.put("interpreters", key, version)
-        return Interpreter(version, path) if re.fullmatch(r"\d+\.\d+\.\d+", version) else None
+        return version if re.fullmatch(r"\d+\.\d+\.\d+", version) else ""
 
     def _fetched(self) -> Iterator[Interpreter]:
         for marker in sorted(self._cache.pythons.glob("*/.complete")):
@@ -109,7 +129,7 @@ def _install(request: str, prefix: Path, scratch: Path) -> None:
         raise Unbuildable(f"Python {request} is neither on this machine nor on conda-forge.")
     if done.returncode:
         why = (done.stderr.strip().splitlines() or ["it was interrupted"])[-1]
-        raise MachineError(
+        raise NotFetched(
             f"Cannot fetch Python {request} from conda-forge: {why}.",
             "Install it with pyenv or uv, or pass --python.",
         )

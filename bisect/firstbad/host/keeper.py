@@ -85,6 +85,15 @@ def _raise_loopback() -> None:
         fcntl.ioctl(handle, 0x8914, struct.pack("16sH22x", b"lo", 0x1 | 0x8 | 0x40))  # SIOCSIFFLAGS: up
 
 
+def _hand_over_door(port: int, handle: int, own_network: bool) -> None:
+    import socket
+
+    with socket.socket(fileno=handle) as engine:  # closed here, so that the command does not get it
+        if own_network:
+            with socket.create_server(("127.0.0.1", port), backlog=128) as listener:
+                socket.send_fds(engine, [b"."], [listener.fileno()])
+
+
 def _prctl(option: int, value: int) -> None:
     if sys.platform == "linux":
         _libc.prctl(option, ctypes.c_ulong(value), *[ctypes.c_ulong(0)] * 3)
@@ -106,11 +115,15 @@ def _become(plan: "dict[str, Any]") -> None:
             resource.setrlimit(resource.RLIMIT_NPROC, (threads, threads))
     for number in (signal.SIGINT, signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
+    os.environ.pop("LD_LIBRARY_PATH", None)  # the keeper's own
+    if plan["libraries"] is not None:
+        os.environ["LD_LIBRARY_PATH"] = plan["libraries"]
     if allowed := plan["landlock"]:
         import runpy
 
+        port = plan["door"] and plan["door"]["port"]
         landlock = runpy.run_path(os.path.join(os.path.dirname(__file__), "landlock.py"))
-        landlock["confine"](allowed["readable"], allowed["writable"], plan["network"], None)
+        landlock["confine"](allowed["readable"], allowed["writable"], plan["network"], port)
     os.execvp(plan["command"][0], plan["command"])
 
 
@@ -147,6 +160,8 @@ def main() -> None:
             _raise_loopback()
         for capability in range(64):
             _prctl(_DROP_CAPABILITY, capability)
+    if door := plan["door"]:
+        _hand_over_door(door["port"], door["handle"], plan["own_network"])
     for option in (_NO_NEW_PRIVILEGES, _SUBREAPER):
         _prctl(option, 1)
     _prctl(_DUMPABLE, 0)  # so that the command cannot reach our pipes through /proc

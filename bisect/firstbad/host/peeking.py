@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from firstbad.host import http
 from firstbad.host.http import Http
 from firstbad.host.store import Store
 from firstbad.host.wheels import members
@@ -64,10 +63,7 @@ class Peeker:
             import remotezip
 
             try:
-                remote: zipfile.ZipFile = remotezip.RemoteZip(
-                    file.url, auth=self._client.credentials(file.url), timeout=http.timeout()
-                )
-                return remote
+                return self._client.remote_zip(file.url)
             except remotezip.RangeNotSupported:
                 pass
         start = self._client.fetch(file.url, lambda response: response.raw.read(_SMALL + 1, decode_content=True))

@@ -3,16 +3,17 @@
 import json
 import os
 import pwd
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
 
-from firstbad.host import landlock, namespaces
+from firstbad.host import landlock, libraries, namespaces
 from firstbad.model.errors import MachineError
 
 UNPROTECTED = "No sandbox works on this machine, so scripts and builds can reach your files and the network."
@@ -22,6 +23,7 @@ _PYTHON = Path(os.path.realpath(getattr(sys, "_base_executable", sys.executable)
 # Homes hold secrets, and a read-only mount does not stop a connection to a socket under /run or /tmp.
 _PRIVATE = ("/home", "/root", "/run", "/var/run", "/var/tmp", "/mnt", "/media")
 _WITH_NAMESPACES = ("bubblewrap", "unshare")
+_FOR_NETWORK = re.compile(r"(?i)(https?|no|all)_proxy|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE")
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "shm")
 
 
@@ -35,6 +37,14 @@ class View:
 
 
 @dataclass(frozen=True)
+class Door:
+    """A port of the engine's on loopback, which a command may reach though it has no network."""
+
+    port: int
+    handle: int  # a socket, through which the keeper hands over one that listens in the command's own network
+
+
+@dataclass(frozen=True)
 class Command:
     argv: Sequence[str]
     view: View
@@ -43,6 +53,7 @@ class Command:
     nice: int = 0
     threads: int = 0  # a cap on processes and threads together, or 0
     interactive: bool = False
+    door: Door | None = None
 
 
 @dataclass(frozen=True)
@@ -74,6 +85,11 @@ class Sandbox:
         return _argv(self.kind, command, lifeline, report)
 
 
+def network_variables() -> dict[str, str]:
+    """The user's proxies and authorities, for a command that is allowed the network."""
+    return {name: value for name, value in os.environ.items() if _FOR_NETWORK.fullmatch(name)}
+
+
 def _argv(kind: str, command: Command, lifeline: int, report: int) -> list[str]:
     mounts = _mounts(command.view)
     plan = {
@@ -82,14 +98,19 @@ def _argv(kind: str, command: Command, lifeline: int, report: int) -> list[str]:
         "mounts": mounts if kind == "unshare" else [],
         "landlock": _allowed(mounts) if kind == "landlock" else None,
         "network": command.view.network,
+        "door": command.door and asdict(command.door),
+        "own_network": kind in _WITH_NAMESPACES and not command.view.network,
         "nice": command.nice,
         # Outside a user namespace the cap would count the user's other processes too.
         "threads": command.threads if kind in _WITH_NAMESPACES else 0,
         "interactive": command.interactive,
+        "libraries": command.env.get(libraries.VARIABLE),
         "lifeline": lifeline,
         "report": report,
     }
     keeper = [str(_PYTHON), "-I", "-S", "-B", str(_KEEPER), json.dumps(plan)]
+    if needed := libraries.variables():  # our own interpreter may not start without
+        keeper = ["/usr/bin/env", f"{libraries.VARIABLE}={needed[libraries.VARIABLE]}", *keeper]
     if kind == "bubblewrap":
         return [*_bubblewrap(mounts, command.view.network), *keeper]
     if kind == "unshare":
@@ -103,7 +124,7 @@ def _mounts(view: View) -> list[list[str]]:
     private = {path.resolve() for path in (*map(Path, _PRIVATE), *homes, *view.hidden) if os.path.isdir(path)}
     private = {path for path in private if len(path.parts) > 1 and path.parts[1] not in ("tmp", "usr", "bin")}
     hidden = [path for path in private if not private.intersection(path.parents)]
-    wanted = {*view.readable, _KEEPER, _PYTHON.parent.parent}
+    wanted = {*view.readable, _KEEPER, _PYTHON.parent.parent, *libraries.folders()}
     if view.network:
         wanted.add(Path("/etc/resolv.conf").resolve())
     covers = {Path("/tmp"), *hidden}

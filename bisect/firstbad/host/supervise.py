@@ -88,7 +88,7 @@ def _start(sandbox: Sandbox, command: Command) -> Iterator[tuple[subprocess.Pope
                 stdin=None if command.interactive else subprocess.DEVNULL,
                 stdout=pipe,
                 stderr=pipe,
-                pass_fds=(lifeline, report),
+                pass_fds=(lifeline, report, *([command.door.handle] if command.door else [])),
                 start_new_session=not command.interactive,
             )
             afterwards.enter_context(process)

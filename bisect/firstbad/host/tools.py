@@ -7,20 +7,22 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 from packaging.specifiers import SpecifierSet
 from uv import find_uv_bin
 
-from firstbad.host import uv_cache
+from firstbad.host import libraries, uv_cache
 from firstbad.host.activity import Activity
 from firstbad.host.addresses import Indexes
 from firstbad.host.cache import Cache
 from firstbad.host.capped import Capped
 from firstbad.host.complaints import Damaged, ToolFailed, disk_is_full, understand
 from firstbad.host.files import remove
+from firstbad.host.http import Http
 from firstbad.host.index import Catalogue
-from firstbad.host.sandbox import Command, Sandbox, View
+from firstbad.host.pages import Pages
+from firstbad.host.relay import Relay
+from firstbad.host.sandbox import Command, Door, Sandbox, View, network_variables
 from firstbad.host.supervise import Usage, supervise
 from firstbad.host.wheels import Wheels
 from firstbad.judging.noise import plain
@@ -29,10 +31,11 @@ from firstbad.model.errors import Cancelled, MachineError, Stalled
 from firstbad.model.events import Event
 from firstbad.model.python import Interpreter
 
-_PASSED_ON = re.compile(
-    r"(?i:(https?|no|all)_proxy)|SSL_(CERT_FILE|CERT_DIR|CLIENT_CERT)|(REQUESTS|CURL)_CA_BUNDLE|PIP_CERT|NETRC"
-    r"|UV_(HTTP_TIMEOUT|HTTP_RETRIES|SYSTEM_CERTS|NATIVE_TLS|INSECURE_HOST|CONCURRENT_\w+)|PIP_TRUSTED_HOST"
+_PASSED_ON = re.compile(r"UV_(HTTP_RETRIES|CONCURRENT_\w+)")
+_OUT_OF_REACH = re.compile(
+    r"Network is unreachable|name resolution|Name or service not known|Could not resolve host|dns error"
 )
+_PATIENCE = "900"  # seconds that an installer waits for the relay, which has time limits and retries of its own
 # Seconds. A resolution reads metadata, whereas an installation may have to compile something large.
 _LONGEST = {"resolving": 300.0, "installing": 1800.0}
 _WORTH_A_WORD = 30.0
@@ -58,12 +61,18 @@ def cutoff_options(day: date | None, exempt: Sequence[str] = ()) -> list[str]:
 @dataclass(frozen=True)
 class Tools:
     cache: Cache
-    indexes: Indexes
+    pages: Pages
+    http: Http
     catalogue: Catalogue
     wheels: Wheels
     sandbox: Sandbox
     activity: Activity
     offline: bool
+    network: bool  # whether the user lets build code have it
+
+    @property
+    def indexes(self) -> Indexes:
+        return self.pages.indexes
 
     @cached_property
     def uv_path(self) -> Path:
@@ -75,10 +84,11 @@ class Tools:
         scratch: Path,
         interpreter: Interpreter | None = None,
         readable: Sequence[Path] = (),
+        day: date | None = None,
     ) -> str:
-        """Run uv in `scratch`, and give its output."""
+        """Run uv in `scratch`, and give its output. On a past `day`, it may take what was yanked later."""
         python = ["--python", str(interpreter.path)] if interpreter and "--python" not in arguments else []
-        return self.run_all([[str(self.uv_path), *arguments, *python]], scratch, interpreter, readable)
+        return self.run_all([[str(self.uv_path), *arguments, *python]], scratch, interpreter, readable, day)
 
     def run_all(
         self,
@@ -86,6 +96,7 @@ class Tools:
         scratch: Path,
         interpreter: Interpreter | None,
         readable: Sequence[Path] = (),
+        day: date | None = None,
     ) -> str:
         """After trouble or damage, start again from the first step: uv takes half an installation for a whole one.
 
@@ -93,8 +104,10 @@ class Tools:
         """
 
         def attempt() -> str:
-            return "".join(self._attempt(self._command(argv, scratch, interpreter, readable)) for argv in steps)
+            return "".join(self._relayed(argv, view, day, needs_libraries) for argv in steps)
 
+        needs_libraries = bool(interpreter and interpreter.needs_libraries)
+        view = self._view(scratch, [*readable, *([interpreter.prefix] if interpreter else [])])
         try:
             return attempt()
         except Damaged as damage:
@@ -112,7 +125,7 @@ class Tools:
             uv_cache.drop_package(self.cache, name)
         if not names:
             with self.cache.scratch() as scratch:  # uv waits for its other users
-                self._attempt(self._command([str(self.uv_path), "cache", "clean"], scratch, None, ()))
+                self._relayed([str(self.uv_path), "cache", "clean"], self._view(scratch, []))
 
     def _with_new_copies(self, attempt: Callable[[], str], damage: Damaged, interpreter: Interpreter | None) -> str:
         """An installer stops at the first flaw that it meets, so there may be several, one after another."""
@@ -141,29 +154,46 @@ class Tools:
                 if not file.url.startswith("file:"):
                     self.wheels.check_served(file.url, file.sha256, damage.in_metadata)
 
-    def _command(
-        self, argv: Sequence[str], scratch: Path, interpreter: Interpreter | None, readable: Sequence[Path]
-    ) -> Command:
-        inside = self.sandbox.inside(scratch)
-        passed = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
-        if (netrc := Path.home() / ".netrc").is_file():
-            passed.setdefault("NETRC", str(netrc))
-        view = View(
+    def _view(self, scratch: Path, readable: Sequence[Path]) -> View:
+        authorities = [Path(value) for value in self._for_network().values() if value.startswith("/")]
+        return View(
             scratch,
-            readable=[
-                self.uv_path,
-                self.cache.wheels,
-                *readable,
-                *([interpreter.prefix] if interpreter else []),
-                *(Path(value) for value in passed.values() if value.startswith("/")),
-                *self._local_indexes(),
-            ],
+            readable=[self.uv_path, self.cache.wheels, *readable, *authorities],
             writable=[self.cache.site],
             hidden=[self.cache.root],
-            network=not self.offline,
+            network=self.network and not self.offline,
         )
-        env = passed | self._variables(inside) | uv_cache.configure(self.indexes, scratch, inside)
-        return Command(argv, view, inside, env, nice=19 if self.activity.in_background else 0)
+
+    def _relayed(self, argv: Sequence[str], view: View, day: date | None = None, needs_libraries: bool = False) -> str:
+        relay, inside = Relay(self.pages, self.http, day), self.sandbox.inside(view.scratch)
+        with relay.open() as door:
+            env = (
+                self._variables(inside) | self._led_to(relay, door, view.scratch) | libraries.variables(needs_libraries)
+            )
+            try:
+                return self._attempt(
+                    Command(argv, view, inside, env, nice=19 if self.activity.in_background else 0, door=door)
+                )
+            except (MachineError, ToolFailed) as error:
+                raise relay.trouble or error from None
+
+    def _led_to(self, relay: Relay, door: Door, scratch: Path) -> dict[str, str]:
+        """The variables and files by which uv, pip, and the setuptools within a build find the relay."""
+        proxy = relay.proxy(door)
+        (scratch / "uv.toml").write_text(f'index-url = "{relay.index}"\nhttp-proxy = "{proxy}"\n')
+        variables = {
+            "UV_CONFIG_FILE": str(self.sandbox.inside(scratch) / "uv.toml"),
+            "PIP_INDEX_URL": relay.index,
+            "PIP_TRUSTED_HOST": relay.host,
+            "PIP_PROXY": proxy,
+        }
+        if self.network:
+            return variables | self._for_network()
+        (scratch / ".pydistutils.cfg").write_text(f"[easy_install]\nindex_url = {relay.index}\n")
+        return variables | {"http_proxy": proxy}
+
+    def _for_network(self) -> dict[str, str]:
+        return network_variables() if self.network else {}
 
     def _attempt(self, command: Command) -> str:
         log = Capped()
@@ -187,10 +217,15 @@ class Tools:
         output = self._scrub(log.text())
         if ending.code == 0:
             return output
-        raise disk_is_full() if self.cache.is_full() else understand(ending.code, output, self.offline)
+        if self.cache.is_full():
+            raise disk_is_full()
+        if ending.code == 1 and not self.network and _OUT_OF_REACH.search(output):
+            raise ToolFailed(output, "Build code has no network unless you pass --network.")
+        raise understand(ending.code, output, self.offline)
 
     def _variables(self, inside: Path) -> dict[str, str]:
-        return {
+        passed = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
+        return passed | {
             "PATH": "/usr/local/bin:/usr/bin:/bin",
             "HOME": str(inside),
             "TMPDIR": str(inside),
@@ -200,19 +235,13 @@ class Tools:
             "UV_NO_PROGRESS": "1",
             "UV_PYTHON_DOWNLOADS": "never",
             "UV_LINK_MODE": "hardlink",
-            "UV_OFFLINE": str(int(self.offline)),
+            "UV_HTTP_TIMEOUT": _PATIENCE,
             "UV_CACHE_DIR": str(self.cache.uv),
             "PIP_CONFIG_FILE": os.devnull,
             "PIP_DISABLE_PIP_VERSION_CHECK": "1",
             "PIP_CACHE_DIR": str(self.cache.pip),
-            "PIP_INDEX_URL": self.indexes.urls[0],
-            "PIP_EXTRA_INDEX_URL": " ".join(self.indexes.urls[1:]),
+            "PIP_TIMEOUT": _PATIENCE,
         }
-
-    def _local_indexes(self) -> list[Path]:
-        """With their parents, since a page's links often lead to a folder beside the index."""
-        folders = [Path(unquote(urlsplit(url).path)) for url in self.indexes.urls if url.startswith("file:")]
-        return [each if each.parent in (Path.home(), Path("/tmp")) else each.parent for each in folders]
 
     def _scrub(self, text: str) -> str:
         text = self.indexes.conceal(plain(text))

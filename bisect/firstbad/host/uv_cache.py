@@ -1,4 +1,4 @@
-"""How uv is made to keep what it downloads, and how some of that is dropped again."""
+"""Drops some of what uv has downloaded."""
 
 import glob
 import os
@@ -7,35 +7,13 @@ import uuid
 from collections.abc import Callable, Container
 from contextlib import suppress
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 from packaging.utils import canonicalize_name
 
-from firstbad.host.addresses import Indexes
 from firstbad.host.cache import Cache
 from firstbad.host.files import remove
 
-_CONFIG = "uv-config.toml"
-# Mirrors often send no caching headers, and uv would then fetch and build each sdist anew for every environment.
-# A file that an index does replace is caught by the hash in the lock.
-_FOR_EVER = {"files": "max-age=365000000, immutable"}
 _OLD = 3600  # seconds after which an unpacked wheel is no longer waiting for its environment
-
-
-def configure(indexes: Indexes, scratch: Path, inside: Path) -> dict[str, str]:
-    """Write uv's configuration into `scratch`, and give the variables that go with it. Only those hold credentials."""
-    import tomli_w
-
-    tables, variables = [], {"UV_CONFIG_FILE": str(inside / _CONFIG)}
-    for number, parts in enumerate(map(urlsplit, indexes.urls)):
-        url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
-        is_last = number == len(indexes.urls) - 1
-        tables.append({"name": f"index{number}", "url": url, "default": is_last, "cache-control": _FOR_EVER})
-        for key, value in (("USERNAME", parts.username), ("PASSWORD", parts.password)):
-            if value:
-                variables[f"UV_INDEX_INDEX{number}_{key}"] = unquote(value)
-    (scratch / _CONFIG).write_text(tomli_w.dumps({"index": tables}))
-    return variables
 
 
 def drop_unused(cache: Cache, evicted: Container[tuple[str, str]]) -> None:

@@ -1,8 +1,9 @@
-"""Wheels that do not reach an environment through the resolver. Each is kept under its hash."""
+"""Wheels, and sdists, that do not reach an environment through the resolver. Each is kept under its hash."""
 
 import os
 import re
 import shutil
+import tarfile
 import zipfile
 import zlib
 from collections.abc import Container
@@ -123,8 +124,8 @@ class Wheels:
     def _receive(self, response: requests.Response, url: str, sha256: str | None, key: str | None) -> Wheel:
         with self._cache.scratch() as scratch:
             path = self._save(response, url, sha256, scratch)
-            if not sha256 and not zipfile.is_zipfile(path):
-                raise Retry(cannot_fetch(url, "what arrived is not a whole wheel"))
+            if not sha256 and not (tarfile.is_tarfile if path.suffix == ".gz" else zipfile.is_zipfile)(path):
+                raise Retry(cannot_fetch(url, "what arrived is not a whole wheel or sdist"))
             return self.add(path, redact(url).partition("#")[0], key)
 
     def _save(self, response: requests.Response, url: str, sha256: str | None, folder: Path) -> Path:

@@ -60,7 +60,8 @@ class Blends:
         """The script's requirements; a saved environment's pins would leave nothing to vary."""
         if cell.builds or cell.as_of:
             return self._requirements
-        return tuple(Requirement(each).name for each in self._requirements if each in cell.requirements)
+        own = (Requirement(each) for each in self._requirements if each in cell.requirements)
+        return tuple(str(each) if each.url else each.name for each in own)
 
     def _free_pins(self, trial: Trial) -> dict[str, str]:
         pins = trial.ran_in.pins.items()

@@ -17,6 +17,7 @@ from firstbad.host.retries import Retry, with_retries
 from firstbad.issues.thread import SIZE_LIMIT, Comment, Issue, too_large
 from firstbad.model.errors import FirstbadError, InputError, MachineError
 
+_PUBLIC_SITE = "https://github.com"
 _PUBLIC_API = "https://api.github.com"
 _ISSUE = r"(?P<repository>/[\w.-]+/[\w.-]+)/(?:issues|pulls?)/(?P<number>[0-9]{1,12})(?:/[\w/]*)?"
 _API_PATH = re.compile(rf"(?P<base>(?:/[\w.-]+)*?)/repos{_ISSUE}")
@@ -68,8 +69,7 @@ def api_address(address: str) -> str:
     if match := _API_PATH.fullmatch(path):
         base = origin + match["base"]
     elif match := _PAGE_PATH.fullmatch(path):
-        public = urlsplit(origin).hostname in ("github.com", "www.github.com")
-        base = _configured_api() or (_PUBLIC_API if public else f"{origin}/api/v3")
+        base = _api_of(origin)
     else:
         raise InputError(
             "The address is not that of a GitHub issue or pull request.",
@@ -78,9 +78,22 @@ def api_address(address: str) -> str:
     return f"{base}/repos{match['repository']}/issues/{match['number']}"
 
 
+def _api_of(site: str) -> str:
+    """Actions always sets GITHUB_API_URL, to the API of its own site, which need not be the issue's."""
+    site = _PUBLIC_SITE if urlsplit(site).hostname in ("github.com", "www.github.com") else site
+    api = _configured_api()
+    is_local_proxy = urlsplit(api).hostname in ("localhost", "127.0.0.1", "::1")
+    served = _configured_site() or (_PUBLIC_SITE if is_local_proxy else "")
+    if api and site in (served, _origin(api), _origin(api).replace("://api.", "://")):
+        return api
+    return _PUBLIC_API if site == _PUBLIC_SITE else f"{site}/api/v3"
+
+
 def token_for(url: str) -> str:
     """The user's token if `url` may see it. Any host can pose as GitHub Enterprise, so it must be named."""
-    if _origin(url) not in (_PUBLIC_API, _origin(_configured_api()) or _PUBLIC_API):
+    is_of_another_site = _configured_site() not in ("", _PUBLIC_SITE)  # as on a runner of GitHub Enterprise
+    trusted = {_origin(_configured_api()), "" if is_of_another_site else _PUBLIC_API} - {""}
+    if _origin(url) not in trusted:
         return ""
     token = os.environ.get("GITHUB_TOKEN", "").strip() or os.environ.get("GH_TOKEN", "").strip()
     if not re.fullmatch(r"[!-~]*", token):
@@ -101,6 +114,10 @@ def _origin(url: str) -> str:
         return ""
     suffix = "" if port in (None, {"http": 80, "https": 443}[parts.scheme]) else f":{port}"
     return f"{parts.scheme}://{f'[{host}]' if ':' in host else host}{suffix}"
+
+
+def _configured_site() -> str:
+    return _origin(os.environ.get("GITHUB_SERVER_URL", "").strip())
 
 
 def _configured_api() -> str:

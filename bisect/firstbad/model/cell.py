@@ -1,6 +1,6 @@
 """A cell: everything that is chosen before an environment is resolved."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Any
 
@@ -25,6 +25,7 @@ class Cell:
     wheels_only: tuple[str, ...] = ()
     files: tuple[str, ...] = ()  # beside the script, and found to be needed only by a run
     # What a repair may change, and what repairs did.
+    is_python_given: bool = field(default=False, compare=False)  # by the user
     other_pythons: tuple[str, ...] = ()
     day_may_move: bool = False
     spares: tuple[str, ...] = ()

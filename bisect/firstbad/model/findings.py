@@ -298,6 +298,18 @@ class ImportFinding(Finding):
     missing: list[str] = []  # why there is no runnable script
 
 
+class Check(Record):
+    subject: str
+    status: Literal["ok", "limited", "broken"]
+    detail: str
+    remedy: str = ""
+
+
+class DoctorFinding(Finding):
+    command: Literal["doctor"] = "doctor"
+    checks: list[Check] = []
+
+
 AnyFinding = Annotated[
     BisectFinding
     | RunFinding
@@ -306,6 +318,7 @@ AnyFinding = Annotated[
     | ConfirmFinding
     | QualifyFinding
     | DriftFinding
-    | ImportFinding,
+    | ImportFinding
+    | DoctorFinding,
     Field(discriminator="command"),
 ]

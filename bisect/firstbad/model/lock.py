@@ -19,6 +19,7 @@ class Pin(Record):
     hashes: list[str] = []  # of the files that the index has for this version
     wheel: Wheel | None = None  # in place of the index
     url: str | None = None  # a direct reference that is not a wheel
+    yanked: bool = False  # by now
 
 
 class Lock(Record):

@@ -21,6 +21,7 @@ STANDARD = frozenset(sys.stdlib_module_names) | frozenset(
 class Interpreter:
     version: str
     path: Path
+    needs_libraries: bool = False  # those on the user's LD_LIBRARY_PATH
 
     @property
     def minor(self) -> int:

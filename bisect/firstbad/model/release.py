@@ -1,7 +1,7 @@
 """A release as an index lists it, and a wheel that is kept by its hash."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from functools import cached_property
 
 from packaging.specifiers import SpecifierSet
@@ -9,6 +9,7 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import Version
 
 from firstbad.model import tags
+from firstbad.model.days import end_of, today
 from firstbad.model.errors import InputError
 from firstbad.model.record import Record
 
@@ -20,6 +21,7 @@ class File:
     sha256: str | None = None
     size: int | None = None
     requires_python: str | None = None
+    uploaded: datetime | None = None  # a wheel for a new Python can be weeks younger than its release
 
     @property
     def is_wheel(self) -> bool:
@@ -66,6 +68,31 @@ class Wheel:
     filename: str
     sha256: str
     origin: str  # where a person could get it
+
+
+def as_on(day: date | None, releases: list[Release]) -> list[Release]:
+    """Those that a resolver could take on that day, each with the files that it had."""
+    if not day:
+        return [release for release in releases if not release.yanked]
+    end = end_of(day)
+    there = [release for release in releases if not release.uploaded or release.uploaded < end]
+    standing = [each for each in there if not each.yanked or (day < today() and _may_have_stood(each, there))]
+    return [_until(end, release) for release in standing]
+
+
+def _may_have_stood(yanked: Release, releases: list[Release]) -> bool:
+    """No index tells when a release was yanked. One that the numbering went on below was given up by then."""
+    if not yanked.uploaded:
+        return False
+    later = [each for each in releases if each.uploaded and each.uploaded > yanked.uploaded and not each.yanked]
+    return not later or any(each.number > yanked.number for each in later)
+
+
+def _until(end: datetime, release: Release) -> Release:
+    files = [file for file in release.files if not file.uploaded or file.uploaded < end]
+    if len(files) == len(release.files):
+        return release
+    return Release(version=release.version, uploaded=release.uploaded, yanked=release.yanked, files=files)
 
 
 def name_and_version(filename: str) -> tuple[str, str]:

@@ -39,13 +39,20 @@ def allowed_by(requires_python: str | None) -> frozenset[int]:
         specifier = SpecifierSet(re.sub(r"([<>]=?\s*[\d.]+)\.\*", r"\1", requires_python or ""))
     except InvalidSpecifier:
         return frozenset(minors())
-    return frozenset(minor for minor in minors() if any(specifier.filter([f"3.{minor}.0", f"3.{minor}.99"])))
+    return frozenset(minor for minor in minors() if patches_within(specifier, minor))
+
+
+def patches_within(specifier: SpecifierSet, minor: int) -> list[str]:
+    """Versions of Python 3.`minor` that it allows, oldest first: of the first, the last, and those at its bounds."""
+    named = map(int, re.findall(rf"\b3\.{minor}\.(\d+)", str(specifier)))
+    patches = {0, 99, *(patch + step for patch in named for step in (-1, 0, 1))} - {-1}
+    return list(specifier.filter(f"3.{minor}.{patch}" for patch in sorted(patches)))
 
 
 def served_by(filename: str) -> frozenset[int]:
-    """By its tags; an sdist serves all."""
+    """By its tags; an sdist serves all, if it is of a kind that uv takes."""
     if not filename.endswith(".whl"):
-        return frozenset(minors())
+        return frozenset(minors() if filename.endswith((".tar.gz", ".zip")) else ())
     return _served_by_tags("-".join(filename.removesuffix(".whl").split("-")[-3:]))
 
 

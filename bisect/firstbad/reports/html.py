@@ -14,7 +14,7 @@ from firstbad.reports import evidence
 from firstbad.reports.blocks import Block, Facts, Report, Table, TableCell, Timeline, section
 from firstbad.reports.layout import lay_out
 from firstbad.reports.layout.parts import runs_table
-from firstbad.reports.text import one_line, printable
+from firstbad.reports.text import disarmed, one_line, printable
 
 _GRID_WIDTH = 10_000  # the page scrolls sideways
 # Laying out cells is what makes a large page slow, so the rest of a table waits to be asked for.
@@ -28,15 +28,17 @@ def render(finding: Finding) -> str:
         "img-src data:; base-uri 'none'; form-action 'none'"
     )
     template = _environment().get_template("report.html.jinja")
-    return template.render(
+    # With no "<" in it, nothing in the data can end its script element.
+    data = json.dumps(evidence.pack(finding), separators=(",", ":")).replace("<", "\\u003c")
+    page = template.render(
         report=_with_other_runs(lay_out(finding, width=_GRID_WIDTH), finding),
         rows_at_first=_ROWS_AT_FIRST,
         policy=Markup(policy),
         style=Markup(style),
         script=Markup(script),
-        # With no "<" in it, nothing in the data can end its script element.
-        evidence=Markup(json.dumps(evidence.pack(finding), separators=(",", ":")).replace("<", "\\u003c")),
+        evidence=Markup(disarmed(data, "\\u005b")),
     )
+    return disarmed(page, "&#91;", "&#58;")
 
 
 def _environment() -> Environment:

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 from firstbad.model.findings import Entry, Finding, MatrixCell, MatrixFinding, QualifyFinding, Run
 from firstbad.reports import terminal
 from firstbad.reports.layout import matrix, parts, qualification
-from firstbad.reports.text import excerpt, one_line, printable
+from firstbad.reports.text import disarmed, excerpt, one_line, printable
 
 Result = Literal["passed", "failure", "error", "skipped"]
 
@@ -41,7 +41,7 @@ def render(finding: Finding) -> str:
     ElementTree.SubElement(suite, "system-out").text = printable(finding.summary)
     ElementTree.indent(root)
     # In ASCII, the declaration holds whichever encoding the caller writes with.
-    body = ElementTree.tostring(root, encoding="us-ascii").decode()
+    body = disarmed(ElementTree.tostring(root, encoding="us-ascii").decode(), "&#91;", "&#58;")
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{body}\n'
 
 

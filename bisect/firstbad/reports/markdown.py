@@ -1,4 +1,4 @@
-"""A finding as GitHub-flavoured Markdown, sized for a comment or a job summary."""
+"""A finding as GitHub-flavoured Markdown, sized for a comment."""
 
 import re
 from dataclasses import dataclass
@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from tabulate import tabulate
 
 from firstbad.model.findings import Finding
+from firstbad.model.redaction import for_posting
 from firstbad.reports.blocks import Block, Bullets, Code, Facts, Report, Section, Table, TableCell
 from firstbad.reports.layout import lay_out
-from firstbad.reports.text import count, excerpt, one_line
+from firstbad.reports.text import count, disarmed, excerpt, one_line
 
 COMMENT_LIMIT = 65_536
-JOB_SUMMARY_LIMIT = 2**20
 
 _GRID_WIDTH = 160
 _MARKUP = re.compile(r"[\\`*\[\]<>&~$#]|(?<![^\W_])_|_(?![^\W_])")
@@ -22,19 +22,23 @@ _LIVE_WORD = re.compile(r"@|://|www\.|#\d|\bgh-\d|:[\w+-]+:", re.IGNORECASE)
 
 
 def render(finding: Finding) -> str:
-    limit = COMMENT_LIMIT if finding.command in ("bisect", "confirm") else JOB_SUMMARY_LIMIT
     report = lay_out(finding, width=_GRID_WIDTH)
     for writer in (_Writer(2000, 60), _Writer(500, 60), _Writer(100, 40), _Writer(30, 20), _Writer(10, 10)):
         sections = [text for section in report.sections if (text := writer.section(section))]
         document = _document(report, sections)
-        if _size(document) <= limit:
+        if _size(document) <= COMMENT_LIMIT:
             return document
-    return _document(report, _whole_sections(sections, limit - _size(_document(report, []))))
+    room = COMMENT_LIMIT - _size(_document(report, []))
+    return _document(report, _whole_sections(list(map(_publishable, sections)), room))
 
 
 def _document(report: Report, sections: list[str]) -> str:
     footer = f"{_code_span(one_line(report.title, 300))}: {_plain(report.footer, 300)}"
-    return "\n\n".join([f"**{_plain(report.summary)}**", *sections, "---", footer]) + "\n"
+    return _publishable("\n\n".join([f"**{_plain(report.summary)}**", *sections, "---", footer]) + "\n")
+
+
+def _publishable(text: str) -> str:
+    return disarmed(for_posting(text))
 
 
 def _whole_sections(sections: list[str], room: int) -> list[str]:
@@ -56,7 +60,7 @@ def _whole_sections(sections: list[str], room: int) -> list[str]:
 
 
 def _size(text: str) -> int:
-    return len(text.encode())  # one limit is in bytes and one in characters; bytes satisfy both
+    return len(text.encode())  # GitHub may count either bytes or characters
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from firstbad.model.errors import InputError
 from firstbad.model.findings import SCHEMA, AnyFinding, Finding
-from firstbad.reports.text import one_line
+from firstbad.reports.text import disarmed, one_line
 from firstbad.textfiles import decode
 
 _REMEDY = "Give a file that a firstbad command wrote with --json or --results."
@@ -18,7 +18,7 @@ _NON_FINITE = ("NaN", "Infinity", "-Infinity")
 
 def dumps(finding: Finding) -> str:
     """Strict JSON, in ASCII. It has no non-finite numbers, so those are written as strings, such as "NaN"."""
-    return json.dumps(_strict(finding.model_dump()), indent=2, allow_nan=False) + "\n"
+    return disarmed(json.dumps(_strict(finding.model_dump()), indent=2, allow_nan=False), "\\u005b") + "\n"
 
 
 def load(path: Path) -> Finding:

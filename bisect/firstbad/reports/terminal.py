@@ -9,7 +9,7 @@ from tabulate import tabulate
 from firstbad.model.findings import Finding
 from firstbad.reports.blocks import Block, Bullets, Code, Facts, Section, Table, TableCell
 from firstbad.reports.layout import lay_out
-from firstbad.reports.text import count, excerpt, one_line, printable
+from firstbad.reports.text import count, disarmed, excerpt, one_line, printable
 
 _STYLES = {"bold": 1, "muted": 2, "bad": 31, "good": 32, "unknown": 33, "fixed": 36}
 _ROWS = 60
@@ -22,7 +22,7 @@ def render(finding: Finding, *, colour: bool, width: int) -> str:
     screen = _Screen(colour, max(width, 20))
     report = lay_out(finding, width=screen.width)
     summary = screen.paint(screen.fill(report.summary), "bold")
-    return "\n\n".join(filter(None, [summary, *map(screen.section, report.sections)])) + "\n"
+    return disarmed("\n\n".join(filter(None, [summary, *map(screen.section, report.sections)])) + "\n")
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class _Screen:
             return textwrap.indent(printable(block.text).strip("\n"), "  ")
         text = excerpt(block.text, lines=_LINES, columns=_CELL, from_end=block.kind == "output")
         tones = {"+": "good", "-": "bad"} if block.kind == "diff" else {}
-        # The bar keeps a repro's output from passing for ours, or for a CI runner's "::command::".
+        # The bar keeps a repro's output from passing for ours.
         lines = [f"| {self.paint(line, tones.get(line[:1], ''))}".rstrip() for line in text.split("\n")]
         return "\n".join([self.fill(f"{block.caption}:"), *lines] if block.caption else lines)
 

@@ -10,6 +10,7 @@ _UNPRINTABLE = re.compile(
     r"\u200b\u2060-\u2064\ufeff\ufff9-\ufffb\U000e0000-\U000e007f"  # invisible
     r"\ud800-\udfff\ufffe\uffff]"  # illegal in UTF-8 or XML
 )
+_AT_LINE_START = re.compile(r"(?m)^([^\S\n]*):(?=:)")
 
 
 def printable(text: str) -> str:
@@ -49,3 +50,8 @@ def size(octets: float) -> str:
 def as_sentence(text: str) -> str:
     """With one full stop, whether or not a quoted message brought its own."""
     return text.rstrip(".") + "."
+
+
+def disarmed(text: str, bracket: str = "\\[", colon: str = "\\:") -> str:
+    """GitHub's runner obeys `##[` anywhere in a line of a log, and `::` at its start. A format brings its escapes."""
+    return _AT_LINE_START.sub(lambda found: found[1] + colon, text.replace("##[", f"##{bracket}"))

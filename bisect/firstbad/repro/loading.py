@@ -6,6 +6,7 @@ import sys
 import textwrap
 import tomllib
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -19,12 +20,13 @@ from packaging.version import InvalidVersion, Version
 
 from firstbad.model.checks import Requirements
 from firstbad.model.errors import InputError
+from firstbad.model.indexes import Sources
 from firstbad.model.options import Allowance, Settings, Strict, validate
 from firstbad.model.profile import Profiles
 from firstbad.model.python import OLDEST_PYTHON
 from firstbad.model.repro import Repro
 from firstbad.model.script import EVERY_TEST, WITH_UNITTEST, Header, Script, block_lines
-from firstbad.repro import gathering, imports
+from firstbad.repro import gathering, imports, uv_settings
 from firstbad.repro.beside import read_file
 from firstbad.repro.frameworks import Frameworks
 from firstbad.repro.gathering import Gathered
@@ -44,9 +46,19 @@ class Block(Strict):
 
 
 class Loader:
-    """`given` are the command line's settings, which go over those of each script."""
+    """`given` are the command line's settings, which go over those of each script.
 
-    def __init__(self, given: Settings, allowance: Allowance, profiles: Profiles) -> None:
+    `adopt` is told where a script or its project says that packages come from.
+    """
+
+    def __init__(
+        self,
+        given: Settings,
+        allowance: Allowance,
+        profiles: Profiles,
+        adopt: Callable[[Sources], None] = lambda _: None,
+    ) -> None:
+        self._adopt = adopt
         self.given = given
         self._allowance = allowance
         self._profiles = profiles
@@ -81,6 +93,7 @@ class Loader:
             requires_python &= _specifier(gathered.requires_python, f"the project of {script.name}")
         else:
             needs, requirements = imports.Needs(block.dependencies), block.dependencies
+        requirements = self._with_sources(requirements, block, script.name, folder, bool(gathered.place))
         header = Header(own_settings, _combine(requirements, [*own_settings.with_, *runner]))
         if gathered.place and gathered.place.file != Path(script.name).name:
             folder = None  # a file that turns out to be missing is looked for only beside a script
@@ -97,6 +110,24 @@ class Loader:
             imported=gathered.imported,
             spares=frameworks.spares([*requirements, *settings.with_]) if is_inferred else (),
         )
+
+    def _with_sources(
+        self, requirements: list[str], block: Block, name: str, folder: Path | None, is_test: bool
+    ) -> list[str]:
+        """As with uv, a script that lists its own dependencies is no part of the project around it."""
+        stated = (
+            [uv_settings.sources_in(uv_settings.settings_in(block.tool["uv"], name), name, folder)]
+            if "uv" in block.tool
+            else []
+        )
+        if folder and (is_test or block.dependencies is None):
+            stated += uv_settings.of_project(folder.resolve())
+        addresses: dict[str, str] = {}
+        for sources in stated:
+            self._adopt(sources)
+            addresses = sources.addresses | addresses
+        addresses.pop(canonicalize_name(self.given.package or ""), None)
+        return [_at_address(each, addresses) for each in requirements]
 
     def _infer(self, tree: ast.Module, frameworks: Frameworks, gathered: Gathered, named: list[str]) -> imports.Needs:
         given = set(map(imports.name_of, [*named, *gathered.declared]))
@@ -156,6 +187,14 @@ def without_block(source: str) -> str:
     lines = source.split("\n")
     inner = block_lines(lines, "the script")
     return "\n".join(lines[: inner.start - 1] + lines[inner.stop + 1 :]) if inner.start else source
+
+
+def _at_address(text: str, addresses: dict[str, str]) -> str:
+    requirement = Requirement(text)
+    if requirement.url or not (address := addresses.get(canonicalize_name(requirement.name))):
+        return text
+    requirement.url, requirement.specifier = address.replace(" ", "%20"), SpecifierSet()
+    return str(requirement)
 
 
 def _number(build: str | None) -> Version | None:

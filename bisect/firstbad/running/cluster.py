@@ -29,6 +29,8 @@ from firstbad.running.job import Executor, Job
 from firstbad.running.node import Answer, Task, run_on_node
 from firstbad.running.placement import Placement
 
+# Under `uv run`, Ray would otherwise upload the working folder and start its workers with uv. It reads this on import.
+os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
 try:
     import ray
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy

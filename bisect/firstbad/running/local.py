@@ -10,7 +10,7 @@ from pathlib import Path
 
 from firstbad.envs.environment import Environment
 from firstbad.envs.environments import Environments
-from firstbad.host import namespaces
+from firstbad.host import libraries, namespaces
 from firstbad.host.activity import Activity
 from firstbad.host.addresses import Indexes
 from firstbad.host.cache import Cache
@@ -180,7 +180,8 @@ class LocalExecutor:
                         network=job.settings.network,
                     ),
                     workspace.folder,
-                    workspace.variables(environment.path),
+                    libraries.variables(environment.interpreter.needs_libraries)
+                    | workspace.variables(environment.path),
                     threads=job.settings.process_limit * _THREADS_PER_PROCESS,
                 ),
             )

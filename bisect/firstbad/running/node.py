@@ -37,7 +37,10 @@ def run_on_node(task: Task) -> Answer | FirstbadError:
     try:
         if (task.version, task.job.lock.platform) != (__version__, PLATFORM):
             raise MachineError(f"It has firstbad {__version__} on {PLATFORM}.", "Make the nodes like the driver.")
-        with open_host(task.options, task.indexes) as host, host.cache.using("commands"):
+        with (
+            open_host(task.options, task.indexes, network=task.job.settings.network) as host,
+            host.cache.using("commands"),
+        ):
             _provide(host, task)
             environments = environments_for(host, task.wheels_only)
             executor = LocalExecutor(environments, host.sandbox, host.cache, host.indexes, host.activity, slots=1)

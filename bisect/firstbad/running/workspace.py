@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import re
 import shutil
 import stat
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from firstbad.host.sandbox import network_variables
 from firstbad.judging.tracebacks import Raised
 from firstbad.model.outcome import Leaf
 from firstbad.model.record import Record
@@ -32,7 +32,6 @@ _HARNESS_FILES = {
     "sitecustomize.py": "sitecustomize.py",
 }
 _PASSED_ON = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")  # where set, old NumPy miscomputes without them
-_FOR_NETWORK = re.compile(r"(?i)(https?|no|all)_proxy|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE")
 _LARGEST_RESULT = 64 * 2**20
 _ALONE = Place(file="repro.py", start=".", source=".")
 
@@ -93,11 +92,8 @@ class Workspace:
 
     def variables(self, environment: Path) -> dict[str, str]:
         job = self.job
-        passed = {
-            name: value
-            for name, value in os.environ.items()
-            if name in _PASSED_ON or (job.settings.network and _FOR_NETWORK.fullmatch(name))
-        }
+        passed = {name: value for name, value in os.environ.items() if name in _PASSED_ON}
+        passed |= network_variables() if job.settings.network else {}
         source = [self.inside / "work" / self._place.source] if job.script.place else []
         fixed = {
             "PATH": f"{environment}/bin:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin",

@@ -9,7 +9,7 @@ from functools import cached_property
 import requests
 from packaging.version import Version
 
-from firstbad.host.addresses import normalise
+from firstbad.host.addresses import index_at
 from firstbad.host.http import Http
 from firstbad.host.store import Store
 from firstbad.host.wheels import Wheels, commit_in
@@ -42,7 +42,7 @@ class Bucket:
 
     @cached_property
     def _base(self) -> str:
-        return normalise(self._mirror or self._layout.bucket or "", "a profile or --nightly-url")
+        return index_at(self._mirror or self._layout.bucket or "", "a profile or --nightly-url").url
 
     def latest_uploads(self) -> Uploads:
         """A Python that is no longer built for keeps its last wheel for ever, so those left behind do not count."""

@@ -57,7 +57,8 @@ class WheelFiles:
     def _made(self, name: str, version: str) -> datetime:
         """A wheel's own time stamps are often fixed, so it is dated by its release or its version, else today."""
         public = version.partition("+")[0]
-        uploads = (each.uploaded for each in self._catalogue.releases(name) or () if each.version == public)
+        releases = self._catalogue.releases(name) if self._catalogue.covers(name) else None
+        uploads = (each.uploaded for each in releases or () if each.version == public)
         return next(uploads, None) or stamp_in(version) or datetime.now(UTC)
 
 

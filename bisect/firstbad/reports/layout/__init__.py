@@ -47,6 +47,8 @@ def _body(finding: findings.Finding, width: int) -> list[Section]:
             return single.run_sections(finding)
         case findings.ImportFinding():
             return single.import_sections(finding)
+        case findings.DoctorFinding():
+            return single.doctor_sections(finding)
     return [section("Runs", runs_table(finding))]
 
 
@@ -57,6 +59,8 @@ def _status(finding: findings.Finding) -> TableCell:
             return TableCell("Incomplete", "unknown")
         case findings.ConfirmFinding(status=status) if finding.exit_status > 1:
             return TableCell(status.replace("-", " ").capitalize(), "unknown")
+        case findings.DoctorFinding():
+            return TableCell("Not ready", "bad") if finding.exit_status else TableCell("Ready", "good")
         case _ if finding.exit_status > 1:
             return TableCell("No answer", "unknown")
         case findings.BisectFinding(merely_changed=True):

@@ -1,7 +1,7 @@
-"""The layouts of findings about one thing: a run, or an imported bug report."""
+"""The layouts of findings about one thing: a run, an imported bug report, or the machine."""
 
-from firstbad.model.findings import ImportFinding, Run, RunFinding
-from firstbad.reports.blocks import Facts, Section, TableCell, bullets, code, facts, row, section, table
+from firstbad.model.findings import DoctorFinding, ImportFinding, Run, RunFinding
+from firstbad.reports.blocks import Facts, Section, TableCell, Tone, bullets, code, facts, row, section, table
 from firstbad.reports.layout import parts
 from firstbad.reports.text import size
 
@@ -49,4 +49,13 @@ def import_sections(finding: ImportFinding) -> list[Section]:
         ),
         section("Missing", bullets(finding.missing)),
         section("Runs", parts.runs_table(finding)),
+    ]
+
+
+def doctor_sections(finding: DoctorFinding) -> list[Section]:
+    tones: dict[str, Tone] = {"ok": "good", "limited": "unknown", "broken": "bad"}
+    rows = (row(each.subject, TableCell(each.status, tones[each.status]), each.detail) for each in finding.checks)
+    return [
+        section("Checks", table(["What", "State", "Detail"], rows)),
+        section("Remedies", bullets([f"{each.subject}: {each.remedy}" for each in finding.checks if each.remedy])),
     ]

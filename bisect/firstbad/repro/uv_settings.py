@@ -1,0 +1,170 @@
+"""What uv's settings say of indexes, in uv.toml or under [tool.uv] of a project or a script."""
+
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import unquote, urlsplit
+
+from packaging.markers import Marker
+from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
+
+from firstbad.model.errors import InputError
+from firstbad.model.indexes import Index, Sources
+from firstbad.model.redaction import redact
+from firstbad.textfiles import read_text
+
+_SIZE_LIMIT = 2**20
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(defer_build=True, alias_generator=lambda name: name.replace("_", "-"))
+
+
+class _UvIndex(_Table):
+    url: str
+    name: str = ""
+    default: bool = False
+    explicit: bool = False
+    format: Literal["simple", "flat"] = "simple"
+    ignore_error_codes: list[int] = []
+
+
+class _Source(_Table):
+    index: str | None = None
+    url: str | None = None
+    path: str | None = None
+    git: str | None = None
+    rev: str | None = None
+    tag: str | None = None
+    branch: str | None = None
+    subdirectory: str | None = None
+    marker: Annotated[str, AfterValidator(lambda text: str(Marker(text)))] | None = None
+    extra: str | None = None
+    group: str | None = None
+
+
+_Choices = Annotated[list[_Source], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
+
+
+class UvSettings(_Table):
+    index: list[_UvIndex] = []
+    index_url: str | None = None
+    extra_index_url: list[str] = []
+    sources: dict[str, _Choices] = {}
+    workspace: dict[str, Any] | None = None
+    allow_insecure_host: list[str] = []
+    keyring_provider: str | None = None
+    http_proxy: str | None = None
+    https_proxy: str | None = None
+    no_proxy: list[str] = []
+    pip: "UvSettings | None" = None
+
+
+def settings_in(table: object, origin: str) -> UvSettings:
+    try:
+        return UvSettings.model_validate(table)
+    except ValidationError as error:  # whose own text would show the value, credentials and all
+        key = next(iter(error.errors()[0]["loc"]), "tool.uv")
+        raise _unreadable(origin, f"`{key}` is not as uv wants it") from None
+
+
+def read_settings(path: Path) -> UvSettings | None:
+    if not path.is_file():
+        return None
+    try:
+        table = tomllib.loads(read_text(path, "uv configuration", _SIZE_LIMIT))
+    except tomllib.TOMLDecodeError as error:
+        raise _unreadable(str(path), str(error)) from None
+    if path.name == "pyproject.toml":
+        table = table["tool"].get("uv") if isinstance(table.get("tool"), dict) else {}
+    return settings_in(table, str(path)) if table else None
+
+
+def of_project(folder: Path) -> list[Sources]:
+    """Those of the project around `folder`, and then of its workspace."""
+    files = [path for each in (folder, *folder.parents) if (path := each / "pyproject.toml").is_file()]
+    found = [(path, read_settings(path)) for path in files]
+    return [
+        sources_in(settings, str(path), path.parent)
+        for path, settings in found
+        if settings and (path == files[0] or settings.workspace is not None)
+    ]
+
+
+def sources_in(
+    settings: UvSettings, origin: str, folder: Path | None, sign: Callable[[str, str], str] = lambda url, _: url
+) -> Sources:
+    """`folder` is where relative addresses start. `sign` adds the credentials that go with an index's name."""
+    listed = [
+        (
+            each,
+            Index(
+                sign(located(each.url, origin, folder), each.name), each.format, (404, 410, *each.ignore_error_codes)
+            ),
+        )
+        for each in settings.index
+    ]
+    extra = [index for each, index in listed if not each.default and not each.explicit]
+    defaults = [index for each, index in listed if each.default]
+    for section in filter(None, (settings.pip, settings)):
+        extra += [Index(located(url, origin, folder)) for url in section.extra_index_url]
+        defaults += [Index(located(section.index_url, origin, folder))] if section.index_url else []
+    named = {each.name: index for each, index in listed}
+    chosen = {canonicalize_name(name): one for name, each in settings.sources.items() if (one := _applicable(each))}
+    pins = {str(name): _index_for(source, named, origin, folder) for name, source in chosen.items()}
+    addresses = {
+        str(name): url for name, source in chosen.items() if pins[name].kind == "none" and (url := _address(source))
+    }
+    return Sources(origin, tuple(extra), next(iter(defaults), None), pins, addresses)
+
+
+def located(address: str, origin: str, folder: Path | None) -> str:
+    """A path as a file: address."""
+    if "://" in address or "@" in address:
+        return address
+    if not folder:
+        raise InputError(f"{origin} names {address}, but nothing lies beside a pasted script.", "Save the script.")
+    return (folder / address).resolve().as_uri()
+
+
+def one_file(url: str) -> Index:
+    """An index that has only the file at `url`, if its name tells the version."""
+    filename = unquote(urlsplit(url).path).rpartition("/")[2]
+    try:
+        (parse_wheel_filename if filename.endswith(".whl") else parse_sdist_filename)(filename)
+    except ValueError:
+        return Index("a folder" if url.startswith("file:") else redact(url), "none")
+    return Index(url, "file")
+
+
+def _applicable(choices: list[_Source]) -> _Source | None:
+    """One that depends on an extra or a group counts where there is no other."""
+    here = [each for each in choices if not each.marker or Marker(each.marker).evaluate()]
+    return min(here, key=lambda each: bool(each.extra or each.group), default=None)
+
+
+def _index_for(source: _Source, named: dict[str, Index], origin: str, folder: Path | None) -> Index:
+    if source.index:
+        if source.index not in named:
+            raise InputError(
+                f"{origin} takes a package from the index {source.index!r}, which it does not define.",
+                "Add it under [[tool.uv.index]].",
+            )
+        return named[source.index]
+    if (address := source.url or source.path) and not source.git and not source.subdirectory:
+        return one_file(located(address, origin, folder))
+    return Index(redact(source.git or source.url or "a folder"), "none")
+
+
+def _address(source: _Source) -> str | None:
+    inside = f"#subdirectory={source.subdirectory}" if source.subdirectory else ""
+    if source.git:
+        revision = source.rev or source.tag or source.branch
+        return f"git+{source.git.removeprefix('git+')}{f'@{revision}' if revision else ''}{inside}"
+    return source.url and f"{source.url}{inside}"
+
+
+def _unreadable(origin: str, flaw: str) -> InputError:
+    return InputError(f"{origin}, which may name your index, cannot be parsed: {flaw}.", "Mend it.")

@@ -1,0 +1,53 @@
+"""The world of a day is as it was on that day."""
+
+from datetime import timedelta
+
+from packaging.specifiers import SpecifierSet
+
+from indexes import START
+from users import BAD, CALL, GOOD, edges
+
+
+def test_a_dependency_that_was_yanked_later_is_taken(user, index):
+    index.publish("helper", "1.0")
+    index.publish("helper", "1.1", day=1, yanked=True)
+    index.publish("helper", "1.2", day=30)
+    index.publish("demo", "1.0", GOOD, day=2, requires=["helper<1.2"])
+    finding = user.bisect(quick=True)
+    assert finding.runs[0].versions["helper"] == "1.1"
+    assert any("Yanked since" in note and "helper 1.1" in note for note in finding.notes)
+    assert user.run(CALL, as_of="today").versions["helper"] == "1.0"
+
+
+def test_a_release_by_mistake_is_gone_once_the_numbering_goes_on_below_it(user, index):
+    index.publish("helper", "9.0", yanked=True)
+    index.publish("helper", "1.1", day=1)
+    index.publish("demo", "1.0", GOOD, day=2, requires=["helper"])
+    assert user.run(CALL).versions["helper"] == "1.1"
+
+
+def test_a_release_that_pins_a_yanked_one_is_built_on_any_day(user, index):
+    index.publish("helper", "1.0", yanked=True)
+    index.publish("demo", "1.0", GOOD, day=2, requires=["helper==1.0"])
+    assert [user.run(CALL, **day).outcome for day in ({}, {"as_of": "today"})] == ["pass", "pass"]
+
+
+def test_a_file_counts_from_its_own_upload(user, index):
+    index.publish("helper", "1.0", tag="py38-none-any", requires_python="==3.8.*")
+    index.publish("helper", "1.0", day=40)
+    with user.host() as host:
+        days = [(START + timedelta(days=days)).date() for days in (10, 50)]
+        early, late = (host.catalogue.matching("helper", SpecifierSet(), day)[0].pythons for day in days)
+    assert early == {8}
+    assert 11 in late
+
+
+def test_a_release_with_only_a_bzip2_sdist_is_not_tried(user, index):
+    index.publish("demo", "1.0", GOOD)
+    index.upload("demo", "demo-1.1.tar.bz2", b"never fetched", day=1)
+    index.publish("demo", "1.2", BAD, day=2)
+    finding = user.bisect(quick=True)
+    assert edges(finding)[:2] == ("1.0", "1.2")
+    assert not any(run.repairs for run in finding.runs)
+    with user.host() as host:
+        assert not host.catalogue.releases("demo")[1].pythons
