@@ -15,6 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+from uv import find_uv_bin
 
 import firstbad
 from indexes import Index, wheel
@@ -110,7 +111,9 @@ class Scenes:
         first = firstbad.matrix(script, self.there(axes=["demo=1.0,1.1"]))
         before = self.cluster.environments()
         words = ["--axis", "demo=1.1,1.0", "--axis", "env.N=1,2", "--cluster", ADDRESS, "--json"]
-        second = self.user.type("matrix", script, *words).json
+        # Under `uv run`, Ray would start its workers with uv too, which here could install nothing.
+        uv_run = [find_uv_bin(), "run", "--no-project", "--offline", "--python", sys.executable]
+        second = self.user.type("matrix", script, *words, under=uv_run).json
         return {"runs": plain(first)["runs"] + second["runs"], "before": before, "after": self.cluster.environments()}
 
     def travel(self):

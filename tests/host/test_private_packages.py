@@ -51,6 +51,15 @@ def test_a_project_does(user, private, folder):
     assert outcome(user, script) == "pass"
 
 
+def test_a_member_of_a_workspace_names_an_index_of_its_root(user, private, monkeypatch):
+    script = user.script(USE, None, name="member/repro.py")
+    indexes, heading, sources = pinned_to(private).partition("[tool.uv.sources]")
+    (user.folder / "pyproject.toml").write_text(f'[tool.uv.workspace]\nmembers = ["member"]\n{indexes}')
+    (script.parent / "pyproject.toml").write_text(heading + sources)
+    monkeypatch.chdir(script.parent)
+    assert outcome(user, script) == "pass"
+
+
 def test_the_releases_of_a_pinned_package_are_its_own(user, index, outside):
     index.history("helper", [GOOD] * 4)
     outside.history("helper", [GOOD, BAD])

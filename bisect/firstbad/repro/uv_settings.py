@@ -79,7 +79,21 @@ def read_settings(path: Path) -> UvSettings | None:
         raise _unreadable(str(path), str(error)) from None
     if path.name == "pyproject.toml":
         table = table["tool"].get("uv") if isinstance(table.get("tool"), dict) else {}
-    return settings_in(table, str(path)) if table else None
+    settings = settings_in(table, str(path)) if table else None
+    if settings and path.name == "pyproject.toml":
+        settings.index += _of_workspace(path, settings)
+    return settings
+
+
+def _of_workspace(path: Path, member: UvSettings) -> list[_UvIndex]:
+    """The indexes that a member's sources name, and only its workspace defines."""
+    wanted = {each.index for choices in member.sources.values() for each in choices if each.index}
+    wanted -= {each.name for each in member.index}
+    for folder in path.resolve().parents[1:] if wanted else ():
+        if (root := read_settings(folder / "pyproject.toml")) and root.workspace is not None:
+            found = (each for each in root.index if each.name in wanted)
+            return [each.model_copy(update={"url": located(each.url, str(path), folder)}) for each in found]
+    return []
 
 
 def of_project(folder: Path) -> list[Sources]:
