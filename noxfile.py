@@ -23,6 +23,14 @@ COMMANDS = {
     "doctor": "Check the sandbox, indexes, interpreters and free disk.",
     "firstbad": "Any other command: nox -s firstbad -- report finding.json",
 }
+# The variable that says the same to uv, and what stands between several values in it.
+PIP_SETTINGS_FOR_UV = {
+    "index-url": ("UV_INDEX_URL", " "),
+    "extra-index-url": ("UV_EXTRA_INDEX_URL", " "),
+    "find-links": ("UV_FIND_LINKS", ","),
+    "constraint": ("UV_CONSTRAINT", " "),
+    "cert": ("SSL_CERT_FILE", " "),
+}
 
 nox.options.sessions = ["lint", "tests"]
 nox.options.default_venv_backend = "none"
@@ -33,6 +41,8 @@ def environment(session: nox.Session, group: str | None = None, *extras: str) ->
 
     nox's own environments are installed into on every call, which takes longer than a stored answer does.
     """
+    # uv compiles nothing ahead, so with this set every start would compile all that it imports.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     folder = ROOT / ".nox" / "-".join(["firstbad", *filter(None, [group]), *extras])
     stamp, wanted = folder / "stamp", hashlib.sha256(PROJECT.read_bytes() + bytes(ROOT)).hexdigest()
     if not stamp.exists() or stamp.read_text() != wanted or not (folder / "bin" / "python").exists():
@@ -40,23 +50,27 @@ def environment(session: nox.Session, group: str | None = None, *extras: str) ->
         project = f"{ROOT}[{','.join(extras)}]" if extras else str(ROOT)
         session.run(sys.executable, "-m", "virtualenv", "--clear", str(folder), silent=True, external=True)
         install(session, folder / "bin", "--editable", project, *packages)
-        session.run(str(folder / "bin" / "python"), "-m", "compileall", "-q", "bisect", external=True)
         stamp.write_text(wanted)
     return folder / "bin"
 
 
 def install(session: nox.Session, tools: Path, *what: str) -> None:
-    """uv is far quicker than pip, but reads none of its settings. So it is told the index, and pip has the last try."""
+    """uv is far quicker than pip, but reads none of its settings. So it is told them, and pip has the last try."""
     pip = str(tools / "pip")
     session.run(pip, "install", "uv", silent=True, external=True)
     listing = subprocess.run([pip, "config", "list"], capture_output=True, text=True).stdout
-    settings = dict(re.findall(r"(?m)^(?:global|install|:env:)\.([\w-]+)='(.*)'$", listing))
-    # With several indexes, uv and pip would choose differently.
-    if not settings.keys() & {"extra-index-url", "no-index", "proxy"}:
-        for_uv = {"UV_INDEX_URL": settings.get("index-url"), "SSL_CERT_FILE": settings.get("cert")}
-        env = {name: value for name, value in for_uv.items() if value} | {"UV_HTTP_RETRIES": "1"} | dict(os.environ)
+    settings = {
+        name: value.replace(r"\n", " ")
+        for section in ("global", "install", ":env:")  # a later one overrules
+        for name, value in re.findall(rf"(?m)^{section}\.([\w-]+)='(.*)'$", listing)
+    }
+    if not settings.keys() & {"no-index", "proxy"}:
+        env = {"UV_HTTP_RETRIES": "1", "UV_INDEX_STRATEGY": "unsafe-best-match"}  # which is how pip chooses
+        for name, (variable, separator) in PIP_SETTINGS_FOR_UV.items():
+            if name in settings:
+                env[variable] = separator.join(settings[name].split())
         argv = [tools / "uv", "pip", "install", "--python", tools / "python", *what]
-        if subprocess.run(argv, env=env, capture_output=True).returncode == 0:
+        if subprocess.run(argv, env=env | dict(os.environ), capture_output=True).returncode == 0:
             return
     session.run(pip, "install", *what, silent=True, external=True)
 

@@ -21,7 +21,7 @@ LACKS = [
     ("input()\n", "typed input", "no keyboard"),
     ("prnt(1)\n", "never defines (prnt)", "spelling"),
     ("import demo\ndemo.wrok()\n", "does not have (wrok)", "spelling"),
-    ("from demo import wrok\n", "does not have (wrok)", "spelling"),
+    ("from demo import wrok\nwrok()\n", "does not have (wrok)", "spelling"),
     ("import demo\ndemo.work(colour=1)\n", "does not have (colour)", "arguments"),
     ("import helper\n", "not installed (helper)", "--with"),
 ]

@@ -8,6 +8,7 @@ import pytest
 import firstbad
 from firstbad.host import tools
 from indexes import sdist
+from processes import WAITING, waiting_script
 from users import BAD, CALL, GOOD, edges
 
 ENDLESS = "import time\ndef work():\n    time.sleep(1000)\n"
@@ -15,11 +16,11 @@ REPORT = f"```python\n{CALL}```\nValueError: the widget melted\n\ndemo version: 
 
 
 def test_an_interrupt_gives_the_edge_that_is_known_in_every_format(user, index):
-    index.history("demo", [ENDLESS, BAD, GOOD])
+    index.history("demo", [WAITING, BAD, GOOD])
     (user.folder / "report.md").write_text(REPORT)
     files = ["--markdown", "a.md", "--html", "a.html", "--junit", "a.xml"]
     with user.start("bisect", "report.md", "--json", *files) as command:
-        next(line for line in command.stderr if line.startswith("demo 1.0: running"))
+        waiting_script(command)
         command.send_signal(signal.SIGINT)
         finding = json.loads(command.communicate()[0])
     assert (command.returncode, finding["complete"]) == (130, False)

@@ -26,10 +26,11 @@ def test_a_large_wheel_is_read_in_part(user, index):
     for number in range(16):
         files = {"demo/__init__.py": BAD if number > 4 else GOOD, "demo/weights.bin": ballast}
         index.publish("demo", f"1.{number}", files=files, day=number)
-    index.fault = lambda path, reply: sent.append(len(reply.body) * ("1.9-" in path)) or reply
+    index.fault = lambda path, reply: sent.append(len(reply.body) * ("1.9-" in path and reply.status == 206)) or reply
     finding = user.bisect(quick=True)
     assert (finding.first_bad, len(finding.runs)) == ("1.5", 3)
     assert 0 < sum(sent) < len(ballast) / 10
+    assert sum("1.9-" in path for path in index.downloads()) == sum(map(bool, sent))  # none asked for the whole
 
 
 def test_a_short_lived_bug_is_found_where_a_keyword_of_the_script_changed(user, index):

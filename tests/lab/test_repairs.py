@@ -41,7 +41,8 @@ def test_an_optional_package_that_the_error_asks_for_is_added_and_is_not_the_bug
     index.history("demo", [GOOD, asks + GOOD, asks + BAD, asks + GOOD])
     finding = user.bisect(quick=True)
     assert (finding.last_good, finding.first_bad, finding.first_fixed) == ("1.1", "1.2", "1.3")
-    assert "demo 1.1: added helper, which the error says to install" in finding.repairs
+    added = "helper>=1" if ">=" in request_ else "helper"
+    assert f"demo 1.1: added {added}, which the error says to install" in finding.repairs
 
 
 def test_the_script_cannot_ask_for_a_package_by_raising(user, index):
