@@ -6,9 +6,11 @@ import re
 import subprocess
 import sys
 import tomllib
+from importlib.metadata import distributions
 from pathlib import Path
 
 import nox
+from packaging.version import Version
 
 ROOT = Path(__file__).parent
 PROJECT = ROOT / "pyproject.toml"
@@ -23,6 +25,7 @@ COMMANDS = {
     "doctor": "Check the sandbox, indexes, interpreters and free disk.",
     "firstbad": "Any other command: nox -s firstbad -- report finding.json",
 }
+PIP_WITH_PYTHON_OPTION = Version("22.3")
 # The variable that says the same to uv, and what stands between several values in it.
 PIP_SETTINGS_FOR_UV = {
     "index-url": ("UV_INDEX_URL", " "),
@@ -48,17 +51,25 @@ def environment(session: nox.Session, group: str | None = None, *extras: str) ->
     if not stamp.exists() or stamp.read_text() != wanted or not (folder / "bin" / "python").exists():
         packages = tomllib.loads(PROJECT.read_text())["dependency-groups"][group] if group else []
         project = f"{ROOT}[{','.join(extras)}]" if extras else str(ROOT)
-        session.run(sys.executable, "-m", "virtualenv", "--clear", str(folder), silent=True, external=True)
-        install(session, folder / "bin", "--editable", project, *packages)
+        install(session, folder, "--editable", project, *packages)
         stamp.write_text(wanted)
     return folder / "bin"
 
 
-def install(session: nox.Session, tools: Path, *what: str) -> None:
+def make_with_pip(session: nox.Session, folder: Path) -> list[str]:
+    """An empty environment, and the command for its pip. Borrowing nox's own saves seconds."""
+    borrows = Version(next((each.version for each in distributions(name="pip")), "0")) >= PIP_WITH_PYTHON_OPTION
+    seed = ["--no-seed"] if borrows else []
+    session.run(sys.executable, "-m", "virtualenv", "--clear", *seed, str(folder), silent=True, external=True)
+    python = str(folder / "bin" / "python")
+    return [sys.executable, "-m", "pip", "--python", python] if borrows else [python, "-m", "pip"]
+
+
+def install(session: nox.Session, folder: Path, *what: str) -> None:
     """uv is far quicker than pip, but reads none of its settings. So it is told them, and pip has the last try."""
-    pip = str(tools / "pip")
-    session.run(pip, "install", "uv", silent=True, external=True)
-    listing = subprocess.run([pip, "config", "list"], capture_output=True, text=True).stdout
+    pip, tools = make_with_pip(session, folder), folder / "bin"
+    session.run(*pip, "install", "uv", silent=True, external=True)
+    listing = subprocess.run([*pip, "config", "list"], capture_output=True, text=True).stdout
     settings = {
         name: value.replace(r"\n", " ")
         for section in ("global", "install", ":env:")  # a later one overrules
@@ -72,7 +83,7 @@ def install(session: nox.Session, tools: Path, *what: str) -> None:
         argv = [tools / "uv", "pip", "install", "--python", tools / "python", *what]
         if subprocess.run(argv, env=env | dict(os.environ), capture_output=True).returncode == 0:
             return
-    session.run(pip, "install", *what, silent=True, external=True)
+    session.run(*pip, "install", *what, silent=True, external=True)
 
 
 def add_command(name: str) -> None:

@@ -15,6 +15,7 @@ from firstbad.inquiry.bisection.ported import absence_beyond, check_edge, check_
 from firstbad.inquiry.bisection.refine import Refiner
 from firstbad.inquiry.bisection.reported import changes_at, is_certainly_seen, merely_changes
 from firstbad.inquiry.bisection.setup import check_not_too_old
+from firstbad.inquiry.blends import Blends
 from firstbad.inquiry.line import Line, Lines
 from firstbad.inquiry.no_answer import DeadEnd, NoAnswer, NotAsDescribed, NotOnBad, NotReproduced
 from firstbad.inquiry.other_day import try_another_day
@@ -241,6 +242,8 @@ def _record_causes(
         culprit = context.blame(repro, referee).cross_check(old, new)
         return cause_of(culprit) if culprit else None
 
+    if not found.meter:
+        _run_cross_checks_ahead(context, repro, [bound for bound in (came, went) if bound.is_closed])
     of_break = cause_at(came) if came.is_closed else None
     of_fix = cause_at(went) if went.is_closed else None
     finding.cause = of_break if came.is_closed else of_fix
@@ -249,3 +252,19 @@ def _record_causes(
         may_be_the_package = cause is None or cause.kind in ("package", "interaction")
         if bound.is_closed and may_be_the_package:
             finding.suspects += context.suspects().across(bound)
+
+
+def _run_cross_checks_ahead(context: Context, repro: Repro, bounds: list[Bound]) -> None:
+    """Side by side. Blame then asks for them one by one, which takes no further run."""
+    blends, tester, workers = (
+        Blends(repro.requirements, context.profiles),
+        context.tester.off_the_record(),
+        context.workers,
+    )
+    checks = [
+        (repro.experiment(cell, may_repair=False), bound.line.question)
+        for bound in bounds
+        for cell in blends.crossed(*bound.trials())
+    ]
+    at_once = workers.room_for_more_like([trial for bound in bounds for trial in bound.trials()])
+    workers.each(lambda check: tester.test(*check), checks, at_once, counted=False)

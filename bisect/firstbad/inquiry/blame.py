@@ -44,10 +44,10 @@ class Blame:
     def cross_check(self, old: Trial, new: Trial) -> Culprit | None:
         """Run each build in the other's environment, and follow up where the environment matters."""
         itself = Culprit("package", new.build.package, old.build.label, new.build.label)
-        if not self._blends.changes(old, new):
+        if not (crossed := self._blends.crossed(old, new)):
             return replace(itself, grounds=NothingElseDiffers())
-        world_suffices, old_moved = self._referee(self._blends.transplant(old, new), "cross-check")
-        build_suffices, new_moved = self._referee(self._blends.transplant(new, old), "cross-check")
+        world_suffices, old_moved = self._referee(crossed[0], "cross-check")
+        build_suffices, new_moved = self._referee(crossed[1], "cross-check")
         forced = self._blends.changes(old, new_moved) if new_moved.lock else {}
         if world_suffices and (not build_suffices or forced):
             culprit = self.narrow(old, old_moved)

@@ -76,6 +76,10 @@ class Ledger:
     def withdraw(self, trial: Trial) -> None:
         del self._purposes[trial]
 
+    def put_last(self, trials: Iterable[Trial]) -> None:
+        for trial in trials:
+            self._purposes[trial] = self._purposes.pop(trial)
+
     def put_first(self, trials: Iterable[Trial]) -> None:
         """Order the finding's runs, which parallel work leaves to chance."""
         self._purposes = {trial: self._purposes[trial] for trial in trials} | self._purposes

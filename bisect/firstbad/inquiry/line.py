@@ -8,6 +8,7 @@ from typing import TypeVar
 from firstbad.envs.planning import Planner
 from firstbad.host.peeking import Peeker
 from firstbad.inquiry.hints import Hints
+from firstbad.inquiry.ledger import Ledger
 from firstbad.inquiry.question import Question
 from firstbad.inquiry.specimen import Specimen
 from firstbad.inquiry.tester import Tester
@@ -26,7 +27,13 @@ T = TypeVar("T")
 
 class Line:
     def __init__(
-        self, title: str, specimens: Sequence[Specimen], hints: Hints | None, workers: Workers, tell: Listener
+        self,
+        title: str,
+        specimens: Sequence[Specimen],
+        hints: Hints | None,
+        workers: Workers,
+        ledger: Ledger,
+        tell: Listener,
     ) -> None:
         self.title = title
         self.specimens = specimens
@@ -35,6 +42,7 @@ class Line:
         self.gallops = False  # its searches work outwards from where the bug was seen
         self._hints = hints
         self._workers = workers
+        self._ledger = ledger
         self._tell = tell
         self._may_recall = hints is not None
 
@@ -48,6 +56,14 @@ class Line:
     def test(self, index: int) -> Trial:
         """The build's first trial. Unless there is one already, this installs the build and runs the script."""
         return self.specimens[index].test(self.question)
+
+    def again(self, indexes: Sequence[int], *, traced: bool = False) -> list[Trial]:
+        """One more trial of each of these tested builds, side by side where there is room."""
+        specimens = [self.specimens[index] for index in indexes]
+        at_once = self._workers.room_for_more_like([each.first for each in specimens])
+        trials = self._workers.each(lambda each: each.again(traced=traced), specimens, at_once, counted=False)
+        self._ledger.put_last(trials)
+        return trials
 
     def tested(self) -> dict[int, Trial]:
         """The first trial of each build that has one, oldest first."""
@@ -164,7 +180,7 @@ class Lines:
     def make(self, title: str, specimens: Sequence[Specimen], question: Question) -> Line:
         builds = [specimen.build for specimen in specimens]
         hints = Hints(self._peeker, builds, self._repro.script.text) if self._peeker else None
-        line = Line(title, specimens, hints, self._workers, self._tell)
+        line = Line(title, specimens, hints, self._workers, self._tester.ledger, self._tell)
         line.question = question
         self.made.append(line)
         return line

@@ -86,7 +86,11 @@ def edits_in(
         if any(source.strip() and not functions for functions, source in zip(sides, changed[file], strict=True)):
             continue  # it does not parse on our Python
         good_functions, bad_functions = sides if bad_is_new else sides[::-1]
+        old_lines, new_lines = (source.splitlines() for source in changed[file])
         for name in sides[0] | sides[1]:
+            old, new = sides[0].get(name), sides[1].get(name)
+            if old and new and old.as_written(old_lines) == new.as_written(new_lines):
+                continue
             wrong, right = bad_functions.get(name), good_functions.get(name)
             depths = (
                 depth for depth, (where, line) in enumerate(stack) if wrong and where == file and wrong.spans(line)

@@ -26,6 +26,10 @@ class Function:
         except RecursionError:  # as for a generated sum of hundreds of terms
             return "..."
 
+    def as_written(self, lines: list[bytes]) -> list[list[bytes]]:
+        """Its part of a module's lines, which is far quicker to compare than `text`."""
+        return [lines[_first_line(node) - 1 : node.end_lineno] for node in self.nodes]
+
     def spans(self, line: int) -> bool:
         return any(_first_line(node) <= line <= (node.end_lineno or 0) for node in self.nodes)
 

@@ -1,5 +1,7 @@
 """Stored outcomes. Each counts as one run, so a command is handed each of them once."""
 
+import threading
+
 from firstbad.host.arrays import Arrays
 from firstbad.host.sandbox import Sandbox
 from firstbad.host.store import Store
@@ -15,22 +17,25 @@ class Samples:
         self._arrays = arrays
         self._sandbox = sandbox
         self._counted: set[str] = set()
+        self._counting = threading.Lock()
 
     def has(self, job: Job) -> bool:
         return self._next(job) is not None
 
     def take(self, job: Job) -> Outcome | None:
-        if not (found := self._next(job)):
-            return None
-        name, outcome = found
-        self._counted.add(name)
+        with self._counting:
+            if not (found := self._next(job)):
+                return None
+            name, outcome = found
+            self._counted.add(name)
         return outcome
 
     def add(self, job: Job, outcome: Outcome) -> None:
-        self._counted.add(self._store.add_sample(job.key, outcome))
-        if self.fresh:  # what the user distrusted must not come back next time
-            for name in set(self._store.samples(job.key)) - self._counted:
-                self._store.drop_sample(name)
+        with self._counting:
+            self._counted.add(self._store.add_sample(job.key, outcome))
+            if self.fresh:  # what the user distrusted must not come back next time
+                for name in set(self._store.samples(job.key)) - self._counted:
+                    self._store.drop_sample(name)
 
     def _next(self, job: Job) -> tuple[str, Outcome] | None:
         if self.fresh:

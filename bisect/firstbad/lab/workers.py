@@ -13,13 +13,14 @@ from firstbad.host.capacity import cores, free_memory_gb
 from firstbad.lab.lab import Lab
 from firstbad.model.cell import Cell
 from firstbad.model.events import Event
-from firstbad.model.experiment import Experiment
+from firstbad.model.experiment import Experiment, Trial
 from firstbad.model.options import HostOptions
 from firstbad.model.profile import Profiles
 from firstbad.running.job import Executor
 
 _WORTH_PREPARING = 1.0  # seconds; behind a shorter run there is nothing to hide
 _LEAST_APPETITE = 0.5  # GB
+_WORST_SLOWDOWN = 4  # of a run that has others beside it
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -52,6 +53,11 @@ class Workers:
         kinds = {(cell.requirements, tuple(build.package for build in cell.builds)) for cell in cells}
         appetite = max((self._appetite(*kind) for kind in kinds), default=0)
         return max(1, min(cores(), int(free_memory_gb() / max(appetite, _LEAST_APPETITE))))
+
+    def room_for_more_like(self, trials: Sequence[Trial]) -> int:
+        """Sharing the machine slows a run down, which must not be what decides its verdict."""
+        is_safe = all(map(_has_time_to_spare, trials))
+        return self.room_for(trial.cell for trial in trials) if is_safe else self.slots
 
     def each(self, work: Callable[[T], R], items: Sequence[T], at_once: int, *, counted: bool = True) -> list[R]:
         """`work` on each item. If it is `counted`, the listener hears how many are left."""
@@ -96,3 +102,10 @@ class Workers:
     def _appetite(self, requirements: Iterable[str], built: Iterable[str]) -> float:
         names = [*(Requirement(each).name for each in requirements), *built]
         return sum(profile.memory_gb for profile in self._profiles.active(names))
+
+
+def _has_time_to_spare(trial: Trial) -> bool:
+    settings, outcome = trial.experiment.settings, trial.outcome
+    if settings.pass_after or outcome.ended_early:
+        return False
+    return outcome.status == "timeout" or outcome.seconds * _WORST_SLOWDOWN < settings.timeout

@@ -45,12 +45,13 @@ def repeat_edges(line: Line, window: Window) -> Disagreement | None:
     both = window.came, window.went
     closed = [(edge.bad, edge.good) for edge in both if edge.good is not None]
     sides = [index for pair in closed for index in pair] or [edge.bad for edge in both]
-    for specimen in (line.specimens[index] for index in dict.fromkeys(sides)):
-        first = line.question.verdict(specimen.first)
-        for repeat in range(_REPEATS[len(closed)]):
-            later = line.question.verdict(specimen.again(traced=bool(closed) and repeat == 0))
+    firsts = {index: line.verdicts()[index] for index in sides}
+    for repeat in range(_REPEATS[len(closed)]):
+        trials = line.again(list(firsts), traced=bool(closed) and repeat == 0)
+        for first, trial in zip(firsts.values(), trials, strict=True):
+            later = line.question.verdict(trial)
             if {first, later} == {"good", "bad"}:
-                return Disagreement(specimen.build, first, later)
+                return Disagreement(trial.build, first, later)
     return None
 
 
