@@ -6,11 +6,10 @@ import re
 import subprocess
 import sys
 import tomllib
-from importlib.metadata import distributions
+from importlib.util import find_spec
 from pathlib import Path
 
 import nox
-from packaging.version import Version
 
 ROOT = Path(__file__).parent
 PROJECT = ROOT / "pyproject.toml"
@@ -25,9 +24,9 @@ COMMANDS = {
     "doctor": "Check the sandbox, indexes, interpreters and free disk.",
     "firstbad": "Any other command: nox -s firstbad -- report finding.json",
 }
-PIP_WITH_PYTHON_OPTION = Version("22.3")
-# The variable that says the same to uv, and what stands between several values in it.
-PIP_SETTINGS_FOR_UV = {
+OWN_PIP = [sys.executable, "-m", "pip"]
+# For each setting of pip's: the variable that says the same to uv, and what stands between several values in it.
+UV_VARIABLES = {
     "index-url": ("UV_INDEX_URL", " "),
     "extra-index-url": ("UV_EXTRA_INDEX_URL", " "),
     "find-links": ("UV_FIND_LINKS", ","),
@@ -56,34 +55,36 @@ def environment(session: nox.Session, group: str | None = None, *extras: str) ->
     return folder / "bin"
 
 
-def make_with_pip(session: nox.Session, folder: Path) -> list[str]:
-    """An empty environment, and the command for its pip. Borrowing nox's own saves seconds."""
-    borrows = Version(next((each.version for each in distributions(name="pip")), "0")) >= PIP_WITH_PYTHON_OPTION
-    seed = ["--no-seed"] if borrows else []
-    session.run(sys.executable, "-m", "virtualenv", "--clear", *seed, str(folder), silent=True, external=True)
-    python = str(folder / "bin" / "python")
-    return [sys.executable, "-m", "pip", "--python", python] if borrows else [python, "-m", "pip"]
-
-
 def install(session: nox.Session, folder: Path, *what: str) -> None:
-    """uv is far quicker than pip, but reads none of its settings. So it is told them, and pip has the last try."""
-    pip, tools = make_with_pip(session, folder), folder / "bin"
-    session.run(*pip, "install", "uv", silent=True, external=True)
-    listing = subprocess.run([*pip, "config", "list"], capture_output=True, text=True).stdout
+    """uv is far quicker, but pip has the last try: it is sure to understand the user's settings."""
+    virtualenv = [sys.executable, "-m", "virtualenv", "--clear", str(folder)]
+    if find_spec("pip") and (variables := pip_settings_for_uv()):
+        session.run(*virtualenv, "--no-seed", silent=True, external=True)
+        session.log("Installing firstbad with uv.")
+        get_uv = [*OWN_PIP, "install", "--ignore-installed", "--prefix", str(folder), "uv"]
+        with_uv = [str(folder / "bin" / "uv"), "pip", "install", "--python", str(folder), *what]
+        env = variables | dict(os.environ)
+        if all(subprocess.run(step, env=env, capture_output=True).returncode == 0 for step in (get_uv, with_uv)):
+            return
+    session.run(*virtualenv, silent=True, external=True)
+    session.run(str(folder / "bin" / "pip"), "install", *what, silent=True, external=True)
+
+
+def pip_settings_for_uv() -> dict[str, str] | None:
+    """uv reads none of them by itself. None where it cannot be told."""
+    listing = subprocess.run([*OWN_PIP, "config", "list"], capture_output=True, text=True).stdout
     settings = {
-        name: value.replace(r"\n", " ")
+        name: value.replace(r"\n", " ").split()
         for section in ("global", "install", ":env:")  # a later one overrules
         for name, value in re.findall(rf"(?m)^{section}\.([\w-]+)='(.*)'$", listing)
     }
-    if not settings.keys() & {"no-index", "proxy"}:
-        env = {"UV_HTTP_RETRIES": "1", "UV_INDEX_STRATEGY": "unsafe-best-match"}  # which is how pip chooses
-        for name, (variable, separator) in PIP_SETTINGS_FOR_UV.items():
-            if name in settings:
-                env[variable] = separator.join(settings[name].split())
-        argv = [tools / "uv", "pip", "install", "--python", tools / "python", *what]
-        if subprocess.run(argv, env=env | dict(os.environ), capture_output=True).returncode == 0:
-            return
-    session.run(*pip, "install", *what, silent=True, external=True)
+    if settings.keys() & {"no-index", "proxy"}:
+        return None
+    variables = {"UV_HTTP_RETRIES": "1", "UV_INDEX_STRATEGY": "unsafe-best-match"}  # which is how pip chooses
+    for name, (variable, separator) in UV_VARIABLES.items():
+        if name in settings:
+            variables[variable] = separator.join(settings[name])
+    return variables
 
 
 def add_command(name: str) -> None:
