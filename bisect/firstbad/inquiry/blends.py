@@ -31,7 +31,7 @@ class Blends:
         return replace(cell, label=f"{guest.build} in the environment of {host.build}")
 
     def crossed(self, old: Trial, new: Trial) -> list[Cell]:
-        """Each build in the other's environment, the older first. None where the environments are the same."""
+        """Each build in the other's environment, the older first. Empty where the environments are the same."""
         return [self.transplant(old, new), self.transplant(new, old)] if self.changes(old, new) else []
 
     def with_release(self, trial: Trial, package: str, version: str) -> Cell:
