@@ -1,10 +1,12 @@
 """A user with a folder, an empty cache and the real `firstbad` command."""
 
+import itertools
 import json
 import os
 import subprocess
 import sys
 import textwrap
+from collections import defaultdict
 from dataclasses import dataclass
 
 import firstbad
@@ -12,6 +14,7 @@ from firstbad.host.addresses import configured_indexes
 from firstbad.host.assembly import open_host
 from firstbad.host.cache import Cache
 from firstbad.host.interpreters import Interpreters
+from indexes import Reply
 
 GOOD = "def work():\n    return 1\n"
 BAD = "def work():\n    raise ValueError('the widget melted')\n"
@@ -33,6 +36,14 @@ class Result:
 
 def edges(finding):
     return finding.last_good, finding.first_bad, finding.last_bad, finding.first_fixed
+
+
+def dice(index):
+    """Code that fails on every other run of each environment, by asking the test's own server."""
+    turns = defaultdict(itertools.count)
+    index.fault = lambda path, reply: Reply(200, b"%d" % (next(turns[path]) % 2)) if "/dice/" in path else reply
+    check = f"assert urlopen('{index.base}/dice/' + __file__.split('/')[-6]).read() == b'1', 'unlucky'"
+    return f"from urllib.request import urlopen\ndef work():\n    {check}\n"
 
 
 def cause_of(finding):

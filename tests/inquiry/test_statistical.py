@@ -4,15 +4,7 @@ import sys
 
 import pytest
 
-from users import CALL, GOOD, edges
-
-
-def dice(index):
-    """Lets a script fail on every other run, by asking the test's own server."""
-    turns = iter(range(10**6))
-    index.fault = lambda path, reply: type(reply)(200, b"%d" % (next(turns) % 2)) if path == "/dice" else reply
-    check = f"assert urlopen('{index.base}/dice').read() == b'1', 'unlucky'"
-    return f"from urllib.request import urlopen\ndef work():\n    {check}\n"
+from users import CALL, GOOD, dice, edges
 
 
 @pytest.mark.parametrize("flaky", [True, False])
