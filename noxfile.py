@@ -20,6 +20,7 @@ COMMANDS = {
     "confirm": "Check that a build fixes a bug.",
     "qualify": "Qualify the newest Ray against the one before, or any suite.",
     "drift": "Find the upgrade that broke a script.",
+    "reduce": "Shrink a repro to the lines that its bug needs.",
     "import": "Turn a bug report into a repro.",
     "doctor": "Check the sandbox, indexes, interpreters and free disk.",
     "firstbad": "Any other command: nox -s firstbad -- report finding.json",

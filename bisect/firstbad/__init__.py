@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from firstbad.commands.importing import import_report
     from firstbad.commands.matrix import matrix
     from firstbad.commands.qualify import qualify
+    from firstbad.commands.reduce import reduce
     from firstbad.commands.run import run
     from firstbad.model.errors import FirstbadError, InputError, MachineError
     from firstbad.model.events import Event
@@ -41,6 +42,7 @@ __all__ = [
     "load",
     "matrix",
     "qualify",
+    "reduce",
     "render",
     "run",
 ]
@@ -62,6 +64,7 @@ _HOMES = {
     "load": "reports.saved",
     "matrix": "commands.matrix",
     "qualify": "commands.qualify",
+    "reduce": "commands.reduce",
     "render": "reports.formats",
     "run": "commands.run",
 }

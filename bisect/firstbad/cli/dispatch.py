@@ -71,6 +71,8 @@ def _work(command: str, given: Arguments, options: Options, listener: Listener) 
             return firstbad.confirm(given["repro"], given.get("on", "nightly"), options, listener=listener)
         case "drift":
             return firstbad.drift(given["repro"], given["good"], given.get("bad", "today"), options, listener=listener)
+        case "reduce":
+            return firstbad.reduce(given["repro"], given.get("output"), options, listener=listener)
         case "doctor":
             return firstbad.doctor(options, listener=listener)
         case "qualify":

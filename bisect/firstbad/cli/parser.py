@@ -16,6 +16,7 @@ SUMMARIES = {
     "confirm": "Check that a bug which one build shows is gone in another.",
     "qualify": "Run a suite on a baseline and a candidate, and list the regressions.",
     "drift": "Find the upgrade that broke a script between two dates or saved environments.",
+    "reduce": "Shrink a repro to the lines that its bug needs.",
     "import": "Turn a bug report into a repro with its settings filled in.",
     "report": "Show a saved finding in another format, or merge shards.",
     "cache": "Show or prune what is kept on disk.",
@@ -90,8 +91,9 @@ _WATCH: Flags = [
     ("--rtol", "X", "relative tolerance (default: 1e-5 for floats)"),
     ("--atol", "X", "absolute tolerance (default: 1e-8 for floats)"),
 ]
+_IS_FLAKY = ("--flaky", "", "the bug shows only in some runs")
 _FLAKY: Flags = [
-    ("--flaky", "", "the bug shows only in some runs"),
+    _IS_FLAKY,
     ("--confidence", "P", "how sure a statistical answer must be (default: 0.95)"),
 ]
 _GRID: Flags = [
@@ -152,6 +154,13 @@ _OWN: dict[str, Flags] = {
         _GOOD_OUTPUT,
         *_READING,
         *_FLAKY,
+    ],
+    "reduce": [
+        ("--bad", "BUILD", "a build that shows the bug (default: the reported or pinned one, else the newest)"),
+        ("--good", "BUILD", "a build on which the script has to go on passing"),
+        *_READING,
+        _IS_FLAKY,
+        *_WATCH,
     ],
     "qualify": [
         ("--baseline", "BUILD", "the last release"),
@@ -231,8 +240,10 @@ def _add_positionals(command: argparse.ArgumentParser, name: str) -> None:
         command.add_argument("paths", metavar="PATH", nargs="*", help="repros, pytest files, or folders of them")
     elif name != "doctor":
         command.add_argument(
-            "repro", metavar="REPRO", help="the script or notebook; for bisect, run and confirm, also a report"
+            "repro", metavar="REPRO", help="the script or notebook; for bisect, run, confirm and reduce, also a report"
         )
+    if name == "reduce":
+        command.add_argument("-o", "--output", metavar="FILE", help="write the reduced script there")
     if name == "diff":
         command.add_argument("sides", metavar="BUILD", nargs=2, help="a build, AXIS=VALUE, or both, with commas")
 

@@ -1,25 +1,19 @@
 """`firstbad confirm`: is a bug that one build shows gone in another?"""
 
-from contextlib import suppress
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from firstbad.commands.arguments import adopt, load_readings, package_under_test
-from firstbad.commands.as_reported import deciding_dependency, is_worth_a_try, second_try
+from firstbad.commands.bad_start import start_on_bad
 from firstbad.commands.context import Context, open_context
-from firstbad.commands.reported import sight, sighting_for
-from firstbad.inquiry.bad_build import question_of
 from firstbad.inquiry.blends import Blends
 from firstbad.inquiry.confirmation import decisive_trial
-from firstbad.inquiry.no_answer import NoAnswer, NotOnBad
 from firstbad.inquiry.other_day import try_another_day
 from firstbad.inquiry.ports import check_port
 from firstbad.inquiry.question import Question
 from firstbad.inquiry.referees import by_verdict
-from firstbad.inquiry.scope import scope_of
 from firstbad.inquiry.specimen import Specimen
 from firstbad.judging.symptoms import Followed
-from firstbad.model.build import Build
 from firstbad.model.errors import InputError
 from firstbad.model.events import Listener
 from firstbad.model.experiment import Trial
@@ -32,7 +26,6 @@ from firstbad.reports.wording.changes import cause_of
 from firstbad.reports.wording.notes import MATCH_THE_REPORTER
 from firstbad.reports.wording.ports import as_reported, of_absence, of_doubtful_fix
 from firstbad.reports.wording.setup_faults import lack_of, remedy_for
-from firstbad.sources.finder import Finder
 
 Confirmed = Literal["fixed", "not-fixed", "not-reproduced", "inconclusive"]
 
@@ -61,7 +54,7 @@ def confirm(
         )
         question = Question.stated(settings)
         with context.stoppable(finding):
-            loaded, bad, candidate, shown = _in_either_world(context, finding, readings, finder, wanted)
+            loaded, bad, [candidate], shown, finding.decided_by = start_on_bad(context, readings, finder, [wanted])
             adopt(context, loaded)
             finding.bad, question = bad.build.label, shown or question
             if shown:
@@ -76,51 +69,6 @@ def confirm(
             finding.status = "inconclusive"
         finding.exit_status = _EXIT[finding.status]
         return context.finish(finding, [str(repro), "--on", on], question.verdict)
-
-
-class _Start(NamedTuple):
-    repro: Repro
-    bad: Specimen
-    candidate: Specimen
-    question: Question | None  # None where `bad` shows no bug
-
-
-def _in_either_world(
-    context: Context, finding: ConfirmFinding, readings: list[Repro], finder: Finder, wanted: Build
-) -> _Start:
-    """That of each build's day; or the reporter's, if the bug shows only there."""
-    start_from = _from_report if readings[0].settings.is_from_report else _from_script
-    first = start_from(context, readings, finder, wanted)
-    if first.question or not is_worth_a_try(first.repro, context.ledger.trials):
-        return first
-    with suppress(NoAnswer):
-        with second_try(context):
-            second = start_from(context, [each.as_reported() for each in readings], finder, wanted)
-            if not second.question:
-                raise NoAnswer(NotOnBad(second.bad.first))
-        finding.decided_by = deciding_dependency(context, second.repro, second.question, second.bad.first)
-        return second
-    return first
-
-
-def _from_script(context: Context, readings: list[Repro], finder: Finder, wanted: Build) -> _Start:
-    repro, lines = readings[0], context.lines(readings[0])
-    bad, candidate = lines.specimens([finder.find(repro.settings.bad or repro.settings.reported or ""), wanted])
-    return _Start(repro, bad, candidate, question_of(bad, repro, finder, lines, context.chooser(repro)))
-
-
-def _from_report(context: Context, readings: list[Repro], finder: Finder, wanted: Build) -> _Start:
-    scope = scope_of(readings[0], finder, context.note)
-    sighting = sighting_for(context, readings, scope)
-    try:
-        place, is_seen = sight(context, sighting, scope, finder), True
-    except NoAnswer:
-        tested = sighting.chosen.line.tested()
-        place, is_seen = scope.reported if scope.reported in tested else max(tested), False
-    repro, lines, line = sighting.chosen
-    bad = line.specimens[place]
-    [candidate] = lines.specimens([wanted], bad.experiment.cell.python)
-    return _Start(repro, bad, candidate, line.question if is_seen else None)
 
 
 def _compare(

@@ -31,7 +31,7 @@ def run_command(trial: Trial, origins: Origins, also: Mapping[str, object], call
     script, cell = trial.experiment.script, trial.cell
     subject = _subject(cell, trial.lock)
     has_anothers_port = script.port and script.port.build != trial.build.label
-    if not subject or cell.complete or script.is_control or has_anothers_port:
+    if not subject or cell.complete or script.is_control or script.is_draft or has_anothers_port:
         return ""
     package, spelling = subject
     name = script.name if script.test is None else f"{script.name}::{script.test}"

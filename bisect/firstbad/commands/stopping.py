@@ -1,5 +1,6 @@
 """A command that runs out of time, or is interrupted, still gives what it knows."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -30,13 +31,15 @@ class Stopper:
 
     @property
     def is_out_of_time(self) -> bool:
-        return self._time_limit is not None and time.monotonic() - self._started > self._time_limit
+        return self.time_left() < 0
+
+    def time_left(self) -> float:
+        return math.inf if self._time_limit is None else self._time_limit - (time.monotonic() - self._started)
 
     @contextmanager
     def guarding(self, finding: Finding, so_far: Callable[[], str] = str) -> Iterator[None]:
         """If the block is cut short, `so_far` fills in what it can of the finding, and says that in a few words."""
-        left = min((self._time_limit or 0) - (time.monotonic() - self._started), threading.TIMEOUT_MAX)
-        timer = threading.Timer(left, self._cancel.set)
+        timer = threading.Timer(min(self.time_left(), threading.TIMEOUT_MAX), self._cancel.set)
         if self._time_limit:
             timer.start()
         try:

@@ -54,6 +54,7 @@ class Command:
     threads: int = 0  # a cap on processes and threads together, or 0
     interactive: bool = False
     door: Door | None = None
+    handles: Sequence[int] = ()  # open files that it inherits
 
 
 @dataclass(frozen=True)

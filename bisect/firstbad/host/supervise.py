@@ -34,13 +34,17 @@ class Ending:
     stopped: str | None  # what `check` returned
 
 
+Reader = Callable[[bytes, bool], None]
+Check = Callable[[Usage], str | None]
+
+
 def supervise(
     sandbox: Sandbox,
     command: Command,
     *,
-    output: Callable[[bytes, bool], None],
+    output: Reader,
     cancel: threading.Event,
-    check: Callable[[Usage], str | None] | None = None,
+    check: Check | None = None,
     last_words: bool = False,
 ) -> Ending:
     """Run `command` until it ends or `check` gives a reason to stop it.
@@ -48,33 +52,60 @@ def supervise(
     `output` gets each chunk and whether it came from standard output. With `last_words`, the command gets
     SIGUSR2 and a moment to answer before it is stopped.
     """
-    started = time.monotonic()
-    stopped, peak, next_check = None, 0, started + _TICK
-    with _start(sandbox, command) as (process, report), selectors.DefaultSelector() as streams:
-        for stream in filter(None, (process.stdout, process.stderr)):
-            streams.register(stream, selectors.EVENT_READ, stream is process.stdout)
-        streams.register(report, selectors.EVENT_READ)
-        while not stopped and not _pump(streams, output, _TICK):
-            if cancel.is_set():
-                raise Cancelled
-            if check and (now := time.monotonic()) >= next_check:
-                family = _descendants(process.pid)
-                usage = _usage(family[1:] if sandbox.has_namespaces else family, now - started)  # less the keeper
-                peak, next_check = max(peak, usage.memory), time.monotonic() + _TICK
-                stopped = check(usage)
-        seconds = time.monotonic() - started
-        if stopped and last_words:
-            _ask_for_stack(process.pid, command.argv[0])
-        streams.unregister(report)
-        _drain(streams, output)
-        told = {} if stopped else json.loads(os.read(report, 4096).partition(b"\n")[0] or b"{}")
+    with start(sandbox, command) as started:
+        seen = started.watch(output, cancel, check)
+        if seen.stopped and last_words:
+            _ask_for_stack(started.process.pid, command.argv[0])
+        started.drain(output)
+        told = {} if seen.stopped else json.loads(os.read(started.report, 4096).partition(b"\n")[0] or b"{}")
     if "error" in told:
         raise MachineError(f"Cannot start {command.argv[0]}: {told['error']}.", "Try `firstbad cache prune`.")
-    return Ending(told.get("code"), told.get("seconds", seconds), max(peak, told.get("peak", 0)), stopped)
+    peak = max(seen.peak_memory, told.get("peak", 0))
+    return Ending(told.get("code"), told.get("seconds", seen.seconds), peak, seen.stopped)
+
+
+@dataclass(frozen=True)
+class Started:
+    process: subprocess.Popen[bytes]
+    report: int  # on which the keeper says how the command ended
+    has_namespaces: bool
+
+    def watch(self, output: Reader, cancel: threading.Event, check: Check | None, channel: int | None = None) -> Ending:
+        """Until the keeper speaks or dies, there is something to read on `channel`, or `check` gives a reason."""
+        began = time.monotonic()
+        stopped, peak, next_check = None, 0, began + _TICK
+        with self._streams() as streams:
+            for sign in filter(None, (self.report, channel)):
+                streams.register(sign, selectors.EVENT_READ)
+            while not stopped and not _pump(streams, output, _TICK):
+                if cancel.is_set():
+                    raise Cancelled
+                if check and (now := time.monotonic()) >= next_check:
+                    usage = self.usage(now - began)
+                    peak, next_check = max(peak, usage.memory), time.monotonic() + _TICK
+                    stopped = check(usage)
+        return Ending(None, time.monotonic() - began, peak, stopped)
+
+    def usage(self, seconds: float = 0) -> Usage:
+        family = _descendants(self.process.pid)
+        return _usage(family[1:] if self.has_namespaces else family, seconds)  # less the keeper
+
+    def drain(self, output: Reader) -> None:
+        """Read what is in the pipes. A daemon may hold them open, or write for ever, so there is no waiting."""
+        with self._streams() as streams:
+            for _ in range(32):
+                if streams.get_map() and streams.select(0):
+                    _pump(streams, output, 0)
+
+    def _streams(self) -> selectors.BaseSelector:
+        streams = selectors.DefaultSelector()
+        for stream in filter(None, (self.process.stdout, self.process.stderr)):
+            streams.register(stream, selectors.EVENT_READ, stream is self.process.stdout)
+        return streams
 
 
 @contextmanager
-def _start(sandbox: Sandbox, command: Command) -> Iterator[tuple[subprocess.Popen[bytes], int]]:
+def start(sandbox: Sandbox, command: Command) -> Iterator[Started]:
     lifeline, held = os.pipe()
     answer, report = os.pipe()
     pipe = None if command.interactive else subprocess.PIPE
@@ -88,7 +119,7 @@ def _start(sandbox: Sandbox, command: Command) -> Iterator[tuple[subprocess.Pope
                 stdin=None if command.interactive else subprocess.DEVNULL,
                 stdout=pipe,
                 stderr=pipe,
-                pass_fds=(lifeline, report, *([command.door.handle] if command.door else [])),
+                pass_fds=(lifeline, report, *command.handles, *([command.door.handle] if command.door else [])),
                 start_new_session=not command.interactive,
             )
             afterwards.enter_context(process)
@@ -97,7 +128,7 @@ def _start(sandbox: Sandbox, command: Command) -> Iterator[tuple[subprocess.Pope
             afterwards.callback(os.close, held)
             os.close(lifeline)
             os.close(report)
-        yield process, answer
+        yield Started(process, answer, sandbox.has_namespaces)
 
 
 def _finish(process: subprocess.Popen[bytes], sandbox: Sandbox, command: Command) -> None:
@@ -123,7 +154,7 @@ def _kill(processes: list[psutil.Process]) -> None:
             each.kill()
 
 
-def _pump(streams: selectors.BaseSelector, output: Callable[[bytes, bool], None], wait: float) -> bool:
+def _pump(streams: selectors.BaseSelector, output: Reader, wait: float) -> bool:
     """Pass on what there is to read. True once the keeper has spoken or died."""
     ended = False
     for key, _ in streams.select(wait):
@@ -134,13 +165,6 @@ def _pump(streams: selectors.BaseSelector, output: Callable[[bytes, bool], None]
         else:
             streams.unregister(key.fileobj)
     return ended
-
-
-def _drain(streams: selectors.BaseSelector, output: Callable[[bytes, bool], None]) -> None:
-    """Read what is in the pipes. A daemon may hold them open, or write for ever, so there is no waiting."""
-    for _ in range(32):
-        if streams.get_map() and streams.select(0):
-            _pump(streams, output, 0)
 
 
 def _descendants(pid: int) -> list[psutil.Process]:

@@ -8,7 +8,6 @@ from typing import TypeVar
 from firstbad.envs.planning import Planner
 from firstbad.host.peeking import Peeker
 from firstbad.inquiry.hints import Hints
-from firstbad.inquiry.ledger import Ledger
 from firstbad.inquiry.question import Question
 from firstbad.inquiry.specimen import Specimen
 from firstbad.inquiry.tester import Tester
@@ -32,7 +31,7 @@ class Line:
         specimens: Sequence[Specimen],
         hints: Hints | None,
         workers: Workers,
-        ledger: Ledger,
+        tester: Tester,
         tell: Listener,
     ) -> None:
         self.title = title
@@ -42,7 +41,7 @@ class Line:
         self.gallops = False  # its searches work outwards from where the bug was seen
         self._hints = hints
         self._workers = workers
-        self._ledger = ledger
+        self._tester = tester
         self._tell = tell
         self._may_recall = hints is not None
 
@@ -57,12 +56,21 @@ class Line:
         """The build's first trial. Unless there is one already, this installs the build and runs the script."""
         return self.specimens[index].test(self.question)
 
+    def test_all(self, indexes: Sequence[int]) -> None:
+        """Side by side where there is room. Their trials are then entered in order, which takes no further run."""
+        ahead, experiments = self._tester.off_the_record(), [self.specimens[index].experiment for index in indexes]
+        at_once = self._workers.room_for_more_like([trial for trial in self.tested().values() if trial.outcome.ran])
+        if at_once > 1:
+            self._workers.each(lambda each: ahead.test(each, self.question), experiments, at_once, counted=False)
+        for index in indexes:
+            self.test(index)
+
     def again(self, indexes: Sequence[int], *, traced: bool = False) -> list[Trial]:
         """One more trial of each of these tested builds, side by side where there is room."""
         specimens = [self.specimens[index] for index in indexes]
         at_once = self._workers.room_for_more_like([each.first for each in specimens])
         trials = self._workers.each(lambda each: each.again(traced=traced), specimens, at_once, counted=False)
-        self._ledger.put_last(trials)
+        self._tester.ledger.put_last(trials)
         return trials
 
     def tested(self) -> dict[int, Trial]:
@@ -180,7 +188,7 @@ class Lines:
     def make(self, title: str, specimens: Sequence[Specimen], question: Question) -> Line:
         builds = [specimen.build for specimen in specimens]
         hints = Hints(self._peeker, builds, self._repro.script.text) if self._peeker else None
-        line = Line(title, specimens, hints, self._workers, self._tester.ledger, self._tell)
+        line = Line(title, specimens, hints, self._workers, self._tester, self._tell)
         line.question = question
         self.made.append(line)
         return line

@@ -1,5 +1,7 @@
 """Applies the profiles to an experiment."""
 
+import re
+
 from packaging.specifiers import SpecifierSet
 
 from firstbad.model.cell import Cell
@@ -7,7 +9,7 @@ from firstbad.model.experiment import Experiment
 from firstbad.model.lock import Lock
 from firstbad.model.profile import Profile, Profiles, failures_of
 from firstbad.repro.beside import with_files
-from firstbad.running.job import Job
+from firstbad.running.job import Job, Warmth
 
 
 def job_for(experiment: Experiment, lock: Lock, profiles: Profiles) -> Job:
@@ -30,7 +32,19 @@ def job_for(experiment: Experiment, lock: Lock, profiles: Profiles) -> Job:
         under_test=under_test,
         milestone=experiment.milestone,
         progress_files=tuple(pattern for each in active for pattern in each.progress_files),
+        covered=experiment.covered,
+        operands=experiment.operands,
+        warm=_warmth(experiment, lock, active) if experiment.warm else None,
     )
+
+
+def _warmth(experiment: Experiment, lock: Lock, profiles: list[Profile]) -> Warmth:
+    for profile in profiles:
+        service, pin = profile.service, lock.pins.get(profile.name)
+        is_refused = service.unless and re.search(service.unless, experiment.script.code)
+        if service.start and pin and SpecifierSet(service.releases).contains(pin.version, True) and not is_refused:
+            return Warmth(experiment.warm, service.start, tuple(service.env.items()))
+    return Warmth(experiment.warm)
 
 
 def _cpu_count(code: str, lock: Lock, profiles: list[Profile]) -> dict[str, str]:

@@ -75,6 +75,9 @@ class Experiment:
     timed: str = ""  # names a series of measurements, which are comparable with no others
     by_line: bool = False  # whether to record which line of the script printed what
     traced: bool = False  # whether to record which functions of the package under test ran
+    covered: bool = False  # whether to record which lines of the script ran
+    operands: tuple[str, ...] = ()  # expressions to evaluate where the script fails
+    warm: tuple[str, ...] = ()  # imports to make once, and fork from. Such a run may guide a search, and proves nothing
     port_rounds: int = 0  # how often the script may be ported further
     may_end_early: bool = False  # at a milestone, once the bug is known
     milestone: Milestone | None = None

@@ -298,6 +298,37 @@ class ImportFinding(Finding):
     missing: list[str] = []  # why there is no runnable script
 
 
+class ScriptSize(Record):
+    """Of its code: comments, blank lines and the settings block do not count."""
+
+    lines: int
+    tokens: int
+
+
+class Need(Record):
+    """A setting without which the reduced script does not show the bug."""
+
+    setting: str  # as it is written
+    run: int  # without it: an index into the finding's runs
+
+
+class ReduceFinding(Finding):
+    command: Literal["reduce"] = "reduce"
+    package: str
+    bad: str = ""
+    good: str | None = None
+    signature: Signature | None = None
+    script: str = ""  # the text, with its settings block; empty where the bug does not show
+    output: str | None = None  # the file that it was written to
+    requirements: list[str] = []
+    before: ScriptSize | None = None
+    after: ScriptSize | None = None
+    needs: list[Need] = []
+    idle_settings: int = 0  # how many of the first script's the bug shows without
+    tried: int = 0  # all runs, with those that only guided the search and are not listed
+    warm: int = 0  # of those
+
+
 class Check(Record):
     subject: str
     status: Literal["ok", "limited", "broken"]
@@ -319,6 +350,7 @@ AnyFinding = Annotated[
     | QualifyFinding
     | DriftFinding
     | ImportFinding
+    | ReduceFinding
     | DoctorFinding,
     Field(discriminator="command"),
 ]

@@ -77,6 +77,8 @@ class Outcome(Record):
     skipped_on_import: bool = False  # as by pytest.importorskip
     executed: list[str] | None = None  # "file:first line:name" for each function that ran
     executed_by: dict[int, list[str]] = {}  # the same, by the script's line; -1 is an import, 0 another process
+    lines: list[int] = []  # where asked for: those of the script that ran
+    operands: list[str] = []  # where asked for: the values of some expressions, as the script failed
     writes: list[tuple[int, str]] = []  # where asked for: the output in pieces, each with the line that printed it
     matched: str | None = None  # the job's `expect`, if the output matched it
     limits: str | None = None  # the job's, if one of them cut the run or its output short

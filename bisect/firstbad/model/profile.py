@@ -74,6 +74,15 @@ class Failures(Strict):
     trouble_lines: list[Pattern] = []
 
 
+class Service(Strict):
+    """Something that is slow to start, and that the warm runs of one environment can share."""
+
+    start: str = ""  # code, whose process stays
+    releases: Range = ""
+    unless: Pattern = ""  # the script wants one of its own, or could leave something behind in it
+    env: dict[str, str] = {}  # by which a script finds it
+
+
 class Prelude(Strict):
     """What a package's users take for granted, and so leave out of the code in their reports."""
 
@@ -108,6 +117,7 @@ class Profile(Strict):
     failures: Failures = Failures()
     nightly: Nightly = Nightly()
     source: Source = Source()
+    service: Service = Service()
     prelude: Prelude = Prelude()
     ports: Ports = Ports()
     bystanders: list[str] = []  # packages that most scripts use, whichever they are about

@@ -54,6 +54,7 @@ class Script:
     place: Place | None = None  # None for one that stands alone, which runs as repro.py
     header: Header = field(default_factory=Header, compare=False)
     is_control: bool = False  # from a profile, and so in no file of the user's
+    is_draft: bool = False  # on the way to a smaller one, and in no file either
     folder: Path | None = field(default=None, compare=False)  # where its files came from
     # For each line of a script that we changed, its number in what the user wrote; 0 for a line that we added.
     written_lines: tuple[int, ...] | None = None

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+CodeKind = Literal["output", "diff", "command", "python"]
 Tone = Literal["", "good", "bad", "unknown", "fixed", "muted"]
 
 
@@ -48,7 +49,7 @@ class Facts:
 @dataclass(frozen=True)
 class Code:
     text: str
-    kind: Literal["output", "diff", "command"] = "output"
+    kind: CodeKind = "output"
     caption: str = ""
     detail: bool = False  # left out of the terminal
 
@@ -105,7 +106,7 @@ def facts(*items: tuple[str, TableCell | str | None]) -> Facts | None:
 
 def code(
     text: str,
-    kind: Literal["output", "diff", "command"] = "output",
+    kind: CodeKind = "output",
     *,
     caption: str = "",
     detail: bool = False,

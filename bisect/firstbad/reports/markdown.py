@@ -86,10 +86,10 @@ class _Writer:
         return ""
 
     def code(self, block: Code) -> str:
-        lines, columns = (self.rows, 8000) if block.kind == "command" else (self.lines, 300)
+        lines, columns = (self.rows, 8000) if block.kind in ("command", "python") else (self.lines, 300)
         text = excerpt(block.text, lines=lines, columns=columns, from_end=block.kind == "output")
         fence = _backticks(text, 3)
-        language = {"output": "text", "diff": "diff", "command": "sh"}[block.kind]
+        language = {"output": "text", "diff": "diff", "command": "sh", "python": "python"}[block.kind]
         caption = f"{_plain(block.caption, 300)}:\n\n" if block.caption else ""
         return f"{caption}{fence}{language}\n{text}\n{fence}"
 

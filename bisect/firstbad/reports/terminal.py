@@ -52,7 +52,7 @@ class _Screen:
         return "\n".join(self.fill(cell.text, f"{label}:".ljust(indent)) for label, cell in block.items)
 
     def code(self, block: Code) -> str:
-        if block.kind == "command":  # neither wrapped nor cut, so that it can be pasted
+        if block.kind in ("command", "python"):  # neither wrapped nor cut, so that it can be pasted
             return textwrap.indent(printable(block.text).strip("\n"), "  ")
         text = excerpt(block.text, lines=_LINES, columns=_CELL, from_end=block.kind == "output")
         tones = {"+": "good", "-": "bad"} if block.kind == "diff" else {}

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, fields
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from firstbad.model.digest import digest
 from firstbad.model.experiment import Milestone, RunSettings
@@ -29,6 +29,14 @@ _LIMITS = ("timeout", "pass_after", "expect", "memory_limit", "process_limit")
 _IN_EVERY_KEY = {"installer", "args", "watch", "seed", "network", "env", "home_files", "timed"}
 
 
+class Warmth(NamedTuple):
+    """What a warm run shares with the others."""
+
+    imports: tuple[str, ...]  # statements, each of one module
+    service: str = ""  # code that starts something for the scripts to use
+    variables: tuple[tuple[str, str], ...] = ()  # by which they find it
+
+
 @dataclass(frozen=True)
 class Job:
     """An experiment with its cell resolved and its profiles applied."""
@@ -48,6 +56,9 @@ class Job:
     under_test: tuple[str, ...] = ()  # the distributions of the cell's builds
     milestone: Milestone | None = None
     progress_files: tuple[str, ...] = ()
+    covered: bool = False
+    operands: tuple[str, ...] = ()
+    warm: Warmth | None = None
 
     @property
     def key(self) -> str:

@@ -1,22 +1,18 @@
 """Runs jobs on this machine."""
 
 import os
-import tempfile
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 from firstbad.envs.environment import Environment
 from firstbad.envs.environments import Environments
-from firstbad.host import libraries, namespaces
 from firstbad.host.activity import Activity
 from firstbad.host.addresses import Indexes
 from firstbad.host.cache import Cache
 from firstbad.host.complaints import disk_is_full
-from firstbad.host.files import remove
-from firstbad.host.sandbox import Command, Sandbox, View
+from firstbad.host.resident import Lost
+from firstbad.host.sandbox import Sandbox
 from firstbad.host.supervise import supervise
 from firstbad.model.errors import MachineError
 from firstbad.model.events import Event
@@ -24,12 +20,12 @@ from firstbad.model.outcome import Outcome
 from firstbad.model.redaction import redact
 from firstbad.running import attributes
 from firstbad.running import ending as endings
+from firstbad.running.cold import ColdStarts
 from firstbad.running.guarded import guarded_modules
 from firstbad.running.job import Job
-from firstbad.running.workspace import Workspace
+from firstbad.running.warm import WarmStarts
 
 _ATTEMPTS = 3
-_THREADS_PER_PROCESS = 32
 
 
 class Disturbed(Exception):
@@ -56,6 +52,8 @@ class LocalExecutor:
         self._cache = cache
         self._indexes = indexes
         self._activity = activity
+        self._cold = ColdStarts(sandbox, cache, activity.cancel)
+        self._warm = WarmStarts(self._cold, environments, sandbox, cache, activity.cancel)
 
     def prepare(self, job: Job) -> None:
         with self._cache.using("processor"), self._environments.use(job.lock, job.settings.installer, job.label):
@@ -71,7 +69,7 @@ class LocalExecutor:
                     self._environments.use(job.lock, job.settings.installer, job.label) as environment,
                 ):
                     self._activity.tell(Event("stage", "running", job.label))
-                    return self._run(job, environment)
+                    return self._warm_or_cold(job, environment)
             except Disturbed as disturbance:
                 disturbances.append(disturbance)
         outcomes = [each.outcome for each in disturbances if each.outcome]
@@ -85,7 +83,7 @@ class LocalExecutor:
     def shell(self, job: Job, argv: list[str]) -> int:
         with (
             self._environments.use(job.lock, job.settings.installer, job.label) as environment,
-            self._workspace(job, environment) as (_, command),
+            self._cold.prepared(job, environment) as (_, command),
         ):
             place = job.script.place
             start = f"pytest {os.path.relpath(place.file, place.start)}" if place else "python repro.py"
@@ -97,20 +95,19 @@ class LocalExecutor:
         return code if code >= 0 else 128 - code
 
     def close(self) -> None:
-        """Nothing outlives a run."""
+        self._warm.close()
 
-    def _run(self, job: Job, environment: Environment) -> Outcome:
+    def _warm_or_cold(self, job: Job, environment: Environment) -> Outcome:
+        if job.warm:
+            with suppress(Lost):
+                return self._run(job, environment, self._warm)
+        return self._run(job, environment, self._cold)
+
+    def _run(self, job: Job, environment: Environment, starts: ColdStarts | WarmStarts) -> Outcome:
         output = endings.watch_output(job)
-        with self._workspace(job, environment) as (workspace, command):
+        with starts.launch(job, environment) as (workspace, run):
             steps = workspace.steps if job.progress_files else lambda: output.lines
-            ending = supervise(
-                self._sandbox,
-                command,
-                output=output.add,
-                cancel=self._activity.cancel,
-                check=lambda usage: endings.reason_to_stop(job, output, usage, steps),
-                last_words=True,
-            )
+            ending = run(output.add, lambda usage: endings.reason_to_stop(job, output, usage, steps))
             if self._cache.is_full():
                 raise disk_is_full()
             if "trouble" in output.seen or (ending.code is None and not ending.stopped):
@@ -133,6 +130,8 @@ class LocalExecutor:
                 log=stored_log,
                 traceback=redact(result.traceback) if result else "",
                 values=workspace.keep_arrays(result.values, self._cache.values) if result else {},
+                lines=workspace.lines(),
+                operands=result.operands if result else [],
                 writes=result.writes if result else [],
                 tests=result.tests if result else [],
                 cases=endings.cases_of(job, ending, result, output),
@@ -152,49 +151,3 @@ class LocalExecutor:
         if endings.killed_from_outside(ending, result):
             raise Disturbed(f"it was killed by {signature or 'a signal'}", outcome)
         return outcome
-
-    @contextmanager
-    def _workspace(self, job: Job, environment: Environment) -> Iterator[tuple[Workspace, Command]]:
-        sandbox, prefix = self._sandbox, environment.interpreter.prefix
-        if job.needs_private_network and not sandbox.has_namespaces and sandbox.wanted != "none":
-            raise MachineError(
-                "Ray needs a network of its own, or it opens ports and probes yours, and that takes user namespaces.",
-                "Leave out --sandbox."
-                if sandbox.wanted == "landlock" and Sandbox("auto").has_namespaces
-                else f"{namespaces.remedy()}; or pass --sandbox none to run it with no protection.",
-            )
-        with self._scratch() as scratch:
-            # TensorFlow drops from its messages what a path shares with the script's, which lies in /tmp.
-            shortened = Path("/", *environment.path.parts[2:])
-            placeholders = {environment.path: "<env>", shortened: "<env>", prefix / "lib": "<python>/lib"}
-            workspace = Workspace(scratch, sandbox.inside(scratch), job, placeholders)
-            workspace.fill(environment.top_modules(job.under_test) if job.script.files else set())
-            yield (
-                workspace,
-                Command(
-                    [str(environment.python), str(workspace.harness)],
-                    View(
-                        scratch,
-                        [environment.path, prefix],
-                        hidden=[self._cache.root],
-                        network=job.settings.network,
-                    ),
-                    workspace.folder,
-                    libraries.variables(environment.interpreter.needs_libraries)
-                    | workspace.variables(environment.path),
-                    threads=job.settings.process_limit * _THREADS_PER_PROCESS,
-                ),
-            )
-
-    @contextmanager
-    def _scratch(self) -> Iterator[Path]:
-        if self._sandbox.has_namespaces:
-            with self._cache.scratch() as scratch:
-                yield scratch
-            return
-        # With no mount to shorten it, the real path must leave room for Ray's socket names.
-        scratch = Path(tempfile.mkdtemp(prefix="fb", dir="/tmp")).resolve()
-        try:
-            yield scratch
-        finally:
-            remove(scratch)

@@ -3,10 +3,11 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from io import BufferedReader
 from pathlib import Path
 
@@ -28,11 +29,13 @@ _HARNESS_FILES = {
     "runners.py": "_firstbad_runners.py",
     "printing.py": "_firstbad_printing.py",
     "seeding.py": "_firstbad_seeding.py",
+    "server.py": "_firstbad_server.py",
     "values.py": "_firstbad_values.py",
     "sitecustomize.py": "sitecustomize.py",
 }
 _PASSED_ON = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")  # where set, old NumPy miscomputes without them
 _LARGEST_RESULT = 64 * 2**20
+_CAUTIOUSLY = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 _ALONE = Place(file="repro.py", start=".", source=".")
 
 
@@ -44,6 +47,7 @@ class Result(Record):
     exit: int | str | None = None
     exit_frames: list[Frame] = []
     values: dict[str, Leaf] = {}
+    operands: list[str] = []
     writes: list[tuple[int, str]] = []
     tests: list[str] = []
     cases: dict[str, "Result"] | None = None
@@ -59,21 +63,26 @@ class Workspace:
         self._place = place = job.script.place or _ALONE
         self.folder = inside / "work" / place.start
         self.harness = inside / ".firstbad" / _HARNESS_FILES["harness.py"]
+        self.server = inside / ".firstbad" / _HARNESS_FILES["server.py"]
         self._scratch = scratch
         self._harness_folder = scratch / ".firstbad"
         own = {inside / name: f"<run>/{name}" for name in ("work", "home", ".firstbad")}
         own[inside / "work" / place.file] = f"<run>/work/{_ALONE.file}"  # by which a traceback's reader knows it
         self._placeholders = sorted((placeholders | own).items(), key=lambda item: -len(str(item[0])))
 
-    def fill(self, under_test: set[str]) -> None:
-        """`under_test` are installed modules. A copy beside the script, as in a checkout, must not hide them."""
-        job = self.job
+    def fill(self, under_test: set[str], inbox: Path | None = None) -> None:
+        """`under_test` are installed modules. A copy beside the script, as in a checkout, must not hide them.
+
+        A folder that a live process can write to is never written from outside: the files then go to an `inbox`.
+        """
+        job, target = self.job, inbox or self._scratch
         plan = {
             "path": str(self.inside / "work" / self._place.file),
             "args": job.settings.args,
             "test": job.script.test,
             "watch": job.settings.watch,
             "by_line": job.by_line,
+            "operands": job.operands,
             "seed": job.settings.seed,
             "wrappers": job.failures.wrappers,
         }
@@ -82,13 +91,14 @@ class Workspace:
             **{f"home/{name}": text.encode() for name, text in job.home_files.items()},
             **{f".firstbad/{name}": (INSIDE / ours).read_bytes() for ours, name in _HARNESS_FILES.items()},
             **({".firstbad/executed": b""} if job.trace else {}),
+            **({".firstbad/lines": b""} if job.covered else {}),
             f"work/{self._place.file}": job.script.text.encode(),
             ".firstbad/job.json": json.dumps(plan).encode(),
         }
-        (self._scratch / "home").mkdir()
+        (target / "home").mkdir(parents=True)
         for name, data in files.items():
-            (self._scratch / name).parent.mkdir(parents=True, exist_ok=True)
-            (self._scratch / name).write_bytes(data)
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            (target / name).write_bytes(data)
 
     def variables(self, environment: Path) -> dict[str, str]:
         job = self.job
@@ -120,6 +130,9 @@ class Workspace:
     def read(self, name: str) -> str:
         with self._open(name) as file:
             return self.scrub(file.read(_LARGEST_RESULT).decode("utf-8", "replace")) if file else ""
+
+    def lines(self) -> list[int]:
+        return sorted({int(number) for number in re.findall(r"(?m)^[0-9]{1,9}$", self.read("lines"))})
 
     def steps(self) -> int:
         """The lines of the longest progress file. Several trials side by side have got no further than one."""
@@ -158,22 +171,21 @@ class Workspace:
     @contextmanager
     def _open(self, name: str) -> Iterator[BufferedReader | None]:
         """A plain file of the harness's. A link could point at the user's files, and a pipe would block."""
-        path = self._harness_folder / name
-        try:
-            plain = not self._harness_folder.is_symlink() and stat.S_ISREG(path.lstat().st_mode)
-            file = path.open("rb") if plain else None
-        except OSError:
-            file = None
-        try:
-            yield file
-        finally:
-            if file:
-                file.close()
+        with ExitStack() as opened:
+            try:
+                folder = os.open(self._harness_folder, _CAUTIOUSLY | os.O_DIRECTORY)
+                opened.callback(os.close, folder)
+                handle = os.open(name, _CAUTIOUSLY, dir_fd=folder)
+                opened.callback(os.close, handle)
+                is_plain = stat.S_ISREG(os.fstat(handle).st_mode)
+            except OSError:
+                is_plain = False
+            yield opened.enter_context(open(handle, "rb", closefd=False)) if is_plain else None
 
 
 def _lines_in(path: Path) -> int:
     try:
-        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        with open(os.open(path, _CAUTIOUSLY), "rb") as file:
             return (file.read(_LARGEST_RESULT) or b"").count(b"\n")
     except OSError:  # the run may have removed it, or put anything in its place
         return 0

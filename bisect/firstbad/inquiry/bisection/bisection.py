@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from firstbad.inquiry.bisection.metric import Meter
 
 _SAMPLES = 12  # runs inside the stretches, beyond those that find their edges
+_SAMPLES_IN_A_ROUND = 6  # the same on every machine, so that the finding is too
 _ENOUGH_FOR_A_REPORT = 12  # builds, after which only a series that has had no run is sampled
 _NEWEST = 3  # builds to try for one that can be judged
 
@@ -109,20 +110,29 @@ class Bisection:
         line, anchor = self._line, found.anchor
         assert anchor is not None
         search = partial(stretches.stretches, anchor=anchor)
-        series = [build.series for build in line.builds]
         newest = range(line.newest, anchor, -1)[: 1 if line.gallops else _NEWEST]
         for index in newest:  # "fixed" is of little use if the bug is back
             if line.question.verdict(line.test(index)) != "unknown":
                 break
         windows: list[Window] = line.follow(search)
-        for _ in range(_SAMPLES):
-            sample = stretches.next_sample(series, line.verdicts(), windows)
-            is_enough = line.gallops and len(line.tested()) >= _ENOUGH_FOR_A_REPORT
-            if sample is None or (is_enough and series[sample] in (series[index] for index in line.tested())):
-                break
-            line.test(sample)
+        left = _SAMPLES
+        while samples := self._next_samples(windows, min(left, _SAMPLES_IN_A_ROUND)):
+            line.test_all(samples)
+            left -= len(samples)
             windows = line.follow(search)
         return replace(found, window=windows[0], others=windows[1:])
+
+    def _next_samples(self, windows: list[Window], most: int) -> list[int]:
+        """Each is chosen as if those before it had been bad, so that they can run at once."""
+        line, samples = self._line, list[int]()
+        series, supposed = [build.series for build in line.builds], line.verdicts()
+        while len(samples) < most and (sample := stretches.next_sample(series, supposed, windows)) is not None:
+            is_enough = line.gallops and len(supposed) >= _ENOUGH_FOR_A_REPORT
+            if is_enough and series[sample] in (series[index] for index in supposed):
+                break
+            supposed[sample] = "bad"
+            samples.append(sample)
+        return samples
 
     def as_flaky(self, anchor: int) -> Found:
         self.anchor = None

@@ -45,6 +45,8 @@ def _body(finding: findings.Finding, width: int) -> list[Section]:
             return pairs.drift_sections(finding)
         case findings.RunFinding():
             return single.run_sections(finding)
+        case findings.ReduceFinding():
+            return single.reduce_sections(finding)
         case findings.ImportFinding():
             return single.import_sections(finding)
         case findings.DoctorFinding():
@@ -75,6 +77,7 @@ def _status(finding: findings.Finding) -> TableCell:
         "confirm": ("Fixed", "Not fixed"),
         "diff": ("Same", "Different"),
         "qualify": ("No regression", "Regression"),
+        "reduce": ("Reduced", "Failed"),
         "run": ("Good", "Bad"),
     }.get(finding.command)
     if words is None:

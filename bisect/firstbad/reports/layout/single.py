@@ -1,6 +1,6 @@
-"""The layouts of findings about one thing: a run, an imported bug report, or the machine."""
+"""The layouts of findings about one thing: a run, a reduced script, an imported bug report, or the machine."""
 
-from firstbad.model.findings import DoctorFinding, ImportFinding, Run, RunFinding
+from firstbad.model.findings import DoctorFinding, ImportFinding, ReduceFinding, Run, RunFinding
 from firstbad.reports.blocks import Facts, Section, TableCell, Tone, bullets, code, facts, row, section, table
 from firstbad.reports.layout import parts
 from firstbad.reports.text import size
@@ -33,6 +33,34 @@ def run_facts(run: Run, link: tuple[int, ...] = ()) -> Facts | None:
         ("Yanked", "yes" if run.yanked else ""),
         ("Took", took + (" (from the store)" if run.cached else "")),
     )
+
+
+def reduce_sections(finding: ReduceFinding) -> list[Section]:
+    sizes = [
+        f"{each.lines:,} lines, {each.tokens:,} tokens" if each else "" for each in (finding.before, finding.after)
+    ]
+    needs = ((need.setting, run) for need in finding.needs for run in parts.evidence(finding, need.run))
+    rows = (row(TableCell(setting, code=True), _instead(finding.runs[run], run)) for setting, run in needs)
+    return [
+        section("The reduced script", code(finding.script, "python")),
+        section(
+            "The reduction",
+            facts(
+                ("Failure", parts.signature_cell(finding.signature)),
+                *zip(("Before", "After"), sizes, strict=True),
+                ("Runs", f"{finding.tried:,}" + (f", of which {finding.warm:,} warm" if finding.warm else "")),
+                ("Written to", TableCell(finding.output or "", code=True)),
+            ),
+        ),
+        section("What the bug needs", table(["Setting", "Without it"], rows)),
+        section("Runs", None if finding.script else parts.runs_table(finding)),
+    ]
+
+
+def _instead(run: Run, index: int) -> TableCell:
+    if run.outcome == "timeout":
+        return TableCell(f"still running {run.reason}", runs=(index,))
+    return TableCell(str(run.signature or "passes"), code=bool(run.signature), runs=(index,), clip=True)
 
 
 def import_sections(finding: ImportFinding) -> list[Section]:

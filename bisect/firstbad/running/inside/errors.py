@@ -2,7 +2,7 @@
 
 import os
 import traceback
-from typing import Any, Dict
+from typing import Any, Dict, List
 
 HERE = os.path.dirname(os.path.abspath(__file__))
 
@@ -33,3 +33,15 @@ def failure(error: BaseException) -> Dict[str, Any]:
         trace = trace.tb_next
     text = "".join(traceback.format_exception(type(error), error, trace))
     return {"raised": describe(error), "traceback": text[-200000:]}
+
+
+def operands(error: BaseException, path: str, expressions: List[str]) -> List[str]:
+    """The value of each, in the script's innermost frame."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == path]
+    values = []
+    for expression in expressions if frames else ():
+        try:
+            values.append(repr(eval(expression, {**frames[-1].f_globals, **frames[-1].f_locals}))[:2000])
+        except Exception as failure:
+            values.append(f"<{type(failure).__name__}>")
+    return values

@@ -9,7 +9,7 @@ import sys
 import time
 import types
 from importlib import import_module
-from typing import Any, Dict, Optional
+from typing import Any, Dict, List, Optional
 
 HERE = os.path.dirname(os.path.abspath(__file__))
 WITH_UNITTEST = "<unittest>"  # as in the model, which cannot be imported here
@@ -17,7 +17,7 @@ SELF = sys.modules[__name__]  # on old Pythons our globals would die with the mo
 errors = import_module("_firstbad_errors")
 
 
-def run_script(path: str, module: types.ModuleType) -> Dict[str, Any]:
+def run_script(path: str, module: types.ModuleType, operands: List[str]) -> Dict[str, Any]:
     module.__file__ = path
     sys.modules["__main__"] = module
     try:
@@ -26,9 +26,10 @@ def run_script(path: str, module: types.ModuleType) -> Dict[str, Any]:
         exec(code, module.__dict__)
     except SystemExit as request:
         said = request.code if isinstance(request.code, (int, type(None))) else str(request.code)
-        return {"exit": said, "exit_frames": errors.describe(request)["frames"]}
+        frames = errors.describe(request)["frames"]
+        return {"exit": said, "exit_frames": frames, "operands": errors.operands(request, path, operands)}
     except BaseException as error:
-        return dict(errors.failure(error))
+        return dict(errors.failure(error), operands=errors.operands(error, path, operands))
     return {}
 
 
@@ -62,9 +63,9 @@ def main() -> Optional[object]:
     sys.path[0] = os.getcwd()
     module, pid = types.ModuleType("__main__"), os.getpid()
     if job["test"] is None:
-        result = run_script(path, module)
+        result = run_script(path, module, job["operands"])
     elif job["test"] == WITH_UNITTEST:
-        result = runners.with_unittest(path, module, lambda: run_script(path, module))
+        result = runners.with_unittest(path, module, lambda: run_script(path, module, []))
     else:
         result = runners.with_pytest(path, job["test"])
     if os.getpid() == pid:  # a forked child ends up here too

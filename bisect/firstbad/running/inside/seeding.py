@@ -59,4 +59,12 @@ class Finder:
 
 def install(seed: int) -> None:
     random.seed(seed)
-    sys.meta_path.insert(0, Finder(seed))
+    if not any(isinstance(each, Finder) for each in sys.meta_path):  # a warm run inherits one
+        sys.meta_path.insert(0, Finder(seed))
+
+
+def draw_afresh() -> None:
+    """Every fork of one process would otherwise draw the same numbers. TensorFlow has no seed until it is given one."""
+    random.seed()
+    for name in {"numpy.random", "torch"} & sys.modules.keys():
+        SEEDERS[name](sys.modules[name], random.getrandbits(31))

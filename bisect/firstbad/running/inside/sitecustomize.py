@@ -60,6 +60,34 @@ def note_calls() -> None:
     sys.settrace(on_call)  # type: ignore[arg-type]
 
 
+def note_lines() -> None:
+    """Those of the script. A function that is sent to another process keeps the name of its file."""
+    import threading
+    from types import FrameType
+
+    script = os.path.join(os.path.dirname(HERE), "work", "repro.py")
+    seen = set()
+
+    def on_call(frame: FrameType, event: str, argument: object) -> object:
+        return within if frame.f_code.co_filename == script else None
+
+    def within(frame: FrameType, event: str, argument: object) -> object:
+        if frame.f_lineno not in seen:
+            seen.add(frame.f_lineno)
+            note("lines", str(frame.f_lineno))
+        return within
+
+    threading.settrace(on_call)  # type: ignore[arg-type]
+    sys.settrace(on_call)  # type: ignore[arg-type]
+
+
+def trace_as_asked() -> None:
+    if os.path.exists(os.path.join(HERE, "executed")):
+        note_calls()
+    elif os.path.exists(os.path.join(HERE, "lines")):
+        note_lines()
+
+
 def count_cpus_as_told(count: int) -> None:
     """Python does so itself from 3.13 on."""
     os.cpu_count = lambda: count
@@ -68,5 +96,4 @@ def count_cpus_as_told(count: int) -> None:
 note_compilations()
 if os.environ.get("PYTHON_CPU_COUNT", "").isdigit():
     count_cpus_as_told(int(os.environ["PYTHON_CPU_COUNT"]))
-if os.path.exists(os.path.join(HERE, "executed")):
-    note_calls()
+trace_as_asked()

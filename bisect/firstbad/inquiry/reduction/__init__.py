@@ -1,0 +1,1 @@
+"""Shrinks a script for as long as it shows the same bug."""

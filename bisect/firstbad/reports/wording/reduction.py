@@ -1,0 +1,64 @@
+"""What a reduction came to."""
+
+from collections.abc import Iterator
+
+from firstbad.inquiry.reduction.reduction import Reduction
+from firstbad.inquiry.reduction.study import Subject
+from firstbad.model.experiment import Trial
+from firstbad.model.findings import ReduceFinding
+from firstbad.model.redaction import redact
+from firstbad.reports.text import as_sentence, count, one_line
+
+_SETTING_LENGTH = 60
+
+
+def headline(finding: ReduceFinding, reduction: Reduction) -> str:
+    result = of_result(finding, reduction.proof.on_bad)
+    if reduction.ran_out_of_time:
+        return f"Incomplete, as the time limit was near: {result}."
+    needs = [one_line(redact(each), _SETTING_LENGTH) for each in reduction.needs]
+    idle = count(finding.idle_settings, "setting") + (" does" if finding.idle_settings == 1 else " do")
+    clauses = [
+        *([f"It needs {_joined(needs)}"] if needs else []),
+        *([f"{'the other ' if needs else ''}{idle} not matter"] if finding.idle_settings else []),
+    ]
+    return " ".join(map(as_sentence, filter(None, [result[0].upper() + result[1:], "; ".join(clauses)])))
+
+
+def of_result(finding: ReduceFinding, on_bad: Trial) -> str:
+    assert finding.before
+    assert finding.after
+    size = f"down from {finding.before.lines} to {count(finding.after.lines, 'line')}"
+    if finding.before.lines == finding.after.lines:
+        size = f"still {count(finding.after.lines, 'line')} long"
+    passes = f", and not on {finding.good}" if finding.good else ""
+    return f"the script is {size}, and shows the same {'bug' if finding.good else 'failure'} on {on_bad.build}{passes}"
+
+
+def good_is_not_good(trial: Trial) -> str:
+    what = "does as the bad build does" if trial.passed else f"does not pass ({trial.outcome})"
+    return f"Nothing was reduced: on {trial.build}, which is given as good, the script {what}."
+
+
+def never_again(trial: Trial) -> str:
+    return f"Not reproduced: the bug showed once on {trial.build}, and in no later run."
+
+
+def notes_on(subject: Subject, reduction: Reduction) -> Iterator[str]:
+    if reduction.ran_out_of_time:
+        yield "Finished runs are stored; give the same command to resume."
+    if subject.tries > 1:
+        yield f"The bug is flaky. A script was kept if it showed the bug twice in {subject.tries * 3 // 2} runs."
+    if reduction.guide_misled:
+        yield "A cheaper run disagreed with a cold one, so the search went on with cold runs alone."
+    if not subject.good:
+        yield (
+            "No good build was run, so the failure is the same but may have become a fair one, as for input that is "
+            "now missing. Read the script, or give --good."
+        )
+    if files := subject.bad.experiment.script.files:
+        yield f"The files beside the script were not reduced, and have to go with it: {', '.join(sorted(files)[:8])}."
+
+
+def _joined(words: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
