@@ -44,3 +44,12 @@ def test_a_pass_among_earlier_failures_of_another_kind_is_found(user, index):
 def test_a_return_behind_a_newest_build_that_cannot_be_judged(user, index):
     index.history("demo", [GOOD, BAD, GOOD, GOOD, GOOD, BAD, OTHER])
     assert [each.first_bad for each in user.bisect(bad="1.1").stretches] == ["1.1", "1.5"]
+
+
+def test_runs_side_by_side_give_the_finding_that_runs_in_turn_do(user, index):
+    index.history("demo", [GOOD, *[BAD] * 5, GOOD])
+    together, in_turn = (user.bisect(jobs=jobs, hints=False, fresh=True) for jobs in (None, 1))
+    assert [(run.build, run.purpose, run.cached) for run in together.runs] == [
+        (run.build, run.purpose, run.cached) for run in in_turn.runs
+    ]
+    assert (len(together.runs), edges(together)) == (15, ("1.0", "1.1", "1.5", "1.6"))

@@ -238,7 +238,24 @@ def imported():
     )
 
 
-SAMPLES = [bisect, fine_bisect, matrix, dry_run, diff, confirm, qualify, drift, single_run, imported]
+def reduced():
+    return f.ReduceFinding(
+        summary="The script is down from 46 to 2 lines, and shows the same failure on ray 2.5.1.",
+        package="ray",
+        bad="2.5.1",
+        signature=BUG,
+        script='from ray.rllib.algorithms.ppo import PPOConfig\n\nPPOConfig().framework("tf2").build()\n',
+        before=f.ScriptSize(lines=46, tokens=162),
+        after=f.ScriptSize(lines=2, tokens=23),
+        needs=[f.Need(setting='framework("tf2")', run=1)],
+        tried=31,
+        warm=24,
+        runs=[run("2.5.1", BUG), run("2.5.1", purpose="reduce")],
+        **COMMON,
+    )
+
+
+SAMPLES = [bisect, fine_bisect, matrix, dry_run, diff, confirm, qualify, drift, single_run, imported, reduced]
 
 HOSTILE = (
     "\x1b[2J\x1b]0;title\x07\x1bc\x9b1m\x00\x08\u202e\ud800\uffff @octocat #12 https://example.invalid "

@@ -39,7 +39,7 @@ class _Editor(cst.CSTTransformer):
         if isinstance(original_node, cst.Module | cst.IndentedBlock):
             node = self._with_statements(original_node.body, node)
         elif isinstance(original_node, cst.Assign | cst.Expr) and original_node.value in self._touched:
-            node = node.with_changes(value=lists.without_idle_brackets(node.value))
+            node = node.with_changes(value=self._like(node.value, lists.without_idle_brackets(node.value)))
         self._now[original_node] = self._like(original_node, self._replaced(original_node, node))
         return self._now[original_node]  # type: ignore[no-any-return]
 
