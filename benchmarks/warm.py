@@ -1,4 +1,7 @@
-"""Twenty small RLlib training scripts, each run cold and warm. The warm time takes in the start of its server."""
+"""Twenty small RLlib training scripts, each run cold and warm. The warm time takes in the start of its server.
+
+Half of them start Ray. None has rollout workers, which would make their own imports.
+"""
 
 import itertools
 import tempfile
@@ -17,8 +20,10 @@ SCRIPT = """\
 # /// script
 # dependencies = ["ray[rllib]", "tensorflow", "tensorflow-probability"]
 # ///
+import ray
 from ray.rllib.algorithms import a2c, dqn, pg, ppo, simple_q
 
+{start}
 config = (
     {config}
     .environment("{env}", disable_env_checking=True)
@@ -40,9 +45,12 @@ CONFIGS = [
 
 
 def main() -> None:
-    choices = itertools.product(CONFIGS, ["CartPole-v1", "Acrobot-v1"], ["tf", "tf2"])
-    texts = [SCRIPT.format(config=config, env=env, framework=framework) for config, env, framework in choices]
-    with tempfile.TemporaryDirectory() as folder, open_context(firstbad.Options(fresh=True), None) as context:
+    choices = itertools.product(CONFIGS, [("CartPole-v1", ""), ("Acrobot-v1", "ray.init()")], ["tf", "tf2"])
+    texts = [
+        SCRIPT.format(config=config, env=env, framework=framework, start=start)
+        for config, (env, start), framework in choices
+    ]
+    with tempfile.TemporaryDirectory() as folder, open_context(firstbad.Options(fresh=True, timeout=60), None) as context:
         Path(folder, "train.py").write_text(texts[1])
         repro = context.loader.load(Path(folder, "train.py"))
         first = context.tester.test(repro.experiment(context.planner(repro).cell(context.finder("ray").find(RAY))))

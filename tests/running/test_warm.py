@@ -59,6 +59,12 @@ def test_every_ending_is_told_as_for_a_cold_run(user, index, python, request):
         assert run(IS_WARM).stdout == "True\n"
 
 
+def test_a_fork_does_not_wait_for_its_server_s_threads(user, index):
+    index.history("demo", [f"{MARKED}import atexit, time\natexit.register(time.sleep, 600)"])
+    with warm_runs(user) as run:
+        assert run(IS_WARM, timeout=20).status == "pass"
+
+
 def test_the_memory_limit_holds(user, index):
     index.history("demo", [MARKED])
     with warm_runs(user, memory_limit="100MB") as run:

@@ -29,12 +29,11 @@ class _Editor(cst.CSTTransformer):
         self.origins: dict[cst.CSTNode, Origin] = dict(draft.origins)
         self._edits = {edit.node: edit for edit in edits}
         self._inlined = {edit.site: edit.node for edit in edits if edit.site}
-        self._touched: set[cst.CSTNode] = set()  # edited, or above an edit
+        lines = {draft.origins[edit.node].line for edit in edits}
+        self._touched = {node for node, origin in draft.origins.items() if origin.line in lines}  # to be tidied
         self._now: dict[cst.CSTNode, Any] = {}
 
     def on_leave(self, original_node: N, updated_node: N) -> N:
-        if original_node in self._edits or not self._touched.isdisjoint(original_node.children):
-            self._touched.add(original_node)
         node = self._without_items(original_node, updated_node)
         if isinstance(original_node, cst.Module | cst.IndentedBlock):
             node = self._with_statements(original_node.body, node)

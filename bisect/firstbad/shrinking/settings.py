@@ -14,7 +14,9 @@ _SETS_A_FIELD = m.SimpleStatementLine([m.Assign([m.AssignTarget(m.Subscript() | 
 
 def settings_among(edits: Iterable[Edit], draft: Draft) -> dict[Edit, str]:
     """The edits that take just one setting, each with the way that it is written."""
-    return {edit: text for edit in edits if (text := _as_setting(edit, draft))}
+    ends = {node: place for place, node in enumerate(within(draft.module))}
+    in_order = sorted(edits, key=lambda edit: max(ends[node] for node in edit.dropped))
+    return {edit: text for edit in in_order if (text := _as_setting(edit, draft))}
 
 
 def count_settings(draft: Draft) -> int:

@@ -78,6 +78,7 @@ def lay_out(inbox: str, ours: Set[str]) -> None:
 
 def become_script(setup: Dict[str, Any]) -> None:
     os.setpgid(0, 0)
+    atexit._clear()  # an import's handler may wait for threads that no fork has, as pyarrow's does
     os.environ.update(setup["variables"])
     importlib.invalidate_caches()
     if setup["seed"] is None:
