@@ -50,7 +50,10 @@ def main() -> None:
         SCRIPT.format(config=config, env=env, framework=framework, start=start)
         for config, (env, start), framework in choices
     ]
-    with tempfile.TemporaryDirectory() as folder, open_context(firstbad.Options(fresh=True, timeout=60), None) as context:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        open_context(firstbad.Options(fresh=True, timeout=60), None) as context,
+    ):
         Path(folder, "train.py").write_text(texts[1])
         repro = context.loader.load(Path(folder, "train.py"))
         first = context.tester.test(repro.experiment(context.planner(repro).cell(context.finder("ray").find(RAY))))

@@ -62,6 +62,7 @@ def test_the_layout_and_the_names_stay():
     [
         ("import a, b\nb.go()", ["b.go"], "import b\nb.go()"),
         ("x = {'a': 1, 'b': 2}\nprint(x)", ["print(x)", "'b'"], "x = {'b': 2}\nprint(x)"),
+        ("a = 1; abs(2); b = 3", ["abs(2)"], "abs(2)"),
         ("print((1, 2, 3))", ["2"], "print((2,))"),
         ("y = print(len([7]))", ["len([7])"], "len([7])"),
         ("if __name__ == '__main__':\n    abs(1)\nelse:\n    abs(2)", ["abs(2)"], "abs(2)"),
@@ -120,6 +121,13 @@ def test_every_draft_compiles_and_defines_its_names(random):
 )
 def test_a_check_is_kept_with_all_that_leads_to_it(code, line, guarding, operands):
     assert (Checks(code).guarding(line), Checks(code).operands(line)) == (guarding, operands)
+
+
+def test_a_tree_is_edited_at_any_depth_that_is_not_refused():
+    chain = "dict()" + ".copy()" * 55 + "\n"
+    assert pruned(chain, holding("dict()"))[0].text == "dict()\n"
+    with pytest.raises(RecursionError):
+        Draft.of("dict()" + ".copy()" * 65)
 
 
 def test_comments_and_blank_lines_have_no_size():

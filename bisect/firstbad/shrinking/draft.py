@@ -14,6 +14,7 @@ from firstbad.model.findings import ScriptSize
 
 Statement = cst.SimpleStatementLine | cst.BaseCompoundStatement
 
+_DEEPEST = 120  # levels of the tree. libcst recurses, and a refusal now is better than a failure in mid-search
 _LAYOUT = (tokenize.COMMENT, tokenize.NL, tokenize.NEWLINE, tokenize.INDENT, tokenize.DEDENT, tokenize.ENDMARKER)
 
 
@@ -33,13 +34,15 @@ class Draft:
         positions = wrapper.resolve(PositionProvider)
         origins: dict[cst.CSTNode, Origin] = {}
 
-        def number(node: cst.CSTNode, line: int) -> None:
+        def number(node: cst.CSTNode, line: int, depth: int) -> None:
+            if depth > _DEEPEST:
+                raise RecursionError
             line = positions[node].start.line if isinstance(node, Statement) else line
             origins[node] = Origin(len(origins), line)
             for child in node.children:
-                number(child, line)
+                number(child, line, depth + 1)
 
-        number(wrapper.module, 0)
+        number(wrapper.module, line=0, depth=0)
         return cls(wrapper.module, origins)
 
     @cached_property

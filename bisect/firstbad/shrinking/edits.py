@@ -14,7 +14,7 @@ from firstbad.shrinking.draft import Draft, within
 
 Kind = Literal[
     "statement",
-    "item",  # an argument, an entry, an element, an imported name, a decorator, a base class or a branch
+    "item",  # an argument, an entry, an element, an import, a decorator, a base, a branch, or a part of `a; b`
     "link",  # of a chain of calls
     "unwrap",  # a block takes the place of its `if`, `for`, `try` or `with`
     "turn",  # one turn takes the place of a loop that has no more, with an assignment for its variable
@@ -25,6 +25,7 @@ Kind = Literal[
 Key = tuple[int, str]
 
 ITEMS = {
+    cst.SimpleStatementLine: ("body",),
     cst.Call: ("args",),
     cst.Dict: ("elements",),
     cst.List: ("elements",),
@@ -38,7 +39,7 @@ ITEMS = {
 }
 BRANCHES = {cst.If: ("orelse",), cst.For: ("orelse",), cst.While: ("orelse",), cst.Try: ("orelse", "finalbody")}
 
-_NEVER_EMPTY = (cst.Set, cst.Tuple, cst.Import, cst.ImportFrom)
+_NEVER_EMPTY = (cst.SimpleStatementLine, cst.Set, cst.Tuple, cst.Import, cst.ImportFrom)
 _WRAPPERS = (cst.If, cst.For, cst.While, cst.With, cst.Try)
 _COUNTS = (1, 2, 10, 100, 1000)
 _COUNTED = re.compile(r"(?i)iter|epoch|step|episode|round|repeat|times|count|trials|num_samples")

@@ -15,6 +15,8 @@ def with_items(node: Any, field: str, kept: Sequence[Any]) -> Any:
     """`kept` are some of those in the node's `field`."""
     if field == "decorators":
         return node.with_changes(decorators=kept)
+    if field == "body":
+        return node.with_changes(body=[each.with_changes(semicolon=cst.MaybeSentinel.DEFAULT) for each in kept])
     flat = [_followed_by(each, cst.MaybeSentinel.DEFAULT, _NOTHING) for each in kept]
     if _is_short(flat):
         return _closed_up(node.with_changes(**{field: flat}))

@@ -13,10 +13,12 @@ _SETS_A_FIELD = m.SimpleStatementLine([m.Assign([m.AssignTarget(m.Subscript() | 
 
 
 def settings_among(edits: Iterable[Edit], draft: Draft) -> dict[Edit, str]:
-    """The edits that take just one setting, each with the way that it is written."""
-    ends = {node: place for place, node in enumerate(within(draft.module))}
-    in_order = sorted(edits, key=lambda edit: max(ends[node] for node in edit.dropped))
-    return {edit: text for edit in in_order if (text := _as_setting(edit, draft))}
+    """The edits that take just one setting, in order, each with the way that it is written."""
+    found = {edit: text for edit in edits if (text := _as_setting(edit, draft))}
+    places = {node: place for place, node in enumerate(within(draft.module))}
+    # A link's node begins where its whole chain does, so it goes by its argument.
+    starts = {edit: places[edit.node.args[0] if isinstance(edit.node, cst.Call) else edit.node] for edit in found}
+    return {edit: found[edit] for edit in sorted(found, key=starts.__getitem__)}
 
 
 def count_settings(draft: Draft) -> int:

@@ -3,7 +3,7 @@
 from firstbad.model.findings import DoctorFinding, ImportFinding, ReduceFinding, Run, RunFinding
 from firstbad.reports.blocks import Facts, Section, TableCell, Tone, bullets, code, facts, row, section, table
 from firstbad.reports.layout import parts
-from firstbad.reports.text import size
+from firstbad.reports.text import count, size
 
 
 def run_sections(finding: RunFinding) -> list[Section]:
@@ -37,7 +37,8 @@ def run_facts(run: Run, link: tuple[int, ...] = ()) -> Facts | None:
 
 def reduce_sections(finding: ReduceFinding) -> list[Section]:
     sizes = [
-        f"{each.lines:,} lines, {each.tokens:,} tokens" if each else "" for each in (finding.before, finding.after)
+        f"{count(each.lines, 'line')}, {each.tokens:,} tokens" if each else ""
+        for each in (finding.before, finding.after)
     ]
     needs = ((need.setting, run) for need in finding.needs for run in parts.evidence(finding, need.run))
     rows = (row(TableCell(setting, code=True), _instead(finding.runs[run], run)) for setting, run in needs)

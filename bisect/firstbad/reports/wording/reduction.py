@@ -18,9 +18,10 @@ def headline(finding: ReduceFinding, reduction: Reduction) -> str:
         return f"Incomplete, as the time limit was near: {result}."
     needs = [one_line(redact(each), _SETTING_LENGTH) for each in reduction.needs]
     idle = count(finding.idle_settings, "setting") + (" does" if finding.idle_settings == 1 else " do")
+    others = "the other " + idle.removeprefix("1 ")
     clauses = [
         *([f"It needs {_joined(needs)}"] if needs else []),
-        *([f"{'the other ' if needs else ''}{idle} not matter"] if finding.idle_settings else []),
+        *([f"{others if needs else idle} not matter"] if finding.idle_settings else []),
     ]
     return " ".join(map(as_sentence, filter(None, [result[0].upper() + result[1:], "; ".join(clauses)])))
 
