@@ -1,6 +1,7 @@
 """Finds a build that shows a steady bug, and sets the line to judge by that bug."""
 
 from collections.abc import Callable
+from functools import partial
 
 from firstbad.inquiry.bisection.setup import is_hopeless
 from firstbad.inquiry.choosing import Chooser, Comparers, References
@@ -110,16 +111,23 @@ class Sighting:
         """One with no pass before it is often only the script being too new for the build, so the search goes on."""
         comparer = self._comparers()
 
-        def search(history: History, verdicts: Verdicts) -> int | None:
+        def search(history: History, verdicts: Verdicts, is_thorough: bool) -> int | None:
             latest = max((index for index, verdict in verdicts.items() if verdict == "bad"), default=0)
             probe = _closer_to_the_fix(history, verdicts, latest)
-            has_enough = self._has_enough(verdicts, newest, comparer) and not self._is_thorough
+            has_enough = self._has_enough(verdicts, newest, comparer) and not is_thorough
             if probe is not None or has_enough or len(verdicts) >= self._budget:
                 return probe
             probe = self._pass_before(history, latest)
             return edges.explore(history, verdicts, latest) if probe is None else probe
 
-        self._line.follow(search)
+        line = self._line
+        line.follow(partial(search, is_thorough=False))
+        if self._is_thorough:
+            # Each later build is wanted unless another of them fails, so they need not wait for each other.
+            tested, latest = line.tested(), max(line.having("bad"), default=newest)
+            later = [index for index in range(latest, newest) if index not in tested]
+            line.test_all(later[: max(self._budget - len(tested), 0)])
+            line.follow(partial(search, is_thorough=True))
 
     def _has_enough(self, verdicts: Verdicts, newest: int, comparer: Comparer) -> bool:
         """A failure with a pass before it; or, once patience is spent, any failure or a change of output."""
