@@ -185,8 +185,7 @@ def _prepared(repro: Repro, on_cluster: bool) -> Repro:
         return repro.but(watch=[*settings.watch, settings.metric])
     if settings.metric == "time" and on_cluster:
         raise InputError("Times from different nodes cannot be compared.", "Leave out --cluster.")
-    # A seed would freeze the very chance that a flaky search has to sample.
-    return repro.seeded() if settings.watch and not settings.flaky else repro
+    return repro.seeded_if_watched()
 
 
 def _record_search(finding: BisectFinding, found: Found, line: Line, repro: Repro) -> None:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import libcst
 
@@ -57,6 +58,13 @@ def reduce(
         return context.finish(work.finding, [str(repro), *(["-o", str(output)] if output else [])], work.verdict)
 
 
+class _Search(NamedTuple):
+    repro: Repro
+    subject: Subject
+    bench: Bench
+    reduction: Reduction
+
+
 class _Work:
     """Fills in the finding step by step, so that there is something to tell at any time."""
 
@@ -68,7 +76,7 @@ class _Work:
         self._may_warm = may_warm
         self._aside = context.tester.off_the_record()
         self._question = Question()
-        self._search: tuple[Repro, Subject, Bench, Reduction] | None = None
+        self._search: _Search | None = None
 
     def answer(self, readings: list[Repro]) -> None:
         context, finding, good = self._context, self.finding, readings[0].settings.good
@@ -96,10 +104,10 @@ class _Work:
         if not self._search:
             return ""
         self._deliver()
-        return wording.of_result(self.finding, self._search[3].proof.on_bad)
+        return wording.of_result(self.finding, self._search.reduction.proof.on_bad)
 
     def verdict(self, trial: Trial) -> Verdict:
-        return (self._search and self._search[2].verdict(trial)) or self._question.verdict(trial)
+        return (self._search and self._search.bench.verdict(trial)) or self._question.verdict(trial)
 
     def list_evidence(self) -> None:
         """Of all the runs, the cold ones that the answer rests on."""
@@ -108,7 +116,7 @@ class _Work:
         self.finding.warm = sum(bool(trial.experiment.warm) for trial in aside)
         if not self._search:
             return
-        *_, reduction = self._search
+        reduction = self._search.reduction
         proof = [trial for trial in (reduction.proof.on_bad, reduction.proof.on_good) if trial]
         for trial in proof:
             ledger.enter(trial, "test")
@@ -145,7 +153,7 @@ class _Work:
         context, finding = self._context, self.finding
         bench = Bench(subject, self._aside, self._may_warm)
         reduction = Reduction(subject, bench, context.effort.quick, context.stopper.time_left, context.tell)
-        self._search = repro, subject, bench, reduction
+        self._search = _Search(repro, subject, bench, reduction)
         reduction.shrink()
         self._deliver()
         finding.summary = wording.headline(finding, reduction)
@@ -191,7 +199,7 @@ def _prepared(context: Context, repro: Repro, finder: Finder) -> Repro:
         scope = scope_of(repro, finder, context.note)
         repro = repro.but(bad=scope.builds[-1 if scope.reported is None else scope.reported].spelling)
         context.note(f"The bug is looked for on {finder.package} {repro.settings.bad}; --bad names another build.")
-    return repro.seeded() if settings.watch and not settings.flaky else repro
+    return repro.seeded_if_watched()
 
 
 def _draft_of(text: str, name: str) -> Draft:

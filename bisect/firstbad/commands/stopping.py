@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from firstbad.model.errors import Cancelled
 from firstbad.model.findings import Finding
 from firstbad.reports.text import as_sentence
+from firstbad.reports.wording.notes import RESUME
 
 NO_ANSWER = 3
 
@@ -50,6 +51,6 @@ class Stopper:
             why = "it was interrupted" if self.was_interrupted else f"--time-limit {self._time_limit:g} ran out"
             finding.complete, finding.exit_status = False, NO_ANSWER
             finding.summary = as_sentence(f"Incomplete, as {why}: {so_far() or 'there is no answer yet'}")
-            finding.notes.insert(0, "Finished runs are stored; give the same command to resume.")
+            finding.notes.insert(0, RESUME)
         finally:
             timer.cancel()

@@ -44,6 +44,10 @@ class Repro:
     def seeded(self) -> "Repro":
         return self.but(seed=self.settings.seed or 0)
 
+    def seeded_if_watched(self) -> "Repro":
+        """A seed would freeze the very chance that a flaky search has to sample."""
+        return self.seeded() if self.settings.watch and not self.settings.flaky else self
+
     def as_reported(self) -> "Repro":
         """With the versions that its report lists, wherever it needs those packages."""
         return self.but(as_reported=True)

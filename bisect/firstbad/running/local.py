@@ -130,7 +130,7 @@ class LocalExecutor:
                 log=stored_log,
                 traceback=redact(result.traceback) if result else "",
                 values=workspace.keep_arrays(result.values, self._cache.values) if result else {},
-                lines=workspace.lines(),
+                lines=workspace.lines() if job.covered else [],
                 operands=result.operands if result else [],
                 writes=result.writes if result else [],
                 tests=result.tests if result else [],

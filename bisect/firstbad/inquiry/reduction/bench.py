@@ -49,25 +49,26 @@ class Bench:
         experiment = self._of(candidate, self._guide if as_guide else side.experiment)
         if not self._is_hang:
             experiment = _limited(experiment, _patience(side))
-        return self.show(experiment, candidate.draft)
+        return self._show(experiment, candidate.draft)
 
     def on_good(self, candidate: Candidate) -> Trial | None:
         """One that is not good, if the candidate has one."""
         if not (side := self._subject.good):
             return None
-        return self.clear(_limited(self._of(candidate, side.experiment), _patience(side)), candidate.draft)
+        experiment, tries = _limited(self._of(candidate, side.experiment), _patience(side)), self._subject.tries
+        return self._trials(experiment, candidate.draft, lambda seen: seen[-1] != "good", tries, on_good=True)[-1]
 
-    def show(self, experiment: Experiment, draft: Draft) -> Trial:
+    def _show(self, experiment: Experiment, draft: Draft) -> Trial:
         """A flaky bug has to show twice, or a script in which it has become rare would pass by luck."""
         tries = self._subject.tries
         trials = self._trials(
-            experiment, draft, lambda seen: "unknown" in seen or seen.count("bad") == 2, tries + tries // 2
+            experiment,
+            draft,
+            lambda seen: "unknown" in seen or seen.count("bad") == 2,
+            self._subject.tries_to_show_twice,
         )
         hits = [trial for trial in trials if self._verdicts[trial] == "bad"]
         return hits[0] if len(hits) == min(tries, 2) else next(trial for trial in reversed(trials) if trial not in hits)
-
-    def clear(self, experiment: Experiment, draft: Draft) -> Trial:
-        return self._trials(experiment, draft, lambda seen: seen[-1] != "good", self._subject.tries, on_good=True)[-1]
 
     def _trials(
         self,
@@ -104,8 +105,7 @@ class Bench:
         if self._is_hang:
             return _limited(experiment, _TIMES_AS_LONG * sound + _BRIEF_HANG)
         # Forks share their hash seed and their memory's layout, in which a flaky bug's chance may lie.
-        is_steady_script = subject.tries == 1 and script.test is None
-        if may_warm and is_steady_script and subject.bad.first.outcome.seconds >= _WORTH_WARMING:
+        if may_warm and subject.tries == 1 and subject.bad.first.outcome.seconds >= _WORTH_WARMING:
             return replace(experiment, warm=early_imports(script.text))
         return experiment
 

@@ -49,6 +49,10 @@ class Subject:
     tries: int  # in which the bug is all but sure to show; 1 unless it is flaky
     is_own_check: bool  # the script itself decides what is wrong
 
+    @property
+    def tries_to_show_twice(self) -> int:
+        return self.tries * 3 // 2
+
 
 def lines_of(text: str, draft: Draft) -> tuple[int, ...]:
     """The statement of each line of `text`, which is the draft's with a settings block."""
@@ -76,7 +80,7 @@ class Study:
 
     def subject(self, is_flaky: bool) -> Subject | None:
         """None if the bug never shows again."""
-        traced = self._tester.test(replace(self._experiment, covered=True), purpose="reduce")
+        traced = self._tester.test(replace(self._experiment, covered=True))
         samples = self._flaky_samples() if is_flaky or not self._shows(traced) else []
         if not (shown := next(filter(self._shows, [traced, *samples]), None)):
             return None
@@ -92,9 +96,9 @@ class Study:
         return Subject(self._draft, kept, _trace(seen), bounds, bad, good, tries, self._is_own_check)
 
     def _flaky_samples(self) -> list[Trial]:
-        samples = [self._tester.test(self._experiment, purpose="reduce")]
+        samples = [self._tester.test(self._experiment)]
         while len(samples) < (_FLAKY_SAMPLES if any(map(self._shows, samples)) else _MOST_FLAKY_SAMPLES):
-            samples.append(self._tester.again(samples[0], "reduce"))
+            samples.append(self._tester.again(samples[0]))
         return samples
 
     def _shows(self, trial: Trial) -> bool:
@@ -151,8 +155,8 @@ class Study:
         if not (operands := self._checks.operands(statement)):
             return {}
         self._experiment = replace(self._experiment, operands=operands)
-        first = self._tester.test(self._experiment, purpose="reduce")
-        pairs = zip(first.outcome.operands, self._tester.again(first, "reduce").outcome.operands, strict=False)
+        first = self._tester.test(self._experiment)
+        pairs = zip(first.outcome.operands, self._tester.again(first).outcome.operands, strict=False)
         return {position: steady(one) for position, (one, other) in enumerate(pairs) if steady(one) == steady(other)}
 
     def _witness(self, seen: Outcome) -> int | None:
@@ -168,7 +172,7 @@ class Study:
             )
         if not isinstance(bug, Behaviour) or not self._good:
             return None
-        again = printed_by(by_statement(self._tester.test(self._experiment, purpose="reduce"), self._lines))
+        again = printed_by(by_statement(self._tester.test(self._experiment), self._lines))
         return next(
             (line for line in printed if again.get(line) == printed[line] != self._right_output.get(line)), None
         )
@@ -176,9 +180,7 @@ class Study:
     @cached_property
     def _right_output(self) -> dict[int, str]:
         side = self._good_side()
-        return (
-            printed_by(by_statement(self._tester.test(side.experiment, purpose="reduce"), self._lines)) if side else {}
-        )
+        return printed_by(by_statement(self._tester.test(side.experiment), self._lines)) if side else {}
 
 
 def _has_failed(outcome: Outcome) -> bool:

@@ -12,6 +12,7 @@ from firstbad.model.outcome import Outcome
 from firstbad.reports.wording.ports import of_check, of_rewrites
 
 NOT_ISOLATED = "Runs were not isolated: they could reach the network and your files. See docs/isolation.md."
+RESUME = "Finished runs are stored; give the same command to resume."
 MATCH_THE_REPORTER = (
     "Match the reporter's environment with --python, --with or --as-of; or pass --flaky if the bug comes and goes."
 )

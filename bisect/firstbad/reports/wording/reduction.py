@@ -8,6 +8,7 @@ from firstbad.model.experiment import Trial
 from firstbad.model.findings import ReduceFinding
 from firstbad.model.redaction import redact
 from firstbad.reports.text import as_sentence, count, one_line
+from firstbad.reports.wording.notes import RESUME
 
 _SETTING_LENGTH = 60
 
@@ -47,9 +48,9 @@ def never_again(trial: Trial) -> str:
 
 def notes_on(subject: Subject, reduction: Reduction) -> Iterator[str]:
     if reduction.ran_out_of_time:
-        yield "Finished runs are stored; give the same command to resume."
+        yield RESUME
     if subject.tries > 1:
-        yield f"The bug is flaky. A script was kept if it showed the bug twice in {subject.tries * 3 // 2} runs."
+        yield f"The bug is flaky. A script was kept if it showed the bug twice in {subject.tries_to_show_twice} runs."
     if reduction.guide_misled:
         yield "A cheaper run disagreed with a cold one, so the search went on with cold runs alone."
     if not subject.good:
