@@ -1,7 +1,11 @@
 """A bug that goes and comes back."""
 
+import itertools
+
 import pytest
 
+import firstbad
+from firstbad.host.capacity import cores
 from users import BAD, GOOD, OTHER, edges
 
 RETURNING = [GOOD] * 3 + [BAD] * 6 + [GOOD] * 4 + [BAD] * 3
@@ -53,3 +57,15 @@ def test_runs_side_by_side_give_the_finding_that_runs_in_turn_do(user, index):
         (run.build, run.purpose, run.cached) for run in in_turn.runs
     ]
     assert (len(together.runs), edges(together)) == (15, ("1.0", "1.1", "1.5", "1.6"))
+
+
+@pytest.mark.skipif(cores() < 2, reason="needs two cores")
+def test_a_spare_core_runs_a_build_that_may_be_wanted_next(user, index):
+    slow = "import time\ntime.sleep(2.5)\n"
+    index.history("demo", [GOOD, GOOD, GOOD + slow, BAD + slow, BAD])
+    events = []
+    finding = firstbad.bisect(user.script(), user.options(hints=False), listener=events.append)
+    steps = [event.kind for event in events if event.kind in ("ran", "news") or event.text == "running"]
+    search = steps[: steps.index("news")]
+    assert ("stage", "stage") in itertools.pairwise(search)
+    assert edges(finding) == ("1.2", "1.3", "1.4", None)

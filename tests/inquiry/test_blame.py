@@ -1,5 +1,7 @@
 """The cause of an edge: the package, a dependency or the interpreter."""
 
+from collections import Counter
+
 import pytest
 
 from users import BAD, GOOD, cause_of
@@ -26,6 +28,24 @@ def test_blaming_the_package_costs_two_more_runs(user, index):
     finding = user.bisect()
     assert cause_of(finding) == ("package", "demo", "1.1")
     assert [run.purpose for run in finding.runs if run.purpose not in ("test", "repeat")] == ["cross-check"] * 2
+
+
+def repeats(finding):
+    return Counter(run.build for run in finding.runs if run.purpose == "repeat")
+
+
+def test_a_cross_check_that_agrees_stands_for_a_repeat(user, index):
+    index.history("demo", [GOOD, BAD], requires=["helper"])
+    index.publish("helper", "1")
+    index.publish("helper", "2", day=3)
+    assert repeats(user.bisect()) == {"1.0": 2, "1.1": 2}
+
+
+def test_a_cross_check_that_turns_the_verdict_stands_for_none(user, index):
+    index.history("demo", [USES, USES], requires=["helper"])
+    index.publish("helper", "1", GOOD)
+    index.publish("helper", "2", BAD, day=3)
+    assert repeats(user.bisect()) == {"1.0": 3, "1.1": 3}
 
 
 def test_interaction(user, index):

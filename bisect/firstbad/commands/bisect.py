@@ -1,5 +1,6 @@
 """`firstbad bisect`: where a bug came, where it went, and what is to blame."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -24,6 +25,7 @@ from firstbad.inquiry.report_sighting import Reading
 from firstbad.inquiry.scope import scope_of
 from firstbad.model.errors import InputError
 from firstbad.model.events import Event, Listener
+from firstbad.model.experiment import Trial
 from firstbad.model.findings import BisectFinding, Cause, Verdict
 from firstbad.model.options import Options
 from firstbad.model.redaction import redact
@@ -166,7 +168,9 @@ class _Work:
             so_far = of_edges(Bound(line, found.window.came), Bound(line, found.window.went), scope.is_current)
             context.tell(Event("news", f"{so_far}. Checking that."))
             found = bisection.look_inside(found)
-            if disagreement := next(filter(None, (repeat_edges(line, each) for each in found.windows)), None):
+            bounds = [Bound(line, found.window.came), Bound(line, found.window.went)]
+            crossed = [] if is_finer else _cross_checks(context, repro, bounds)
+            if disagreement := next(filter(None, (repeat_edges(line, each, crossed) for each in found.windows)), None):
                 why = of_disagreement(disagreement)
                 context.note(f"The bug is flaky: {why}. The search went on as with --flaky.")
                 context.tell(Event("news", f"{why}, so the search goes on as with --flaky."))
@@ -242,7 +246,7 @@ def _record_causes(
         return cause_of(culprit) if culprit else None
 
     if not found.meter:
-        _run_cross_checks_ahead(context, repro, [bound for bound in (came, went) if bound.is_closed])
+        _cross_checks(context, repro, [came, went])
     of_break = cause_at(came) if came.is_closed else None
     of_fix = cause_at(went) if went.is_closed else None
     finding.cause = of_break if came.is_closed else of_fix
@@ -253,17 +257,8 @@ def _record_causes(
             finding.suspects += context.suspects().across(bound)
 
 
-def _run_cross_checks_ahead(context: Context, repro: Repro, bounds: list[Bound]) -> None:
+def _cross_checks(context: Context, repro: Repro, bounds: Sequence[Bound]) -> list[Trial]:
     """Side by side. Blame then asks for them one by one, which takes no further run."""
-    blends, tester, workers = (
-        Blends(repro.requirements, context.profiles),
-        context.tester.off_the_record(),
-        context.workers,
-    )
-    checks = [
-        (repro.experiment(cell, may_repair=False), bound.line.question)
-        for bound in bounds
-        for cell in blends.crossed(*bound.trials())
-    ]
-    at_once = workers.room_for_more_like([trial for bound in bounds for trial in bound.trials()])
-    workers.each(lambda check: tester.test(*check), checks, at_once, counted=False)
+    blends = Blends(repro.requirements, context.profiles)
+    cells = [cell for bound in bounds if bound.is_closed for cell in blends.crossed(*bound.trials())]
+    return bounds[0].line.run_ahead([repro.experiment(cell, may_repair=False) for cell in cells])

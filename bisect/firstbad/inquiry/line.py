@@ -15,7 +15,7 @@ from firstbad.lab.workers import Workers
 from firstbad.model.build import Build
 from firstbad.model.cell import Cell
 from firstbad.model.events import Event, Listener
-from firstbad.model.experiment import Trial
+from firstbad.model.experiment import Experiment, Trial
 from firstbad.model.findings import Verdict
 from firstbad.model.repro import Repro
 from firstbad.search import edges
@@ -39,6 +39,7 @@ class Line:
         self.builds = [specimen.build for specimen in specimens]
         self.question = Question()
         self.gallops = False  # its searches work outwards from where the bug was seen
+        self.may_guess = False  # whether a spare core runs the build that its searches may want next
         self._hints = hints
         self._workers = workers
         self._tester = tester
@@ -58,12 +59,14 @@ class Line:
 
     def test_all(self, indexes: Sequence[int]) -> None:
         """Side by side where there is room. Their trials are then entered in order, which takes no further run."""
-        ahead, experiments = self._tester.off_the_record(), [self.specimens[index].experiment for index in indexes]
-        at_once = self._workers.room_for_more_like([trial for trial in self.tested().values() if trial.outcome.ran])
-        if at_once > 1:
-            self._workers.each(lambda each: ahead.test(each, self.question), experiments, at_once, counted=False)
+        if self._room() > 1:
+            self.run_ahead([self.specimens[index].experiment for index in indexes])
         for index in indexes:
             self.test(index)
+
+    def run_ahead(self, experiments: Sequence[Experiment]) -> list[Trial]:
+        """Side by side, and off the record. Whoever then asks for one of these trials gets it with no further run."""
+        return self._workers.each(self._test_aside, experiments, self._room(), counted=False)
 
     def again(self, indexes: Sequence[int], *, traced: bool = False) -> list[Trial]:
         """One more trial of each of these tested builds, side by side where there is room."""
@@ -149,8 +152,19 @@ class Line:
             return
         slots = self._workers.slots
         self._tell(Event("left", count=self._runs_left(sought)))
-        with self._workers.preparing([self.specimens[index].experiment for index in wanted[slots:]]):
+        upcoming = [self.specimens[index].experiment for index in wanted[slots:]]
+        has_spare_room = self.may_guess and bool(self._ran()) and self._room() > slots
+        with self._workers.preparing(upcoming, self._test_aside if has_spare_room else None):
             self._workers.each(self.test, wanted[:slots], slots, counted=False)
+
+    def _test_aside(self, experiment: Experiment) -> Trial:
+        return self._tester.off_the_record().test(experiment, self.question)
+
+    def _ran(self) -> list[Trial]:
+        return [trial for trial in self.tested().values() if trial.outcome.ran]
+
+    def _room(self) -> int:
+        return self._workers.room_for_more_like(self._ran())
 
     def _recall_instead_of(self, wanted: int) -> bool:
         """Before the first new run, count whatever earlier commands found out about these builds."""

@@ -36,10 +36,12 @@ class Workers:
         self._profiles = profiles
         self._activity = activity
         self._ahead = ThreadPoolExecutor(1, initializer=activity.enter_background)
+        self._spare = ThreadPoolExecutor(1)  # not in the background, where a run could starve until it timed out
 
     def close(self) -> None:
         self._activity.cancel.set()
         self._ahead.shutdown(cancel_futures=True)
+        self._spare.shutdown(cancel_futures=True)
 
     @property
     def slots(self) -> int:
@@ -81,19 +83,26 @@ class Workers:
                 raise
 
     @contextmanager
-    def preparing(self, upcoming: Sequence[Experiment]) -> Iterator[None]:
-        """While the block runs, if it takes long enough, make environments that may be wanted next."""
+    def preparing(
+        self, upcoming: Sequence[Experiment], run: Callable[[Experiment], object] | None = None
+    ) -> Iterator[None]:
+        """While the block runs, if it takes long enough, make environments that may be wanted next.
+
+        Given `run`, the first of them is run as well. Nothing waits for that run unless it is wanted.
+        """
         over = threading.Event()
 
-        def prepare() -> None:
+        def meanwhile(work: Callable[[Experiment], object], experiments: Sequence[Experiment]) -> None:
             over.wait(_WORTH_PREPARING)
-            for experiment in upcoming:
+            for experiment in experiments:
                 with suppress(Exception):  # if it is wanted, the same will go wrong in the open
                     if not over.is_set():
-                        self._lab.prepare(experiment)
+                        work(experiment)
 
         if upcoming and self._options.jobs != 1:
-            self._ahead.submit(prepare)
+            self._ahead.submit(meanwhile, self._lab.prepare, upcoming)
+            if run:
+                self._spare.submit(meanwhile, run, upcoming[:1])
         try:
             yield
         finally:

@@ -94,6 +94,7 @@ class Bisection:
         check_good(line, self._scope)
         if settings.watch and line.question.is_open:
             return self._by_value()
+        line.may_guess = not self._effort.quick  # a wrong guess is often of use later, as a sample
         anchor = self.anchor = self._sight_steady()
         return Found(line.follow(lambda history, verdicts: edges.window(history, verdicts, anchor)), anchor=anchor)
 

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -40,16 +40,21 @@ class Belief:
     failure_rate: float
 
 
-def repeat_edges(line: Line, window: Window) -> Disagreement | None:
-    """Run each side of each edge again. The first repeat is traced, for the suspects."""
+def repeat_edges(line: Line, window: Window, cross_checks: Sequence[Trial] = ()) -> Disagreement | None:
+    """Run each side of each edge again. The first repeat is traced, for the suspects.
+
+    A build that did the same in a cross-check has shown that once more, which stands for its last repeat.
+    """
     both = window.came, window.went
     closed = [(edge.bad, edge.good) for edge in both if edge.good is not None]
     sides = [index for pair in closed for index in pair] or [edge.bad for edge in both]
     firsts = {index: line.verdicts()[index] for index in sides}
-    for repeat in range(_REPEATS[len(closed)]):
-        trials = line.again(list(firsts), traced=bool(closed) and repeat == 0)
-        for first, trial in zip(firsts.values(), trials, strict=True):
-            later = line.question.verdict(trial)
+    crossed = [(trial.build, line.question.verdict(trial)) for trial in cross_checks]
+    owed = {index: _REPEATS[len(closed)] - ((line.builds[index], first) in crossed) for index, first in firsts.items()}
+    for repeat in range(max(owed.values())):
+        due = [index for index in firsts if repeat < owed[index]]
+        for index, trial in zip(due, line.again(due, traced=bool(closed) and repeat == 0), strict=True):
+            first, later = firsts[index], line.question.verdict(trial)
             if {first, later} == {"good", "bad"}:
                 return Disagreement(trial.build, first, later)
     return None
