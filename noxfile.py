@@ -21,6 +21,7 @@ COMMANDS = {
     "qualify": "Qualify the newest Ray against the one before, or any suite.",
     "drift": "Find the upgrade that broke a script.",
     "reduce": "Shrink a repro to the lines that its bug needs.",
+    "hunt": "Look for regressions between two builds, with generated programs.",
     "import": "Turn a bug report into a repro.",
     "doctor": "Check the sandbox, indexes, interpreters and free disk.",
     "firstbad": "Any other command: nox -s firstbad -- report finding.json",

@@ -48,7 +48,19 @@ def listed(nox):
 
 def test_listing_shows_each_cell_and_asks_no_index(nox, index):
     cells = [f"qualify-cell(dep={dep}, env.MODE={mode})" for dep in ("absent", ">=1,<2") for mode in "ab"]
-    assert listed(nox) == ["bisect", "matrix", "diff", "confirm", "qualify", "drift", "reduce", "import", *cells, "own"]
+    assert listed(nox) == [
+        "bisect",
+        "matrix",
+        "diff",
+        "confirm",
+        "qualify",
+        "drift",
+        "reduce",
+        "hunt",
+        "import",
+        *cells,
+        "own",
+    ]
     assert index.requests == []
 
 

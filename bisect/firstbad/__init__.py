@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from firstbad.commands.diff import diff
     from firstbad.commands.doctor import doctor
     from firstbad.commands.drift import drift
+    from firstbad.commands.hunt import hunt
     from firstbad.commands.importing import import_report
     from firstbad.commands.matrix import matrix
     from firstbad.commands.qualify import qualify
@@ -38,6 +39,7 @@ __all__ = [
     "diff",
     "doctor",
     "drift",
+    "hunt",
     "import_report",
     "load",
     "matrix",
@@ -60,6 +62,7 @@ _HOMES = {
     "diff": "commands.diff",
     "doctor": "commands.doctor",
     "drift": "commands.drift",
+    "hunt": "commands.hunt",
     "import_report": "commands.importing",
     "load": "reports.saved",
     "matrix": "commands.matrix",

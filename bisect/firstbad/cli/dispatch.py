@@ -73,6 +73,9 @@ def _work(command: str, given: Arguments, options: Options, listener: Listener) 
             return firstbad.drift(given["repro"], given["good"], given.get("bad", "today"), options, listener=listener)
         case "reduce":
             return firstbad.reduce(given["repro"], given.get("output"), options, listener=listener)
+        case "hunt":
+            old, new, space, output = given["baseline"], given["candidate"], given.get("space"), given.get("output")
+            return firstbad.hunt(old, new, options, space=space, output=output, listener=listener)
         case "doctor":
             return firstbad.doctor(options, listener=listener)
         case "qualify":

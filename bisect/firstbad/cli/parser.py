@@ -17,6 +17,7 @@ SUMMARIES = {
     "qualify": "Run a suite on a baseline and a candidate, and list the regressions.",
     "drift": "Find the upgrade that broke a script between two dates or saved environments.",
     "reduce": "Shrink a repro to the lines that its bug needs.",
+    "hunt": "Try generated programs on a baseline and a candidate, and list the regressions.",
     "import": "Turn a bug report into a repro with its settings filled in.",
     "report": "Show a saved finding in another format, or merge shards.",
     "cache": "Show or prune what is kept on disk.",
@@ -45,7 +46,7 @@ _REPRO: Flags = [
     ("--file", "GLOB...", "give the script these files from its folder"),
     ("--timeout", "SECONDS", "call a run hung after this long (default: 300)"),
     ("--pass-after", "SECONDS", "call a run good once it has lasted this long"),
-    ("--seed", "N", "seed Python, NumPy, TensorFlow and Torch"),
+    ("--seed", "N", "seed Python, NumPy, TensorFlow and Torch; for hunt, the choice of programs"),
     ("--installer", "uv|pip", "how environments are installed (default: uv)"),
     ("--no-repair", "", "never mend a broken environment"),
     ("--no-rewrite", "", "never change the script: no port, no CPU for a GPU, nothing added to a report's code"),
@@ -86,19 +87,20 @@ _OUTPUT: Flags = [
     ("--junit", "FILE", "write the report as JUnit XML"),
 ]
 _WATCH_NAME = ("--watch", "NAME...", "compare this global of the script")
-_WATCH: Flags = [
-    _WATCH_NAME,
-    ("--rtol", "X", "relative tolerance (default: 1e-5 for floats)"),
-    ("--atol", "X", "absolute tolerance (default: 1e-8 for floats)"),
+_TOLERANCE: Flags = [
+    ("--rtol", "X", "relative tolerance (default: 1e-5 for floats, and 1e-3 in a hunt)"),
+    ("--atol", "X", "absolute tolerance (default: 1e-8 for floats, and 1e-5 in a hunt)"),
 ]
+_WATCH: Flags = [_WATCH_NAME, *_TOLERANCE]
 _IS_FLAKY = ("--flaky", "", "the bug shows only in some runs")
 _FLAKY: Flags = [
     _IS_FLAKY,
     ("--confidence", "P", "how sure a statistical answer must be (default: 0.95)"),
 ]
+_SHARD = ("--shard", "I/N", "do one part; `firstbad report` merges the parts")
 _GRID: Flags = [
     ("--axis", "NAME=V1,V2...", "a package, `python` or `env.VARIABLE`, and its values"),
-    ("--shard", "I/N", "do one part; `firstbad report` merges the parts"),
+    _SHARD,
 ]
 _REPORT: Flags = [
     ("--rebuild", "RUN", "print virtualenv and pip commands for a run: its build or number"),
@@ -126,7 +128,7 @@ _OWN: dict[str, Flags] = {
         ("--nightlies", "", "search nightlies too"),
         ("--metric", "time|memory|NAME", "bisect a shift in this number"),
         *_FLAKY,
-        ("--budget", "N", "the most runs to spend on a hunt or a statistical search"),
+        ("--budget", "N", "the most runs to spend on looking for the bug, or on a statistical search"),
         ("--no-hints", "", "choose probes by plain halving"),
         *_WATCH,
     ],
@@ -168,6 +170,14 @@ _OWN: dict[str, Flags] = {
         *_GRID,
         ("--bisect", "", "follow each regression to its first bad build"),
     ],
+    "hunt": [
+        ("--baseline", "BUILD", "the last release"),
+        ("--candidate", "BUILD", "the build to hunt in"),
+        ("--space", "FILE", "programs to add to the profile's, or to take their place"),
+        ("--budget", "N", "try at most this many programs"),
+        _SHARD,
+        *_TOLERANCE,
+    ],
     "drift": [
         ("--good", "DATE|FILE", "when, or in which saved environment, it worked"),
         ("--bad", "DATE|FILE", "and where it does not (default: today)"),
@@ -175,6 +185,7 @@ _OWN: dict[str, Flags] = {
     ],
 }
 _REQUIRED = {("run", "--on"), ("shell", "--on"), ("drift", "--good")}
+_REQUIRED |= {("hunt", flag) for flag in ("--package", "--baseline", "--candidate")}
 _NAMES = {"--with": "with_", "--axis": "axes", "--arg": "args", "--file": "files", "-c": "shell_command"}
 
 
@@ -238,6 +249,8 @@ def _add_positionals(command: argparse.ArgumentParser, name: str) -> None:
         command.add_argument("-o", "--output", metavar="REPRO", help="where to write the script")
     elif name == "qualify":
         command.add_argument("paths", metavar="PATH", nargs="*", help="repros, pytest files, or folders of them")
+    elif name == "hunt":
+        command.add_argument("-o", "--output", metavar="FOLDER", help="write each regression there, with its report")
     elif name != "doctor":
         command.add_argument(
             "repro", metavar="REPRO", help="the script or notebook; for bisect, run, confirm and reduce, also a report"

@@ -38,13 +38,13 @@ from firstbad.judging.values import Tolerance
 from firstbad.lab.controls import Controls
 from firstbad.lab.first_trials import FirstTrials
 from firstbad.lab.lab import Lab
-from firstbad.lab.repairer import Repairer
+from firstbad.lab.repairer import Attempts, Repairer
 from firstbad.lab.repairs import Repairs
 from firstbad.lab.samples import Samples
 from firstbad.lab.workers import Workers
 from firstbad.model.errors import MachineError
 from firstbad.model.events import Listener
-from firstbad.model.experiment import Trial
+from firstbad.model.experiment import Experiment, Trial
 from firstbad.model.findings import Finding, Verdict
 from firstbad.model.indexes import Sources
 from firstbad.model.options import Allowance, Effort, HostOptions, Interpretation, Options, Origins, Settings, Steering
@@ -133,6 +133,12 @@ class Context:
 
     def blame(self, repro: Repro, referee: Referee) -> Blame:
         return Blame(referee, Blends(repro.requirements, self.profiles), self.catalogue, self.profiles, self.note)
+
+    def attempt(self, experiment: Experiment) -> Attempts:
+        """As the tester would, but nothing keeps its trials, so there may be any number of them."""
+        first_trials, porter = FirstTrials(self.lab), Porter(self.profiles, self.catalogue, self.archives)
+        controls = Controls(first_trials, self.profiles)
+        return Repairer(first_trials, porter, self._repairs, controls, self.resolver).run(experiment, None)
 
     def checkup(self) -> Checkup:
         host = self._host

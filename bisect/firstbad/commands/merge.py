@@ -3,14 +3,15 @@
 import re
 from collections.abc import Sequence
 
-from firstbad.commands import matrix, qualify
+from firstbad.commands import hunt_finding, matrix, qualify
 from firstbad.commands.runs import joined_isolation, joined_rewrites
 from firstbad.inquiry.grid import place_of
 from firstbad.inquiry.sides import KINDS
 from firstbad.model.errors import InputError
-from firstbad.model.findings import Finding, MatrixFinding, QualifyFinding
+from firstbad.model.findings import Finding, HuntFinding, MatrixFinding, QualifyFinding
+from firstbad.reports.layout.hunt import discoveries
 
-Shard = MatrixFinding | QualifyFinding
+Shard = MatrixFinding | QualifyFinding | HuntFinding
 
 _ASKED = {"command", "repro", "axes", "package", "baseline", "candidate", "repeat"}
 
@@ -26,13 +27,17 @@ def merge(findings: Sequence[Finding]) -> Finding:
     whole.shard = None
     if isinstance(whole, QualifyFinding):
         return qualify.conclude(whole)
+    if isinstance(whole, HuntFinding):
+        return hunt_finding.conclude(whole)
     whole.cells.sort(key=lambda cell: place_of(cell.axes, whole.axes))
     return matrix.conclude(whole)
 
 
 def _copy_of_shard(finding: Finding) -> Shard:
     if not isinstance(finding, Shard) or not re.fullmatch(r"\d+/\d+", finding.shard or ""):
-        raise InputError("These findings are not shards of one matrix or qualification.", "Report on one at a time.")
+        raise InputError(
+            "These findings are not shards of one matrix, qualification or hunt.", "Report on one at a time."
+        )
     if isinstance(finding, MatrixFinding) and any(cell.run is None for cell in finding.cells):
         raise InputError(f"Shard {finding.shard} is a dry run.", "Report on it alone, or run it.")
     return finding.model_copy(deep=True, update={"repeat": re.sub(r" --shard \d+/\d+", "", finding.repeat)})
@@ -68,6 +73,10 @@ def _absorb(whole: Shard, shard: Shard) -> None:
 
     if isinstance(whole, MatrixFinding) and isinstance(shard, MatrixFinding):
         whole.cells += [cell.model_copy(update={"run": moved(cell.run)}) for cell in shard.cells]
+    elif isinstance(whole, HuntFinding) and isinstance(shard, HuntFinding):
+        for _, found in discoveries(shard):
+            found.baseline, found.candidate = moved(found.baseline), moved(found.candidate)
+        hunt_finding.absorb(whole, shard)
     else:
         for kind in KINDS:
             for entry in getattr(shard, kind):
@@ -75,6 +84,7 @@ def _absorb(whole: Shard, shard: Shard) -> None:
                 getattr(whole, kind).append(entry)
     for run in shard.runs:
         run.port = None if run.port is None else run.port + len(whole.ports)
+    whole.complete &= shard.complete
     whole.runs += shard.runs
     whole.ports += shard.ports
     whole.rewrites = joined_rewrites([*whole.rewrites, *shard.rewrites])

@@ -4,19 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Literal, get_args
 
-from packaging.version import Version
-
 from firstbad.envs.planning import Planner
-from firstbad.inquiry.blends import later_day
 from firstbad.inquiry.cases import NO_SUCH_TEST, Side, paired
 from firstbad.inquiry.grid import Choice, Grid
+from firstbad.inquiry.holding import held_equal, not_held_equal, releases_between, with_build
 from firstbad.inquiry.line import Lines
 from firstbad.inquiry.question import Question
 from firstbad.inquiry.tester import Tester
 from firstbad.judging.likeness import same_bug
-from firstbad.model import tags
 from firstbad.model.build import Build
-from firstbad.model.cell import Cell
 from firstbad.model.experiment import Trial
 from firstbad.model.findings import Verdict
 from firstbad.model.lock import Changes
@@ -142,8 +138,7 @@ class Sides:
                 ledger.enter(repeat, "repeat")
                 if question.verdict(repeat) != question.verdict(trial):
                     return Pair("flaky", row, old, new, unsteady=trial.build)
-        changes = old.ran_in.changes_to(new.ran_in)
-        others = {name: change for name, change in changes.items() if not self._is_ours(name)}
+        others = not_held_equal(old.ran_in, new.ran_in, self._baseline.package, self._profiles)
         mended_by = self._mending(after, names[1], new) if kind == "regressions" and row.repro.settings.repair else ()
         return Pair(kind, row, old, new, other_changes=others, mended_by=mended_by)
 
@@ -158,7 +153,8 @@ class Sides:
     def follow(self, pair: Pair, finder: Finder, lines: Lines) -> Pair:
         """A regression to its first bad build, in the candidate's environment."""
         old, new = pair.old, pair.new
-        between = [lines.specimen(_with_build(new.cell, build)) for build in self._between(pair, finder)]
+        releases = releases_between(old.ran_in, new.ran_in, finder, pair.row.repro.settings.pre, self._profiles)
+        between = [lines.specimen(with_build(new.cell, build)) for build in releases]
         specimens = [lines.specimen(old.cell, [old]), *between, lines.specimen(new.cell, [new])]
         if new.outcome.signature:
             question = Question.of_failure(new, "bad failure")
@@ -181,23 +177,9 @@ class Sides:
         on_baseline = repro.only_test(old_test) if old_test else repro
         old = tester.test(on_baseline.experiment(before), Question.expecting(repro.settings.expect))
         # No failure of the candidate's is repaired: a dependency that it forgets is a regression.
-        held = repro.experiment(_held_equal(old, after))
+        held = repro.experiment(held_equal(old, after))
         new = tester.test(held, Question.of_suite(repro.settings.expect))
         return Side(old, tester), Side(new, tester)
-
-    def _between(self, pair: Pair, finder: Finder) -> list[Build]:
-        """The releases on the way from the baseline to the candidate."""
-        start, end = self._installed(pair.old), self._installed(pair.new)
-        releases = finder.within(None, pair.row.repro.settings.pre) if finder.has_releases else []
-        inside = [each for each in releases if each.number and min(start, end) < each.number < max(start, end)]
-        return inside if start < end else inside[::-1]
-
-    def _installed(self, trial: Trial) -> Version:
-        """A wheel or a checkout has no number until it is locked."""
-        return next(_public(version) for name, version in trial.ran_in.versions.items() if self._is_ours(name))
-
-    def _is_ours(self, distribution: str) -> bool:
-        return self._profiles.package_of(distribution) == self._baseline.package
 
 
 def _kind(question: Question, old: Trial, new: Trial) -> Kind:
@@ -210,23 +192,3 @@ def _kind(question: Question, old: Trial, new: Trial) -> Kind:
     if (is_lost and before == "good") or (is_new and after == "bad"):
         return "regressions"
     return _BY_VERDICTS.get((before, after), "untested")
-
-
-def _held_equal(old: Trial, cell: Cell) -> Cell:
-    """The baseline's environment with the candidate in it. A pin gives way only where it does not resolve."""
-    if not old.lock:
-        return cell
-    # Pins of wheels count too: a framework's CPU-only twin is one, and is chosen by its public version.
-    pins = tuple(f"{name}=={_public(pin.version)}" for name, pin in old.lock.pins.items() if not pin.url)
-    python = old.cell.python if tags.minor_of(old.cell.python) in cell.builds[0].pythons else cell.python
-    as_of = later_day(old.cell, cell)
-    return replace(old.cell, label=cell.label, builds=cell.builds, python=python, as_of=as_of, preferences=pins)
-
-
-def _public(version: str) -> Version:
-    return Version(Version(version).public)
-
-
-def _with_build(cell: Cell, build: Build) -> Cell:
-    label = str(build) + cell.label.removeprefix(str(cell.builds[0]))
-    return replace(cell, builds=(build, *cell.builds[1:]), label=label)

@@ -329,6 +329,60 @@ class ReduceFinding(Finding):
     warm: int = 0  # of those
 
 
+class Discovery(Record):
+    """A difference between two builds that a hunt found, and that cold runs bore out."""
+
+    signature: Signature | None = None  # the candidate's failure; the baseline's for a fix
+    script: str  # the text, with its settings block
+    factors: list[str] = []  # each as "name=value"
+    first_bad: str | None = None
+    first_fixed: str | None = None
+    reason: str = ""
+    programs: int = 1  # that showed it
+    is_reduced: bool = False
+    files: list[str] = []  # that the baseline made, and the script needs beside it
+    output: str | None = None  # the file that it was written to
+    baseline: int | None = None  # index into the finding's runs
+    candidate: int | None = None
+
+
+class Pairs(Record):
+    """Of the pairs of values that a space allows."""
+
+    total: int = 0
+    covered: int = 0  # by a program that passed on both builds
+    ruled_out: int = 0  # no program that has one did
+
+
+class Tally(Record):
+    """The programs that had one value of a space's first factor, and one of another."""
+
+    column: str
+    row: str
+    passed: int = 0  # on both builds
+    invalid: int = 0  # failed on the baseline
+    regressed: int = 0
+
+
+class HuntFinding(Finding):
+    command: Literal["hunt"] = "hunt"
+    package: str
+    baseline: str
+    candidate: str
+    seed: int = 0
+    tried: int = 0  # programs
+    valid: int = 0  # those that pass on the baseline
+    examples: int = 0  # of those tried, the ones from docstrings
+    pairs: Pairs = Pairs()
+    regressions: list[Discovery] = []
+    announced: list[Discovery] = []
+    fixes: list[Discovery] = []
+    unconfirmed: int = 0  # differences that did not come again, or that there was no time for
+    ruled_out: list[str] = []
+    tallies: list[Tally] = []
+    shard: str | None = None
+
+
 class Check(Record):
     subject: str
     status: Literal["ok", "limited", "broken"]
@@ -351,6 +405,7 @@ AnyFinding = Annotated[
     | DriftFinding
     | ImportFinding
     | ReduceFinding
+    | HuntFinding
     | DoctorFinding,
     Field(discriminator="command"),
 ]

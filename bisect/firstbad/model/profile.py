@@ -9,6 +9,7 @@ from packaging.utils import canonicalize_name
 from firstbad.model.checks import Pattern, Range, Requirements
 from firstbad.model.options import Strict
 from firstbad.model.ports import Ports
+from firstbad.model.space import Space
 
 _FEWEST_CPUS, _MOST_CPUS = 4, 256
 
@@ -120,6 +121,7 @@ class Profile(Strict):
     service: Service = Service()
     prelude: Prelude = Prelude()
     ports: Ports = Ports()
+    space: Space = Space()
     bystanders: list[str] = []  # packages that most scripts use, whichever they are about
     slow_to_build: list[str] = []  # for a report, these come as wheels or not at all
 

@@ -12,6 +12,7 @@ from packaging.utils import canonicalize_name
 from firstbad.model.errors import InputError
 from firstbad.model.options import validate
 from firstbad.model.profile import Profile, Profiles
+from firstbad.model.space import Space
 from firstbad.textfiles import read_text
 
 
@@ -29,15 +30,28 @@ def load_profiles(extra: Sequence[Path] = ()) -> Profiles:
     return Profiles(profiles.values())
 
 
+def load_space(own: Space, path: Path | None) -> Space:
+    """A profile's space, extended or replaced by the user's."""
+    where, space = f"the space {path}" if path else "the profile's space", own
+    if path:
+        table = _read(path, "space")
+        space = validate(Space, table, where)
+        if not space.replace:
+            space = validate(Space, _merge(own.model_dump(by_alias=True), table), where)
+    if flaw := space.flaw():
+        raise InputError(f"In {where}: {flaw}.", "docs/hunting.md has the format.")
+    return space
+
+
 def _files(paths: Iterable[Path]) -> list[Path]:
     return [file for path in paths for file in (sorted(path.glob("*.toml")) if path.is_dir() else [path])]
 
 
-def _read(path: Path) -> dict[str, Any]:
+def _read(path: Path, what: str = "profile") -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(path, "profile", 2**20))
+        return tomllib.loads(read_text(path, what, 2**20))
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"The profile {path} is not valid TOML: {error}.", "Mend that line.") from None
+        raise InputError(f"The {what} {path} is not valid TOML: {error}.", "Mend that line.") from None
 
 
 def _merge(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:

@@ -1,13 +1,22 @@
 """A finding as JUnit XML, for CI systems."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 from xml.etree import ElementTree
 
-from firstbad.model.findings import Entry, Finding, MatrixCell, MatrixFinding, QualifyFinding, Run
+from firstbad.model.findings import (
+    Discovery,
+    Entry,
+    Finding,
+    HuntFinding,
+    MatrixCell,
+    MatrixFinding,
+    QualifyFinding,
+    Run,
+)
 from firstbad.reports import terminal
-from firstbad.reports.layout import matrix, parts, qualification
+from firstbad.reports.layout import hunt, matrix, parts, qualification
 from firstbad.reports.text import disarmed, excerpt, one_line, printable
 
 Result = Literal["passed", "failure", "error", "skipped"]
@@ -49,6 +58,8 @@ def _cases(finding: Finding) -> list[_Case]:
     """A case for each cell. Other commands expect some runs to fail, so their one case is the answer."""
     if isinstance(finding, QualifyFinding):
         return [_entry_case(finding, kind, entry) for kind, entry in qualification.entries(finding)]
+    if isinstance(finding, HuntFinding) and finding.regressions:
+        return [_discovery_case(finding, kind, each) for kind, each in hunt.discoveries(finding)]
     if isinstance(finding, MatrixFinding):
         return [_cell_case(finding, cell) for cell in finding.cells]
     return []
@@ -72,6 +83,14 @@ def _entry_case(finding: QualifyFinding, kind: str, entry: Entry) -> _Case:
     message = ": ".join(filter(None, [qualification.word(kind, entry), why]))
     run = _run(finding, entry.candidate)
     return _case(_name(entry.repro, entry.axes), results.get(kind, "skipped"), message, run)
+
+
+def _discovery_case(finding: HuntFinding, kind: str, found: Discovery) -> _Case:
+    results: dict[str, Result] = {"regressions": "failure", "fixes": "passed", "announced": "skipped"}
+    name = f"{one_line(str(found.signature), 120)}[{', '.join(found.factors)}]"
+    message = "; ".join(filter(None, [str(found.signature), found.reason]))
+    case = _case(name, results[kind], message, _run(finding, found.candidate))
+    return replace(case, text=f"{case.text}\n\n{found.script}".strip())
 
 
 def _cell_case(finding: MatrixFinding, cell: MatrixCell) -> _Case:

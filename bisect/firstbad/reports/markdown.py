@@ -22,7 +22,10 @@ _LIVE_WORD = re.compile(r"@|://|www\.|#\d|\bgh-\d|:[\w+-]+:", re.IGNORECASE)
 
 
 def render(finding: Finding) -> str:
-    report = lay_out(finding, width=_GRID_WIDTH)
+    return of_report(lay_out(finding, width=_GRID_WIDTH))
+
+
+def of_report(report: Report) -> str:
     for writer in (_Writer(2000, 60), _Writer(500, 60), _Writer(100, 40), _Writer(30, 20), _Writer(10, 10)):
         sections = [text for section in report.sections if (text := writer.section(section))]
         document = _document(report, sections)

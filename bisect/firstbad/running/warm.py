@@ -68,14 +68,17 @@ class WarmStarts:
             self._idle.pop().closers.close()
 
     def _take(self, key: str) -> _Server | None:
-        """Where none fits, the older of two makes room, as each may hold gigabytes."""
+        """Each may hold gigabytes, so only those of two kinds stay: one for each side of a comparison."""
         with self._lock:
             if key in self._hopeless:
                 raise Lost
             if fitting := next((each for each in self._idle if each.key == key), None):
                 self._idle.remove(fitting)
-            elif len(self._idle) > 1:
-                self._idle.pop(0).closers.close()
+            else:
+                latest = next((each.key for each in reversed(self._idle)), None)
+                for stale in [each for each in self._idle if each.key != latest]:
+                    self._idle.remove(stale)
+                    stale.closers.close()
             return fitting
 
     def _start(self, job: Job) -> _Server:

@@ -24,9 +24,10 @@ class Candidate:
 
 
 class Bench:
-    """Asking the same twice takes no further run."""
+    """Asking the same twice takes no further run. Warm runs share the script's own imports, or else these `imports`."""
 
-    def __init__(self, subject: Subject, tester: Tester, may_warm: bool) -> None:
+    def __init__(self, subject: Subject, tester: Tester, may_warm: bool, imports: tuple[str, ...] = ()) -> None:
+        self._imports = imports
         self._subject = subject
         self._tester = tester
         self._series: dict[tuple[object, ...], list[Trial]] = {}
@@ -106,7 +107,7 @@ class Bench:
             return _limited(experiment, _TIMES_AS_LONG * sound + _BRIEF_HANG)
         # Forks share their hash seed and their memory's layout, in which a flaky bug's chance may lie.
         if may_warm and subject.tries == 1 and subject.bad.first.outcome.seconds >= _WORTH_WARMING:
-            return replace(experiment, warm=early_imports(script.text))
+            return replace(experiment, warm=self._imports or early_imports(script.text))
         return experiment
 
 

@@ -49,12 +49,15 @@ class Reduction:
         self._start_from_proof()
 
     def shrink(self) -> None:
-        if self._is_guided and self._has_time():
-            self._try_guide()
-        self._prune()
+        self.shrink_script()
         self._drop_requirements()
         while not self._is_quick and not self._find_needs():
             self._prune()
+
+    def shrink_script(self) -> None:
+        if self._is_guided and self._has_time():
+            self._try_guide()
+        self._prune()
 
     def _try_guide(self) -> None:
         trial = self._bench.on_bad(self.proof.candidate, as_guide=True)

@@ -2,7 +2,7 @@
 
 from firstbad.model import findings
 from firstbad.reports.blocks import Report, Section, TableCell, bullets, code, section
-from firstbad.reports.layout import bisection, matrix, pairs, qualification, single
+from firstbad.reports.layout import bisection, hunt, matrix, pairs, qualification, single
 from firstbad.reports.layout.parts import rewrites_table, runs_table
 from firstbad.reports.text import count
 
@@ -37,6 +37,8 @@ def _body(finding: findings.Finding, width: int) -> list[Section]:
             return matrix.sections(finding, width)
         case findings.QualifyFinding():
             return qualification.sections(finding)
+        case findings.HuntFinding():
+            return hunt.sections(finding)
         case findings.DiffFinding():
             return pairs.diff_sections(finding)
         case findings.ConfirmFinding():
@@ -57,6 +59,8 @@ def _body(finding: findings.Finding, width: int) -> list[Section]:
 def _status(finding: findings.Finding) -> TableCell:
     """The answer in a word or two."""
     match finding:
+        case findings.HuntFinding(exit_status=1):
+            return TableCell("Regression", "bad")
         case _ if not finding.complete:
             return TableCell("Incomplete", "unknown")
         case findings.ConfirmFinding(status=status) if finding.exit_status > 1:
@@ -76,6 +80,7 @@ def _status(finding: findings.Finding) -> TableCell:
     words = {
         "confirm": ("Fixed", "Not fixed"),
         "diff": ("Same", "Different"),
+        "hunt": ("No regression", "Regression"),
         "qualify": ("No regression", "Regression"),
         "reduce": ("Reduced", "Failed"),
         "run": ("Good", "Bad"),

@@ -1,0 +1,185 @@
+"""`firstbad hunt`: the regressions of a release that nobody has reported yet."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import cast
+
+from firstbad.commands import hunt_finding
+from firstbad.commands.context import Context, open_context
+from firstbad.commands.hunt_files import check_folder, write_regressions
+from firstbad.commands.hunt_ground import Ground, prepare
+from firstbad.commands.stopping import Interrupted
+from firstbad.generating.heat import heat_of
+from firstbad.inquiry.grid import shard_of
+from firstbad.inquiry.holding import releases_between
+from firstbad.inquiry.hunting.examiner import Examiner
+from firstbad.inquiry.hunting.leads import Case, Lead
+from firstbad.inquiry.hunting.sweep import Sweep
+from firstbad.inquiry.question import Question
+from firstbad.model.errors import InputError
+from firstbad.model.events import Event, Listener
+from firstbad.model.experiment import Trial
+from firstbad.model.findings import HuntFinding, Pairs, Verdict
+from firstbad.model.options import Options
+from firstbad.model.space import Space
+from firstbad.profiles import load_space
+from firstbad.reports.wording import hunt as wording
+from firstbad.reports.wording.notes import RESUME
+from firstbad.search.explorer import Explorer
+from firstbad.sources.finder import Finder
+
+_BATCHES_IN_A_ROUND = 10
+_SWEEPS_SHARE = 0.35  # of the time that is left, after which its leads are looked into
+_RESERVE = 0.12  # of the time limit, for the last leads
+_FOR_ONE_REPRO = ("expect", "any_failure", "pass_after", "files", "as_reported")
+
+
+def hunt(
+    baseline: str,
+    candidate: str,
+    options: Options | None = None,
+    *,
+    space: str | Path | None = None,
+    output: str | Path | None = None,
+    listener: Listener | None = None,
+) -> HuntFinding:
+    """Try generated programs on two builds of `options.package`.
+
+    `space` is a file that extends or replaces the profile's. Each regression is written to the folder `output`.
+    """
+    options, folder = options or Options(), Path(output) if output else None
+    package = _checked_package(options)
+    check_folder(folder)
+    with open_context(options, listener) as context:
+        finder = context.finder(context.profiles.package_of(package))
+        programs = load_space(context.profiles.of(finder.package).space, Path(space) if space else None)
+        old, new = finder.find(baseline), finder.find(candidate)
+        finding = HuntFinding(
+            package=finder.package, baseline=old.label, candidate=new.label, seed=options.seed or 0, shard=options.shard
+        )
+        work = None
+        with context.stoppable(finding):
+            ground = prepare(context, programs, old, new, may_warm=not options.cluster)
+            if isinstance(ground, Trial):
+                context.note(wording.of_unbuildable(ground))
+            else:
+                work = _Work(context, ground, programs, finder, options)
+                finding.complete = work.run()
+                finding.notes += [] if finding.complete else [RESUME]
+        cases = work.record(finding, folder) if work else []
+        arguments = ["--baseline", baseline, "--candidate", candidate]
+        arguments += [*(["--space", str(space)] if space else []), *(["-o", str(output)] if output else [])]
+        try:
+            finding = context.finish(hunt_finding.conclude(finding), arguments, partial(_verdict, work))
+        except Interrupted as interruption:
+            write_regressions(cast(HuntFinding, interruption.finding), cases)
+            raise
+        write_regressions(finding, cases)
+        return finding
+
+
+class _Work:
+    """Sweeps and examines in turn, so that whatever has been seen is confirmed before the time runs out."""
+
+    def __init__(self, context: Context, ground: Ground, space: Space, finder: Finder, options: Options) -> None:
+        programs, wheels, shard = ground.programs, ground.wheels, options.shard
+        changed = {path: texts for path, texts in wheels.changed.items() if path.startswith(space.sources)}
+        self._explorer = Explorer(
+            programs.menu,
+            seed=f"{options.seed or 0} {shard or ''}",
+            heat=heat_of(programs.choices, changed) if programs.factors else {},
+            slow={choice for choice, variants in programs.choices.items() if any(each.slow for each in variants)},
+            share=partial(shard_of, shard=shard),
+            is_endless=bool(options.budget),
+        )
+        index, count = map(int, (shard or "1/1").split("/"))
+        examples = islice(wheels.examples(space.sources), index - 1, None, count)
+        self._sweep = Sweep(ground.arena, programs, self._explorer, examples, context.workers, options.budget)
+        self.examiner = Examiner(ground.arena, programs, context.tester, context.effort.quick)
+        self._context = context
+        self._ground = ground
+        self._finder = finder
+        self._reserve = _RESERVE * (options.time_limit or 0)
+
+    def run(self) -> bool:
+        """False if the time ran out."""
+        sweep, time_left = self._sweep, self._context.stopper.time_left
+        while not sweep.is_finished and time_left() > self._reserve:
+            until = max(time_left() * (1 - _SWEEPS_SHARE), self._reserve) if math.isfinite(time_left()) else 0
+            for _ in range(_BATCHES_IN_A_ROUND):
+                if not sweep.is_finished and time_left() > until:
+                    self._advance()
+            self._confirm_leads()
+            self._follow([case for case in sweep.leads.cases if case.is_regression])
+        self._follow(sweep.leads.cases)
+        return sweep.is_finished
+
+    def record(self, finding: HuntFinding, folder: Path | None) -> list[Case]:
+        """Gives the case of each regression."""
+        finding.pairs = self._pairs()
+        labels = (map(self._ground.programs.label, each) for each in self._explorer.ruled_out())
+        finding.ruled_out = list(map(", ".join, labels))
+        cases = hunt_finding.record(finding, self._sweep, self._ground, self._context.ledger, folder)
+        finding.notes += wording.notes_on(finding, self._sweep)
+        return cases
+
+    def _advance(self) -> None:
+        self._sweep.advance()
+        if not self._sweep.is_finished:
+            self._tell(wording.of_progress(self._sweep, self._pairs()))
+
+    def _confirm_leads(self) -> None:
+        leads = self._sweep.leads
+        while due := [lead for lead in leads.all if lead.is_due]:
+            self._each(self._confirm, sorted(due, key=lambda lead: (lead.first.is_fix, -lead.programs)))
+            for lead in due:
+                if lead.case:
+                    leads.settle(lead)
+
+    def _confirm(self, lead: Lead) -> None:
+        lead.examinations += 1
+        if case := self.examiner.confirm(lead.witnesses.pop(0), self._explorer.passes):
+            case.notice = self._ground.wheels.notice_of(case)
+            lead.case = case
+            self._tell(wording.of_confirmed(case))
+
+    def _follow(self, cases: list[Case]) -> None:
+        context, ground = self._context, self._ground
+        if not (cases := [case for case in cases if not case.is_followed]):
+            return
+        locks = ground.old.ran_in, ground.new.ran_in
+        between = releases_between(*locks, self._finder, ground.repro.settings.pre, context.profiles)
+
+        def follow(case: Case) -> None:
+            self.examiner.find_edge(case, between, context.lines(ground.repro))
+            self.examiner.shrink(case, context.comparers(ground.repro), context.stopper.time_left)
+            case.is_followed = True
+
+        self._each(follow, cases)
+
+    def _each(self, work: Callable[..., None], items: Sequence[object]) -> None:
+        workers = self._context.workers
+        workers.each(work, items, workers.room_for([self._ground.old.cell]), counted=False)
+
+    def _pairs(self) -> Pairs:
+        total, covered, ruled_out = self._explorer.coverage()
+        return Pairs(total=total, covered=covered, ruled_out=ruled_out)
+
+    def _tell(self, news: str) -> None:
+        self._context.tell(Event("news", news))
+
+
+def _verdict(work: _Work | None, trial: Trial) -> Verdict:
+    return (work and work.examiner.verdicts.get(trial)) or Question().verdict(trial)
+
+
+def _checked_package(options: Options) -> str:
+    if stray := next((name for name in _FOR_ONE_REPRO if getattr(options, name)), None):
+        flag = "file" if stray == "files" else stray.replace("_", "-")
+        raise InputError(f"--{flag} describes one repro, and a hunt writes its own.", "Leave it out.")
+    if not options.package:
+        raise InputError("hunt needs --package.", "Name the package whose builds are to be compared.")
+    return options.package

@@ -1,0 +1,108 @@
+"""Fills in a hunt's finding, and joins those of its shards."""
+
+from collections import Counter
+from pathlib import Path
+
+from firstbad.commands.hunt_files import name_for
+from firstbad.commands.hunt_ground import Ground
+from firstbad.commands.pinning import block_for, requirements_of
+from firstbad.commands.stopping import NO_ANSWER
+from firstbad.inquiry.hunting.leads import Case, Lead
+from firstbad.inquiry.hunting.sweep import Sweep
+from firstbad.inquiry.ledger import Ledger
+from firstbad.judging import places
+from firstbad.judging.likeness import same_bug
+from firstbad.model.findings import Discovery, HuntFinding, Pairs, Tally
+from firstbad.model.redaction import redact
+from firstbad.reports.layout.hunt import discoveries
+from firstbad.reports.wording.hunt import of_case, of_hunt
+from firstbad.search.menu import Choice
+
+
+def record(finding: HuntFinding, sweep: Sweep, ground: Ground, ledger: Ledger, folder: Path | None) -> list[Case]:
+    """Gives the case of each regression."""
+    finding.tried, finding.examples = sweep.counts.total(), sweep.examples
+    finding.valid = finding.tried - sweep.counts["invalid"]
+    leads = sorted(sweep.leads.all, key=lambda lead: -lead.programs)
+    confirmed = [(lead, lead.case) for lead in leads if lead.case]
+    finding.unconfirmed = len(leads) - len(confirmed)
+    ledger.put_first(trial for _, case in confirmed for trial in (case.bad, case.good))
+    positions = ledger.positions()
+    for lead, case in confirmed:
+        found, is_fix = _discovery(lead, case, ground), case.divergence.is_fix
+        old, new = (case.bad, case.good) if is_fix else (case.good, case.bad)
+        found.baseline, found.candidate = positions[old], positions[new]
+        if case.is_regression and folder:
+            found.output = str(folder / name_for(found))
+        (finding.fixes if is_fix else finding.announced if case.notice else finding.regressions).append(found)
+    regressions = [(lead, case) for lead, case in confirmed if case.is_regression]
+    finding.tallies = _tallies(sweep, sum((lead.cells for lead, _ in regressions), Counter()), ground)
+    return [case for _, case in regressions]
+
+
+def conclude(finding: HuntFinding) -> HuntFinding:
+    """It reads only the finding, so it serves merged shards."""
+    finding.exit_status = 1 if finding.regressions else 0 if finding.valid or finding.fixes else NO_ANSWER
+    if finding.complete or finding.tried:
+        finding.summary = of_hunt(finding)
+    return finding
+
+
+def absorb(whole: HuntFinding, shard: HuntFinding) -> None:
+    for kind, found in discoveries(shard):
+        known: list[Discovery] = getattr(whole, kind)
+        if twin := next((each for each in known if _are_one(each, found)), None):
+            twin.programs += found.programs
+        else:
+            known.append(found)
+    for key in ("tried", "valid", "examples", "unconfirmed"):
+        setattr(whole, key, getattr(whole, key) + getattr(shard, key))
+    whole.pairs = Pairs(**{key: count + getattr(shard.pairs, key) for key, count in whole.pairs})
+    whole.ruled_out = list(dict.fromkeys(whole.ruled_out + shard.ruled_out))
+    tallies = {(each.row, each.column): each for each in whole.tallies}
+    for tally in shard.tallies:
+        if (ours := tallies.setdefault((tally.row, tally.column), tally)) is not tally:
+            ours.passed += tally.passed
+            ours.invalid += tally.invalid
+            ours.regressed += tally.regressed
+    whole.tallies = list(tallies.values())
+
+
+def _are_one(one: Discovery, other: Discovery) -> bool:
+    ours, theirs = one.signature, other.signature
+    if ours and theirs and ours.frames and ours.type != "Timeout" and not places.is_in_script(ours):
+        return ours == theirs or same_bug(ours, theirs)
+    return str(ours) == str(theirs) and one.factors == other.factors
+
+
+def _discovery(lead: Lead, case: Case, ground: Ground) -> Discovery:
+    divergence, edge = case.divergence, case.edge.label if case.edge else None
+    example, files = divergence.program.example, list(divergence.script.files)
+    repro = ground.repro.but(files=files, rtol=None, atol=None)
+    block = block_for(repro, requirements_of(repro, case.bad, frozenset()), case.bad, case.good)
+    return Discovery(
+        signature=case.bad.outcome.signature,
+        script=f"{redact(block)}\n{(case.reduced or divergence.script.text).strip()}\n",
+        factors=[f"example={example}"] if example else list(map(ground.programs.label, case.factors)),
+        first_bad=None if divergence.is_fix else edge,
+        first_fixed=edge if divergence.is_fix else None,
+        reason=of_case(case),
+        programs=lead.programs,
+        is_reduced=case.reduced is not None,
+        files=files,
+    )
+
+
+def _tallies(sweep: Sweep, regressed: Counter[tuple[Choice, Choice]], ground: Ground) -> list[Tally]:
+    programs = ground.programs
+    cells = sorted({(row, column) for _, column, row in sweep.cells if row[0] in programs.menu.dense})
+    return [
+        Tally(
+            column=programs.name(column),
+            row=programs.label(row),
+            passed=sweep.cells["sound", column, row],
+            invalid=sweep.cells["invalid", column, row],
+            regressed=regressed[column, row],
+        )
+        for row, column in cells
+    ]

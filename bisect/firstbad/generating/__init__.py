@@ -1,0 +1,1 @@
+"""The programs of a hunt: those of a space, and the examples in docstrings."""

@@ -1,0 +1,149 @@
+"""The examples in a package's docstrings, each as a script of its own. Nothing is imported."""
+
+import ast
+import doctest
+import re
+import textwrap
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+
+from firstbad.generating.program import Program
+from firstbad.model.python import parse_leniently
+from firstbad.repro import syntax
+from firstbad.repro.exports import exports_of, module_of
+
+_HAS_EXAMPLES = re.compile(r">>>|testcode::|code(?:-block)?:: *python|```python")
+_NOT_OWN = re.compile(
+    r"(?:^|/)(?:tests?|examples?|_?vendor(?:ed)?|externals?|thirdparty\w*)/|(?:^|/)(?:test_|conftest)"
+)
+_DIRECTIVE = re.compile(
+    r"(?m)^( *)\.\. (?:testcode::|code(?:-block)?:: *python).*\n"
+    r"(?P<options>(?: +:[\w-]+:.*\n)*)(?P<body>(?:\1 +.*\n|\n)+)"
+)
+_FENCE = re.compile(r"(?ms)^ *```python\n(?P<options>)(?P<body>.*?)^ *```")
+_UNSTEADY = re.compile(r"\.\.\.|0x[0-9a-f]{4}|<BLANKLINE>|# (?:may vary|random)")
+_DEPRECATED = re.compile(r"(?im)^(\.\. deprecated::|deprecated\b)")  # not indented, as for one parameter
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+
+
+class Examples:
+    """`sources` are by their paths as installed. `aliases` give the import for a name such as np."""
+
+    def __init__(self, sources: Mapping[str, str], aliases: Mapping[str, str]) -> None:
+        self._sources = sources
+        self._aliases = aliases
+        self._exports = exports_of(sources)
+
+    def programs(self, folder: str = "") -> Iterator[Program]:
+        for path, text in sorted(self._sources.items()):
+            if path.startswith(folder) and not _NOT_OWN.search(path) and _HAS_EXAMPLES.search(text):
+                tree = parse_leniently(text)
+                for name, docstring in _docstrings(tree, module_of(path)):
+                    yield from self._program(name, docstring, module_of(path), tree)
+
+    def has_dropped(self, example: Program, line: int, paths: Iterable[str]) -> bool:
+        """Whether these files have that example of another build too, but without that line."""
+        name = example.example.rpartition(".")[2]
+        namesakes = [each for path in paths for each in self._named(path, name)]
+        wanted = _lines_of(example)[line - 1 : line]
+        return bool(namesakes and wanted) and all(wanted[0] not in _lines_of(each) for each in namesakes)
+
+    def _named(self, path: str, name: str) -> Iterator[Program]:
+        is_there = name in path or re.search(rf"(def|class) {name}\b", self._sources.get(path, ""))
+        return (
+            each
+            for each in (self.programs(path) if is_there else ())
+            if each.example.endswith(f".{name}") or each.example == name
+        )
+
+    def _program(self, name: str, docstring: str, module: str, tree: ast.Module) -> Iterator[Program]:
+        steps = _sessions(docstring) or _blocks(docstring)
+        lenient = "".join(_statement(step, "") for step in steps)
+        strict = "".join(_statement(step, f"{name} does not give what its example shows") for step in steps)
+        parsed = syntax.parse(lenient)
+        if isinstance(parsed, SyntaxError) or not parsed.body:
+            return
+        names = syntax.names(parsed)
+        imports = [self._import_of(each, module, tree) for each in sorted(names.undefined)]
+        if all(imports) or names.star:
+            head = "".join(f"{line}\n" for line in sorted(filter(None, imports), key=str.swapcase))
+            is_deprecated = bool(_DEPRECATED.search(docstring))
+            program = Program(f"{head}\n{lenient}".lstrip(), example=name, is_deprecated=is_deprecated)
+            yield program if strict == lenient else replace(program, text=f"{head}\n{strict}".lstrip(), lenient=program)
+
+    def _import_of(self, name: str, module: str, tree: ast.Module) -> str | None:
+        """From as public a place as there is, since a private module may move at any time."""
+        parts = module.split(".")
+        if name == parts[0]:
+            return f"import {name}"
+        homes = (".".join(parts[:length]) for length in range(1, len(parts) + 1))
+        if home := next((each for each in homes if name in self._exports.get(each, ())), None):
+            return f"from {home} import {name}"
+        return _own_import(name, tree, module in self._exports and module) or self._aliases.get(name)
+
+
+def _lines_of(example: Program) -> list[str]:
+    return example.text.replace(example.example, "").split("\n")
+
+
+def _own_import(name: str, tree: ast.Module, public_module: str | bool) -> str | None:
+    """For a name that the docstring's module itself imports."""
+    for node in tree.body:
+        for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
+            if (alias.asname or alias.name) != name:
+                continue
+            if not isinstance(node, ast.ImportFrom):
+                return f"import {ast.unparse(alias)}"
+            if not node.level and not re.search(r"(^|\.)_", node.module or ""):
+                return f"from {node.module} import {ast.unparse(alias)}"
+            return f"from {public_module} import {name}" if public_module else None
+    return None
+
+
+def _docstrings(node: ast.Module | ast.ClassDef, name: str) -> Iterator[tuple[str, str]]:
+    yield name, ast.get_docstring(node) or ""
+    for child in node.body:
+        if isinstance(child, _DEFINITIONS) and not re.match(r"_(?!_\w+__$)", child.name):
+            if isinstance(child, ast.ClassDef):
+                yield from _docstrings(child, f"{name}.{child.name}")
+            else:
+                yield f"{name}.{child.name}", ast.get_docstring(child) or ""
+
+
+def _sessions(docstring: str) -> list[doctest.Example]:
+    try:
+        steps = doctest.DocTestParser().get_examples(re.sub(r"(?m)^ *```.*", "", docstring))
+    except ValueError:  # bad indentation, or an option that only the package's own runner knows
+        return []
+    return [step for step in steps if not step.options.get(doctest.SKIP)]
+
+
+def _blocks(docstring: str) -> list[doctest.Example]:
+    found = [*_DIRECTIVE.finditer(docstring + "\n"), *_FENCE.finditer(docstring)]
+    bodies = (each["body"] for each in found if ":skipif: True" not in each["options"])
+    return [doctest.Example(textwrap.dedent(body).strip(), "") for body in bodies]
+
+
+def _statement(step: doctest.Example, complaint: str) -> str:
+    """With a `complaint`, it also asserts the output that the docstring shows."""
+    if step.exc_msg:
+        otherwise = f"else:\n    raise AssertionError({complaint!r})\n" if complaint else ""
+        return f"try:\n{textwrap.indent(step.source, '    ')}except Exception:\n    pass\n{otherwise}"
+    shown = _shown_by(step.source)
+    if not (complaint and shown and step.want) or _UNSTEADY.search(step.want):
+        return step.source
+    if "\n" in step.want.strip():
+        return f"assert {shown}.split() == {' '.join(step.want.split())!r}.split(), {complaint!r}\n"
+    return f"assert {shown} == {step.want.strip()!r}, {complaint!r}\n"
+
+
+def _shown_by(source: str) -> str | None:
+    """An expression for the text that an interactive session shows."""
+    match parse_leniently(source).body:
+        case [ast.Expr(ast.Call(func=ast.Name("print"), args=[printed], keywords=[]))]:
+            return None if isinstance(printed, ast.Starred) else f"str({ast.unparse(printed)}).strip()"
+        case [ast.Expr(ast.Call(func=ast.Name("print")))]:
+            return None
+        case [ast.Expr(value)]:
+            return f"repr({ast.unparse(value)})"
+    return None

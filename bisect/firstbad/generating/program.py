@@ -1,0 +1,15 @@
+"""One generated script."""
+
+from dataclasses import dataclass
+
+from firstbad.search.menu import Point
+
+
+@dataclass(frozen=True)
+class Program:
+    text: str
+    point: Point | None = None  # in its space
+    example: str = ""  # the dotted name of what its docstring documents
+    is_deprecated: bool = False  # by that docstring
+    hands_on: str = ""  # a file that the baseline makes and the candidate gets
+    lenient: "Program | None" = None  # to take its place if it fails on the baseline

@@ -1,0 +1,157 @@
+"""Runs a generated program on the baseline and the candidate, and says how they differ. These runs only guide."""
+
+import base64
+import binascii
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from firstbad.generating.program import Program
+from firstbad.judging import places
+from firstbad.judging.likeness import same_bug
+from firstbad.judging.values import Tolerance
+from firstbad.lab.repairer import Attempts
+from firstbad.model.experiment import Experiment, Trial
+from firstbad.model.outcome import Outcome
+from firstbad.model.script import Script
+from firstbad.model.signature import Signature
+
+# The globals that a program may leave.
+OBSERVED = "observed"  # a dict of seeded numbers
+PREMISE = "premise"  # where that differs, the two builds drew other random numbers
+HANDED_ON = "handed_on"  # a file's content, in base64
+
+_TIMES_AS_LONG, _SLACK = 10, 30.0  # beyond that, the candidate hangs
+
+Status = Literal["sound", "invalid", "differs"]
+
+
+@dataclass(frozen=True)
+class Divergence:
+    program: Program
+    script: Script  # fails on one side and passes on the other, with no comparison to help it
+    signature: Signature
+    is_fix: bool = False
+    is_ported: bool = False  # the candidate gets that far only in a port
+    is_changed_value: bool = False
+
+    @property
+    def is_vague(self) -> bool:
+        """Whether its signature is that of a check, which many causes can set off."""
+        return self.signature.type == "Timeout" or not self.signature.frames or places.is_in_script(self.signature)
+
+    def is_like(self, other: "Divergence") -> bool:
+        return self.is_fix == other.is_fix and self.is_shown_by(other.signature)
+
+    def is_shown_by(self, failure: Signature) -> bool:
+        """The lines of two programs do not match, so a check goes by its words."""
+        if self.is_changed_value or (places.is_in_script(self.signature) and self.signature.type != "Timeout"):
+            return str(self.signature) == str(failure)
+        return self.signature == failure or same_bug(self.signature, failure)
+
+
+@dataclass(frozen=True)
+class Encounter:
+    status: Status
+    divergences: tuple[Divergence, ...] = ()
+    refusal: str = ""  # what the baseline did with an invalid one
+    is_incomparable: bool = False  # its seeded values had another start on each side
+
+
+class Arena:
+    """`baseline` and `candidate` are experiments whose script is to be replaced. `attempt` keeps no trial."""
+
+    def __init__(
+        self,
+        baseline: Experiment,
+        candidate: Experiment,
+        attempt: Callable[[Experiment], Attempts],
+        tolerance: Tolerance,
+    ) -> None:
+        self.baseline = baseline
+        self.candidate = candidate
+        self._attempt = attempt
+        self._tolerance = tolerance
+
+    def meet(self, program: Program) -> Encounter:
+        script = replace(self.baseline.script, text=program.text)
+        old = self._on_baseline(script)
+        if old.passed and program.hands_on and (content := _handed_on(old.outcome)):
+            script = replace(script, files={program.hands_on: content})
+            old = self._on_baseline(script)
+        if old.passed:
+            return self._against(program, old)
+        fixes = self._fixes(program, old)
+        if program.lenient and not fixes:
+            return self.meet(program.lenient)
+        return Encounter("invalid", fixes, str(old.outcome))
+
+    def _fixes(self, program: Program, old: Trial) -> tuple[Divergence, ...]:
+        """What the baseline merely lacks is a new feature, and a hang would take too long to make sure of."""
+        script, outcome = old.experiment.script, old.outcome
+        if not outcome.signature or outcome.setup_fault or outcome.status == "timeout":
+            return ()
+        new = self._attempt(replace(self.candidate, script=script, port_rounds=0)).kept
+        return (Divergence(program, script, outcome.signature, is_fix=True),) if new.passed else ()
+
+    def _against(self, program: Program, old: Trial) -> Encounter:
+        script, settings = old.experiment.script, self.candidate.settings
+        patience = min(settings.timeout, round(_TIMES_AS_LONG * old.outcome.seconds + _SLACK))
+        attempts = self._attempt(replace(self.candidate, script=script, settings=replace(settings, timeout=patience)))
+        found = [
+            Divergence(program, script, trial.failure, is_ported=bool(trial.experiment.script.port))
+            for trial in dict.fromkeys([attempts.unrepaired, attempts.kept])
+            if trial.outcome.failed and trial.outcome.signature
+        ]
+        new = attempts.kept
+        if not new.passed:
+            return Encounter("differs", tuple(found))
+        if self._differing(old.outcome, new.outcome, PREMISE):
+            return Encounter("sound", tuple(found), is_incomparable=True)
+        changed = self._changed_value(program, old, new)
+        return Encounter("differs", (*found, changed)) if changed else Encounter("sound", tuple(found))
+
+    def _changed_value(self, program: Program, old: Trial, new: Trial) -> Divergence | None:
+        """The first that is steady on the baseline, with the assertion that makes a repro of the program."""
+        if not (paths := self._differing(old.outcome, new.outcome, OBSERVED)):
+            return None
+        script = old.experiment.script
+        again = self._on_baseline(script).outcome
+        unsteady = self._differing(old.outcome, again, OBSERVED)
+        if not (path := next((each for each in paths if each in again.values and each not in unsteady), None)):
+            return None
+        expected = old.outcome.values[path].number or 0
+        rtol, atol = self._tolerance.bounds(whole=False)
+        value = f"{OBSERVED}[{path.removeprefix(f'{OBSERVED}.')!r}]" if path.startswith(f"{OBSERVED}.") else path
+        complaint = f"{value} has changed"
+        check = f"assert abs({value} - {expected!r}) <= {atol + rtol * abs(expected):.3g}, {complaint!r}\n"
+        return Divergence(
+            program,
+            replace(script, text=script.text + check),
+            Signature(type="AssertionError", message=complaint),
+            is_ported=bool(new.experiment.script.port),
+            is_changed_value=True,
+        )
+
+    def _differing(self, one: Outcome, other: Outcome, name: str) -> list[str]:
+        """Of the numbers that both have. A release is free to report more or fewer."""
+        paths = [path for path in one.values if path.startswith(name) and path in other.values]
+        numbers = {path: (one.values[path].number, other.values[path].number) for path in paths}
+        return [
+            path
+            for path, (ours, theirs) in numbers.items()
+            if ours is not None and theirs is not None and math.isfinite(ours)
+            if not self._tolerance.admits(float(ours), float(theirs))
+        ]
+
+    def _on_baseline(self, script: Script) -> Trial:
+        return self._attempt(replace(self.baseline, script=script)).kept
+
+
+def _handed_on(outcome: Outcome) -> bytes:
+    leaf = outcome.values.get(HANDED_ON)
+    try:
+        return base64.b64decode(str(leaf.value)) if leaf else b""
+    except (binascii.Error, ValueError):
+        return b""

@@ -1,0 +1,76 @@
+"""Tries program after program, and keeps count."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+
+from firstbad.generating.program import Program
+from firstbad.generating.programs import Programs
+from firstbad.inquiry.hunting.arena import Arena, Encounter, Status
+from firstbad.inquiry.hunting.leads import Leads, cells_of
+from firstbad.lab.workers import Workers
+from firstbad.search.explorer import Explorer
+from firstbad.search.menu import Choice
+
+# What is learnt from a batch steers the next. Its size is fixed, so that a hunt resumes whatever --jobs is.
+_BATCH = 12
+
+
+class Sweep:
+    def __init__(
+        self,
+        arena: Arena,
+        programs: Programs,
+        explorer: Explorer,
+        examples: Iterator[Program],
+        workers: Workers,
+        budget: int | None,
+    ) -> None:
+        self.leads = Leads()
+        self.counts: Counter[Status] = Counter()
+        self.cells: Counter[tuple[Status, Choice, Choice]] = Counter()
+        self.examples = 0
+        self.incomparable = 0
+        self.refusal = ""  # the baseline's first
+        self.is_finished = False
+        self._arena = arena
+        self._programs = programs
+        self._explorer = explorer
+        self._examples = examples
+        self._workers = workers
+        self._budget = budget
+        self._at_once = workers.room_for([arena.baseline.cell])
+
+    def advance(self) -> None:
+        batch = self._next_batch()
+        self.is_finished = not batch
+        met: dict[Program, Encounter] = {}
+        try:
+            self._workers.each(
+                lambda each: met.update({each: self._arena.meet(each)}), batch, self._at_once, counted=False
+            )
+        finally:  # what ran counts, even if the time ran out
+            for program in batch:
+                if program in met:
+                    self._record(program, met[program])
+
+    def _next_batch(self) -> list[Program]:
+        size = _BATCH * -(-2 * self._at_once // _BATCH)
+        if self._budget:
+            size = min(size, self._budget - self.counts.total())
+        if size <= 0:
+            return []
+        plainest = None if self.counts else self._programs.menu.complete({})
+        points = [plainest] if plainest else self._explorer.batch(size)
+        return list(map(self._programs.at, points)) or list(islice(self._examples, size))
+
+    def _record(self, program: Program, encounter: Encounter) -> None:
+        self.counts[encounter.status] += 1
+        self.examples += bool(program.example)
+        self.incomparable += encounter.is_incomparable
+        self.refusal = self.refusal or encounter.refusal
+        self.cells.update((encounter.status, *cell) for cell in cells_of(program.point))
+        if program.point:
+            self._explorer.record(program.point, encounter.status == "sound")
+        for divergence in encounter.divergences:
+            self.leads.add(divergence)

@@ -1,0 +1,67 @@
+"""Whether a release meant to break what it broke."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Literal
+
+from firstbad.judging import messages
+from firstbad.judging.noise import uncoloured
+from firstbad.model.signature import SCRIPT, Signature
+
+Notice = Literal["deprecated", "retired", "refused", "documented"]
+
+_RETIRED = re.compile(r"(?i)deprecat|no longer|(has|have) been (removed|renamed|moved)|(was|were) (removed|renamed)")
+_REFUSAL = re.compile(
+    r"(?i)unsupported|not (yet )?(support|allowed|permitted|compatible)|n't (yet )?support|incompatible"
+    r"|\b(must|cannot|can't|can only|only supports?|requires?)\b"
+)
+_ACCIDENTS = ("AttributeError", "KeyError", "IndexError", "NameError", "UnboundLocalError", "ZeroDivisionError")
+_WARNS = re.compile(r"(?i)deprecat|FutureWarning|will be removed")
+_MISSING = ("AttributeError", "ImportError", "ModuleNotFoundError", "TypeError", "KeyError")
+_PHRASE = 4  # words
+
+
+def notice_of(failure: Signature, baseline_log: str, changed: Mapping[str, tuple[str, str]]) -> Notice | None:
+    """`changed` has both texts of each file that differs between the builds."""
+    if _was_warned_of(failure, baseline_log):
+        return "deprecated"
+    is_said_by_script = failure.type == "AssertionError" and failure.frames and failure.frames[-1].file == SCRIPT
+    if _RETIRED.search(str(failure)) and not is_said_by_script and _is_new_or_raised(failure, changed):
+        return "retired"
+    if _REFUSAL.search(failure.message) and failure.type not in _ACCIDENTS and _is_new_message(failure, changed):
+        return "refused"
+    return None
+
+
+def _was_warned_of(failure: Signature, log: str) -> bool:
+    """A large package warns of much, so the warning has to name what is missing, or come from the line that fails."""
+    warnings = [line for line in uncoloured(log).splitlines() if _WARNS.search(line)]
+    lines = [frame.line for frame in failure.frames if frame.file == SCRIPT]
+    if any(re.search(rf"repro\.py:{line}: ", warning) for line in lines[-1:] for warning in warnings):
+        return True
+    if failure.type not in _MISSING or not (names := messages.quoted_names(failure.message)):
+        return False
+    missing = names[0 if failure.message.startswith("cannot import") else -1].rpartition(".")[2]
+    is_name = len(missing) > 3 and (not missing.islower() or "_" in missing)
+    spelt = rf"\b{missing}\b" if is_name else rf"""[`'".]{missing}\b|\b{missing}[(=`'"]"""
+    subjects = (re.split(r"(?i)\buse\b|in favou?r of", each.rpartition("Warning")[2])[0] for each in warnings)
+    return any(re.search(spelt, subject) for subject in subjects)
+
+
+def _is_new_or_raised(failure: Signature, changed: Mapping[str, tuple[str, str]]) -> bool:
+    """An accident can quote a name with "deprecated" in it."""
+    quotes_it = any(_RETIRED.search(name) for name in messages.quoted_names(failure.message))
+    return not quotes_it or _is_new_message(failure, changed)
+
+
+def _is_new_message(failure: Signature, changed: Mapping[str, tuple[str, str]]) -> bool:
+    """An old check that now goes off in a sound program is no decision."""
+    texts = [changed[frame.file] for frame in failure.frames if frame.file in changed]
+    phrases = set(_phrases(failure.message))
+    old, new = (phrases.intersection(each for pair in texts for each in _phrases(pair[side])) for side in (0, 1))
+    return len(new - old) > len(old)
+
+
+def _phrases(text: str) -> Iterator[tuple[str, ...]]:
+    words = re.findall(r"[A-Za-z_]\w+", text)
+    return zip(*(words[start:] for start in range(_PHRASE)), strict=False)
