@@ -255,7 +255,37 @@ def reduced():
     )
 
 
-SAMPLES = [bisect, fine_bisect, matrix, dry_run, diff, confirm, qualify, drift, single_run, imported, reduced]
+def hunted():
+    found = f.Discovery(
+        signature=BUG,
+        script='PPOConfig().framework("tf2").build()\n',
+        factors=["algorithm=PPO", "framework=tf2"],
+        first_bad="2.6.0",
+        baseline=0,
+        candidate=1,
+    )
+    return f.HuntFinding(
+        summary="ray 2.7.2 against 2.5.0 shows 1 regression, 1 fix in 90 programs, which cover 80% of the pairs.",
+        exit_status=1,
+        package="ray",
+        baseline="2.5.0",
+        candidate="2.7.2",
+        tried=90,
+        valid=70,
+        pairs=f.Pairs(total=110, covered=80, ruled_out=10),
+        regressions=[found],
+        fixes=[found.model_copy(update={"signature": OTHER, "first_bad": None, "first_fixed": "2.7.0"})],
+        ruled_out=["algorithm=DQN, model=LSTM"],
+        tallies=[
+            f.Tally(column="PPO", row="framework=tf2", regressed=3),
+            f.Tally(column="DQN", row="model=LSTM", invalid=2),
+        ],
+        runs=[run("2.5.0"), run("2.7.2", BUG)],
+        **COMMON,
+    )
+
+
+SAMPLES = [bisect, fine_bisect, matrix, dry_run, diff, confirm, qualify, drift, single_run, imported, reduced, hunted]
 
 HOSTILE = (
     "\x1b[2J\x1b]0;title\x07\x1bc\x9b1m\x00\x08\u202e\ud800\uffff @octocat #12 https://example.invalid "

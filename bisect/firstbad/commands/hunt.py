@@ -155,7 +155,8 @@ class _Work:
 
         def follow(case: Case) -> None:
             self.examiner.find_edge(case, between, context.lines(ground.repro))
-            self.examiner.shrink(case, context.comparers(ground.repro), context.stopper.time_left)
+            if not context.effort.quick:
+                self.examiner.shrink(case, context.comparers(ground.repro), context.stopper.time_left)
             case.is_followed = True
 
         self._each(follow, cases)

@@ -83,7 +83,9 @@ class Examples:
 
 
 def _lines_of(example: Program) -> list[str]:
-    return example.text.replace(example.example, "").split("\n")
+    """With those of its lenient form after them."""
+    own = example.text.replace(example.example, "").split("\n")
+    return own + (_lines_of(example.lenient) if example.lenient else [])
 
 
 def _own_import(name: str, tree: ast.Module, public_module: str | bool) -> str | None:

@@ -67,7 +67,8 @@ class Programs:
                 code[slot] += [text.removesuffix("\n")] if text else []
         text = "\n".join(_filled(self._template, code, _DEEPEST))
         hands_on = next((value.hands_on for value in values if value.hands_on), "")
-        return Program(re.sub(r"\n{4,}", "\n\n\n", text).strip() + "\n", point, hands_on=hands_on)
+        is_slow = any(value.slow for value in values)
+        return Program(re.sub(r"\n{4,}", "\n\n\n", text).strip() + "\n", point, is_slow=is_slow, hands_on=hands_on)
 
 
 def _by_name(values: Iterable[Value], versions: Mapping[str, str]) -> list[list[Value]]:

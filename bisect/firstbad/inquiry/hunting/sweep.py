@@ -45,10 +45,13 @@ class Sweep:
         batch = self._next_batch()
         self.is_finished = not batch
         met: dict[Program, Encounter] = {}
+        slow_first = sorted(batch, key=lambda each: not each.is_slow)  # or one would leave the other cores waiting
+
+        def meet(program: Program) -> None:
+            met[program] = self._arena.meet(program)
+
         try:
-            self._workers.each(
-                lambda each: met.update({each: self._arena.meet(each)}), batch, self._at_once, counted=False
-            )
+            self._workers.each(meet, slow_first, self._at_once, counted=False)
         finally:  # what ran counts, even if the time ran out
             for program in batch:
                 if program in met:

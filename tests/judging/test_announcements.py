@@ -1,0 +1,48 @@
+"""Whether a release meant to break what it broke."""
+
+import pytest
+
+from firstbad.judging.announcements import notice_of
+from firstbad.model.signature import SCRIPT, Frame, Signature
+
+CHECK = "raise ValueError('a recurrent model cannot be used with this replay buffer')"
+
+
+def failure(text):
+    kind, _, message = text.partition(": ")
+    frames = [Frame(file=SCRIPT, line=7, function="<module>"), Frame(file="demo.py", line=1, function="work")]
+    return Signature(type=kind, message=message, frames=frames)
+
+
+@pytest.mark.parametrize(
+    ("error", "log", "notice"),
+    [
+        (
+            "AttributeError: module 'demo' has no attribute 'old_way'",
+            "DeprecationWarning: `old_way` is deprecated",
+            "deprecated",
+        ),
+        (
+            "AttributeError: module 'demo' has no attribute 'new_way'",
+            "DeprecationWarning: `old_way` is deprecated. Use `new_way`",
+            None,
+        ),
+        (
+            "AttributeError: 'Model' object has no attribute 'state'",
+            "DeprecationWarning: this state of affairs is deprecated",
+            None,
+        ),
+        ("IndexError: out of range", "<run>/repro.py:7: FutureWarning: this will change", "deprecated"),
+        ("IndexError: out of range", "<run>/repro.py:3: FutureWarning: this will change", None),
+        ("ValueError: `rollouts` has been deprecated", "", "retired"),
+        ("NameError: name 'DEPRECATED_VALUE' is not defined", "", None),
+    ],
+)
+def test_deprecations(error, log, notice):
+    assert notice_of(failure(error), log, {}) == notice
+
+
+@pytest.mark.parametrize(("old", "notice"), [("pass", "refused"), (f"if False: {CHECK}", None)])
+def test_a_refusal_counts_only_if_it_is_new(old, notice):
+    error = failure("ValueError: a recurrent model cannot be used with this replay buffer")
+    assert notice_of(error, "", {"demo.py": (old, CHECK)}) == notice

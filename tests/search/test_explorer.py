@@ -1,0 +1,88 @@
+"""The choice of a hunt's programs, against made-up truths."""
+
+import random
+from itertools import combinations
+
+import pytest
+
+from firstbad.search.explorer import Explorer
+from firstbad.search.menu import Menu, Variant
+
+SIZES = [6, 3, 2, 5, 4, 4, 3]
+
+
+def plain_menu(sizes, sparse=()):
+    return Menu([[[Variant()] for _ in range(size)] for size in sizes], sparse)
+
+
+def explore(menu, passes, seed=0, until=lambda explorer: False, heat=None, share=lambda goals: goals):
+    explorer, tried = Explorer(menu, str(seed), heat or {}, set(), share), []
+    while not until(explorer) and (batch := explorer.batch(12)):
+        tried += batch
+        for point in batch:
+            explorer.record(point, passes(point))
+    return explorer, tried
+
+
+def has_settled_the_pairs(explorer):
+    pairs, covered, ruled_out = explorer.coverage()
+    return pairs == covered + ruled_out
+
+
+def test_pairs_come_first_and_take_few_programs():
+    explorer, tried = explore(plain_menu(SIZES), lambda _: True, until=has_settled_the_pairs)
+    assert explorer.coverage() == (307, 307, 0)
+    assert len(tried) <= 48  # the two largest factors alone take 30
+
+
+def test_in_the_end_every_triple_is_tried_and_no_program_twice():
+    _, tried = explore(plain_menu([3, 3, 2, 2, 2]), lambda _: True)
+    assert len({each for point in tried for each in combinations(enumerate(point), 3)}) == 134
+    assert len(set(tried)) == len(tried)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_it_learns_which_pairs_are_invalid_and_covers_the_rest(seed):
+    choices = [(factor, value) for factor, size in enumerate(SIZES) for value in range(1, size)]
+    pairs = [pair for pair in combinations(choices, 2) if pair[0][0] != pair[1][0]]
+    invalid = set(random.Random(seed).sample(pairs, 8))
+    explorer, tried = explore(
+        plain_menu(SIZES),
+        lambda point: invalid.isdisjoint(combinations(enumerate(point), 2)),
+        seed,
+        has_settled_the_pairs,
+    )
+    assert set(explorer.ruled_out()) == invalid
+    assert len(tried) <= 144
+
+
+def test_a_value_that_never_works_is_ruled_out_alone():
+    explorer, _ = explore(plain_menu(SIZES), lambda point: point[0] != 4, until=has_settled_the_pairs)
+    assert explorer.ruled_out() == [((0, 4),)]
+
+
+def test_only_allowed_programs_are_tried():
+    wheels = frozenset(["wheels"])
+    menu = Menu(
+        [[[Variant()], [Variant(gives=wheels)]], [[Variant(without=wheels)], [Variant(needs=wheels)], [Variant()]]]
+    )
+    explorer, tried = explore(menu, lambda _: True)
+    assert (sorted(tried), explorer.coverage().pairs) == ([(0, 0), (0, 2), (1, 1), (1, 2)], 4)
+
+
+def test_each_sparse_value_is_tried_after_the_pairs():
+    _, tried = explore(plain_menu([4, 4, 3, 30], sparse=[3]), lambda _: True)
+    assert {point[3] for point in tried} == set(range(30))
+    assert not any(point[3] for point in tried[:12])
+
+
+def test_the_search_ends_around_what_changed():
+    (_, cold), (_, hot) = (explore(plain_menu([4] * 5), lambda _: True, heat=heat) for heat in ({}, {(2, 3): 1.0}))
+    assert sum(point[2] == 3 for point in hot) > sum(point[2] == 3 for point in cold)
+
+
+def test_a_seed_decides_the_programs():
+    one, again, other = (
+        explore(plain_menu(SIZES), lambda _: True, seed, has_settled_the_pairs)[1] for seed in (1, 1, 2)
+    )
+    assert one == again != other
