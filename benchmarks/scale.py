@@ -1,4 +1,4 @@
-"""Start-up time, and what ten times the releases, cells or stored runs costs."""
+"""Start-up time, and what ten times the releases, cells, stored runs or programs of a hunt costs."""
 
 import os
 import statistics
@@ -44,6 +44,16 @@ def stored_runs(count: int) -> tuple[float, float]:
         return measure(user, "bisect", user.script(), "--quick")
 
 
+def programs(count: int) -> tuple[float, float]:
+    factors = {name: [f'{{ name = "{n}", code.{name} = "{n}" }}' for n in range(8)] for name in "abcdef"}
+    tables = "".join(f"[factors.{name}]\nvalues = [{', '.join(values)}]\n" for name, values in factors.items())
+    with loopback_user() as user:
+        user.index.history("demo", [GOOD, GOOD])
+        (user.folder / "space.toml").write_text(f"template = 'print($a, $b, $c, $d, $e, $f)'\n{tables}")
+        sides = "--package", "demo", "--baseline", "1.0", "--candidate", "1.1"
+        return measure(user, "hunt", *sides, "--space", "space.toml", "--budget", count)
+
+
 def help_seconds() -> float:
     started = time.monotonic()
     subprocess.run([sys.executable, "-m", "firstbad", "--help"], check=True, capture_output=True)
@@ -53,7 +63,7 @@ def help_seconds() -> float:
 def main() -> None:
     print(f"`firstbad --help` takes {statistics.median(help_seconds() for _ in range(11)):.3f} s (median of 11).\n")
     rows = []
-    for work, count in ((releases, 300), (cells, 30), (stored_runs, 3000)):
+    for work, count in ((releases, 300), (cells, 30), (stored_runs, 3000), (programs, 1000)):
         (time_1, memory_1), (time_10, memory_10) = work(count), work(10 * count)
         sizes = f"{count:,} and {10 * count:,} {work.__name__.replace('_', ' ')}"
         rows.append([sizes, f"{time_1:.1f} and {time_10:.1f}", f"{memory_1:.0f} and {memory_10:.0f}"])

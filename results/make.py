@@ -22,6 +22,14 @@ def bisect_afresh(script: Path, listener: PlainLines) -> Finding:
     return firstbad.bisect(script, Options(quick=script.stem in SLOW, fresh=True), listener=listener)
 
 
+def hunts() -> list[tuple[str, str, Options]]:
+    on_tensorflow = Options(package="ray", python="3.10", with_=["tensorflow"], without=["torch"], time_limit=1200)
+    on_torch = Options(package="ray", time_limit=600)
+    return [
+        ("2.5.0", "2.7.2", on_tensorflow),
+    ]
+
+
 def questions() -> dict[str, Callable[..., Finding]]:
     scripts = [path for path in sorted(Path("repros").glob("*.py")) if path.stem not in NOT_BISECTED]
     ray = Options(package="ray")
@@ -54,6 +62,10 @@ def questions() -> dict[str, Callable[..., Finding]]:
         "ray_2.5.0.qualify": partial(firstbad.qualify, ["repros"], "2.4.0", "2.5.0", ray),
         "ray_2.8.0.qualify": partial(firstbad.qualify, ["repros"], "2.7.2", "2.8.0", ray),
         "ray_newest.qualify": firstbad.qualify,
+        **{
+            f"{options.package}_{candidate}.hunt": partial(firstbad.hunt, baseline, candidate, options)
+            for baseline, candidate, options in hunts()
+        },
     }
 
 
@@ -65,7 +77,7 @@ def write_index() -> None:
         rows.append([f"[{path.stem}]({path.stem}.md)", summary, f"[JSON]({path.name})"])
     table = tabulate(rows, ["Finding", "Answer", "Data"], "github")
     (FOLDER / "README.md").write_text(
-        f"# Results\n\nWritten by `nox -s results`, from the scripts in `repros/`.\n\n{table}\n"
+        f"# Results\n\nWritten by `nox -s results`, from the scripts in `repros/` and from hunts.\n\n{table}\n"
     )
 
 

@@ -9,6 +9,8 @@ from firstbad.model.errors import InputError
 
 def decode(data: bytes, declared: str = "utf-8") -> str:
     """The text in `data`, with Unix line ends. `declared` is the encoding that a script's own header names."""
+    if not data:  # for which the library would log a warning
+        return ""
     text = UnicodeDammit(data, user_encodings=["utf-8", declared, "cp1252"]).unicode_markup or ""
     return text.replace("\r\n", "\n").replace("\r", "\n")
 

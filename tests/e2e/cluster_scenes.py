@@ -127,6 +127,12 @@ class Scenes:
         steps = [(each.kind, each.build) for each in events if each.kind == "ran" or "on node" in each.text]
         return {"cluster": plain(remote), "local": plain(local), "steps": steps}
 
+    def hunt(self):
+        space = self.user.folder / "space.toml"
+        values = '[{ name = "idle", code.step = "pass" }, { name = "work", code.step = "demo.work()" }]'
+        space.write_text(f'template = "import demo\\n$step"\n[factors.step]\nvalues = {values}\n')
+        return plain(firstbad.hunt("1.0", "1.4", self.there(package="demo"), space=space))
+
     def loss(self):
         for number in range(3):
             self.user.script(SLOW.format(number), name=f"suite/slow_{number}.py")
@@ -163,7 +169,7 @@ def main():
     assert [name for name, card in psutil.net_if_stats().items() if card.isup] == ["lo"]
     socket.sethostname("localhost")  # with no route out, Ray takes the address of the host's name
     scenes = Scenes(Path.cwd())
-    for scene in (scenes.refusals, scenes.placement, scenes.travel, scenes.bisection, scenes.loss):
+    for scene in (scenes.refusals, scenes.placement, scenes.travel, scenes.bisection, scenes.loss, scenes.hunt):
         Path(f"{scene.__name__}.json").write_text(json.dumps(scene()))
 
 

@@ -118,3 +118,8 @@ def test_an_address_that_leads_nowhere(scene):
     assert (closed["status"], malformed["status"]) == (4, 2)
     assert "Cannot join the Ray cluster at 127.0.0.1:" in closed["stderr"]
     assert "Give HOST:PORT" in malformed["stderr"]
+
+
+def test_a_hunt_runs_on_the_cluster(scene):
+    (found,) = scene("hunt")["regressions"]
+    assert (found["factors"], found["first_bad"]) == (["step=work"], "1.3")

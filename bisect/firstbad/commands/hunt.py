@@ -16,7 +16,7 @@ from firstbad.generating.heat import heat_of
 from firstbad.inquiry.grid import shard_of
 from firstbad.inquiry.holding import releases_between
 from firstbad.inquiry.hunting.examiner import Examiner
-from firstbad.inquiry.hunting.leads import Case, Lead
+from firstbad.inquiry.hunting.leads import Catch, Lead
 from firstbad.inquiry.hunting.sweep import Sweep
 from firstbad.inquiry.question import Question
 from firstbad.model.errors import InputError
@@ -69,15 +69,15 @@ def hunt(
                 work = _Work(context, ground, programs, finder, options)
                 finding.complete = work.run()
                 finding.notes += [] if finding.complete else [RESUME]
-        cases = work.record(finding, folder) if work else []
+        catches = work.record(finding, folder) if work else []
         arguments = ["--baseline", baseline, "--candidate", candidate]
         arguments += [*(["--space", str(space)] if space else []), *(["-o", str(output)] if output else [])]
         try:
             finding = context.finish(hunt_finding.conclude(finding), arguments, partial(_verdict, work))
         except Interrupted as interruption:
-            write_regressions(cast(HuntFinding, interruption.finding), cases)
+            write_regressions(cast(HuntFinding, interruption.finding), catches)
             raise
-        write_regressions(finding, cases)
+        write_regressions(finding, catches)
         return finding
 
 
@@ -113,18 +113,18 @@ class _Work:
                 if not sweep.is_finished and time_left() > until:
                     self._advance()
             self._confirm_leads()
-            self._follow([case for case in sweep.leads.cases if case.is_regression])
-        self._follow(sweep.leads.cases)
+            self._follow([catch for catch in sweep.leads.catches if catch.is_regression])
+        self._follow(sweep.leads.catches)
         return sweep.is_finished
 
-    def record(self, finding: HuntFinding, folder: Path | None) -> list[Case]:
-        """Gives the case of each regression."""
+    def record(self, finding: HuntFinding, folder: Path | None) -> list[Catch]:
+        """Gives the catch of each regression."""
         finding.pairs = self._pairs()
         labels = (map(self._ground.programs.label, each) for each in self._explorer.ruled_out())
         finding.ruled_out = list(map(", ".join, labels))
-        cases = hunt_finding.record(finding, self._sweep, self._ground, self._context.ledger, folder)
+        catches = hunt_finding.record(finding, self._sweep, self._ground, self._context.ledger, folder)
         finding.notes += wording.notes_on(finding, self._sweep)
-        return cases
+        return catches
 
     def _advance(self) -> None:
         self._sweep.advance()
@@ -136,30 +136,30 @@ class _Work:
         while due := [lead for lead in leads.all if lead.is_due]:
             self._each(self._confirm, sorted(due, key=lambda lead: (lead.first.is_fix, -lead.programs)))
             for lead in due:
-                if lead.case:
+                if lead.catch:
                     leads.settle(lead)
 
     def _confirm(self, lead: Lead) -> None:
         lead.examinations += 1
-        if case := self.examiner.confirm(lead.witnesses.pop(0), self._explorer.passes):
-            case.notice = self._ground.wheels.notice_of(case)
-            lead.case = case
-            self._tell(wording.of_confirmed(case))
+        if catch := self.examiner.confirm(lead.witnesses.pop(0), self._explorer.passes):
+            catch.notice = self._ground.wheels.notice_of(catch)
+            lead.catch = catch
+            self._tell(wording.of_confirmed(catch))
 
-    def _follow(self, cases: list[Case]) -> None:
+    def _follow(self, catches: list[Catch]) -> None:
         context, ground = self._context, self._ground
-        if not (cases := [case for case in cases if not case.is_followed]):
+        if not (catches := [catch for catch in catches if not catch.is_followed]):
             return
         locks = ground.old.ran_in, ground.new.ran_in
         between = releases_between(*locks, self._finder, ground.repro.settings.pre, context.profiles)
 
-        def follow(case: Case) -> None:
-            self.examiner.find_edge(case, between, context.lines(ground.repro))
+        def follow(catch: Catch) -> None:
+            self.examiner.find_edge(catch, between, context.lines(ground.repro))
             if not context.effort.quick:
-                self.examiner.shrink(case, context.comparers(ground.repro), context.stopper.time_left)
-            case.is_followed = True
+                self.examiner.shrink(catch, context.comparers(ground.repro), context.stopper.time_left)
+            catch.is_followed = True
 
-        self._each(follow, cases)
+        self._each(follow, catches)
 
     def _each(self, work: Callable[..., None], items: Sequence[object]) -> None:
         workers = self._context.workers

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from firstbad.host.files import write_atomically
-from firstbad.inquiry.hunting.leads import Case
+from firstbad.inquiry.hunting.leads import Catch
 from firstbad.model.digest import digest
 from firstbad.model.errors import InputError
 from firstbad.model.findings import Discovery, HuntFinding
@@ -27,12 +27,12 @@ def name_for(found: Discovery) -> Path:
     return Path(name, f"{name}.py") if found.files else Path(f"{name}.py")
 
 
-def write_regressions(finding: HuntFinding, cases: Sequence[Case]) -> None:
+def write_regressions(finding: HuntFinding, catches: Sequence[Catch]) -> None:
     """A file that is there already may have been edited since, and stays."""
-    for found, case in zip(finding.regressions, cases, strict=True):
+    for found, catch in zip(finding.regressions, catches, strict=True):
         if found.output:
             script = Path(found.output)
-            files = {script.with_name(name): data for name, data in case.divergence.script.files.items()}
+            files = {script.with_name(name): data for name, data in catch.divergence.script.files.items()}
             files[script] = found.script.encode()
             files[script.with_suffix(".md")] = markdown.of_report(issue(finding, found)).encode()
             for path in (each for each in files if not each.exists()):

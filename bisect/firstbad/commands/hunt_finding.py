@@ -7,7 +7,7 @@ from firstbad.commands.hunt_files import name_for
 from firstbad.commands.hunt_ground import Ground
 from firstbad.commands.pinning import block_for, requirements_of
 from firstbad.commands.stopping import NO_ANSWER
-from firstbad.inquiry.hunting.leads import Case, Lead
+from firstbad.inquiry.hunting.leads import Catch, Lead
 from firstbad.inquiry.hunting.sweep import Sweep
 from firstbad.inquiry.ledger import Ledger
 from firstbad.judging import places
@@ -15,29 +15,29 @@ from firstbad.judging.likeness import same_bug
 from firstbad.model.findings import Discovery, HuntFinding, Pairs, Tally
 from firstbad.model.redaction import redact
 from firstbad.reports.layout.hunt import discoveries
-from firstbad.reports.wording.hunt import of_case, of_hunt
+from firstbad.reports.wording.hunt import of_catch, of_hunt
 from firstbad.search.menu import Choice
 
 
-def record(finding: HuntFinding, sweep: Sweep, ground: Ground, ledger: Ledger, folder: Path | None) -> list[Case]:
-    """Gives the case of each regression."""
+def record(finding: HuntFinding, sweep: Sweep, ground: Ground, ledger: Ledger, folder: Path | None) -> list[Catch]:
+    """Gives the catch of each regression."""
     finding.tried, finding.examples = sweep.counts.total(), sweep.examples
     finding.valid = finding.tried - sweep.counts["invalid"]
     leads = sorted(sweep.leads.all, key=lambda lead: -lead.programs)
-    confirmed = [(lead, lead.case) for lead in leads if lead.case]
+    confirmed = [(lead, lead.catch) for lead in leads if lead.catch]
     finding.unconfirmed = len(leads) - len(confirmed)
-    ledger.put_first(trial for _, case in confirmed for trial in (case.bad, case.good))
+    ledger.put_first(trial for _, catch in confirmed for trial in (catch.bad, catch.good))
     positions = ledger.positions()
-    for lead, case in confirmed:
-        found, is_fix = _discovery(lead, case, ground), case.divergence.is_fix
-        old, new = (case.bad, case.good) if is_fix else (case.good, case.bad)
+    for lead, catch in confirmed:
+        found, is_fix = _discovery(lead, catch, ground), catch.divergence.is_fix
+        old, new = (catch.bad, catch.good) if is_fix else (catch.good, catch.bad)
         found.baseline, found.candidate = positions[old], positions[new]
-        if case.is_regression and folder:
+        if catch.is_regression and folder:
             found.output = str(folder / name_for(found))
-        (finding.fixes if is_fix else finding.announced if case.notice else finding.regressions).append(found)
-    regressions = [(lead, case) for lead, case in confirmed if case.is_regression]
+        (finding.fixes if is_fix else finding.announced if catch.notice else finding.regressions).append(found)
+    regressions = [(lead, catch) for lead, catch in confirmed if catch.is_regression]
     finding.tallies = _tallies(sweep, sum((lead.cells for lead, _ in regressions), Counter()), ground)
-    return [case for _, case in regressions]
+    return [catch for _, catch in regressions]
 
 
 def conclude(finding: HuntFinding) -> HuntFinding:
@@ -75,20 +75,20 @@ def _are_one(one: Discovery, other: Discovery) -> bool:
     return str(ours) == str(theirs) and one.factors == other.factors
 
 
-def _discovery(lead: Lead, case: Case, ground: Ground) -> Discovery:
-    divergence, edge = case.divergence, case.edge.label if case.edge else None
+def _discovery(lead: Lead, catch: Catch, ground: Ground) -> Discovery:
+    divergence, edge = catch.divergence, catch.edge.label if catch.edge else None
     example, files = divergence.program.example, list(divergence.script.files)
     repro = ground.repro.but(files=files, rtol=None, atol=None)
-    block = block_for(repro, requirements_of(repro, case.bad, frozenset()), case.bad, case.good)
+    block = block_for(repro, requirements_of(repro, catch.bad, frozenset()), catch.bad, catch.good)
     return Discovery(
-        signature=case.bad.outcome.signature,
-        script=f"{redact(block)}\n{(case.reduced or divergence.script.text).strip()}\n",
-        factors=[f"example={example}"] if example else list(map(ground.programs.label, case.factors)),
+        signature=catch.bad.outcome.signature,
+        script=f"{redact(block)}\n{(catch.reduced or divergence.script.text).strip()}\n",
+        factors=[f"example={example}"] if example else list(map(ground.programs.label, catch.factors)),
         first_bad=None if divergence.is_fix else edge,
         first_fixed=edge if divergence.is_fix else None,
-        reason=of_case(case),
+        reason=of_catch(catch),
         programs=lead.programs,
-        is_reduced=case.reduced is not None,
+        is_reduced=catch.reduced is not None,
         files=files,
     )
 

@@ -1,4 +1,4 @@
-"""Makes a case of a lead: its factors, cold runs on both sides, the build at which it came, and a short script."""
+"""Makes a catch of a lead: its factors, cold runs on both sides, the build at which it came, and a short script."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -8,7 +8,7 @@ from firstbad.inquiry.choosing import Comparers
 from firstbad.inquiry.holding import with_build
 from firstbad.inquiry.hunting.arena import Arena, Divergence
 from firstbad.inquiry.hunting.factors import isolate
-from firstbad.inquiry.hunting.leads import Case
+from firstbad.inquiry.hunting.leads import Catch
 from firstbad.inquiry.line import Lines
 from firstbad.inquiry.question import Question
 from firstbad.inquiry.reduction.bench import Bench
@@ -36,7 +36,7 @@ class Examiner:
         self._aside = tester.off_the_record()
         self._is_quick = is_quick
 
-    def confirm(self, seen: Divergence, passes: Sequence[Point]) -> Case | None:
+    def confirm(self, seen: Divergence, passes: Sequence[Point]) -> Catch | None:
         factors: list[Choice] = []
         if seen.program.point:
             if not (isolated := isolate(seen, self._arena, self._programs, passes)):
@@ -54,28 +54,28 @@ class Examiner:
             return None
         self._enter(bad, "bad")
         self._enter(good, "good")
-        return Case(seen, factors, bad[0], good[0])
+        return Catch(seen, factors, bad[0], good[0])
 
-    def find_edge(self, case: Case, between: Sequence[Build], lines: Lines) -> None:
+    def find_edge(self, catch: Catch, between: Sequence[Build], lines: Lines) -> None:
         """In the candidate's environment, so that only the package moves."""
-        is_fix = case.divergence.is_fix
-        old, new = (case.bad, case.good) if is_fix else (case.good, case.bad)
+        is_fix = catch.divergence.is_fix
+        old, new = (catch.bad, catch.good) if is_fix else (catch.good, catch.bad)
         experiment = replace(new.experiment, script=new.experiment.script.unported)
         inner = [Specimen(experiment.in_cell(with_build(new.cell, build)), self._tester) for build in between]
         ends = [Specimen(trial.experiment, self._tester, [trial]) for trial in (old, new)]
-        line = lines.make("", [ends[0], *inner, ends[1]], Question.of_failure(case.bad, "bad failure"))
+        line = lines.make("", [ends[0], *inner, ends[1]], Question.of_failure(catch.bad, "bad failure"))
         edge = line.edge_from(0, NEWER) if is_fix else line.edge_from(line.newest, OLDER)
         self.verdicts |= {trial: line.question.verdict(trial) for trial in line.tested().values()}
         assert edge.good is not None
-        case.edge = line.builds[max(edge.bad, edge.good)]
-        case.unjudged_from = next((line.builds[index] for index in sorted(edge.span())), None)
+        catch.edge = line.builds[max(edge.bad, edge.good)]
+        catch.unjudged_from = next((line.builds[index] for index in sorted(edge.span())), None)
 
-    def shrink(self, case: Case, comparers: Comparers, time_left: Callable[[], float]) -> None:
+    def shrink(self, catch: Catch, comparers: Comparers, time_left: Callable[[], float]) -> None:
         """Nearly any cut would move a seeded number, and a port could not be cut for both sides."""
-        if case.divergence.is_changed_value or case.divergence.is_ported:
+        if catch.divergence.is_changed_value or catch.divergence.is_ported:
             return
-        question, draft = Question.of_failure(case.bad, "bad failure"), Draft.of(case.divergence.script.text)
-        if not (subject := Study(draft, question, case.bad, case.good, self._aside, comparers).subject(False)):
+        question, draft = Question.of_failure(catch.bad, "bad failure"), Draft.of(catch.divergence.script.text)
+        if not (subject := Study(draft, question, catch.bad, catch.good, self._aside, comparers).subject(False)):
             return
         imports = self._arena.baseline.warm
         bench = Bench(subject, self._aside, may_warm=bool(imports), imports=imports)
@@ -84,10 +84,10 @@ class Examiner:
             reduction.shrink_script()
         finally:  # whatever has been proved holds, even if the time ran out
             proof = reduction.proof
-            if proof.on_good and proof.on_bad is not case.bad:
-                case.reduced, case.bad, case.good = proof.candidate.draft.text, proof.on_bad, proof.on_good
-                self._enter([case.bad], "bad")
-                self._enter([case.good], "good")
+            if proof.on_good and proof.on_bad is not catch.bad:
+                catch.reduced, catch.bad, catch.good = proof.candidate.draft.text, proof.on_bad, proof.on_good
+                self._enter([catch.bad], "bad")
+                self._enter([catch.good], "good")
 
     def _cold(self, side: Experiment, seen: Divergence) -> Experiment:
         rounds = side.port_rounds if seen.is_ported else 0

@@ -15,7 +15,7 @@ _MOST_CAUSES = 4  # that are told apart behind one check
 
 
 @dataclass
-class Case:
+class Catch:
     """A difference that cold runs have borne out."""
 
     divergence: Divergence
@@ -40,17 +40,17 @@ class Lead:
     programs: int = 0
     cells: Counter[tuple[Choice, Choice]] = field(default_factory=Counter)
     examinations: int = 0
-    case: Case | None = None
+    catch: Catch | None = None
 
     @property
     def is_due(self) -> bool:
-        return not self.case and bool(self.witnesses) and self.examinations < _MOST_EXAMINATIONS
+        return not self.catch and bool(self.witnesses) and self.examinations < _MOST_EXAMINATIONS
 
     def explains(self, divergence: Divergence) -> bool:
         point = divergence.program.point
-        if not (self.case and point and divergence.is_vague):
+        if not (self.catch and point and divergence.is_vague):
             return True
-        return all(point[factor] == value for factor, value in self.case.factors)
+        return all(point[factor] == value for factor, value in self.catch.factors)
 
 
 class Leads:
@@ -66,16 +66,16 @@ class Leads:
             self.all.append(lead := Lead(divergence))
         lead.programs += 1
         lead.cells.update(cells_of(divergence.program.point))
-        if not lead.case and len(lead.witnesses) < _WITNESSES_KEPT:
+        if not lead.catch and len(lead.witnesses) < _WITNESSES_KEPT:
             lead.witnesses.append(divergence)
         return lead
 
     def settle(self, lead: Lead) -> None:
         """Now that its factors are known, the programs that lack them have another cause."""
-        assert lead.case
+        assert lead.catch
         witnesses, lead.witnesses = lead.witnesses, []
-        twins = (each for each in self.all if each is not lead and each.case and each.first.is_like(lead.first))
-        if twin := next((each for each in twins if each.case and each.case.factors == lead.case.factors), None):
+        twins = (each for each in self.all if each is not lead and each.catch and each.first.is_like(lead.first))
+        if twin := next((each for each in twins if each.catch and each.catch.factors == lead.catch.factors), None):
             twin.programs += lead.programs
             twin.cells += lead.cells
             self.all.remove(lead)
@@ -86,8 +86,8 @@ class Leads:
             self.add(stranger)
 
     @property
-    def cases(self) -> list[Case]:
-        return [lead.case for lead in self.all if lead.case]
+    def catches(self) -> list[Catch]:
+        return [lead.catch for lead in self.all if lead.catch]
 
 
 def cells_of(point: tuple[int, ...] | None) -> list[tuple[Choice, Choice]]:

@@ -9,7 +9,7 @@ from firstbad.envs.environment import Environment
 from firstbad.envs.environments import Environments
 from firstbad.generating.examples import Examples
 from firstbad.generating.program import Program
-from firstbad.inquiry.hunting.leads import Case
+from firstbad.inquiry.hunting.leads import Catch
 from firstbad.judging.announcements import Notice, notice_of
 from firstbad.model.experiment import Trial
 from firstbad.model.profile import Profiles
@@ -39,13 +39,13 @@ class Wheels:
     def examples(self, folder: str) -> Iterator[Program]:
         yield from Examples(self._sources(self._old), self._aliases).programs(folder)
 
-    def notice_of(self, case: Case) -> Notice | None:
-        if case.divergence.is_fix:
+    def notice_of(self, catch: Catch) -> Notice | None:
+        if catch.divergence.is_fix:
             return None
-        program, failure = case.divergence.program, case.bad.failure
+        program, failure = catch.divergence.program, catch.bad.failure
         if program.is_deprecated:
             return "deprecated"
-        if notice := notice_of(failure, case.good.outcome.log, self.changed):
+        if notice := notice_of(failure, catch.good.outcome.log, self.changed):
             return notice
         lines = [frame.line for frame in failure.frames if frame.file == SCRIPT]
         is_dropped = program.example and lines and self._new_examples.has_dropped(program, lines[0], self.changed)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from firstbad.inquiry.hunting.leads import Case
+from firstbad.inquiry.hunting.leads import Catch
 from firstbad.inquiry.hunting.sweep import Sweep
 from firstbad.judging.announcements import Notice
 from firstbad.model.experiment import Trial
@@ -42,13 +42,13 @@ def of_progress(sweep: Sweep, pairs: Pairs) -> str:
     return f"{count(sweep.counts.total(), 'program')} tried, {share}{count(len(sweep.leads.all), 'lead')}."
 
 
-def of_confirmed(case: Case) -> str:
-    kind = "A fix" if case.divergence.is_fix else "An announced change" if case.notice else "A regression"
-    return f"{kind}: {case.bad.outcome}"
+def of_confirmed(catch: Catch) -> str:
+    kind = "A fix" if catch.divergence.is_fix else "An announced change" if catch.notice else "A regression"
+    return f"{kind}: {catch.bad.outcome}"
 
 
-def of_case(case: Case) -> str:
-    return "; ".join(_remarks_on(case))
+def of_catch(catch: Catch) -> str:
+    return "; ".join(_remarks_on(catch))
 
 
 def of_other_changes(changes: Changes) -> str:
@@ -73,16 +73,16 @@ def notes_on(finding: HuntFinding, sweep: Sweep) -> Iterator[str]:
         yield f"In {programs} the two builds draw other random numbers from one seed, so no values were compared."
 
 
-def _remarks_on(case: Case) -> Iterator[str]:
-    if case.notice:
-        yield _NOTICES[case.notice]
-    if case.divergence.is_changed_value:
+def _remarks_on(catch: Catch) -> Iterator[str]:
+    if catch.notice:
+        yield _NOTICES[catch.notice]
+    if catch.divergence.is_changed_value:
         yield "nothing is raised, but a seeded number that is steady on the baseline differs, which may be meant"
-    if case.divergence.is_ported:
+    if catch.divergence.is_ported:
         yield "the candidate gets that far only once the script is ported"
-    if case.unjudged_from:
-        yield f"it may date from {case.unjudged_from.label}, which cannot be judged"
-    if not case.is_followed:
+    if catch.unjudged_from:
+        yield f"it may date from {catch.unjudged_from.label}, which cannot be judged"
+    if not catch.is_followed:
         yield "there was no time to follow it up"
 
 

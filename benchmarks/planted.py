@@ -1,0 +1,67 @@
+"""How many of the faults in planted.toml a hunt finds: `planted.py [PROGRAMS [FAULTS IN ONE COPY]]`."""
+
+import base64
+import hashlib
+import re
+import sys
+import tempfile
+import tomllib
+import zipfile
+from pathlib import Path
+
+from _common import show
+
+import firstbad
+from firstbad.cli.progress import PlainLines
+from firstbad.host.addresses import configured_indexes
+from firstbad.host.assembly import open_host
+
+PLANTED = tomllib.loads(Path(__file__).with_name("planted.toml").read_text())
+MINOR = 13
+
+
+def real_wheel() -> Path:
+    with open_host(firstbad.Options(), configured_indexes(None)) as host:
+        release = next(each for each in host.catalogue.releases("ray") if each.version == PLANTED["release"])
+        file = release.wheel(MINOR)
+        return host.wheels.path(host.wheels.download(file.url, file.sha256))
+
+
+def plant(faults: list[dict], real: Path, folder: Path) -> Path:
+    with zipfile.ZipFile(real) as source:
+        files = {each: source.read(each) for each in source.infolist()}
+    by_name = {each.filename: each for each in files}
+    record = next(each for each in files if each.filename.endswith(".dist-info/RECORD"))
+    for fault in faults:
+        entry = by_name[fault["file"]]
+        assert files[entry].count(fault["old"].encode()) == 1, fault["name"]
+        data = files[entry] = files[entry].replace(fault["old"].encode(), fault["new"].encode())
+        digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).decode().rstrip("=")
+        line = f"{fault['file']},sha256={digest},{len(data)}"
+        files[record] = re.sub(rf"(?m)^{re.escape(fault['file'])},.*", line, files[record].decode()).encode()
+    folder.mkdir(exist_ok=True)
+    with zipfile.ZipFile(folder / real.name, "w") as copy:
+        for entry, data in files.items():
+            copy.writestr(entry, data, zipfile.ZIP_STORED)
+    return folder / real.name
+
+
+def main(programs: int = 400, together: int = 1) -> None:
+    """Which entry shows which fault is for the reader to say, where several share a copy."""
+    real, faults = real_wheel(), PLANTED["faults"]
+    options = firstbad.Options(package="ray", python=f"3.{MINOR}", budget=programs, quick=True)
+    for start in range(0, len(faults), together):
+        group = faults[start : start + together]
+        with tempfile.TemporaryDirectory() as folder:
+            candidate = plant(group, real, Path(folder))
+            finding = firstbad.hunt(PLANTED["release"], str(candidate), options, listener=PlainLines())
+        show([[each["name"], "silent" * each["silent"], each["file"]] for each in group], "Planted", "Kind", "File")
+        rows = [
+            [str(each.signature)[:100], each.signature.frames[-1].file, ", ".join(each.factors)]
+            for each in finding.regressions
+        ]
+        show(rows, finding.summary, "Raised in", "Factors")
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
