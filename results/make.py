@@ -27,6 +27,7 @@ def hunts() -> list[tuple[str, str, Options]]:
     on_torch = Options(package="ray", time_limit=600)
     return [
         ("2.5.0", "2.7.2", on_tensorflow),
+        ("2.60.1", "2.61.0", on_torch),
     ]
 
 

@@ -42,6 +42,9 @@ class Divergence:
         return self.signature.type == "Timeout" or not self.signature.frames or places.is_in_script(self.signature)
 
     def is_like(self, other: "Divergence") -> bool:
+        """One cause moves many numbers, and which comes first depends on the program."""
+        if self.is_changed_value or other.is_changed_value:
+            return self.is_changed_value == other.is_changed_value
         return self.is_fix == other.is_fix and self.is_shown_by(other.signature)
 
     def is_shown_by(self, failure: Signature) -> bool:

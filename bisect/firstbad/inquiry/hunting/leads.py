@@ -11,7 +11,7 @@ from firstbad.search.menu import Choice
 
 _WITNESSES_KEPT = 12
 _MOST_EXAMINATIONS = 3  # of one lead, each with another program
-_MOST_CAUSES = 4  # that are told apart behind one check
+_MOST_CAUSES = 6  # that are told apart behind one check
 
 
 @dataclass
