@@ -32,7 +32,7 @@ from firstbad.search.explorer import Explorer
 from firstbad.sources.finder import Finder
 
 _BATCHES_IN_A_ROUND = 10
-_SWEEPS_SHARE = 0.35  # of the time that is left, after which its leads are looked into
+_SWEEPS_SHARE = 0.3  # of the time that is left, after which its leads are looked into
 _RESERVE = 0.12  # of the time limit, for the last leads
 _FOR_ONE_REPRO = ("expect", "any_failure", "pass_after", "files", "as_reported")
 
@@ -112,13 +112,13 @@ class _Work:
             for _ in range(_BATCHES_IN_A_ROUND):
                 if not sweep.is_finished and time_left() > until:
                     self._advance()
-            self._confirm_leads()
-            self._follow([catch for catch in sweep.leads.catches if catch.is_regression])
-        self._follow(sweep.leads.catches)
+            self._examine_leads()
+        self._each(self._follow, [catch for catch in sweep.leads.catches if not catch.is_followed])
         return sweep.is_finished
 
     def record(self, finding: HuntFinding, folder: Path | None) -> list[Catch]:
         """Gives the catch of each regression."""
+        self._sweep.leads.merge_twins()
         finding.pairs = self._pairs()
         labels = (map(self._ground.programs.label, each) for each in self._explorer.ruled_out())
         finding.ruled_out = list(map(", ".join, labels))
@@ -131,35 +131,33 @@ class _Work:
         if not self._sweep.is_finished:
             self._tell(wording.of_progress(self._sweep, self._pairs()))
 
-    def _confirm_leads(self) -> None:
+    def _examine_leads(self) -> None:
+        """What most programs met comes first, and is seen through: half an answer to each would serve nobody."""
         leads = self._sweep.leads
         while due := [lead for lead in leads.all if lead.is_due]:
-            self._each(self._confirm, sorted(due, key=lambda lead: (lead.first.is_fix, -lead.programs)))
+            due.sort(key=lambda lead: (lead.first.is_fix, lead.first.is_changed_value, -lead.programs))
+            self._each(self._examine, due)
             for lead in due:
                 if lead.catch:
                     leads.settle(lead)
+            leads.merge_twins()
 
-    def _confirm(self, lead: Lead) -> None:
-        lead.examinations += 1
-        if catch := self.examiner.confirm(lead.witnesses.pop(0), self._explorer.passes):
+    def _examine(self, lead: Lead) -> None:
+        if catch := self.examiner.confirm(lead, self._explorer.passes):
             catch.notice = self._ground.wheels.notice_of(catch)
             lead.catch = catch
             self._tell(wording.of_confirmed(catch))
+            if catch.is_regression and not self._sweep.leads.twin_of(lead):
+                self._follow(catch)
 
-    def _follow(self, catches: list[Catch]) -> None:
+    def _follow(self, catch: Catch) -> None:
         context, ground = self._context, self._ground
-        if not (catches := [catch for catch in catches if not catch.is_followed]):
-            return
         locks = ground.old.ran_in, ground.new.ran_in
         between = releases_between(*locks, self._finder, ground.repro.settings.pre, context.profiles)
-
-        def follow(catch: Catch) -> None:
-            self.examiner.find_edge(catch, between, context.lines(ground.repro))
-            if not context.effort.quick:
-                self.examiner.shrink(catch, context.comparers(ground.repro), context.stopper.time_left)
-            catch.is_followed = True
-
-        self._each(follow, catches)
+        self.examiner.find_edge(catch, between, context.lines(ground.repro))
+        if not context.effort.quick:
+            self.examiner.shrink(catch, context.comparers(ground.repro), context.stopper.time_left)
+        catch.is_followed = True
 
     def _each(self, work: Callable[..., None], items: Sequence[object]) -> None:
         workers = self._context.workers

@@ -90,6 +90,18 @@ class Arena:
             return self.meet(program.lenient)
         return Encounter("invalid", fixes, str(old.outcome))
 
+    def look_for(self, known: Divergence, program: Program) -> Divergence | None:
+        """The side that is to fail runs first, which as a rule spares the other."""
+        if known.is_changed_value or known.is_ported or program.hands_on:
+            return next(filter(known.is_like, self.meet(program).divergences), None)
+        script = replace(self.baseline.script, text=program.text)
+        old, new = (replace(side, script=script, port_rounds=0) for side in (self.baseline, self.candidate))
+        failing, passing = (old, new) if known.is_fix else (new, old)
+        failure = self._attempt(failing).kept.outcome.signature
+        if failure and known.is_shown_by(failure) and self._attempt(passing).kept.passed:
+            return Divergence(program, script, failure, known.is_fix)
+        return None
+
     def _fixes(self, program: Program, old: Trial) -> tuple[Divergence, ...]:
         """What the baseline merely lacks is a new feature, and a hang would take too long to make sure of."""
         script, outcome = old.experiment.script, old.outcome

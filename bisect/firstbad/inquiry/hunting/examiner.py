@@ -8,7 +8,7 @@ from firstbad.inquiry.choosing import Comparers
 from firstbad.inquiry.holding import with_build
 from firstbad.inquiry.hunting.arena import Arena, Divergence
 from firstbad.inquiry.hunting.factors import isolate
-from firstbad.inquiry.hunting.leads import Catch
+from firstbad.inquiry.hunting.leads import Catch, Lead
 from firstbad.inquiry.line import Lines
 from firstbad.inquiry.question import Question
 from firstbad.inquiry.reduction.bench import Bench
@@ -23,7 +23,7 @@ from firstbad.search.edges import NEWER, OLDER
 from firstbad.search.menu import Choice, Point
 from firstbad.shrinking.draft import Draft
 
-# With the two warm pairs before them, a program that fails half the time anywhere gets through once in 1,024.
+# With the warm runs before them, a program that fails half the time anywhere gets through once in 1,024.
 _COLD_RUNS = 3
 
 
@@ -36,10 +36,12 @@ class Examiner:
         self._aside = tester.off_the_record()
         self._is_quick = is_quick
 
-    def confirm(self, seen: Divergence, passes: Sequence[Point]) -> Catch | None:
+    def confirm(self, lead: Lead, passes: Sequence[Point]) -> Catch | None:
+        seen = lead.take_plainest()
         factors: list[Choice] = []
         if seen.program.point:
-            if not (isolated := isolate(seen, self._arena, self._programs, passes)):
+            others = filter(None, (each.program.point for each in lead.witnesses))
+            if not (isolated := isolate(seen, others, self._arena, self._programs, passes)):
                 return None
             seen, factors = isolated
         old, new = self._cold(self._arena.baseline, seen), self._cold(self._arena.candidate, seen)

@@ -12,14 +12,13 @@ _MOST_CONTRASTS = 3
 
 
 def isolate(
-    seen: Divergence, arena: Arena, programs: Programs, passes: Iterable[Point]
+    seen: Divergence, others: Iterable[Point], arena: Arena, programs: Programs, passes: Iterable[Point]
 ) -> tuple[Divergence, list[Choice]] | None:
-    """None if it does not show a second time. `passes` are programs that showed no difference."""
+    """None if it does not show a second time. `others` are programs that showed it too, and `passes` did not."""
 
     @cache
     def shown_at(point: Point | None) -> Divergence | None:
-        found = arena.meet(programs.at(point)).divergences if point else ()
-        return next((each for each in found if seen.is_like(each)), None)
+        return arena.look_for(seen, programs.at(point)) if point else None
 
     def needed(source: Point, fixed: Mapping[int, int], like: Point | None) -> dict[int, int]:
         """The fewest of the values of `source` that bring the difference into a program like another."""
@@ -34,6 +33,9 @@ def isolate(
 
     point = seen.program.point
     assert point
+    shared = dict(set(enumerate(point)).intersection(*map(enumerate, others)))
+    if (simpler := programs.menu.complete(shared)) and simpler != point and shown_at(simpler):
+        point = simpler
     factors = needed(point, {}, None)
     plainest = programs.menu.complete(factors)
     if not plainest or not (divergence := shown_at(plainest)):

@@ -46,6 +46,16 @@ class Lead:
     def is_due(self) -> bool:
         return not self.catch and bool(self.witnesses) and self.examinations < _MOST_EXAMINATIONS
 
+    def take_plainest(self) -> Divergence:
+        """For an examination."""
+
+        def bulk(witness: Divergence) -> tuple[bool, int]:
+            return witness.program.is_slow, sum(map(bool, witness.program.point or ()))
+
+        self.examinations += 1
+        self.witnesses.sort(key=bulk)
+        return self.witnesses.pop(0)
+
     def explains(self, divergence: Divergence) -> bool:
         point = divergence.program.point
         if not (self.catch and point and divergence.is_vague):
@@ -72,18 +82,25 @@ class Leads:
 
     def settle(self, lead: Lead) -> None:
         """Now that its factors are known, the programs that lack them have another cause."""
-        assert lead.catch
         witnesses, lead.witnesses = lead.witnesses, []
-        twins = (each for each in self.all if each is not lead and each.catch and each.first.is_like(lead.first))
-        if twin := next((each for each in twins if each.catch and each.catch.factors == lead.catch.factors), None):
-            twin.programs += lead.programs
-            twin.cells += lead.cells
-            self.all.remove(lead)
-            return
         for stranger in (each for each in witnesses if not lead.explains(each)):
             lead.programs -= 1
             lead.cells.subtract(cells_of(stranger.program.point))
             self.add(stranger)
+
+    def twin_of(self, lead: Lead) -> Lead | None:
+        """An earlier lead that has turned out to be the same."""
+        earlier = (each for each in self.all[: self.all.index(lead)] if each.first.is_like(lead.first))
+        return next(
+            (each for each in earlier if each.catch and lead.catch and each.catch.factors == lead.catch.factors), None
+        )
+
+    def merge_twins(self) -> None:
+        for lead in list(self.all):
+            if twin := self.twin_of(lead):
+                twin.programs += lead.programs
+                twin.cells += lead.cells
+                self.all.remove(lead)
 
     @property
     def catches(self) -> list[Catch]:
