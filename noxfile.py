@@ -22,6 +22,8 @@ COMMANDS = {
     "drift": "Find the upgrade that broke a script.",
     "reduce": "Shrink a repro to the lines that its bug needs.",
     "hunt": "Look for regressions between two builds, with generated programs.",
+    "triage": "Give each bug report a status, and a comment for its thread.",
+    "post": "Keep one comment and one label on an issue, from a finding.",
     "import": "Turn a bug report into a repro.",
     "doctor": "Check the sandbox, indexes, interpreters and free disk.",
     "firstbad": "Any other command: nox -s firstbad -- report finding.json",

@@ -57,6 +57,8 @@ def test_listing_shows_each_cell_and_asks_no_index(nox, index):
         "drift",
         "reduce",
         "hunt",
+        "triage",
+        "post",
         "import",
         *cells,
         "own",

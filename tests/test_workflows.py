@@ -16,6 +16,6 @@ def test_every_workflow_in_the_docs_passes_actionlint():
     blocks = [block for page in DOCS.glob("*.md") for block in re.findall(r"(?s)```yaml\n(.*?)```", page.read_text())]
     workflows = [block for block in blocks if "runs-on" in block]
     assert workflows
-    for workflow in workflows:
+    for workflow in [*workflows, (DOCS / "firstbad.yml").read_text()]:
         done = subprocess.run(["actionlint", "-"], input=workflow, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from firstbad.model.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from firstbad.commands.admit import admit
     from firstbad.commands.bisect import bisect
     from firstbad.commands.confirm import confirm
     from firstbad.commands.diff import diff
@@ -17,9 +18,11 @@ if TYPE_CHECKING:
     from firstbad.commands.hunt import hunt
     from firstbad.commands.importing import import_report
     from firstbad.commands.matrix import matrix
+    from firstbad.commands.post import post
     from firstbad.commands.qualify import qualify
     from firstbad.commands.reduce import reduce
     from firstbad.commands.run import run
+    from firstbad.commands.triage import triage
     from firstbad.model.errors import FirstbadError, InputError, MachineError
     from firstbad.model.events import Event
     from firstbad.model.findings import Finding
@@ -34,6 +37,7 @@ __all__ = [
     "InputError",
     "MachineError",
     "Options",
+    "admit",
     "bisect",
     "confirm",
     "diff",
@@ -43,10 +47,12 @@ __all__ = [
     "import_report",
     "load",
     "matrix",
+    "post",
     "qualify",
     "reduce",
     "render",
     "run",
+    "triage",
 ]
 
 # Loaded on first use, so that `firstbad --help` and `nox -l` need not wait for them.
@@ -57,6 +63,7 @@ _HOMES = {
     "InputError": "model.errors",
     "MachineError": "model.errors",
     "Options": "model.options",
+    "admit": "commands.admit",
     "bisect": "commands.bisect",
     "confirm": "commands.confirm",
     "diff": "commands.diff",
@@ -66,10 +73,12 @@ _HOMES = {
     "import_report": "commands.importing",
     "load": "reports.saved",
     "matrix": "commands.matrix",
+    "post": "commands.post",
     "qualify": "commands.qualify",
     "reduce": "commands.reduce",
     "render": "reports.formats",
     "run": "commands.run",
+    "triage": "commands.triage",
 }
 
 

@@ -12,7 +12,7 @@ from nox.logger import logger
 from firstbad.cli.parser import SUMMARIES
 from firstbad.model.errors import InputError
 
-COMMANDS = ("bisect", "matrix", "diff", "confirm", "qualify", "drift", "reduce", "hunt", "import")
+COMMANDS = ("bisect", "matrix", "diff", "confirm", "qualify", "drift", "reduce", "hunt", "triage", "post", "import")
 
 
 def register(

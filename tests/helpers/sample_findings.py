@@ -285,7 +285,37 @@ def hunted():
     )
 
 
-SAMPLES = [bisect, fine_bisect, matrix, dry_run, diff, confirm, qualify, drift, single_run, imported, reduced, hunted]
+def triaged():
+    fixed = f.Triaged(
+        source="reports/37413.txt",
+        status="fixed",
+        summary="ray is good in 2.4.0, bad from 2.5.0 to 2.7.2, fixed in 2.8.0.",
+        package="ray",
+        first_fixed="2.8.0",
+        passes_on="2.8.0",
+        script="import ray\n",
+        runs=[0, 1],
+    )
+    vague = f.Triaged(source="reports/1.txt", status="needs-repro", summary="There is no script that can be run.")
+    runs = [run("2.7.2", BUG), run("2.8.0")]
+    return f.TriageFinding(summary="2 reports: 1 fixed, 1 needs-repro.", issues=[fixed, vague], runs=runs, **COMMON)
+
+
+SAMPLES = [
+    bisect,
+    fine_bisect,
+    matrix,
+    dry_run,
+    diff,
+    confirm,
+    qualify,
+    drift,
+    single_run,
+    imported,
+    reduced,
+    hunted,
+    triaged,
+]
 
 HOSTILE = (
     "\x1b[2J\x1b]0;title\x07\x1bc\x9b1m\x00\x08\u202e\ud800\uffff @octocat #12 https://example.invalid "

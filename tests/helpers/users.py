@@ -34,6 +34,15 @@ class Result:
         return json.loads(self.stdout)
 
 
+def report_of(code="import demo\ndemo.work()", version="1.1"):
+    """About the failure of BAD."""
+    traceback = (
+        'Traceback (most recent call last):\n  File "mine.py", line 2, in <module>\n    demo.work()\n'
+        '  File "/env/site-packages/demo/__init__.py", line 2, in work\nValueError: the widget melted'
+    )
+    return f"# It melts\n\ndemo version: {version}\n\n```python\n{code}\n```\n\n```\n{traceback}\n```\n"
+
+
 def edges(finding):
     return finding.last_good, finding.first_bad, finding.last_bad, finding.first_fixed
 

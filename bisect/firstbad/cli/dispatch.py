@@ -20,7 +20,7 @@ from firstbad.model.events import Listener
 from firstbad.model.findings import SCHEMA, Finding, Run
 from firstbad.model.options import HostOptions, Options, validate
 from firstbad.reports import saved, terminal
-from firstbad.reports.formats import render
+from firstbad.reports.formats import comments, render
 from firstbad.reports.text import disarmed, printable
 
 Arguments = dict[str, Any]
@@ -76,6 +76,15 @@ def _work(command: str, given: Arguments, options: Options, listener: Listener) 
         case "hunt":
             old, new, space, output = given["baseline"], given["candidate"], given.get("space"), given.get("output")
             return firstbad.hunt(old, new, options, space=space, output=output, listener=listener)
+        case "triage":
+            return firstbad.triage(given.get("sources", ()), options, event=given.get("event"), listener=listener)
+        case "admit":
+            choices = {key: given[key] for key in ("every_issue", "login") if key in given}
+            return firstbad.admit(given["event"], given["output"], options, **choices, listener=listener)
+        case "post":
+            return firstbad.post(
+                given["finding"], given["event"], **{key: given[key] for key in {"login"} & set(given)}
+            )
         case "doctor":
             return firstbad.doctor(options, listener=listener)
         case "qualify":
@@ -119,12 +128,14 @@ def _deliver(finding: Finding, arguments: Arguments, options: Options) -> None:
     _write(folder / f"{stem}.json", saved.dumps(finding))
     if "results" in arguments:
         _write(folder / f"{stem}.md", render(finding))
+        for name, text in comments(finding).items():
+            _write(folder / "comments" / f"{_file_name(name)}.md", text)
     for format in ("markdown", "html", "junit"):
         if format in arguments:
             _write(Path(arguments[format]), render(finding, format))
     if "save_ported" in arguments and finding.runs:
         _save_port(finding, Path(arguments["save_ported"]))
-    if "json" not in arguments and finding.command != "doctor":
+    if "json" not in arguments and finding.command not in ("doctor", "admit", "post"):
         print(f"\nFor the bug's thread: firstbad report {folder / stem}.json", file=sys.stderr)
 
 
@@ -138,7 +149,11 @@ def _save_port(finding: Finding, path: Path) -> None:
 def _stem(finding: Finding) -> str:
     subject = Path(finding.repro.partition("::")[0]).stem or getattr(finding, "package", "")
     shard = (getattr(finding, "shard", None) or "").replace("/", "of")
-    return re.sub(r"[^\w.-]+", "_", ".".join(filter(None, [subject[:100], finding.command, shard]))).lstrip(".-")
+    return _file_name(".".join(filter(None, [subject[:100], finding.command, shard])))
+
+
+def _file_name(text: str) -> str:
+    return re.sub(r"[^\w.-]+", "_", text).lstrip(".-")
 
 
 def _write(path: Path, text: str) -> None:

@@ -18,6 +18,9 @@ SUMMARIES = {
     "drift": "Find the upgrade that broke a script between two dates or saved environments.",
     "reduce": "Shrink a repro to the lines that its bug needs.",
     "hunt": "Try generated programs on a baseline and a candidate, and list the regressions.",
+    "triage": "Give each bug report a status: regression, still broken, fixed, set-up, or in need of a repro.",
+    "admit": "Save the issues that a workflow's event asks an answer for.",
+    "post": "Keep one comment and one label on an issue, from a finding.",
     "import": "Turn a bug report into a repro with its settings filled in.",
     "report": "Show a saved finding in another format, or merge shards.",
     "cache": "Show or prune what is kept on disk.",
@@ -111,6 +114,10 @@ _READING: Flags = [
     ("--filed", "DATE", "the day on which the report was written (default: the tracker's)"),
     ("--reading", "N", "of the ways to read the report, take this one"),
 ]
+_TRACKER: Flags = [
+    ("--event", "FILE", "the workflow's event, as GITHUB_EVENT_PATH names it"),
+    ("--login", "NAME", "the account of GITHUB_TOKEN (default: github-actions[bot])"),
+]
 _ON = ("--on", "BUILD", "the build, and any AXIS=VALUE after it, with commas")
 _GOOD_OUTPUT = ("--good", "BUILD", "for a bug that raises nothing: a build whose output is right")
 _STEERING: Flags = [
@@ -178,13 +185,17 @@ _OWN: dict[str, Flags] = {
         _SHARD,
         *_TOLERANCE,
     ],
+    "triage": [
+        ("--event", "FILE", "a workflow's event, whose issue is taken too; a sandbox is then a must"),
+        _READING[0],
+    ],
     "drift": [
         ("--good", "DATE|FILE", "when, or in which saved environment, it worked"),
         ("--bad", "DATE|FILE", "and where it does not (default: today)"),
         *_WATCH,
     ],
 }
-_REQUIRED = {("run", "--on"), ("shell", "--on"), ("drift", "--good")}
+_REQUIRED = {("run", "--on"), ("shell", "--on"), ("drift", "--good"), ("admit", "--event"), ("post", "--event")}
 _REQUIRED |= {("hunt", flag) for flag in ("--package", "--baseline", "--candidate")}
 _NAMES = {"--with": "with_", "--axis": "axes", "--arg": "args", "--file": "files", "-c": "shell_command"}
 
@@ -226,6 +237,11 @@ def _groups(name: str) -> dict[str, Flags]:
     if name == "doctor":
         wanted = {"--index-url", "--offline", "--sandbox", "--cache-dir"}
         return {"doctor": _only(wanted, _SOURCES + _MACHINE), "output": _OUTPUT}
+    if name == "post":
+        return {"post": _TRACKER, "output": _OUTPUT}
+    if name == "admit":
+        every = ("--every-issue", "", "take each new or edited issue, though nobody asked")
+        return {"admit": [*_TRACKER, every, *_only({"--package", "--index-url"}, _REPRO + _SOURCES)], "output": _OUTPUT}
     own = [*_READING, ("--force", "", "overwrite the script")] if name == "import" else _OWN[name]
     groups = {name: own, "the repro": _REPRO, "sources": _SOURCES, "the machine": _MACHINE}
     if name == "shell":
@@ -249,6 +265,12 @@ def _add_positionals(command: argparse.ArgumentParser, name: str) -> None:
         command.add_argument("-o", "--output", metavar="REPRO", help="where to write the script")
     elif name == "qualify":
         command.add_argument("paths", metavar="PATH", nargs="*", help="repros, pytest files, or folders of them")
+    elif name == "triage":
+        command.add_argument("sources", metavar="SOURCE", nargs="*", help="reports, folders or issues' addresses")
+    elif name == "post":
+        command.add_argument("finding", metavar="FINDING.json", help="of triage, bisect or confirm")
+    elif name == "admit":
+        command.add_argument("-o", "--output", metavar="FOLDER", required=True, help="save the issues there")
     elif name == "hunt":
         command.add_argument("-o", "--output", metavar="FOLDER", help="write each regression there, with its report")
     elif name != "doctor":

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from packaging.requirements import Requirement
 
@@ -15,7 +15,10 @@ from firstbad.model.redaction import redact
 from firstbad.model.repro import Repro
 from firstbad.repro.subject import subject_of
 
-_REPORT_SUFFIXES = (".txt", ".md", ".markdown", ".rst", ".json", ".html", ".log")
+if TYPE_CHECKING:
+    from firstbad.commands.from_report import ReportScripts
+
+REPORT_SUFFIXES = (".txt", ".md", ".markdown", ".rst", ".json", ".html", ".log")
 
 
 T = TypeVar("T")
@@ -31,9 +34,15 @@ def load_script(context: Context, path: str | Path) -> Repro:
 
 def load_readings(context: Context, source: str) -> list[Repro]:
     """A script; or each way to read a report, the likeliest first. `adopt` is for the one that is used."""
-    if source != "-" and "://" not in source and not source.lower().endswith(_REPORT_SUFFIXES):
+    if source != "-" and "://" not in source and not source.lower().endswith(REPORT_SUFFIXES):
         return [portable(context, replace(load_script(context, source), notes=()))]
     return [portable(context, each) for each in _readings_of(context, source)]
+
+
+def shareable(repro: Repro) -> str:
+    """The script's text, if it runs with no other file."""
+    script = repro.script
+    return "" if script.files or script.test is not None else redact(script.text)
 
 
 def adopt(context: Context, reading: Repro) -> Repro:
@@ -51,10 +60,13 @@ def chosen_readings(readings: list[T], number: int | None) -> list[T]:
 def _readings_of(context: Context, source: str) -> list[Repro]:
     from firstbad.commands.from_report import ReportScripts  # few commands need the reader
 
-    report = ReportScripts(source, context, for_saving=False)
+    return readings_in(context, ReportScripts(source, context, for_saving=False))
+
+
+def readings_in(context: Context, report: "ReportScripts") -> list[Repro]:
     if not report.scripts:
         raise InputError(
-            f"The report {redact(source)} has no runnable script. {' '.join(report.finding.missing)}",
+            f"The report {report.finding.repro} has no runnable script. {' '.join(report.finding.missing)}",
             "Write one; `firstbad import` gives the rest of what the report says.",
         )
     for note in report.finding.notes:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from firstbad.commands.arguments import adopt, load_readings, package_under_test
+from firstbad.commands.arguments import adopt, load_readings, package_under_test, shareable
 from firstbad.commands.as_reported import deciding_dependency, is_worth_a_try, second_try
 from firstbad.commands.context import Context, open_context
 from firstbad.commands.reported import sight, sighting_for
@@ -48,19 +48,26 @@ def bisect(repro: str | Path, options: Options | None = None, *, listener: Liste
     with open_context(options, listener) as context:
         on_cluster = bool(options and options.cluster)
         readings = [_prepared(each, on_cluster) for each in load_readings(context, str(repro))]
-        finder = context.finder(package_under_test(context, readings[0]))
-        if finder.has_repository:
-            _ = finder.repository  # a wrong path should not wait for the releases to be searched
-        work = _Work(context, readings, finder)
-        finding = work.finding
-        with context.stoppable(finding, work.so_far):
-            work.answer()
-        loaded, lines, line = work.reading
-        adopt(context, loaded)
-        finding.script_text = redact(without_block(loaded.script.text).strip()) if loaded.script.written_lines else ""
-        finding.other_failures = other_failures(lines.made)
-        finding.stages = [stage_of(each, context.ledger.positions()) for each in lines.made]
-        return context.finish(finding, [str(repro)], line.question.verdict)
+        finding, reading = search(context, readings)
+        return context.finish(finding, [str(repro)], reading.line.question.verdict)
+
+
+def search(context: Context, readings: list[Repro]) -> tuple[BisectFinding, Reading]:
+    """The finding, as yet without its runs, and the reading that it is about."""
+    finder = context.finder(package_under_test(context, readings[0]))
+    if finder.has_repository:
+        _ = finder.repository  # a wrong path should not wait for the releases to be searched
+    work = _Work(context, readings, finder)
+    finding = work.finding
+    with context.stoppable(finding, work.so_far):
+        work.answer()
+    loaded, lines, _line = work.reading
+    adopt(context, loaded)
+    finding.script = shareable(loaded)
+    finding.script_text = redact(without_block(loaded.script.text).strip()) if loaded.script.written_lines else ""
+    finding.other_failures = other_failures(lines.made)
+    finding.stages = [stage_of(each, context.ledger.positions()) for each in lines.made]
+    return finding, work.reading
 
 
 class _Work:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from firstbad.commands.arguments import adopt, load_readings, package_under_test
+from firstbad.commands.arguments import adopt, load_readings, package_under_test, shareable
 from firstbad.commands.bad_start import start_on_bad
 from firstbad.commands.context import Context, open_context
 from firstbad.inquiry.blends import Blends
@@ -55,7 +55,7 @@ def confirm(
         question = Question.stated(settings)
         with context.stoppable(finding):
             loaded, bad, [candidate], shown, finding.decided_by = start_on_bad(context, readings, finder, [wanted])
-            adopt(context, loaded)
+            finding.script = shareable(adopt(context, loaded))
             finding.bad, question = bad.build.label, shown or question
             if shown:
                 _compare(context, finding, loaded, shown, bad, candidate)

@@ -42,7 +42,7 @@ from firstbad.lab.repairer import Attempts, Repairer
 from firstbad.lab.repairs import Repairs
 from firstbad.lab.samples import Samples
 from firstbad.lab.workers import Workers
-from firstbad.model.errors import MachineError
+from firstbad.model.errors import InputError, MachineError
 from firstbad.model.events import Listener
 from firstbad.model.experiment import Experiment, Trial
 from firstbad.model.findings import Finding, Verdict
@@ -67,6 +67,8 @@ class Context:
         self.effort = options.part(Effort)
         self.steering = options.part(Steering)
         self.ledger = Ledger()
+        # Reports that nobody has vetted, with their text as it was loaded. They may not choose what to install.
+        self.strangers: dict[str, str] = {}
         self.note = self.ledger.note
         self.tell = host.activity.tell
         self.catalogue = host.catalogue
@@ -106,6 +108,8 @@ class Context:
         return self._finders.setdefault(package, found)
 
     def take_packages_from(self, sources: Sources) -> None:
+        if self.strangers:
+            raise InputError("The script names its own sources of packages.", "Use only those on the index.")
         package = self.loader.given.package
         self._host.indexes.adopt(sources.testing(package and canonicalize_name(package)))
         self._host.tools.pages.learn_credentials()

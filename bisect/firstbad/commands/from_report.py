@@ -41,7 +41,8 @@ class ReportScripts:
         self._name = redact(source)
         self.folder = Path(source).parent if issues.is_notebook(source) else None
         exports = self._insides.exports if context.interpretation.rewrite else None
-        self._report = report = issues.read(source, context.profiles, given.package, exports, self._insides.wheel)
+        wheel, text = self._insides.wheel, context.strangers.get(source)
+        self.report = report = issues.read(source, context.profiles, given.package, exports, wheel, text)
         self._filed = given.filed or report.filed
         self.finding = ImportFinding(
             repro=self._name,
@@ -58,7 +59,7 @@ class ReportScripts:
     def _scripts(self) -> list[tuple[Script, list[str]]]:
         usable: list[tuple[Reading, Repro]] = []
         obstacles = []
-        for reading in self._report.readings:
+        for reading in self.report.readings:
             try:
                 usable.append((reading, self._loaded(reading)))
             except InputError as error:
@@ -74,7 +75,7 @@ class ReportScripts:
 
     def _loaded(self, reading: Reading) -> Repro:
         """It is an example's own text that says what it needs, and that is saved for editing."""
-        version = self._report.versions.get(self._report.package or "")
+        version = self.report.versions.get(self.report.package or "")
         script = Script(self._name, _without_index_secrets(reading.example or reading.source))
         repro = self._verified(self._context.loader.read(script, self.folder, version))
         is_by_name = reading.example and not self._for_saving
@@ -87,7 +88,7 @@ class ReportScripts:
 
     def _verified(self, repro: Repro) -> Repro:
         """A module's name is taken for a distribution's only once that is seen to hold the module."""
-        package = self._report.package
+        package = self.report.package
         # `import` asks no index about a script that only uses its own package.
         doubtful = sorted(repro.guessed - ({package} if self._for_saving else set()))
         if not doubtful:
@@ -101,8 +102,8 @@ class ReportScripts:
         """The distribution that holds what the script imports under that name."""
         imported = modules_imported(parse_leniently(repro.script.text))
         modules = [module for module in imported if canonicalize_name(module.partition(".")[0]) == name]
-        for candidate in filter(None, [self._report.package, *map(name_of, repro.settings.with_), name]):
-            if self._holds(candidate, modules, self._report.versions.get(candidate)):
+        for candidate in filter(None, [self.report.package, *map(name_of, repro.settings.with_), name]):
+            if self._holds(candidate, modules, self.report.versions.get(candidate)):
                 return candidate
         raise InputError(
             f"The code imports {modules[0].rpartition('.')[0] or modules[0]}, and no package named {name} holds that: "
@@ -125,13 +126,13 @@ class ReportScripts:
             | {"firstbad": self._settings(reading, repro) | block.tool.get("firstbad", {}) | self._typed()},
         }
         header, code = block_of(table) + "\n", without_block(repro.script.text).strip("\n") + "\n"
-        written = (0,) * header.count("\n") + line_numbers(code, self._report.lines)
+        written = (0,) * header.count("\n") + line_numbers(code, self.report.lines)
         script = Script(
             self._name,
             header + code,
             written_lines=written,
             rewrites=tuple(reading.rewrites),
-            prose=self._report.description,
+            prose=self.report.description,
             reading=number,
         )
         is_mute = self._for_saving and reading.symptoms == [Symptom(kind="output")]
@@ -139,7 +140,7 @@ class ReportScripts:
         return script, [*advice, *reading.notes, *repro.notes, *self._on_versions(repro)]
 
     def _settings(self, reading: Reading, repro: Repro) -> dict[str, Any]:
-        report, package = self._report, self.finding.package
+        report, package = self.report, self.finding.package
         settings: dict[str, Any] = {"format": 1, "package": package, "filed": self._filed}
         if version := report.versions.get(package or ""):
             # A development version names no build, but it says where to look first.
@@ -169,15 +170,15 @@ class ReportScripts:
 
     def _listed(self) -> list[str]:
         """A development version is on no index."""
-        others = {name: text for name, text in self._report.versions.items() if name != self.finding.package}
+        others = {name: text for name, text in self.report.versions.items() if name != self.finding.package}
         return [f"{name}=={version}" for name, version in others.items() if not Version(version).is_devrelease]
 
     def _on_versions(self, repro: Repro) -> list[str]:
-        versions, package = self._report.versions, self.finding.package
+        versions, package = self.report.versions, self.finding.package
         names = (name for name in map(name_of, repro.requirements) if name in versions and name != package)
         others = ", ".join(f"{name}=={versions[name]}" for name in names)
         notes = [f"The report has {others}; --as-reported uses that."] if others else []
-        if good := self._report.good_versions.get(package or ""):
+        if good := self.report.good_versions.get(package or ""):
             notes.append(f"The report says that {package} {good} works.")
         return notes
 

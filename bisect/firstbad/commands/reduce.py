@@ -50,12 +50,18 @@ def reduce(
     with open_context(options, listener) as context:
         readings = load_readings(context, str(repro))
         _check_input(readings[0], Path(output) if output else None)
-        finder = context.finder(package_under_test(context, readings[0]))
-        work = _Work(context, finder, readings[0].name, output, may_warm=not (options and options.cluster))
-        with context.stoppable(work.finding, work.so_far):
-            work.answer([_prepared(context, each, finder) for each in readings])
-        work.list_evidence()
-        return context.finish(work.finding, [str(repro), *(["-o", str(output)] if output else [])], work.verdict)
+        return shrink(context, readings, str(repro), output, may_warm=not (options and options.cluster))
+
+
+def shrink(
+    context: Context, readings: list[Repro], source: str, output: str | Path | None, may_warm: bool
+) -> ReduceFinding:
+    finder = context.finder(package_under_test(context, readings[0]))
+    work = _Work(context, finder, readings[0].name, output, may_warm)
+    with context.stoppable(work.finding, work.so_far):
+        work.answer([_prepared(context, each, finder) for each in readings])
+    work.list_evidence()
+    return context.finish(work.finding, [source, *(["-o", str(output)] if output else [])], work.verdict)
 
 
 class _Search(NamedTuple):

@@ -14,10 +14,16 @@ def is_notebook(source: str) -> bool:
 
 
 def read(
-    source: str, profiles: Profiles, package: str | None, exports_of: ExportsOf | None, wheel_of: WheelOf | None = None
+    source: str,
+    profiles: Profiles,
+    package: str | None,
+    exports_of: ExportsOf | None,
+    wheel_of: WheelOf | None = None,
+    text: str | None = None,
 ) -> BugReport:
+    """`text` is the source's, where that has been loaded already."""
     if is_notebook(source):
         from firstbad.issues import notebook  # nbformat takes a while to load
 
         return notebook.read(Path(source), profiles, package)
-    return parse(load(source), profiles, package, exports_of, wheel_of)
+    return parse(text or load(source), profiles, package, exports_of, wheel_of)

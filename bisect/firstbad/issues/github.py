@@ -35,7 +35,7 @@ _COMMENTS = TypeAdapter(list[Comment])
 
 
 @dataclass(frozen=True)
-class _Reply:
+class Reply:
     response: requests.Response
     body: bytes
 
@@ -45,7 +45,7 @@ def fetch(address: str) -> str:
     url = api_address(address)
     with requests.Session() as session:
         try:
-            reply = _get(session, url)
+            reply = get(session, url)
             issue = Issue.model_validate_json(reply.body)
             # A transferred issue answers at its new address, and its comments have moved with it.
             url = reply.response.url.partition("?")[0]
@@ -127,25 +127,35 @@ def _configured_api() -> str:
     return url and _origin(url) + urlsplit(url).path.rstrip("/")
 
 
+def api_of_workflow() -> str:
+    """An event's own addresses are never used, so that a forged one cannot draw the token elsewhere."""
+    return _configured_api() or _PUBLIC_API
+
+
 def _comments(session: requests.Session, url: str) -> Iterator[Comment]:
     size = 0
-    for _ in range(_MAX_PAGES):
-        reply = _get(session, url)
-        page = _COMMENTS.validate_json(reply.body)
+    for body in pages(session, url):
+        page = _COMMENTS.validate_json(body)
         size += sum(len(comment.body or "") for comment in page)
         if size > SIZE_LIMIT:
             raise too_large()
         yield from page
+
+
+def pages(session: requests.Session, url: str, longest_wait: float = _LONGEST_WAIT) -> Iterator[bytes]:
+    for _ in range(_MAX_PAGES):
+        reply = get(session, url, longest_wait)
+        yield reply.body
         if "next" not in reply.response.links:
             return
         url = _follow(reply, reply.response.links["next"]["url"])
     raise MachineError(f"{_origin(url)} sent more than {_MAX_PAGES} pages of comments.", _LATER)
 
 
-def _get(session: requests.Session, url: str) -> _Reply:
+def get(session: requests.Session, url: str, longest_wait: float = _LONGEST_WAIT) -> Reply:
     # Redirects are followed here so that every hop gets its own decision about the token.
     for _ in range(_MAX_REDIRECTS + 1):
-        reply = with_retries(partial(_attempt, session, url), threading.Event(), _LONGEST_WAIT)
+        reply = with_retries(partial(attempt, session, url), threading.Event(), longest_wait)
         if reply.response.status_code == 200:
             return reply
         if not reply.response.is_redirect:
@@ -154,7 +164,7 @@ def _get(session: requests.Session, url: str) -> _Reply:
     raise MachineError(f"{_origin(url)} redirects without end.", _LATER)
 
 
-def _follow(reply: _Reply, link: str) -> str:
+def _follow(reply: Reply, link: str) -> str:
     try:
         url = urljoin(reply.response.url, link)
     except ValueError:
@@ -164,9 +174,10 @@ def _follow(reply: _Reply, link: str) -> str:
     return url
 
 
-def _attempt(session: requests.Session, url: str) -> _Reply:
+def attempt(session: requests.Session, url: str, method: str = "GET", data: object = None) -> Reply:
+    """Raises Retry for trouble that may pass."""
     try:
-        reply = _get_once(session, url)
+        reply = _send(session, url, method, data)
     except (requests.RequestException, ValueError) as error:
         raise Retry(MachineError(f"Cannot reach {_origin(url)} ({type(error).__name__}).", _LATER)) from None
     if (wait := _rate_limit_wait(reply)) is not None:
@@ -176,7 +187,7 @@ def _attempt(session: requests.Session, url: str) -> _Reply:
     return reply
 
 
-def _get_once(session: requests.Session, url: str) -> _Reply:
+def _send(session: requests.Session, url: str, method: str, data: object) -> Reply:
     token = token_for(url)
 
     # Given as `auth`, or requests would replace the header with whatever ~/.netrc holds.
@@ -185,18 +196,18 @@ def _get_once(session: requests.Session, url: str) -> _Reply:
             request.headers["Authorization"] = f"Bearer {token}"
         return request
 
-    with session.get(
-        url, headers=_HEADERS, auth=authorize, timeout=_TIMEOUT, stream=True, allow_redirects=False
+    with session.request(
+        method, url, json=data, headers=_HEADERS, auth=authorize, timeout=_TIMEOUT, stream=True, allow_redirects=False
     ) as response:
         body = bytearray()
         for chunk in response.iter_content(2**16):
             body += chunk
             if len(body) > _MAX_REPLY:
                 raise too_large()
-    return _Reply(response, bytes(body))
+    return Reply(response, bytes(body))
 
 
-def _rate_limit_wait(reply: _Reply) -> float | None:
+def _rate_limit_wait(reply: Reply) -> float | None:
     """The seconds for which GitHub's documentation says to wait, or None if this is no rate limit."""
     status, headers = reply.response.status_code, reply.response.headers
     if status not in (403, 429):

@@ -10,7 +10,10 @@ CHAIN_LINKS = (
     "During handling of the above exception, another exception occurred:",
     "The above exception was the direct cause of the following exception:",
 )
-ERROR_NAME = r"(?:\w{1,60}\.){0,12}\w{0,80}(?:Error|Exception|Warning|Interrupt|Exit|StopIteration)"
+ERROR_NAME = (
+    r"(?:\w{1,60}\.){0,12}"
+    r"(?:\w{0,80}(?:Error|Exception|Warning|Interrupt|Exit|StopIteration)|(?:exceptions|errors|exc)\.[A-Z]\w{0,80})"
+)
 
 _KNOWN_PREFIX = re.compile(
     r"\d{4}-\d\d-\d\dT[\d:.]{8,18}Z(?: |$)"

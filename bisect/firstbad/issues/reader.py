@@ -36,6 +36,7 @@ class BugReport:
     title: str = ""
     description: str = ""  # the title, the first post, and the first that has code
     project: str | None = None  # the repository's name
+    has_code: bool = True
     missing: list[str] = field(default_factory=list)  # why there are no readings
     notes: list[str] = field(default_factory=list)
     versions: dict[str, str] = field(default_factory=dict)  # those with the bug, by canonical distribution name
@@ -89,6 +90,7 @@ def parse(
         project=page.project,
         package=package,
         readings=readings,
+        has_code=bool(code),
         missing=[] if readings else reader.missing() + needs.elsewhere(text),
         notes=[redact(note) for note in dict.fromkeys(notes + traceback_notes + stated.notes)],
         versions=stated.bad,

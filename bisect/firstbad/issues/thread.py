@@ -8,6 +8,7 @@ from pydantic import AliasChoices, BaseModel, Field, ValidationError, field_vali
 from firstbad.model.errors import InputError
 
 SIZE_LIMIT = 5 * 2**20
+MARKER = "<!-- firstbad"  # begins our own comments, whose script and traceback are not the reporter's
 
 _SAVE_AGAIN = "Save it with `gh issue view NUMBER --json title,body,comments,url,createdAt`."
 _REPOSITORY = re.compile(r"/([\w.-]{1,100})/([\w.-]{1,100})/(?:issues|pulls?)/\d+$")
@@ -25,7 +26,12 @@ class Author(BaseModel):
     login: str = ""
 
 
+class Label(BaseModel):
+    name: str = ""
+
+
 class Comment(BaseModel):
+    id: int | str = 0  # `gh` gives a string
     body: str | None = None
     author: Author | None = Field(None, validation_alias=AliasChoices("user", "author"))
 
@@ -39,14 +45,22 @@ class Issue(BaseModel):
     body: str | None = None
     number: int = 0
     url: str = Field("", validation_alias=AliasChoices("html_url", "url"))
-    created: str = Field("", validation_alias=AliasChoices("created_at", "createdAt"))
+    created: str = Field("", validation_alias=AliasChoices("created_at", "createdAt", "created"))
     comments: list[Comment] = []
+    labels: list[Label | str] = Field([], exclude=True)
+    locked: bool = Field(False, exclude=True)
+    state: str = Field("open", exclude=True)
+    pull_request: object = Field(None, exclude=True)
 
     @field_validator("comments", mode="before")
     @classmethod
     def _ignore_count(cls, value: object) -> object:
         # The REST API gives the number of comments where `gh` gives the comments.
         return value if isinstance(value, list) else []
+
+    @property
+    def label_names(self) -> list[str]:
+        return [each if isinstance(each, str) else each.name for each in self.labels]
 
     def text(self) -> str:
         """The thread, laid out as on its page, so that one reader serves both."""
@@ -56,9 +70,15 @@ class Issue(BaseModel):
             f"# {' '.join(self.title.split()) or 'Untitled'}" + (f" #{self.number}" if self.number else ""),
             f"<!-- filed {day[0]} -->" if (day := re.match(r"[\d-]{10}", self.created)) else "",
             self.body or "",
-            *(comment.text() for comment in self.comments),
+            *(comment.text() for comment in self.comments if not (comment.body or "").startswith(MARKER)),
         ]
         return "\n\n".join(filter(None, parts)).replace("\r\n", "\n") + "\n"
+
+
+def number_in(text: str) -> int | None:
+    """Of a thread as `Issue.text` lays it out."""
+    found = re.match(r"(?:.*\n\n)?# .* #(\d{1,12})\n", text)
+    return int(found[1]) if found else None
 
 
 def unpack_json(text: str) -> str:

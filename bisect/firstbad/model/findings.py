@@ -180,6 +180,7 @@ class BisectFinding(Finding):
     first_fixed: str | None = None
     merely_changed: bool = False  # an output changed at `first_fixed`, and nothing says that the new one is right
     script_text: str = ""  # the script that was made of a report
+    script: str = ""  # any script that stands alone, with its settings block
     doubtful: list[str] = []  # the edge keys at which the port changes too, and no build ran both its forms
     removed_in: str | None = None  # the release after `last_bad` from which the script lacks what it uses
     arrives_in: str | None = None  # the release before which it does
@@ -244,6 +245,7 @@ class ConfirmFinding(Finding):
     decided_by: Cause | None = None  # as for a bisection
     doubtful: bool = False  # the two builds ran different ports, and neither ran both
     cause: Cause | None = None  # of the bug being gone, where the two environments differ in more than the package
+    script: str = ""  # as for a bisection
 
 
 class Entry(Record):
@@ -383,6 +385,57 @@ class HuntFinding(Finding):
     shard: str | None = None
 
 
+IssueStatus = Literal["regression", "still-broken", "fixed", "setup", "not-reproduced", "needs-repro", "inconclusive"]
+
+
+class Triaged(Record):
+    """One report of a triage."""
+
+    source: str
+    status: IssueStatus = "inconclusive"
+    summary: str = ""
+    title: str = ""
+    number: int | None = None  # in its tracker
+    package: str | None = None
+    newest: str | None = None  # the package's release
+    last_good: str | None = None
+    first_bad: str | None = None
+    last_bad: str | None = None
+    first_fixed: str | None = None
+    passes_on: str | None = None  # for a fixed one: the oldest release after the bug that was seen to pass
+    signature: Signature | None = None
+    cause: Cause | None = None
+    fix_cause: Cause | None = None
+    suspects: list[Suspect] = []
+    setup_fault: SetupFault | None = None
+    missing: list[str] = []  # what the report lacks
+    is_bug_report: bool = False  # it has code or a traceback
+    script: str = ""  # the text, with its settings block
+    rewrites: list[Rewrite] = []  # by which that was made of the report's code
+    reduced: str = ""  # a smaller script that shows the same
+    group: int | None = None  # likely duplicates share a number
+    runs: list[int] = []  # indexes into the finding's runs
+
+
+class TriageFinding(Finding):
+    command: Literal["triage"] = "triage"
+    issues: list[Triaged] = []
+
+
+class Handled(Record):
+    """What became of one issue of a tracker."""
+
+    number: int
+    action: Literal["admitted", "created", "updated", "unchanged", "silent", "refused"]
+    reason: str = ""
+    label: str | None = None
+
+
+class TrackerFinding(Finding):
+    command: Literal["admit", "post"]
+    issues: list[Handled] = []
+
+
 class Check(Record):
     subject: str
     status: Literal["ok", "limited", "broken"]
@@ -406,6 +459,8 @@ AnyFinding = Annotated[
     | ImportFinding
     | ReduceFinding
     | HuntFinding
+    | TriageFinding
+    | TrackerFinding
     | DoctorFinding,
     Field(discriminator="command"),
 ]

@@ -76,6 +76,7 @@ Block = Table | Bullets | Facts | Code | Timeline
 class Section:
     title: str
     blocks: Sequence[Block]
+    folded: bool = False  # in a comment
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,10 @@ class Report:
 
 def section(title: str, *blocks: Block | None) -> Section:
     return Section(title, [block for block in blocks if block])
+
+
+def folded(title: str, *blocks: Block | None) -> Section:
+    return Section(title, [block for block in blocks if block], folded=True)
 
 
 def bullets(items: Sequence[str]) -> Bullets | None:

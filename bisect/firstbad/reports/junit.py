@@ -14,12 +14,15 @@ from firstbad.model.findings import (
     MatrixFinding,
     QualifyFinding,
     Run,
+    TriageFinding,
 )
 from firstbad.reports import terminal
 from firstbad.reports.layout import hunt, matrix, parts, qualification
 from firstbad.reports.text import disarmed, excerpt, one_line, printable
 
 Result = Literal["passed", "failure", "error", "skipped"]
+
+_OF_ISSUES: dict[str, Result] = {"regression": "failure", "still-broken": "failure", "fixed": "passed"}
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,8 @@ def _cases(finding: Finding) -> list[_Case]:
         return [_entry_case(finding, kind, entry) for kind, entry in qualification.entries(finding)]
     if isinstance(finding, HuntFinding) and finding.regressions:
         return [_discovery_case(finding, kind, each) for kind, each in hunt.discoveries(finding)]
+    if isinstance(finding, TriageFinding):
+        return [_Case(each.source, _OF_ISSUES.get(each.status, "skipped"), each.summary) for each in finding.issues]
     if isinstance(finding, MatrixFinding):
         return [_cell_case(finding, cell) for cell in finding.cells]
     return []

@@ -1,20 +1,22 @@
 """A finding as GitHub-flavoured Markdown, sized for a comment."""
 
+import html
 import re
 from dataclasses import dataclass
 
 from tabulate import tabulate
 
-from firstbad.model.findings import Finding
+from firstbad.model.findings import BisectFinding, ConfirmFinding, Finding, TriageFinding
 from firstbad.model.redaction import for_posting
 from firstbad.reports.blocks import Block, Bullets, Code, Facts, Report, Section, Table, TableCell
-from firstbad.reports.layout import lay_out
+from firstbad.reports.layout import comment, lay_out
 from firstbad.reports.text import count, disarmed, excerpt, one_line
 
 COMMENT_LIMIT = 65_536
 
 _GRID_WIDTH = 160
 _MARKUP = re.compile(r"[\\`*\[\]<>&~$#]|(?<![^\W_])_|_(?![^\W_])")
+_WORD = re.compile(r"(?<![^ ])`(?P<quoted>[^` ][^`]*)`(?=[.,;]?(?: |$))|[^ ]+")
 _LIST_MARKER = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+]))")
 # GitHub finds mentions, references, addresses and emoji after it has undone backslash escapes.
 # Only a code span keeps it from them.
@@ -22,16 +24,20 @@ _LIVE_WORD = re.compile(r"@|://|www\.|#\d|\bgh-\d|:[\w+-]+:", re.IGNORECASE)
 
 
 def render(finding: Finding) -> str:
+    if isinstance(finding, TriageFinding) and len(finding.issues) == 1:
+        return of_report(comment.of_issue(finding, finding.issues[0]))
+    if isinstance(finding, BisectFinding | ConfirmFinding):
+        return of_report(comment.of_finding(finding))
     return of_report(lay_out(finding, width=_GRID_WIDTH))
 
 
-def of_report(report: Report) -> str:
+def of_report(report: Report, room: int = COMMENT_LIMIT) -> str:
     for writer in (_Writer(2000, 60), _Writer(500, 60), _Writer(100, 40), _Writer(30, 20), _Writer(10, 10)):
         sections = [text for section in report.sections if (text := writer.section(section))]
         document = _document(report, sections)
-        if _size(document) <= COMMENT_LIMIT:
+        if _size(document) <= room:
             return document
-    room = COMMENT_LIMIT - _size(_document(report, []))
+    room -= _size(_document(report, []))
     return _document(report, _whole_sections(list(map(_publishable, sections)), room))
 
 
@@ -46,7 +52,7 @@ def _publishable(text: str) -> str:
 
 def _whole_sections(sections: list[str], room: int) -> list[str]:
     """The last resort: the sections that fit, always counting in the last, which repeats the command."""
-    *body, last = sections
+    *body, last = sections or [""]
     notice = "_Some sections are cut to fit. The HTML and JSON reports have them all._"
     room -= _size(notice) + 2
 
@@ -73,7 +79,11 @@ class _Writer:
 
     def section(self, section: Section) -> str:
         body = "\n\n".join(filter(None, map(self.block, section.blocks)))
-        return f"### {_plain(section.title, 300)}\n\n{body}" if body else ""
+        if not body or not section.title:
+            return body
+        if section.folded:  # within HTML no backslash escapes, and the title is never a finding's text
+            return f"<details><summary>{html.escape(section.title)}</summary>\n\n{body}\n\n</details>"
+        return f"### {_plain(section.title, 300)}\n\n{body}"
 
     def block(self, block: Block) -> str:
         match block:
@@ -120,11 +130,14 @@ def _cell(cell: TableCell, limit: int) -> str:
 
 
 def _plain(text: str, limit: int = 2000) -> str:
-    words = [
-        _code_span(word) if _LIVE_WORD.search(word) else _MARKUP.sub(r"\\\g<0>", word)
-        for word in one_line(text, limit).split(" ")
-    ]
-    return _LIST_MARKER.sub(r"\1\\", " ".join(words))
+    return _LIST_MARKER.sub(r"\1\\", _WORD.sub(_inert, one_line(text, limit)))
+
+
+def _inert(word: re.Match[str]) -> str:
+    """What a sentence quotes in backticks stays a code span."""
+    if word["quoted"]:
+        return _code_span(word["quoted"])
+    return _code_span(word[0]) if _LIVE_WORD.search(word[0]) else _MARKUP.sub(r"\\\g<0>", word[0])
 
 
 def _code_span(text: str) -> str:

@@ -2,7 +2,7 @@
 
 from firstbad.model import findings
 from firstbad.reports.blocks import Report, Section, TableCell, bullets, code, section
-from firstbad.reports.layout import bisection, hunt, matrix, pairs, qualification, single
+from firstbad.reports.layout import bisection, hunt, matrix, pairs, qualification, single, triage
 from firstbad.reports.layout.parts import rewrites_table, runs_table
 from firstbad.reports.text import count
 
@@ -39,6 +39,10 @@ def _body(finding: findings.Finding, width: int) -> list[Section]:
             return qualification.sections(finding)
         case findings.HuntFinding():
             return hunt.sections(finding)
+        case findings.TriageFinding():
+            return triage.sections(finding)
+        case findings.TrackerFinding():
+            return []
         case findings.DiffFinding():
             return pairs.diff_sections(finding)
         case findings.ConfirmFinding():

@@ -35,13 +35,18 @@ def of_unseen(unseen: NotAsDescribed, settings: Settings) -> tuple[str, str]:
         return f"No build of {trial.build.package} could be tested: {trial.outcome.reason}", MATCH_THE_REPORTER
     trial = ran[unseen.start if unseen.start in ran else max(ran)]
     seen = f"On {trial.build}, the script {_did(trial)}"
-    if not settings.expect and not any(map(_words_for, settings.symptoms)):
+    if is_mute(settings):
         return f"No answer: the report quotes no error and no output. {seen}", _SAY_WHAT_IS_WRONG
     builds = f"{count(len(ran), 'build')} of {trial.build.package}"
     summary = f"The bug was not reproduced: {_told(settings)} was not seen on {builds}. {seen}"
     if fault := trial.outcome.setup_fault:
         return summary, f"It may be that {lack_of(fault)}. {remedy_for(fault)}"
     return summary, MATCH_THE_REPORTER
+
+
+def is_mute(settings: Settings) -> bool:
+    """Whether the report gives nothing by which its bug could be known."""
+    return not settings.expect and not any(map(_words_for, settings.symptoms))
 
 
 def of_unproven(unproven: NothingToCompare) -> tuple[str, str]:

@@ -1,0 +1,86 @@
+"""`firstbad admit`: which issues an event asks an answer for. It reads the tracker, and runs nothing."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from firstbad.commands.context import machine_errors, open_context
+from firstbad.host.files import write_atomically
+from firstbad.issues.event import WorkflowEvent, read_event
+from firstbad.issues.marker import BOT, BROKEN, LABELS, TRIGGER, Marker
+from firstbad.issues.thread import Issue
+from firstbad.issues.tracker import Tracker, open_tracker
+from firstbad.model.errors import InputError
+from firstbad.model.events import Listener
+from firstbad.model.findings import Handled, TrackerFinding
+from firstbad.model.options import Options
+from firstbad.reports.wording.triage import of_handled
+
+_WATCHED = (*BROKEN, "fixed")
+
+
+def admit(
+    event: str | Path,
+    output: str | Path,
+    options: Options | None = None,
+    *,
+    every_issue: bool = False,
+    login: str = BOT,
+    listener: Listener | None = None,
+) -> TrackerFinding:
+    """Save each such issue in the folder `output`, for a job with no token to triage."""
+    happened, finding = read_event(Path(event)), TrackerFinding(command="admit")
+    with open_tracker(happened.repository_name, login) as tracker, machine_errors():
+        if issue := happened.issue:
+            issue.comments = tracker.comments(issue.number)
+            refusal = _refusal(happened, issue, tracker, every_issue)
+            finding.issues += [Handled(number=issue.number, action="silent", reason=refusal)] if refusal else []
+            admitted = [] if refusal else [issue]
+        else:
+            admitted = list(_outdated(tracker, _newest_release(options, listener)))
+        for each in admitted:
+            write_atomically(Path(output) / f"{each.number}.json", each.model_dump_json().encode())
+            finding.issues.append(Handled(number=each.number, action="admitted"))
+    finding.summary = of_handled(finding)
+    return finding
+
+
+def is_asked_for(event: WorkflowEvent) -> bool:
+    is_labelled = event.action == "labeled" and event.label is not None and event.label.name == TRIGGER
+    return is_labelled or (event.action == "created" and _is_command(event))
+
+
+def lack_of_permission(event: WorkflowEvent, tracker: Tracker) -> str:
+    """A label too can come from anyone, by way of an issue template."""
+    asker = event.comment.author if event.comment else event.sender
+    return "" if asker and tracker.may_ask(asker.login) else "Whoever asked is no maintainer"
+
+
+def _is_command(event: WorkflowEvent) -> bool:
+    return bool(event.comment and re.match(rf"\s*/{TRIGGER}(\s|$)", event.comment.body or "", re.I))
+
+
+def _refusal(event: WorkflowEvent, issue: Issue, tracker: Tracker, every_issue: bool) -> str:
+    if issue.pull_request:
+        return "It is a pull request"
+    if issue.locked:
+        return "It is locked"
+    if is_asked_for(event):
+        return lack_of_permission(event, tracker)
+    is_new_text = event.action in ("opened", "edited") and not event.comment
+    return "" if is_new_text and (every_issue or tracker.own(issue.comments)) else "Nobody asked"
+
+
+def _outdated(tracker: Tracker, newest: str) -> Iterator[Issue]:
+    issues = {issue.number: issue for status in _WATCHED for issue in tracker.open_issues(LABELS[status])}
+    for issue in (each for each in issues.values() if not each.locked):
+        issue.comments = tracker.comments(issue.number)
+        if (own := tracker.own(issue.comments)) and Marker.read(own.body).newest != newest:
+            yield issue
+
+
+def _newest_release(options: Options | None, listener: Listener | None) -> str:
+    if not (options and options.package):
+        raise InputError("An event with no issue is a check of the newest release.", "Name its package with --package.")
+    with open_context(options, listener) as context:
+        return context.finder(context.profiles.package_of(options.package)).find("latest").label

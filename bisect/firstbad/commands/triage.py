@@ -1,0 +1,184 @@
+"""`firstbad triage`: a status for each report, the cheap question first."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from firstbad import issues
+from firstbad.commands import triage_steps as steps
+from firstbad.commands.arguments import REPORT_SUFFIXES
+from firstbad.commands.repeat import command_line
+from firstbad.commands.runs import joined_isolation
+from firstbad.commands.stopping import Interrupted
+from firstbad.commands.triage_steps import Dossier
+from firstbad.host.sandbox import Sandbox
+from firstbad.issues.event import read_event
+from firstbad.issues.thread import number_in
+from firstbad.judging import places
+from firstbad.judging.likeness import Groups
+from firstbad.model.errors import FirstbadError, InputError, MachineError
+from firstbad.model.events import Event, Listener
+from firstbad.model.findings import Triaged, TriageFinding
+from firstbad.model.options import Options
+from firstbad.model.redaction import redact
+from firstbad.model.version import __version__
+from firstbad.reports.wording import triage as wording
+from firstbad.reports.wording.notes import NOT_ISOLATED, RESUME
+
+_TIMES_ITS_SHARE = 3  # of the time that is left, which one report may take
+_LEAST_SHARE = 30.0  # seconds
+
+Step = Callable[[Dossier, Options, Listener | None], None]
+
+
+def triage(
+    sources: Sequence[str | Path] = (),
+    options: Options | None = None,
+    *,
+    event: str | Path | None = None,
+    listener: Listener | None = None,
+) -> TriageFinding:
+    """Each source is a report, a folder of them, or an issue's address. `event` is a workflow's, and adds its issue."""
+    options, named = options or Options(), list(map(str, [sources] if isinstance(sources, str | Path) else sources))
+    if event:
+        _insist_on_a_sandbox(options)
+    work = _Work(options, listener)
+    work.dossiers += [*_of_event(Path(event))] if event else []
+    work.load(list(dict.fromkeys(each for source in named for each in _expanded(source))))
+    if not work.dossiers:
+        raise InputError("There is no report to triage.", "Give a report, a folder of them, or an issue's address.")
+    words = ["triage", *named, *(["--event", str(event)] if event else [])]
+    try:
+        work.run()
+    except KeyboardInterrupt:
+        work.is_complete = False
+        raise Interrupted(work.finding(words)) from None
+    return work.finding(words)
+
+
+class _Work:
+    def __init__(self, options: Options, listener: Listener | None) -> None:
+        self.dossiers: list[Dossier] = []
+        self.is_complete = True
+        self._options = options
+        self._listener = listener
+        self._end = time.monotonic() + (options.time_limit or math.inf)
+        self._errors: dict[str, FirstbadError] = {}
+        self._notes: list[str] = []
+
+    def load(self, sources: list[str]) -> None:
+        """Once, since its author can edit an issue at any time."""
+        for source in sources:
+            self.dossiers.append(dossier := Dossier(Triaged(source=redact(source)), ""))
+            try:
+                dossier.text = "" if issues.is_notebook(source) else issues.load(source)
+                dossier.entry.number = number_in(dossier.text)
+            except FirstbadError as error:
+                self._give_up(dossier, error)
+
+    def run(self) -> None:
+        options = self._options
+        readable = [each for each in self.dossiers if each.entry.source not in self._errors]
+        for dossier in readable:
+            dossier.is_cut_short, dossier.entry.summary = True, wording.OUT_OF_TIME
+        self._round(steps.first_look, readable, options)
+        if len(self._errors) == len(self.dossiers) and not any(each.entry.title for each in self.dossiers):
+            raise next(iter(self._errors.values()))
+        options, self.is_complete = options.model_copy(update={"fresh": False}), True
+        self._round(steps.first_look, [each for each in readable if each.is_cut_short], options)
+        followed = [each for each in readable if each.is_seen and each.entry.status != "setup"]
+        self._round(steps.find_edges, followed, options.model_copy(update={"quick": True}))
+        if not options.quick:
+            followed = [each for each in followed if each.entry.last_bad]
+            self._round(steps.find_edges, followed, options)
+            self._round(steps.shrink, followed, options.model_copy(update={"quick": True}))
+
+    def finding(self, words: list[str]) -> TriageFinding:
+        finding = TriageFinding(issues=[each.entry for each in self.dossiers], complete=self.is_complete)
+        for dossier in self.dossiers:
+            start = len(finding.runs)
+            for part in dossier.evidence:
+                for run in part.runs:
+                    run.port = None if run.port is None else run.port + len(finding.ports)
+                finding.runs += part.runs
+                finding.ports += part.ports
+            dossier.entry.runs = list(range(start, len(finding.runs)))
+        _group_duplicates(finding.issues)
+        finding.isolation = joined_isolation(part.isolation for each in self.dossiers for part in each.evidence)
+        finding.notes = [*([] if self.is_complete else [RESUME]), *self._notes]
+        finding.notes += [NOT_ISOLATED] if finding.isolation == "none" else []
+        finding.summary = wording.of_triage(finding)
+        finding.exit_status = 3 if all(each.status == "inconclusive" for each in finding.issues) else 0
+        finding.repeat = command_line(words, self._options.given())
+        finding.created, finding.firstbad = datetime.now(UTC).isoformat(timespec="seconds"), __version__
+        return finding
+
+    def _round(self, step: Step, dossiers: list[Dossier], options: Options) -> None:
+        for done, dossier in enumerate(dossiers):
+            left = self._end - time.monotonic()
+            share = min(left, max(_TIMES_ITS_SHARE * left / (len(dossiers) - done), _LEAST_SHARE))
+            if left <= 0:
+                self.is_complete = False
+                return
+            started, before = time.monotonic(), dossier.entry.summary
+            self._take(step, dossier, options.model_copy(update={"time_limit": share if share < math.inf else None}))
+            self.is_complete &= time.monotonic() - started < share
+            if self._listener and dossier.entry.summary != before:
+                self._listener(Event("news", wording.of_news(dossier.entry)))
+
+    def _take(self, step: Step, dossier: Dossier, options: Options) -> None:
+        """One bad report never stops the rest, even where the fault is our own."""
+        try:
+            step(dossier, options, self._listener)
+        except Exception as caught:
+            error = (
+                caught if isinstance(caught, FirstbadError) else MachineError(f"firstbad itself failed: {caught!r}.")
+            )
+            if step is steps.first_look:
+                self._give_up(dossier, error)
+            else:
+                self._notes.append(redact(f"{dossier.entry.source} could not be followed up. {error}"))
+
+    def _give_up(self, dossier: Dossier, error: FirstbadError) -> None:
+        self._errors[dossier.entry.source] = error
+        dossier.entry.status, dossier.entry.summary = "inconclusive", redact(str(error))
+        dossier.is_seen = dossier.is_cut_short = False
+
+
+def _expanded(source: str) -> list[str]:
+    if "://" in source or not Path(source).is_dir():
+        return [source]
+    files = (each for each in sorted(Path(source).rglob("*")) if each.is_file() and not each.name.startswith("."))
+    return [str(each) for each in files if each.name.lower().endswith((*REPORT_SUFFIXES, ".ipynb"))]
+
+
+def _of_event(path: Path) -> Iterator[Dossier]:
+    """The text is the event's own, which is what a maintainer saw."""
+    event = read_event(path)
+    if (issue := event.issue) and not issue.pull_request:
+        issue.comments = [event.comment] if event.comment else []
+        source = redact(issue.url) if "://" in issue.url else f"issue {issue.number}"
+        yield Dossier(Triaged(source=source, number=issue.number or None), issue.text())
+
+
+def _insist_on_a_sandbox(options: Options) -> None:
+    if options.network or options.sandbox == "none":
+        raise InputError("An event's script is a stranger's.", "Leave out --network and --sandbox none.")
+    if not Sandbox(options.sandbox).isolates:
+        raise MachineError("An event's script is a stranger's, and there is no sandbox.", "See `firstbad doctor`.")
+
+
+def _group_duplicates(entries: list[Triaged]) -> None:
+    """A script's own check, a hang or a slip of set-up looks the same for unrelated bugs."""
+    groups, numbers = Groups(), {}
+    for index, entry in enumerate(entries):
+        failure = entry.signature
+        if failure and failure.frames and failure.type != "Timeout" and not places.is_in_script(failure):
+            inner = failure.model_copy(update={"frames": [each for each in failure.frames if each.file != "<repro>"]})
+            numbers[index] = entry.package, groups.add(inner)
+    shared = [key for key, count in Counter(numbers.values()).items() if count > 1]
+    for index, key in numbers.items():
+        entries[index].group = shared.index(key) if key in shared else None

@@ -1,0 +1,192 @@
+"""The steps of one report's triage. Each has a context of its own, and stored runs carry over from one to the next."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from packaging.requirements import Requirement
+from packaging.version import InvalidVersion, Version
+
+from firstbad.commands import bisect, reduce
+from firstbad.commands.arguments import adopt, package_under_test, readings_in, shareable
+from firstbad.commands.bad_start import Start, start_on_bad
+from firstbad.commands.carrying import portable
+from firstbad.commands.context import Context, open_context
+from firstbad.commands.from_report import ReportScripts
+from firstbad.inquiry.bisection.reported import check_borne_out
+from firstbad.inquiry.confirmation import decisive_trial
+from firstbad.inquiry.no_answer import NoAnswer
+from firstbad.inquiry.ports import check_port
+from firstbad.inquiry.question import Question
+from firstbad.inquiry.standing import standing_of
+from firstbad.model.errors import InputError
+from firstbad.model.events import Listener
+from firstbad.model.experiment import Trial
+from firstbad.model.findings import Finding, Triaged
+from firstbad.model.options import Options
+from firstbad.model.repro import Repro
+from firstbad.reports.text import as_sentence
+from firstbad.reports.wording import triage as wording
+from firstbad.reports.wording.described import is_mute
+from firstbad.reports.wording.no_answer import of_dead_end
+from firstbad.reports.wording.ports import of_doubtful_fix
+from firstbad.search.edges import Edge, Window
+
+_BUILDS_TO_GUESS = 6  # for a report that gives no version and no day
+
+
+@dataclass
+class Dossier:
+    entry: Triaged
+    text: str  # empty for a notebook, which is read from its file
+    evidence: list[Finding] = field(default_factory=list)  # one for each step whose runs the entry rests on
+    is_seen: bool = False
+    is_cut_short: bool = False
+
+
+def first_look(dossier: Dossier, options: Options, listener: Listener | None) -> None:
+    """Does it happen where the report says, and on the newest release?"""
+    entry, finding, question = dossier.entry, Finding(command="triage"), Question()
+    with _opened(dossier, options, listener) as context:
+        with context.stoppable(finding):
+            if readings := _readings(context, dossier):
+                finder = context.finder(package_under_test(context, readings[0]))
+                newest = finder.find("latest")
+                entry.package, entry.newest = finder.package, newest.label
+                few = [each.but(budget=each.settings.budget or _BUILDS_TO_GUESS) for each in readings]
+                start = start_on_bad(context, few, finder, [newest])
+                entry.script, entry.rewrites = shareable(adopt(context, start.repro)), list(start.repro.script.rewrites)
+                question, dossier.is_seen = (
+                    start.question or Question.stated(start.repro.settings),
+                    bool(start.question),
+                )
+                if start.question:
+                    _on_newest(context, entry, start, start.question)
+                else:
+                    _unseen(entry, start)
+        if not finding.complete:
+            entry.status, entry.summary = "inconclusive", wording.OUT_OF_TIME
+        dossier.is_cut_short = not finding.complete
+        dossier.evidence = [context.finish(finding, [], question.verdict)]
+
+
+def find_edges(dossier: Dossier, options: Options, listener: Listener | None) -> None:
+    """The first status stands unless the search comes to a sure end."""
+    entry = dossier.entry
+    with _opened(dossier, options, listener) as context:
+        found, (repro, _, line) = bisect.search(context, _readings(context, dossier))
+        newest = context.finder(found.package).find("latest")
+        if found.complete and not found.exit_status and newest in line.builds:
+            with context.stoppable(found):
+                line.test(line.builds.index(newest))  # a bug that was fixed can have come back
+        found = context.finish(found, [], line.question.verdict)
+    if not found.complete or found.exit_status or found.doubtful:
+        return
+    standing = standing_of(line.question, (trial for each in line.specimens for trial in each.trials), newest)
+    entry.status, entry.summary = standing.status, found.summary
+    entry.passes_on = standing.passing.label if standing.passing and standing.status == "fixed" else None
+    for key in ("last_good", "first_bad", "last_bad", "first_fixed", "signature", "cause", "fix_cause", "suspects"):
+        setattr(entry, key, getattr(found, key))
+    if standing.status == "regression" and found.first_fixed:
+        entry.summary += f" It is back in {newest.label}, the newest release."
+    entry.script, entry.rewrites = shareable(repro), list(repro.script.rewrites)
+    dossier.evidence = [found]
+
+
+def shrink(dossier: Dossier, options: Options, listener: Listener | None) -> None:
+    entry = dossier.entry
+    with _opened(dossier, options, listener) as context:
+        ends = {"bad": entry.last_bad, "good": entry.passes_on or entry.last_good or ""}
+        readings = [each.but(**ends) for each in _readings(context, dossier)]
+        found = reduce.shrink(context, readings, entry.source, None, may_warm=not options.cluster)
+        if found.before and found.after and found.after.lines < found.before.lines:
+            entry.reduced = found.script
+            dossier.evidence.append(found)
+
+
+@contextmanager
+def _opened(dossier: Dossier, options: Options, listener: Listener | None) -> Iterator[Context]:
+    with open_context(options, listener) as context:
+        context.strangers[dossier.entry.source] = dossier.text
+        yield context
+
+
+def _readings(context: Context, dossier: Dossier) -> list[Repro]:
+    """Empty where it has no script, and then the entry says what is missing."""
+    entry, scripts = dossier.entry, ReportScripts(dossier.entry.source, context, for_saving=False)
+    report = scripts.report
+    entry.title, entry.is_bug_report = report.title, report.has_code or bool(report.signature)
+    if not scripts.scripts:
+        entry.status, entry.package, entry.missing = "needs-repro", report.package, scripts.finding.missing
+        entry.summary, entry.signature = wording.of_no_script(entry.missing), report.signature
+        return []
+    readings = [portable(context, each) for each in readings_in(context, scripts)]
+    for reading in readings:
+        _check_only_index(reading)
+    return readings
+
+
+def _check_only_index(repro: Repro) -> None:
+    own = repro.script.header
+    # For a report, `reported` only says where to start.
+    builds = [own.settings.good, own.settings.bad, None if repro.settings.is_from_report else own.settings.reported]
+    elsewhere = [each for each in builds if each and not _is_release(each)]
+    elsewhere += [Requirement(each).name for each in own.requirements if Requirement(each).url]
+    if elsewhere or own.settings.nightlies:
+        what = elsewhere[0] if elsewhere else "nightlies"
+        raise InputError(
+            f"The script asks for {what}, which is not on the index.", "Only the index's packages are run."
+        )
+
+
+def _is_release(spelling: str) -> bool:
+    try:
+        return bool(Version(spelling))
+    except InvalidVersion:
+        return spelling in ("latest", "previous")
+
+
+def _unseen(entry: Triaged, start: Start) -> None:
+    trial, settings = start.bad.first, start.repro.settings
+    fault = trial.outcome.setup_fault
+    if not trial.outcome.ran:
+        entry.status, entry.summary = (
+            "inconclusive",
+            as_sentence(f"{trial.build} cannot be tested: {trial.outcome.reason}"),
+        )
+    elif fault and fault.kind != "name":
+        _blame_setup(entry, trial)
+    else:
+        entry.status = "needs-repro" if is_mute(settings) else "not-reproduced"
+        entry.missing = [wording.SAY_WHAT_IS_WRONG] if is_mute(settings) else []
+        entry.summary = wording.of_unseen_on(trial, settings)
+
+
+def _on_newest(context: Context, entry: Triaged, start: Start, question: Question) -> None:
+    repro, bad, [newest] = start[:3]
+    shown = bad.showing(question)[0]
+    latest = decisive_trial(question, bad, newest, repro.settings, context.effort.quick, context.note)
+    standing = standing_of(question, [*bad.trials, *newest.trials], newest.build)
+    entry.signature = shown.outcome.signature
+    if shown.outcome.setup_fault and standing.status != "fixed":
+        _blame_setup(entry, shown)
+        return
+    entry.status, entry.summary = standing.status, wording.of_standing(standing, latest)
+    if standing.status == "fixed":
+        entry.passes_on = newest.build.label
+        check = check_port(latest, shown, question, context.tester)
+        if check and (check.is_doubtful or check.at_fault):
+            entry.status, entry.summary, entry.passes_on = "inconclusive", of_doubtful_fix(check), None
+    if entry.status != "inconclusive" and repro.settings.is_from_report:
+        line = context.lines(repro).make("", [bad, newest], question)
+        went = Edge(0, 1) if standing.status == "fixed" else Edge(1, None)
+        try:
+            check_borne_out(line, 0, Window(Edge(0, None), went), repro.settings)
+        except NoAnswer as nothing:
+            entry.status, entry.passes_on = "inconclusive", None
+            entry.summary = as_sentence(of_dead_end(nothing.dead_end, repro.settings)[0])
+
+
+def _blame_setup(entry: Triaged, trial: Trial) -> None:
+    entry.status, entry.setup_fault, entry.signature = "setup", trial.outcome.setup_fault, trial.outcome.signature
+    entry.summary = wording.of_setup(trial)

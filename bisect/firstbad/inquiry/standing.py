@@ -1,0 +1,39 @@
+"""Where a reported bug stands today, by the trials that have been made of it."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from packaging.version import Version
+
+from firstbad.inquiry.question import Question
+from firstbad.judging.symptoms import Followed
+from firstbad.model.build import Build
+from firstbad.model.experiment import Trial
+from firstbad.model.findings import IssueStatus
+
+
+class Standing(NamedTuple):
+    status: IssueStatus
+    bad: list[Build]  # oldest first
+    passing: Build | None = None  # the oldest after the bug for a fix, and the newest before it for a regression
+
+
+def standing_of(question: Question, trials: Iterable[Trial], newest: Build) -> Standing:
+    """A build that has shown the bug once is bad, and an output that merely changed is no pass."""
+    ordered = sorted(trials, key=lambda trial: _number(trial.build))
+    bad = list(dict.fromkeys(trial.build for trial in ordered if question.verdict(trial) == "bad"))
+    passing = [trial.build for trial in ordered if trial.build not in bad and _is_right(question, trial)]
+    if newest in bad:
+        return Standing("regression", bad, passing[-1]) if passing else Standing("still-broken", bad)
+    later = [build for build in passing if bad and _number(build) > _number(bad[-1])]
+    return Standing("fixed", bad, later[0]) if later else Standing("inconclusive", bad)
+
+
+def _is_right(question: Question, trial: Trial) -> bool:
+    bug, contrast = question.bug, question.contrast
+    is_unwished = isinstance(bug, Followed) and not bug.is_right_in(trial.outcome)
+    return question.verdict(trial) == "good" and not is_unwished and not (contrast and not contrast.is_right)
+
+
+def _number(build: Build) -> Version:
+    return build.number or Version("0")

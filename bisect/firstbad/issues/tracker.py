@@ -1,0 +1,127 @@
+"""One repository's issues on GitHub: who may ask, and our comment and label on each. Nothing here closes one."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TypeVar
+from urllib.parse import quote
+
+import requests
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from firstbad.host.retries import Retry, with_retries
+from firstbad.issues import github
+from firstbad.issues.thread import MARKER, Comment, Issue
+from firstbad.model.errors import InputError, MachineError
+
+_LONGEST_WAIT = 300.0  # for a rate limit; a job has time, and its answer would be lost
+_BETWEEN_WRITES = 1.0
+_MAY_ASK = ("admin", "maintain", "write", "triage")
+
+T = TypeVar("T")
+
+
+class Refused(Exception):
+    """The thread is locked or gone, or the token may not write."""
+
+    def __init__(self, status: int) -> None:
+        self.status = status
+
+
+class _Permission(BaseModel):
+    permission: str = ""
+    role_name: str = ""  # which alone tells a triager from a reader
+
+
+class Tracker:
+    """`login` is the account whose token this is."""
+
+    def __init__(self, session: requests.Session, repository: str, login: str) -> None:
+        self._session = session
+        self._base = f"{github.api_of_workflow()}/repos/{repository}"
+        self._login = login
+        self._last_write = -_BETWEEN_WRITES
+
+    def may_ask(self, login: str) -> bool:
+        """An event's `author_association` is no permission."""
+        with suppress(InputError):  # as for an account that is gone
+            found = self._read(f"/collaborators/{quote(login, safe='')}/permission", _Permission)
+            return found.permission in _MAY_ASK or found.role_name in _MAY_ASK
+        return False
+
+    def issue(self, number: int) -> Issue:
+        return self._read(f"/issues/{number}", Issue)
+
+    def open_issues(self, label: str) -> list[Issue]:
+        found = self._listed(f"/issues?state=open&labels={quote(label)}&per_page=100", list[Issue])
+        return [issue for issue in found if not issue.pull_request]
+
+    def comments(self, number: int) -> list[Comment]:
+        return self._listed(f"/issues/{number}/comments?per_page=100", list[Comment])
+
+    def own(self, comments: list[Comment]) -> Comment | None:
+        """Anyone can paste the marker."""
+        ours = (each for each in comments if each.author and each.author.login == self._login)
+        return next((each for each in ours if (each.body or "").startswith(MARKER)), None)
+
+    def create_comment(self, number: int, body: str) -> None:
+        """A request that got no answer may have arrived, so each further try looks first."""
+        has_tried = False
+
+        def once() -> None:
+            nonlocal has_tried
+            if not (has_tried and self.own(self.comments(number))):
+                has_tried = True
+                self._send("POST", f"/issues/{number}/comments", {"body": body})
+
+        with_retries(once, threading.Event(), _LONGEST_WAIT)
+
+    def update_comment(self, comment: Comment, body: str) -> None:
+        self._write(lambda: self._send("PATCH", f"/issues/comments/{int(comment.id)}", {"body": body}))
+
+    def add_label(self, number: int, label: str) -> None:
+        self._write(lambda: self._send("POST", f"/issues/{number}/labels", {"labels": [label]}))
+
+    def remove_label(self, number: int, label: str) -> None:
+        with suppress(Refused):  # someone else was quicker
+            self._write(lambda: self._send("DELETE", f"/issues/{number}/labels/{quote(label, safe='')}", None))
+
+    def _write(self, once: Callable[[], None]) -> None:
+        with_retries(once, threading.Event(), _LONGEST_WAIT)
+
+    def _send(self, method: str, path: str, data: object) -> None:
+        time.sleep(max(0, self._last_write + _BETWEEN_WRITES - time.monotonic()))
+        try:
+            status = github.attempt(self._session, self._base + path, method, data).response.status_code
+        except Retry as retry:
+            raise Retry(retry.error, max(retry.pause, _BETWEEN_WRITES)) from None
+        finally:
+            self._last_write = time.monotonic()
+        if status >= 300:
+            raise Refused(status)
+
+    def _read(self, path: str, kind: type[T]) -> T:
+        with _as_github_would():
+            return TypeAdapter(kind).validate_json(github.get(self._session, self._base + path, _LONGEST_WAIT).body)
+
+    def _listed(self, path: str, kind: type[list[T]]) -> list[T]:
+        pages = github.pages(self._session, self._base + path, _LONGEST_WAIT)
+        with _as_github_would():
+            return [item for page in pages for item in TypeAdapter(kind).validate_json(page)]
+
+
+@contextmanager
+def open_tracker(repository: str, login: str) -> Iterator[Tracker]:
+    if not github.token_for(github.api_of_workflow()):
+        raise InputError("There is no token for the tracker.", "Set GITHUB_TOKEN.")
+    with requests.Session() as session:
+        yield Tracker(session, repository, login)
+
+
+@contextmanager
+def _as_github_would() -> Iterator[None]:
+    try:
+        yield
+    except ValidationError:
+        raise MachineError("The tracker did not answer as GitHub's API does.", "Check GITHUB_API_URL.") from None

@@ -1,0 +1,61 @@
+"""A triage's answers, what each reporter should do, and what the bot did."""
+
+from collections import Counter
+from typing import get_args
+
+from firstbad.inquiry.no_answer import NotAsDescribed
+from firstbad.inquiry.standing import Standing
+from firstbad.model.experiment import Trial
+from firstbad.model.findings import IssueStatus, TrackerFinding, Triaged, TriageFinding
+from firstbad.model.options import Settings
+from firstbad.reports.text import as_sentence, count
+from firstbad.reports.wording.described import of_unseen
+from firstbad.reports.wording.setup_faults import lack_of
+
+OUT_OF_TIME = "The time ran out before there was an answer."
+SAY_WHAT_IS_WRONG = "The report does not show the error, or the wrong output."
+
+
+def of_triage(finding: TriageFinding) -> str:
+    if len(finding.issues) == 1:
+        return finding.issues[0].summary
+    counts = Counter(each.status for each in finding.issues)
+    listed = ", ".join(f"{counts[status]} {status}" for status in get_args(IssueStatus) if counts[status])
+    return f"{count(len(finding.issues), 'report')}: {listed}." + ("" if finding.complete else " The time ran out.")
+
+
+def of_news(entry: Triaged) -> str:
+    return f"{entry.source}: {entry.status}. {entry.summary}"
+
+
+def of_no_script(missing: list[str]) -> str:
+    return " ".join(["There is no script that can be run.", *missing])
+
+
+def of_unseen_on(trial: Trial, settings: Settings) -> str:
+    return as_sentence(
+        of_unseen(NotAsDescribed({0: trial}, 0), settings)[0].replace(f" on 1 build of {trial.build.package}", "")
+    )
+
+
+def of_setup(trial: Trial) -> str:
+    assert trial.outcome.setup_fault
+    return as_sentence(f"On {trial.build}, {lack_of(trial.outcome.setup_fault)}. It fails with {trial.outcome}")
+
+
+def of_standing(standing: Standing, on_newest: Trial) -> str:
+    seen, newest = f"The bug shows on {standing.bad[0]}", f"{on_newest.build.label}, the newest release"
+    if standing.status == "fixed":
+        return f"{seen}, and is gone in {newest}."
+    if standing.status != "inconclusive":
+        return (
+            f"{seen}, the newest release." if standing.bad[0] == on_newest.build else f"{seen}, and still on {newest}."
+        )
+    if on_newest.passed:
+        return f"{seen}. In {newest}, the output has changed, but nothing says that it is right."
+    return as_sentence(f"{seen}. In {newest}, the script cannot be judged: {on_newest.outcome}")
+
+
+def of_handled(finding: TrackerFinding) -> str:
+    told = [" ".join(filter(None, [f"Issue {each.number}: {each.action}.", each.reason])) for each in finding.issues]
+    return " ".join(map(as_sentence, told)) or "No issue is due."
