@@ -57,7 +57,11 @@ def main(programs: int = 400, together: int = 1) -> None:
             finding = firstbad.hunt(PLANTED["release"], str(candidate), options, listener=PlainLines())
         show([[each["name"], "silent" * each["silent"], each["file"]] for each in group], "Planted", "Kind", "File")
         rows = [
-            [str(each.signature)[:100], each.signature.frames[-1].file, ", ".join(each.factors)]
+            [
+                str(each.signature)[:100],
+                "".join(frame.file for frame in each.signature.frames[-1:]),
+                ", ".join(each.factors),
+            ]
             for each in finding.regressions
         ]
         show(rows, finding.summary, "Raised in", "Factors")

@@ -1,9 +1,9 @@
 """`firstbad hunt`: the regressions of a release that nobody has reported yet."""
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import cast
 
@@ -33,7 +33,7 @@ from firstbad.sources.finder import Finder
 
 _BATCHES_IN_A_ROUND = 10
 _SWEEPS_SHARE = 0.3  # of the time that is left, after which its leads are looked into
-_RESERVE = 0.12  # of the time limit, for the last leads
+_RESERVE = 1 / 8  # of the time limit: for the last leads, and for one reduction
 _FOR_ONE_REPRO = ("expect", "any_failure", "pass_after", "files", "as_reported")
 
 
@@ -96,12 +96,13 @@ class _Work:
             is_endless=bool(options.budget),
         )
         index, count = map(int, (shard or "1/1").split("/"))
-        examples = islice(wheels.examples(space.sources), index - 1, None, count)
+        examples = itertools.islice(wheels.examples(space.sources), index - 1, None, count)
         self._sweep = Sweep(ground.arena, programs, self._explorer, examples, context.workers, options.budget)
         self.examiner = Examiner(ground.arena, programs, context.tester, context.effort.quick)
         self._context = context
         self._ground = ground
         self._finder = finder
+        self._scripts = itertools.count()
         self._reserve = _RESERVE * (options.time_limit or 0)
 
     def run(self) -> bool:
@@ -156,8 +157,14 @@ class _Work:
         between = releases_between(*locks, self._finder, ground.repro.settings.pre, context.profiles)
         self.examiner.find_edge(catch, between, context.lines(ground.repro))
         if not context.effort.quick:
-            self.examiner.shrink(catch, context.comparers(ground.repro), context.stopper.time_left)
+            self.examiner.shrink(catch, context.comparers(ground.repro), self._time_to_shrink())
         catch.is_followed = True
+
+    def _time_to_shrink(self) -> Callable[[], float]:
+        """The first script may take all that it needs. Later ones must leave time for the search."""
+        time_left = self._context.stopper.time_left
+        kept = max(time_left() - self._reserve, 0) if self._reserve and next(self._scripts) else 0
+        return lambda: time_left() - kept
 
     def _each(self, work: Callable[..., None], items: Sequence[object]) -> None:
         workers = self._context.workers

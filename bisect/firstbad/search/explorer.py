@@ -18,6 +18,7 @@ from firstbad.search.menu import Choice, Combination, Menu, Point
 _TRIES = {1: 5, 2: 3, 3: 2}  # programs that are built around a combination of this size before it is ruled out
 _SPARSE_TRIES = 2
 _WORTH = {1: 8.0, 2: 1.0, 3: 0.03}
+_LAST_PAIRS = 0.25
 _SLOWNESS = 5
 _VALUES_WEIGHED = 10
 _PASSES_KEPT = 300
@@ -128,7 +129,8 @@ class Explorer:
         return None if hash(point) in self._seen else point
 
     def _improved(self, point: Point, fixed: Mapping[int, int], claimed: Set[Combination], boldness: float) -> Point:
-        is_time_for_sparse = not any(self._stages[:2])
+        # The last pairs take many programs that have room for more.
+        is_time_for_sparse = len(self._stages[1]) <= _LAST_PAIRS * len(self._pairs)
 
         def promise(point: Point) -> float:
             fresh = (each for size in _WORTH for each in self._menu.combinations_in(point, size))

@@ -78,9 +78,13 @@ def _list(finding: HuntFinding, kind: str) -> Table | None:
 
 
 def _scripts(finding: HuntFinding, kind: str) -> list[Block | None]:
+    """Less their settings blocks, which are all much the same."""
     return [
         code(
-            found.script, "python", caption=found.output or f"The script of no. {number}", detail=kind != "regressions"
+            found.script.rpartition("# ///\n")[2],
+            "python",
+            caption=found.output or f"The script of no. {number}",
+            detail=kind != "regressions",
         )
         for number, found in enumerate(getattr(finding, kind)[:_SCRIPTS], 1)
     ]
@@ -116,7 +120,7 @@ def _heat_map(tallies: list[Tally]) -> Table | None:
 def _heat(tally: Tally) -> TableCell:
     hint = f"{tally.passed} passed, {tally.regressed} regressed, {tally.invalid} failed on the baseline"
     if tally.regressed:
-        text = f"{tally.regressed} of {tally.regressed + tally.passed} regressed"
+        text = f"{tally.regressed} of {tally.regressed + tally.passed} broke"
         return TableCell(text, "unknown" if tally.passed else "bad", hint=hint)
     if tally.passed:
         return TableCell(f"{tally.passed} passed", "good", hint=hint)
