@@ -261,3 +261,8 @@ def test_any_package_has_its_examples_run(user, index):
     assert [each.factors for each in finding.regressions] == [["example=demo.broken"], ["example=demo.stale"]]
     assert [each.factors for each in finding.announced] == [["example=demo.redone"]]
     assert (finding.tried, finding.examples) == (4, 4)
+
+
+def test_the_order_of_a_set_is_the_same_on_both_sides(hunt):
+    by_hash = library("size += hash(shape) % 1000")
+    assert hunt(by_hash, by_hash + "# new", budget=3).unconfirmed == 0

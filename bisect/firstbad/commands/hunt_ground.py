@@ -90,7 +90,9 @@ def _repro(context: Context, space: Space, package: str) -> Repro:
         Script("program.py", block_of({"dependencies": requirements}) + "pass\n", is_draft=True)
     )
     timeout = given.timeout if "timeout" in given.model_fields_set else _TIMEOUT
-    return portable(context, repro.but(seed=None, timeout=timeout))  # a hunt's seed chooses its programs
+    # Forks share their hash seed, so the order of a set would look steady on each side, and differ between them.
+    env = {"PYTHONHASHSEED": "0", **given.env}
+    return portable(context, repro.but(seed=None, timeout=timeout, env=env))  # a hunt's seed chooses its programs
 
 
 def _frameworks(context: Context, space: Space, given: Settings) -> list[str]:
