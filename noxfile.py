@@ -28,6 +28,8 @@ COMMANDS = {
     "doctor": "Check the sandbox, indexes, interpreters and free disk.",
     "firstbad": "Any other command: nox -s firstbad -- report finding.json",
 }
+# Tests of hangs and time limits mostly wait, which leaves room for one more worker than there are cores.
+SIDE_BY_SIDE = ["-n", str((os.cpu_count() or 1) + 1), "--dist", "worksteal"]
 OWN_PIP = [sys.executable, "-m", "pip"]
 # For each setting of pip's: the variable that says the same to uv, and what stands between several values in it.
 UV_VARIABLES = {
@@ -110,7 +112,14 @@ for each in COMMANDS:
 @nox.session
 def tests(session: nox.Session) -> None:
     """Run the tests, which use an index on loopback."""
-    session.run(str(environment(session, "test") / "pytest"), "-n", "auto", *session.posargs, external=True)
+    session.run(str(environment(session, "test") / "pytest"), *SIDE_BY_SIDE, *session.posargs, external=True)
+
+
+@nox.session
+def long(session: nox.Session) -> None:
+    """Run the tests that repeat a check at a larger size, or with more seeds."""
+    pytest = environment(session, "test") / "pytest"
+    session.run(str(pytest), *SIDE_BY_SIDE, "-m", "long", *session.posargs, external=True)
 
 
 @nox.session
@@ -146,9 +155,10 @@ def results(session: nox.Session) -> None:
 def benchmark(session: nox.Session) -> None:
     """Run the benchmarks of docs/benchmarks.md: all, or those named. Leave the machine idle."""
     python = environment(session, "benchmark") / "python"
-    if session.posargs[:1] == ["reports"]:  # it needs to be told where the reports are
-        session.run(str(python), "benchmarks/reports.py", *session.posargs[1:], external=True)
+    on_reports = {"reports", "triage"}  # these need to be told where the reports are
+    if session.posargs and session.posargs[0] in on_reports:
+        session.run(str(python), f"benchmarks/{session.posargs[0]}.py", *session.posargs[1:], external=True)
         return
-    names = sorted({path.stem for path in ROOT.glob("benchmarks/[!_]*.py")} - {"reports"})
+    names = sorted({path.stem for path in ROOT.glob("benchmarks/[!_]*.py")} - on_reports)
     for name in session.posargs or names:
         session.run(str(python), f"benchmarks/{name}.py", external=True)

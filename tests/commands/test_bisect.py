@@ -163,6 +163,7 @@ def test_64_releases_take_at_most_16_runs_and_12_samples(user, index):
     assert len(finding.runs) <= 16 + 12
 
 
+@pytest.mark.long
 def test_128_releases_with_50_unbuildable_take_at_most_36_runs(user, index):
     index.history("demo", [GOOD] * 40 + [None] * 50 + [BAD] * 38)
     finding = user.bisect()

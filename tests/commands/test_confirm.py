@@ -44,7 +44,7 @@ def test_markdown_is_a_comment_that_shows_the_other_failure(user, index):
     index.history("demo", [BAD, OTHER])
     comment = firstbad.render(confirm(user), "markdown")
     assert comment.startswith("**Inconclusive: the bug shows on demo 1.0")
-    instead, _, bug = comment.partition("### What happened instead on 1.1")[2].partition("### The bug")
+    instead, _, bug = comment.partition("<summary>What happened instead on 1.1")[2].partition("<summary>The bug")
     assert "an unrelated slip" in instead
     assert "the widget melted" in bug
     assert "--on 1.1" in bug

@@ -1,9 +1,12 @@
 """A few of the histories of `benchmarks/generated.py`."""
 
+import pytest
+
 from audit import audit
 from histories import publish
 
 
-def test_no_claim_about_a_generated_history_is_false(user, index):
-    audits = [audit(user, history) for history in publish(index, range(6))]
+@pytest.mark.parametrize("seeds", [range(2), pytest.param(range(2, 6), marks=pytest.mark.long)])
+def test_no_claim_about_a_generated_history_is_false(user, index, seeds):
+    audits = [audit(user, history) for history in publish(index, seeds)]
     assert [each for each in audits if each.false_claims or not each.is_exact] == []

@@ -83,7 +83,7 @@ def test_every_setting_of_a_run_is_tried_here():
 
 
 @pytest.mark.usefixtures("releases")
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.long)])
 @pytest.mark.parametrize("command", COMMANDS)
 def test_the_command_of_each_run_gives_its_experiment(user, type_in, command, seed):
     chance = random.Random(f"{command} {seed}")

@@ -52,7 +52,10 @@ def assert_nothing_is_stored(user):
 
 
 @pytest.mark.usefixtures("demo", "impatient")
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(
+    "target",
+    ["page", "file", *(pytest.param(each, marks=pytest.mark.long) for each in ("dependency's page", "metadata"))],
+)
 def test_trouble_is_never_a_result(user, index, monkeypatch, target):
     for name, fault in FAULTS.items():
         with monkeypatch.context() as patch:
