@@ -154,13 +154,13 @@ def test_the_candidate_gets_the_file_that_the_baseline_made(hunt, user):
 def test_a_survey_adds_what_the_baseline_declares(hunt):
     survey = """survey = '''
 import json, demo
-values = [{"factor": "setting", "name": each, "code": {"arguments": f"{each}=True"}} for each in demo.SETTINGS]
+values = [{"factor": each, "name": "True", "code": {"arguments": f"{each}=True"}} for each in demo.SETTINGS]
 found = json.dumps(values)
 '''"""
-    space = survey + SPACE + '[factors.setting]\nsparse = true\nvalues = [{ name = "none" }]\n'
+    space = survey + SPACE
     declared = "SETTINGS = ['hollow', 'shiny']"
     finding = hunt(library(more=declared), library("1 / ('shiny' not in more)", more=declared), space=space, quick=True)
-    assert [each.factors for each in finding.regressions] == [["setting=shiny"]]
+    assert [each.factors for each in finding.regressions] == [["shiny=True"]]
 
 
 def test_a_hunt_resumes_with_the_same_programs(hunt):

@@ -70,10 +70,50 @@ def test_only_allowed_programs_are_tried():
     assert (sorted(tried), explorer.coverage().pairs) == ([(0, 0), (0, 2), (1, 1), (1, 2)], 4)
 
 
-def test_each_sparse_value_is_tried_after_the_pairs():
+def test_each_sparse_value_is_tried_once_the_pairs_are_under_way():
     _, tried = explore(plain_menu([4, 4, 3, 30], sparse=[3]), lambda _: True)
     assert {point[3] for point in tried} == set(range(30))
     assert not any(point[3] for point in tried[:12])
+
+
+SETTINGS = range(3, 63)
+
+
+def with_settings():
+    return plain_menu([4, 3, 3, *(2 for _ in SETTINGS)], SETTINGS)
+
+
+def test_each_setting_meets_each_value_and_nearly_each_other_setting_in_few_programs():
+    _, tried = explore(with_settings(), lambda _: True)
+    crowds = [[factor for factor in SETTINGS if point[factor]] for point in tried]
+    met = {(each, dense, point[dense]) for point in tried for each in SETTINGS if point[each] for dense in range(3)}
+    assert len(met) == 60 * (4 + 3 + 3)
+    assert len({pair for crowd in crowds for pair in combinations(crowd, 2)}) >= 0.95 * 60 * 59 / 2
+    assert sum(map(bool, crowds)) <= 30
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_crowds_learn_which_settings_clash_and_cover_the_rest(seed):
+    def passes(point):
+        never, beside_a_value, together = point[5] or point[6], point[7] and point[0] == 2, point[8] and point[9]
+        return not (never or beside_a_value or together)
+
+    _, tried = explore(with_settings(), passes, seed)
+    passed = list(filter(passes, tried))
+    met = {(each, dense, point[dense]) for point in passed for each in SETTINGS if point[each] for dense in range(3)}
+    assert len(met) >= 58 * 10 - 1 - 5
+    assert len(tried) - len(passed) <= 40
+
+
+def test_a_setting_is_tried_only_where_it_fits():
+    wheels = frozenset(["wheels"])
+    menu = Menu([[[Variant()], [Variant(gives=wheels)]], [[Variant()], [Variant(needs=wheels)]]], sparse=[1])
+    assert sorted(explore(menu, lambda _: True)[1]) == [(0, 0), (1, 0), (1, 1)]
+    assert (menu.complete({1: 1}), menu.complete({0: 0}, like=(1, 1))) == ((1, 1), (0, 0))
+
+
+def test_thousands_of_settings_can_be_completed():
+    assert plain_menu([2] * 3000, range(1, 3000)).complete({7: 1}, like=(1,) * 3000) == (1,) * 3000
 
 
 def test_the_search_ends_around_what_changed():
@@ -86,3 +126,19 @@ def test_a_seed_decides_the_programs():
         explore(plain_menu(SIZES), lambda _: True, seed, has_settled_the_pairs)[1] for seed in (1, 1, 2)
     )
     assert one == again != other
+
+
+def test_an_error_that_names_a_setting_spares_programs():
+    refused = set(SETTINGS[::6])
+
+    def failures_until_the_rest_have_passed(is_named):
+        explorer, left, failures = Explorer(with_settings(), "0", {}, set(), list), set(SETTINGS) - refused, 0
+        while left:
+            for point in explorer.batch(12):
+                members = {factor for factor in SETTINGS if point[factor]}
+                guilty = members & refused
+                explorer.record(point, not guilty, {min(guilty)} if guilty and is_named else set())
+                left, failures = left if guilty else left - members, failures + bool(guilty)
+        return failures
+
+    assert failures_until_the_rest_have_passed(True) < failures_until_the_rest_have_passed(False)

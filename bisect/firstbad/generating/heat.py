@@ -28,9 +28,9 @@ def heat_of(choices: Mapping[Choice, Sequence[Value]], changed: Mapping[str, tup
 
 
 def _words_of(variants: Sequence[Value]) -> set[str]:
-    """Its name, and those in its code that are too particular to be plain English."""
+    """Its name, and those in its code that are keywords or too particular to be plain English."""
     code = " ".join(text for value in variants for text in value.code.values())
-    return _words(" ".join([variants[0].name, *re.findall(r"\b(?:\w+_\w+|\w*[a-z][A-Z]\w*)", code)]))
+    return _words(" ".join([variants[0].name, *re.findall(r"\b(?:\w+_\w+|\w*[a-z][A-Z]\w*|\w+(?==))", code)]))
 
 
 def _words(text: str) -> set[str]:

@@ -9,10 +9,11 @@ from packaging.utils import canonicalize_name
 
 from firstbad.generating.program import Program
 from firstbad.model.errors import InputError
-from firstbad.model.space import PRELOAD, SLOT, Part, Space, Surveyed, Value
+from firstbad.model.space import PRELOAD, SLOT, Factor, Part, Space, Surveyed, Value
 from firstbad.search.menu import Choice, Menu, Point, Variant
 
 _DEEPEST = 8  # slots within slots
+_SETTING = Factor(values=[Value(name="default")], sparse=True)  # one that only the survey names
 
 
 class Programs:
@@ -22,9 +23,11 @@ class Programs:
         self._template = space.template
         self._slots = {slot for piece in (*space.pieces, *surveyed) for slot in piece.code}
         self._parts = [part for part in space.parts if _is_installed(part.when, versions)]
+        added = {each.factor: _SETTING for each in surveyed if each.factor not in space.factors}
+        factors = space.factors | added
         by_factor = {
             name: _by_name([*factor.values, *(each for each in surveyed if each.factor == name)], versions)
-            for name, factor in space.factors.items()
+            for name, factor in factors.items()
         }
         self.lacking = next((name for name, values in by_factor.items() if not values), None)
         by_factor = {} if self.lacking else by_factor
@@ -32,7 +35,7 @@ class Programs:
         self._values = list(by_factor.values())
         self.menu = Menu(
             [[list(map(_variant, variants)) for variants in values] for values in self._values],
-            sparse=[index for index, factor in enumerate(space.factors.values()) if factor.sparse and by_factor],
+            sparse=[index for index, factor in enumerate(factors.values()) if factor.sparse and by_factor],
         )
 
     @property
@@ -54,6 +57,10 @@ class Programs:
 
     def label(self, choice: Choice) -> str:
         return f"{self.factors[choice[0]]}={self.name(choice)}"
+
+    def factors_named_in(self, text: str) -> set[int]:
+        words = set(re.findall(r"\w+", text))
+        return {index for index, name in enumerate(self.factors) if name in words}
 
     def at(self, point: Point) -> Program:
         variants = self.menu.variants(point)

@@ -34,7 +34,7 @@ class Value(Part):
 
 class Factor(Strict):
     values: list[Value] = []  # the plainest first
-    sparse: bool = False  # each value is tried, but not each of its pairs
+    sparse: bool = False  # its values go into crowds, on programs that have passed
 
 
 class Surveyed(Value):

@@ -1,5 +1,5 @@
-"""Chooses the next programs of a hunt: every value, every pair, each sparse value, and then triples in turn with
-programs around what changed.
+"""Chooses the next programs of a hunt: every value, every pair, and then triples. From half way through the pairs,
+every other program is a crowd of sparse values, and after those one around what changed.
 
 Each program is built around one combination that is still open, and takes in as many others as it can while it is
 still likely to pass. One that fails covers nothing, since its first error hides whatever comes after.
@@ -9,16 +9,16 @@ import math
 import random
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
-from itertools import combinations, product
+from itertools import chain, combinations, product
 from typing import NamedTuple
 
+from firstbad.search.crowds import Crowds
 from firstbad.search.doubts import Doubts
 from firstbad.search.menu import Choice, Combination, Menu, Point
 
 _TRIES = {1: 5, 2: 3, 3: 2}  # programs that are built around a combination of this size before it is ruled out
-_SPARSE_TRIES = 2
 _WORTH = {1: 8.0, 2: 1.0, 3: 0.03}
-_LAST_PAIRS = 0.25
+_PAIRS_BEFORE_CROWDS = 0.5
 _SLOWNESS = 5
 _VALUES_WEIGHED = 10
 _PASSES_KEPT = 300
@@ -45,6 +45,7 @@ class Explorer:
         is_endless: bool = False,
     ) -> None:
         self.passes: deque[Point] = deque(maxlen=_PASSES_KEPT)
+        self._bases: deque[Point] = deque(maxlen=_PASSES_KEPT)  # the passes with no sparse value
         self._menu = menu
         self._random = random.Random(seed)
         self._heat = heat
@@ -55,9 +56,10 @@ class Explorer:
         self._draws_left = math.inf if is_endless else min(_DRAWS_EACH * len(heat), _MOST_DRAWS)
         singles, pairs, triples = (list(self._combinations(size)) for size in (1, 2, 3))
         self._pairs = share([each for each in pairs if menu.complete(dict(each))])
-        sparse = [((factor, value),) for factor in sorted(menu.sparse) for value in range(1, menu.sizes[factor])]
+        sought = {choice for (choice,) in share(list(zip(menu.sparse_choices)))}
+        self._crowds = Crowds(menu, sought, heat.keys(), self._random)
         # Every shard tries each value, or it would find out pair by pair that one never works.
-        self._stages = [self._ordered(each) for each in (singles, self._pairs, share(sparse), share(triples))]
+        self._stages = [self._ordered(each) for each in (singles, self._pairs, share(triples))]
         self._open = {each for stage in self._stages for each in stage}
 
     def batch(self, size: int) -> list[Point]:
@@ -68,20 +70,31 @@ class Explorer:
         stages = [stage for stage in self._stages if stage]
         is_last_stage = not any(self._stages[:-1])
         goals = (goal for stage in stages for goal in stage if goal not in claimed)
+        aimed = filter(None, (self._aim_at(goal, claimed) for goal in goals))
+        crowds = (
+            iter(self._crowd, None) if len(self._stages[1]) <= (1 - _PAIRS_BEFORE_CROWDS) * len(self._pairs) else ()
+        )
+        others = chain(crowds, iter(self._draw, None) if is_last_stage else ())
         while len(points) < size:
-            drawn = self._draw() if is_last_stage and len(points) % 2 else None
-            aimed = (self._aim_at(goal, claimed) for goal in goals)
-            if not (point := drawn or next(filter(None, aimed), None) or (is_last_stage and self._draw())):
+            in_turn = chain(others, aimed) if len(points) % 2 else chain(aimed, others)
+            if not (point := next(in_turn, None)):
                 break
             points.append(point)
             self._seen.add(hash(point))
             claimed.update(each for length in _WORTH for each in self._menu.combinations_in(point, length))
         return points or (self.batch(size) if stages else [])
 
-    def record(self, point: Point, has_passed: bool) -> None:
+    def record(self, point: Point, has_passed: bool, named: Set[int] = frozenset()) -> None:
+        """`named` are the factors that its error speaks of."""
         self._seen.add(hash(point))
-        if has_passed:
-            self.passes.append(point)
+        is_crowd = bool(self._menu.sparse_in(point))
+        self.passes.extend([point] if has_passed else [])
+        if is_crowd and has_passed:
+            self._crowds.passed(point)
+        elif is_crowd:
+            self._crowds.failed(point, named & self._menu.sparse)
+        elif has_passed:
+            self._bases.append(point)
             self._doubts.passed(point)
         else:
             self._doubts.failed(point)
@@ -105,22 +118,29 @@ class Explorer:
 
     def _review(self) -> None:
         doubts = self._doubts
-        spent = (goal for goal, tries in self._tries.items() if tries >= self._most_tries(goal))
+        spent = (goal for goal, tries in self._tries.items() if tries >= _TRIES[len(goal)])
         doubts.ruled_out.update(goal for goal in spent if goal not in doubts.cleared and goal in self._open)
         doubts.reconsider()
+        self._crowds.reconsider()
         self._open -= doubts.cleared
         for stage in self._stages:
             stage[:] = [goal for goal in stage if goal in self._open and not doubts.is_hopeless(goal)]
             stage.sort(key=lambda goal: self._tries.get(goal, 0))
 
-    def _most_tries(self, goal: Combination) -> int:
-        return _SPARSE_TRIES if goal[0][0] in self._menu.sparse else _TRIES[len(goal)]
+    def _crowd(self) -> Point | None:
+        bases = [(base, self._cost(base)) for base in self._bases]
+        return next(
+            (point for point in iter(lambda: self._crowds.gather(bases), None) if hash(point) not in self._seen), None
+        )
+
+    def _cost(self, point: Point) -> float:
+        return float(_SLOWNESS ** sum(point[factor] == value for factor, value in self._slow))
 
     def _aim_at(self, goal: Combination, claimed: Set[Combination]) -> Point | None:
         """The first try is bold, the second is the plainest program, and any further one is wary."""
         earlier, fixed = self._tries[goal], dict(goal)
         self._tries[goal] += 1
-        like = self._random.choice(self.passes) if self.passes and earlier != 1 else None
+        like = self._random.choice(self._bases) if self._bases and earlier != 1 else None
         if not (point := self._menu.complete(fixed, like)):
             self._open.discard(goal)
             return None
@@ -129,18 +149,13 @@ class Explorer:
         return None if hash(point) in self._seen else point
 
     def _improved(self, point: Point, fixed: Mapping[int, int], claimed: Set[Combination], boldness: float) -> Point:
-        # The last pairs take many programs that have room for more.
-        is_time_for_sparse = len(self._stages[1]) <= _LAST_PAIRS * len(self._pairs)
-
         def promise(point: Point) -> float:
             fresh = (each for size in _WORTH for each in self._menu.combinations_in(point, size))
             gain = sum(_WORTH[len(each)] for each in fresh if each in self._open and each not in claimed)
-            cost = _SLOWNESS ** len(self._slow & set(enumerate(point)))
             novelty = 1e-9 if hash(point) in self._seen else 1
-            return float((gain + _WORTH[3]) ** boldness * self._doubts.chance_of(point) * novelty / cost)
+            return float((gain + _WORTH[3]) ** boldness * self._doubts.chance_of(point) * novelty / self._cost(point))
 
-        free = [*self._menu.dense, *(sorted(self._menu.sparse) if is_time_for_sparse else ())]
-        for factor in self._random.sample(free, len(free)):
+        for factor in self._random.sample(self._menu.dense, len(self._menu.dense)):
             size = self._menu.sizes[factor]
             # The plainest comes first, and so wins a tie.
             values = [0, point[factor], *self._random.sample(range(size), min(size, _VALUES_WEIGHED))]
@@ -151,7 +166,7 @@ class Explorer:
 
     def _draw(self) -> Point | None:
         """A program that passed, with a value that bears on the change and one or two more at random."""
-        varied = [factor for factor, size in enumerate(self._menu.sizes) if size > 1]
+        varied = self._menu.dense
         for _ in range(_DRAW_TRIES if self._draws_left > 0 and self.passes and varied else 0):
             factors = self._random.choices(varied, k=2)
             fixed = {factor: self._random.randrange(self._menu.sizes[factor]) for factor in factors}

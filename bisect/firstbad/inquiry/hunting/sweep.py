@@ -74,6 +74,7 @@ class Sweep:
         self.refusal = self.refusal or encounter.refusal
         self.cells.update((encounter.status, *cell) for cell in cells_of(program.point))
         if program.point:
-            self._explorer.record(program.point, encounter.status == "sound")
+            named = self._programs.factors_named_in(encounter.refusal)
+            self._explorer.record(program.point, encounter.status == "sound", named)
         for divergence in encounter.divergences:
             self.leads.add(divergence)
