@@ -96,7 +96,8 @@ def test_each_setting_meets_each_value_and_nearly_each_other_setting_in_few_prog
 def test_crowds_learn_which_settings_clash_and_cover_the_rest(seed):
     def passes(point):
         never, beside_a_value, together = point[5] or point[6], point[7] and point[0] == 2, point[8] and point[9]
-        return not (never or beside_a_value or together)
+        beside_two = point[10] and point[:2] == (1, 1)
+        return not (never or beside_a_value or together or beside_two)
 
     _, tried = explore(with_settings(), passes, seed)
     passed = list(filter(passes, tried))

@@ -8,21 +8,22 @@ import math
 import random
 from collections import Counter, deque
 from collections.abc import Iterable, Sequence, Set
-from itertools import combinations, dropwhile, product
+from itertools import combinations, dropwhile
 from typing import NamedTuple
 
 from firstbad.search.blame import chances_of_guilt
 from firstbad.search.menu import Choice, Combination, Menu, Point
 
-# The chance that a program fails for a new sparse value: alone, beside a dense value, and beside another sparse one.
-_ALONE, _BESIDE_DENSE, _BESIDE_SPARSE = 0.05, 0.002, 0.00005
+# The chance that a program fails for a sparse value that is new: alone, beside a dense value, or beside two of them.
+_UNTRIED = {1: 0.05, 2: 0.002, 3: 0.0002}
+_BESIDE_SPARSE = 0.00005
 _PRESENCE = 0.75  # not all, since one setting can switch off the code behind another
 _EVEN_CHANCE, _SAFE = 0.5, 0.8
-_WORTH = {1: 8.0, 2: 1.0}
+_WORTH = {1: 8.0, 2: 1.0, 3: 0.0}
 _TIMES_IF_HOT = 4
 _MOST_TRIES = 3  # crowds that are built around one combination
 _FAILURES_KEPT = 100
-_BASES_WEIGHED = 8
+_BASES_WEIGHED = 20
 
 
 class _Crowd(NamedTuple):
@@ -83,7 +84,7 @@ class Crowds:
         new = list(dropwhile(lambda each: not self._menu.variants(_with(base, each)), new))
         if not new:
             return None
-        known = [each for each in fresh if not fresh[each]]
+        known = [each for each in fresh if all(len(part) == 3 for part in fresh[each])]
         self._dice.shuffle(known)
 
         point, members, chance = _with(base, new[0]), [new[0]], trust[new[0]]
@@ -119,13 +120,13 @@ class Crowds:
         return math.prod(1 - (self._guilt.get(each) or self._prior(each)) for each in fresh)
 
     def _prior(self, combination: Combination) -> float:
-        if len(combination) == 1:
-            return _ALONE
-        return _BESIDE_SPARSE if all(factor in self._menu.sparse for factor, _ in combination) else _BESIDE_DENSE
+        is_of_two_sparse = len(combination) == 2 and combination[1][0] in self._menu.sparse
+        return _BESIDE_SPARSE if is_of_two_sparse else _UNTRIED[len(combination)]
 
 
 def _meetings(members: Sequence[Choice], dense: Sequence[Choice]) -> list[Combination]:
-    return [*zip(members), *product(members, dense)]
+    company = [each for size in range(3) for each in combinations(dense, size)]
+    return [(member, *each) for member in members for each in company]
 
 
 def _pair(one: Choice, other: Choice) -> Combination:
