@@ -110,6 +110,13 @@ def test_numbers_are_not_compared_where_they_vary(hunt):
     assert hunt(noisy, noisy + "# new").regressions == []
 
 
+def test_a_number_that_varies_by_less_than_the_tolerance_is_not_steady(hunt):
+    noise = "import random", "size *= 1 + random.random() / 1001"
+    space = SPACE.replace('{"result": result}', '{"result": result, "again": demo.make("ball") * 100}')
+    finding = hunt(library(*noise), library(*noise, "if shape == 'cone': size *= 1.003"), space=space, budget=7)
+    assert (finding.regressions, finding.unconfirmed) == ([], 0)
+
+
 def test_numbers_are_not_compared_where_the_start_differs(hunt):
     finding = hunt(library(), library("size += 1", start=2))
     assert finding.regressions == []
@@ -122,8 +129,9 @@ def test_a_failure_that_only_warm_runs_show_is_left_out(hunt):
     assert (finding.regressions, finding.unconfirmed, finding.exit_status) == ([], 1, 0)
 
 
-def test_what_was_deprecated_or_is_refused_on_purpose_is_set_apart(hunt):
-    warning = "import warnings\ndef weigh():\n    warnings.warn('weigh() is deprecated', DeprecationWarning, 2)\n"
+@pytest.mark.parametrize("level", [2, 1], ids=["shown", "hidden by default"])
+def test_what_was_deprecated_or_is_refused_on_purpose_is_set_apart(hunt, level):
+    warning = f"import warnings\ndef weigh():\n    warnings.warn('weigh() will go', DeprecationWarning, {level})\n"
     refuse = "if colour == 'blue': raise ValueError('a widget in blue is not supported by this factory')"
     finding = hunt(library(more=warning), library(refuse, more="del weigh"), quick=True)
     assert sorted((each.factors, each.reason) for each in finding.announced) == [

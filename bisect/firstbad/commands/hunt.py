@@ -145,7 +145,8 @@ class _Work:
 
     def _examine(self, lead: Lead) -> None:
         if catch := self.examiner.confirm(lead, self._explorer.passes):
-            catch.notice = self._ground.wheels.notice_of(catch)
+            if not catch.divergence.is_fix:
+                catch.notice = self._ground.wheels.notice_of(catch, self.examiner.log_with_warnings(catch))
             lead.catch = catch
             self._tell(wording.of_confirmed(catch))
             if catch.is_regression and not self._sweep.leads.twin_of(lead):

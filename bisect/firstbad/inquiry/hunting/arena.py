@@ -23,6 +23,9 @@ PREMISE = "premise"  # where that differs, the two builds drew other random numb
 HANDED_ON = "handed_on"  # a file's content, in base64
 
 _TIMES_AS_LONG, _SLACK = 10, 30.0  # beyond that, the candidate hangs
+# Noise as large as the tolerance would now and then keep within it, so a steady number must do far better.
+_STEADY_WITHIN = 0.01  # of the tolerance
+_REPEATS_AMID_NOISE = 4  # where some of a program's numbers vary, the rest may agree by chance
 
 Status = Literal["sound", "invalid", "differs"]
 
@@ -122,20 +125,17 @@ class Arena:
         new = attempts.kept
         if not new.passed:
             return Encounter("differs", tuple(found))
-        if self._differing(old.outcome, new.outcome, PREMISE):
+        if _differing(old.outcome, new.outcome, PREMISE, self._tolerance):
             return Encounter("sound", tuple(found), is_incomparable=True)
         changed = self._changed_value(program, old, new)
         return Encounter("differs", (*found, changed)) if changed else Encounter("sound", tuple(found))
 
     def _changed_value(self, program: Program, old: Trial, new: Trial) -> Divergence | None:
         """The first that is steady on the baseline, with the assertion that makes a repro of the program."""
-        if not (paths := self._differing(old.outcome, new.outcome, OBSERVED)):
+        changed = _differing(old.outcome, new.outcome, OBSERVED, self._tolerance)
+        if not (changed and (steady := self._steady(changed, old))):
             return None
-        script = old.experiment.script
-        again = self._on_baseline(script).outcome
-        unsteady = self._differing(old.outcome, again, OBSERVED)
-        if not (path := next((each for each in paths if each in again.values and each not in unsteady), None)):
-            return None
+        script, path = old.experiment.script, steady[0]
         expected = old.outcome.values[path].number or 0
         rtol, atol = self._tolerance.bounds(whole=False)
         value = f"{OBSERVED}[{path.removeprefix(f'{OBSERVED}.')!r}]" if path.startswith(f"{OBSERVED}.") else path
@@ -149,19 +149,31 @@ class Arena:
             is_changed_value=True,
         )
 
-    def _differing(self, one: Outcome, other: Outcome, name: str) -> list[str]:
-        """Of the numbers that both have. A release is free to report more or fewer."""
-        paths = [path for path in one.values if path.startswith(name) and path in other.values]
-        numbers = {path: (one.values[path].number, other.values[path].number) for path in paths}
-        return [
-            path
-            for path, (ours, theirs) in numbers.items()
-            if ours is not None and theirs is not None and math.isfinite(ours)
-            if not self._tolerance.admits(float(ours), float(theirs))
-        ]
+    def _steady(self, paths: list[str], old: Trial) -> list[str]:
+        rtol, atol = self._tolerance.bounds(whole=False)
+        strict = Tolerance(rtol * _STEADY_WITHIN, atol * _STEADY_WITHIN)
+        for _ in range(_REPEATS_AMID_NOISE):
+            again = self._on_baseline(old.experiment.script).outcome
+            varying = _differing(old.outcome, again, OBSERVED, strict)
+            paths = [path for path in paths if path in again.values and path not in varying]
+            if not paths or not varying:
+                break
+        return paths
 
     def _on_baseline(self, script: Script) -> Trial:
         return self._attempt(replace(self.baseline, script=script)).kept
+
+
+def _differing(one: Outcome, other: Outcome, name: str, tolerance: Tolerance) -> list[str]:
+    """Of the numbers that both have. A release is free to report more or fewer."""
+    paths = [path for path in one.values if path.startswith(name) and path in other.values]
+    numbers = {path: (one.values[path].number, other.values[path].number) for path in paths}
+    return [
+        path
+        for path, (ours, theirs) in numbers.items()
+        if ours is not None and theirs is not None and math.isfinite(ours)
+        if not tolerance.admits(float(ours), float(theirs))
+    ]
 
 
 def _handed_on(outcome: Outcome) -> bytes:

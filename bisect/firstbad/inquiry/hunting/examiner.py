@@ -58,6 +58,13 @@ class Examiner:
         self._enter(good, "good")
         return Catch(seen, factors, bad[0], good[0])
 
+    def log_with_warnings(self, catch: Catch) -> str:
+        """The good side's. Python hides a DeprecationWarning unless it points at the script."""
+        experiment = catch.good.experiment
+        env = {**dict(experiment.cell.env), "PYTHONWARNINGS": "default"}
+        loud = experiment.in_cell(replace(experiment.cell, env=tuple(sorted(env.items()))))
+        return self._aside.test(loud).outcome.log
+
     def find_edge(self, catch: Catch, between: Sequence[Build], lines: Lines) -> None:
         """In the candidate's environment, so that only the package moves."""
         is_fix = catch.divergence.is_fix

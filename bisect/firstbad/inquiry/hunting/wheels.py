@@ -39,13 +39,11 @@ class Wheels:
     def examples(self, folder: str) -> Iterator[Program]:
         yield from Examples(self._sources(self._old), self._aliases).programs(folder)
 
-    def notice_of(self, catch: Catch) -> Notice | None:
-        if catch.divergence.is_fix:
-            return None
+    def notice_of(self, catch: Catch, baseline_log: str) -> Notice | None:
         program, failure = catch.divergence.program, catch.bad.failure
         if program.is_deprecated:
             return "deprecated"
-        if notice := notice_of(failure, catch.good.outcome.log, self.changed):
+        if notice := notice_of(failure, baseline_log, self.changed):
             return notice
         lines = [frame.line for frame in failure.frames if frame.file == SCRIPT]
         is_dropped = program.example and lines and self._new_examples.has_dropped(program, lines[0], self.changed)
