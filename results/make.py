@@ -27,7 +27,13 @@ def hunts() -> list[tuple[str, str, Options]]:
     on_torch = Options(package="ray", time_limit=600)
     return [
         ("2.5.0", "2.7.2", on_tensorflow),
+        ("2.7.2", "2.8.0", on_tensorflow),
+        ("2.54.1", "2.59.0", on_torch),
+        ("2.59.0", "2.60.1", on_torch),
         ("2.60.1", "2.61.0", on_torch),
+        ("24.1.0", "26.2.0", Options(package="boltons")),
+        ("10.8.0", "11.2.1", Options(package="more-itertools")),
+        ("3.5", "3.7", Options(package="networkx")),
     ]
 
 
