@@ -155,6 +155,7 @@ def test_the_candidate_gets_the_file_that_the_baseline_made(hunt, user):
     codes = library(more="FORMAT = 'one'"), library(more="FORMAT = 'two'")
     (found,) = hunt(*codes, space=space, output=user.folder / "found").regressions
     assert (found.factors, found.files) == (["stored=yes"], ["saved.txt"])
+    assert found.reason == "it needs the saved.txt that a run on the baseline leaves"
     qualified = firstbad.qualify([user.folder / "found"], "1.0", "1.1", user.options(package="demo"))
     assert [str(each.signature) for each in qualified.regressions] == ["AssertionError: it cannot be opened"]
 

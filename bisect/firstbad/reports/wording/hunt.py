@@ -78,6 +78,8 @@ def _remarks_on(catch: Catch) -> Iterator[str]:
         yield _NOTICES[catch.notice]
     if catch.divergence.is_changed_value:
         yield "nothing is raised, but a seeded number that is steady on the baseline differs, which may be meant"
+    if files := catch.divergence.script.files:
+        yield f"it needs the {', '.join(files)} that a run on the baseline leaves"
     if catch.divergence.is_ported:
         yield "the candidate gets that far only once the script is ported"
     if catch.unjudged_from:
