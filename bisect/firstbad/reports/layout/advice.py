@@ -18,6 +18,7 @@ _ON_NO_SCRIPT = (
     "Please add a short script that runs by itself, with the full error or the wrong output, and the version."
 )
 _ON_NOT_REPRODUCED = "Please compare the script and the versions below with yours, and add what differs."
+_ON_NO_PASS = "Changing the version is not known to help: no release that was run passes."
 
 
 def on_issue(issue: Triaged) -> str:
@@ -49,6 +50,8 @@ def on_finding(finding: BisectFinding | ConfirmFinding) -> str:
     latest = finding.stretches[-1] if finding.stretches else finding
     if latest.first_fixed:
         return _upgrade(finding.package, latest.first_fixed, finding.fix_cause)
+    if latest.last_bad and not any(run.outcome == "pass" for run in finding.runs):
+        return _ON_NO_PASS
     return _hold_back(finding.package, latest.last_good, finding.cause)
 
 

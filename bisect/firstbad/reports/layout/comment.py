@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Sequence
+from itertools import pairwise
 
 from firstbad.model.findings import BisectFinding, Cause, ConfirmFinding, Finding, Run, Suspect, Triaged
 from firstbad.reports.blocks import Block, Code, Report, Section, TableCell, code, facts, folded, row, section, table
@@ -22,6 +23,7 @@ def of_issue(finding: Finding, issue: Triaged, was: str = "") -> Report:
     changes = parts.rewrites_table(Finding(command="", rewrites=issue.rewrites))
     sections = [
         _lead(advice.on_issue(issue), runs, key, issue.cause, issue.fix_cause, issue.suspects),
+        _printed(issue.script, runs, issue.passes_on if issue.status == "fixed" else None),
         folded("A smaller script that shows the same", code(issue.reduced, "python")),
         *_evidence(finding, issue.script, runs, changes, f"firstbad bisect {_NAME}"),
     ]
@@ -32,15 +34,32 @@ def of_finding(finding: Finding) -> Report:
     assert isinstance(finding, BisectFinding | ConfirmFinding)
     whole, what_to_do = lay_out(finding, width=_WIDTH), advice.on_finding(finding)
     if isinstance(finding, BisectFinding):
-        key = [finding.last_good, finding.first_bad, finding.last_bad, finding.first_fixed]
+        key = [finding.last_good, finding.first_bad, finding.last_bad, _after_the_bug(finding)]
         lead = _lead(what_to_do, finding.runs, key, finding.cause, finding.fix_cause, finding.suspects)
-        script = finding.script or finding.script_text
+        script, fixed = finding.script or finding.script_text, finding.first_fixed
     else:
         lead, script = _lead(what_to_do, finding.runs, [], None, finding.cause, []), finding.script
+        fixed = finding.on if finding.status == "fixed" else None
     command = finding.repeat.replace(shlex.quote(finding.repro), _NAME, 1) if script else finding.repeat
     rest = [each for each in whole.sections if each.title not in ("To repeat", "Changes to the script")]
     *evidence, repeat = _evidence(finding, script, finding.runs, parts.rewrites_table(finding), command)
-    return _report(finding.command, finding, whole.summary, [lead, *evidence, *map(_fold, rest), repeat])
+    sections = [lead, _printed(script, finding.runs, fixed), *evidence, *map(_fold, rest), repeat]
+    return _report(finding.command, finding, whole.summary, sections)
+
+
+def _after_the_bug(finding: BisectFinding) -> str | None:
+    """The fix, or else the next build that was run: how it fails is for the reader to judge."""
+    ran = [step.build for stage in finding.stages[:1] for step in stage.steps if step.verdict]
+    return finding.first_fixed or dict(pairwise(ran)).get(finding.last_bad or "")
+
+
+def _printed(script: str, runs: Sequence[Run], fixed: str | None) -> Section:
+    """A pass says only that nothing was raised. What the script printed may show that all is not well."""
+    logs = [run.log for run in runs if run.build == fixed and run.purpose == "test" and run.verdict == "good"]
+    if not (logs and "print(" in script):
+        return section("")
+    last_line = logs[0].strip().rpartition("\n")[2][:_WIDTH]
+    return section("", facts(("After the fix, its output ends with", TableCell(last_line, code=True))))
 
 
 def _report(command: str, finding: Finding, summary: str, sections: list[Section]) -> Report:
