@@ -45,6 +45,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("truth", type=Path)
     parser.add_argument("--seconds-each", type=float, default=120, help="the time limit, for each report")
+    parser.add_argument("--keep", type=Path, help="a folder for each package's finding")
     arguments = parser.parse_args()
     truth = json.loads(arguments.truth.read_text())
     by_package = defaultdict(list)
@@ -60,6 +61,9 @@ def main() -> None:
             finding, first, seconds = triage(package, issues, arguments.seconds_each)
             print(f"{package}: {len(first)} of {len(names)} first statuses after {seconds:.0f} s", flush=True)
             waited += seconds
+            if arguments.keep:
+                arguments.keep.mkdir(exist_ok=True)
+                (arguments.keep / f"{package}.json").write_text(firstbad.render(finding, "json"))
             for name, entry in zip(names, finding.issues, strict=True):
                 moves[first.get(entry.source, "none"), entry.status] += 1
                 if entry.status != "needs-repro":
