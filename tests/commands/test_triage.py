@@ -33,7 +33,33 @@ def test_statuses(user, index, history, status, found, advice):
 
 def test_a_bug_that_came_back_is_no_fixed_one(user, index):
     index.history("demo", [BAD, BAD, GOOD, GOOD, GOOD, BAD])
-    assert triage(user, report_of()).issues[0].status == "regression"
+    finding = triage(user, report_of())
+    assert (finding.issues[0].status, finding.issues[0].was_announced) == ("regression", False)
+    assert finding.summary.endswith("It shows again on 1.5, the newest release.")
+    assert "Until there is a fix, use demo 1.4." in firstbad.render(finding)
+
+
+@pytest.mark.parametrize(
+    ("warner", "advice"),
+    [("work", "Run the script on demo 1.0, and do as its deprecation warning says."), ("rest", "use demo 1.0.")],
+)
+def test_a_removal_that_was_warned_of_promises_no_fix(user, index, warner, advice):
+    warns = f"import warnings\ndef {warner}():\n    warnings.warn('this is deprecated', DeprecationWarning, 2)\n"
+    rest = "def rest():\n    pass\n"
+    index.history("demo", [GOOD + rest + warns, BAD + rest, BAD + rest])
+    finding = triage(user, report_of(code="import demo\ndemo.rest()\ndemo.work()"), quick=True)
+    assert (finding.issues[0].status, "may be meant" in finding.summary) == ("regression", warner == "work")
+    assert advice in firstbad.render(finding)
+
+
+def test_a_first_status_claims_no_release_that_was_not_run(user, index):
+    index.history("demo", ["styles = {}\n", "styles = {}\n", "styles = {'dark': 1}\n", "styles = {}\n"])
+    code, error = "import demo\ndemo.styles['dark']", "KeyError: 'dark'"
+    (user.folder / "a.md").write_text(f"demo version: 1.1\n\n```python\n{code}\n```\n\n```\n{error}\n```\n")
+    events = []
+    firstbad.triage(["a.md"], user.options(package="demo", quick=True), listener=events.append)
+    news = [event.text for event in events if event.text.startswith("a.md: ")]
+    assert news[0].startswith("a.md: inconclusive. The script does as reported on demo 1.1 and 1.3. No release")
 
 
 def test_every_report_gets_its_first_status_before_any_is_followed_up(user, index):

@@ -83,12 +83,10 @@ def find_edges(dossier: Dossier, options: Options, listener: Listener | None) ->
     if not found.complete or found.exit_status or found.doubtful:
         return
     standing = standing_of(line.question, (trial for each in line.specimens for trial in each.trials), newest)
-    entry.status, entry.summary = standing.status, found.summary
-    entry.passes_on = standing.passing.label if standing.passing and standing.status == "fixed" else None
+    entry.status, entry.summary = standing.status, wording.of_search(found, standing)
+    entry.passes_on, entry.was_announced = standing.passing.label if standing.passing else None, standing.was_announced
     for key in ("last_good", "first_bad", "last_bad", "first_fixed", "signature", "cause", "fix_cause", "suspects"):
         setattr(entry, key, getattr(found, key))
-    if standing.status == "regression" and found.first_fixed:
-        entry.summary += f" It is back in {newest.label}, the newest release."
     entry.script, entry.rewrites = shareable(repro), list(repro.script.rewrites)
     dossier.evidence = [found]
 
@@ -184,7 +182,10 @@ def _on_newest(context: Context, entry: Triaged, start: Start, question: Questio
             check_borne_out(line, 0, Window(Edge(0, None), went), repro.settings)
         except NoAnswer as nothing:
             entry.status, entry.passes_on = "inconclusive", None
-            entry.summary = as_sentence(of_dead_end(nothing.dead_end, repro.settings)[0])
+            if standing.status == "fixed":
+                entry.summary = as_sentence(of_dead_end(nothing.dead_end, repro.settings)[0])
+            else:
+                entry.summary = wording.of_unproven(standing)
 
 
 def _blame_setup(entry: Triaged, trial: Trial) -> None:

@@ -1,11 +1,12 @@
 """Whether a release meant to break what it broke."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
 from firstbad.judging import messages
 from firstbad.judging.noise import uncoloured
+from firstbad.model.outcome import Outcome
 from firstbad.model.signature import SCRIPT, Signature
 
 Notice = Literal["deprecated", "retired", "refused", "documented"]
@@ -23,7 +24,8 @@ _PHRASE = 4  # words
 
 def notice_of(failure: Signature, baseline_log: str, changed: Mapping[str, tuple[str, str]]) -> Notice | None:
     """`changed` has both texts of each file that differs between the builds."""
-    if _was_warned_of(failure, baseline_log):
+    lines = [frame.line for frame in failure.frames if frame.file == SCRIPT]
+    if _is_in_warnings(failure, lines, baseline_log):
         return "deprecated"
     is_said_by_script = failure.type == "AssertionError" and failure.frames and failure.frames[-1].file == SCRIPT
     if _RETIRED.search(str(failure)) and not is_said_by_script and _is_new_or_raised(failure, changed):
@@ -33,10 +35,15 @@ def notice_of(failure: Signature, baseline_log: str, changed: Mapping[str, tuple
     return None
 
 
-def _was_warned_of(failure: Signature, log: str) -> bool:
+def was_warned_of(failed: Outcome, passed: Outcome) -> bool:
+    """A report's signature has the report's lines, so the script's own are taken from the log."""
+    lines = [int(each) for each in re.findall(r'repro\.py", line (\d+)', failed.log)]
+    return failed.signature is not None and _is_in_warnings(failed.signature, lines, passed.log)
+
+
+def _is_in_warnings(failure: Signature, lines: Sequence[int | None], log: str) -> bool:
     """A large package warns of much, so the warning has to name what is missing, or come from the line that fails."""
     warnings = [line for line in uncoloured(log).splitlines() if _WARNS.search(line)]
-    lines = [frame.line for frame in failure.frames if frame.file == SCRIPT]
     if any(re.search(rf"repro\.py:{line}: ", warning) for line in lines[-1:] for warning in warnings):
         return True
     if failure.type not in _MISSING or not (names := messages.quoted_names(failure.message)):

@@ -402,7 +402,8 @@ class Triaged(Record):
     first_bad: str | None = None
     last_bad: str | None = None
     first_fixed: str | None = None
-    passes_on: str | None = None  # for a fixed one: the oldest release after the bug that was seen to pass
+    passes_on: str | None = None  # of those seen to pass: the oldest after a fixed bug, or the newest for a regression
+    was_announced: bool = False  # of a regression: `passes_on` warns that what now fails is deprecated
     signature: Signature | None = None
     cause: Cause | None = None
     fix_cause: Cause | None = None

@@ -26,8 +26,10 @@ def on_issue(issue: Triaged) -> str:
     match issue.status:
         case "fixed":
             return _upgrade(package, issue.passes_on, issue.fix_cause)
+        case "regression" if issue.was_announced:
+            return f"Run the script on {package} {issue.passes_on}, and do as its deprecation warning says."
         case "regression":
-            return _hold_back(package, issue.last_good, issue.cause)
+            return _hold_back(package, issue.passes_on, issue.cause)
         case "still-broken":
             return "Upgrading will not help. This needs a fix."
         case "setup":

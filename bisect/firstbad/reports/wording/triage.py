@@ -6,7 +6,7 @@ from typing import get_args
 from firstbad.inquiry.no_answer import NotAsDescribed
 from firstbad.inquiry.standing import Standing
 from firstbad.model.experiment import Trial
-from firstbad.model.findings import IssueStatus, TrackerFinding, Triaged, TriageFinding
+from firstbad.model.findings import BisectFinding, IssueStatus, TrackerFinding, Triaged, TriageFinding
 from firstbad.model.options import Settings
 from firstbad.reports.text import as_sentence, count
 from firstbad.reports.wording.described import of_unseen
@@ -54,6 +54,24 @@ def of_standing(standing: Standing, on_newest: Trial) -> str:
     if on_newest.passed:
         return f"{seen}. In {newest}, the output has changed, but nothing says that it is right."
     return as_sentence(f"{seen}. In {newest}, the script cannot be judged: {on_newest.outcome}")
+
+
+def of_unproven(standing: Standing) -> str:
+    """It names no span, as the releases between these have not been run."""
+    seen = " and ".join(each.label for each in standing.bad)
+    return (
+        f"The script does as reported on {standing.bad[0].package} {seen}. "
+        "No release was seen to do better, so that may be as it is meant."
+    )
+
+
+def of_search(found: BisectFinding, standing: Standing) -> str:
+    sentences = [found.summary]
+    if standing.status == "regression" and found.first_fixed:
+        sentences.append(f"It shows again on {standing.bad[-1].label}, the newest release.")
+    if standing.was_announced and standing.passing:
+        sentences.append(f"That may be meant: {standing.passing.label} warns that what the script uses is deprecated.")
+    return " ".join(sentences)
 
 
 def of_handled(finding: TrackerFinding) -> str:
