@@ -50,3 +50,5 @@ for _ in range(3):
     trainer.train()
 moved = int((weights(trainer) != before).sum())
 print("weights moved:", moved, "of", before.size)
+if os.environ.get("MUST_LEARN"):  # a release can stop crashing, and still learn nothing
+    assert moved, "training moved no weight"

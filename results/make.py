@@ -15,11 +15,13 @@ FOLDER = Path(__file__).parent
 TORCH_AND_TF = "repros/loss_tf_vs_torch.py"
 NOT_BISECTED = ("drift_jinja2_markupsafe", "loss_tf_vs_torch", "rllib_seeded_step")
 SLOW = ("a2c_masked_entropy", "a2c_torch_rnn", "attention_rollout", "eager_rnn", "tf_keras_import", "tf_nightly_float4")
+VARIABLES = {"a2c_masked_entropy": {"MUST_LEARN": "1"}}
 
 
 def bisect_afresh(script: Path, listener: PlainLines) -> Finding:
     """Stored outcomes would steer the search, and make the finding depend on what this machine ran before."""
-    return firstbad.bisect(script, Options(quick=script.stem in SLOW, fresh=True), listener=listener)
+    options = Options(quick=script.stem in SLOW, fresh=True, env=VARIABLES.get(script.stem, {}))
+    return firstbad.bisect(script, options, listener=listener)
 
 
 def hunts() -> list[tuple[str, str, Options]]:

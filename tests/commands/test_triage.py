@@ -124,6 +124,16 @@ def test_the_command_line_writes_a_table_and_each_comment(user, index):
     assert "melts.md" not in comment
 
 
+@pytest.mark.parametrize("lines", [70, 150], ids=["in the log", "past the log"])
+def test_a_long_message_does_not_hide_the_error(user, index, lines):
+    stack = f"'\\n  File \"graph.py\", line 1, in a_function_that_made_the_operation' * {lines}"
+    index.history("demo", [f"def work():\n    raise ValueError('the widget melted' + {stack})\n"] * 2)
+    comment = firstbad.render(triage(user, report_of(), quick=True))
+    output = comment.partition("Its output")[2].partition("</details>")[0]
+    assert "\nValueError: the widget melted\n" in output
+    assert f"[{lines - 9} lines cut]" in output
+
+
 def test_a_source_that_is_not_there(user):
     with pytest.raises(firstbad.InputError, match="There is no report at nowhere"):
         firstbad.triage(["nowhere.md"], user.options())

@@ -125,8 +125,9 @@ def _evidence(finding: Finding, script: str, runs: Sequence[Run], changes: Block
 
 def _output(run: Run) -> Block | None:
     """The log's lines are those of the script shown, whereas the traceback's are those of the user's own file."""
-    text = run.log if "Traceback" in run.log or not run.traceback else run.traceback
-    return code(text, caption=f"On {parts.short(run.build)}")
+    is_in_log = "Traceback" in run.log and parts.error_line(run.log, run) is not None
+    text = run.log if is_in_log or not run.traceback else run.traceback
+    return code(parts.up_to_error(text, run), caption=f"On {parts.short(run.build)}")
 
 
 def _fold(shown: Section) -> Section:

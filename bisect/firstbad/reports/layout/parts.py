@@ -13,6 +13,7 @@ from firstbad.reports.blocks import Block, Code, Table, TableCell, Tone, bullets
 from firstbad.reports.text import count
 
 _HASH = re.compile(r"\b([0-9a-f]{12})[0-9a-f]{28}\b")
+_LONG_MESSAGE, _START_OF_MESSAGE = 25, 10  # lines
 _TONES: dict[str, Tone] = {"pass": "good", "fail": "bad", "crash": "bad", "timeout": "bad"}
 
 
@@ -68,7 +69,24 @@ def failure_cell(run: Run) -> TableCell:
 
 
 def output(run: Run, caption: str = "", *, detail: bool = False) -> Code | None:
-    return code(run.traceback or run.log, caption=caption, detail=detail)
+    return code(up_to_error(run.traceback or run.log, run), caption=caption, detail=detail)
+
+
+def up_to_error(text: str, run: Run) -> str:
+    """Output is shown from its end, where a long message, such as one with a stack of its own, would hide the error."""
+    lines, start = text.rstrip().split("\n"), error_line(text, run)
+    if start is None or len(lines) - start <= _LONG_MESSAGE:
+        return text
+    end = start + _START_OF_MESSAGE
+    return "\n".join([*lines[:end], f"[{count(len(lines) - end, 'line')} cut]"])
+
+
+def error_line(text: str, run: Run) -> int | None:
+    """The last place where the run's error is announced."""
+    if not run.signature:
+        return None
+    announces = re.compile(rf"[\w.]*{re.escape(run.signature.type)}\b")
+    return max((place for place, line in enumerate(text.split("\n")) if announces.match(line)), default=None)
 
 
 def runs_table(finding: Finding, indexes: Iterable[int] | None = None) -> Table | None:

@@ -16,7 +16,7 @@ def run_sections(finding: RunFinding) -> list[Section]:
     return [
         section(f"{finding.package} {parts.short(run.build)}", run_facts(run, (index,))),
         section("Watched values", table(["Name", "Value"], values)),
-        section("Traceback" if run.traceback else "End of the log", code(run.traceback or run.log)),
+        section("Traceback" if run.traceback else "End of the log", parts.output(run)),
     ]
 
 
