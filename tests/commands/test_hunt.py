@@ -83,6 +83,20 @@ def test_a_plain_value_is_named_where_it_decides(hunt):
     assert finding.regressions[0].factors == ["shape=ball", "size=large"]
 
 
+def test_a_plain_value_is_not_named_where_its_rival_only_brings_an_earlier_error(hunt, index):
+    """Weighing has moved, and cubes that melt would melt after it too. Only weighed cubes ever pass."""
+    weigh = "import demo\ndef weigh_first():\n    demo.WEIGHED.append(True)\n    return len(demo.WEIGHED)\n"
+    refuse = "if shape == 'cube' and colour != 'grey' and not WEIGHED: raise TypeError('weigh it first')"
+    melt = "if shape == 'cube' and colour == 'grey': raise ValueError('the widget melted')"
+    for version, module, lines in (("1.0", "old", [refuse]), ("1.1", "new", [refuse, melt])):
+        files = {"demo/__init__.py": library(*lines, more="WEIGHED = []"), f"demo/{module}.py": weigh}
+        index.publish("demo", version, files=files)
+    space = SPACE.replace("$afterwards\n", "").replace("result = demo", "$afterwards\nresult = demo")
+    space = space.replace("demo.weigh()", "from demo.old import weigh_first; weigh_first()")
+    finding = hunt(space=space, quick=True)
+    assert [each.factors for each in finding.regressions if "melted" in str(each.signature)] == [["shape=cube"]]
+
+
 def test_what_only_the_baseline_fails_is_a_fix_and_what_both_refuse_is_learnt(hunt):
     refuse = "if shape == 'cone' and size > 1: raise TypeError('no large cones')"
     finding = hunt(library(MELT, refuse), library(refuse), library(refuse), quick=True)

@@ -144,7 +144,7 @@ class _Work:
             leads.merge_twins()
 
     def _examine(self, lead: Lead) -> None:
-        if catch := self.examiner.confirm(lead, self._explorer.passes):
+        if catch := self.examiner.confirm(lead, self._sweep.free_of(lead.first)):
             if not catch.divergence.is_fix:
                 catch.notice = self._ground.wheels.notice_of(catch, self.examiner.log_with_warnings(catch))
             lead.catch = catch

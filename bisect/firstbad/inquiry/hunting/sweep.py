@@ -1,16 +1,16 @@
 """Tries program after program, and keeps count."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from firstbad.generating.program import Program
 from firstbad.generating.programs import Programs
-from firstbad.inquiry.hunting.arena import Arena, Encounter, Status
+from firstbad.inquiry.hunting.arena import Arena, Divergence, Encounter, Status
 from firstbad.inquiry.hunting.leads import Leads, cells_of
 from firstbad.lab.workers import Workers
 from firstbad.search.explorer import Explorer
-from firstbad.search.menu import Choice
+from firstbad.search.menu import Choice, Point
 
 # What is learnt from a batch steers the next. Its size is fixed, so that a hunt resumes whatever --jobs is.
 _BATCH = 12
@@ -36,6 +36,7 @@ class Sweep:
         self._arena = arena
         self._programs = programs
         self._explorer = explorer
+        self._passes_as_written: deque[Point] = deque(maxlen=explorer.passes.maxlen)
         self._examples = examples
         self._workers = workers
         self._budget = budget
@@ -57,6 +58,12 @@ class Sweep:
                 if program in met:
                     self._record(program, met[program])
 
+    def free_of(self, divergence: Divergence) -> Sequence[Point]:
+        """Programs known not to show it. In one that needed a port, another failure may merely have come first."""
+        if divergence.is_fix or divergence.is_ported or divergence.is_changed_value:
+            return self._explorer.passes
+        return self._passes_as_written
+
     def _next_batch(self) -> list[Program]:
         size = _BATCH * -(-2 * self._at_once // _BATCH)
         if self._budget:
@@ -76,5 +83,7 @@ class Sweep:
         if program.point:
             named = self._programs.factors_named_in(encounter.refusal)
             self._explorer.record(program.point, encounter.status == "sound", named)
+            if encounter.status == "sound" and not encounter.divergences:
+                self._passes_as_written.append(program.point)
         for divergence in encounter.divergences:
             self.leads.add(divergence)
