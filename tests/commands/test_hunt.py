@@ -97,6 +97,14 @@ def test_a_plain_value_is_not_named_where_its_rival_only_brings_an_earlier_error
     assert [each.factors for each in finding.regressions if "melted" in str(each.signature)] == [["shape=cube"]]
 
 
+def test_a_plain_value_is_not_named_where_its_rival_fails_beside_another_factor(hunt):
+    """With so few programs, the nearest one that passes differs in both shape and colour."""
+    refuse = "if shape == 'ball' and colour != 'grey': raise TypeError('balls take no paint')"
+    burst = "if shape == 'ball': raise ValueError('it burst')"
+    finding = hunt(library(), library(refuse, burst), quick=True, budget=3, seed=1)
+    assert [each.factors for each in finding.regressions if "burst" in str(each.signature)] == [["shape=ball"]]
+
+
 def test_what_only_the_baseline_fails_is_a_fix_and_what_both_refuse_is_learnt(hunt):
     refuse = "if shape == 'cone' and size > 1: raise TypeError('no large cones')"
     finding = hunt(library(MELT, refuse), library(refuse), library(refuse), quick=True)

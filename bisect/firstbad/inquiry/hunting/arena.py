@@ -95,15 +95,26 @@ class Arena:
 
     def look_for(self, known: Divergence, program: Program) -> Divergence | None:
         """The side that is to fail runs first, which as a rule spares the other."""
-        if known.is_changed_value or known.is_ported or program.hands_on:
+        if _takes_both_sides(known, program):
             return next(filter(known.is_like, self.meet(program).divergences), None)
-        script = replace(self.baseline.script, text=program.text)
-        old, new = (replace(side, script=script, port_rounds=0) for side in (self.baseline, self.candidate))
-        failing, passing = (old, new) if known.is_fix else (new, old)
+        failing, passing = self._as_written(known, program)
         failure = self._attempt(failing).kept.outcome.signature
         if failure and known.is_shown_by(failure) and self._attempt(passing).kept.passed:
-            return Divergence(program, script, failure, known.is_fix)
+            return Divergence(program, failing.script, failure, known.is_fix)
         return None
+
+    def is_clear_of(self, known: Divergence, program: Program) -> bool:
+        """A program that fails in another way is not: it may never have got as far."""
+        if _takes_both_sides(known, program):
+            return self.meet(program).status == "sound"
+        failing, _ = self._as_written(known, program)
+        return self._attempt(failing).kept.passed
+
+    def _as_written(self, known: Divergence, program: Program) -> tuple[Experiment, Experiment]:
+        """On the side that is to fail, and on the other."""
+        script = replace(self.baseline.script, text=program.text)
+        old, new = (replace(side, script=script, port_rounds=0) for side in (self.baseline, self.candidate))
+        return (old, new) if known.is_fix else (new, old)
 
     def _fixes(self, program: Program, old: Trial) -> tuple[Divergence, ...]:
         """What the baseline merely lacks is a new feature, and a hang would take too long to make sure of."""
@@ -162,6 +173,10 @@ class Arena:
 
     def _on_baseline(self, script: Script) -> Trial:
         return self._attempt(replace(self.baseline, script=script)).kept
+
+
+def _takes_both_sides(known: Divergence, program: Program) -> bool:
+    return known.is_changed_value or known.is_ported or bool(program.hands_on)
 
 
 def _differing(one: Outcome, other: Outcome, name: str, tolerance: Tolerance) -> list[str]:

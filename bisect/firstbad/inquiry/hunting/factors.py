@@ -31,6 +31,16 @@ def isolate(
         differing = [(factor, value) for factor, value in enumerate(source) if value != start[factor]]
         return dict(_fewest(differing, lambda choices: bool(shown_at(point_with(choices)))))
 
+    def deciding(values: Mapping[int, int], fixed: Mapping[int, int], like: Point) -> dict[int, int]:
+        """Those without which the program passes. Another may be needed only to get past an earlier error."""
+
+        def passes_without(factor: int) -> bool:
+            rest = {other: value for other, value in values.items() if other != factor}
+            point = programs.menu.complete({**fixed, **rest}, like)
+            return bool(point and arena.is_clear_of(seen, programs.at(point)))
+
+        return {factor: value for factor, value in values.items() if passes_without(factor)}
+
     point = seen.program.point
     assert point
     shared = dict(set(enumerate(point)).intersection(*map(enumerate, others)))
@@ -41,12 +51,14 @@ def isolate(
     if not plainest or not (divergence := shown_at(plainest)):
         return None
     # A plain value can be needed too. That shows only beside a program that has the rest, and passes.
+    contrasts = list(passes)
     for _ in range(_MOST_CONTRASTS):
-        contrasts = [each for each in passes if factors.items() <= set(enumerate(each))]
+        contrasts = [each for each in contrasts if factors.items() <= set(enumerate(each))]
         if not contrasts:
             break
         nearest = min(contrasts, key=lambda each: sum(a != b for a, b in zip(each, plainest, strict=True)))
-        factors |= needed(plainest, factors, nearest)
+        contrasts.remove(nearest)
+        factors |= deciding(needed(plainest, factors, nearest), factors, nearest)
     return divergence, sorted(factors.items())
 
 
