@@ -83,18 +83,34 @@ def test_a_plain_value_is_named_where_it_decides(hunt):
     assert finding.regressions[0].factors == ["shape=ball", "size=large"]
 
 
-def test_a_plain_value_is_not_named_where_its_rival_only_brings_an_earlier_error(hunt, index):
-    """Weighing has moved, and cubes that melt would melt after it too. Only weighed cubes ever pass."""
-    weigh = "import demo\ndef weigh_first():\n    demo.WEIGHED.append(True)\n    return len(demo.WEIGHED)\n"
+@pytest.fixture
+def factors_of_melting(hunt, index):
+    """Hunts where weighing comes first and has moved, so that a program that weighs passes only in a port."""
+
+    def go(refuse, melt):
+        weigh = "import demo\ndef weigh_first():\n    demo.WEIGHED.append(True)\n    return len(demo.WEIGHED)\n"
+        for version, module, lines in (("1.0", "old", [refuse]), ("1.1", "new", [refuse, melt])):
+            files = {"demo/__init__.py": library(*lines, more="WEIGHED = []"), f"demo/{module}.py": weigh}
+            index.publish("demo", version, files=files)
+        space = SPACE.replace("$afterwards\n", "").replace("result = demo", "$afterwards\nresult = demo")
+        space = space.replace("demo.weigh()", "from demo.old import weigh_first; weigh_first()")
+        finding = hunt(space=space, quick=True)
+        return [each.factors for each in finding.regressions if "melted" in str(each.signature)]
+
+    return go
+
+
+def test_a_plain_value_is_not_named_where_its_rival_only_brings_an_earlier_error(factors_of_melting):
+    """Only weighed cubes ever pass."""
     refuse = "if shape == 'cube' and colour != 'grey' and not WEIGHED: raise TypeError('weigh it first')"
     melt = "if shape == 'cube' and colour == 'grey': raise ValueError('the widget melted')"
-    for version, module, lines in (("1.0", "old", [refuse]), ("1.1", "new", [refuse, melt])):
-        files = {"demo/__init__.py": library(*lines, more="WEIGHED = []"), f"demo/{module}.py": weigh}
-        index.publish("demo", version, files=files)
-    space = SPACE.replace("$afterwards\n", "").replace("result = demo", "$afterwards\nresult = demo")
-    space = space.replace("demo.weigh()", "from demo.old import weigh_first; weigh_first()")
-    finding = hunt(space=space, quick=True)
-    assert [each.factors for each in finding.regressions if "melted" in str(each.signature)] == [["shape=cube"]]
+    assert factors_of_melting(refuse, melt) == [["shape=cube"]]
+
+
+def test_a_plain_value_is_named_though_the_nearest_programs_pass_only_in_a_port(factors_of_melting):
+    refuse = "if shape != 'ball' and (colour == 'grey' or size == 1): raise TypeError('too dull')"
+    melt = "if shape == 'ball' and not WEIGHED: raise ValueError('the widget melted')"
+    assert factors_of_melting(refuse, melt) == [["shape=ball"]]
 
 
 def test_a_plain_value_is_not_named_where_its_rival_fails_beside_another_factor(hunt):

@@ -59,7 +59,7 @@ class Sweep:
                     self._record(program, met[program])
 
     def free_of(self, divergence: Divergence) -> Sequence[Point]:
-        """Programs known not to show it. In one that needed a port, another failure may merely have come first."""
+        """Programs to contrast it with. Few are tried, and one that passed only in a port would waste a try."""
         if divergence.is_fix or divergence.is_ported or divergence.is_changed_value:
             return self._explorer.passes
         return self._passes_as_written
