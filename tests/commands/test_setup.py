@@ -103,6 +103,14 @@ def test_a_release_that_reaches_for_the_network_is_a_gap(user, index):
     assert any(note.startswith("On demo 1.1, the script needs a network") for note in finding.notes)
 
 
+@pytest.mark.parametrize(("late", "answer"), [(GOOD, ("1.4", "1.5", "1.5", None)), (BAD, (None,) * 4)])
+def test_such_a_release_is_not_blamed_for_the_lack_of_a_pass_until_one_was_looked_for(user, index, late, answer):
+    index.history("demo", [NO_NETWORK, BAD, BAD, BAD, late, BAD])
+    finding = user.bisect(hints=False)
+    assert edges(finding) == answer
+    assert ("needs a network" in finding.summary) == (late == BAD)
+
+
 BESIDE = {
     "data.csv": "1",
     "tables/one.csv": "1",

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from firstbad.inquiry.bisection import reported
 from firstbad.inquiry.bisection.flaky import FlakySearch
-from firstbad.inquiry.bisection.setup import check_setup, explained
+from firstbad.inquiry.bisection.setup import check_setup, explained, may_have_missed_a_pass
 from firstbad.inquiry.bisection.sighting import Sighting, check_good, sight_on_bad
 from firstbad.inquiry.bisection.watched import WatchedSearch
 from firstbad.inquiry.choosing import Chooser, Comparers
@@ -80,6 +80,8 @@ class Bisection:
             found = self._search()
         except NoAnswer as nothing:
             raise NoAnswer(explained(nothing.dead_end, self._line)) from None
+        if self.anchor is not None and not self._effort.quick and may_have_missed_a_pass(self._line):
+            found = self.look_inside(found)
         if found.anchor is not None:
             check_setup(self._line)
         return found

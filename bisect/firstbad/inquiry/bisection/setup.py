@@ -25,6 +25,12 @@ def check_setup(line: Line) -> None:
         raise NoAnswer(stopped)
 
 
+def may_have_missed_a_pass(line: Line) -> bool:
+    """`check_setup` would object, but only to what some build's own code needs, which another may do without."""
+    stopped = None if line.having("good") else _newest_stopped(line)
+    return stopped is not None and not is_raised_by_script(stopped.trial.failure)
+
+
 def check_not_too_old(line: Line, window: Window) -> None:
     """A name that older releases lack is no bug that was fixed."""
     shown_by = line.question.shown_by
