@@ -45,6 +45,12 @@ def test_a_pass_among_earlier_failures_of_another_kind_is_found(user, index):
     assert user.bisect(hints=False).last_good == "1.8"
 
 
+def test_an_earlier_release_that_prints_something_else_is_not_said_to_fail(user, index):
+    index.history("demo", [f"answer = {word!r}" for word in ("other", "wrong", "right")])
+    finding = user.bisect(user.script("import demo\nprint(demo.answer)"), bad="1.1", good="1.2", quick=True)
+    assert finding.summary.startswith("No earlier release was seen to be good, though some run to the end: demo is bad")
+
+
 def test_a_return_behind_a_newest_build_that_cannot_be_judged(user, index):
     index.history("demo", [GOOD, BAD, GOOD, GOOD, GOOD, BAD, OTHER])
     assert [each.first_bad for each in user.bisect(bad="1.1").stretches] == ["1.1", "1.5"]

@@ -110,7 +110,10 @@ def _opening(came: Bound, went: Bound, recurs: bool) -> str:
     never = "Until the fix it never worked" if went.good else "It never worked"
     if came.edge.bad == 0:
         return f"{never} in this range: {package} is {bad}"
-    if all(specimen.trials for specimen in came.line.specimens[: came.edge.bad]):
+    earlier = came.line.specimens[: came.edge.bad]
+    if any(specimen.trials and specimen.first.passed for specimen in earlier):  # as with an output of a third kind
+        return f"No earlier release was seen to be good, though some run to the end: {package} is {bad}"
+    if all(specimen.trials for specimen in earlier):
         return f"{never}, as no earlier release passes: {package} is {bad}"
     if absence_beyond(came, OLDER):
         return f"{never}, as no earlier release that was run passes: {package} is {bad}"
