@@ -124,5 +124,14 @@ def test_a_watched_text_is_masked_only_where_it_varies():
 def test_a_difference_in_the_number_of_noisy_lines_takes_more_runs(other, runs, same):
     first, repeats = ran("loss 1\nok"), [ran("loss 3\nok"), ran("loss 4\nloss 7\nloss 8\nok"), ran("loss 9\nok")]
     comparer = taught(first, ran("loss 2\nok"))
-    comparer.learn_while_in_doubt(first, ran(other), lambda: repeats.pop(0))
+    comparer.learn_while_in_doubt(first, [ran(other)], lambda: repeats.pop(0))
     assert (3 - len(repeats), not comparer.printed(first, ran(other))) == (runs, same)
+
+
+def test_so_does_a_number_of_them_that_varies_only_on_the_other_side():
+    good, bad, bad_again = ran("loss 1\nok"), ran("loss 2\nwrong"), ran("loss 3\nloss 4\nwrong")
+    comparer = taught(good, ran("loss 5\nok"))
+    comparer.learn(bad, bad_again)
+    comparer.learn_while_in_doubt(good, [bad, bad_again], lambda: ran("loss 6\nloss 7\nloss 8\nok"))
+    assert comparer.printed(good, ran("loss 9\nloss 10\nok")) == []
+    assert [each.right for each in comparer.printed(good, bad_again)] == ["wrong"]

@@ -136,8 +136,8 @@ def _steady_differences(other: Specimen, bad: Specimen, comparer: Comparer) -> l
         return []
     for specimen in (other, bad):
         comparer.learn(specimen.first.outcome, specimen.again().outcome)
-    comparer.learn_while_in_doubt(before, after, lambda: other.again().outcome)
-    comparer.learn_while_in_doubt(after, before, lambda: bad.again().outcome)
+    comparer.learn_while_in_doubt(before, [trial.outcome for trial in bad.trials], lambda: other.again().outcome)
+    comparer.learn_while_in_doubt(after, [trial.outcome for trial in other.trials], lambda: bad.again().outcome)
     return comparer.printed(before, after)
 
 

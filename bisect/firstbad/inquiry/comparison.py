@@ -40,7 +40,7 @@ class Comparison:
             return found
         right_again = self._tester.again(right)
         self.learn_noise(left)
-        self._comparer.learn_while_in_doubt(left.outcome, right.outcome, lambda: self._tester.again(left).outcome)
+        self._comparer.learn_while_in_doubt(left.outcome, [right.outcome], lambda: self._tester.again(left).outcome)
         lasting = {each.name for each in self._between(left, right_again)}
         passing = {each.name for each in found} - lasting
         self._comparer.distrust(passing & {*left.outcome.values, *right.outcome.values})

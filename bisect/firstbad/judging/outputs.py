@@ -4,7 +4,7 @@ import difflib
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
 from packaging.version import Version
@@ -93,10 +93,11 @@ class Comparer:
             ]
         return []
 
-    def learn_while_in_doubt(self, left: Outcome, right: Outcome, again: Callable[[], Outcome]) -> None:
+    def learn_while_in_doubt(self, left: Outcome, rights: Sequence[Outcome], again: Callable[[], Outcome]) -> None:
         """Noisy lines can come equally often in a few runs by chance, so a difference in such lines takes more."""
         for _ in range(_RUNS_IN_DOUBT):
-            lines = [str(line) for each in self.printed(left, right) for line in (each.left, each.right) if line]
+            differences = [each for right in rights for each in self.printed(left, right)]
+            lines = [str(line) for each in differences for line in (each.left, each.right) if line]
             shapes = self._shapes.values()
             if not lines or not any(shape.resembles_noise(line) for line in lines for shape in shapes):
                 return
