@@ -117,7 +117,7 @@ def main() -> None:
     print("| Fault | Result |\n|---|---|")
     counts = ", ".join(f"{tally[harm]} {harm}" for harm in harms)
     print(f"| `kill -9` at {tally['kills']} random moments of {tally['bisections']} bisections | {counts} |")
-    print(f"| A repro that prints 2 GB | The engine peaks at {peak / 2**20:.0f} MB (target: under 200) |")
+    print(f"| A repro that prints 2 GB | The engine peaks at {peak / 2**20:.0f} MB |")
     if peak >= MEMORY_TARGET or any(tally[harm] for harm in harms):
         raise SystemExit(1)
 
