@@ -15,7 +15,8 @@ from corpus import CORPUS, Failure, score
 
 def failures_of(package: str, table: dict, folder: Path) -> Iterator[Failure]:
     script = folder / "mistake.py"
-    options = firstbad.Options(package=package, with_=table.get("requirements", []))
+    # A port would mend a call whose mistake is an outdated name.
+    options = firstbad.Options(package=package, with_=table.get("requirements", []), rewrite=False)
     for name, call in table["calls"].items():
         script.write_text(f"{table['setup']}\n{call}\n")
         for release in table["releases"]:
