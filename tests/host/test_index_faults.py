@@ -82,7 +82,8 @@ def test_a_file_with_another_hash_is_never_run(user, index, html):
     index.html = html
     _, other = wheel("demo", "1.0", {"demo/__init__.py": BAD}, requires=["helper"])
     index.static["/files/demo-1.0-py3-none-any.whl"] = other
-    with pytest.raises(MachineError, match=r"(?i)hash"):
+    # Where the index lists sizes, uv may stop at the size before it comes to the hash.
+    with pytest.raises(MachineError, match=r"A download is damaged: .*(Hash|Size) mismatch"):
         user.run(CALL)
     assert_nothing_is_stored(user)
     index.static.clear()
