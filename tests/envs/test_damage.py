@@ -72,6 +72,16 @@ def test_damage_reaches_neither_new_nor_kept_environments(user, patterns, harm):
     assert user.run(CHECK, fresh=True).outcome == "pass"
 
 
+@pytest.mark.parametrize("harm", ["garbage", "emptied"])
+def test_a_large_file_that_uv_pools_by_content_is_mended(user, index, harm):
+    index.publish("helper", "1.0", "VALUE = 1\n" * 1000)
+    index.history("demo", [GOOD, GOOD], requires=["helper"])
+    user.run(CHECK, on="1.0")
+    damage(user.cache, "site/uv/**/helper/*.py", harm)
+    assert user.run(CHECK, on="1.1").outcome == "pass"
+    assert user.run(CHECK, on="1.0", fresh=True).outcome == "pass"
+
+
 @pytest.mark.usefixtures("demo")
 def test_a_file_that_vanished_is_installed_again(user):
     user.run(CHECK)
