@@ -78,12 +78,20 @@ def test_passing_trouble_is_waited_out(user, index, name):
 
 @pytest.mark.usefixtures("demo", "impatient")
 @pytest.mark.parametrize("html", [False, True])
-def test_a_file_with_another_hash_is_never_run(user, index, html):
+@pytest.mark.parametrize(
+    ("code", "complaint"),
+    [
+        ("import helper\n" + GOOD.replace("1", "2"), r"(?i)hash"),
+        # Where the index lists sizes, uv may stop at the size before it comes to the hash.
+        (BAD, r"A download is damaged: .*(Hash|Size) mismatch"),
+    ],
+    ids=["same size", "other size"],
+)
+def test_a_file_with_another_hash_is_never_run(user, index, html, code, complaint):
     index.html = html
-    _, other = wheel("demo", "1.0", {"demo/__init__.py": BAD}, requires=["helper"])
+    _, other = wheel("demo", "1.0", {"demo/__init__.py": code}, requires=["helper"])
     index.static["/files/demo-1.0-py3-none-any.whl"] = other
-    # Where the index lists sizes, uv may stop at the size before it comes to the hash.
-    with pytest.raises(MachineError, match=r"A download is damaged: .*(Hash|Size) mismatch"):
+    with pytest.raises(MachineError, match=complaint):
         user.run(CALL)
     assert_nothing_is_stored(user)
     index.static.clear()
