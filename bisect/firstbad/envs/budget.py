@@ -2,12 +2,11 @@
 
 import os
 import time
-from contextlib import suppress
 from pathlib import Path
 
 from firstbad.host import uv_cache
 from firstbad.host.cache import Cache
-from firstbad.host.files import disk_size, remove, walk
+from firstbad.host.files import disk_size, remove, remove_files, walk
 from firstbad.host.store import read_record
 from firstbad.model.errors import MachineError
 from firstbad.model.options import HostOptions, validate
@@ -113,10 +112,7 @@ class Budget:
     def _release_downloads(self, unused: set[tuple[str, str]]) -> None:
         """An environment is only links; the bytes are in uv's cache and in the bytecode pool."""
         uv_cache.drop_unused(self._cache, unused)
-        for path, status in walk(self._cache.bytecode):
-            if status.st_nlink == 1 and time.time() - status.st_mtime > 60:
-                with suppress(FileNotFoundError):
-                    os.unlink(path)
+        remove_files(self._cache.bytecode, lambda status: status.st_nlink == 1 and time.time() - status.st_mtime > 60)
 
 
 def _last_use(path: Path) -> float:

@@ -5,7 +5,7 @@ import os
 import shutil
 import stat
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -58,6 +58,12 @@ def walk(folder: Path | str) -> Iterator[tuple[str, os.stat_result]]:
             else:
                 with suppress(FileNotFoundError):
                     yield entry.path, entry.stat(follow_symlinks=False)
+
+
+def remove_files(folder: Path, unwanted: Callable[[os.stat_result], bool]) -> None:
+    for path, status in walk(folder):
+        if unwanted(status):
+            Path(path).unlink(missing_ok=True)
 
 
 def disk_size(*folders: Path) -> int:

@@ -11,7 +11,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from firstbad.host.cache import Cache
-from firstbad.host.files import remove, walk
+from firstbad.host.files import remove, remove_files, walk
 
 _OLD = 3600  # seconds after which an unpacked wheel is no longer waiting for its environment
 
@@ -57,9 +57,7 @@ def _unpacked(cache: Cache) -> Iterator[tuple[Path, tuple[str, str], os.stat_res
 def _drop_pooled(cache: Cache, unwanted: Callable[[os.stat_result], bool]) -> None:
     """From 0.14, uv also links each larger file of a wheel into a pool, under the hash of its content."""
     for pool in _find(cache, "files-*"):
-        for path, status in walk(pool):
-            if unwanted(status):
-                Path(path).unlink(missing_ok=True)
+        remove_files(pool, unwanted)
 
 
 def _find(cache: Cache, pattern: str) -> list[Path]:
