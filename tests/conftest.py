@@ -17,7 +17,7 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(autouse=True)
-def _own_settings(request, monkeypatch, tmp_path_factory):
+def _own_settings(request, monkeypatch, tmp_path_factory, _empty_channel):
     """The developer's own configuration must not reach a test; only e2e tests use the real index."""
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.getbasetemp() / "config"))
     for name in ("FIRSTBAD_PROFILES", "FIRSTBAD_DEBUG", "FIRSTBAD_CACHE_LIMIT", "RAY_ADDRESS"):
@@ -28,10 +28,22 @@ def _own_settings(request, monkeypatch, tmp_path_factory):
         monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
         # Each test has an empty cache, and would otherwise start every interpreter on the machine to ask its version.
         monkeypatch.setenv("FIRSTBAD_PYTHONS", sys._base_executable)
+        # A release that cannot be installed is tried with other Pythons, which each such test would download.
+        if "all_pythons" not in request.fixturenames:
+            monkeypatch.setenv("FIRSTBAD_CONDA_CHANNEL", _empty_channel)
+
+
+@pytest.fixture(scope="session")
+def _empty_channel(tmp_path_factory):
+    channel = tmp_path_factory.mktemp("channel")
+    (channel / "noarch").mkdir()
+    (channel / "noarch" / "repodata.json").write_text('{"packages": {}}')
+    return channel.as_uri()
 
 
 @pytest.fixture
 def all_pythons(monkeypatch):
+    """Those on the machine, and the rest from conda-forge."""
     monkeypatch.delenv("FIRSTBAD_PYTHONS")
 
 

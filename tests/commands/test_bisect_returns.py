@@ -1,10 +1,9 @@
 """A bug that goes and comes back."""
 
-import itertools
+import threading
 
 import pytest
 
-import firstbad
 from firstbad.host.capacity import cores
 from users import BAD, GOOD, OTHER, edges
 
@@ -67,11 +66,19 @@ def test_runs_side_by_side_give_the_finding_that_runs_in_turn_do(user, index):
 
 @pytest.mark.skipif(cores() < 2, reason="needs two cores")
 def test_a_spare_core_runs_a_build_that_may_be_wanted_next(user, index):
-    slow = "import time\ntime.sleep(2.5)\n"
-    index.history("demo", [GOOD, GOOD, GOOD + slow, BAD + slow, BAD])
-    events = []
-    finding = firstbad.bisect(user.script(), user.options(hints=False), listener=events.append)
-    steps = [event.kind for event in events if event.kind in ("ran", "news") or event.text == "running"]
-    search = steps[: steps.index("news")]
-    assert ("stage", "stage") in itertools.pairwise(search)
+    waiting, both_run, met = [], threading.Event(), []
+
+    def hold_until_another_comes(path, reply):
+        if path == "/gate":
+            waiting.append(path)
+            if len(waiting) == 2:
+                both_run.set()
+            met.append(both_run.wait(120))
+        return reply
+
+    index.static["/gate"], index.fault = b"", hold_until_another_comes
+    held = f"from urllib.request import urlopen\nurlopen('{index.base}/gate')\n"
+    index.history("demo", [GOOD, GOOD, GOOD + held, BAD + held, BAD])
+    finding = user.bisect(hints=False, network=True)
+    assert met[:2] == [True, True]
     assert edges(finding) == ("1.2", "1.3", "1.4", None)
