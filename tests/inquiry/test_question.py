@@ -42,7 +42,17 @@ def verdict_and_lock(finding, build):
 
 
 @pytest.mark.parametrize(
-    ("seed", "reported"), list(enumerate(["bug", "bug behind a slip", "forgotten dependency", "wrong output"] * 2))
+    ("seed", "reported"),
+    [
+        (0, "bug"),
+        (5, "bug behind a slip"),
+        (2, "forgotten dependency"),
+        (7, "wrong output"),
+        pytest.param(4, "bug", marks=pytest.mark.long),
+        pytest.param(1, "bug behind a slip", marks=pytest.mark.long),
+        pytest.param(6, "forgotten dependency", marks=pytest.mark.long),
+        pytest.param(3, "wrong output", marks=pytest.mark.long),
+    ],
 )
 def test_one_trial_gets_one_verdict(user, index, seed, reported):
     chance = random.Random(seed)

@@ -92,7 +92,7 @@ def test_each_setting_meets_each_value_and_nearly_each_other_setting_in_few_prog
     assert sum(map(bool, crowds)) <= 30
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(each, marks=pytest.mark.long) for each in (1, 2))])
 def test_crowds_learn_which_settings_clash_and_cover_the_rest(seed):
     def passes(point):
         never, beside_a_value, together = point[5] or point[6], point[7] and point[0] == 2, point[8] and point[9]
