@@ -66,19 +66,17 @@ def test_runs_side_by_side_give_the_finding_that_runs_in_turn_do(user, index):
 
 @pytest.mark.skipif(cores() < 2, reason="needs two cores")
 def test_a_spare_core_runs_a_build_that_may_be_wanted_next(user, index):
-    waiting, both_run, met = [], threading.Event(), []
+    both_run = threading.Event()
+    gate = threading.Barrier(2, action=both_run.set, timeout=120)
 
     def hold_until_another_comes(path, reply):
-        if path == "/gate":
-            waiting.append(path)
-            if len(waiting) == 2:
-                both_run.set()
-            met.append(both_run.wait(120))
+        if path == "/gate" and not both_run.is_set():
+            gate.wait()
         return reply
 
     index.static["/gate"], index.fault = b"", hold_until_another_comes
     held = f"from urllib.request import urlopen\nurlopen('{index.base}/gate')\n"
     index.history("demo", [GOOD, GOOD, GOOD + held, BAD + held, BAD])
     finding = user.bisect(hints=False, network=True)
-    assert met[:2] == [True, True]
+    assert both_run.is_set()
     assert edges(finding) == ("1.2", "1.3", "1.4", None)
