@@ -114,11 +114,44 @@ class _Ordering(ast.NodeTransformer):
         return ast.Dict([key for key, _ in pairs], [self.visit(value) for _, value in pairs])
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
-        if not isinstance(node.op, ast.Add | ast.Mult):
-            return self.generic_visit(node)
-        operands, rest = [node.right], node.left
-        while isinstance(rest, ast.BinOp) and type(rest.op) is type(node.op):
-            operands.append(rest.right)
-            rest = rest.left
-        ordered = sorted(map(self.visit, [rest, *operands]), key=ast.unparse)
-        return ast.Call(ast.Name(type(node.op).__name__), ordered, [])
+        if isinstance(node.op, ast.Mult):
+            return ast.Call(ast.Name("Mult"), sorted(map(self.visit, _factors(node)), key=ast.unparse), [])
+        if isinstance(node.op, ast.Add | ast.Sub):
+            added, subtracted = _terms(node)
+            in_order = [
+                sorted(map(self.visit, added), key=ast.unparse),
+                sorted(map(self.visit, subtracted), key=_place_after_a_minus),
+            ]
+            return ast.Call(ast.Name("Sum"), [ast.List(each) for each in in_order], [])
+        return self.generic_visit(node)
+
+
+def _factors(product: ast.expr) -> list[ast.expr]:
+    if isinstance(product, ast.BinOp) and isinstance(product.op, ast.Mult):
+        return [*_factors(product.left), product.right]
+    return [product]
+
+
+def _terms(total: ast.expr) -> tuple[list[ast.expr], list[ast.expr]]:
+    """Those that are added, and those that are subtracted."""
+    if isinstance(total, ast.BinOp) and isinstance(total.op, ast.Add | ast.Sub):
+        added, subtracted = _terms(total.left)
+        (added if isinstance(total.op, ast.Add) else subtracted).append(total.right)
+        return added, subtracted
+    unsigned = _without_its_minus(total)
+    return ([], [unsigned]) if unsigned else ([total], [])
+
+
+def _without_its_minus(term: ast.expr) -> ast.expr | None:
+    """Python binds the minus of `-2*x` to the 2 alone."""
+    if isinstance(term, ast.UnaryOp) and isinstance(term.op, ast.USub):
+        return term.operand
+    if isinstance(term, ast.BinOp) and isinstance(term.op, ast.Mult | ast.Div):
+        left = _without_its_minus(term.left)
+        return left and ast.BinOp(left, term.op, term.right)
+    return None
+
+
+def _place_after_a_minus(term: ast.expr) -> str:
+    """Bare words and numbers keep their order, since their minus may be a hyphen, as in a date."""
+    return "" if isinstance(term, ast.Name | ast.Constant) else ast.unparse(term)
