@@ -60,6 +60,13 @@ def test_one_statement_is_followed_through_changes_of_printing(user, index):
     assert "fixed in 1.3" in finding.summary
 
 
+@pytest.mark.parametrize(("title", "changed_in"), [("Trailing whitespace in the label", "1.1"), ("Wrong label", "1.2")])
+def test_spaces_count_where_the_title_blames_them(user, index, title, changed_in):
+    index.history("demo", returning("box 1 \n  full", "box 1\n  full", "crate 1\n  full"))
+    session = ">>> import demo\n>>> print(demo.work())\nbox 1 \n  full"
+    assert bisect(user, f"# {title}\n\n```\n{session}\n```\n").first_fixed == changed_in
+
+
 def test_like_statements_on_different_lines_are_followed_apart(user, index):
     index.history("demo", [f"def work(size):\n    return min(size, {most})\n" for most in (7, 9)])
     blocks = (

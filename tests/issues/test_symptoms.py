@@ -25,6 +25,26 @@ def fence(code):
     return f"```\n{code}\n```\n"
 
 
+@pytest.mark.parametrize("margin", ["", "  "])
+def test_the_output_of_a_session_keeps_its_own_spaces(margin):
+    lines = [">>> import gadget", ">>> print(gadget.table())", "size ", "   9", "end"]
+    assert outputs(fence("\n".join(margin + line for line in lines))) == [("size \n   9\nend", "")]
+
+
+@pytest.mark.parametrize(
+    ("title", "wish", "do_they_count"),
+    [
+        ("Extra space before the unit", "", True),
+        ("Wrong indentation in tables", "", True),
+        ("Wrong size of the action space", "", False),
+        ("Extra space before the unit", "It should be `8kB`.", False),
+    ],
+)
+def test_a_title_can_blame_the_spaces(title, wish, do_they_count):
+    reading = parse(f"# {title}\n\n{SCRIPT}This prints `8 kB`. {wish}").readings[0]
+    assert [each.spaces_count for each in reading.symptoms] == [do_they_count]
+
+
 @pytest.mark.parametrize(
     "text",
     [

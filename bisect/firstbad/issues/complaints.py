@@ -34,6 +34,11 @@ _HANG = re.compile(
     r"|(?:never|does not|doesn't) (?:returns?|finish(?:es)?|ends?|terminates?)(?! (?:the|an?|it|any\w*)\b))\b",
     re.I,
 )
+_SPACING = re.compile(
+    r"\b(?:white ?spaces?|spacing|indentation"
+    r"|(?:trailing|leading|extra|missing|double|stray|spurious|redundant) (?:spaces?|newlines?|line breaks?))\b",
+    re.I,
+)
 
 
 def of_failure(text: str) -> list[Symptom]:
@@ -80,14 +85,21 @@ def faulty(quotes: Sequence[Quote]) -> list[Quote]:
     return [quote for quote in seen if quote.mark or quote.snippet in blamed or not blamed][-_MOST_OUTPUTS:]
 
 
-def of_output(wrong: Quote, quotes: Sequence[Quote], should_raise: bool) -> Symptom:
+def of_output(wrong: Quote, quotes: Sequence[Quote], title: str, should_raise: bool) -> Symptom:
     wishes = [each for each in quotes if each.mark == "wished" and as_printed(each.text) != as_printed(wrong.text)]
     statement = normal_form(wrong.statement)
     tied = [each for each in wishes if each.statement and normal_form(each.statement) == statement]
     loose = [each for each in wishes if not each.statement]
     nearest = tied or [each for each in loose if each.snippet is wrong.snippet] or loose
     expected = nearest[0].text if nearest else ""
-    return Symptom(kind="output", seen=wrong.text, expected=expected, should_raise=should_raise, statement=statement)
+    return Symptom(
+        kind="output",
+        seen=wrong.text,
+        expected=expected,
+        should_raise=should_raise,
+        spaces_count=not expected and bool(_SPACING.search(title)),  # an expected output shows by itself what counts
+        statement=statement,
+    )
 
 
 def normal_form(source: str) -> str:

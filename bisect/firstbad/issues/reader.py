@@ -72,6 +72,7 @@ def parse(
     row, labels = list(pieces.in_order(description, code)), quotes.Versions(bad, good)
     is_no_complaint = bool(signature and quotes.is_as_it_was(signature.type, row, labels))
     account = Account(
+        title=page.title,
         text="\n".join([page.title, *(block.text for block in description)]),
         traceback=traceback or "",
         error="" if is_no_complaint else str(signature or ""),

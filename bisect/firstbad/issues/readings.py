@@ -22,6 +22,7 @@ _MOST_READINGS = 8
 class Account:
     """What a report says goes wrong."""
 
+    title: str
     text: str  # the description
     traceback: str
     error: str  # the line of the traceback's root cause, if that is the complaint
@@ -88,7 +89,7 @@ class Reader:
         return [*ranked[:1], *self._assembler.ranked(alone), *ranked[1:]][:_MOST_SCRIPTS]
 
     def _of_output(self, may_go_by_wish: bool) -> Iterator[Reading]:
-        quotes, chains = self._account.quotes, self._assembler.chains
+        quotes, title, chains = self._account.quotes, self._account.title, self._assembler.chains
         wrong = complaints.faulty(quotes)
         wished = [quote for quote in quotes if quote.mark == "wished" and may_go_by_wish]
         accused = list(dict.fromkeys(quote.snippet for quote in wrong or wished[:1]))
@@ -98,7 +99,9 @@ class Reader:
             parts = [self._echoing(part, wrong, part in group) for part in chains if part in needed]
             candidate = self._assemble(parts, until_error=False)
             own = [quote for quote in wrong if quote.snippet in group]
-            symptoms = [complaints.of_output(each, quotes, self._wants_an_error and each is own[-1]) for each in own]
+            symptoms = [
+                complaints.of_output(each, quotes, title, self._wants_an_error and each is own[-1]) for each in own
+            ]
             if not candidate.gaps:
                 yield self._reading(candidate, symptoms or [Symptom(kind="output", expected=wished[0].text)])
 

@@ -10,14 +10,15 @@ from firstbad.issues.statements import PROMPT
 _CONTINUATION = re.compile(r"\s*+\.{3,}:?(?: |$)")
 _NOT_PYTHON = re.compile(r"[!%?]|(?:exit|quit)(?:\(\))?$|[\w.]+\?\??$")
 TIMING = re.compile(r"%(?:time|timeit)(?: -\w ?\d*)* +")
-_OUT = re.compile(r"^Out ?\[\d*\]: ?")
+_OUT = re.compile(r"^\s*+Out ?\[\d*\]: ?")
 _RAISED = re.compile(rf"(?m)Traceback \(most recent call|^(?!\S*Warning\b){ERROR_NAME}(?::|$)")
-_TYPING_MISTAKE = re.compile(r"(?:NameError|SyntaxError|IndentationError)\b")
+_TYPING_MISTAKE = re.compile(r"\s*+(?:NameError|SyntaxError|IndentationError)\b")
 
 
 @dataclass
 class _Entry:
     typed: list[str]
+    margin: str  # what stands before its prompt, and so is no part of its output
     output: list[str] = field(default_factory=list)
 
 
@@ -31,7 +32,7 @@ class Exchange:
 
     @property
     def raised(self) -> bool:
-        return shows_an_error(self.output)
+        return any(shows_an_error(line.strip()) for line in self.output.split("\n"))
 
 
 def shows_an_error(output: str) -> bool:
@@ -45,8 +46,8 @@ def exchanges(text: str) -> list[Exchange]:
     for entry in entries:
         last = entry is entries[-1]
         source = with_print_calls(TIMING.sub("", "\n".join(entry.typed).rstrip()))
-        comments = [line for line in entry.output if line.startswith("# ")]
-        output = [_OUT.sub("", line) for line in entry.output if line not in comments]
+        comments = [line for line in map(str.strip, entry.output) if line.startswith("# ")]
+        output = [_OUT.sub("", line) for line in entry.output if line.strip() not in comments]
         mistyped = not last and any(map(_TYPING_MISTAKE.match, output))
         if source and not mistyped and not _NOT_PYTHON.match(source):
             remarks = [*before, source.partition("#")[2], *(comments if last else [])]
@@ -65,17 +66,17 @@ def _entries(text: str) -> list[_Entry]:
             if entries and not entries[-1].output and _goes_on(entries[-1].typed[-1], typed):
                 entries[-1].typed.append(typed)
             else:
-                entries.append(_Entry([typed.lstrip()]))
+                entries.append(_Entry([typed.lstrip()], margin=line.removesuffix(line.lstrip())))
         elif entries and line.strip():
             entry = entries[-1]
             if entry.output:
-                entry.output.append(line.strip())
+                entry.output.append(line.removeprefix(entry.margin))
             elif more := _CONTINUATION.match(line):
                 entry.typed.append(line[more.end() :])
             elif _goes_on(entry.typed[-1], line) and (len(entry.typed) > 1 or _is_open(entry.typed[0])):
                 entry.typed.append(line)
             else:
-                entry.output.append(line.strip())
+                entry.output.append(line.removeprefix(entry.margin))
     return entries
 
 

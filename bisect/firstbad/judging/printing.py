@@ -30,6 +30,11 @@ _ELISION = re.compile(r"\.\.\.|…")
 Form = Callable[[str], str]
 
 
+def with_every_space(text: str) -> str:
+    """But for those at its two ends and its blank lines, which a report's quote does not keep."""
+    return "\n".join(line for line in _ADDRESS.sub("0x0", text).strip().splitlines() if line.strip())
+
+
 def as_printed(text: str) -> str:
     return "\n".join(line.rstrip() for line in _ADDRESS.sub("0x0", text).strip().splitlines())
 

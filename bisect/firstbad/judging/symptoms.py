@@ -100,7 +100,7 @@ class Trace:
 
     @property
     def _form(self) -> printing.Form:
-        return printing.form_that_tells(self.printed.text, self.symptom.expected)
+        return _form_for(self.printed.text, self.symptom)
 
     def _is_refused_in(self, outcome: Outcome) -> bool:
         """Whether the statement raised, as the report says that it should."""
@@ -134,9 +134,13 @@ class Followed:
         return "bad" if all(each.value_in(outcome) is not None for each in self.traces) else "unknown"
 
 
+def _form_for(wrong: str, symptom: Symptom) -> printing.Form:
+    return printing.with_every_space if symptom.spaces_count else printing.form_that_tells(wrong, symptom.expected)
+
+
 def _traces(symptom: Symptom, outcome: Outcome) -> list[Trace]:
     candidates = [each for each in outcome.printed if symptom.statement in ("", each.statement) and each.text.strip()]
-    form = printing.form_that_tells(symptom.seen, symptom.expected)
+    form = _form_for(symptom.seen, symptom)
     if not symptom.seen:
         is_wanting = candidates and symptom.expected and not printing.is_quoted(symptom.expected, candidates[-1].text)
         found = candidates[-1:] if is_wanting else []

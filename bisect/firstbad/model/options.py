@@ -63,6 +63,7 @@ class Symptom(Strict):
     seen: Text = ""  # the error's line, the output or the warning, where the report quotes it
     expected: Text = ""  # the output that would be right
     should_raise: bool = False  # no output would be right
+    spaces_count: bool = False  # the complaint is of the output's spaces, which are otherwise passed over
     statement: Text = ""  # the one that prints it; any, if this is empty
 
 
