@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from firstbad.host.activity import Activity
+from firstbad.host.activity import BACKGROUND_NICE, Activity
 from firstbad.host.cache import Cache
 from firstbad.host.capacity import cores
 from firstbad.model.digest import digest
@@ -69,5 +69,5 @@ def provide(
 
 def _step_back(pid: int) -> None:
     with suppress(OSError):
-        os.setpriority(os.PRIO_PROCESS, pid, 19)
-        Path(f"/proc/{pid}/autogroup").write_text("19")  # Linux shares the CPU by session first
+        os.setpriority(os.PRIO_PROCESS, pid, BACKGROUND_NICE)
+        Path(f"/proc/{pid}/autogroup").write_text(str(BACKGROUND_NICE))  # Linux shares the CPU by session first

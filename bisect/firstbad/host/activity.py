@@ -4,6 +4,9 @@ import threading
 
 from firstbad.model.events import Event, Listener
 
+# A search may come to wait for background work. At 19, that all but stands still on a busy machine.
+BACKGROUND_NICE = 5
+
 
 class Activity:
     def __init__(self, listener: Listener | None) -> None:

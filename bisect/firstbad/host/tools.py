@@ -12,7 +12,7 @@ from packaging.specifiers import SpecifierSet
 from uv import find_uv_bin
 
 from firstbad.host import libraries, uv_cache
-from firstbad.host.activity import Activity
+from firstbad.host.activity import BACKGROUND_NICE, Activity
 from firstbad.host.addresses import Indexes
 from firstbad.host.cache import Cache
 from firstbad.host.capped import Capped
@@ -170,10 +170,9 @@ class Tools:
             env = (
                 self._variables(inside) | self._led_to(relay, door, view.scratch) | libraries.variables(needs_libraries)
             )
+            nice = BACKGROUND_NICE if self.activity.in_background else 0
             try:
-                return self._attempt(
-                    Command(argv, view, inside, env, nice=19 if self.activity.in_background else 0, door=door)
-                )
+                return self._attempt(Command(argv, view, inside, env, nice=nice, door=door))
             except (MachineError, ToolFailed) as error:
                 raise relay.trouble or error from None
 
