@@ -30,7 +30,11 @@ from firstbad.shrinking.preloading import early_imports
 
 SHRINKRAY = "shrinkray==26.7.6.1"  # it asks no language model; a later one that does needs --no-llm
 MOST_RUNS = 1500  # of shrinkray, which would go on for many more
-ASKING = '#!/bin/sh\necho "$1" > {folder}/question; read status < {folder}/answer; exit $status\n'
+# shrinkray kills a test that is slow, whose answer the next one must not take for its own.
+ASKING = """#!/bin/sh
+echo "$$ $1" > {folder}/question
+while read asker status; do [ "$asker" = $$ ] && exit "$status"; done < {folder}/answer
+"""
 
 
 class Judge:
@@ -96,10 +100,11 @@ def answering(judge: Judge, folder: Path) -> Iterator[threading.Event]:
         for line in questions:
             if line == "\n" or is_spent.is_set():
                 return
+            asker, _, path = line.strip().partition(" ")
             code = ""
             with suppress(OSError, UnicodeError):
-                code = Path(line.strip()).read_text()
-            print(int(not is_python(code) or not judge.is_interesting(code)), file=answers, flush=True)
+                code = Path(path).read_text()
+            print(asker, int(not is_python(code) or not judge.is_interesting(code)), file=answers, flush=True)
             if judge.runs >= MOST_RUNS:
                 is_spent.set()
 
