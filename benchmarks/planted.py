@@ -1,4 +1,7 @@
-"""How many of the faults in planted.toml a hunt finds: `planted.py [PROGRAMS [FAULTS IN ONE COPY]]`."""
+"""How many of the faults in planted.toml a hunt finds.
+
+`planted.py [PROGRAMS [FAULT...]]` plants the named faults, or all, in one copy of the wheel.
+"""
 
 import base64
 import hashlib
@@ -39,33 +42,23 @@ def plant(faults: list[dict], real: Path, folder: Path) -> Path:
         digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).decode().rstrip("=")
         line = f"{fault['file']},sha256={digest},{len(data)}"
         files[record] = re.sub(rf"(?m)^{re.escape(fault['file'])},.*", line, files[record].decode()).encode()
-    folder.mkdir(exist_ok=True)
     with zipfile.ZipFile(folder / real.name, "w") as copy:
         for entry, data in files.items():
             copy.writestr(entry, data, zipfile.ZIP_STORED)
     return folder / real.name
 
 
-def main(programs: int = 400, together: int = 1) -> None:
-    """Which entry shows which fault is for the reader to say, where several share a copy."""
-    real, faults = real_wheel(), PLANTED["faults"]
-    options = firstbad.Options(package="ray", python=f"3.{MINOR}", budget=programs, quick=True)
-    for start in range(0, len(faults), together):
-        group = faults[start : start + together]
-        with tempfile.TemporaryDirectory() as folder:
-            candidate = plant(group, real, Path(folder))
-            finding = firstbad.hunt(PLANTED["release"], str(candidate), options, listener=PlainLines())
-        show([[each["name"], "silent" * each["silent"], each["file"]] for each in group], "Planted", "Kind", "File")
-        rows = [
-            [
-                str(each.signature)[:100],
-                "".join(frame.file for frame in each.signature.frames[-1:]),
-                ", ".join(each.factors),
-            ]
-            for each in finding.regressions
-        ]
-        show(rows, finding.summary, "Raised in", "Factors")
+def main(programs: str = "220", *names: str) -> None:
+    """Which entry shows which fault is for the reader to say."""
+    by_name = {each["name"]: each for each in PLANTED["faults"]}
+    faults = [by_name[name] for name in names or by_name]
+    options = firstbad.Options(package="ray", python=f"3.{MINOR}", budget=int(programs), quick=True)
+    with tempfile.TemporaryDirectory() as folder:
+        candidate = plant(faults, real_wheel(), Path(folder))
+        finding = firstbad.hunt(PLANTED["release"], str(candidate), options, listener=PlainLines())
+    show([[each["name"], "silent" * each["silent"], each["file"]] for each in faults], "Planted", "Kind", "File")
+    print(firstbad.render(finding, "markdown"))
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*sys.argv[1:])
