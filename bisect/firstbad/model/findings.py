@@ -411,6 +411,7 @@ class Triaged(Record):
     setup_fault: SetupFault | None = None
     missing: list[str] = []  # what the report lacks
     is_bug_report: bool = False  # it has code or a traceback
+    trouble: str | None = None  # the trouble with the machine or the index that kept the report from being answered
     script: str = ""  # the text, with its settings block
     rewrites: list[Rewrite] = []  # by which that was made of the report's code
     reduced: str = ""  # a smaller script that shows the same
