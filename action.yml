@@ -59,16 +59,27 @@ runs:
         PACKAGE: ${{ inputs.package }}
         TIME_LIMIT: ${{ inputs.time-limit }}
       run: |
-        sudo apt-get update -qq && sudo apt-get install -y -qq bubblewrap
+        sudo apt-get update -qq
+        sudo apt-get install -y -qq bubblewrap
         sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
         cd "$RUNNER_TEMP"
         # The log quotes a stranger's output, and the runner obeys commands in what a step prints.
+        status=0
         firstbad/bin/firstbad triage issues --package "$PACKAGE" --sandbox bubblewrap --time-limit "$TIME_LIMIT" \
-          --json >finding.json 2>triage.log || [[ $? == 3 ]]
+          --json >finding.json 2>triage.log || status=$?
+        # Status 3 means that no report has an answer, which is a result too.
+        if [[ $status != 0 && $status != 3 ]]; then
+          echo "firstbad exited with status $status. See triage.log in this run's artifacts." >&2
+          exit "$status"
+        fi
 
     - if: inputs.step == 'post'
       shell: bash
       env:
         GITHUB_TOKEN: ${{ inputs.token }}
       run: |
+        if [[ ! -s $RUNNER_TEMP/answer/finding.json ]]; then
+          echo "The triage left no finding, so there is nothing to post."
+          exit 0
+        fi
         "$RUNNER_TEMP/firstbad/bin/firstbad" post "$RUNNER_TEMP/answer/finding.json" --event "$GITHUB_EVENT_PATH"

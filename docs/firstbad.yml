@@ -4,7 +4,7 @@ name: firstbad
 on:
   issues: { types: [opened, edited, labeled] }
   issue_comment: { types: [created] }
-  schedule: [{ cron: "17 4 * * *" }]
+  workflow_call: # from firstbad-schedule.yml
 
 permissions: {}
 
@@ -63,6 +63,8 @@ jobs:
 
   post:
     needs: triage
+    # A triage that met trouble fails, but may have answered other reports. Those that met it are left as they are.
+    if: ${{ !cancelled() && (needs.triage.result == 'success' || needs.triage.result == 'failure') }}
     runs-on: ubuntu-24.04
     timeout-minutes: 20
     permissions: { issues: write }

@@ -9,6 +9,7 @@ import pytest
 
 import firstbad
 from firstbad.model.findings import Triaged, TriageFinding
+from indexes import Reply
 from sample_findings import HOSTILE, bisect
 from tracker import REPOSITORY, TOKEN, GitHub
 from users import BAD, GOOD, report_of
@@ -73,6 +74,71 @@ def test_the_life_of_an_issue(user, index, github):
     assert ("**It has come back." in github.ours()[0], github.labels()) == (True, ["firstbad: regression"])
     assert len(github.ours()) == 1
     assert not [path for method, path in github.requests if method != "GET" and re.search(r"issues/\d+$", path)]
+
+
+def test_an_outage_changes_no_comment_and_no_label(user, index, github, monkeypatch):
+    monkeypatch.setenv("UV_HTTP_RETRIES", "0")
+    index.history("demo", [GOOD, BAD])
+    github.open(report_of())
+    assert workflow(user, event(github), every_issue=True) == "created"
+    before = github.ours(), github.labels()
+
+    index.fault = lambda path, reply: Reply(503)
+    github.issues[1]["body"] += "\nThanks!"
+    assert workflow(user, event(github, "edited")) == "silent"
+    assert (github.ours(), github.labels()) == before
+    assert firstbad.load(Path("finding.json")).exit_status == 4
+
+
+def test_only_the_reports_that_met_trouble_are_left_alone(github):
+    for number in (1, 2):
+        github.open("", number, labels=[{"name": "firstbad: regression"}])
+        github.comment(number, "github-actions[bot]", "<!-- firstbad format=1 status=regression -->\nThe answer.")
+    cut_short = Triaged(source="1.json", number=1, status="still-broken", trouble="The index answered 503.")
+    finding = firstbad.post(saved(cut_short, Triaged(source="2.json", number=2, status="fixed")), event(github, None))
+    assert [each.action for each in finding.issues] == ["silent", "updated"]
+    assert (github.labels(1), github.labels(2)) == (["firstbad: regression"], ["firstbad: fixed"])
+
+
+def test_a_triage_that_ran_out_of_time_leaves_the_earlier_answer(user, index, github):
+    index.history("demo", [GOOD, BAD])
+    github.open(report_of())
+    firstbad.post(saved(status="regression"), event(github))
+    before = github.ours(), github.labels()
+    late = firstbad.triage(options=user.options(package="demo", time_limit=0.001), event=event(github, "edited"))
+    Path("finding.json").write_text(firstbad.render(late, "json"))
+    assert firstbad.post("finding.json", "event.json").issues[0].action == "silent"
+    assert (github.ours(), github.labels()) == before
+
+
+def test_a_refused_permission_call_is_an_error(github):
+    github.open(report_of())
+    happened = event(github, "labeled", sender="maintainer", label={"name": "firstbad"})
+    github.permissions["maintainer"] = 403
+    with pytest.raises(firstbad.MachineError, match="403 when asked whether maintainer may"):
+        firstbad.admit(happened, "issues")
+    with pytest.raises(firstbad.MachineError, match="403"):
+        firstbad.post(saved(), happened)
+    github.permissions["maintainer"] = 404  # the account is gone
+    assert "no maintainer" in firstbad.admit(happened, "issues").summary
+
+
+def test_labels_match_in_any_case(github):
+    github.open(
+        report_of(), labels=[{"name": name} for name in ("FirstBad", "Firstbad: Regression", "FIRSTBAD: FIXED")]
+    )
+    happened = event(github, "labeled", sender="maintainer", label={"name": "FirstBad"})
+    assert firstbad.admit(happened, "issues").issues[0].action == "admitted"
+    firstbad.post(saved(), happened)
+    assert github.labels() == ["FirstBad", "FIRSTBAD: FIXED"]
+
+
+def test_admit_does_not_overwrite_its_event(github):
+    github.open(report_of())
+    before = Path(event(github)).rename("1.json").read_text()
+    with pytest.raises(firstbad.InputError, match="would overwrite"):
+        firstbad.admit("1.json", ".", every_issue=True)
+    assert Path("1.json").read_text() == before
 
 
 def test_a_null_body_gets_no_comment_unless_one_is_asked_for(user, index, github):

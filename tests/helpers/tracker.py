@@ -82,9 +82,11 @@ class GitHub(HTTPServer):
 
     def act(self, method, path, query, data):
         if found := re.fullmatch(r"/collaborators/(.+)/permission", path):
-            return 200, {"permission": self.permissions.get(found[1], "read")}
+            level = self.permissions.get(found[1], "read")  # or the status of a refusal
+            return (level, {}) if isinstance(level, int) else (200, {"permission": level})
         if path == "/issues":
-            wanted = (each for number, each in self.issues.items() if query["labels"] in self.labels(number))
+            label = query["labels"].lower()
+            wanted = (each for number, each in self.issues.items() if label in map(str.lower, self.labels(number)))
             return 200, [each for each in wanted if each["state"] == query["state"]]
         if (found := re.fullmatch(r"/issues/comments/(\d+)", path)) and method == "PATCH":
             comment = next(each for thread in self.comments.values() for each in thread if each["id"] == int(found[1]))
@@ -105,7 +107,9 @@ class GitHub(HTTPServer):
                     [*issue["labels"], *({"name": each} for each in data["labels"])] if data["labels"] else []
                 )
             case "DELETE", "/labels":
-                issue["labels"].remove({"name": unquote(found[3])})
+                issue["labels"] = [
+                    each for each in issue["labels"] if each["name"].lower() != unquote(found[3]).lower()
+                ]
             case _:
                 return 403, {}
         return 200, issue["labels"]

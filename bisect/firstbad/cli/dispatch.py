@@ -4,13 +4,13 @@ import argparse
 import errno
 import json
 import os
-import re
 import shutil
 import sys
 from pathlib import Path
 from typing import Any
 
 import firstbad
+from firstbad.cli import destinations
 from firstbad.cli.progress import showing_progress
 from firstbad.commands.stopping import Interrupted
 from firstbad.host.cache import Cache
@@ -22,10 +22,12 @@ from firstbad.model.options import HostOptions, Options, validate
 from firstbad.reports import saved, terminal
 from firstbad.reports.formats import comments, render
 from firstbad.reports.text import disarmed, printable
+from firstbad.textfiles.overwrites import preventing_overwrites, reserve_output
 
 Arguments = dict[str, Any]
 
 
+@preventing_overwrites()
 def execute(namespace: argparse.Namespace) -> int:
     arguments = dict(vars(namespace))
     command = arguments.pop("command")
@@ -37,7 +39,7 @@ def execute(namespace: argparse.Namespace) -> int:
         return _cache(arguments, options)
     if command == "shell":
         return _shell(arguments, options)
-    _check_destinations(arguments)
+    destinations.reserve_before_work(command, arguments, options)
     try:
         with showing_progress() as listener:
             finding = _work(command, arguments | ends, options, listener)
@@ -97,20 +99,6 @@ def _work(command: str, given: Arguments, options: Options, listener: Listener) 
     )
 
 
-def _check_destinations(arguments: Arguments) -> None:
-    """Before the work, not after it."""
-    if "save_ported" in arguments and Path(arguments["save_ported"]).resolve() == Path(arguments["repro"]).resolve():
-        raise InputError(f"--save-ported would overwrite {arguments['repro']}.", "Give it another name.")
-    for key in ("results", "markdown", "html", "junit", "save_ported"):
-        if key in arguments:
-            path = Path(arguments[key])
-            kind = "folder" if key == "results" else "file"
-            nearest = next(each for each in (path, *path.resolve().parents) if each.exists())
-            must_be_folder = nearest != path or kind == "folder"
-            if nearest.is_dir() != must_be_folder:
-                raise InputError(f"Cannot write to {path}.", f"Give --{key.replace('_', '-')} a {kind}.")
-
-
 def _deliver(finding: Finding, arguments: Arguments, options: Options) -> None:
     """The screen comes first, so that a failed write loses no answer."""
     if "json" in arguments:
@@ -121,15 +109,18 @@ def _deliver(finding: Finding, arguments: Arguments, options: Options) -> None:
     else:
         sys.stdout.write(render(finding, "text"))
     sys.stdout.flush()
-    if finding.exit_status == 3 and not sys.stdout.isatty():  # whoever captured the finding should still see why
+    if finding.exit_status in (3, 4) and not sys.stdout.isatty():  # whoever captured the finding should still see why
         print(disarmed(printable(" ".join([finding.summary, *finding.notes[:1]]))), file=sys.stderr)
     folder = Path(arguments["results"]) if "results" in arguments else Cache(options.cache_dir).root / "findings"
-    stem = _stem(finding)
+    stem = destinations.results_stem(finding)
+    destinations.reserve_after_work(finding, arguments)
+    if "results" not in arguments:
+        reserve_output(folder / f"{stem}.json", "the finding in the cache")
     _write(folder / f"{stem}.json", saved.dumps(finding))
     if "results" in arguments:
         _write(folder / f"{stem}.md", render(finding))
         for name, text in comments(finding).items():
-            _write(folder / "comments" / f"{_file_name(name)}.md", text)
+            _write(destinations.comment_path(folder, name), text)
     for format in ("markdown", "html", "junit"):
         if format in arguments:
             _write(Path(arguments[format]), render(finding, format))
@@ -144,16 +135,6 @@ def _save_port(finding: Finding, path: Path) -> None:
         print(printable(f"The script was not ported, so {path} was not written."), file=sys.stderr)
     else:
         _write(path, _ported(finding, finding.runs[0]))
-
-
-def _stem(finding: Finding) -> str:
-    subject = Path(finding.repro.partition("::")[0]).stem or getattr(finding, "package", "")
-    shard = (getattr(finding, "shard", None) or "").replace("/", "of")
-    return _file_name(".".join(filter(None, [subject[:100], finding.command, shard])))
-
-
-def _file_name(text: str) -> str:
-    return re.sub(r"[^\w.-]+", "_", text).lstrip(".-")
 
 
 def _write(path: Path, text: str) -> None:
@@ -171,6 +152,8 @@ def _write(path: Path, text: str) -> None:
 
 
 def _report(arguments: Arguments) -> int:
+    if "output" in arguments:
+        reserve_output(Path(arguments["output"]), "-o")
     findings = [saved.load(Path(path)) for path in arguments["findings"]]
     finding = findings[0]
     if len(findings) > 1 or ("check" in arguments and getattr(finding, "shard", None)):

@@ -15,10 +15,12 @@ from firstbad.model.events import Listener
 from firstbad.model.findings import Handled, TrackerFinding
 from firstbad.model.options import Options
 from firstbad.reports.wording.triage import of_handled
+from firstbad.textfiles.overwrites import preventing_overwrites, reserve_output
 
 _WATCHED = (*BROKEN, "fixed")
 
 
+@preventing_overwrites()
 def admit(
     event: str | Path,
     output: str | Path,
@@ -38,15 +40,18 @@ def admit(
             admitted = [] if refusal else [issue]
         else:
             admitted = list(_outdated(tracker, _newest_release(options, listener)))
-        for each in admitted:
-            write_atomically(Path(output) / f"{each.number}.json", each.model_dump_json().encode())
+        files = {Path(output) / f"{each.number}.json": each for each in admitted}
+        for path in files:
+            reserve_output(path, "-o")
+        for path, each in files.items():
+            write_atomically(path, each.model_dump_json().encode())
             finding.issues.append(Handled(number=each.number, action="admitted"))
     finding.summary = of_handled(finding)
     return finding
 
 
 def is_asked_for(event: WorkflowEvent) -> bool:
-    is_labelled = event.action == "labeled" and event.label is not None and event.label.name == TRIGGER
+    is_labelled = event.action == "labeled" and event.label is not None and event.label.name.casefold() == TRIGGER
     return is_labelled or (event.action == "created" and _is_command(event))
 
 

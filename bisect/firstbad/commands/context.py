@@ -13,7 +13,7 @@ from packaging.utils import canonicalize_name
 from firstbad.commands.concealing import concealed, concealing
 from firstbad.commands.repeat import command_line, run_command
 from firstbad.commands.runs import add_evidence
-from firstbad.commands.stopping import Interrupted, Stopper
+from firstbad.commands.stopping import NO_ANSWER, UNTESTED_FOR_TROUBLE, Interrupted, Stopper, status_for_no_answer
 from firstbad.envs.assembly import environments_for, resolver_for
 from firstbad.envs.budget import Budget
 from firstbad.envs.planning import Planner
@@ -71,6 +71,7 @@ class Context:
         self.strangers: dict[str, str] = {}
         self.note = self.ledger.note
         self.tell = host.activity.tell
+        self.offline = host.options.offline
         self.catalogue = host.catalogue
         self.interpreters = host.interpreters
         self.contents = Contents(host.wheels, host.cache.store)
@@ -154,11 +155,26 @@ class Context:
     def finish(self, finding: F, arguments: Sequence[str], verdict: Callable[[Trial], Verdict]) -> F:
         """Add the ledger's evidence. `arguments` are those of the command that are no options."""
         add_evidence(finding, self.ledger, verdict, self._run_command)
+        finding.notes += [redact(f"{UNTESTED_FOR_TROUBLE} {reason}") for reason in self._troubles()]
+        if finding.exit_status == NO_ANSWER:
+            finding.exit_status = status_for_no_answer(finding)
         finding.repeat = command_line([finding.command, *arguments], self._given)
         finding = concealed(finding, self._host.indexes)
         if self.stopper.was_interrupted:
             raise Interrupted(finding)
         return finding
+
+    def _troubles(self) -> list[str]:
+        """Return why builds never ran, where an installer stalled or a Python could not be fetched."""
+        not_fetched = set(map(str, self.interpreters.fetch_errors()))
+        ran = {trial.cell.label for trial in self.ledger.trials if trial.outcome.ran}
+        reasons = (
+            trial.outcome.reason
+            for trial in self.ledger.trials
+            if trial.obstacle and trial.cell.label not in ran
+            if trial.obstacle.is_stalled or trial.outcome.reason in not_fetched
+        )
+        return list(dict.fromkeys(reasons))
 
     def _run_command(self, trial: Trial) -> str:
         return run_command(trial, self._origins, self._for_reports, self._porter.is_called_for(trial))

@@ -14,7 +14,7 @@ from firstbad.commands.context import Context
 from firstbad.commands.looking_inside import Insides
 from firstbad.issues.origins import line_numbers
 from firstbad.issues.variants import Reading
-from firstbad.model.errors import InputError
+from firstbad.model.errors import InputError, MachineError
 from firstbad.model.findings import ImportFinding
 from firstbad.model.options import Symptom
 from firstbad.model.python import OLDEST_PYTHON, parse_leniently
@@ -37,7 +37,8 @@ class ReportScripts:
         self._context = context
         self._given = given = context.loader.given
         self._for_saving = for_saving
-        self._insides = Insides(context.catalogue, context.contents, context.archives, given.filed, context.note)
+        self.trouble: MachineError | None = None  # why `import` had to do without a package's files
+        self._insides = Insides(context.catalogue, context.contents, context.archives, given.filed, self._on_trouble)
         self._name = redact(source)
         self.folder = Path(source).parent if issues.is_notebook(source) else None
         exports = self._insides.exports if context.interpretation.rewrite else None
@@ -55,6 +56,17 @@ class ReportScripts:
             notes=list(report.notes),
         )
         self.scripts = self._scripts()
+
+    def _on_trouble(self, package: str, error: MachineError) -> None:
+        """Stop the command, as a report that is read without the package's files may seem to have no script.
+
+        `import` goes on, since its script is for the user to edit, and so does any command under --offline.
+        """
+        if not self._context.offline:
+            if not self._for_saving:
+                raise error
+            self.trouble = self.trouble or error
+        self._context.note(f"The files of {package} could not be read: {error.message}")
 
     def _scripts(self) -> list[tuple[Script, list[str]]]:
         usable: list[tuple[Reading, Repro]] = []

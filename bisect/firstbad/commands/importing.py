@@ -12,6 +12,7 @@ from firstbad.model.errors import InputError
 from firstbad.model.events import Listener
 from firstbad.model.findings import ImportFinding
 from firstbad.model.options import Options
+from firstbad.textfiles.overwrites import preventing_overwrites, reserve_output
 
 
 def import_report(
@@ -23,7 +24,9 @@ def import_report(
     listener: Listener | None = None,
 ) -> ImportFinding:
     """`source` is a saved report, "-" for standard input, or a GitHub issue's address."""
-    with open_context(options, listener) as context:
+    path = Path(output or _default_name(str(source)))
+    with preventing_overwrites(), open_context(options, listener) as context:
+        reserve_output(path, "-o")
         report = ReportScripts(str(source), context, for_saving=True)
         finding = report.finding
         if report.scripts:
@@ -35,8 +38,11 @@ def import_report(
                     f"The report can be read in {len(report.scripts)} ways; --reading writes another. "
                     "Given the report itself, `bisect` tries them all."
                 )
-            finding.script = str(_write(Path(output or _default_name(str(source))), script.text, force))
+            finding.script = str(_write(path, script.text, force))
         finding.summary = _summary(finding)
+        if report.trouble:
+            finding.summary += f" This may be incomplete: {report.trouble.message}"
+            finding.exit_status = report.trouble.exit_status
         arguments = [str(source), "-o", str(output)] if output else [str(source)]
         return context.finish(finding, arguments, Question().verdict)
 

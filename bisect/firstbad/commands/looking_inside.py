@@ -1,5 +1,6 @@
 """What the reader of a report needs to know of releases on the index."""
 
+from collections.abc import Callable
 from datetime import date
 from functools import cache
 
@@ -12,22 +13,29 @@ from firstbad.inquiry.origin import places_of, too_old
 from firstbad.issues.examples import Wheel
 from firstbad.model.build import Build
 from firstbad.model.errors import MachineError
-from firstbad.model.events import Note
 from firstbad.model.release import Release
 from firstbad.repro.exports import Exports
 
 
 class Insides:
-    """`filed` is the day that the user gave, which counts for more than the report's own."""
+    """`filed` is the day that the user gave, which counts for more than the report's own.
+
+    `on_trouble` is told when a package's files cannot be read. Unless it raises, the reader does without them.
+    """
 
     def __init__(
-        self, catalogue: Catalogue, contents: Contents, archives: Archives, filed: date | None, note: Note
+        self,
+        catalogue: Catalogue,
+        contents: Contents,
+        archives: Archives,
+        filed: date | None,
+        on_trouble: Callable[[str, MachineError], None],
     ) -> None:
         self._catalogue = catalogue
         self._contents = contents
         self._archives = archives
         self._filed = filed
-        self._note = note
+        self._on_trouble = on_trouble
         self.of = cache(self._of)  # every reading of a report asks about the same releases
         self.wheel = cache(self._wheel)
 
@@ -41,7 +49,7 @@ class Insides:
             release = self._release(package, version, filed)
             return self._contents.of(release) if release else Inside(modules=[], exports={})
         except MachineError as error:
-            self._do_without(package, error)
+            self._on_trouble(package, error)
             return None
 
     def _wheel(self, package: str, version: str | None, filed: date | None) -> Wheel | None:
@@ -50,7 +58,7 @@ class Insides:
             archive = self._archives.of_release(release) if release else None
             return Wheel(archive.files, archive.text) if archive else None
         except MachineError as error:
-            self._do_without(package, error)
+            self._on_trouble(package, error)
             return None
 
     def _release(self, package: str, version: str | None, filed: date | None) -> Release | None:
@@ -59,7 +67,3 @@ class Insides:
             return None
         builds = builds[len(too_old(builds)) :]
         return builds[next(iter(places_of(builds, version, self._filed or filed)), -1)].release
-
-    def _do_without(self, package: str, error: MachineError) -> None:
-        """`import` is of use with no index too."""
-        self._note(f"The files of {package} could not be read: {error.message}")

@@ -97,12 +97,15 @@ def _reason_for_silence(answer: _Answer, event: WorkflowEvent, own: Comment | No
     issue = answer.issue
     if not issue:
         return "There is no answer" if answer.finding.exit_status > 1 else ""
+    if issue.trouble:
+        return "Trouble with the machine cut its triage short"
     if not event.issue:
         if not own:
             return "It has no comment of ours to bring up to date"
         return "" if issue.status in (*BROKEN, "fixed") else "The new release gave no answer"
     if own:  # whatever it says may no longer hold
-        return ""
+        is_cut_short = issue.status == "inconclusive" and not answer.finding.complete
+        return "The time ran out before there was an answer" if is_cut_short else ""
     if issue.status == "inconclusive" and not issue.last_bad and not issue.signature:
         return "There is no answer"
     return "" if issue.is_bug_report or is_asked_for(event) else "It has no code and no traceback"
@@ -125,9 +128,10 @@ def _say(answer: _Answer, own: Comment | None, tracker: Tracker) -> Handled:
 
 
 def _label(number: int, issue: Triaged, present: list[str], tracker: Tracker) -> str | None:
+    """Leave the issue with the one label of its status. GitHub matches labels without regard to case."""
     wanted = LABELS.get(issue.status)
-    if wanted and wanted not in present:
+    if wanted and wanted not in map(str.casefold, present):
         tracker.add_label(number, wanted)
-    for stale in (each for each in LABELS.values() if each in present and each != wanted):
+    for stale in (each for each in present if each.casefold() in set(LABELS.values()) - {wanted}):
         tracker.remove_label(number, stale)
     return wanted

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from firstbad.commands.context import Context, open_context
+from firstbad.commands.stopping import status_for_no_answer
 from firstbad.inquiry.grid import Grid, place_of, shard_of
 from firstbad.inquiry.ledger import Ledger
 from firstbad.inquiry.sides import KINDS, Pair, Row, Sides
@@ -73,7 +74,7 @@ def conclude(finding: QualifyFinding) -> QualifyFinding:
     for entry in finding.regressions:
         entry.group = groups.add(entry.signature) if entry.signature else None
     if not finding.complete:
-        finding.exit_status = 1 if finding.regressions else 3
+        finding.exit_status = 1 if finding.regressions else status_for_no_answer(finding)
         return finding
     if finding.regressions:
         finding.exit_status = 1
@@ -82,7 +83,7 @@ def conclude(finding: QualifyFinding) -> QualifyFinding:
     ):
         finding.exit_status = 0
     else:
-        finding.exit_status = 3
+        finding.exit_status = status_for_no_answer(finding)
     finding.summary = of_qualification(finding)
     return finding
 

@@ -32,6 +32,7 @@ from firstbad.repro.loading import without_block
 from firstbad.shrinking.draft import Draft, size_of
 from firstbad.shrinking.settings import count_settings
 from firstbad.sources.finder import Finder
+from firstbad.textfiles.overwrites import preventing_overwrites, reserve_output
 
 _LONGEST_SCRIPT = 100_000  # characters
 
@@ -47,7 +48,9 @@ def reduce(
 
     The result is the finding's `script`, and is also written to `output`.
     """
-    with open_context(options, listener) as context:
+    with preventing_overwrites(), open_context(options, listener) as context:
+        if output:
+            reserve_output(Path(output), "-o")
         readings = load_readings(context, str(repro))
         _check_input(readings[0], Path(output) if output else None)
         return shrink(context, readings, str(repro), output, may_warm=not (options and options.cluster))
@@ -192,9 +195,6 @@ def _check_input(repro: Repro, output: Path | None) -> None:
         raise InputError(
             f"{repro.name} has over {_LONGEST_SCRIPT:,} characters.", "Move its data into a file beside it."
         )
-    inputs = [Path(repro.name), *((script.folder or Path()) / name for name in script.files)]
-    if output and output.exists() and any(each.exists() and each.samefile(output) for each in inputs):
-        raise InputError(f"-o would overwrite {output}, which is an input.", "Give it another name.")
     if output and (output.is_dir() or not next(each for each in output.resolve().parents if each.exists()).is_dir()):
         raise InputError(f"Cannot write to {output}.", "Give -o a file's name.")
 

@@ -6,12 +6,23 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from firstbad.model.errors import Cancelled
+from firstbad.model.errors import Cancelled, MachineError
 from firstbad.model.findings import Finding
 from firstbad.reports.text import as_sentence
 from firstbad.reports.wording.notes import RESUME
 
 NO_ANSWER = 3
+UNTESTED_FOR_TROUBLE = "Trouble with the machine left a build untested."  # begins a note
+
+
+def trouble_in(finding: Finding) -> str | None:
+    """Return the finding's note on a build that the machine kept from being tested, if it has one."""
+    return next((note for note in finding.notes if note.startswith(UNTESTED_FOR_TROUBLE)), None)
+
+
+def status_for_no_answer(finding: Finding) -> int:
+    """Return the exit status of a finding with no answer: 4 where the machine may be to blame, and otherwise 3."""
+    return MachineError.exit_status if trouble_in(finding) else NO_ANSWER
 
 
 class Interrupted(KeyboardInterrupt):

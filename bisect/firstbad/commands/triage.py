@@ -9,10 +9,10 @@ from pathlib import Path
 
 from firstbad import issues
 from firstbad.commands import triage_steps as steps
-from firstbad.commands.arguments import REPORT_SUFFIXES
 from firstbad.commands.repeat import command_line
 from firstbad.commands.runs import joined_isolation
-from firstbad.commands.stopping import Interrupted
+from firstbad.commands.stopping import NO_ANSWER, Interrupted, trouble_in
+from firstbad.commands.triage_sources import find_reports
 from firstbad.commands.triage_steps import Dossier
 from firstbad.host.sandbox import Sandbox
 from firstbad.issues.event import read_event
@@ -27,6 +27,7 @@ from firstbad.model.redaction import redact
 from firstbad.model.version import __version__
 from firstbad.reports.wording import triage as wording
 from firstbad.reports.wording.notes import NOT_ISOLATED, RESUME
+from firstbad.textfiles.overwrites import OverwriteRefused, record_input
 
 _TIMES_ITS_SHARE = 3  # of the time that is left, which one report may take
 _LEAST_SHARE = 30.0  # seconds
@@ -45,11 +46,13 @@ def triage(
     options, named = options or Options(), list(map(str, [sources] if isinstance(sources, str | Path) else sources))
     if event:
         _insist_on_a_sandbox(options)
-    work = _Work(options, listener)
+    reports = find_reports(named)
+    work = _Work(options, listener, reports.notes())
     work.dossiers += [*_of_event(Path(event))] if event else []
-    work.load(list(dict.fromkeys(each for source in named for each in _expanded(source))))
+    work.load(reports.sources)
     if not work.dossiers:
-        raise InputError("There is no report to triage.", "Give a report, a folder of them, or an issue's address.")
+        message = " ".join(["There is no report to triage.", *reports.notes()])
+        raise InputError(message, "Give a report, a folder of them, or an issue's address.")
     words = ["triage", *named, *(["--event", str(event)] if event else [])]
     try:
         work.run()
@@ -60,19 +63,20 @@ def triage(
 
 
 class _Work:
-    def __init__(self, options: Options, listener: Listener | None) -> None:
+    def __init__(self, options: Options, listener: Listener | None, notes: list[str]) -> None:
         self.dossiers: list[Dossier] = []
         self.is_complete = True
         self._options = options
         self._listener = listener
         self._end = time.monotonic() + (options.time_limit or math.inf)
         self._errors: dict[str, FirstbadError] = {}
-        self._notes: list[str] = []
+        self._notes = notes
 
     def load(self, sources: list[str]) -> None:
         """Once, since its author can edit an issue at any time."""
         for source in sources:
             self.dossiers.append(dossier := Dossier(Triaged(source=redact(source)), ""))
+            record_input(Path(source))  # a notebook is read only later
             try:
                 dossier.text = "" if issues.is_notebook(source) else issues.load(source)
                 dossier.entry.number = number_in(dossier.text)
@@ -86,7 +90,7 @@ class _Work:
             dossier.is_cut_short, dossier.entry.summary = True, wording.OUT_OF_TIME
         self._round(steps.first_look, readable, options)
         if len(self._errors) == len(self.dossiers) and not any(each.entry.title for each in self.dossiers):
-            raise next(iter(self._errors.values()))
+            raise max(self._errors.values(), key=lambda error: error.exit_status)
         options, self.is_complete = options.model_copy(update={"fresh": False}), True
         self._round(steps.first_look, [each for each in readable if each.is_cut_short], options)
         followed = [each for each in readable if each.is_seen and each.entry.status != "setup"]
@@ -106,17 +110,24 @@ class _Work:
                 finding.runs += part.runs
                 finding.ports += part.ports
             dossier.entry.runs = list(range(start, len(finding.runs)))
+            if dossier.entry.status in ("inconclusive", "not-reproduced") and not dossier.entry.trouble:
+                dossier.entry.trouble = next(filter(None, map(trouble_in, dossier.evidence)), None)
         _group_duplicates(finding.issues)
         finding.isolation = joined_isolation(part.isolation for each in self.dossiers for part in each.evidence)
         finding.notes = [*([] if self.is_complete else [RESUME]), *self._notes]
         finding.notes += [NOT_ISOLATED] if finding.isolation == "none" else []
         finding.summary = wording.of_triage(finding)
-        finding.exit_status = 3 if all(each.status == "inconclusive" for each in finding.issues) else 0
+        if troubled := [each.source for each in finding.issues if each.trouble]:
+            finding.exit_status = MachineError.exit_status
+            finding.notes.insert(0, f"Trouble with the machine or the index cut short {', '.join(troubled)}. {RESUME}")
+        elif all(each.status == "inconclusive" for each in finding.issues):
+            finding.exit_status = NO_ANSWER
         finding.repeat = command_line(words, self._options.given())
         finding.created, finding.firstbad = datetime.now(UTC).isoformat(timespec="seconds"), __version__
         return finding
 
     def _round(self, step: Step, dossiers: list[Dossier], options: Options) -> None:
+        dossiers = [each for each in dossiers if not each.entry.trouble]
         for done, dossier in enumerate(dossiers):
             left = self._end - time.monotonic()
             share = min(left, max(_TIMES_ITS_SHARE * left / (len(dossiers) - done), _LEAST_SHARE))
@@ -133,6 +144,8 @@ class _Work:
         """One bad report never stops the rest, even where the fault is our own."""
         try:
             step(dossier, options, self._listener)
+        except OverwriteRefused:
+            raise
         except Exception as caught:
             error = (
                 caught if isinstance(caught, FirstbadError) else MachineError(f"firstbad itself failed: {caught!r}.")
@@ -141,18 +154,14 @@ class _Work:
                 self._give_up(dossier, error)
             else:
                 self._notes.append(redact(f"{dossier.entry.source} could not be followed up. {error}"))
+                if isinstance(error, MachineError):
+                    dossier.entry.trouble = redact(str(error))
 
     def _give_up(self, dossier: Dossier, error: FirstbadError) -> None:
         self._errors[dossier.entry.source] = error
         dossier.entry.status, dossier.entry.summary = "inconclusive", redact(str(error))
+        dossier.entry.trouble = dossier.entry.summary if isinstance(error, MachineError) else None
         dossier.is_seen = dossier.is_cut_short = False
-
-
-def _expanded(source: str) -> list[str]:
-    if "://" in source or not Path(source).is_dir():
-        return [source]
-    files = (each for each in sorted(Path(source).rglob("*")) if each.is_file() and not each.name.startswith("."))
-    return [str(each) for each in files if each.name.lower().endswith((*REPORT_SUFFIXES, ".ipynb"))]
 
 
 def _of_event(path: Path) -> Iterator[Dossier]:

@@ -65,6 +65,10 @@ class Interpreters:
                     raise
             return self._chosen[request]
 
+    def fetch_errors(self) -> list[NotFetched]:
+        """Return the error of each Python that was wanted while conda-forge was out of reach."""
+        return [each for each in list(self._failures.values()) if isinstance(each, NotFetched)]
+
     def at_hand(self, request: str) -> Interpreter | None:
         return next((each for each in chain(self.installed, self._fetched()) if each.satisfies(request)), None)
 

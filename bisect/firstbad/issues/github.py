@@ -34,6 +34,14 @@ _LATER = "Try again later, or save the report to a file."
 _COMMENTS = TypeAdapter(list[Comment])
 
 
+class HttpRefusal(InputError):
+    """GitHub will not show what was asked for. `status` is that of its answer."""
+
+    def __init__(self, message: str, hint: str = "", status: int = 0) -> None:
+        super().__init__(message, hint)
+        self.status = status
+
+
 @dataclass(frozen=True)
 class Reply:
     response: requests.Response
@@ -241,13 +249,14 @@ def _refusal(status: int, url: str) -> FirstbadError:
     # The server's own words are left out: they could repeat the token.
     answer = f"{_origin(url)} answered {status}"
     if status == 404:
-        return InputError(
+        return HttpRefusal(
             f"There is no such issue ({answer}).",
             f"Check the address. For a private repository, {_token_advice(url)}.",
+            status,
         )
     if status == 410:
-        return InputError(f"The issue was deleted ({answer}).", "Give a saved copy instead.")
+        return HttpRefusal(f"The issue was deleted ({answer}).", "Give a saved copy instead.", status)
     if status in (401, 403, 451):
         advice = "renew or unset GITHUB_TOKEN and GH_TOKEN" if token_for(url) else _token_advice(url)
-        return InputError(f"Access to the issue was refused ({answer}).", f"To read it, {advice}.")
+        return HttpRefusal(f"Access to the issue was refused ({answer}).", f"To read it, {advice}.", status)
     return MachineError(f"{answer}.", _LATER)

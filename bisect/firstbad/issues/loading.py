@@ -8,6 +8,7 @@ from firstbad.issues import github
 from firstbad.issues.thread import SIZE_LIMIT, too_large, unpack_json
 from firstbad.model.errors import InputError
 from firstbad.textfiles import decode, read_text
+from firstbad.textfiles.overwrites import record_input
 
 _ADDRESS = re.compile(r"[a-z][a-z0-9+]*://", re.I)
 _BARE_ADDRESS = re.compile(r"(?:www\.|api\.)?github\.com/", re.I)
@@ -30,6 +31,7 @@ def load(source: str) -> str:
 
 
 def _standard_input() -> str:
+    record_input(Path("/dev/stdin"))  # which may be redirected from a file
     data = sys.stdin.buffer.read(SIZE_LIMIT + 1) if sys.stdin else b""
     if len(data) > SIZE_LIMIT:
         raise too_large()

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import TypeVar
 from urllib.parse import quote
 
@@ -44,11 +44,18 @@ class Tracker:
         self._last_write = -_BETWEEN_WRITES
 
     def may_ask(self, login: str) -> bool:
-        """An event's `author_association` is no permission."""
-        with suppress(InputError):  # as for an account that is gone
-            found = self._read(f"/collaborators/{quote(login, safe='')}/permission", _Permission)
-            return found.permission in _MAY_ASK or found.role_name in _MAY_ASK
-        return False
+        """Whether GitHub says that `login` may triage or write. An event's `author_association` is no permission."""
+        path = f"/collaborators/{quote(login, safe='')}/permission"
+        try:
+            found = self._read(path, _Permission)
+        except github.HttpRefusal as refusal:
+            if refusal.status in (404, 410):  # the account is gone
+                return False
+            raise MachineError(
+                f"GitHub answered {refusal.status} when asked whether {login} may start firstbad.",
+                "Give this job a valid token that may read the repository's collaborators.",
+            ) from None
+        return found.permission in _MAY_ASK or found.role_name in _MAY_ASK
 
     def issue(self, number: int) -> Issue:
         return self._read(f"/issues/{number}", Issue)
@@ -84,8 +91,11 @@ class Tracker:
         self._write(lambda: self._send("POST", f"/issues/{number}/labels", {"labels": [label]}))
 
     def remove_label(self, number: int, label: str) -> None:
-        with suppress(Refused):  # someone else was quicker
+        try:
             self._write(lambda: self._send("DELETE", f"/issues/{number}/labels/{quote(label, safe='')}", None))
+        except Refused as refusal:
+            if refusal.status != 404:  # which means that someone else was quicker
+                raise
 
     def _write(self, once: Callable[[], None]) -> None:
         with_retries(once, threading.Event(), _LONGEST_WAIT)

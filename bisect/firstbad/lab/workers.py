@@ -17,6 +17,7 @@ from firstbad.model.experiment import Experiment, Trial
 from firstbad.model.options import HostOptions
 from firstbad.model.profile import Profiles
 from firstbad.running.job import Executor
+from firstbad.textfiles.overwrites import thread_initializer
 
 _WORTH_PREPARING = 1.0  # seconds; behind a shorter run there is nothing to hide
 _LEAST_APPETITE = 0.5  # GB
@@ -36,7 +37,8 @@ class Workers:
         self._profiles = profiles
         self._activity = activity
         self._ahead = ThreadPoolExecutor(1, initializer=activity.enter_background)
-        self._spare = ThreadPoolExecutor(1)  # not in the background, where a run could starve until it timed out
+        # Not in the background, where a run could starve until it timed out.
+        self._spare = ThreadPoolExecutor(1, initializer=thread_initializer())
 
     def close(self) -> None:
         self._activity.cancel.set()
@@ -74,7 +76,7 @@ class Workers:
 
         if at_once <= 1 or len(items) <= 1:
             return collect(map(work, items))
-        with ThreadPoolExecutor(at_once) as pool:
+        with ThreadPoolExecutor(at_once, initializer=thread_initializer()) as pool:
             try:
                 return collect(pool.map(work, items))
             except BaseException:

@@ -1,5 +1,7 @@
 """A finding in the format of one's choice."""
 
+import re
+from collections import Counter
 from importlib import import_module
 from pathlib import PurePosixPath
 from typing import Literal
@@ -23,7 +25,20 @@ def comments(finding: Finding) -> dict[str, str]:
     """For each report of a triage, by a short name."""
     if not isinstance(finding, TriageFinding):
         return {}
-    stems = [PurePosixPath(each.source).stem[:100] for each in finding.issues]
-    names = [f"{stem}_{place}" if stems.count(stem) > 1 else stem for place, stem in enumerate(stems, 1)]
+    names = comment_names([each.source for each in finding.issues])
     alone = (finding.model_copy(update={"issues": [each]}) for each in finding.issues)
     return dict(zip(names, map(render, alone), strict=True))
+
+
+def comment_names(sources: list[str]) -> list[str]:
+    """Return a file name, without a suffix, for the comment on each report. No two are the same."""
+    stems = [re.sub(r"[^\w.-]+", "_", PurePosixPath(each).stem[:100]).lstrip(".-") or "report" for each in sources]
+    counts = Counter(stems)
+    taken, names = set(stems), []
+    for place, stem in enumerate(stems, 1):
+        name = stem
+        while counts[stem] > 1 and name in taken:
+            name += f"_{place}"
+        taken.add(name)
+        names.append(name)
+    return names

@@ -11,6 +11,7 @@ from firstbad.model.errors import InputError
 from firstbad.model.findings import SCHEMA, AnyFinding, Finding
 from firstbad.reports.text import disarmed, one_line
 from firstbad.textfiles import decode
+from firstbad.textfiles.overwrites import record_input
 
 _REMEDY = "Give a file that a firstbad command wrote with --json or --results."
 _NON_FINITE = ("NaN", "Infinity", "-Infinity")
@@ -55,6 +56,7 @@ def _revive(value: Any) -> Any:
 
 
 def _read_json(path: Path) -> Any:
+    record_input(path)
     try:
         return json.loads(decode(path.read_bytes()))
     except FileNotFoundError:

@@ -23,7 +23,7 @@ Reader = Callable[[Path], bytes]
 
 
 def read_file(path: Path) -> bytes:
-    return read_bytes(path, "file", _MOST_BYTES)
+    return read_bytes(path, "file", _MOST_BYTES, unless_generated=True)
 
 
 class Belongings:

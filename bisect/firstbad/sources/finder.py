@@ -19,7 +19,9 @@ from firstbad.sources.checkouts import Checkouts
 from firstbad.sources.git import Repository
 from firstbad.sources.nightlies import Nightlies, day_of
 from firstbad.sources.releases import Releases
+from firstbad.sources.trees import WorkingTree
 from firstbad.sources.wheel_files import WheelFiles
+from firstbad.textfiles.overwrites import record_input
 
 SPELLINGS = "a version, latest, nightly, nightly:DATE, commit:SHA, a wheel's path or address, or a checkout's path"
 
@@ -97,8 +99,15 @@ class Finder:
             return self._version(Version(text))
         except InvalidVersion:
             if text and Path(text).expanduser().is_dir():
-                return self.checkouts.of_folder(Path(text).expanduser(), text)
+                return self._checkout(Path(text).expanduser(), text)
         raise InputError(f"{redact(text)!r} is not a build of {self.package}.", f"Give {SPELLINGS}.")
+
+    def _checkout(self, folder: Path, spelling: str) -> Build:
+        """Return the build of a checkout, and protect its sources from the command's outputs."""
+        build, tree = self.checkouts.of_folder(folder, spelling), WorkingTree(folder.resolve())
+        for name in tree.repository.names("ls-files", "-z") if tree.repository else tree.paths:
+            record_input(folder / name, unless_generated=True)
+        return build
 
     def _newest(self, place: int) -> Build:
         candidates = self.within(None, pre=False) or self.releases

@@ -16,6 +16,7 @@ from firstbad.model.profile import Profiles
 from firstbad.model.redaction import redact
 from firstbad.model.release import Wheel, name_and_version
 from firstbad.sources.nightlies import stamp_in
+from firstbad.textfiles.overwrites import record_input
 
 
 class WheelFiles:
@@ -49,6 +50,7 @@ class WheelFiles:
             sha256 = urlsplit(location).fragment.partition("sha256=")[2] or None
             wheel = self._wheels.download(location, sha256, mutable=not sha256, absent=(403, 404, 410))
         else:
+            record_input(path)
             wheel = self._wheels.add(path, location) if path.is_file() else None
         if not wheel:
             raise InputError(f"There is no wheel at {redact(location)}.", "Check the path or address.")

@@ -5,6 +5,7 @@ from pathlib import Path
 from bs4 import UnicodeDammit
 
 from firstbad.model.errors import InputError
+from firstbad.textfiles.overwrites import record_input
 
 
 def decode(data: bytes, declared: str = "utf-8") -> str:
@@ -15,7 +16,9 @@ def decode(data: bytes, declared: str = "utf-8") -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def read_bytes(path: Path, what: str, limit: int) -> bytes:
+def read_bytes(path: Path, what: str, limit: int, *, unless_generated: bool = False) -> bytes:
+    """Read a user's file, and protect it from the command's outputs as `record_input` does."""
+    record_input(path, unless_generated=unless_generated)
     try:
         with path.open("rb") as file:
             data = file.read(limit + 1)
