@@ -3,7 +3,9 @@
 import sys
 from datetime import date
 
-from firstbad.host.tools import cutoff_options
+import pytest
+
+from indexes import START, sdist
 from users import BAD, CALL, GOOD
 
 HERE = f"3.{sys.version_info.minor}"
@@ -31,7 +33,15 @@ def test_a_python_that_the_build_does_not_support_is_a_gap(user, index):
     assert "does not support Python 3.7" in run.reason
 
 
-def test_an_ancient_day_gets_build_tools_that_need_no_building():
-    options = " ".join(cutoff_options(date(2013, 5, 17)))
-    assert ("setuptools=2019-03-02" in options, "wheel=2019-03-02" in options) == (True, True)
-    assert "wheel=" not in " ".join(cutoff_options(date(2016, 1, 1)))
+@pytest.mark.parametrize("day", [date(2013, 5, 17), date(2016, 1, 1), date(2018, 3, 1)])
+def test_an_old_sdist_gets_build_tools_that_work(user, index, day):
+    def days_to(when):
+        return (when - START.date()).days
+
+    index.publish("wheel", "0.16.0", "WORKS = False", day=days_to(date(2013, 4, 30)))
+    index.publish("wheel", "0.31.1", "WORKS = True", day=days_to(date(2018, 5, 13)))
+    index.publish("wheel", "0.32.0", "WORKS = False", day=days_to(date(2018, 9, 29)))
+    index.publish("setuptools", "40.8.0", day=days_to(date(2019, 2, 5)))
+    source = sdist("demo", "1.0", GOOD, "import wheel; assert wheel.WORKS", ["setuptools", "wheel"])
+    index.upload("demo", *source, day=days_to(day))
+    assert user.run(CALL, python=HERE).outcome == "pass"

@@ -51,3 +51,43 @@ def test_a_release_with_only_a_bzip2_sdist_is_not_tried(user, index):
     assert not any(run.repairs for run in finding.runs)
     with user.host() as host:
         assert not host.catalogue.releases("demo")[1].pythons
+
+
+def publish_again(index, name="restored"):
+    """Its three releases all date from long after day 0, and a fourth came later still."""
+    for version, day in (("1.0", 900), ("1.1", 900), ("2.0", 900), ("1.2", 950)):
+        index.publish(name, version, day=day)
+
+
+TOOK_RESTORED = "took restored 1.1 from after the cut-off, as the project seems to have been uploaded again"
+
+
+def test_a_dependency_that_was_uploaded_again_is_taken_and_listed(user, index):
+    publish_again(index)
+    index.publish("helper", "1")
+    index.publish("helper", "2", day=2)
+    index.publish("helper", "3", day=100)
+    index.history("demo", [GOOD, BAD], requires=["restored<2", "helper"])
+    finding = user.bisect()
+    assert edges(finding)[:2] == ("1.0", "1.1")
+    assert f"demo 1.1: {TOOK_RESTORED}" in finding.repairs
+    assert {run.versions["helper"] for run in finding.runs} == {"1", "2"}
+    assert "cross-check" in {run.purpose for run in finding.runs}
+    assert all(run.repairs == [TOOK_RESTORED] and run.outcome != "unbuildable" for run in finding.runs)
+
+
+def test_a_project_that_was_uploaded_again_does_not_hold_back_what_needs_it(user, index):
+    publish_again(index)
+    index.publish("helper", "1", day=-500)
+    index.publish("helper", "2", requires=["restored<2"])
+    index.publish("demo", "1.0", GOOD, requires=["helper"])
+    run = user.run(CALL)
+    assert (run.versions["helper"], run.repairs) == ("2", [TOOK_RESTORED])
+
+
+def test_a_project_that_is_truly_newer_than_the_cut_off_is_not_taken_for_one_uploaded_again(user, index):
+    publish_again(index, "young")
+    index.publish("demo", "1.0", GOOD)
+    index.publish("demo", "2.0", GOOD, day=1000, requires=["young"])
+    assert user.run(CALL, "2.0", as_of="2024-03-02").outcome == "unbuildable"
+    assert user.run(CALL, "1.0", as_of="2024-03-02", with_=["young"]).outcome == "unbuildable"

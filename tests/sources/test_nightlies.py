@@ -159,9 +159,12 @@ def test_a_nightly_index_that_does_not_know_the_project(user, index):
         firstbad.run(user.script(CALL_TORCH, ["torch"]), "nightly", user.options(nightly_url=url))
 
 
-def test_torch_cpu_index_stands_in_for_a_release(user, index):
+@pytest.mark.parametrize("also_for_macos", [False, True])
+def test_torch_cpu_index_stands_in_for_a_release(user, index, also_for_macos):
     index.publish("torch", "2.3.0", GOOD, requires=["a-gigabyte-of-cuda"])
     url = torch_index(index, "/whl/cpu", {"2.3.0+cpu": GOOD})
+    if also_for_macos:
+        index.static["/whl/cpu/torch/"] += b'<a href="/whl/cpu/torch-2.3.0-cp311-none-macosx_11_0_arm64.whl">mac</a>'
     (user.folder / "torch.toml").write_text(f'cpu-index = "{url}"\n[nightly]\nindex = "{url}"\n')
     options = user.options(profile=[user.folder / "torch.toml"])
     [run] = firstbad.run(user.script(CALL_TORCH, ["torch"]), "2.3.0", options).runs

@@ -12,6 +12,7 @@ from firstbad.judging.noise import uncoloured
 from firstbad.model.experiment import Trial
 from firstbad.model.findings import Finding, Purpose, Rewrite, Run, Verdict
 from firstbad.model.redaction import redact
+from firstbad.model.repairs import Repair, TookReupload
 from firstbad.model.version import __version__
 from firstbad.reports.wording.changes import of_repair
 from firstbad.reports.wording.notes import NOT_ISOLATED, of_remark
@@ -35,7 +36,7 @@ def add_evidence(
         run.absence, run.port = ledger.absence(trial), ports.index(script.text) if script.port else None
         finding.runs.append(run)
     kept = [trial for trial in trials if ledger.purpose(trial) == "test"]
-    repairs = (f"{trial.cell.label}: {of_repair(repair)}" for trial in kept for repair in trial.cell.repairs)
+    repairs = (f"{trial.cell.label}: {of_repair(repair)}" for trial in kept for repair in _repairs(trial))
     finding.repairs = list(dict.fromkeys(repairs))
     finding.rewrites += _rewrites(kept)
     finding.isolation = joined_isolation(trial.outcome.isolation for trial in trials)
@@ -48,6 +49,13 @@ def add_evidence(
     finding.notes = [redact(note) for note in dict.fromkeys(notes)]
     finding.created = datetime.now(UTC).isoformat(timespec="seconds")
     finding.firstbad = __version__
+
+
+def _repairs(trial: Trial) -> list[Repair]:
+    """Return the repairs of the trial's cell, and those that the resolver made."""
+    lock = trial.lock
+    reuploads = [TookReupload(name, lock.pins[name].version) for name in lock.reuploaded] if lock else []
+    return [*trial.cell.repairs, *reuploads]
 
 
 def _rewrites(trials: list[Trial]) -> list[Rewrite]:
@@ -123,7 +131,7 @@ def _run_of(trial: Trial, purpose: Purpose, verdict: Verdict, repeat: str) -> Ru
         lock=lock.id if lock else None,
         installer=trial.experiment.settings.installer,
         yanked=any(build.yanked for build in cell.builds),
-        repairs=[of_repair(repair) for repair in cell.repairs],
+        repairs=[of_repair(repair) for repair in _repairs(trial)],
         outcome=outcome.status,
         verdict=verdict,
         signature=outcome.signature,

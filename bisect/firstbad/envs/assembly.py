@@ -19,6 +19,7 @@ def resolver_for(host: Host, profiles: Profiles, wheels_only: bool, note: Note) 
     wheel_files = WheelFiles(host.catalogue, host.wheels, profiles, note)
     return Resolver(
         Requests(profiles, host.catalogue, host.wheels, releases, wheel_files),
+        profiles,
         host.interpreters,
         host.tools,
         _references(host),

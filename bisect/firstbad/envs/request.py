@@ -68,15 +68,39 @@ class Requests:
             if package in builds:
                 extras.setdefault(package, set()).update(requirement.extras)
                 continue
-            requirement.name = stand_in.distribution if stand_in else names.get(package, requirement.name)
+            if stand_in:
+                requirement.name = stand_in.distribution
+            else:
+                requirement.name = names.get(package) or self._nightly_twin(requirement, cell) or requirement.name
             request.lines.append(str(requirement))
-            request.excluded |= profiles.of(package).distributions - {requirement.name}
+            # A plain `keras` leaves the choice open, since a TensorFlow nightly may require keras-nightly.
+            is_open = requirement.name == package and not requirement.url and not is_pin(requirement.specifier)
+            if not is_open or profiles.of(package).is_framework:
+                request.excluded |= profiles.of(package).distributions - {requirement.name}
             if is_pin(requirement.specifier):
                 request.exempt.add(canonicalize_name(requirement.name))
         request.exempt |= {canonicalize_name(Requirement(each).name) for each in cell.listed}
         for package, build in builds.items():
             self._add(request, build, extras.get(package, set()), interpreter)
         return request
+
+    def _nightly_twin(self, requirement: Requirement, cell: Cell) -> str | None:
+        """Return the distribution of nightlies to install for `requirement`, where a framework's nightly is tested.
+
+        A release of tf-keras, for one, is made for the TensorFlow release of the same number.
+        """
+        profile = self._profiles.of(requirement.name)
+        held = {Requirement(each).name for each in (*cell.preferences, *cell.limits, *cell.listed)}
+        if profile.is_framework or requirement.url or is_pin(requirement.specifier) or profile.name in held:
+            return None
+        if not any(build.is_nightly and self._profiles.of(build.package).is_framework for build in cell.builds):
+            return None
+        for name in profile.nightly.distributions:
+            nightlies = self._catalogue.matching(name, requirement.specifier, cell.as_of)
+            releases = self._catalogue.matching(profile.name, requirement.specifier, cell.as_of)
+            if nightlies and (not releases or nightlies[-1].number > releases[-1].number):
+                return name
+        return None
 
     def _stand_in(self, requirement: Requirement, cell: Cell, interpreter: Interpreter) -> Build | None:
         """A build to take a requirement's place: the wheel that it points to, or its CPU-only twin."""

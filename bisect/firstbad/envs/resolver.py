@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import date
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -10,6 +11,8 @@ from packaging.utils import canonicalize_name
 from firstbad.envs.references import References
 from firstbad.envs.refusals import Refusal, Refusals
 from firstbad.envs.request import Request, Requests
+from firstbad.envs.reuploads import find_reuploads
+from firstbad.envs.twins import find_twins, keep_one_twin
 from firstbad.host.cache import Cache
 from firstbad.host.complaints import Damaged, ToolFailed
 from firstbad.host.interpreters import Interpreters, NotFetched
@@ -21,6 +24,7 @@ from firstbad.model.digest import digest
 from firstbad.model.errors import Obstacle, Stalled, Unbuildable
 from firstbad.model.events import Event, Listener
 from firstbad.model.lock import PLATFORM, Lock, Pin
+from firstbad.model.profile import Profiles
 from firstbad.model.python import Interpreter
 from firstbad.model.redaction import redact
 from firstbad.model.release import Wheel, name_and_version
@@ -33,6 +37,7 @@ class Resolver:
     def __init__(
         self,
         requests: Requests,
+        profiles: Profiles,
         interpreters: Interpreters,
         tools: Tools,
         references: References,
@@ -44,6 +49,7 @@ class Resolver:
         fresh: bool,
     ) -> None:
         self._requests = requests
+        self._profiles = profiles
         self._interpreters = interpreters
         self._tools = tools
         self._references = references
@@ -113,7 +119,7 @@ class Resolver:
 
     def _is_held_still(self, lock: Lock, cell: Cell) -> bool:
         """Where no cut-off holds a lock still, keeping it would set yesterday's dependencies beside today's."""
-        if not cell.as_of or lock.notes:
+        if not cell.as_of or lock.notes or self._twins(lock.pins, cell):
             return False
         return cell.as_of < today() or not self._fresh
 
@@ -133,21 +139,33 @@ class Resolver:
         return lock
 
     def _solve(self, cell: Cell, request: Request, interpreter: Interpreter, more: list[str]) -> Lock:
+        """Resolve again for as long as an attempt shows something to correct in what was asked."""
         undated: set[str] = set()
+        reuploaded: dict[str, date] = {}
         request, addresses = self._with_copies(request)
         while True:
+            exempt, tools = request.exempt | undated | set(reuploaded), replace(self._tools, too_new=set())
+            options = [*more, *cutoff_options(cell.as_of, sorted(exempt), reuploaded)]
             try:
-                text = self._compile(cell, request, interpreter, request.exempt | undated, more)
-                break
+                answer: str | ToolFailed = self._compile(tools, cell, request, interpreter, options)
             except ToolFailed as error:
-                found = {canonicalize_name(name) for name in _UNDATED.findall(error.output)}
+                answer = error
+            # This counts after a success too, which uv may have reached by going back to far older dependents.
+            if restored := find_reuploads(tools.too_new - exempt, cell, tools.catalogue):
+                reuploaded |= restored
+            elif isinstance(answer, ToolFailed):
+                found = {canonicalize_name(name) for name in _UNDATED.findall(answer.output)}
                 # Unlike pip, uv refuses a yanked release that a package pins, unless it is preferred.
-                yanked = tuple(pin for pin in _YANKED.findall(error.output) if pin not in cell.preferences)
+                yanked = tuple(pin for pin in _YANKED.findall(answer.output) if pin not in cell.preferences)
                 if found <= undated and not yanked:
-                    raise
+                    raise answer
                 undated |= found
                 cell = replace(cell, preferences=(*cell.preferences, *yanked))
-        pins = {name: self._marked(name, pin) for name, pin in _pins(text, request.wheels, addresses)}
+            else:
+                pins = {name: self._marked(name, pin) for name, pin in _pins(answer, request.wheels, addresses)}
+                if not (twins := self._twins(pins, cell)):
+                    break
+                request = keep_one_twin(twins, pins, request, cell, self._profiles)
         if unwanted := self._requests.absent_among(pins, cell):
             raise Unbuildable(f"{unwanted[0]} cannot be absent: another package requires it.")
         late = ", ".join(sorted(undated & set(pins)))
@@ -156,9 +174,13 @@ class Resolver:
             indexes=self._tools.indexes.identity,
             pins=pins,
             as_of=cell.as_of,
-            exempt=sorted(request.exempt | undated),
+            exempt=sorted(exempt),
+            reuploaded=sorted(reuploaded.keys() & pins.keys()),
             notes=[f"The index gives no upload times for {late}, so no cut-off applies there."] if late else [],
         )
+
+    def _twins(self, pins: dict[str, Pin], cell: Cell) -> list[str]:
+        return [] if cell.complete else find_twins(pins, self._profiles)
 
     def _with_copies(self, request: Request) -> tuple[Request, dict[str, str]]:
         """With what it names by address fetched. Also gives those addresses, by package."""
@@ -174,9 +196,7 @@ class Resolver:
         is_yanked = not pin.wheel and not pin.url and self._tools.catalogue.is_yanked(name, pin.version)
         return pin.model_copy(update={"yanked": is_yanked})
 
-    def _compile(
-        self, cell: Cell, request: Request, interpreter: Interpreter, exempt: set[str], more: list[str]
-    ) -> str:
+    def _compile(self, tools: Tools, cell: Cell, request: Request, interpreter: Interpreter, more: list[str]) -> str:
         wheels_only = (":all:",) if self._wheels_only else cell.wheels_only
         asked = {Requirement(line).name for line in request.lines}
         arguments = [
@@ -184,7 +204,6 @@ class Resolver:
             *("--no-header", "--no-annotate", "--no-sources", *more),
             *(["--no-deps"] if cell.complete else []),
             *(f"--only-binary={name}" for name in wheels_only),
-            *cutoff_options(cell.as_of, sorted(exempt)),
         ]
         with self._cache.scratch() as scratch:
             (scratch / "wanted.txt").write_text("\n".join(request.lines))
@@ -196,7 +215,7 @@ class Resolver:
                 if lines:
                     (scratch / f"{option}.txt").write_text("\n".join(lines))
                     arguments.append(f"--{option}={option}.txt")
-            self._tools.uv(arguments, scratch, interpreter, day=cell.as_of)
+            tools.uv(arguments, scratch, interpreter, day=cell.as_of)
             return (scratch / "lock.txt").read_text()
 
 

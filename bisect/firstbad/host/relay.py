@@ -4,6 +4,7 @@ Its name stays the same whatever its port, since the installers' caches go by na
 """
 
 import html
+import json
 import re
 import secrets
 import selectors
@@ -20,7 +21,6 @@ from urllib.parse import quote, unquote
 import requests
 import urllib3
 from packaging.utils import canonicalize_name
-from pydantic_core import to_json
 
 from firstbad.host import logins
 from firstbad.host.http import Http, Refused, cannot_fetch
@@ -39,9 +39,12 @@ _TROUBLE = 424  # which no installer retries, or takes for an absence
 
 
 class Relay:
-    """Serves one job of an installer, with the yanks as they were on `day`."""
+    """Serves one job of an installer, with the yanks as they were on `day`.
 
-    def __init__(self, pages: Pages, http: Http, day: date | None) -> None:
+    Each project that the installer asks for, and that has no file from `day` or before, is added to `too_new`.
+    """
+
+    def __init__(self, pages: Pages, http: Http, day: date | None, too_new: set[str]) -> None:
         self.host = f"{digest(pages.indexes.identity)[:16]}.firstbad.invalid"
         self.index = f"http://{self.host}/simple/"
         self.trouble: FirstbadError | None = None  # the first, which is the true cause if the installer fails
@@ -49,6 +52,7 @@ class Relay:
         self.http = http
         self._pages = pages
         self._day = day
+        self._too_new = too_new
 
     def proxy(self, door: Door) -> str:
         return f"http://firstbad:{self.password}@127.0.0.1:{door.port}"
@@ -69,6 +73,8 @@ class Relay:
     def listed(self, project: str) -> list[Entry]:
         """As the installer is to see them."""
         entries = self._pages.files(project)
+        if self._day and entries and all(_is_after(self._day, each) for each in entries):
+            self._too_new.add(project)
         has_yanked = self._day and any(each.is_yanked for each in entries)
         releases = as_on(self._day, releases_in(entries, project)) if has_yanked else []
         stood = {file.filename for release in releases if release.yanked for file in release.files}
@@ -111,6 +117,10 @@ class Relay:
             _Exchange(self, connection, address)
 
 
+def _is_after(day: date, entry: Entry) -> bool:
+    return entry.upload_time is not None and entry.upload_time.date() > day
+
+
 def _stamp(entry: Entry) -> str:
     """Differs for a file that was replaced, which an installer would otherwise take from its cache."""
     if "sha256" not in entry.hashes and entry.url.startswith("file:") and path_of(entry.url).exists():
@@ -151,8 +161,9 @@ class _Exchange(BaseHTTPRequestHandler):
         if not entries:
             self._answer(404)
         elif JSON in self.headers.get("Accept", ""):
-            page = {"meta": {"api-version": "1.0"}, "name": project, "files": entries}
-            self._answer(200, to_json(page, exclude_none=True), headers | {"Content-Type": JSON})
+            files = [each.model_dump(mode="json", by_alias=True, exclude_none=True) for each in entries]
+            page = {"meta": {"api-version": "1.0"}, "name": project, "files": files}
+            self._answer(200, json.dumps(page).encode(), headers | {"Content-Type": JSON})
         else:  # for the pip of old Pythons, and for setuptools
             self._answer(200, "\n".join(map(_link, entries)).encode(), headers | {"Content-Type": "text/html"})
 

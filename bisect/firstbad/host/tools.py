@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -42,18 +42,20 @@ _WORTH_A_WORD = 30.0
 _PAUSE = 2.0
 # The default way to build an sdist needs a setuptools of February 2019.
 _FIRST_BUILD_TOOLS = date(2019, 3, 1)
-# Until then `wheel` came as an sdist, whose build needs `wheel`: uv waits for itself for ever.
-_WHEEL_AS_A_WHEEL = date(2015, 1, 1)
+# That setuptools needs `wheel` 0.31 or later. This is the day of 0.31.1; 0.32 removed modules that old sdists import.
+_FIRST_USABLE_WHEEL = date(2018, 5, 13)
 
 
-def cutoff_options(day: date | None, exempt: Sequence[str] = ()) -> list[str]:
+def cutoff_options(day: date | None, exempt: Sequence[str] = (), later: Mapping[str, date] | None = None) -> list[str]:
+    """Return uv's options for a cut-off. Packages in `exempt` have none, and those in `later` have their own."""
     if day is None:
         return []
     overrides = dict.fromkeys(exempt, "false")
+    overrides |= {name: end_of(own_day).isoformat() for name, own_day in (later or {}).items()}
     if day < _FIRST_BUILD_TOOLS:
         overrides.setdefault("setuptools", end_of(_FIRST_BUILD_TOOLS).isoformat())
-    if day < _WHEEL_AS_A_WHEEL:
-        overrides.setdefault("wheel", end_of(_FIRST_BUILD_TOOLS).isoformat())
+    if day < _FIRST_USABLE_WHEEL:
+        overrides.setdefault("wheel", end_of(_FIRST_USABLE_WHEEL).isoformat())
     per_package = (f"--exclude-newer-package={name}={value}" for name, value in overrides.items())
     return [f"--exclude-newer={end_of(day).isoformat()}", *per_package]
 
@@ -69,6 +71,7 @@ class Tools:
     activity: Activity
     offline: bool
     network: bool  # whether the user lets build code have it
+    too_new: set[str] = field(default_factory=set)  # collects the projects that have no file by a job's `day`
 
     @property
     def indexes(self) -> Indexes:
@@ -165,7 +168,7 @@ class Tools:
         )
 
     def _relayed(self, argv: Sequence[str], view: View, day: date | None = None, needs_libraries: bool = False) -> str:
-        relay, inside = Relay(self.pages, self.http, day), self.sandbox.inside(view.scratch)
+        relay, inside = Relay(self.pages, self.http, day, self.too_new), self.sandbox.inside(view.scratch)
         with relay.open() as door:
             env = (
                 self._variables(inside) | self._led_to(relay, door, view.scratch) | libraries.variables(needs_libraries)

@@ -29,6 +29,7 @@ class Lock(Record):
     pins: dict[str, Pin]
     as_of: date | None = None  # the day that it was resolved for, which also dates the tools that build an sdist
     exempt: list[str] = []  # from that cut-off
+    reuploaded: list[str] = []  # those of `exempt` that were uploaded again, and have no file from before the cut-off
     notes: list[str] = []
 
     @cached_property

@@ -12,6 +12,11 @@ class WaitedForRequirement(NamedTuple):
     day: date  # the first on which every requirement exists
 
 
+class TookReupload(NamedTuple):
+    package: str  # which was deleted from the index, and uploaded again after the cut-off
+    version: str
+
+
 class MovedDay(NamedTuple):
     old: date
     new: date
@@ -55,6 +60,7 @@ class BroughtFile(NamedTuple):
 Repair = (
     TookWheel
     | WaitedForRequirement
+    | TookReupload
     | MovedDay
     | ChangedPython
     | PairedCompanions

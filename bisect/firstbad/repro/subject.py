@@ -2,7 +2,7 @@
 
 from packaging.requirements import Requirement
 
-from firstbad.model.profile import Profiles
+from firstbad.model.profile import Profile, Profiles
 from firstbad.model.repro import Repro
 
 
@@ -12,8 +12,12 @@ def subject_of(repro: Repro, profiles: Profiles) -> str | None:
         return profiles.package_of(repro.settings.package)
     names = repro.own or [Requirement(each).name for each in repro.requirements]
     own = list(dict.fromkeys(map(profiles.package_of, names)))
-    described = {profile.name: profile for profile in profiles.all() if not profile.is_only_for_reports}
     helpers = {Requirement(each).name for each in profiles.imports.values()}
+    described = {
+        profile.name: profile
+        for profile in profiles.all()
+        if not profile.is_only_for_reports and not (profile.name in helpers and _only_names_nightlies(profile))
+    }
     shortlists = (
         own,
         [name for name in own if name in described and not described[name].is_framework],
@@ -21,3 +25,8 @@ def subject_of(repro: Repro, profiles: Profiles) -> str | None:
         [name for name in own if not any(each.specifier for each in repro.required(name))],
     )
     return next((shortlist[0] for shortlist in shortlists if len(shortlist) == 1), None)
+
+
+def _only_names_nightlies(profile: Profile) -> bool:
+    """Such a profile, like that of Keras, is no sign that a script is about its package."""
+    return profile.model_fields_set <= {"format", "name", "nightly"} and bool(profile.nightly.distributions)

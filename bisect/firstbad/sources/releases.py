@@ -44,8 +44,11 @@ class Releases:
             twins = self._catalogue.releases(profile.cpu_distribution, plain.world)
         elif profile.cpu_index:
             twins = self._catalogue.at(profile.cpu_index).releases(package, plain.world)
-        twin = next((each for each in twins or () if each.version.partition("+")[0] == release.version), None)
-        if not twin or not twin.pythons or not twin.pythons >= release.pythons:
+        # One version can be listed several times: as 2.3.0 for macOS, and as 2.3.0+cpu for Linux.
+        same = [each for each in twins or () if each.version.partition("+")[0] == release.version]
+        usable = [each for each in same if each.pythons and each.pythons >= release.pythons]
+        twin = min(usable, key=lambda each: each.number.local != "cpu", default=None)
+        if not twin:
             return plain
         if profile.cpu_distribution:
             return replace(plain, distribution=profile.cpu_distribution, release=twin)

@@ -16,6 +16,8 @@ def of_repair(repair: Repair) -> str:
             return f"took a wheel of {package}, whose sdist does not build"
         case repairs.WaitedForRequirement(day):
             return f"took dependencies as of {day}, since a requirement is that new"
+        case repairs.TookReupload(package, version):
+            return f"took {package} {version} from after the cut-off, as the project seems to have been uploaded again"
         case repairs.MovedDay(old, new):
             return f"took dependencies as of {new} instead of {old}"
         case repairs.ChangedPython(old_python, new_python):
