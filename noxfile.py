@@ -39,6 +39,19 @@ UV_VARIABLES = {
     "constraint": ("UV_CONSTRAINT", " "),
     "cert": ("SSL_CERT_FILE", " "),
 }
+# These tests of the search are slow, and exercise no dependency.
+WITHOUT_DEPENDENCIES = ["covering", "edges", "explorer", "factors", "gallop", "reduce", "stretches"]
+ONE_REAL_INSTALL = "tests/e2e/test_old_packages.py::test_a_release_whose_dependency_was_uploaded_again"
+INSTALL_FROM_CONDA_FORGE = """
+import asyncio, os, sys, rattler
+
+async def install(package, prefix):
+    records = await rattler.solve(["conda-forge"], [package], virtual_packages=rattler.VirtualPackage.detect())
+    await rattler.install(records, prefix, show_progress=False)
+
+asyncio.run(install(*sys.argv[1:]))
+os._exit(0)  # rattler's threads can crash an interpreter that is shutting down
+"""
 
 nox.options.sessions = ["lint", "tests"]
 nox.options.default_venv_backend = "none"
@@ -127,6 +140,35 @@ def quick(session: nox.Session) -> None:
     """Run the tests that need no environment, in under a minute."""
     pytest = environment(session, "test") / "pytest"
     session.run(str(pytest), "-n", "auto", "-m", "quick", *session.posargs, external=True)
+
+
+@nox.session
+def lowest(session: nox.Session) -> None:
+    """Run the quick tests and one real install on the lowest versions that pyproject.toml allows."""
+    uv, folder = str(environment(session, "test") / "uv"), ROOT / ".nox" / "lowest"
+    pins, test_tools = str(folder / "pins.txt"), tomllib.loads(PROJECT.read_text())["dependency-groups"]["test"]
+    env = (pip_settings_for_uv() or {}) | dict(os.environ)
+    lowest_direct = ["--resolution", "lowest-direct", "--only-binary", "libcst,numpy,pyyaml"]
+    for step in (
+        ["venv", "--clear", "--python", sys.executable, str(folder)],
+        # The test tools come afterwards, or they would be taken at their lowest too, or would raise our dependencies.
+        ["pip", "compile", "--python", str(folder), *lowest_direct, "--output-file", pins, str(PROJECT)],
+        ["pip", "install", "--python", str(folder), "--constraints", pins, "--editable", str(ROOT), *test_tools],
+    ):
+        session.run(uv, *step, env=env, silent=True, external=True)
+    pytest = [str(folder / "bin" / "pytest"), *session.posargs]
+    ignored = [f"--ignore=tests/search/test_{name}.py" for name in WITHOUT_DEPENDENCIES]
+    session.run(*pytest, "-m", "quick", *ignored, external=True)
+    session.run(*pytest, "-m", "e2e", ONE_REAL_INSTALL, external=True)
+
+
+@nox.session
+def actionlint(session: nox.Session) -> None:
+    """Install actionlint from conda-forge into .nox/actionlint/bin. The tests use it where it is on PATH."""
+    folder = ROOT / ".nox" / "actionlint"
+    python = environment(session, "test") / "python"
+    if not (folder / "bin" / "actionlint").exists():
+        session.run(str(python), "-c", INSTALL_FROM_CONDA_FORGE, "actionlint", str(folder), log=False, external=True)
 
 
 @nox.session

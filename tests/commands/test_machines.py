@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import platform
 import re
 import shutil
 import subprocess
@@ -12,7 +13,6 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from rattler import Subdir
 
 import firstbad
 from denying import without
@@ -25,6 +25,7 @@ from processes import need
 from users import BAD, CALL, GOOD, edges
 
 OURS = "{}.{}.{}".format(*sys.version_info)
+CONDA_PLATFORM = f"linux-{platform.machine().replace('x86_', '')}"
 OBEYED = re.compile(r"(?m)##\[|^\s*::")
 
 
@@ -67,8 +68,8 @@ def test_an_early_build_of_conda_forge_is_found_and_pypy_is_not(user, outside, m
                 entry.size, entry.mode = len(text), 0o755
                 archive.addfile(entry, io.BytesIO(text.encode()))
         packages[f"python-3.7.3-{build}.tar.bz2"] = record
-        outside.static[f"/channel/{Subdir.current()}/python-3.7.3-{build}.tar.bz2"] = packed.getvalue()
-    outside.static[f"/channel/{Subdir.current()}/repodata.json"] = json.dumps({"packages": packages}).encode()
+        outside.static[f"/channel/{CONDA_PLATFORM}/python-3.7.3-{build}.tar.bz2"] = packed.getvalue()
+    outside.static[f"/channel/{CONDA_PLATFORM}/repodata.json"] = json.dumps({"packages": packages}).encode()
     outside.static["/channel/noarch/repodata.json"] = b'{"packages": {}}'
     monkeypatch.setenv("FIRSTBAD_CONDA_CHANNEL", f"{outside.base}/channel")
     assert Interpreters(Cache(user.cache), offline=False, listener=lambda _: None).get("3.7.3").version == "3.7.3"
