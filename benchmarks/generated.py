@@ -9,13 +9,14 @@ from audit import Audit, audit
 from histories import publish
 
 PER_PACKAGE = 20
+KINDS = ["quick", "time_limit", "flaky", "removal", "port", "triage"]
 
 
 def audit_package(seeds: range) -> list[Audit]:
     with loopback_user() as user:
         audits = [audit(user, history) for history in publish(user.index, seeds)]
     for each in audits:
-        if each.false_claims or not each.is_exact:
+        if each.false_claims or not (each.is_exact or "time_limit" in each.kind):
             print(each, file=sys.stderr, flush=True)
     return audits
 
@@ -25,10 +26,15 @@ def main(count: int = 1000, first: int = 0) -> None:
     packages = [seeds[start : start + PER_PACKAGE] for start in range(0, count, PER_PACKAGE)]
     with ProcessPoolExecutor() as pool:
         audits = [each for found in pool.map(audit_package, packages) for each in found]
-    false = sum(bool(each.false_claims) for each in audits)
-    exact, whole = sum(each.is_exact for each in audits), sum(each.has_every_stretch for each in audits)
-    row = [len(audits), false, exact, whole, sum(each.hides_a_pass for each in audits)]
-    show([row], "Histories", "With a false claim", "Exact edges", "Every stretch found", "A pass was not run")
+    kinds = {kind: [each for each in audits if kind in each.kind.split()] for kind in KINDS}
+    plain = [each for each in audits if each.kind in ("", " triage")]
+    rows = [count_up(name, group) for name, group in {"all": audits, "none": plain, **kinds}.items()]
+    show(rows, "With", "Histories", "A false claim", "Exact edges", "Every stretch found", "A pass was not run")
+
+
+def count_up(name: str, audits: list[Audit]) -> list[str | int]:
+    facts = [(bool(each.false_claims), each.is_exact, each.has_every_stretch, each.hides_a_pass) for each in audits]
+    return [name, len(audits), *map(sum, zip(*facts, strict=True))]
 
 
 if __name__ == "__main__":

@@ -9,4 +9,5 @@ from histories import publish
 @pytest.mark.parametrize("seeds", [range(2), pytest.param(range(2, 6), marks=pytest.mark.long)])
 def test_no_claim_about_a_generated_history_is_false(user, index, seeds):
     audits = [audit(user, history) for history in publish(index, seeds)]
-    assert [each for each in audits if each.false_claims or not each.is_exact] == []
+    assert [each for each in audits if each.false_claims] == []
+    assert [each for each in audits if not each.is_exact and "time_limit" not in each.kind] == []

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 import firstbad
+from claims import false_claims_in
 from histories import BUG, GOOD, TWIN, UNKNOWN
 from users import edges
 
@@ -17,6 +18,7 @@ class Audit:
     has_every_stretch: bool = False
     hides_a_pass: bool = False  # among builds that the finding says were not run
     summary: str = ""
+    kind: str = ""  # the twist of its history, and how it was asked
 
     def claim(self, holds, what):
         if not holds:
@@ -24,19 +26,30 @@ class Audit:
 
 
 def audit(user, history):
-    """A bisection, and then a confirmation or a diff."""
+    """A bisection; then a confirmation, a diff or a triage. Some are quick, and some run out of time."""
     chance, result = random.Random(f"questions {history.seed}"), Audit(history.seed)
     script = user.script(history.script(), [history.package], name=f"h{history.seed}/repro.py")
     script.with_name("table.csv").write_text("a,b\n")
     asked, bug = _question(chance, history)
-    finding = firstbad.bisect(script, user.options(jobs=1, **asked))
-    result.summary = f"{asked} {finding.summary}"
+    effort = _effort(chance)
+    flaky = {"flaky": True, "network": True} if history.twist == "flaky" else {}
+    finding = firstbad.bisect(script, user.options(jobs=1, **asked | effort | flaky))
+    result.summary, result.kind = f"{asked} {finding.summary}", " ".join([history.twist, *effort]).strip()
     _check_bisection(result, history, finding, bug, asked.get("bad"))
-    if _failing(history) and history.plot.twin and chance.random() < 0.5:
+    if history.plot.expect and history.having(BUG) and (history.twist or chance.random() < 0.7):
+        _check_triage(result, history, user, script, chance)
+    elif _failing(history) and history.plot.twin and chance.random() < 0.5:
         _check_confirmation(result, history, user, script, chance)
     else:
         _check_diff(result, history, user, script, chance)
+    if history.twist:
+        _check_confirmation(result, history, user, script, chance, **flaky)
     return result
+
+
+def _effort(chance):
+    limit = {"time_limit": chance.uniform(0.5, 6)}
+    return chance.choice([{}, {}, {"quick": True}, {"quick": True}, limit, {"quick": True, **limit}])
 
 
 def _failing(history):
@@ -72,60 +85,96 @@ def _true_stretches(history, bug):
 
 
 def _check_bisection(result, history, finding, bug, bad):
-    if finding.exit_status != 0:
+    shown = finding.last_bad or finding.first_bad
+    if not shown:
         result.is_exact = result.has_every_stretch = bug is None
         return
     if not bad and "'undeclared'" in str(finding.signature):
         history, bug = history.about_its_forgotten_dependency(), None
-    truths = history.truths
+    if not bad and f"'h{history.seed}'" in str(finding.signature):
+        result.claim(not _was_seen_to_break(history, finding), "the removal is the bug")
+        history, bug = history.about_its_removal(), None
+    if not bad and "deprecated. Use `wait" in str(finding.signature):
+        history, bug = history.about_its_rename(), None
     # With no bug named, the finding says which it took. Taking another real one is inexact, but not false.
-    taken = truths[finding.last_bad]
-    result.claim(taken in (BUG, TWIN), f"{finding.last_bad} has a bug")
-    result.claim(taken == bug or not bad, f"{finding.last_bad} has the bug of {bad}")
+    truths, misleading = history.truths, history.misleading()
+    taken = BUG if shown in misleading else truths[shown]
+    result.claim(taken in (BUG, TWIN), f"{shown} has a bug")
+    result.claim(taken == bug or not bad, f"{shown} has the bug of {bad}")
     for step in finding.stages[0].steps:
-        if step.verdict in ("good", "bad"):
+        may_be_luck = history.twist == "flaky" and step.verdict == "good" and step.build not in edges(finding)
+        if step.verdict in ("good", "bad") and not may_be_luck and step.build not in misleading:
             wanted = GOOD if step.verdict == "good" else taken
             result.claim(truths[step.build] == wanted, f"{step.build} is {step.verdict}")
-    ran, says_so = {run.build for run in finding.runs}, any(each.run < each.builds for each in finding.stretches)
     for stretch in (finding, *finding.stretches):
-        _check_edges(result, history, stretch, taken, ran, says_so)
+        _check_edges(result, history, stretch, taken)
+    _check_words(result, history, finding, taken)
     if finding.cause:
         result.claim(finding.cause.kind == "package", f"the cause is {finding.cause.kind}")
     if taken == bug:
         true = list(_true_stretches(history, bug))
         due = next(keys for run, keys in reversed(true) if not bad or bad in run)
-        found, real = {edges(each) for each in (finding, *finding.stretches)}, {keys for _, keys in true}
+        sure = [each for each in (finding, *finding.stretches) if not each.doubtful]
+        found, real = set(map(edges, sure)), {keys for _, keys in true}
         result.is_exact, result.has_every_stretch = due in found and found <= real, found == real
 
 
-def _series(version):
-    return tuple(version.split(".")[:2])
+def _was_seen_to_break(history, finding):
+    """Whether a release that has the script's module was seen to fail after one that passed."""
+    truths = [history.truths[step.build] for step in finding.stages[0].steps if step.verdict]
+    return GOOD in truths and BUG in truths[truths.index(GOOD) :] and finding.complete
 
 
-def _check_edges(result, history, stretch, bug, ran, says_so):
-    versions, truths = history.versions, list(history.truths.values())
-    last_good, first_bad, last_bad, first_fixed = (each and versions.index(each) for each in edges(stretch))
-    first_bad = first_bad or 0
-    result.claim(truths[first_bad] == truths[last_bad] == bug, f"the ends of {edges(stretch)} are bad")
-    # A stretch says how much of it was run, and stands for one run in each minor series.
-    inside = range(first_bad, last_bad)
-    hidden = [versions[number] for number in inside if truths[number] == GOOD]
-    sampled = {_series(build) for build in ran}
-    is_disclosed = all(version not in ran and _series(version) in sampled for version in hidden) and says_so
-    result.claim(not hidden or is_disclosed, f"none is good within {edges(stretch)}")
-    result.hides_a_pass |= bool(hidden)
-    sides = (last_good, versions[:first_bad], "that was run"), (first_fixed, versions[last_bad:], "no fix was seen")
-    for good, beyond, caveat in sides:
-        passing = [] if good is not None else [version for version in beyond if history.truths[version] == GOOD]
-        result.claim(good is None or truths[good] == GOOD, f"the good sides of {edges(stretch)}")
-        result.claim(not passing or caveat in result.summary, f"none is good beyond {edges(stretch)}")
-        result.hides_a_pass |= bool(passing)
+def _check_edges(result, history, stretch, bug):
+    last_good, first_bad, last_bad, first_fixed = edges(stretch)
+    for version in filter(None, [first_bad, last_bad]):
+        is_doubted = version in history.misleading() and getattr(stretch, "doubtful", False)
+        result.claim(history.truths[version] == bug or is_doubted, f"the ends of {edges(stretch)} are bad")
+    for version in filter(None, [last_good, first_fixed]):
+        result.claim(history.truths[version] == GOOD, f"the good sides of {edges(stretch)}")
+    if first_bad and last_bad:
+        inside = history.versions[history.versions.index(first_bad) : history.versions.index(last_bad)]
+        result.hides_a_pass |= any(history.truths[each] == GOOD for each in inside if each not in history.misleading())
 
 
-def _check_confirmation(result, history, user, script, chance):
+def _check_words(result, history, finding, bug):
+    """The headline, and the comment down to its folded parts."""
+    ran = {run.build for run in finding.runs}
+    comment = firstbad.render(finding).partition("<details>")[0].replace("\\", "")
+    result.false_claims += false_claims_in(f"{finding.summary}\n{comment}", history, bug, ran)
+
+
+def _check_triage(result, history, user, script, chance):
+    reported, truths = chance.choice(history.having(BUG)), history.truths
+    options = {"jobs": 1, "network": history.twist == "flaky", "package": history.package}
+    is_reworded = history.releases[history.versions.index(reported)].is_reworded
+    when = "This is intermittent." if history.twist == "flaky" else ""
+    report = script.with_name("report.md")
+    report.write_text(
+        f"# It fails\n\n{history.package} version: {reported}\n\n```python\n{history.script(with_data=False)}```\n\n"
+        f"{when}\n\n```\n{history.plot.error(is_reworded)}\n```\n"
+    )
+    effort = _effort(chance)
+    finding = firstbad.triage([report], user.options(**options | effort))
+    [issue], newest = finding.issues, truths[history.versions[-1]]
+    result.kind += " triage"
+    result.summary += f" | triage of {reported} {effort}: {issue.status}. {issue.summary}"
+    is_true = {"fixed": newest != BUG, "regression": newest == BUG, "still-broken": newest == BUG, "inconclusive": True}
+    result.claim(is_true.get(issue.status), f"its status is {issue.status}")
+    result.claim(not issue.passes_on or truths[issue.passes_on] == GOOD, f"it passes on {issue.passes_on}")
+    if issue.status != "inconclusive":
+        _check_edges(result, history, issue, BUG)
+    _check_words(result, history, finding, BUG)
+
+
+def _check_confirmation(result, history, user, script, chance, **more):
     truths, bad = history.truths, chance.choice(_failing(history))
     on = chance.choice([version for version in history.versions if version != bad])
-    status = firstbad.confirm(script, on, user.options(jobs=1, bad=bad)).status
+    finding = firstbad.confirm(script, on, user.options(jobs=1, bad=bad, **more))
+    status = finding.status
+    result.false_claims += false_claims_in(
+        firstbad.render(finding).replace("\\", ""), history, truths[bad], {bad, on}, only_advice=True
+    )
     allowed = {GOOD: "fixed", truths[bad]: "not-fixed"}.get(truths[on])
     result.claim(status in (allowed, "inconclusive"), f"the bug of {bad} is {status} on {on}")
 

@@ -14,6 +14,15 @@ class Plot(NamedTuple):
     good: str = _WORKS
     expect: str = ""  # matches the bug in both wordings, and not its twin
 
+    def error(self, is_reworded):
+        """The last line of the bug's traceback, as a reporter would paste it."""
+        names = {}
+        exec(self.reworded if is_reworded else self.bug, names)
+        try:
+            names["work"]()
+        except Exception as error:
+            return f"{type(error).__name__}: {error}"
+
 
 def _raising(error, function="check"):
     return f"def work():\n    {function}()\n\ndef {function}():\n    raise {error}"
@@ -129,7 +138,34 @@ NOISES = [
     "import os\nfor _ in range(1 + os.urandom(1)[0] % 5):\n    print('loss', int.from_bytes(os.urandom(4), 'big'))",
 ]
 
-TOO_OLD = "too old"
+# Goes between the good form of `work` and the bad one, and has the package choose one of them for each call.
+FLAKY = """
+_good = work
+{bug}
+_bad = work
+
+def work():
+    from urllib.request import urlopen
+    return _bad() if urlopen({url!r}).read() == b'1' else _good()
+"""
+PORTED_CALL = "lib.wait(seconds=5)"
+BEFORE_PORT = "def wait(seconds):\n    pass"
+AFTER_PORT = """
+def wait(millis=None, seconds=None):
+    if seconds is not None:
+        raise TypeError('`wait(seconds=..)` has been deprecated. Use `wait(millis=..)` instead.')
+"""
+# With this, the ported script fails just as the bug does, on a release that does not have the bug.
+MISLEADING_PORT = """
+    if millis < 1000:
+        _bad()
+
+_good = work
+{bug}
+_bad, work = work, _good
+"""
+
+TOO_OLD, REMOVED = "too old", "removed"
 # The first line of the package that the script reaches.
 OBSTACLES = {
     "skip": "raise SystemExit(125)",

@@ -31,7 +31,7 @@ from firstbad.model.options import Options
 from firstbad.model.redaction import redact
 from firstbad.model.repro import Repro
 from firstbad.reports.text import as_sentence
-from firstbad.reports.wording.bisection import headline, of_disagreement, of_edges, of_edges_so_far, of_returns
+from firstbad.reports.wording.bisection import describe_edges, describe_edges_so_far, headline, of_disagreement
 from firstbad.reports.wording.changes import cause_of
 from firstbad.reports.wording.no_answer import of_dead_end
 from firstbad.reports.wording.question import of_question
@@ -52,12 +52,15 @@ def bisect(repro: str | Path, options: Options | None = None, *, listener: Liste
         return context.finish(finding, [str(repro)], reading.line.question.verdict)
 
 
-def search(context: Context, readings: list[Repro]) -> tuple[BisectFinding, Reading]:
-    """The finding, as yet without its runs, and the reading that it is about."""
+def search(context: Context, readings: list[Repro], newest_was_run: bool = False) -> tuple[BisectFinding, Reading]:
+    """The finding, as yet without its runs, and the reading that it is about.
+
+    `newest_was_run` is for a caller that has judged the newest release by itself.
+    """
     finder = context.finder(package_under_test(context, readings[0]))
     if finder.has_repository:
         _ = finder.repository  # a wrong path should not wait for the releases to be searched
-    work = _Work(context, readings, finder)
+    work = _Work(context, readings, finder, newest_was_run)
     finding = work.finding
     with context.stoppable(finding, work.so_far):
         work.answer()
@@ -66,15 +69,18 @@ def search(context: Context, readings: list[Repro]) -> tuple[BisectFinding, Read
     finding.script = shareable(loaded)
     finding.script_text = redact(without_block(loaded.script.text).strip()) if loaded.script.written_lines else ""
     finding.other_failures = other_failures(lines.made)
-    finding.stages = [stage_of(each, context.ledger.positions()) for each in lines.made]
+    is_flaky = finding.failure_rate is not None or loaded.settings.flaky
+    finding.stages = [stage_of(each, context.ledger.positions(), is_flaky) for each in lines.made]
     return finding, work.reading
 
 
 class _Work:
     """Fills in the finding step by step, so that there is something to tell at any time."""
 
-    def __init__(self, context: Context, readings: list[Repro], finder: Finder) -> None:
+    def __init__(self, context: Context, readings: list[Repro], finder: Finder, newest_was_run: bool) -> None:
         self._context = context
+        self._newest_was_run = newest_was_run
+        self._answer = ""
         self._finder = finder
         self._scope = scope = scope_of(readings[0], finder, context.note)
         self._is_report = readings[0].settings.is_from_report
@@ -99,15 +105,20 @@ class _Work:
         came, went = _refine(context, finding, found, loaded, lines)
         finding.changes += changes_at(came, went)
         finding.merely_changed = merely_changes(went)
-        _record_ports(context, finding, found, came, went)
+        _record_ports(context, finding, found, line, came, went)
+        tells_of_newest = not self._newest_was_run
+        self._answer = headline(finding, line, found, came, went, scope, tells_of_newest)
         if not context.effort.quick:
             _record_causes(context, finding, found, loaded, came, went)
-        finding.summary = headline(finding, came, went, scope.is_current, of_returns(line, found))
+        finding.summary = headline(finding, line, found, came, went, scope, tells_of_newest)
 
     def so_far(self) -> str:
         """Only edges that the runs have settled are recorded. That is an answer if the newer one is among them."""
         anchor, finding = self._bisection.anchor if self._bisection else None, self.finding
         loaded, _, line = self.reading
+        if self._answer:
+            finding.exit_status = 0 if finding.first_fixed else finding.exit_status
+            return f"the cause was not found. {self._answer}"
         if anchor is None or not is_certainly_seen(line):
             return ""
         older, newer = line.known_edge(anchor, OLDER), line.known_edge(anchor, NEWER)
@@ -121,8 +132,11 @@ class _Work:
             finding.last_bad, finding.first_fixed = went.bad.label, went.good.label
         if went:
             finding.merely_changed, finding.exit_status = merely_changes(went), 0
-        finding.untested = [build.label for bound in filter(None, [came, went]) for build in bound.untested]
-        return of_edges_so_far(line.builds[anchor], came, went)
+        bounds = {key: bound for key, bound in (("first_bad", came), ("first_fixed", went)) if bound}
+        finding.untested = [build.label for bound in bounds.values() for build in bound.untested]
+        finding.doubtful = [key for key, bound in bounds.items() if check_other_edge(bound)]
+        scope = None if self._newest_was_run else self._scope
+        return describe_edges_so_far(line, anchor, came, went, finding.doubtful, scope)
 
     def _record_dead_end(self, dead_end: DeadEnd) -> None:
         context, finding, (loaded, _, line) = self._context, self.finding, self.reading
@@ -170,13 +184,15 @@ class _Work:
             check_not_too_old(line, found.window)
         if anchor is None or found.is_flaky:
             return found
-        found = replace(found, window=without_false_edges(line, anchor, found.window, context.tester, context.note))
+        found = self._without_false_edges(found, anchor)
         if not context.effort.quick:
-            so_far = of_edges(Bound(line, found.window.came), Bound(line, found.window.went), scope.is_current)
-            context.tell(Event("news", f"{so_far}. Checking that."))
-            found = bisection.look_inside(found)
+            edges = Bound(line, found.window.came), Bound(line, found.window.went)
+            context.tell(Event("news", f"{describe_edges(line, found, *edges, scope)}. Checking that."))
+        found = self._without_false_edges(bisection.look_inside(found), anchor)
+        # A bug that seems to come and go may be flaky, so its edges are repeated even with --quick.
+        if not context.effort.quick or found.others or repro.settings.may_be_flaky:
             bounds = [Bound(line, found.window.came), Bound(line, found.window.went)]
-            crossed = [] if is_finer else _cross_checks(context, repro, bounds)
+            crossed = [] if is_finer or context.effort.quick else _cross_checks(context, repro, bounds)
             if disagreement := next(filter(None, (repeat_edges(line, each, crossed) for each in found.windows)), None):
                 why = of_disagreement(disagreement)
                 context.note(f"The bug is flaky: {why}. The search went on as with --flaky.")
@@ -186,6 +202,11 @@ class _Work:
         if found.window.came.good is None:
             try_another_day(line.specimens[anchor], line.question, context.tester, context.note)
         return found
+
+    def _without_false_edges(self, found: Found, anchor: int) -> Found:
+        context, windows = self._context, [found.window, *found.others]
+        window, *others = without_false_edges(self.reading.line, anchor, windows, context.tester, context.note)
+        return replace(found, window=window, others=others)
 
 
 def _prepared(repro: Repro, on_cluster: bool) -> Repro:
@@ -228,12 +249,20 @@ def _refine(context: Context, finding: BisectFinding, found: Found, repro: Repro
     return came, went
 
 
-def _record_ports(context: Context, finding: BisectFinding, found: Found, came: Bound, went: Bound) -> None:
-    is_steady = found.anchor is not None and not found.is_flaky
-    for key, bound in (("first_bad", came), ("first_fixed", went)):
-        if check := check_edge(bound, context.tester) if is_steady else check_other_edge(bound):
-            context.note(check)
-            finding.doubtful += [key] if check.is_doubtful or check.at_fault else []
+def _record_ports(context: Context, finding: BisectFinding, found: Found, line: Line, came: Bound, went: Bound) -> None:
+    def doubtful_edges(came: Bound, went: Bound) -> list[str]:
+        is_steady, keys = found.anchor is not None and not found.is_flaky, []
+        for key, bound in (("first_bad", came), ("first_fixed", went)):
+            if check := check_edge(bound, context.tester) if is_steady else check_other_edge(bound):
+                context.note(check)
+                keys += [key] if check.is_doubtful or check.at_fault else []
+        return keys
+
+    finding.doubtful = doubtful_edges(came, went)
+    for stretch, window in zip(finding.stretches, found.windows, strict=True):
+        is_main = window is found.window
+        bounds = Bound(line, window.came), Bound(line, window.went)
+        stretch.doubtful = list(finding.doubtful) if is_main else doubtful_edges(*bounds)
     arrival, removal = absence_beyond(came, OLDER), absence_beyond(went, NEWER)
     finding.arrives_in = arrival.release if arrival else None
     finding.removed_in = removal.release if removal else None

@@ -14,7 +14,7 @@ def portable(context: Context, repro: Repro) -> Repro:
     """For the commands that follow one bug across builds."""
     settings, asked = repro.settings, context.steering.port_rounds
     rounds = (_PORT_ROUNDS if asked is None else asked) if context.interpretation.rewrite else 0
-    needs_the_whole_run = settings.flaky or settings.metric or settings.watch or settings.pass_after
+    needs_the_whole_run = settings.may_be_flaky or settings.metric or settings.watch or settings.pass_after
     return replace(repro, port_rounds=rounds, may_end_early=not needs_the_whole_run and repro.script.test is None)
 
 

@@ -6,14 +6,17 @@ from typing import Literal
 from firstbad.commands.arguments import adopt, load_readings, package_under_test, shareable
 from firstbad.commands.bad_start import start_on_bad
 from firstbad.commands.context import Context, open_context
+from firstbad.inquiry.bisection.ported import last_in_same_form
 from firstbad.inquiry.blends import Blends
-from firstbad.inquiry.confirmation import decisive_trial
+from firstbad.inquiry.confirmation import decisive_trial, has_varied
+from firstbad.inquiry.holding import releases_between
 from firstbad.inquiry.other_day import try_another_day
+from firstbad.inquiry.port_check import PortCheck
 from firstbad.inquiry.ports import check_port
 from firstbad.inquiry.question import Question
 from firstbad.inquiry.referees import by_verdict
 from firstbad.inquiry.specimen import Specimen
-from firstbad.judging.symptoms import Followed
+from firstbad.model.build import Build
 from firstbad.model.errors import InputError
 from firstbad.model.events import Listener
 from firstbad.model.experiment import Trial
@@ -24,8 +27,9 @@ from firstbad.model.setup_faults import SetupFault
 from firstbad.reports.wording.builds import not_reproduced, of_confirmation, of_unchecked
 from firstbad.reports.wording.changes import cause_of
 from firstbad.reports.wording.notes import MATCH_THE_REPORTER
-from firstbad.reports.wording.ports import as_reported, of_absence, of_doubtful_fix
+from firstbad.reports.wording.ports import as_reported, describe_doubtful_return, of_absence, of_doubtful_fix
 from firstbad.reports.wording.setup_faults import lack_of, remedy_for
+from firstbad.sources.finder import Finder
 
 Confirmed = Literal["fixed", "not-fixed", "not-reproduced", "inconclusive"]
 
@@ -83,6 +87,10 @@ def _compare(
         if check.at_fault or check.is_doubtful:
             finding.status, finding.summary = "inconclusive", of_doubtful_fix(check)
             return
+    if finding.status == "not-fixed" and (check := _doubt_from_port(context, repro, question, bad, candidate)):
+        context.note(check)
+        finding.status, finding.doubtful, finding.summary = "inconclusive", True, describe_doubtful_return(check)
+        return
     if finding.status == "inconclusive" and (absence := candidate.absence):
         finding.summary = f"Inconclusive: the bug shows on {bad.build}, and {of_absence(absence)}, which is no fix."
         return
@@ -92,8 +100,32 @@ def _compare(
     if finding.status == "not-fixed" and (fault := _shared_fault(context, question, trial)):
         finding.status, finding.summary = "inconclusive", f"Inconclusive: on both builds, {lack_of(fault)}."
         context.note(remedy_for(fault))
-    if finding.status == "inconclusive" and trial.passed:
+    if finding.status == "fixed" and (newest := _newer_release(context.finder(finding.package), trial.build)):
+        finding.summary += f" The newest release, {newest.label}, was not run."
+    if finding.status == "inconclusive" and trial.passed and not question.other_error_in(trial):
         context.note("Say what is right: with an assert, with --expect for the wrong output, or with --good.")
+
+
+def _newer_release(finder: Finder, build: Build) -> Build | None:
+    """The package's newest release, if it is newer than `build`."""
+    newest = finder.find("latest") if build.number and finder.has_releases else None
+    return newest if newest and newest.number and build.number and newest.number > build.number else None
+
+
+def _doubt_from_port(
+    context: Context, repro: Repro, question: Question, bad: Specimen, candidate: Specimen
+) -> PortCheck | None:
+    """Check whether the bug was fixed in between, and only the candidate's port brings the error back."""
+    old, new = bad.first, candidate.showing(question)[0]
+    if old.experiment.script.text == new.experiment.script.text:
+        return None
+    lines, finder = context.lines(repro), context.finder(bad.build.package)
+    releases = releases_between(old.ran_in, new.ran_in, finder, repro.settings.pre, context.profiles)
+    between = lines.specimens(releases, old.cell.python) if releases else []
+    line = lines.make("", [bad, *between, candidate], question)
+    last = line.test(last_in_same_form(line, 0))
+    check = check_port(last, new, question, context.tester) if question.verdict(last) == "good" else None
+    return check if check and (check.is_doubtful or check.at_fault) else None
 
 
 def _credit_the_fix(
@@ -103,7 +135,7 @@ def _credit_the_fix(
     old, new = bad.showing(question)[0], candidate.first
     if not (changes := Blends(repro.requirements, context.profiles).changes(old, new)):
         return
-    is_flaky = repro.settings.flaky or len(bad.showing(question)) < len(bad.trials)
+    is_flaky = repro.settings.flaky or has_varied(question, bad)
     if context.effort.quick or is_flaky:
         context.note(of_unchecked(changes))
         return
@@ -126,7 +158,6 @@ def _shared_fault(context: Context, question: Question, trial: Trial) -> SetupFa
 
 def _status(question: Question, trial: Trial) -> Confirmed:
     verdict = question.verdict(trial)
-    is_unwished = isinstance(question.bug, Followed) and not question.bug.is_right_in(trial.outcome)
-    if verdict == "good" and (is_unwished or (question.contrast and not question.contrast.is_right)):
+    if verdict == "good" and not question.is_right(trial):
         return "inconclusive"  # an output that merely changed is no fix
     return _BY_VERDICT[verdict]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from packaging.requirements import Requirement
 from packaging.version import InvalidVersion, Version
@@ -14,15 +15,16 @@ from firstbad.commands.carrying import portable
 from firstbad.commands.context import Context, open_context
 from firstbad.commands.from_report import ReportScripts
 from firstbad.inquiry.bisection.reported import check_borne_out
-from firstbad.inquiry.confirmation import decisive_trial
+from firstbad.inquiry.confirmation import decisive_trial, has_varied
+from firstbad.inquiry.line import Line
 from firstbad.inquiry.no_answer import NoAnswer
 from firstbad.inquiry.ports import check_port
 from firstbad.inquiry.question import Question
-from firstbad.inquiry.standing import standing_of
+from firstbad.inquiry.standing import Standing, standing_of
 from firstbad.model.errors import InputError
 from firstbad.model.events import Listener
 from firstbad.model.experiment import Trial
-from firstbad.model.findings import Finding, Triaged
+from firstbad.model.findings import BisectFinding, Finding, Triaged
 from firstbad.model.options import Options
 from firstbad.model.repro import Repro
 from firstbad.reports.text import as_sentence
@@ -32,6 +34,7 @@ from firstbad.reports.wording.no_answer import of_dead_end
 from firstbad.reports.wording.ports import of_doubtful_fix
 from firstbad.search.edges import Edge, Window
 
+_EDGES = ("last_good", "first_bad", "last_bad", "first_fixed")
 _BUILDS_TO_GUESS = 6  # for a report that gives no version and no day
 
 
@@ -42,6 +45,8 @@ class Dossier:
     evidence: list[Finding] = field(default_factory=list)  # one for each step whose runs the entry rests on
     is_seen: bool = False
     is_cut_short: bool = False
+    is_flaky: bool = False  # the first look saw one build both pass and fail
+    on_newest: list[Trial] = field(default_factory=list)  # the first look's trials of the newest release, if they count
 
 
 def first_look(dossier: Dossier, options: Options, listener: Listener | None) -> None:
@@ -61,7 +66,7 @@ def first_look(dossier: Dossier, options: Options, listener: Listener | None) ->
                     bool(start.question),
                 )
                 if start.question:
-                    _on_newest(context, entry, start, start.question)
+                    _on_newest(context, dossier, start, start.question)
                 else:
                     _unseen(entry, start)
         if not finding.complete:
@@ -71,24 +76,48 @@ def first_look(dossier: Dossier, options: Options, listener: Listener | None) ->
 
 
 def find_edges(dossier: Dossier, options: Options, listener: Listener | None) -> None:
-    """The first status stands unless the search comes to a sure end."""
+    """Search for the edges. If the time runs out, those that were found by then are kept."""
     entry = dossier.entry
     with _opened(dossier, options, listener) as context:
-        found, (repro, _, line) = bisect.search(context, _readings(context, dossier))
+        readings = [each.but(flaky=True) if dossier.is_flaky else each for each in _readings(context, dossier)]
+        found, (repro, _, line) = bisect.search(context, readings, newest_was_run=bool(dossier.on_newest))
         newest = context.finder(found.package).find("latest")
-        if found.complete and not found.exit_status and newest in line.builds:
-            with context.stoppable(found):
-                line.test(line.builds.index(newest))  # a bug that was fixed can have come back
         found = context.finish(found, [], line.question.verdict)
-    if not found.complete or found.exit_status or found.doubtful:
+    if not _adds_to(entry, found):
         return
-    standing = standing_of(line.question, (trial for each in line.specimens for trial in each.trials), newest)
+    standing = standing_of(line.question, _trials_that_count(line, found, dossier.on_newest), newest)
+    last_stretch = found.stretches[-1] if found.stretches else found
+    is_return = len(found.stretches) > 1
+    if "first_fixed" in last_stretch.doubtful or (is_return and "first_bad" in last_stretch.doubtful):
+        standing = Standing("inconclusive", standing.bad)
+    elif not found.complete and not dossier.on_newest:
+        standing = Standing(entry.status, standing.bad)
     entry.status, entry.summary = standing.status, wording.of_search(found, standing)
     entry.passes_on, entry.was_announced = standing.passing.label if standing.passing else None, standing.was_announced
-    for key in ("last_good", "first_bad", "last_bad", "first_fixed", "signature", "cause", "fix_cause", "suspects"):
+    for key in (*_EDGES, "signature", "cause", "fix_cause", "suspects"):
         setattr(entry, key, getattr(found, key))
     entry.script, entry.rewrites = shareable(repro), list(repro.script.rewrites)
-    dossier.evidence = [found]
+    has_newest = newest in line.builds and line.specimens[line.builds.index(newest)].trials
+    dossier.evidence = [found] if has_newest else [found, *dossier.evidence]
+
+
+def _adds_to(entry: Triaged, found: BisectFinding) -> bool:
+    """Whether a search has an answer, or was cut short with an edge that the entry lacks."""
+    if found.complete:
+        return found.exit_status == 0
+    return any(getattr(found, key) not in (None, getattr(entry, key)) for key in _EDGES)
+
+
+def _trials_that_count(line: Line, found: BisectFinding, on_newest: list[Trial]) -> list[Trial]:
+    """Leave out the passes that prove nothing: few runs of a flaky bug, and those before a doubtful break."""
+    trials = [*(trial for each in line.specimens for trial in each.trials), *on_newest]
+    if found.failure_rate is not None:
+        proven = {found.last_good, found.first_fixed}
+        trials = [each for each in trials if line.question.verdict(each) == "bad" or each.build.label in proven]
+    if "first_bad" in found.doubtful:
+        earlier = set(takewhile(lambda build: build.label != found.first_bad, line.builds))
+        trials = [each for each in trials if each.build not in earlier]
+    return trials
 
 
 def shrink(dossier: Dossier, options: Options, listener: Listener | None) -> None:
@@ -160,21 +189,26 @@ def _unseen(entry: Triaged, start: Start) -> None:
         entry.summary = wording.of_unseen_on(trial, settings)
 
 
-def _on_newest(context: Context, entry: Triaged, start: Start, question: Question) -> None:
-    repro, bad, [newest] = start[:3]
+def _on_newest(context: Context, dossier: Dossier, start: Start, question: Question) -> None:
+    entry, (repro, bad, [newest]) = dossier.entry, start[:3]
     shown = bad.showing(question)[0]
-    latest = decisive_trial(question, bad, newest, repro.settings, context.effort.quick, context.note)
+    # A comment that says "fixed" is public, so the runs are repeated even with --quick.
+    latest = decisive_trial(question, bad, newest, repro.settings, quick=False, remark=context.note)
+    dossier.is_flaky = has_varied(question, bad) or has_varied(question, newest)
     standing = standing_of(question, [*bad.trials, *newest.trials], newest.build)
     entry.signature = shown.outcome.signature
     if shown.outcome.setup_fault and standing.status != "fixed":
         _blame_setup(entry, shown)
         return
-    entry.status, entry.summary = standing.status, wording.of_standing(standing, latest)
+    entry.status, entry.summary = standing.status, wording.of_standing(standing, latest, question)
+    if newest.build in standing.bad and latest.experiment.script.text != shown.experiment.script.text:
+        entry.status, entry.summary = "inconclusive", wording.describe_ported_failure(shown, latest)
     if standing.status == "fixed":
         entry.passes_on = newest.build.label
         check = check_port(latest, shown, question, context.tester)
         if check and (check.is_doubtful or check.at_fault):
             entry.status, entry.summary, entry.passes_on = "inconclusive", of_doubtful_fix(check), None
+    dossier.on_newest = [] if entry.status == "inconclusive" else newest.trials
     if entry.status != "inconclusive" and repro.settings.is_from_report:
         line = context.lines(repro).make("", [bad, newest], question)
         went = Edge(0, 1) if standing.status == "fixed" else Edge(1, None)

@@ -16,6 +16,7 @@ from firstbad.judging.likeness import Groups
 from firstbad.judging.outputs import Comparer
 from firstbad.judging.values import require_values
 from firstbad.lab.repairs import Repairs
+from firstbad.lab.setup_faults import is_raised_by_script
 from firstbad.model.experiment import Trial
 from firstbad.model.findings import Difference
 from firstbad.model.options import Settings
@@ -50,7 +51,7 @@ class Chooser:
         stated = Question.stated(self._settings)
         trial = self._until_it_shows(bad, stated)
         if not stated.is_open:
-            return stated if stated.verdict(trial) == "bad" else None
+            return stated.after_seeing(trial) if stated.verdict(trial) == "bad" else None
         if trial.outcome.signature:
             return None if trial.outcome.is_blocked else Question.of_failure(trial, "bad failure")
         if hidden := self.hidden_failure(bad):
@@ -158,8 +159,17 @@ def main_failure(failures: Sequence[tuple[str, Signature]]) -> Signature:
     groups = Groups()
     numbers = [groups.add(signature) for _, signature in failures]
     counts = Counter(numbers)
-    best = max(range(len(failures)), key=lambda index: (_order(failures[index][0]), counts[numbers[index]]))
+    # A build on which the script cannot even import says least about the bug.
+    ranks = [
+        (not _is_failed_import(signature), _order(label), counts[number])
+        for (label, signature), number in zip(failures, numbers, strict=True)
+    ]
+    best = ranks.index(max(ranks))
     return failures[best][1]
+
+
+def _is_failed_import(failure: Signature) -> bool:
+    return failure.type in ("ImportError", "ModuleNotFoundError") and is_raised_by_script(failure)
 
 
 def of_matrix(failures: Sequence[tuple[str, Signature]]) -> Question:

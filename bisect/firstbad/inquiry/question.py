@@ -1,10 +1,11 @@
 """What the bug is, and so each trial's verdict. Every command asks this, and none judges for itself."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from firstbad.judging.bugs import AnyFailure, Bug, Expected, Failure
-from firstbad.judging.symptoms import Described
+from firstbad.judging.caught import caught_errors, other_caught_error
+from firstbad.judging.symptoms import Described, Followed, JudgedByOutput
 from firstbad.model.experiment import Trial
 from firstbad.model.findings import Difference, Rewrite, Verdict
 from firstbad.model.options import Settings
@@ -20,6 +21,7 @@ Rule = Literal[
     "newest failure",
     "hidden failure",  # the newest build's, before its repair
     "fixed failure",
+    "failure before removal",  # the newest build only lacks a name that the script uses
     "seen failure",
     "changed output",
     "changed value",
@@ -43,6 +45,7 @@ class Question:
     shown_by: Trial | None = None
     contrast: Contrast | None = None
     distrusted: tuple[Rewrite, ...] = ()  # were seen to decide the verdict by themselves
+    seen_in: Trial | None = None  # for a stated bug, which has no `shown_by`: a trial that is known to show it
     _verdicts: dict[Trial, Verdict] = field(default_factory=dict, init=False, repr=False)  # a log takes long to search
 
     @classmethod
@@ -76,8 +79,29 @@ class Question:
     def verdict(self, trial: Trial) -> Verdict:
         if trial not in self._verdicts:
             is_trusted = not any(each in self.distrusted for each in trial.experiment.script.ported_by)
-            self._verdicts[trial] = self.verdict_of(trial.outcome) if is_trusted else "unknown"
+            verdict = self.verdict_of(trial.outcome) if is_trusted else "unknown"
+            self._verdicts[trial] = "unknown" if verdict == "good" and self.other_error_in(trial) else verdict
         return self._verdicts[trial]
+
+    def is_right(self, trial: Trial) -> bool:
+        """Whether the trial is good, and not only because its output changed to some other one."""
+        if self.verdict(trial) != "good" or (self.contrast and not self.contrast.is_right):
+            return False
+        return not isinstance(self.bug, JudgedByOutput) or self.bug.is_right_in(trial.outcome)
+
+    def other_error_in(self, trial: Trial) -> str | None:
+        """An error that the script caught and printed in place of the bug. Such a pass is another failure."""
+        bad = self.shown_by or self.seen_in
+        if not self.bug or isinstance(self.bug, AnyFailure) or (bad and bad.outcome.traceback):
+            return None
+        if isinstance(self.bug, Followed) and self.bug.is_right_in(trial.outcome):
+            return None
+        with_bug = caught_errors(bad.outcome, bad.experiment.script) if bad else []
+        return other_caught_error(caught_errors(trial.outcome, trial.experiment.script), with_bug)
+
+    def after_seeing(self, trial: Trial) -> "Question":
+        """This question, with a trial that shows its bug."""
+        return self if self.shown_by or not trial.experiment.script.has_except else replace(self, seen_in=trial)
 
     def showing(self, script: Script) -> list[Trial]:
         """The trials of `script`, in any port, that are so far known to fail with the bug."""

@@ -64,14 +64,6 @@ class BudgetRanOut(NamedTuple):
     """A flaky search ended short of its confidence."""
 
 
-class PartlyRun(NamedTuple):
-    """Not every build of a stretch was seen to be bad."""
-
-    span: list[Build]
-    run: int
-    unjudged: int
-
-
 class ShowsElsewhere(NamedTuple):
     """Builds outside the edges are bad too."""
 
@@ -164,7 +156,6 @@ Remark = (
     | OnlyAsReported
     | Drifted
     | BudgetRanOut
-    | PartlyRun
     | ShowsElsewhere
     | MayBeBackports
     | PartialShift

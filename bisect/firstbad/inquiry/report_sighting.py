@@ -14,6 +14,8 @@ from firstbad.model.repro import Repro
 from firstbad.search import edges
 
 _MOST_BUILDS = 24  # for a report that gives no version and no day
+# Further runs in search of a flaky bug: on the report's own build, and on each of the others.
+_FLAKY_TRIES, _FLAKY_TRIES_NEARBY = 24, 6
 
 
 class Reading(NamedTuple):
@@ -47,22 +49,31 @@ class ReportSighting:
         return anchor
 
     def _at(self, places: Sequence[int]) -> int | None:
-        return next((index for index in places if self._shows_on(index)), None)
+        tries = list(places)
+        if self.chosen.repro.settings.may_be_flaky:
+            tries += tries[:1] * _FLAKY_TRIES + tries[1:] * _FLAKY_TRIES_NEARBY
+        return next((index for index in tries if self._shows_on(index)), None)
 
     def _anywhere(self) -> int | None:
         line = self.chosen.line
         while len(tested := line.tested()) < (self.chosen.repro.settings.budget or _MOST_BUILDS):
             ran: dict[int, Verdict] = {index: "good" if each.passed else "unknown" for index, each in tested.items()}
             index = edges.explore_backwards(line.plain_history, ran)
-            if index is None or self._shows_on(index):
+            if index is None:
+                break
+            if self._shows_on(index):
                 return index
-        return None
+        if not self.chosen.repro.settings.may_be_flaky:
+            return None
+        return self._at([index for index, trial in reversed(line.tested().items()) if trial.passed])
 
     def _shows_on(self, index: int) -> bool:
         """Where a report quotes several outputs, the reading that prints most of them is the truest."""
         best: tuple[int, Reading, Question] | None = None
         for reading in self._readings:
-            trial, described = reading.line.test(index), Described.of(reading.repro.settings)
+            specimen, described = reading.line.specimens[index], Described.of(reading.repro.settings)
+            may_differ = reading.repro.settings.may_be_flaky and specimen.trials and specimen.first.passed
+            trial = specimen.again() if may_differ else reading.line.test(index)
             if bug := described.as_seen_in(trial.outcome):
                 shown = len(bug.traces) if isinstance(bug, Followed) else len(described.symptoms)
                 if not best or shown > best[0]:
@@ -74,6 +85,7 @@ class ReportSighting:
         if best:
             _, self.chosen, question = best
             self.chosen.line.judge_by(question)
+            self.chosen.line.specimens[index].put_bad_first(question)
         return best is not None
 
 

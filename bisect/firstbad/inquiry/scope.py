@@ -29,6 +29,7 @@ class Scope:
     bad: int | None = None
     reported: int | None = None
     is_current: bool = False  # it reaches the package's newest release
+    newest: Build | None = None  # that release, where it is known
 
     def without_oldest(self, count: int) -> "Scope":
         places = self.good, self.bad, self.reported
@@ -94,6 +95,7 @@ def scope_around(repro: Repro, finder: Finder, good: Build | None, bad: Build | 
         bad=builds.index(bad) if bad else None,
         reported=_reported(repro, finder, builds),
         is_current=_is_current(builds, finder),
+        newest=finder.find("latest") if finder.has_releases else None,
     )
 
 

@@ -51,6 +51,10 @@ class Specimen:
         """Knowing the bug can undo a repair that hid it, or allow one that was not safe before."""
         self.trials = [self._tester.test(self.experiment, question)]
 
+    def put_bad_first(self, question: Question) -> None:
+        """Make a trial that shows the bug the first one, since searches judge a build by that."""
+        self.trials.sort(key=lambda trial: question.verdict(trial) != "bad")
+
     def showing(self, question: Question) -> list[Trial]:
         """Its trials that show the bug."""
         return [trial for trial in self.trials if question.verdict(trial) == "bad"]

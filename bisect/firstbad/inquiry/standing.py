@@ -7,7 +7,6 @@ from packaging.version import Version
 
 from firstbad.inquiry.question import Question
 from firstbad.judging.announcements import was_warned_of
-from firstbad.judging.symptoms import Followed
 from firstbad.model.build import Build
 from firstbad.model.experiment import Trial
 from firstbad.model.findings import IssueStatus
@@ -24,7 +23,7 @@ def standing_of(question: Question, trials: Iterable[Trial], newest: Build) -> S
     """A build that has shown the bug once is bad, and an output that merely changed is no pass."""
     ordered = sorted(trials, key=lambda trial: _number(trial.build))
     bad = list(dict.fromkeys(trial.build for trial in ordered if question.verdict(trial) == "bad"))
-    passing = [trial for trial in ordered if trial.build not in bad and _is_right(question, trial)]
+    passing = [trial for trial in ordered if trial.build not in bad and question.is_right(trial)]
     if newest in bad and passing:
         on_newest = [trial.outcome for trial in ordered if trial.build == newest]
         was_announced = any(was_warned_of(each, passing[-1].outcome) for each in on_newest)
@@ -33,12 +32,6 @@ def standing_of(question: Question, trials: Iterable[Trial], newest: Build) -> S
         return Standing("still-broken", bad)
     later = [trial.build for trial in passing if bad and _number(trial.build) > _number(bad[-1])]
     return Standing("fixed", bad, later[0]) if later else Standing("inconclusive", bad)
-
-
-def _is_right(question: Question, trial: Trial) -> bool:
-    bug, contrast = question.bug, question.contrast
-    is_unwished = isinstance(bug, Followed) and not bug.is_right_in(trial.outcome)
-    return question.verdict(trial) == "good" and not is_unwished and not (contrast and not contrast.is_right)
 
 
 def _number(build: Build) -> Version:

@@ -39,6 +39,26 @@ _SPACING = re.compile(
     r"|(?:trailing|leading|extra|missing|double|stray|spurious|redundant) (?:spaces?|newlines?|line breaks?))\b",
     re.I,
 )
+_COUNT = r"(?:\d+|once|twice|one|two|three|four|five|six|seven|eight|nine|ten|twenty|a few)"
+_INTERMITTENT = re.compile(
+    r"\b(?:intermittent\w*|flak[ye]\w*|sporadic\w*|non-?determinis\w*|sometimes|occasional\w*|at random|randomly"
+    r"|race condition|now and (?:then|again)|from time to time|once in a while|every (?:so often|other|few)"
+    r"|(?:\w+n't|not) (?:\w+ )?(?:always|every (?:time|run)|consistently|reliably)"
+    r"|(?:some|most|half|\d+ ?%) (?:of )?(?:the )?(?:time|runs)"
+    rf"|{_COUNT} (?:runs?|times?|tries) (?:in|of|out of) {_COUNT}"
+    rf"|{_COUNT} (?:in|of|out of) {_COUNT} (?:runs|times|tries))\b",
+    re.I,
+)
+
+
+def says_intermittent(text: str) -> bool:
+    return bool(_INTERMITTENT.search(text))
+
+
+def expected_output(quotes: Sequence[Quote]) -> str:
+    """The value that a report of an error wants to see in its place, if it gives one."""
+    wishes = (quote.text for quote in quotes if quote.mark == "wished")
+    return next((wish for wish in wishes if all(map(prose.as_output, wish.splitlines()))), "")
 
 
 def of_failure(text: str) -> list[Symptom]:

@@ -61,13 +61,20 @@ class Reader:
 
     def _failures(self) -> list[Symptom]:
         account = self._account
-        if not account.traceback:
-            return complaints.of_failure(account.text)
-        return [Symptom(kind="error", seen=account.error)] if account.error else []
+        if account.traceback:
+            failures = [Symptom(kind="error", seen=account.error)] if account.error else []
+        else:
+            failures = complaints.of_failure(account.text)
+        expected = complaints.expected_output(account.quotes)
+        return [each.model_copy(update={"expected": expected}) for each in failures]
 
     def symptoms(self) -> list[Symptom]:
         """For a script that the report only points to."""
-        return self._failures() or self._vague("")
+        return self._marked_if_intermittent(self._failures() or self._vague(""))
+
+    def _marked_if_intermittent(self, symptoms: list[Symptom]) -> list[Symptom]:
+        intermittent = complaints.says_intermittent(self._account.text)
+        return [each.model_copy(update={"intermittent": intermittent}) for each in symptoms]
 
     def missing(self) -> list[str]:
         return why_none(self._candidates)
@@ -144,4 +151,5 @@ class Reader:
     def _reading(self, candidate: Candidate, symptoms: list[Symptom]) -> Reading:
         notes = candidate.notes + notes_on_choice(candidate, self._candidates) + needs.of_script(candidate.source)
         mended = [each for part in candidate.parts for each in part.rewrites()]
+        symptoms = self._marked_if_intermittent(symptoms)
         return Reading(candidate.source + "\n", symptoms, list(map(redact, notes)), candidate.added + mended)

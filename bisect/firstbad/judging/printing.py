@@ -7,6 +7,7 @@ from collections.abc import Callable
 from firstbad.model.python import parse_leniently
 
 _LONGEST_LITERAL = 5000
+_MOST_LINES, _LONGEST_LABEL = 100, 80
 _SHORTEST_WITH_DOTS = 12  # dots, and little else, would fit anything
 # What releases change in a value's looks, and reporters leave out.
 _TRIMMINGS = [
@@ -61,6 +62,15 @@ def has_lines(text: str, part: str) -> bool:
         "".join(f"\n{as_value(line)}" for line in each.splitlines() if line.strip()) for each in (text, part)
     )
     return bool(wanted) and f"{wanted}\n" in f"{whole}\n"
+
+
+def has_value(output: str, quote: str) -> bool:
+    """Whether `quote` is some lines of `output`, or ends one of them, as 42 does in "result: 42"."""
+    if is_quoted(quote, output) or has_lines(output, quote):
+        return True
+    lines = output.splitlines()[-_MOST_LINES:]
+    endings = (line[start.end() :] for line in lines for start in re.finditer(r"^|[:=>] *| +", line[:_LONGEST_LABEL]))
+    return any(is_quoted(quote, ending) for ending in endings)
 
 
 def _spellings(text: str) -> list[str]:

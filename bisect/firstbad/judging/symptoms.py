@@ -35,22 +35,26 @@ class Described:
     def verdict(self, outcome: Outcome) -> Verdict:
         if self.as_seen_in(outcome):
             return "bad"
-        wishes = [each.expected for each in self.symptoms if each.expected]
+        wishes = [each.expected for each in self.symptoms if each.expected and each.kind == "output"]
         is_as_wished = any(printing.is_quoted(wish, each.text) for wish in wishes for each in outcome.printed)
         return "good" if outcome.status == "pass" and (is_as_wished or not wishes) else "unknown"
 
     def as_seen_in(self, outcome: Outcome) -> Bug | None:
         """The bug to follow, if `outcome` shows it."""
+        if failure := self._failure_in(outcome):
+            expected = next((each.expected for each in self.symptoms if each.expected), "")
+            return FailureInPlaceOfOutput(failure, expected, outcome.stdout) if expected else failure
+        outputs = [each for each in self.symptoms if each.kind == "output"]
+        traces = {trace.printed: trace for symptom in outputs for trace in _traces(symptom, outcome)}
+        return Followed(list(traces.values())) if traces else None
+
+    def _failure_in(self, outcome: Outcome) -> Bug | None:
         stated: list[Bug] = [Expected(self.expect)] if self.expect else []
         failure = outcome.signature
         if failure and any(_is_failure_of(symptom, outcome, failure) for symptom in self.symptoms):
             return Either([Failure(failure), *stated])
         warnings = (Warned(each.seen) for each in self.symptoms if each.kind == "warning")
-        if found := next((bug for bug in (*stated, *warnings) if bug.verdict(outcome) == "bad"), None):
-            return found
-        outputs = [each for each in self.symptoms if each.kind == "output"]
-        traces = {trace.printed: trace for symptom in outputs for trace in _traces(symptom, outcome)}
-        return Followed(list(traces.values())) if traces else None
+        return next((bug for bug in (*stated, *warnings) if bug.verdict(outcome) == "bad"), None)
 
 
 @dataclass(frozen=True)
@@ -132,6 +136,35 @@ class Followed:
         if any(each.has_changed_in(outcome) for each in self.traces):
             return "good" if self.is_right_in(outcome) or not self.is_strict else "unknown"
         return "bad" if all(each.value_in(outcome) is not None for each in self.traces) else "unknown"
+
+
+@dataclass(frozen=True)
+class FailureInPlaceOfOutput:
+    """A failure, where the report also says what the script should print."""
+
+    failure: Bug
+    expected: str
+    printed_with_bug: str
+    is_strict: bool = False  # only the expected output is good, and not every pass
+
+    def new_output(self, outcome: Outcome) -> str:
+        """The lines that this run printed and the bad run did not."""
+        old = set(self.printed_with_bug.splitlines())
+        return "\n".join(line for line in outcome.stdout.splitlines() if line not in old).strip()
+
+    def is_right_in(self, outcome: Outcome) -> bool:
+        """Whether the failure is gone, and the script printed either the expected value or nothing to compare."""
+        if self.failure.verdict(outcome) != "good":
+            return False
+        return not self.new_output(outcome) or printing.has_value(outcome.stdout, self.expected)
+
+    def verdict(self, outcome: Outcome) -> Verdict:
+        verdict = self.failure.verdict(outcome)
+        return "unknown" if verdict == "good" and self.is_strict and not self.is_right_in(outcome) else verdict
+
+
+# With these bugs, a build can be without the bug and still not do what the report asks for.
+JudgedByOutput = Followed | FailureInPlaceOfOutput
 
 
 def _form_for(wrong: str, symptom: Symptom) -> printing.Form:

@@ -130,6 +130,7 @@ class Stretch(Record):
     first_fixed: str | None = None
     builds: int  # from the first bad one to the last
     run: int  # how many of those were run
+    doubtful: list[str] = []  # the edge keys at which the port changes too, and no build ran both its forms
 
 
 class OtherFailure(Record):

@@ -64,6 +64,7 @@ class Symptom(Strict):
     expected: Text = ""  # the output that would be right
     should_raise: bool = False  # no output would be right
     spaces_count: bool = False  # the complaint is of the output's spaces, which are otherwise passed over
+    intermittent: bool = False  # the report says that it happens only in some runs
     statement: Text = ""  # the one that prints it; any, if this is empty
 
 
@@ -110,7 +111,12 @@ class Settings(Strict):
     @property
     def is_from_report(self) -> bool:
         """Whether a report says what the bug is, and no option asks for another kind of search."""
-        return bool(self.symptoms) and not (self.any_failure or self.flaky or self.watch or self.metric)
+        return bool(self.symptoms) and not (self.any_failure or self.watch or self.metric)
+
+    @property
+    def may_be_flaky(self) -> bool:
+        """Whether the user or the report says that the bug shows only in some runs."""
+        return self.flaky or any(symptom.intermittent for symptom in self.symptoms)
 
     def over(self, lower: "Settings") -> Self:
         """These on top of a script's settings. Requirements, variables and axes add up."""

@@ -57,7 +57,9 @@ class Repro:
 
     def experiment(self, cell: Cell, *, may_repair: bool = True) -> Experiment:
         settings = RunSettings.of(self.settings, self.allowance)
-        by_line = any(symptom.kind == "output" for symptom in self.settings.symptoms)
+        symptoms = self.settings.symptoms
+        may_catch_the_bug = self.script.has_except and bool(symptoms or self.settings.expect)
+        by_line = may_catch_the_bug or any(symptom.kind == "output" for symptom in symptoms)
         return Experiment(
             self.script,
             cell,

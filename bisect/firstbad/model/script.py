@@ -1,6 +1,7 @@
 """A script: its text, the files that travel with it, and the way back to what the user wrote."""
 
 import difflib
+import re
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
@@ -87,6 +88,10 @@ class Script:
         for number in block_lines(lines, self.name):
             lines[number] = "#"
         return "\n".join(lines)
+
+    @cached_property
+    def has_except(self) -> bool:
+        return bool(re.search(r"(?m)^\s*except\b", self.text))
 
     @cached_property
     def content(self) -> str:

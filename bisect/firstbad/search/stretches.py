@@ -39,6 +39,13 @@ def next_sample(series: Sequence[Hashable], verdicts: Verdicts, windows: Sequenc
     return choices[len(choices) // 2] if choices else None
 
 
+def middle_of_long_hole(verdicts: Verdicts, windows: Sequence[Window], least: int) -> int | None:
+    """The middle of the longest row of builds inside a stretch that have had no run, if it has at least `least`."""
+    tested = ([index for index in window.span() if index in verdicts] for window in windows)
+    hole = max((range(low + 1, high) for each in tested for low, high in pairwise(each)), key=len, default=range(0))
+    return hole[len(hole) // 2] if len(hole) >= least else None
+
+
 def _holes_beyond(verdicts: Verdicts, windows: Sequence[Window]) -> Iterator[list[int]]:
     """Past an edge that no good build closes, a pass may hide among those that cannot be judged."""
     for low, high in pairwise(sorted(verdicts)):

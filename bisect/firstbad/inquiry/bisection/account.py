@@ -14,10 +14,15 @@ from firstbad.search.edges import Window
 _WEIGHTIEST_FIRST: tuple[Verdict, ...] = ("bad", "good", "unknown")
 
 
-def stage_of(line: Line, positions: Mapping[Trial, int]) -> Stage:
+def stage_of(line: Line, positions: Mapping[Trial, int], is_flaky: bool) -> Stage:
+    """With a flaky bug, a few passes between two bad builds do not make a build good."""
+    bad = [index for index, specimen in enumerate(line.specimens) if specimen.showing(line.question)]
+    unsure = line.specimens[bad[0] : bad[-1]] if is_flaky and bad else []
     steps = []
     for specimen in line.specimens:
         build, seen = specimen.build, {line.question.verdict(trial) for trial in specimen.trials}
+        if specimen in unsure and seen:
+            seen = (seen - {"good"}) | {"unknown"}
         step = Step(
             build=build.label,
             date=build.made.date().isoformat() if build.made else None,
@@ -31,7 +36,8 @@ def stage_of(line: Line, positions: Mapping[Trial, int]) -> Stage:
 
 def stretch_of(line: Line, window: Window) -> Stretch:
     keys = edge_labels(Bound(line, window.came), Bound(line, window.went))
-    return Stretch(**keys, builds=len(window.span()), run=len(set(window.span()) & set(line.tested())))
+    run = len(set(window.span()) & set(line.tested()))
+    return Stretch.model_validate({**keys, "builds": len(window.span()), "run": run})
 
 
 def other_failures(lines: Iterable[Line]) -> list[OtherFailure]:

@@ -7,14 +7,16 @@ from typing import TYPE_CHECKING
 
 from firstbad.inquiry.bisection import reported
 from firstbad.inquiry.bisection.flaky import FlakySearch
+from firstbad.inquiry.bisection.ported import last_in_same_form
 from firstbad.inquiry.bisection.setup import check_setup, explained, may_have_missed_a_pass
 from firstbad.inquiry.bisection.sighting import Sighting, check_good, sight_on_bad
 from firstbad.inquiry.bisection.watched import WatchedSearch
 from firstbad.inquiry.choosing import Chooser, Comparers
+from firstbad.inquiry.confirmation import is_flaky
 from firstbad.inquiry.line import Line
 from firstbad.inquiry.no_answer import NoAnswer
 from firstbad.inquiry.question import Question
-from firstbad.inquiry.remarks import BudgetRanOut, MayBeBackports, PartlyRun, Remarks, ShowsElsewhere
+from firstbad.inquiry.remarks import BudgetRanOut, MayBeBackports, Remarks, ShowsElsewhere
 from firstbad.inquiry.scope import Scope
 from firstbad.model.findings import Change, Effect
 from firstbad.model.options import Effort, Settings
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
     from firstbad.inquiry.bisection.metric import Meter
 
 _SAMPLES = 12  # runs inside the stretches, beyond those that find their edges
+_QUICK_SAMPLES = 3
+_LONG_HOLE = 7  # builds in a row with no run; --quick samples nothing shorter
 _SAMPLES_IN_A_ROUND = 6  # the same on every machine, so that the finding is too
 _ENOUGH_FOR_A_REPORT = 12  # builds, after which only a series that has had no run is sampled
 _NEWEST = 3  # builds to try for one that can be judged
@@ -98,15 +102,23 @@ class Bisection:
             return self._by_value()
         line.may_guess = not self._effort.quick  # a wrong guess is often of use later, as a sample
         anchor = self.anchor = self._sight_steady()
-        return Found(line.follow(lambda history, verdicts: edges.window(history, verdicts, anchor)), anchor=anchor)
+        window = line.follow(lambda history, verdicts: edges.window(history, verdicts, anchor))
+        if (contrast := line.question.contrast) and window.came.good is not None:
+            # Builds from before the bug print the other output too, so that is the right one.
+            line.judge_by(replace(line.question, contrast=replace(contrast, is_right=True)))
+        return Found(window, anchor=anchor)
 
     def search_from(self, anchor: int) -> Found:
         """For a report, whose bug the line judges by already."""
-        self.anchor = anchor
-        check_good(self._line, self._scope)
-        window = reported.window_around(self._line, anchor)
-        reported.check_borne_out(self._line, anchor, window, self._settings)
-        return Found(window, anchor=anchor)
+        line, settings = self._line, self._settings
+        if settings.may_be_flaky and is_flaky(line.question, line.specimens[anchor], settings):
+            found = self.as_flaky(anchor)
+        else:
+            self.anchor = anchor
+            check_good(line, self._scope)
+            found = Found(reported.window_around(line, anchor), anchor=anchor)
+        reported.check_borne_out(line, anchor, found.window, settings)
+        return found
 
     def look_inside(self, found: Found) -> Found:
         """Sample what is called bad. A pass there splits the stretch, and each part gets its edges."""
@@ -118,7 +130,10 @@ class Bisection:
             if line.question.verdict(line.test(index)) != "unknown":
                 break
         windows: list[Window] = line.follow(search)
-        left = _SAMPLES
+        if windows[0].went.good is None:
+            last_in_same_form(line, anchor)
+            windows = line.follow(search)
+        left = _QUICK_SAMPLES if self._effort.quick else _SAMPLES
         while samples := self._next_samples(windows, min(left, _SAMPLES_IN_A_ROUND)):
             line.test_all(samples)
             left -= len(samples)
@@ -128,6 +143,9 @@ class Bisection:
     def _next_samples(self, windows: list[Window], most: int) -> list[int]:
         """Each is chosen as if those before it had been bad, so that they can run at once."""
         line, samples = self._line, list[int]()
+        if self._effort.quick:
+            sample = stretches.middle_of_long_hole(line.verdicts(), windows, _LONG_HOLE)
+            return [sample] if most and sample is not None else []
         series, supposed = [build.series for build in line.builds], line.verdicts()
         while len(samples) < most and (sample := stretches.next_sample(series, supposed, windows)) is not None:
             is_enough = line.gallops and len(supposed) >= _ENOUGH_FOR_A_REPORT
@@ -148,13 +166,9 @@ class Bisection:
         return Found(Window(came.edge, went.edge), confidence, anchor, main.failure_rate, main.span)
 
     def remark_on_surroundings(self, found: Found) -> None:
-        """What the runs of a steady bug show between its edges, and beyond them."""
-        builds, came, verdicts = self._line.builds, found.window.came, self._line.verdicts()
+        """What the runs of a steady bug show beyond its edges."""
+        builds, came = self._line.builds, found.window.came
         spans = [window.span() for window in found.windows]
-        for span in spans:
-            seen = [verdicts[index] for index in span if index in verdicts]
-            if len(seen) < len(span) or "unknown" in seen:
-                self._remark(PartlyRun([builds[index] for index in span], len(seen), seen.count("unknown")))
         if outside := [index for index in self._line.having("bad") if not any(index in span for span in spans)]:
             self._remark(ShowsElsewhere([builds[index] for index in outside]))
         broke = builds[came.bad].made

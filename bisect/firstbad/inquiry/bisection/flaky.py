@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
+from firstbad.inquiry.confirmation import passes_needed
 from firstbad.inquiry.line import Line
 from firstbad.inquiry.no_answer import NeverShowed, NoAnswer
 from firstbad.inquiry.question import Question
@@ -23,6 +24,7 @@ _REPEATS = (1, 3, 2)  # of each side, where the bug has no edge in range, one, o
 _BUDGET = 400
 _TO_SHOW = 120  # runs, half of them on the likeliest build, in which a bug must show once
 _BEFORE_ROAMING = 6  # runs of the likeliest build, before any other is tried
+_TO_LEARN_RATE = 12  # runs of the bad side of an edge
 _CONVINCING = 7  # failures of one build, against at most one of the newest, that mean it was fixed
 
 
@@ -113,11 +115,32 @@ class FlakySearch:
         for place, index in enumerate(indexes):
             for trial in line.specimens[index].trials:
                 record(place, trial)
-        while (estimate := search.estimate(confidence)).probability < confidence and not self._is_spent():
-            if (wanted := search.next()) is None:
-                break
+        while True:
+            estimate = search.estimate(confidence)
+            belief = _belief(estimate, indexes, step, confidence)
+            if estimate.probability < confidence:
+                wanted = search.next()
+            else:
+                unproven = self._unproven_side(belief.edge)
+                wanted = None if unproven is None else indexes.index(unproven)
+            if wanted is None or self._is_spent():
+                return belief
             record(wanted, self._sample(indexes[wanted]))
-        return _belief(estimate, indexes, step, confidence)
+
+    def _unproven_side(self, edge: Edge) -> int | None:
+        """A side of the edge that needs more runs. The bad one must show the bug, and the good one pass many times."""
+        specimens = self._line.specimens
+        if edge.good is None:
+            return None
+        if not self._failures(edge.bad) and self._is_judgeable(edge.bad):
+            return edge.bad
+        needed = passes_needed(self._failures(edge.bad), len(specimens[edge.bad].trials), self._confidence)
+        is_proven = len(specimens[edge.good].trials) >= needed or not self._is_judgeable(edge.good)
+        if is_proven:
+            return None
+        # The better the failure rate is known, the fewer passes it takes.
+        is_rate_known = len(specimens[edge.bad].trials) >= min(_TO_LEARN_RATE, len(specimens[edge.good].trials))
+        return edge.good if is_rate_known else edge.bad
 
     def _elsewhere(self, in_turn: Iterator[int]) -> int:
         untried = edges.explore(History([None] * len(self._line)), self._line.verdicts())
@@ -134,7 +157,9 @@ class FlakySearch:
         while self._is_judgeable(newest) and not self._is_spent():
             if self._failures(newest) >= 2:
                 return True
-            if self._failures(anchor) >= _CONVINCING:
+            runs = len(specimens[anchor].trials)
+            needed = passes_needed(self._failures(anchor), runs, self._confidence)
+            if self._failures(anchor) >= _CONVINCING and len(specimens[newest].trials) >= needed:
                 break
             self._sample(min(newest, anchor, key=lambda index: len(specimens[index].trials)))
         return False

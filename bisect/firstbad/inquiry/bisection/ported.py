@@ -1,6 +1,7 @@
 """What porting means for a bisection's edges: those that it may have made, and those that it cannot get past."""
 
 from dataclasses import replace
+from functools import partial
 
 from firstbad.inquiry.bisection.bounds import Bound
 from firstbad.inquiry.line import Line
@@ -11,7 +12,7 @@ from firstbad.inquiry.remarks import Remarks
 from firstbad.inquiry.tester import Tester
 from firstbad.model.experiment import Trial
 from firstbad.model.findings import Absence
-from firstbad.search import edges
+from firstbad.search import stretches
 from firstbad.search.edges import NEWER, OLDER, Window
 
 
@@ -22,18 +23,35 @@ def check_edge(bound: Bound, tester: Tester) -> PortCheck | None:
     return check_port(line.test(edge.good), line.test(edge.bad), line.question, tester)
 
 
-def without_false_edges(line: Line, anchor: int, window: Window, tester: Tester, remark: Remarks) -> Window:
+def without_false_edges(
+    line: Line, anchor: int, windows: list[Window], tester: Tester, remark: Remarks
+) -> list[Window]:
     """Where a rewrite turns the verdict by itself, no run with it counts, and the edges are sought again."""
     while True:
-        checks = (check_edge(Bound(line, edge), tester) for edge in (window.went, window.came))
+        checks = (check_edge(Bound(line, edge), tester) for each in windows for edge in (each.went, each.came))
         refuted = next((each for each in checks if each and each.at_fault), None)
         if not refuted:
-            return window
+            return windows
         remark(refuted)
         line.judge_by(replace(line.question, distrusted=(*line.question.distrusted, *refuted.at_fault)))
         if line.question.verdict(line.test(anchor)) != "bad":
             raise NoAnswer(MadeByPort(line.test(anchor)))
-        window = line.follow(lambda history, verdicts: edges.window(history, verdicts, anchor))
+        windows = line.follow(partial(stretches.stretches, anchor=anchor))
+
+
+def last_in_same_form(line: Line, start: int) -> int:
+    """Find the newest build that runs the same form of the script as `start`.
+
+    If the bug was fixed and a later port brings the error back, this is the build that passes.
+    """
+    text = line.test(start).experiment.script.text
+    if all(trial.experiment.script.text == text for index, trial in line.tested().items() if index > start):
+        return max(line.tested())
+
+    def has_same_form(trial: Trial) -> bool | None:
+        return trial.experiment.script.text == text if trial.outcome.tells else None
+
+    return line.boundary_from(start, NEWER, has_same_form).last
 
 
 def check_other_edge(bound: Bound) -> PortCheck | None:
@@ -47,8 +65,10 @@ def check_other_edge(bound: Bound) -> PortCheck | None:
 
 def failure_beyond(bound: Bound) -> Trial | None:
     """The nearest later build that fails in another way, where no later one passes."""
-    later = (trial for index, trial in bound.line.tested().items() if index > bound.edge.bad)
-    return None if bound.is_closed else next((trial for trial in later if trial.outcome.failed), None)
+    line = bound.line
+    later = (trial for index, trial in line.tested().items() if index > bound.edge.bad)
+    failed = (trial for trial in later if trial.outcome.failed or line.question.other_error_in(trial))
+    return None if bound.is_closed else next(failed, None)
 
 
 def absence_beyond(bound: Bound, step: int) -> Absence | None:

@@ -8,7 +8,7 @@ from functools import partial
 from firstbad.inquiry.bisection.bounds import Bound
 from firstbad.inquiry.line import Line
 from firstbad.inquiry.no_answer import ChangedLongAfter, NoAnswer, NothingToCompare
-from firstbad.judging.symptoms import Followed
+from firstbad.judging.symptoms import Followed, JudgedByOutput
 from firstbad.model.build import Build
 from firstbad.model.findings import Change, Difference
 from firstbad.model.options import Settings
@@ -25,7 +25,7 @@ def window_around(line: Line, anchor: int) -> Window:
     search = partial(edges.window, anchor=anchor)
     window: Window = line.follow(search)
     bug = line.question.bug
-    if not isinstance(bug, Followed) or not bug.has_wish:
+    if not isinstance(bug, JudgedByOutput) or (isinstance(bug, Followed) and not bug.has_wish):
         return window
     if window.went.good is not None and not bug.is_right_in(line.test(window.went.good).outcome):
         line.test(line.newest)
@@ -74,8 +74,10 @@ def is_certainly_seen(line: Line) -> bool:
 
 def merely_changes(bound: Bound) -> bool:
     """Whether the output beyond the edge is only another one, and not the one that the reporter expected."""
-    bug, good = bound.line.question.bug, bound.edge.good
-    return isinstance(bug, Followed) and good is not None and not bug.is_right_in(bound.line.test(good).outcome)
+    question, good = bound.line.question, bound.edge.good
+    if good is None or not (isinstance(question.bug, JudgedByOutput) or question.contrast):
+        return False
+    return not any(map(question.is_right, bound.line.specimens[good].trials))
 
 
 def changes_at(*bounds: Bound) -> Iterator[Change]:

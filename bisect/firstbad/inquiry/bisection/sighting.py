@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from firstbad.inquiry.bisection.removal import failure_before_removal, lacks_a_name
 from firstbad.inquiry.bisection.setup import is_hopeless
 from firstbad.inquiry.choosing import Chooser, Comparers, References
 from firstbad.inquiry.line import Line
@@ -62,13 +63,18 @@ class Sighting:
         self._explore(until=lambda verdicts: "bad" in verdicts.values())
         if not (bad := line.having("bad")):
             raise not_reproduced(line)
-        return bad[-1]
+        return self._take(bad[-1], line.question.after_seeing(line.test(bad[-1])))
 
     def _find_unstated(self) -> int:
         """While the question is open, the line calls every failure bad."""
         line = self._line
         newest = self._newest_that_runs()
         specimen = line.specimens[newest]
+        if (
+            lacks_a_name(specimen.first)
+            and (earlier := failure_before_removal(line, newest, self._is_thorough)) is not None
+        ):
+            return self._take(earlier, Question.of_failure(line.test(earlier), "failure before removal"))
         if specimen.first.outcome.signature:
             return self._take(newest, Question.of_failure(specimen.first, "newest failure"))
         self._look_for_a_fixed_failure(newest)

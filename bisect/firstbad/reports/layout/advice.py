@@ -47,7 +47,9 @@ def on_finding(finding: BisectFinding | ConfirmFinding) -> str:
         return _for_setup(faults[0]) if faults and all(faults) else ""
     if isinstance(finding, ConfirmFinding):
         return _upgrade(finding.package, finding.on, finding.cause) if finding.status == "fixed" else ""
-    if finding.doubtful or finding.merely_changed:
+    if finding.doubtful or finding.merely_changed or any(each.doubtful for each in finding.stretches):
+        return ""
+    if not finding.complete and not finding.stretches:  # the bug may be back in the newest release
         return ""
     latest = finding.stretches[-1] if finding.stretches else finding
     if latest.first_fixed:

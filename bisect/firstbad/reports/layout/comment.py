@@ -77,6 +77,12 @@ def _lead(
     suspects: Sequence[Suspect],
 ) -> Section:
     tests = {run.build: run for run in runs if run.purpose == "test" and run.repro == _repro_of(runs)}
+    # With a flaky bug, a bad build's first run may have passed.
+    tests |= {
+        run.build: run
+        for run in runs
+        if (run.purpose, run.verdict) == ("repeat", "bad") and run.build in tests and tests[run.build].verdict == "good"
+    }
     on_edges = [tests[build] for build in dict.fromkeys(key) if build in tests]
     shown = on_edges if len(on_edges) > 1 else list(tests.values())[:_MOST_ROWS]
     rows = (

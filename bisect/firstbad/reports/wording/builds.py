@@ -20,6 +20,8 @@ def of_run(trial: Trial, question: Question, absence: Absence | None) -> str:
         told = "passes"
     elif absence:
         told = f"cannot run: {of_absence(absence)}"
+    elif verdict == "unknown" and trial.passed and (error := question.other_error_in(trial)):
+        told = f"cannot be judged: it caught and printed another error ({error})"
     elif verdict == "unknown":
         told = (
             f"cannot be judged: {'its output is neither the wrong one nor the right one' if trial.passed else outcome}"
@@ -61,6 +63,8 @@ def of_confirmation(status: str, question: Question, bad: Build, trial: Trial, c
     if status == "not-fixed":
         where = f", where {trial.outcome.reason}" if trial.outcome.strays else ""
         return as_sentence(f"Not fixed: {shown}, and on {trial.build} too{where}")
+    if trial.passed and (error := question.other_error_in(trial)):
+        return f"Inconclusive: {shown}, but on {trial.build} the script fails in another way ({error})."
     if trial.passed:
         return f"Inconclusive: {shown}; on {trial.build} the output changed, but nothing says that it is right."
     what = "fails in another way" if trial.outcome.failed else "cannot be judged"

@@ -55,9 +55,6 @@ def of_remark(remark: Remark) -> str:
             return _drifted(remark)
         case remarks.BudgetRanOut():
             return "The budget ran out first, so the answer is the credible span. Raise --budget to go on."
-        case remarks.PartlyRun(span, run, unjudged):
-            builds = f"Of the {len(span)} builds from {span[0].short_label} to {span[-1].short_label}, {run} were run"
-            return f"{builds}, of which {unjudged} could not be judged." if unjudged else f"{builds}."
         case remarks.ShowsElsewhere(builds):
             labels = ", ".join(build.label for build in builds)
             return f"The same bug also shows in {labels}; pass one as --bad for its edges."

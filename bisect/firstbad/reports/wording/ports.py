@@ -46,6 +46,13 @@ def of_doubtful_fix(check: PortCheck) -> str:
     )
 
 
+def describe_doubtful_return(check: PortCheck) -> str:
+    return (
+        f"Inconclusive: the script passes on {check.good.build}, and fails on {check.bad.build} in another form "
+        f"({of_rewrites(check.differences)}). That port may be the cause."
+    )
+
+
 def doubt_on(what: str) -> str:
     return f"{what} is doubtful, as the port changes there too"
 

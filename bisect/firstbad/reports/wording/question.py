@@ -12,6 +12,7 @@ _CHOSEN: dict[Rule, str] = {
     "newest failure": "the failure of the newest build, {build}",
     "hidden failure": "the failure of the newest build, {build}, before its repair",
     "fixed failure": "the most recent failure that a later build fixed, seen on {build}",
+    "failure before removal": "the failure on {build}, since the newest build only lacks a name that the script uses",
     "seen failure": "a failure seen on {build}",
     "changed output": "the change of output between the ends",
     "changed value": "a change in {watched}",

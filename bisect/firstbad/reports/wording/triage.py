@@ -4,12 +4,15 @@ from collections import Counter
 from typing import get_args
 
 from firstbad.inquiry.no_answer import NotAsDescribed
+from firstbad.inquiry.port_check import PortCheck
+from firstbad.inquiry.question import Question
 from firstbad.inquiry.standing import Standing
 from firstbad.model.experiment import Trial
 from firstbad.model.findings import BisectFinding, IssueStatus, TrackerFinding, Triaged, TriageFinding
 from firstbad.model.options import Settings
 from firstbad.reports.text import as_sentence, count
 from firstbad.reports.wording.described import of_unseen
+from firstbad.reports.wording.ports import of_rewrites
 from firstbad.reports.wording.setup_faults import lack_of
 
 OUT_OF_TIME = "The time ran out before there was an answer."
@@ -43,7 +46,7 @@ def of_setup(trial: Trial) -> str:
     return as_sentence(f"On {trial.build}, {lack_of(trial.outcome.setup_fault)}. It fails with {trial.outcome}")
 
 
-def of_standing(standing: Standing, on_newest: Trial) -> str:
+def of_standing(standing: Standing, on_newest: Trial, question: Question) -> str:
     seen, newest = f"The bug shows on {standing.bad[0]}", f"{on_newest.build.label}, the newest release"
     if standing.status == "fixed":
         return f"{seen}, and is gone in {newest}."
@@ -51,9 +54,19 @@ def of_standing(standing: Standing, on_newest: Trial) -> str:
         return (
             f"{seen}, the newest release." if standing.bad[0] == on_newest.build else f"{seen}, and still on {newest}."
         )
+    if on_newest.passed and (error := question.other_error_in(on_newest)):
+        return as_sentence(f"{seen}. In {newest}, the script fails in another way: {error}")
     if on_newest.passed:
         return f"{seen}. In {newest}, the output has changed, but nothing says that it is right."
     return as_sentence(f"{seen}. In {newest}, the script cannot be judged: {on_newest.outcome}")
+
+
+def describe_ported_failure(shown: Trial, on_newest: Trial) -> str:
+    rewrites = of_rewrites(PortCheck(shown, on_newest).differences)
+    return (
+        f"The bug shows on {shown.build}. In {on_newest.build.label}, the newest release, the script fails in the "
+        f"same way, but it had to be ported ({rewrites}), and that may be the cause."
+    )
 
 
 def of_unproven(standing: Standing) -> str:
@@ -67,8 +80,11 @@ def of_unproven(standing: Standing) -> str:
 
 def of_search(found: BisectFinding, standing: Standing) -> str:
     sentences = [found.summary]
-    if standing.status == "regression" and found.first_fixed:
-        sentences.append(f"It shows again on {standing.bad[-1].label}, the newest release.")
+    if standing.status in ("regression", "still-broken") and (found.first_fixed or not found.complete):
+        again = "again " if found.first_fixed else ""
+        sentences.append(f"It shows {again}on {standing.bad[-1].label}, the newest release.")
+    if standing.status == "fixed" and not found.complete and not found.first_fixed and standing.passing:
+        sentences.append(f"It is gone in {standing.passing.label}.")
     if standing.was_announced and standing.passing:
         sentences.append(f"That may be meant: {standing.passing.label} warns that what the script uses is deprecated.")
     return " ".join(sentences)
