@@ -13,7 +13,7 @@ import firstbad
 from denying import without
 from firstbad.host import namespaces
 from processes import DAEMON, in_mount_namespace, need, processes_in
-from users import CALL, GOOD
+from users import BAD, CALL, GOOD
 
 NOBODY = 65534
 HOME = "/srv"  # only in the test's own mount namespace; a home under /tmp would be hidden in any case
@@ -157,6 +157,16 @@ def test_what_landlock_refuses_is_no_bug_and_is_run_again_with_namespaces(user, 
     assert finding.first_bad is None
     assert "the Landlock sandbox refuses" in finding.summary
     assert user.run(CALL, on="1.1", sandbox="unshare").outcome == "pass"
+
+
+def test_a_pass_that_one_sandbox_caused_does_not_answer_for_another(user, index):
+    need("landlock")
+    need("unshare")
+    index.history("demo", [BAD])
+    silent = "import demo\ntry:\n    open('/tmp/demo-of-firstbad.log', 'w')\nexcept OSError:\n    exit()\ndemo.work()\n"
+    runs = [user.run(silent, sandbox=sandbox) for sandbox in ("landlock", "auto", "landlock", "auto")]
+    assert [run.outcome for run in runs] == ["pass", "fail", "pass", "fail"]
+    assert [run.cached for run in runs] == [False, False, True, True]
 
 
 def test_without_namespaces_a_package_that_needs_a_network_is_refused_with_the_remedy(user, index):

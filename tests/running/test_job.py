@@ -61,6 +61,13 @@ def test_only_a_failure_that_holds_a_new_preamble_is_run_again(job):
     assert later.could_give(Outcome(status="fail", log="TypeError: In layer", preambles=["In layer"]))
 
 
+def test_only_an_outcome_that_holds_a_newly_known_timeout_is_run_again(job):
+    later = replace(job(), failures=Failures(wrappers=["^Wrapped"], timeout_lines=["gave up"]))
+    assert later.key == job().key
+    assert later.could_give(Outcome(status="fail", log='  File "a.py", line 1, in f\n    check("gave up")\nTypeError'))
+    assert not later.could_give(Outcome(status="fail", log="The server gave up.\nTypeError"))
+
+
 def test_a_new_field_counts_once_it_is_used(job):
     @dataclass(frozen=True)
     class LaterJob(Job):

@@ -5,7 +5,6 @@ import threading
 from firstbad.host.arrays import Arrays
 from firstbad.host.sandbox import Sandbox
 from firstbad.host.store import Store
-from firstbad.lab.setup_faults import met_landlock
 from firstbad.model.outcome import Outcome
 from firstbad.running.job import Job
 
@@ -31,6 +30,8 @@ class Samples:
         return outcome
 
     def add(self, job: Job, outcome: Outcome) -> None:
+        if job.internal_timeout_in(outcome):
+            return
         with self._counting:
             self._counted.add(self._store.add_sample(job.key, outcome))
             if self.fresh:  # what the user distrusted must not come back next time
@@ -42,12 +43,13 @@ class Samples:
             return None
         for name in self._store.samples(job.key):
             outcome = None if name in self._counted else self._store.get("outcomes", name, Outcome)
-            if outcome and job.could_give(outcome) and self._is_whole(outcome) and not self._is_outgrown(outcome):
+            if outcome and job.could_give(outcome) and self._is_whole(outcome) and self._has_same_sandbox(outcome):
                 return name, outcome
         return None
 
-    def _is_outgrown(self, outcome: Outcome) -> bool:
-        return met_landlock(outcome) and self._sandbox.kind != "landlock"
+    def _has_same_sandbox(self, outcome: Outcome) -> bool:
+        """A script can catch what a sandbox refuses and leave no sign of it, so no outcome answers for another kind."""
+        return outcome.isolation == self._sandbox.kind
 
     def _is_whole(self, outcome: Outcome) -> bool:
         return all(self._arrays.has(leaf) for leaf in outcome.values.values() if leaf.kind == "array")

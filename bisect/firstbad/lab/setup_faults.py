@@ -41,11 +41,6 @@ def fault_in(outcome: Outcome, script: Script) -> SetupFault | None:
     )
 
 
-def met_landlock(outcome: Outcome) -> bool:
-    """Whether it may have gone otherwise with a /tmp and a loopback of its own."""
-    return outcome.isolation == "landlock" and bool(_DENIED.search(outcome.log) or _NO_NETWORK.search(outcome.log))
-
-
 def _is_denied(outcome: Outcome) -> bool:
     """Where a worker is refused, the script itself may only hang or crash."""
     failure = outcome.signature

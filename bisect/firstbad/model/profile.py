@@ -73,6 +73,7 @@ class Failures(Strict):
     distress_lines: list[Pattern] = []
     recovery_lines: list[Pattern] = []
     trouble_lines: list[Pattern] = []
+    timeout_lines: list[Pattern] = []
 
 
 class Service(Strict):

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass, fields
 from typing import NamedTuple, Protocol
 
+from firstbad.judging.noise import plain
+from firstbad.judging.tracebacks import without_source
 from firstbad.model.digest import digest
 from firstbad.model.experiment import Milestone, RunSettings
 from firstbad.model.lock import Lock
@@ -65,7 +67,7 @@ class Job:
         """Names the job's outcomes in the store. Every field counts, unless it is listed above as one that does not."""
         parts = _counted(self) | _counted(self.settings)
         del parts["lock"], parts["script"], parts["settings"]
-        failures = self.failures.model_dump(exclude={"preambles"})  # see `_was_misread`
+        failures = self.failures.model_dump(exclude={"preambles", "timeout_lines"})  # see `could_give`
         parts |= {"code": self.script.content, "test": self.script.test, "failures": failures}
         return digest(self.lock.id, parts)
 
@@ -78,7 +80,7 @@ class Job:
         settings = self.settings
         if self.trace and outcome.executed is None:
             return False
-        if self._was_misread(outcome) or self.would_end_sooner(outcome):
+        if self._was_misread(outcome) or self.would_end_sooner(outcome) or self.internal_timeout_in(outcome):
             return False
         if outcome.ended_early and not self._has_reached_milestone(outcome):
             return False
@@ -92,6 +94,15 @@ class Job:
 
     def _has_reached_milestone(self, outcome: Outcome) -> bool:
         return self.milestone is not None and self.milestone.is_reached(outcome.seconds, outcome.steps)
+
+    def internal_timeout_in(self, outcome: Outcome) -> str | None:
+        """Return the words in which a package says that it gave up waiting for one of its own parts, if it did."""
+        parts = [outcome, *(outcome.cases or {}).values()]
+        text = "\n".join(f"{part.signature or ''}\n{part.traceback}\n{part.log}" for part in parts)
+        # Most logs match nothing, and are spared the slower removal of the source lines that tracebacks quote.
+        patterns = [pattern for pattern in self.failures.timeout_lines if re.search(pattern, text, re.M)]
+        matches = (re.search(pattern, without_source(plain(text)), re.M) for pattern in patterns)
+        return next((match[0] for match in matches if match), None)
 
     def preambles_in(self, log: str) -> list[str]:
         return [pattern for pattern in self.failures.preambles if re.search(pattern, log)]

@@ -10,6 +10,7 @@ from firstbad.envs.environments import Environments
 from firstbad.host.activity import Activity
 from firstbad.host.addresses import Indexes
 from firstbad.host.cache import Cache
+from firstbad.host.capacity import LoadMeter
 from firstbad.host.complaints import disk_is_full
 from firstbad.host.resident import Lost
 from firstbad.host.sandbox import Sandbox
@@ -34,6 +35,10 @@ class Disturbed(Exception):
     def __init__(self, why: str, outcome: Outcome | None = None) -> None:
         super().__init__(why)
         self.outcome = outcome  # what to record if it was the script's own doing after all
+
+
+class TimedOutInside(Disturbed):
+    """A package gave up waiting for one of its own parts, which a busy machine can cause."""
 
 
 class LocalExecutor:
@@ -72,6 +77,8 @@ class LocalExecutor:
                     return self._warm_or_cold(job, environment)
             except Disturbed as disturbance:
                 disturbances.append(disturbance)
+                if isinstance(disturbance, TimedOutInside):
+                    turn = self._cache.alone  # our own parallel runs may be what kept the machine busy
         outcomes = [each.outcome for each in disturbances if each.outcome]
         if len(outcomes) == _ATTEMPTS and len({str(each.signature) for each in outcomes}) == 1:
             return outcomes[-1]
@@ -106,8 +113,10 @@ class LocalExecutor:
     def _run(self, job: Job, environment: Environment, starts: ColdStarts | WarmStarts) -> Outcome:
         output = endings.watch_output(job)
         with starts.launch(job, environment) as (workspace, run):
+            load = LoadMeter()
             steps = workspace.steps if job.progress_files else lambda: output.lines
             ending = run(output.add, lambda usage: endings.reason_to_stop(job, output, usage, steps))
+            was_busy = load.was_busy()
             if self._cache.is_full():
                 raise disk_is_full()
             if "trouble" in output.seen or (ending.code is None and not ending.stopped):
@@ -150,4 +159,9 @@ class LocalExecutor:
             self._environments.learn(environment, workspace.read("compiled"))
         if endings.killed_from_outside(ending, result):
             raise Disturbed(f"it was killed by {signature or 'a signal'}", outcome)
+        if said := job.internal_timeout_in(outcome):
+            # A part that cannot start at all times out too, but it does so on an idle machine, and every time.
+            if was_busy:
+                raise TimedOutInside(f'it timed out on a busy machine ("{said}")')
+            raise TimedOutInside(f'it timed out ("{said}")', outcome)
         return outcome

@@ -1,0 +1,57 @@
+"""A package's own time-outs, which a busy machine can cause."""
+
+import itertools
+import os
+
+import pytest
+
+from firstbad import MachineError
+from indexes import Reply
+from users import CALL
+
+# It keeps its core busy, and times out when the test's server says so. As with Ray Serve, only the log says why.
+SLOW_TO_START = """
+import time, urllib.request
+def work():
+    if urllib.request.urlopen("{base}/load").read() == b"high":
+        end = time.monotonic() + 0.3
+        while time.monotonic() < end:
+            pass
+        print("Didn't receive ready check response for proxy 7f after 5.0s.")
+        raise RuntimeError("The actor died")
+"""
+
+
+@pytest.fixture
+def one_core():
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    yield
+    os.sched_setaffinity(0, cores)
+
+
+def publish(index, loads):
+    index.history("demo", [SLOW_TO_START.format(base=index.base)])
+    index.fault = lambda path, reply: Reply(200, next(loads)) if path == "/load" else reply
+
+
+def test_a_start_up_that_timed_out_is_run_again(user, index):
+    publish(index, iter([b"high", b"low"]))
+    assert user.run(CALL, network=True).outcome == "pass"
+
+
+def test_timeouts_on_a_busy_machine_end_the_command_and_are_not_stored(user, index, one_core):
+    publish(index, itertools.chain([b"high"] * 3, [b"low"]))
+    with pytest.raises(MachineError, match="timed out on a busy machine"):
+        user.run(CALL, network=True)
+    run = user.run(CALL, network=True)
+    assert (run.outcome, run.cached) == ("pass", False)
+
+
+def test_a_timeout_that_was_stored_before_a_profile_knew_of_it_is_not_reused(user, index):
+    index.history("demo", [SLOW_TO_START.format(base=index.base).replace("Didn't receive", "No")])
+    loads = iter([b"high", b"low"])
+    index.fault = lambda path, reply: Reply(200, next(loads)) if path == "/load" else reply
+    assert user.run(CALL, network=True).outcome == "fail"
+    (user.folder / "demo.toml").write_text("[failures]\ntimeout-lines = ['No ready check response']\n")
+    assert user.run(CALL, network=True, profile=[user.folder / "demo.toml"]).outcome == "pass"
