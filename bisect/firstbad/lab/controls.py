@@ -4,11 +4,10 @@ from dataclasses import replace
 
 from firstbad.judging.likeness import same_bug
 from firstbad.lab.first_trials import FirstTrials
-from firstbad.model.experiment import Experiment, RunSettings, Trial
-from firstbad.model.options import Allowance, Settings
+from firstbad.lab.jobs import control_experiment
+from firstbad.model.experiment import Experiment, Trial
 from firstbad.model.profile import Profile, Profiles
 from firstbad.model.python import parse_leniently
-from firstbad.model.script import Script
 from firstbad.model.setup_faults import SetupFault
 from firstbad.repro.imports import modules_imported
 
@@ -46,12 +45,8 @@ class Controls:
         used = [name for name in profile.controls if any(f"{each}.".startswith(f"{name}.") for each in imported)]
         if not used:
             return None
-        module, asked = max(used, key=len), trial.experiment.settings
-        plain = RunSettings.of(Settings(), Allowance())
-        settings = replace(plain, installer=asked.installer, timeout=asked.timeout)
-        return Experiment(
-            Script(f"the control for {module}", profile.controls[module], is_control=True), trial.cell, settings
-        )
+        module = max(used, key=len)
+        return control_experiment(module, profile.controls[module], trial.experiment)
 
 
 def _fails_early(trial: Trial, profile: Profile) -> bool:

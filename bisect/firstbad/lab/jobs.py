@@ -1,13 +1,16 @@
 """Applies the profiles to an experiment."""
 
 import re
+from dataclasses import replace
 
 from packaging.specifiers import SpecifierSet
 
 from firstbad.model.cell import Cell
-from firstbad.model.experiment import Experiment
+from firstbad.model.experiment import Experiment, RunSettings
 from firstbad.model.lock import Lock
+from firstbad.model.options import Allowance, Settings
 from firstbad.model.profile import Profile, Profiles, failures_of
+from firstbad.model.script import Script
 from firstbad.repro.beside import with_files
 from firstbad.running.job import Job, Warmth
 
@@ -36,6 +39,13 @@ def job_for(experiment: Experiment, lock: Lock, profiles: Profiles) -> Job:
         operands=experiment.operands,
         warm=_warmth(experiment, lock, active) if experiment.warm else None,
     )
+
+
+def control_experiment(module: str, code: str, checked: Experiment) -> Experiment:
+    """Return the experiment that runs a profile's known-good script in the cell of `checked`, with default settings."""
+    plain = RunSettings.of(Settings(), Allowance())
+    settings = replace(plain, installer=checked.settings.installer, timeout=checked.settings.timeout)
+    return Experiment(Script(f"the control for {module}", code, is_control=True), checked.cell, settings)
 
 
 def _warmth(experiment: Experiment, lock: Lock, profiles: list[Profile]) -> Warmth:

@@ -1,9 +1,13 @@
 """The one way to run an experiment."""
 
+from functools import partial
+from itertools import product
+
 from firstbad.envs.resolver import Resolver
 from firstbad.judging import signatures
 from firstbad.lab import as_written
-from firstbad.lab.jobs import job_for
+from firstbad.lab.jobs import control_experiment, job_for
+from firstbad.lab.misfits import skip_if_misfit
 from firstbad.lab.samples import Samples
 from firstbad.lab.setup_faults import fault_in
 from firstbad.model.errors import Unbuildable
@@ -24,6 +28,7 @@ class Lab:
         self._samples = samples
         self._profiles = profiles
         self._tell = tell
+        self._controls: dict[str, Outcome] = {}  # by their jobs' keys
 
     def run(self, experiment: Experiment, lock: Lock | None = None) -> Trial:
         """A trial that this command has not had yet: a stored one, or else a new run.
@@ -35,13 +40,13 @@ class Lab:
         except Unbuildable as error:
             return self.refuse(experiment, error)
         if stored := self._samples.take(job):
-            return self._announce(Trial(experiment, job.lock, _for_judging(stored, job), cached=True))
+            return self._announce(Trial(experiment, job.lock, self._judged(stored, experiment, job), cached=True))
         try:
             outcome = self._executor.run(job)
         except Unbuildable as error:
             return self.refuse(experiment, error, job.lock)
         self._samples.add(job, outcome)
-        return self._announce(Trial(experiment, job.lock, _for_judging(outcome, job)))
+        return self._announce(Trial(experiment, job.lock, self._judged(outcome, experiment, job)))
 
     def refuse(self, experiment: Experiment, error: Unbuildable, lock: Lock | None = None) -> Trial:
         """The trial of an experiment that has no environment."""
@@ -65,6 +70,28 @@ class Lab:
 
     def shell(self, experiment: Experiment, argv: list[str]) -> int:
         return self._executor.shell(self.job(experiment), argv)
+
+    def _judged(self, outcome: Outcome, experiment: Experiment, job: Job) -> Outcome:
+        outcome = _for_judging(outcome, job)
+        for build, wheel in product(experiment.cell.builds, job.lock.wheels):
+            if overlay := build.inexact_overlays.get(wheel.sha256):
+                run_control = partial(self._run_control, build.package, experiment, job.lock)
+                outcome = skip_if_misfit(outcome, overlay, run_control)
+        return outcome
+
+    def _run_control(self, package: str, experiment: Experiment, lock: Lock) -> Outcome | None:
+        """Run the package's simplest known-good script in this environment, once."""
+        scripts = self._profiles.of(package).controls
+        if not scripts:
+            return None
+        module = min(scripts, key=len)
+        job = self.job(control_experiment(module, scripts[module], experiment), lock)
+        if job.key not in self._controls:
+            if not (outcome := self._samples.take(job)):
+                outcome = self._executor.run(job)
+                self._samples.add(job, outcome)
+            self._controls[job.key] = _for_judging(outcome, job)
+        return self._controls[job.key]
 
     def _announce(self, trial: Trial) -> Trial:
         how = "stored" if trial.cached else f"{trial.outcome.seconds:.1f} s"

@@ -11,6 +11,15 @@ from firstbad.model.days import today
 from firstbad.model.findings import Commit
 from firstbad.model.python import Interpreter
 from firstbad.model.release import Release, Wheel
+from firstbad.model.signature import Signature
+
+
+@dataclass(frozen=True)
+class InexactOverlay:
+    """Python files that are laid over a wheel whose compiled code is not known to match them."""
+
+    base: str  # that wheel's file name
+    involves_base: Callable[[Signature], bool]  # whether a failure touches code that only that wheel supplies
 
 
 @dataclass(frozen=True)
@@ -25,6 +34,8 @@ class Build:
     obtain: Callable[[Interpreter], Wheel] | None = field(default=None, compare=False)
     pythons: frozenset[int] = field(default_factory=lambda: frozenset(tags.minors()), compare=False)
     commit: Commit | None = field(default=None, compare=False)
+    # Filled by `obtain`, with the hash of each wheel that it makes in that way.
+    inexact_overlays: dict[str, InexactOverlay] = field(default_factory=dict, compare=False)
 
     @classmethod
     def of_release(cls, package: str, release: Release, distribution: str | None = None) -> "Build":

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from firstbad.model import tags
-from firstbad.model.build import Build
+from firstbad.model.build import Build, InexactOverlay
 from firstbad.model.errors import InputError, Unbuildable
 from firstbad.model.events import Event, Listener, Note
 from firstbad.model.findings import Commit
@@ -18,6 +18,7 @@ from firstbad.model.profile import Profile
 from firstbad.model.python import Interpreter
 from firstbad.model.release import Wheel, name_and_version
 from firstbad.sources.bases import Base, Bases
+from firstbad.sources.borrowed_code import BorrowedCode
 from firstbad.sources.git import Repository
 from firstbad.sources.trees import CommitTree, Tree, WorkingTree
 from firstbad.sources.wheel_maker import WheelMaker
@@ -112,7 +113,11 @@ class Checkouts:
             raise Unbuildable(f"There is no wheel with the compiled code of {build}.")
         if overlays == "noted":
             self.note_overlay(build)
-        return self._maker.overlaid(build, tree, base)
+        wheel = self._maker.overlaid(build, tree, base)
+        if not base.is_exact:
+            borrowed = BorrowedCode(self._maker.path(wheel), tree, base, self._source)
+            build.inexact_overlays[wheel.sha256] = InexactOverlay(base.wheel.filename, borrowed.is_involved_in)
+        return wheel
 
 
 def _once(obtain: Callable[[Interpreter], Wheel]) -> Callable[[Interpreter], Wheel]:

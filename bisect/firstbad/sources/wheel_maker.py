@@ -1,6 +1,7 @@
 """Makes the wheel of a state of the sources: by building it, or by laying it over another wheel."""
 
 from functools import partial
+from pathlib import Path
 
 from firstbad.host.cache import Cache
 from firstbad.host.complaints import ToolFailed
@@ -23,6 +24,9 @@ class WheelMaker:
         self._wheels = wheels
         self._tools = tools
         self._profiles = profiles
+
+    def path(self, wheel: Wheel) -> Path:
+        return self._wheels.path(wheel)
 
     def built(self, build: Build, tree: Tree, interpreter: Interpreter) -> Wheel:
         key = digest(build.package, tree.identity, interpreter.minor)
