@@ -33,11 +33,26 @@ def load(tmp_path, monkeypatch):
         ("setup.cfg", "\ufeff[tool:pytest]\r\naddopts = -k '%s'\r\n"),
         ("pyproject.toml", "[tool.pytest]"),
         ("pytest.toml", "[pytest]"),
+        (".pytest.ini", ""),
+        (".pytest.toml", ""),
     ],
 )
 def test_each_kind_of_configuration_comes_along(load, name, text):
     script = load("a/b/test_it.py", {name: text, "a/conftest.py": "", "other/test_no.py": "", "a/b/.env": ""}).script
     assert (script.place.file, set(script.files)) == ("a/b/test_it.py", {name, "a/conftest.py", "a/b/test_it.py"})
+
+
+@pytest.mark.parametrize("first", range(4))
+def test_configuration_files_are_tried_in_pytests_order(load, first):
+    names = ["pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "tox.ini"][first:]
+    script = load("tests/test_it.py", dict.fromkeys(names, "[pytest]")).script
+    assert set(script.files) == {names[0], "tests/test_it.py"}
+
+
+def test_a_hidden_configuration_that_links_to_another_file_is_left_behind(load):
+    Path(".env").write_text("[secrets]")
+    Path(".pytest.ini").symlink_to(".env")
+    assert set(load("tests/test_it.py", {}).script.files) == {"tests/test_it.py"}
 
 
 @pytest.mark.parametrize("name", ["test_it.py", "repros/test_it.py"])

@@ -44,6 +44,8 @@ class ProjectCopy:
         belongings.add_imports(tree, project.file.parent, search, project.file)
         for path in self._taken_whole():
             belongings.add_path(path)
+        if project.config and project.config.file.name.startswith(".") and not project.config.file.is_symlink():
+            belongings.files[self._name(project.config.file)] = read(project.config.file)  # the only hidden file taken
         helpers = {name: module for name, module in belongings.modules.items() if self._is_test_code(name)}
         names = [text for module in (tree, *helpers.values()) for text in strings_in(module)]
         belongings.add_named(names, [project.file.parent, self._start(), project.root], project.file)

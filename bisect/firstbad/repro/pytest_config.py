@@ -14,7 +14,9 @@ _LIMIT = 2**22
 # In the order of pytest's own search, with the section that makes each file count.
 _SECTIONS = {
     "pytest.toml": "pytest",
+    ".pytest.toml": "pytest",
     "pytest.ini": "pytest",
+    ".pytest.ini": "pytest",
     "pyproject.toml": "tool.pytest",
     "tox.ini": "pytest",
     "setup.cfg": "tool:pytest",
@@ -44,7 +46,7 @@ def config_in(folder: Path) -> PytestConfig | None:
         file = folder / name
         if file.is_file():
             options = _toml_options(file, section) if file.suffix == ".toml" else _ini_options(file, section)
-            if options is not None or file.stem == "pytest":
+            if options is not None or file.stem in ("pytest", ".pytest"):  # these count even when empty
                 return PytestConfig(file, options or {})
     return None
 
