@@ -47,7 +47,7 @@ def test_a_file_that_neither_side_can_collect(tester):
     tester.script("from demo import NEVER\ndef test_it():\n    pass", name="suite/test_a.py")
     finding = qualify_tests(tester)
     assert (kinds(finding), finding.exit_status) == ({"test_a.py": "still_failing"}, 3)
-    assert finding.summary.endswith("1 still failing (1 before any test ran).")
+    assert "1 still failing (1 before any test ran)." in finding.summary
 
 
 def test_tests_that_nothing_calls_do_not_pass_as_a_script(tester):

@@ -1,15 +1,21 @@
 """The tests within a run of a whole file, and which test of one run is which of another."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
+from functools import cached_property
 from itertools import zip_longest
 
 from firstbad.inquiry.tester import Tester
 from firstbad.model.experiment import Trial
 from firstbad.model.outcome import Outcome
+from firstbad.model.script import LIST_TESTS
 
 NO_SUCH_TEST = "it has no such test"
+# The runners' reasons for a skip that neither the file nor its project asked for.
+_UNWANTED_SKIP = re.compile(r"pytest stopped before|pytest found no such test|the process ended before")
+_IN_SET_UP = re.compile(r"(?m), in (pytest_runtest_setup|setUp|asyncSetUp|setUpClass|setUpModule)$")
 
 
 def paired(old: Collection[str], new: Collection[str]) -> list[tuple[str, str]]:
@@ -42,6 +48,28 @@ class Side:
     @property
     def was_cut_short(self) -> bool:
         return self.whole.outcome.cases is None and self.whole.outcome.status != "unbuildable"
+
+    @cached_property
+    def never_reached_tests(self) -> bool:
+        """Whether this is a file of tests that was stopped before any of them was called.
+
+        The cause may be its installation, an import, a conftest.py, pytest's configuration or a fixture.
+        A file that has no tests, or is skipped or ignored on purpose, was not stopped.
+        """
+        script, outcome = self.whole.experiment.script, self.whole.outcome
+        if script.test is None:
+            return False
+        if outcome.cases:
+            attempted = [case for case in outcome.cases.values() if case.ran]
+            return bool(attempted) and all(_IN_SET_UP.search(case.traceback) for case in attempted)
+        if outcome.status == "skip":
+            return bool(_UNWANTED_SKIP.match(outcome.reason))
+        if script.is_whole_file:
+            return outcome.failed or outcome.status == "unbuildable" or outcome.cases == {}
+        if outcome.failed and not outcome.tests:  # the test may have crashed, or its file may never have loaded
+            listing = replace(self.whole.experiment, script=replace(script, test=LIST_TESTS))
+            return not self._tester.test(listing).outcome.tests
+        return outcome.status == "unbuildable" or bool(_IN_SET_UP.search(outcome.traceback))
 
     def first(self, test: str | None) -> Trial:
         return self._pick(self.whole, test)

@@ -53,15 +53,11 @@ class Pair:
     mended_by: tuple[Repair, ...] = ()
     first_bad: Build | None = None
     maybe_bad_from: Build | None = None  # the first of the builds before `first_bad` that cannot be judged
+    is_uncollected: bool = False  # its file was stopped before any test was called, which could hide a regression
 
     @property
     def can_be_followed(self) -> bool:
         return self.kind == "regressions" and self.old.outcome.ran and self.new.outcome.ran
-
-    @property
-    def is_uncollected(self) -> bool:
-        """Whether a file of tests failed on both sides before any of them ran."""
-        return self.kind == "still_failing" and self.old.outcome.cases == self.new.outcome.cases == {}
 
     @property
     def changed(self) -> bool:
@@ -130,6 +126,9 @@ class Sides:
         ledger.enter(old, "test")
         ledger.enter(new, "test")
         kind = _kind(question, old, new)
+        if kind != "regressions" and (after.never_reached_tests or (new.outcome.failed and before.never_reached_tests)):
+            is_failing = kind == "still_failing"
+            return Pair("still_failing" if is_failing else "untested", row, old, new, is_uncollected=True)
         if kind == "untested" or not new.lock or new.obstacle:
             return Pair(kind, row, old, new)
         for number in range(0 if self._quick else _REPEATS.get(kind, 0)):

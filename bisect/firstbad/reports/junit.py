@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 from xml.etree import ElementTree
 
+from firstbad.judging.unchecked import unchecked_entries
 from firstbad.model.findings import (
     Discovery,
     Entry,
@@ -60,7 +61,9 @@ def render(finding: Finding) -> str:
 def _cases(finding: Finding) -> list[_Case]:
     """A case for each cell. Other commands expect some runs to fail, so their one case is the answer."""
     if isinstance(finding, QualifyFinding):
-        return [_entry_case(finding, kind, entry) for kind, entry in qualification.entries(finding)]
+        unchecked = set(map(id, unchecked_entries(finding)))
+        entries = qualification.entries(finding)
+        return [_entry_case(finding, kind, entry, id(entry) in unchecked) for kind, entry in entries]
     if isinstance(finding, HuntFinding) and finding.regressions:
         return [_discovery_case(finding, kind, each) for kind, each in hunt.discoveries(finding)]
     if isinstance(finding, TriageFinding):
@@ -81,13 +84,14 @@ def _answer(finding: Finding) -> _Case:
     )
 
 
-def _entry_case(finding: QualifyFinding, kind: str, entry: Entry) -> _Case:
+def _entry_case(finding: QualifyFinding, kind: str, entry: Entry, is_unchecked: bool) -> _Case:
     results: dict[str, Result] = {"regressions": "failure", "fixes": "passed", "passing": "passed"}
     first_bad = f"first bad build {entry.first_bad}" if entry.first_bad else ""
     why = "; ".join(filter(None, [entry.reason, str(entry.signature or ""), first_bad]))
     message = ": ".join(filter(None, [qualification.word(kind, entry), why]))
     run = _run(finding, entry.candidate)
-    return _case(_name(entry.repro, entry.axes), results.get(kind, "skipped"), message, run)
+    result: Result = "error" if is_unchecked else results.get(kind, "skipped")
+    return _case(_name(entry.repro, entry.axes), result, message, run)
 
 
 def _discovery_case(finding: HuntFinding, kind: str, found: Discovery) -> _Case:
@@ -115,7 +119,7 @@ def _name(repro: str, axes: dict[str, str]) -> str:
 
 
 def _case(name: str, result: Result, message: str, run: Run | None) -> _Case:
-    if run is None or result != "failure":
+    if run is None or result not in ("failure", "error"):
         return _Case(name, result, message, seconds=run.seconds if run else 0)
     output = excerpt(run.traceback or run.log, lines=200, columns=1000, from_end=True)
     return _Case(name, result, message, f"{output}\n\n{run.repeat}".strip(), run.seconds)

@@ -27,6 +27,11 @@ class Contents:
     unreadable: dict[str, str]  # path -> why
     notes: list[str]
 
+    @property
+    def unreadable_tests(self) -> set[str]:
+        """The unreadable files that are files of tests, and not scripts or data."""
+        return {name for name in self.unreadable if _looks_like_tests(Path(name))}
+
 
 def collect(paths: Sequence[str | Path], package: str, loader: Loader, profiles: Profiles) -> Contents:
     """A file that is named itself always runs, or else ends the command. One in a folder may do neither."""
@@ -119,6 +124,14 @@ def _is_pytest(path: Path, project: Project | None) -> bool:
         return bool(_SIGN_OF_TESTS.search(source))
     tests = re.findall(r"(?m)^def (test_\w*)", source)
     return bool(tests) and "__main__" not in source and all(len(re.findall(rf"\b{t}\b", source)) == 1 for t in tests)
+
+
+def _looks_like_tests(path: Path) -> bool:
+    """Whether a file that cannot be parsed has tests, judging by its name and whatever text can be read."""
+    try:
+        return _is_pytest(path, project_of(path)) or bool(re.search(r"(?m)^class .*TestCase\b", read_source(path)))
+    except InputError:
+        return any(map(path.match, _TEST_FILES))
 
 
 def _helpers(repros: Sequence[Repro]) -> set[Path]:

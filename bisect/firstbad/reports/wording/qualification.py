@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from firstbad.inquiry.sides import KINDS, Kind, Pair
+from firstbad.judging.unchecked import file_name, unchecked_entries
 from firstbad.model.experiment import Trial
 from firstbad.model.findings import Entry, QualifyFinding
 from firstbad.model.listing import first_few
+from firstbad.reports.text import count
 from firstbad.reports.wording.changes import of_changes, of_repair
 from firstbad.reports.wording.setup_faults import lack_of
 
@@ -19,10 +21,15 @@ def of_qualification(finding: QualifyFinding) -> str:
     sides = f"{finding.package} {finding.candidate} against {finding.baseline}"
     if finding.shard:
         sides += f" (shard {finding.shard})"
+    unchecked = list(dict.fromkeys(map(file_name, unchecked_entries(finding))))
+    never_ran = f"the tests of {count(len(unchecked), 'file')} never ran ({first_few(unchecked, _SHOWN)})"
     if finding.regressions:
-        return f"{sides} has {counts}."
+        return f"{sides} has {counts}." + (f" Also, {never_ran}." if unchecked else "")
     if finding.exit_status == 0:
         return f"{sides} has no regression: {counts}."
+    if unchecked:
+        remedy = "Mend what stops them, or list them as `known` in [tool.firstbad.qualify]."
+        return f"No answer for {sides}, since {never_ran}: {counts}. {remedy}"
     return f"Nothing could be tested for {sides}: {counts or 'no repro'}."
 
 
@@ -58,6 +65,8 @@ def _why_untested(old: Trial, new: Trial) -> str:
     if old.outcome.is_blocked and (fault := new.outcome.setup_fault):
         return lack_of(fault)
     reasons = {str(each.build): each.outcome.reason for each in (old, new) if not each.outcome.ran}
+    if not reasons:
+        return "no test of the file ran"
     if len(reasons) == 2 and old.outcome.reason == new.outcome.reason:
         return old.outcome.reason
     return "; ".join(f"on {build}: {reason}" for build, reason in reasons.items())

@@ -12,6 +12,7 @@ failure: Callable[[BaseException], Result] = import_module("_firstbad_errors").f
 LIST_TESTS, EVERY_TEST = "", "*"  # as in the model, which cannot be imported here
 SKIP = 125
 _USAGE_ERROR, _NO_TESTS = 4, 5
+_STOPPED = "pytest stopped before its tests had run"
 
 
 def skipped(reason: str, on_import: bool = False) -> Result:
@@ -56,6 +57,7 @@ class PytestPlugin:
 
     def pytest_configure(self, config: Any) -> None:
         config.option.maxfail = 0
+        config.option.continue_on_collection_errors = False  # or the tests that were lost would go unreported
         config.option.dist = "no"  # xdist's workers would keep the exceptions to themselves
 
     def pytest_collection(self, session: Any) -> Optional[bool]:
@@ -148,10 +150,11 @@ def with_pytest(path: str, test: str) -> Result:
         return dict(skipped(str(error), _is_import_skip(error)), cases={})
     results, tests = plugin.cases.results, plugin.tests
     if not results and (plugin.before_tests or not tests or test == LIST_TESTS):
-        return dict(plugin.before_tests or _of_status(status), tests=tests, cases={})
+        ended = skipped(_STOPPED) if status == 0 and test != LIST_TESTS else _of_status(status)
+        return dict(plugin.before_tests or ended, tests=tests, cases={})
     if not results.keys() >= set(tests):  # as after pytest.exit
         failed = next((each for each in results.values() if "raised" in each), None)
-        return dict(failed or skipped("pytest stopped before its tests had run"), tests=tests)
+        return dict(failed or skipped(_STOPPED), tests=tests)
     cases = {name: dict(each, seconds=plugin.seconds[name]) for name, each in results.items()}
     return dict(plugin.cases.overall(), tests=tests, cases=cases)
 
@@ -188,8 +191,18 @@ def with_unittest(path: str, module: Any, run_script: Callable[[], Result]) -> R
     if not ended and not runs:
         unittest.main(module, argv=[path], exit=False)
     if not cases.results:
-        return dict(ended if "raised" in ended or not runs else skipped("unittest found no test"), cases={})
+        return dict(_without_unittest_cases(ended, bool(runs)), cases={})
     overall = cases.overall()
     if "raised" in ended and "raised" not in overall:
         return ended
     return dict(overall or ended, cases=cases.results)
+
+
+def _without_unittest_cases(ended: Result, has_started: bool) -> Result:
+    """Return the result of a unittest file in which no test ran. That is never a pass."""
+    if "raised" in ended:
+        is_skip = ended["raised"]["type"] == "SkipTest"
+        return skipped("the test was skipped: " + ended["raised"]["message"]) if is_skip else ended
+    if has_started:
+        return skipped("unittest found no test")
+    return ended if ended.get("exit") else skipped("the process ended before its tests had")
