@@ -310,6 +310,39 @@ def test_any_package_has_its_examples_run(user, index):
     assert (finding.tried, finding.examples) == (4, 4)
 
 
+def test_what_a_function_prints_is_compared_with_its_example(user, index):
+    def release(word, extra):
+        looping = documented("loop", "old", f"print({word!r}); return [None]").replace(">>> loop()", ">>> x, = loop()")
+        block = ".. testcode::\n\n        block()\n\n    .. testoutput::\n\n        old"
+        return [
+            documented("greet", "old", f"print({word!r})"),
+            documented("both", "old\n    1", f"print({word!r}); return 1"),
+            documented("quiet", "", extra),
+            documented("same", "old", "print('old')"),
+            documented("redone", word, f"print({word!r})"),
+            looping,
+            f'def block():\n    """\n    {block}\n    """\n    print({word!r})\n',
+        ]
+
+    index.history("demo", ["".join(release("old", "pass")), "".join(release("new", "print('debug')"))])
+    finding = firstbad.hunt("1.0", "1.1", user.options(package="demo", quick=True))
+    assert sorted(each.factors[0] for each in finding.regressions) == [
+        f"example=demo.{name}" for name in ("block", "both", "greet", "loop", "quiet")
+    ]
+    assert [each.factors for each in finding.announced] == [["example=demo.redone"]]
+
+
+def test_a_crash_that_says_that_data_was_removed_is_a_regression(user, index):
+    def release(fetch, weigh):
+        return documented("fetch", 1, fetch) + documented("weigh", 1, weigh)
+
+    crashes = "raise RuntimeError('the entry was removed')", "raise TypeError('weigh() was removed')"
+    index.history("demo", [release("return 1", "return 1"), release(*crashes)])
+    finding = firstbad.hunt("1.0", "1.1", user.options(package="demo", quick=True))
+    assert [each.factors for each in finding.regressions] == [["example=demo.fetch"]]
+    assert ([each.factors for each in finding.announced], finding.exit_status) == ([["example=demo.weigh"]], 1)
+
+
 def test_the_order_of_a_set_is_the_same_on_both_sides(hunt):
     by_hash = library("size += hash(shape) % 1000")
     assert hunt(by_hash, by_hash + "# new", budget=3).unconfirmed == 0

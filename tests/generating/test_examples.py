@@ -9,7 +9,7 @@ COMPLAINT = "'demo.work does not give what its example shows'"
 
 def scripts(docstring, path="demo/__init__.py", head="", others=None):
     sources = {path: f'{head}\ndef work():\n    r"""\n{docstring}\n"""\n', **(others or {})}
-    return [each.text for each in Examples(sources, {"np": "import numpy as np"}).programs()]
+    return [(each.plain or each).text for each in Examples(sources, {"np": "import numpy as np"}).programs()]
 
 
 @pytest.mark.parametrize(

@@ -39,10 +39,33 @@ def failure(text):
     ],
 )
 def test_deprecations(error, log, notice):
-    assert notice_of(failure(error), log, {}) == notice
+    assert notice_of(failure(error), log, {}, "config.rollouts()") == notice
+
+
+@pytest.mark.parametrize(
+    ("error", "notice"),
+    [
+        ("RuntimeError: the entry was removed", None),
+        ("RuntimeError: the entry was removed and cannot be read again", None),
+        ("RuntimeError: 'apple' was removed", None),
+        ("RuntimeError: cache was removed while in use", None),
+        ("RuntimeError: fetch(): the worker is no longer alive", None),
+        ("KeyError: 'size' was removed", None),
+        ("ValueError: `_lookup` was removed in 2.0. Use `fetch` instead", None),
+        ("ValueError: demo.inner_helper is deprecated", None),
+        ("RuntimeError: fetch() was removed", "retired"),
+        ("TypeError: the 'size' argument has been removed", "retired"),
+        ("AttributeError: `demo.cache` was removed in the demo 2.0 release. Use `demo.store` instead.", "retired"),
+        ("ValueError: 'apple' is deprecated", "retired"),
+        ("ValueError: support for fruit was removed in version 2.0", "retired"),
+    ],
+)
+def test_a_removal_is_announced_only_if_it_is_of_something_that_the_script_uses(error, notice):
+    script = "import demo\nentry = demo.cache(size=1).fetch('apple')"
+    assert notice_of(failure(error), "", {"demo.py": ("pass", f"raise {error!r}")}, script) == notice
 
 
 @pytest.mark.parametrize(("old", "notice"), [("pass", "refused"), (f"if False: {CHECK}", None)])
 def test_a_refusal_counts_only_if_it_is_new(old, notice):
     error = failure("ValueError: a recurrent model cannot be used with this replay buffer")
-    assert notice_of(error, "", {"demo.py": (old, CHECK)}) == notice
+    assert notice_of(error, "", {"demo.py": (old, CHECK)}, "") == notice

@@ -20,10 +20,12 @@ _DIRECTIVE = re.compile(
     r"(?m)^( *)\.\. (?:testcode::|code(?:-block)?:: *python).*\n"
     r"(?P<options>(?: +:[\w-]+:.*\n)*)(?P<body>(?:\1 +.*\n|\n)+)"
 )
+_TEST_OUTPUT = re.compile(r"( *)\.\. testoutput::.*\n(?: +:hide:.*\n)?\n(?P<body>(?:\1 +.*\n|\n)+)")
 _FENCE = re.compile(r"(?ms)^ *```python\n(?P<options>)(?P<body>.*?)^ *```")
 _UNSTEADY = re.compile(r"\.\.\.|0x[0-9a-f]{4}|<BLANKLINE>|# (?:may vary|random)")
 _DEPRECATED = re.compile(r"(?im)^(\.\. deprecated::|deprecated\b)")  # not indented, as for one parameter
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_CAPTURE_IMPORTS = "from contextlib import redirect_stdout\nfrom io import StringIO\nfrom sys import displayhook\n"
 
 
 class Examples:
@@ -57,9 +59,11 @@ class Examples:
         )
 
     def _program(self, name: str, docstring: str, module: str, tree: ast.Module) -> Iterator[Program]:
-        steps = _sessions(docstring) or _blocks(docstring)
+        sessions = _sessions(docstring)
+        steps = sessions or _blocks(docstring)
         lenient = "".join(_statement(step, "") for step in steps)
-        strict = "".join(_statement(step, f"{name} does not give what its example shows") for step in steps)
+        complaint = f"{name} does not give what its example shows" if sessions else ""
+        strict = "".join(_statement(step, complaint) for step in steps)
         parsed = syntax.parse(lenient)
         if isinstance(parsed, SyntaxError) or not parsed.body:
             return
@@ -69,7 +73,14 @@ class Examples:
             head = "".join(f"{line}\n" for line in sorted(filter(None, imports), key=str.swapcase))
             is_deprecated = bool(_DEPRECATED.search(docstring))
             program = Program(f"{head}\n{lenient}".lstrip(), example=name, is_deprecated=is_deprecated)
-            yield program if strict == lenient else replace(program, text=f"{head}\n{strict}".lstrip(), lenient=program)
+            if strict != lenient:
+                program = replace(program, text=f"{head}\n{strict}".lstrip(), lenient=program)
+            plain = program
+            for captured in dict.fromkeys(_forms_that_capture_output(steps, name, bool(sessions))):
+                if captured not in (lenient, strict) and not isinstance(syntax.parse(captured), SyntaxError):
+                    text = f"{_CAPTURE_IMPORTS}{head}\n{captured}"
+                    program = replace(program, text=text, lenient=program, plain=plain)
+            yield program
 
     def _import_of(self, name: str, module: str, tree: ast.Module) -> str | None:
         """From as public a place as there is, since a private module may move at any time."""
@@ -122,8 +133,51 @@ def _sessions(docstring: str) -> list[doctest.Example]:
 
 def _blocks(docstring: str) -> list[doctest.Example]:
     found = [*_DIRECTIVE.finditer(docstring + "\n"), *_FENCE.finditer(docstring)]
-    bodies = (each["body"] for each in found if ":skipif: True" not in each["options"])
-    return [doctest.Example(textwrap.dedent(body).strip(), "") for body in bodies]
+    kept = (each for each in found if ":skipif: True" not in each["options"])
+    return [doctest.Example(textwrap.dedent(each["body"]).strip(), _output_after(each)) for each in kept]
+
+
+def _output_after(block: re.Match[str]) -> str:
+    """Return the text of the `testoutput` directive that follows a block of code, if there is one."""
+    output = _TEST_OUTPUT.match(block.string, block.end())
+    return textwrap.dedent(output["body"]).strip() if output else ""
+
+
+def _forms_that_capture_output(steps: list[doctest.Example], name: str, is_session: bool) -> Iterator[str]:
+    """Yield the example with checks of all that it prints, the more lenient form first.
+
+    The first form checks the steps that show an output. The second also checks that the other steps print nothing.
+    """
+    yield "".join(_capturing(step, name, is_session) if step.want else _statement(step, "") for step in steps)
+    if is_session:
+        yield "".join(_capturing(step, name, is_session) for step in steps)
+
+
+def _capturing(step: doctest.Example, name: str, is_session: bool) -> str:
+    """Return a step with an assertion that it prints what the docstring shows, whichever code does the printing."""
+    if step.exc_msg:
+        return _statement(step, f"{name} does not give what its example shows")
+    tree = parse_leniently(step.source)
+    only_defines = all(isinstance(node, (ast.Import, ast.ImportFrom, *_DEFINITIONS)) for node in tree.body)
+    if _UNSTEADY.search(step.want) or (only_defines and not step.want):
+        return step.source
+    if is_session and step.want:  # docstrings often leave out a value that is of no interest
+        _display_values(tree)
+    code = ast.unparse(tree)
+    complaint = f"{name} does not print what its example shows for: {step.source.splitlines()[0]}"
+    return (
+        f"with redirect_stdout(StringIO()) as _printed:\n{textwrap.indent(code, '    ')}\n"
+        f"assert _printed.getvalue().split() == {step.want.split()!r}, {complaint!r}\n"
+    )
+
+
+def _display_values(node: ast.AST) -> None:
+    """Make each expression statement print its value, as an interactive session does outside functions and classes."""
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.Expr):
+            child.value = ast.Call(ast.Name("displayhook"), [child.value], [])
+        elif not isinstance(child, _DEFINITIONS):
+            _display_values(child)
 
 
 def _statement(step: doctest.Example, complaint: str) -> str:

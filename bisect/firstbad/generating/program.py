@@ -14,3 +14,4 @@ class Program:
     is_slow: bool = False
     hands_on: str = ""  # a file that the baseline makes and the candidate gets
     lenient: "Program | None" = None  # to take its place if it fails on the baseline
+    plain: "Program | None" = None  # the same without capturing its output; it is reported if it also differs

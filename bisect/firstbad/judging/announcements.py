@@ -1,5 +1,6 @@
 """Whether a release meant to break what it broke."""
 
+import ast
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
@@ -7,13 +8,25 @@ from typing import Literal
 from firstbad.judging import messages
 from firstbad.judging.noise import uncoloured
 from firstbad.model.outcome import Outcome
+from firstbad.model.python import parse_leniently
 from firstbad.model.signature import SCRIPT, Signature
 
 Notice = Literal["deprecated", "retired", "refused", "documented"]
 
 _RETIRED = re.compile(r"(?i)deprecat|no longer|(has|have) been (removed|renamed|moved)|(was|were) (removed|renamed)")
+# Words that are said of a release, and not of the data that a program handles.
+_ABOUT_A_RELEASE = re.compile(
+    r"(?i)deprecat|no longer support|\bsupport for\b|\buse\b.+\binstead\b|in favou?r of"
+    r"|\b(in|since|as of) ([\w-]+ )?(v?\d+\.\d|<version>)|\b(this|the next) (version|release)\b"
+)
+_REPLACEMENT = re.compile(r"(?i)\buse\b|in favou?r of")
+# A name that is quoted, called, dotted or has an underscore. Of a dotted name, the group has the last part.
+_CODE_NAME = r"""(?:(?<=[`'"])|\b(?=[A-Za-z_]\w*(?:\(|\.[A-Za-z_]))|\b(?=\w*_))(?:\w+\.)*([A-Za-z_]\w*)"""
+_IS_GONE = r"""(?:\([^()]*\))?[`'"]* (?:(?:argument|parameter|option|method|function|class|module|attribute) )?"""
+_IS_GONE += r"(?:is |are )?(?:no longer|ha(?:s|ve) been|was|were)\b"
 _REFUSAL = re.compile(
-    r"(?i)unsupported|not (yet )?(support|allowed|permitted|compatible)|n't (yet )?support|incompatible"
+    r"(?i)unsupported|no longer (support|allow|accept)|not (yet )?(support|allowed|permitted|compatible)"
+    r"|n't (yet )?support|incompatible"
     r"|\b(must|cannot|can't|can only|only supports?|requires?)\b"
 )
 _ACCIDENTS = ("AttributeError", "KeyError", "IndexError", "NameError", "UnboundLocalError", "ZeroDivisionError")
@@ -22,14 +35,22 @@ _MISSING = ("AttributeError", "ImportError", "ModuleNotFoundError", "TypeError",
 _PHRASE = 4  # words
 
 
-def notice_of(failure: Signature, baseline_log: str, changed: Mapping[str, tuple[str, str]]) -> Notice | None:
-    """`changed` has both texts of each file that differs between the builds."""
+def notice_of(
+    failure: Signature, baseline_log: str, changed: Mapping[str, tuple[str, str]], script: str
+) -> Notice | None:
+    """Return how the failure of `script` was announced, or None if it was not.
+
+    `changed` has both texts of each file that differs between the builds.
+    """
     lines = [frame.line for frame in failure.frames if frame.file == SCRIPT]
     if _is_in_warnings(failure, lines, baseline_log):
         return "deprecated"
     is_said_by_script = failure.type == "AssertionError" and failure.frames and failure.frames[-1].file == SCRIPT
-    if _RETIRED.search(str(failure)) and not is_said_by_script and _is_new_or_raised(failure, changed):
-        return "retired"
+    if _RETIRED.search(str(failure)) and not is_said_by_script:
+        if _retires_what_script_uses(failure, script) and _is_new_or_raised(failure, changed):
+            return "retired"
+        if not re.search(r"(?i)support|allow|accept", failure.message):
+            return None  # "the entry was removed and cannot be read" is no refusal either
     if _REFUSAL.search(failure.message) and failure.type not in _ACCIDENTS and _is_new_message(failure, changed):
         return "refused"
     return None
@@ -53,6 +74,34 @@ def _is_in_warnings(failure: Signature, lines: Sequence[int | None], log: str) -
     spelt = rf"\b{missing}\b" if is_name else rf"""[`'".]{missing}\b|\b{missing}[(=`'"]"""
     subjects = (re.split(r"(?i)\buse\b|in favou?r of", each.rpartition("Warning")[2])[0] for each in warnings)
     return any(re.search(spelt, subject) for subject in subjects)
+
+
+def _retires_what_script_uses(failure: Signature, script: str) -> bool:
+    """Whether an error says that part of the API is gone, and the script uses that part.
+
+    "The entry was removed" is about data. An error about a name that only the package itself uses is its own bug.
+    """
+    api_names, strings = _names_used(script)
+    subject = _REPLACEMENT.split(failure.message)[0]
+    if _ABOUT_A_RELEASE.search(str(failure)):
+        named = {*re.findall(_CODE_NAME, subject), *re.findall(r"(\w+)=", subject)}
+        return not named or not named.isdisjoint(api_names | strings)
+    return failure.type != "KeyError" and not api_names.isdisjoint(re.findall(_CODE_NAME + _IS_GONE, subject))
+
+
+def _names_used(script: str) -> tuple[set[str], set[str]]:
+    """Return the modules, functions, attributes and keywords that a script uses, and also its strings."""
+    names: set[str] = set()
+    strings: set[str] = set()
+    for node in ast.walk(parse_leniently(script)):
+        match node:
+            case ast.alias(name=name) | ast.ImportFrom(module=str(name)):
+                names.update(name.split("."))
+            case ast.Attribute(attr=name) | ast.keyword(arg=str(name)) | ast.Call(func=ast.Name(id=name)):
+                names.add(name)
+            case ast.Constant(value=str(text)):
+                strings.add(text)
+    return names, strings
 
 
 def _is_new_or_raised(failure: Signature, changed: Mapping[str, tuple[str, str]]) -> bool:

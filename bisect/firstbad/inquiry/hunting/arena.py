@@ -81,6 +81,17 @@ class Arena:
         self._tolerance = tolerance
 
     def meet(self, program: Program) -> Encounter:
+        """Compare the builds with the strictest form of the program that passes on the baseline."""
+        encounter = self._meet_as_written(program)
+        if encounter.status == "invalid" and program.lenient and not encounter.divergences:
+            return self.meet(program.lenient)
+        if encounter.divergences and program.plain:
+            plain = self._meet_as_written(program.plain)
+            if plain.divergences and plain.status == encounter.status:
+                return plain
+        return encounter
+
+    def _meet_as_written(self, program: Program) -> Encounter:
         script = replace(self.baseline.script, text=program.text)
         old = self._on_baseline(script)
         if old.passed and program.hands_on and (content := _handed_on(old.outcome)):
@@ -88,10 +99,7 @@ class Arena:
             old = self._on_baseline(script)
         if old.passed:
             return self._against(program, old)
-        fixes = self._fixes(program, old)
-        if program.lenient and not fixes:
-            return self.meet(program.lenient)
-        return Encounter("invalid", fixes, str(old.outcome))
+        return Encounter("invalid", self._fixes(program, old), str(old.outcome))
 
     def look_for(self, known: Divergence, program: Program) -> Divergence | None:
         """The side that is to fail runs first, which as a rule spares the other."""

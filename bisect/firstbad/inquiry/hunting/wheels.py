@@ -43,7 +43,7 @@ class Wheels:
         program, failure = catch.divergence.program, catch.bad.failure
         if program.is_deprecated:
             return "deprecated"
-        if notice := notice_of(failure, baseline_log, self.changed):
+        if notice := notice_of(failure, baseline_log, self.changed, program.text):
             return notice
         lines = [frame.line for frame in failure.frames if frame.file == SCRIPT]
         is_dropped = program.example and lines and self._new_examples.has_dropped(program, lines[0], self.changed)
