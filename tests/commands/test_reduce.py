@@ -80,7 +80,7 @@ def test_a_good_build_is_looked_for_and_keeps_the_failure_a_bug(user, index):
     assert (finding.good, code_of(finding)) == ("1.0", code.replace(", 'b'", ""))
     blind = reduce(user, code, good="")
     assert "table = []" in blind.script
-    assert "the same failure" in blind.summary
+    assert "may no longer show the bug" in blind.summary
     assert any("No good build" in note for note in blind.notes)
 
 

@@ -91,8 +91,11 @@ class Bench:
         outcome = by_statement(trial, lines_of(trial.experiment.script.unported.text, draft))
         if self._subject.essence.shows_in(outcome):
             return "bad"
-        is_good = self._subject.essence.is_absent_from(outcome) if on_good else trial.passed
-        return "good" if is_good else "unknown"
+        if not (on_good and self._subject.good):
+            return "good" if trial.passed else "unknown"
+        # A script that prints the right output and then fails, because of a cut, does not pass on the good build.
+        ends_as_original = trial.passed or not self._subject.good.first.passed
+        return "good" if ends_as_original and self._subject.essence.is_absent_from(outcome) else "unknown"
 
     def _of(self, candidate: Candidate, experiment: Experiment) -> Experiment:
         cell = experiment.cell

@@ -24,6 +24,8 @@ def headline(finding: ReduceFinding, reduction: Reduction) -> str:
         *([f"It needs {_joined(needs)}"] if needs else []),
         *([f"{others if needs else idle} not matter"] if finding.idle_settings else []),
     ]
+    if not finding.good:  # the runs show only what this failure needs, and it may no longer be the bug
+        clauses = [f"That result needs {_joined(needs)}"] if needs else []
     return " ".join(map(as_sentence, filter(None, [result[0].upper() + result[1:], "; ".join(clauses)])))
 
 
@@ -33,8 +35,14 @@ def of_result(finding: ReduceFinding, on_bad: Trial) -> str:
     size = f"down from {finding.before.lines} to {count(finding.after.lines, 'line')}"
     if finding.before.lines == finding.after.lines:
         size = f"still {count(finding.after.lines, 'line')} long"
-    passes = f", and not on {finding.good}" if finding.good else ""
-    return f"the script is {size}, and shows the same {'bug' if finding.good else 'failure'} on {on_bad.build}{passes}"
+    if finding.good:
+        return f"the script is {size}, and shows the same bug on {on_bad.build}, and not on {finding.good}"
+    if finding.before == finding.after:
+        return f"the script is {size}, as nothing could be removed without changing its result on {on_bad.build}"
+    return (
+        f"the script is {size}, but may no longer show the bug: its result on {on_bad.build} is the same, "
+        "but there is no good build to show that this result is still wrong"
+    )
 
 
 def good_is_not_good(trial: Trial) -> str:
@@ -55,8 +63,8 @@ def notes_on(subject: Subject, reduction: Reduction) -> Iterator[str]:
         yield "A cheaper run disagreed with a cold one, so the search went on with cold runs alone."
     if not subject.good:
         yield (
-            "No good build was run, so the failure is the same but may have become a fair one, as for input that is "
-            "now missing. Read the script, or give --good."
+            "No good build was run. A cut can make the failure correct behaviour, as when it removes the line that "
+            "adds a key. Give --good a build on which the original script passes."
         )
     if files := subject.bad.experiment.script.files:
         yield f"The files beside the script were not reduced, and have to go with it: {', '.join(sorted(files)[:8])}."
