@@ -9,6 +9,7 @@ from firstbad.model.redaction import redact
 from firstbad.textfiles.overwrites import is_generated
 
 _SUFFIXES = (*REPORT_SUFFIXES, ".ipynb")
+_FILES_IN_A_NOTE = 10  # a long note is cut on the screen
 
 
 @dataclass
@@ -17,7 +18,11 @@ class Reports:
     skipped: dict[str, list[str]] = field(default_factory=dict)  # the files, by the reason for skipping them
 
     def notes(self) -> list[str]:
-        return [redact(f"Skipped {why}: {', '.join(files)}.") for why, files in self.skipped.items()]
+        return [
+            redact(f"Skipped {why}: {', '.join(files[start : start + _FILES_IN_A_NOTE])}.")
+            for why, files in self.skipped.items()
+            for start in range(0, len(files), _FILES_IN_A_NOTE)
+        ]
 
 
 def find_reports(named: Iterable[str]) -> Reports:
