@@ -73,6 +73,14 @@ def test_a_misfit_is_no_regression_and_no_difference(user, repo):
     assert "may not fit" in qualified.untested[0].reason
 
 
+def test_a_misfit_does_not_show_that_a_bug_is_still_there(user, index, repo):
+    index.publish("ray", "2.8.0", files=ray_files(BAD, "0" * 40), day=0)
+    repo.write(CORE_CHANGE | {"rllib/__init__.py": NEEDS_NEW_CORE})
+    script, options = ray_user(user, bad="2.8.0", any_failure=True, quick=True)
+    finding = firstbad.confirm(script, "checkout", options)
+    assert (finding.status, "may not fit" in finding.summary) == ("inconclusive", True)
+
+
 def test_a_commit_that_does_not_fit_is_a_gap_and_not_the_first_bad_one(user, repo):
     good = repo.commit("Tidy")
     misfit = repo.commit("Extend the core", CORE_CHANGE | {"rllib/__init__.py": NEEDS_NEW_CORE})
