@@ -20,7 +20,7 @@ def test_a_release_whose_dependency_was_uploaded_again(tmp_path):
     assert ["atomicwrites" in repair for repair in run.repairs] == [True]
 
 
-@pytest.mark.parametrize("version", ["0.7.4", "0.8.2", "0.9.0"])
-def test_an_sdist_from_before_wheel_0_31(tmp_path, version):
-    run = run_import(tmp_path, "toolz", version)
+@pytest.mark.parametrize(("package", "version"), [("markupsafe", "1.0"), ("termcolor", "1.1.0")])
+def test_an_sdist_from_before_wheel_0_31(tmp_path, package, version):
+    run = run_import(tmp_path, package, version)
     assert (run.outcome, run.repairs) == ("pass", []), run.reason

@@ -42,7 +42,7 @@ _WORTH_A_WORD = 30.0
 _PAUSE = 2.0
 # The default way to build an sdist needs a setuptools of February 2019.
 _FIRST_BUILD_TOOLS = date(2019, 3, 1)
-# That setuptools needs `wheel` 0.31 or later. This is the day of 0.31.1; 0.32 removed modules that old sdists import.
+# With `wheel` before 0.31 it fails on some sdists. This is the day of 0.31.1, the last before 0.32 cut down its API.
 _FIRST_USABLE_WHEEL = date(2018, 5, 13)
 
 
