@@ -9,6 +9,7 @@ from firstbad.inquiry.grid import Grid, place_of, shard_of
 from firstbad.inquiry.ledger import Ledger
 from firstbad.inquiry.sides import KINDS, Pair, Row, Sides
 from firstbad.judging.likeness import Groups
+from firstbad.judging.unchecked import can_pass
 from firstbad.model.errors import InputError
 from firstbad.model.events import Listener
 from firstbad.model.findings import Entry, QualifyFinding
@@ -52,7 +53,7 @@ def qualify(
         finding = QualifyFinding(
             package=finder.package, baseline=old.label, candidate=new.label, axes=grid.axes, shard=options.shard
         )
-        files = _files(context, finding, paths, grid)
+        files = _files(context, finding, paths, grid, suite.known)
         at_once = context.workers.room_for(grid.draft(file.repro, file.choice, [old]) for file in files)
         pairs: list[Pair] = []
         with context.stoppable(finding, lambda: _so_far(pairs, suite.known)):
@@ -78,9 +79,7 @@ def conclude(finding: QualifyFinding) -> QualifyFinding:
         return finding
     if finding.regressions:
         finding.exit_status = 1
-    elif (
-        finding.passing or finding.fixes or finding.known or any(not each.uncollected for each in finding.still_failing)
-    ):
+    elif can_pass(finding):
         finding.exit_status = 0
     else:
         finding.exit_status = status_for_no_answer(finding)
@@ -104,12 +103,18 @@ def _suite_for(package: str | None, paths: Sequence[str | Path]) -> Suite:
     return suite if is_its_suite else suite.model_copy(update={"axes": {}, "with_": []})
 
 
-def _files(context: Context, finding: QualifyFinding, paths: Sequence[str | Path], grid: Grid) -> Sequence[Row]:
+def _files(
+    context: Context, finding: QualifyFinding, paths: Sequence[str | Path], grid: Grid, known: Sequence[Known]
+) -> Sequence[Row]:
     """This shard's files, each in its cells. To deal out single tests, every shard would build every cell."""
     contents = collect(paths, finding.package, context.loader, context.profiles)
     finding.notes += contents.notes
-    unreadable = [Entry(repro=name, reason=reason) for name, reason in contents.unreadable.items()]
-    finding.untested += shard_of(unreadable, finding.shard)
+    tests = contents.unreadable_tests
+    unreadable = [Entry(repro=name, reason=why, uncollected=name in tests) for name, why in contents.unreadable.items()]
+    for entry in shard_of(unreadable, finding.shard):
+        excuse = next((each.reason for each in known if entry.uncollected and each.covers(entry)), None)
+        entry.reason = excuse or entry.reason
+        (finding.known if excuse else finding.untested).append(entry)
     choices = grid.product(len(contents.repros))
     return shard_of([Row(repro, choice) for repro in contents.repros for choice in choices], finding.shard)
 
@@ -127,7 +132,7 @@ def _record(finding: QualifyFinding, pairs: list[Pair], known: Sequence[Known], 
 
 def _excuse(pair: Pair, known: Sequence[Known]) -> str | None:
     """The project's reason, for a failure that it knows of."""
-    if pair.kind not in ("regressions", "still_failing"):
+    if pair.kind not in ("regressions", "still_failing") and not pair.is_uncollected:
         return None
     return next((each.reason for each in known if each.covers(_entry(pair))), None)
 

@@ -122,11 +122,13 @@ def _trials_that_count(line: Line, found: BisectFinding, on_newest: list[Trial])
 
 def shrink(dossier: Dossier, options: Options, listener: Listener | None) -> None:
     entry = dossier.entry
+    if not (good := entry.passes_on or entry.last_good):
+        return  # only a build that passes can show that a cut has not made the failure correct behaviour
     with _opened(dossier, options, listener) as context:
-        ends = {"bad": entry.last_bad, "good": entry.passes_on or entry.last_good or ""}
+        ends = {"bad": entry.last_bad, "good": good}
         readings = [each.but(**ends) for each in _readings(context, dossier)]
         found = reduce.shrink(context, readings, entry.source, None, may_warm=not options.cluster)
-        if found.before and found.after and found.after.lines < found.before.lines:
+        if found.good and found.before and found.after and found.after.lines < found.before.lines:
             entry.reduced = found.script
             dossier.evidence.append(found)
 

@@ -258,7 +258,7 @@ class Entry(Record):
     candidate: int | None = None
     signature: Signature | None = None  # the candidate's failure; the baseline's for a fix
     changed: bool = False  # both sides fail, in different ways
-    uncollected: bool = False  # a file of tests that fails on both sides before any of them runs
+    uncollected: bool = False  # its file of tests was stopped before any of them was called
     reason: str = ""
     group: int | None = None  # regressions with one signature share a number
     first_bad: str | None = None

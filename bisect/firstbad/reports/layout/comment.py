@@ -21,10 +21,11 @@ def of_issue(finding: Finding, issue: Triaged, was: str = "") -> Report:
     runs = [finding.runs[index] for index in parts.evidence(finding, *issue.runs)]
     key = [issue.last_good, issue.first_bad, issue.last_bad, issue.first_fixed, issue.passes_on, issue.newest]
     changes = parts.rewrites_table(Finding(command="", rewrites=issue.rewrites))
+    is_proved = bool(issue.passes_on or issue.last_good)  # a saved finding may hold a script reduced with no good build
     sections = [
         _lead(advice.on_issue(issue), runs, key, issue.cause, issue.fix_cause, issue.suspects),
         _printed(issue.script, runs, issue.passes_on if issue.status == "fixed" else None),
-        folded("A smaller script that shows the same", code(issue.reduced, "python")),
+        folded("A smaller script that shows the same", code(issue.reduced if is_proved else "", "python")),
         *_evidence(finding, issue.script, runs, changes, f"firstbad bisect {_NAME}"),
     ]
     return _report("triage", finding, _NEWS.get(was, "") + issue.summary, sections)
