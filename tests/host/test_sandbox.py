@@ -12,6 +12,7 @@ import pytest
 import firstbad
 from denying import without
 from firstbad.host import namespaces
+from indexes import sdist
 from processes import DAEMON, in_mount_namespace, need, processes_in
 from users import BAD, CALL, GOOD
 
@@ -167,6 +168,14 @@ def test_a_pass_that_one_sandbox_caused_does_not_answer_for_another(user, index)
     runs = [user.run(silent, sandbox=sandbox) for sandbox in ("landlock", "auto", "landlock", "auto")]
     assert [run.outcome for run in runs] == ["pass", "fail", "pass", "fail"]
     assert [run.cached for run in runs] == [False, False, True, True]
+
+
+def test_a_build_that_one_sandbox_stopped_is_tried_again_in_another(user, index):
+    need("landlock")
+    need("unshare")
+    index.upload("demo", *sdist("demo", "1.0", GOOD, "open('/tmp/demo-of-firstbad.log', 'w')"), 0)
+    runs = [user.run(CALL, sandbox=sandbox, repair=False) for sandbox in ("landlock", "auto")]
+    assert [run.outcome for run in runs] == ["unbuildable", "pass"]
 
 
 def test_without_namespaces_a_package_that_needs_a_network_is_refused_with_the_remedy(user, index):

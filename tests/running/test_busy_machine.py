@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+import firstbad
 from firstbad import MachineError
 from indexes import Reply
 from users import CALL
@@ -55,3 +56,10 @@ def test_a_timeout_that_was_stored_before_a_profile_knew_of_it_is_not_reused(use
     assert user.run(CALL, network=True).outcome == "fail"
     (user.folder / "demo.toml").write_text("[failures]\ntimeout-lines = ['No ready check response']\n")
     assert user.run(CALL, network=True, profile=[user.folder / "demo.toml"]).outcome == "pass"
+
+
+def test_an_assertion_within_the_package_is_not_the_one_that_a_reports_script_makes(user, index):
+    index.history("demo", ["def work():\n    assert False, 'no proxy yet'\n", "def work():\n    return 404\n"])
+    report = user.folder / "bug.md"
+    report.write_text("# A route answers 404\n\ndemo 1.0\n\n```python\nimport demo\nassert demo.work() == 200\n```\n")
+    assert [firstbad.run(report, on, user.options()).exit_status for on in ("1.0", "1.1")] == [125, 1]

@@ -38,7 +38,7 @@ def environments_for(host: Host, wheels_only: bool) -> Environments:
 
 
 def _refusals(host: Host) -> Refusals:
-    return Refusals(host.cache.store, host.options.fresh, host.options.offline, host.tools.network)
+    return Refusals(host.cache.store, host.options.fresh, host.options.offline, host.tools.network, host.sandbox)
 
 
 def _references(host: Host) -> References:

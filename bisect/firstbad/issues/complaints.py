@@ -91,7 +91,7 @@ def _within_its_quotes(error: re.Match[str]) -> str:
 def of_vague(text: str, script: str) -> list[Symptom]:
     """For one that quotes nothing. The empty output is never seen, so that no failure is taken in its place."""
     if re.search(r"(?m)^[^#\n]*\bassert(?! False| 0\b)", script):
-        return [Symptom(kind="error", seen="AssertionError")]
+        return [Symptom(kind="error", seen="AssertionError", from_script=True)]
     says_it_fails = _FAILS.search(text) and not prose.wants_an_error(text)
     return [Symptom(kind="error" if says_it_fails else "output")]
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from firstbad.judging import messages, printing
 from firstbad.judging.bugs import Bug, Expected, Failure, good_if_passed
@@ -198,12 +199,20 @@ def _is_failure_of(symptom: Symptom, outcome: Outcome, failure: Signature) -> bo
         return (symptom.kind, outcome.status) in (("hang", "timeout"), ("crash", "crash"))
     if outcome.status != "fail" or outcome.is_blocked:
         return False
+    if symptom.from_script and not _is_check_of_script(failure):
+        return False
     name, _, message = (part.strip() for part in symptom.seen.partition(":"))
     name = name.rpartition(".")[2]
     if not message:  # so little is known that whatever looks like set-up must be taken for that
         is_slip = failure.type in _SLIPS and name != failure.type
         return name in ("", failure.type) and not outcome.setup_fault and not is_slip
     return any(link.type == name and _says(message, link) for link in (failure, *failure.related))
+
+
+def _is_check_of_script(failure: Signature) -> bool:
+    """Whether the script raised it, by itself or through a helper such as `assert_allclose` or `assertEqual`."""
+    below_script = list(takewhile(lambda frame: frame.file != SCRIPT, reversed(failure.frames)))
+    return not below_script or any("assert" in frame.function.lower() for frame in below_script)
 
 
 def _says(quote: str, failure: Signature) -> bool:

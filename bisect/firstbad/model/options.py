@@ -65,6 +65,7 @@ class Symptom(Strict):
     should_raise: bool = False  # no output would be right
     spaces_count: bool = False  # the complaint is of the output's spaces, which are otherwise passed over
     intermittent: bool = False  # the report says that it happens only in some runs
+    from_script: bool = False  # the error must come from a check in the script, and not from within a package
     statement: Text = ""  # the one that prints it; any, if this is empty
 
 
