@@ -30,12 +30,12 @@ def test_the_finding_says_how_much_of_a_span_was_run(user, index):
     finding = user.bisect()
     (stretch,) = finding.stretches
     assert (stretch.builds, stretch.run < 21) == (21, True)
-    assert f"Of the 21 builds from 1.0.1 to 1.0.21, {stretch.run} were run." in finding.notes
+    assert f"bad from 1.0.1 to 1.0.21 (of these 21, {21 - stretch.run} were not run)" in finding.summary
 
 
 def test_another_failure_inside_a_span_is_counted(user, index):
     index.history("demo", [GOOD, BAD, OTHER, BAD])
-    assert "Of the 3 builds from 1.1 to 1.3, 3 were run, of which 1 could not be judged." in user.bisect().notes
+    assert "bad from 1.1 to 1.3 (of these 3, 1 was not judged)" in user.bisect().summary
 
 
 def test_a_pass_among_earlier_failures_of_another_kind_is_found(user, index):

@@ -92,8 +92,8 @@ def test_a_bug_that_does_not_repeat_takes_more_passes(user, index):
     index.history("demo", [failing_on(index, "x." + "x" * 11), GOOD])
     finding = confirm(user, network=True)
     assert finding.status == "fixed"
-    assert [run.verdict for run in finding.runs if run.build == "1.1"] == ["good"] * 4
-    assert any("a fix takes 4 passes in a row" in note for note in finding.notes)
+    assert [run.verdict for run in finding.runs if run.build == "1.1"] == ["good"] * 6
+    assert any("a fix takes 6 passes in a row" in note for note in finding.notes)
 
 
 MELT = "def melt():\n    raise ValueError('the widget melted')\n"

@@ -30,7 +30,7 @@ def probed(finding):
 def test_the_search_begins_at_the_day_of_filing_and_leaves_old_failures_alone(user, index):
     index.history("demo", [BAD, OTHER, GOOD, GOOD, GOOD, BAD, GOOD, GOOD, BAD])
     finding = bisect(user, CALL + TRACEBACK, filed=START.date() + timedelta(days=16))
-    assert (edges(finding), probed(finding)) == (("1.4", "1.5", "1.5", "1.6"), ["1.5", "1.6", "1.4"])
+    assert (edges(finding), probed(finding)) == (("1.4", "1.5", "1.5", "1.6"), ["1.5", "1.6", "1.4", "1.8", "1.7"])
 
 
 @pytest.mark.parametrize("version", ["1.2.dev0", "1.1"])

@@ -28,7 +28,7 @@ def test_a_large_wheel_is_read_in_part(user, index):
         index.publish("demo", f"1.{number}", files=files, day=number)
     index.fault = lambda path, reply: sent.append(len(reply.body) * ("1.9-" in path and reply.status == 206)) or reply
     finding = user.bisect(quick=True)
-    assert (finding.first_bad, len(finding.runs)) == ("1.5", 3)
+    assert (finding.first_bad, len(finding.runs)) == ("1.5", 4)  # the edge, the newest and one sample
     assert 0 < sum(sent) < len(ballast) / 10
     assert sum("1.9-" in path for path in index.downloads()) == sum(map(bool, sent))  # none asked for the whole
 
