@@ -9,9 +9,12 @@ from pathlib import Path
 
 from playwright.sync_api import Browser, sync_playwright
 
-from firstbad.model.findings import Entry, Finding, MatrixCell, MatrixFinding, QualifyFinding, Run
-from firstbad.model.signature import Signature
-from firstbad.reports import html
+from firstbad.commands.matrix.finding import MatrixCell, MatrixFinding
+from firstbad.commands.qualify.finding import Entry, QualifyFinding
+from firstbad.model.outcome import Signature
+from firstbad.model.records import RunRecord
+from firstbad.output import html
+from firstbad.output.finding import Finding
 
 BUG = Signature(type="AttributeError", message="'NoneType' object has no attribute 'Module'")
 LOCK = {f"package-{number}": f"1.{number}.0" for number in range(78)}
@@ -19,8 +22,8 @@ LOG = "".join(f"iteration {number}: episode_reward_mean=21.5\n" for number in ra
 AFTER_PAINT = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 
 
-def make_run(ray: str, torch: str, fails: bool) -> Run:
-    return Run(
+def make_run(ray: str, torch: str, fails: bool) -> RunRecord:
+    return RunRecord(
         build=ray,
         versions={"ray": ray, "torch": torch, **LOCK},
         python="3.10.14",

@@ -16,18 +16,18 @@ from _common import show
 
 import firstbad
 from firstbad.cli.progress import PlainLines
-from firstbad.host.addresses import configured_indexes
-from firstbad.host.assembly import open_host
+from firstbad.engine.request import open_request
 
 PLANTED = tomllib.loads(Path(__file__).with_name("planted.toml").read_text())
 MINOR = 13
 
 
 def real_wheel() -> Path:
-    with open_host(firstbad.Options(), configured_indexes(None)) as host:
-        release = next(each for each in host.catalogue.releases("ray") if each.version == PLANTED["release"])
+    with open_request(None, None) as request:
+        engine = request.engine
+        release = next(each for each in engine.catalogue.releases("ray") if each.version == PLANTED["release"])
         file = release.wheel(MINOR)
-        return host.wheels.path(host.wheels.download(file.url, file.sha256))
+        return engine.wheels.path(engine.wheels.download(file.url, file.sha256))
 
 
 def plant(faults: list[dict], real: Path, folder: Path) -> Path:

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import firstbad
 from firstbad.cli.progress import PlainLines
-from firstbad.commands.context import open_context
+from firstbad.engine.request import open_request
 
 SCRIPT = Path(__file__).parent / "scripts" / "ppo_of_ray_1_13.py"
 
 
 def main() -> None:
-    with open_context(None, None) as context:
+    with open_request(None, None) as context:
         builds = context.finder("ray").within(sys.argv[1] if sys.argv[1:] else ">=1.0", False)
     firsts = {}
     for build in builds:

@@ -8,8 +8,8 @@ from pathlib import Path
 from tabulate import tabulate
 
 import firstbad
-from firstbad.commands.context import open_context
-from firstbad.model.findings import Run
+from firstbad.engine.request import open_request
+from firstbad.model.records import RunRecord
 
 SCRIPT = """\
 # /// script
@@ -23,7 +23,7 @@ FRAMEWORKS = ([], ["tensorflow"], ["torch==1.12.1"], ["torch"])
 NEVER = "no run prints this"
 
 
-def attempt(script: Path, version: str) -> tuple[Run, str]:
+def attempt(script: Path, version: str) -> tuple[RunRecord, str]:
     first = None
     for framework in FRAMEWORKS:
         options = firstbad.Options(with_=framework, expect=NEVER)
@@ -37,7 +37,7 @@ def attempt(script: Path, version: str) -> tuple[Run, str]:
 
 
 def main() -> None:
-    with open_context(None, None) as context:
+    with open_request(None, None) as context:
         builds = context.finder("ray").within(sys.argv[1] if sys.argv[1:] else ">=0.7.0", False)
     rows = []
     with tempfile.TemporaryDirectory() as folder:

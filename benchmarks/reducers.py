@@ -21,12 +21,12 @@ from pysource_minimize import minimize
 from uv import find_uv_bin
 
 import firstbad
-from firstbad.commands.context import Context, open_context
+from firstbad.commands.reduce.candidates import early_imports
+from firstbad.commands.reduce.draft import size_of
+from firstbad.engine.request import Request, open_request
 from firstbad.model.outcome import Outcome
 from firstbad.repro.loading import without_block
 from firstbad.repro.syntax import compile_error
-from firstbad.shrinking.draft import size_of
-from firstbad.shrinking.preloading import early_imports
 
 SHRINKRAY = "shrinkray==26.7.6.1"  # it asks no language model; a later one that does needs --no-llm
 MOST_RUNS = 1500  # of shrinkray, which would go on for many more
@@ -38,13 +38,13 @@ while read asker status; do [ "$asker" = $$ ] && exit "$status"; done < {folder}
 
 
 class Judge:
-    def __init__(self, context: Context, path: Path) -> None:
+    def __init__(self, request: Request, path: Path) -> None:
         self.path = path
-        self._context = context
-        self._repro = repro = context.loader.load(path)
-        finder = context.finder(repro.own[0])
+        self._request = request
+        self._repro = repro = request.loader.load(path)
+        finder = request.finder(repro.own[0])
         builds = [finder.find(repro.settings.bad), finder.find(repro.settings.good)]
-        self._bad, self._good = context.planner(repro).cells(builds)
+        self._bad, self._good = request.planner(repro).cells(builds)
         self.code = without_block(repro.script.text)
         self.runs, self._answers = 0, {}
         self.failure = self._run(self.code, self._bad).signature
@@ -60,9 +60,11 @@ class Judge:
 
     def _run(self, code: str, cell) -> Outcome:
         self.runs += 1
-        experiment = self._repro.but(timeout=3).experiment(cell)
-        script = replace(experiment.script, text=code)
-        return self._context.lab.run(replace(experiment, script=script, warm=early_imports(self.code))).outcome
+        spec = self._repro.but(timeout=3).spec(cell)
+        script = replace(spec.script, text=code)
+        return self._request.runner.run_and_forget(
+            replace(spec, script=script, warm=early_imports(self.code), may_repair=False)
+        ).kept.outcome
 
 
 def ours(judge: Judge) -> str:
@@ -121,8 +123,8 @@ def is_python(code: str) -> bool:
     return compile_error(code) is None and not re.search(r"(?m)^# /// ", code)
 
 
-def compare(context: Context, path: Path, tools: dict[str, Callable[[Judge], str]]) -> list[int]:
-    judge = Judge(context, path)
+def compare(request: Request, path: Path, tools: dict[str, Callable[[Judge], str]]) -> list[int]:
+    judge = Judge(request, path)
     figures = [size_of(judge.code).tokens]
     for tool in tools.values():
         judge.start_afresh()
@@ -136,11 +138,11 @@ def main() -> None:
     """shrinkray takes four minutes a script, so it runs only on those that are named."""
     named = [ROOT / "benchmarks" / "padded" / f"{name}.py" for name in sys.argv[1:]]
     tools = {"firstbad": ours, "pysource-minimize": lambda judge: minimize(judge.code, judge.is_interesting)}
-    with open_context(firstbad.Options(), None) as context:
+    with open_request(firstbad.Options(), None) as request:
         if named:
-            tools["shrinkray"] = partial(with_shrinkray, python=context.interpreters.get("3.13").path)
+            tools["shrinkray"] = partial(with_shrinkray, python=request.engine.interpreters.get("3.13").path)
         paths = named or sorted(ROOT.glob("benchmarks/padded/*.py"))
-        table = {path.stem: compare(context, path, tools) for path in paths}
+        table = {path.stem: compare(request, path, tools) for path in paths}
     table["All"] = [sum(column) for column in zip(*table.values(), strict=True)]
     headers = (each for tool in tools for each in (f"{tool}: runs", "Tokens", "Slips"))
     show([[name, *map(int, figures)] for name, figures in table.items()], "Script", "Tokens", *headers)

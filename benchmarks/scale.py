@@ -8,7 +8,7 @@ import time
 
 from _common import BAD, GOOD, loopback_user, show
 
-from firstbad.host.cache import Cache
+from firstbad.cache.folder import Cache
 from firstbad.model.outcome import Outcome
 
 

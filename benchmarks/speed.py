@@ -18,8 +18,8 @@ from _common import ROOT, edges, show
 from uv import find_uv_bin
 
 import firstbad
-from firstbad.host.cache import Cache
-from firstbad.host.interpreters import Interpreters
+from firstbad.cache.folder import Cache
+from firstbad.installers.interpreters import Interpreters
 from firstbad.search import edges as search
 
 SCRIPT = ROOT / "repros" / "tf2_encoder.py"
@@ -62,14 +62,17 @@ def binary_search(
     history, verdicts, seconds, running = search.History([None] * len(builds)), {}, 0.0, 0.0
     while True:
         bad = [index for index, verdict in verdicts.items() if verdict == "bad"]
-        step = search.window(history, verdicts, bad[0]) if bad else search.explore(history, verdicts)
+        step = search.stretch_around(history, verdicts, bad[0]) if bad else search.explore(history, verdicts)
         step = 0 if len(verdicts) == 1 else step  # by hand, both ends come first
         if not isinstance(step, int):
-            assert tuple(builds[i] for i in (step.came.good, step.came.bad, step.went.bad, step.went.good)) == ANSWER
+            assert (
+                tuple(builds[i] for i in (step.introduced.good, step.introduced.bad, step.fixed.bad, step.fixed.good))
+                == ANSWER
+            )
             return [seconds, len(verdicts), running]
         options = firstbad.Options(cache_dir=cache, python="3.10")
         run = firstbad.run(SCRIPT, builds[step], options).runs[0]
-        python = Interpreters(Cache(options.cache_dir), offline=True, listener=print).get(run.python).path
+        python = Interpreters(Cache(options.cache_dir), offline=True).get(run.python).path
         with tempfile.TemporaryDirectory(dir=cache) as name:
             folder = Path(name)
             (folder / "lock.txt").write_text("\n".join(map("==".join, run.versions.items())))

@@ -12,7 +12,7 @@ from pathlib import Path
 from _common import show
 
 import firstbad
-from firstbad.inquiry.sides import KINDS
+from firstbad.commands.qualify.compare import KINDS
 
 # A project, its dependency, and two releases of that.
 SUITES = [

@@ -12,8 +12,8 @@ from pathlib import Path
 from _common import show
 
 import firstbad
-from firstbad.commands.context import open_context
-from firstbad.shrinking.preloading import early_imports
+from firstbad.commands.reduce.candidates import early_imports
+from firstbad.engine.request import open_request
 
 RAY = "2.7.2"
 SCRIPT = """\
@@ -52,18 +52,21 @@ def main() -> None:
     ]
     with (
         tempfile.TemporaryDirectory() as folder,
-        open_context(firstbad.Options(fresh=True, timeout=60), None) as context,
+        open_request(firstbad.Options(fresh=True, timeout=60), None) as request,
     ):
         Path(folder, "train.py").write_text(texts[1])
-        repro = context.loader.load(Path(folder, "train.py"))
-        first = context.tester.test(repro.experiment(context.planner(repro).cell(context.finder("ray").find(RAY))))
+        repro = request.loader.load(Path(folder, "train.py"))
+        first = request.runner.run(repro.spec(request.planner(repro).cell(request.finder("ray").find(RAY))))
         scripts = [replace(repro.script, text=text) for text in texts]
         rows, outcomes = [], {}
         for name, imports in (("Warm", early_imports(texts[0])), ("Cold", ())):
             started = time.monotonic()
-            trials = [context.lab.run(replace(first.experiment, script=each, warm=imports)) for each in scripts]
-            rows.append([name, f"{time.monotonic() - started:.0f}", sum(trial.passed for trial in trials)])
-            outcomes[name] = [(str(trial.outcome), trial.outcome.stdout) for trial in trials]
+            runs = [
+                request.runner.run_and_forget(replace(first.spec, script=each, warm=imports, may_repair=False)).kept
+                for each in scripts
+            ]
+            rows.append([name, f"{time.monotonic() - started:.0f}", sum(run.passed for run in runs)])
+            outcomes[name] = [(str(run.outcome), run.outcome.stdout) for run in runs]
     show(rows, "Runs", "Seconds", "Passes")
     same = sum(cold == warm for cold, warm in zip(outcomes["Cold"], outcomes["Warm"], strict=True))
     print(f"{same} of {len(texts)} have the same outcome and output.")

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import firstbad
-from firstbad.host.store import Store, read_record
+from firstbad.cache.store import Store, read_record
 from firstbad.model.lock import Lock
 from firstbad.model.options import Allowance, Settings
 from firstbad.model.outcome import Outcome

@@ -9,26 +9,26 @@ from typing import TYPE_CHECKING
 from firstbad.model.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from firstbad.commands import load
     from firstbad.commands.admit import admit
-    from firstbad.commands.bisect import bisect
+    from firstbad.commands.bisect.command import bisect
     from firstbad.commands.confirm import confirm
     from firstbad.commands.diff import diff
     from firstbad.commands.doctor import doctor
-    from firstbad.commands.drift import drift
-    from firstbad.commands.hunt import hunt
-    from firstbad.commands.importing import import_report
-    from firstbad.commands.matrix import matrix
+    from firstbad.commands.drift.command import drift
+    from firstbad.commands.hunt.command import hunt
+    from firstbad.commands.import_report import import_report
+    from firstbad.commands.matrix.command import matrix
     from firstbad.commands.post import post
-    from firstbad.commands.qualify import qualify
-    from firstbad.commands.reduce import reduce
+    from firstbad.commands.qualify.command import qualify
+    from firstbad.commands.reduce.command import reduce
     from firstbad.commands.run import run
-    from firstbad.commands.triage import triage
+    from firstbad.commands.triage.command import triage
     from firstbad.model.errors import FirstbadError, InputError, MachineError
     from firstbad.model.events import Event
-    from firstbad.model.findings import Finding
     from firstbad.model.options import Options
-    from firstbad.reports.formats import render
-    from firstbad.reports.saved import load
+    from firstbad.output.finding import Finding
+    from firstbad.output.formats import render
 
 __all__ = [
     "Event",
@@ -58,27 +58,27 @@ __all__ = [
 # Loaded on first use, so that `firstbad --help` and `nox -l` need not wait for them.
 _HOMES = {
     "Event": "model.events",
-    "Finding": "model.findings",
+    "Finding": "output.finding",
     "FirstbadError": "model.errors",
     "InputError": "model.errors",
     "MachineError": "model.errors",
     "Options": "model.options",
     "admit": "commands.admit",
-    "bisect": "commands.bisect",
+    "bisect": "commands.bisect.command",
     "confirm": "commands.confirm",
     "diff": "commands.diff",
     "doctor": "commands.doctor",
-    "drift": "commands.drift",
-    "hunt": "commands.hunt",
-    "import_report": "commands.importing",
-    "load": "reports.saved",
-    "matrix": "commands.matrix",
+    "drift": "commands.drift.command",
+    "hunt": "commands.hunt.command",
+    "import_report": "commands.import_report",
+    "load": "commands",
+    "matrix": "commands.matrix.command",
     "post": "commands.post",
-    "qualify": "commands.qualify",
-    "reduce": "commands.reduce",
-    "render": "reports.formats",
+    "qualify": "commands.qualify.command",
+    "reduce": "commands.reduce.command",
+    "render": "output.formats",
     "run": "commands.run",
-    "triage": "commands.triage",
+    "triage": "commands.triage.command",
 }
 
 

@@ -41,7 +41,7 @@ def _register_command(prefix: str, command: str) -> None:
 
 
 def _project_axes() -> Mapping[str, Sequence[str]]:
-    from firstbad.repro.suite import read_suite
+    from firstbad.commands.qualify.suite import read_suite
 
     try:
         return read_suite(Path("pyproject.toml")).axes

@@ -45,7 +45,7 @@ def _inputs(user, index, outside, monkeypatch):
     for name, value in (variables | {"GITHUB_API_URL": outside.base, "GITHUB_TOKEN": "not-a-token"}).items():
         monkeypatch.setenv(name, value)
     monkeypatch.setattr(signal, "signal", lambda *_: None)
-    monkeypatch.setattr("firstbad.host.tools._PAUSE", 0)
+    monkeypatch.setattr("firstbad.installers.tools._PAUSE", 0)
 
 
 def fail(index, part=""):

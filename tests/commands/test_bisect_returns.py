@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from firstbad.host.capacity import cores
+from firstbad.sandbox.machine import cores
 from users import BAD, GOOD, OTHER, edges
 
 RETURNING = [GOOD] * 3 + [BAD] * 6 + [GOOD] * 4 + [BAD] * 3

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import firstbad
-from firstbad.model.findings import Triaged, TriageFinding
+from firstbad.commands.triage.finding import Triaged, TriageFinding
 from indexes import Reply
 from sample_findings import HOSTILE, bisect
 from tracker import REPOSITORY, TOKEN, GitHub
@@ -21,7 +21,7 @@ def github(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("GITHUB_API_URL", server.url)
     monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
-    monkeypatch.setattr("firstbad.issues.tracker._BETWEEN_WRITES", 0.01)
+    monkeypatch.setattr("firstbad.bug_reports.tracker._BETWEEN_WRITES", 0.01)
     yield server
     server.close()
 

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 import firstbad
-from firstbad.shrinking.draft import size_of
+from firstbad.commands.reduce.draft import size_of
 
 SPACE = """
 template = '''

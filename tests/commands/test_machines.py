@@ -17,9 +17,9 @@ import pytest
 import firstbad
 from denying import without
 from firstbad import InputError, MachineError
-from firstbad.host import namespaces
-from firstbad.host.cache import Cache
-from firstbad.host.interpreters import Interpreters
+from firstbad.cache.folder import Cache
+from firstbad.installers.interpreters import Interpreters
+from firstbad.sandbox import machine
 from indexes import Reply
 from processes import need
 from users import BAD, CALL, GOOD, edges
@@ -72,7 +72,7 @@ def test_an_early_build_of_conda_forge_is_found_and_pypy_is_not(user, outside, m
     outside.static[f"/channel/{CONDA_PLATFORM}/repodata.json"] = json.dumps({"packages": packages}).encode()
     outside.static["/channel/noarch/repodata.json"] = b'{"packages": {}}'
     monkeypatch.setenv("FIRSTBAD_CONDA_CHANNEL", f"{outside.base}/channel")
-    assert Interpreters(Cache(user.cache), offline=False, listener=lambda _: None).get("3.7.3").version == "3.7.3"
+    assert Interpreters(Cache(user.cache), offline=False).get("3.7.3").version == "3.7.3"
 
 
 @pytest.mark.usefixtures("no_conda")
@@ -161,7 +161,7 @@ def test_doctor_names_the_remedy_for_each_lack(user, index):
     need("landlock")
     ready = user.type("doctor", under=without("namespaces"))
     assert ready.status == 0
-    for words in (namespaces.remedy(), "FIRSTBAD_CONDA_CHANNEL", index.url, OURS, "GB free"):
+    for words in (machine.remedy(), "FIRSTBAD_CONDA_CHANNEL", index.url, OURS, "GB free"):
         assert words in ready.stdout
     index.credentials = "me:right"
     locked_out = user.type("doctor", "--json", env={"UV_DEFAULT_INDEX": index.url.replace("//", "//me:mistaken@")})

@@ -4,8 +4,8 @@ import pytest
 
 import firstbad
 from firstbad import InputError
-from firstbad.model.findings import Entry
-from firstbad.repro.suite import Known
+from firstbad.commands.qualify.finding import Entry
+from firstbad.commands.qualify.suite import Known
 from qualifications import kinds, qualify
 from users import GOOD
 

@@ -11,7 +11,7 @@ import pytest
 import firstbad
 from firstbad.cli.dispatch import execute
 from firstbad.cli.parser import build_parser
-from firstbad.model.experiment import RunSettings
+from firstbad.model.run import RunSettings
 from indexes import wheel
 from users import BAD, GOOD
 

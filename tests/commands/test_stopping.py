@@ -6,7 +6,7 @@ import signal
 import pytest
 
 import firstbad
-from firstbad.host import tools
+from firstbad.installers import tools
 from indexes import sdist
 from processes import WAITING, waiting_script
 from users import BAD, CALL, GOOD, edges

@@ -12,9 +12,7 @@ from pathlib import Path
 import pytest
 
 from firstbad import Options
-from firstbad.commands.context import open_context
-from firstbad.host.addresses import configured_indexes
-from firstbad.host.assembly import open_host
+from firstbad.engine.request import open_request
 from users import User
 
 pytestmark = pytest.mark.e2e
@@ -27,17 +25,18 @@ def download_old_ray(folder):
     """Its wheels and those of its day's dependencies, a folder for each project. Gives the Python that they fit."""
     script = User(folder, None).script("import ray", ["ray", "numpy", "setuptools"])
     options = Options(cache_dir=folder / "downloads", wheels_only=True)
-    with open_context(options, None) as context:
-        lock = context.resolver.lock(
-            context.planner(context.loader.load(script)).cell(context.finder("ray").find("2.9.3"))
+    with open_request(options, None) as request:
+        lock = request.engine.resolver.lock(
+            request.planner(request.loader.load(script)).cell(request.finder("ray").find("2.9.3"))
         )
-    with open_host(options, configured_indexes(None)) as host:
-        interpreter = host.interpreters.get(lock.python)
+    with open_request(options, None) as request:
+        engine = request.engine
+        interpreter = engine.interpreters.get(lock.python)
         for name, version in lock.versions.items():
-            file = next(r for r in host.catalogue.releases(name) if r.version == version).wheel(interpreter.minor)
+            file = next(r for r in engine.catalogue.releases(name) if r.version == version).wheel(interpreter.minor)
             path = folder / "wheels" / name / file.filename
             path.parent.mkdir(parents=True)
-            path.write_bytes(host.http.fetch(file.url, lambda response: response.content))
+            path.write_bytes(engine.http.fetch(file.url, lambda response: response.content))
     return interpreter.path
 
 

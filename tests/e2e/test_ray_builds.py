@@ -7,10 +7,8 @@ from pathlib import Path
 import pytest
 
 import firstbad
-from firstbad.host.addresses import configured_indexes
-from firstbad.host.assembly import open_host
-from firstbad.host.wheels import commit_in
-from firstbad.model.options import HostOptions
+from firstbad.engine.request import open_request
+from firstbad.index.wheels import commit_in
 from firstbad.profiles import load_profiles
 from repositories import Repo
 
@@ -23,9 +21,10 @@ VERSION = "2.7.2"
 @pytest.fixture(scope="module")
 def wheel():
     """Its path and its commit."""
-    with open_host(HostOptions(), configured_indexes(None)) as host:
-        [file] = [each.wheel(11) for each in host.catalogue.releases("ray") if each.version == VERSION]
-        path = host.wheels.path(host.wheels.download(file.url, file.sha256))
+    with open_request(None, None) as request:
+        engine = request.engine
+        [file] = [each.wheel(11) for each in engine.catalogue.releases("ray") if each.version == VERSION]
+        path = engine.wheels.path(engine.wheels.download(file.url, file.sha256))
     return path, commit_in(path, load_profiles().of("ray").source)
 
 

@@ -35,9 +35,9 @@ def test_a_release_that_pins_a_yanked_one_is_built_on_any_day(user, index):
 def test_a_file_counts_from_its_own_upload(user, index):
     index.publish("helper", "1.0", tag="py38-none-any", requires_python="==3.8.*")
     index.publish("helper", "1.0", day=40)
-    with user.host() as host:
+    with user.engine() as engine:
         days = [(START + timedelta(days=days)).date() for days in (10, 50)]
-        early, late = (host.catalogue.matching("helper", SpecifierSet(), day)[0].pythons for day in days)
+        early, late = (engine.catalogue.matching("helper", SpecifierSet(), day)[0].pythons for day in days)
     assert early == {8}
     assert 11 in late
 
@@ -49,8 +49,8 @@ def test_a_release_with_only_a_bzip2_sdist_is_not_tried(user, index):
     finding = user.bisect(quick=True)
     assert edges(finding)[:2] == ("1.0", "1.2")
     assert not any(run.repairs for run in finding.runs)
-    with user.host() as host:
-        assert not host.catalogue.releases("demo")[1].pythons
+    with user.engine() as engine:
+        assert not engine.catalogue.releases("demo")[1].pythons
 
 
 def publish_again(index, name="restored"):

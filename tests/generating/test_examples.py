@@ -2,7 +2,7 @@
 
 import pytest
 
-from firstbad.generating.examples import Examples
+from firstbad.commands.hunt.examples import Examples
 
 COMPLAINT = "'demo.work does not give what its example shows'"
 

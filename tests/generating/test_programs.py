@@ -4,8 +4,7 @@ import ast
 
 import pytest
 
-from firstbad.generating.heat import heat_of
-from firstbad.generating.programs import Programs
+from firstbad.commands.hunt.programs import Programs, heat_of
 from firstbad.model.errors import InputError
 from firstbad.model.space import Space
 from firstbad.profiles import load_profiles, load_space

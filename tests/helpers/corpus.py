@@ -5,8 +5,8 @@ from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
-from firstbad.judging.likeness import same_bug
-from firstbad.model.signature import Signature
+from firstbad.judging.same_bug import same_bug
+from firstbad.model.outcome import Signature
 
 CORPUS = Path(__file__).parent.parent / "judging" / "corpus.jsonl"
 

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 import firstbad
-from firstbad.host.sandbox import Sandbox
+from firstbad.sandbox.sandbox import Sandbox
 
 DAEMON = """
 import os, time

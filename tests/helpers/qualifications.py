@@ -3,7 +3,7 @@
 import sys
 
 import firstbad
-from firstbad.inquiry.sides import KINDS
+from firstbad.commands.qualify.compare import KINDS
 
 
 def qualify(user, *paths, baseline="1.0", candidate="1.1", bisect=False, **given):

@@ -1,6 +1,6 @@
 """The reader of bug reports, with the built-in profiles."""
 
-from firstbad import issues
+from firstbad import bug_reports as issues
 from firstbad.profiles import load_profiles
 
 PROFILES = load_profiles()

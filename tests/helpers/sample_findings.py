@@ -2,16 +2,27 @@
 
 from itertools import product
 
-from firstbad.model import findings as f
-from firstbad.model.signature import Frame
+from firstbad.analysis.report_scripts import ImportFinding
+from firstbad.commands.bisect.finding import BisectFinding, Change, Effect, OtherFailure, StageRecord, Step
+from firstbad.commands.confirm import ConfirmFinding
+from firstbad.commands.diff import DiffFinding
+from firstbad.commands.drift.finding import DriftFinding
+from firstbad.commands.hunt.finding import Discovery, HuntFinding, Pairs, Tally
+from firstbad.commands.matrix.finding import MatrixCell, MatrixFinding
+from firstbad.commands.qualify.finding import Entry, QualifyFinding
+from firstbad.commands.reduce.finding import Need, ReduceFinding, ScriptSize
+from firstbad.commands.run import RunFinding
+from firstbad.commands.triage.finding import Triaged, TriageFinding
+from firstbad.model.outcome import Frame, Signature
+from firstbad.model.records import Cause, Commit, Difference, RunRecord, Suspect
 
 REPRO = "repros/tf2_encoder.py"
-BUG = f.Signature(
+BUG = Signature(
     type="AttributeError",
     message="'NoneType' object has no attribute 'Module'",
     frames=[Frame(file="ray/rllib/core/models/torch/base.py", line=22, function="<module>")],
 )
-OTHER = f.Signature(type="ImportError", message="cannot import name 'ObsType' from 'gym.core'")
+OTHER = Signature(type="ImportError", message="cannot import name 'ObsType' from 'gym.core'")
 GOOD_SHA, BAD_SHA = "3f9c2ab71d" * 4, "8e41d07c5a" * 4
 DIFF = "@@ -20,3 +20,3 @@\n class Encoder(Model):\n-    base = object\n+    base = nn.Module\n"
 COMMON = {"repro": REPRO, "isolation": "bubblewrap", "firstbad": "0.1.0", "created": "2026-03-02T10:14:00Z"}
@@ -36,7 +47,7 @@ def run(build, signature=None, **fields):
         "log": f"Started a local Ray instance.\nlog of {build}",
         "repeat": f"firstbad run {REPRO} --on {build}",
     }
-    return f.Run(build=build, signature=signature, **defaults | fields)
+    return RunRecord(build=build, signature=signature, **defaults | fields)
 
 
 def bisect():
@@ -59,13 +70,13 @@ def bisect():
     }
     runs, steps = [], []
     for build, tried in releases.items():
-        step = f.Step(build=build, yanked=build == "2.6.1")
+        step = Step(build=build, yanked=build == "2.6.1")
         if tried:
             runs.append(run(build, tried[1]))
             step.date, step.verdict, step.runs = tried[0], runs[-1].verdict, [len(runs) - 1]
         steps.append(step)
     runs.append(run("2.4.0", purpose="cross-check", log="log of the cross-check"))
-    return f.BisectFinding(
+    return BisectFinding(
         **COMMON,
         summary="ray 2.5.0 broke the script and 2.8.0 fixed it; 2.4.0 was the last good release.",
         package="ray",
@@ -75,16 +86,16 @@ def bisect():
         first_bad="2.5.0",
         last_bad="2.7.2",
         first_fixed="2.8.0",
-        cause=f.Cause(
+        cause=Cause(
             kind="package",
             package="ray",
             version="2.5.0",
             last_good="2.4.0",
             explanation="2.4.0 still passes with the dependencies of 2.5.0.",
         ),
-        suspects=[f.Suspect(file="ray/rllib/core/models/base.py", function="Encoder", reason="changed", diff=DIFF)],
-        other_failures=[f.OtherFailure(signature=OTHER, builds=["2.0.0"])],
-        stages=[f.Stage(title="releases", steps=steps)],
+        suspects=[Suspect(file="ray/rllib/core/models/base.py", function="Encoder", reason="changed", diff=DIFF)],
+        other_failures=[OtherFailure(signature=OTHER, builds=["2.0.0"])],
+        stages=[StageRecord(title="releases", steps=steps)],
         runs=runs,
         repairs=["Added setuptools, which ray 2.0.0 imports and does not declare."],
         notes=["2.7.2 was uploaded after 2.8.0."],
@@ -98,21 +109,21 @@ def fine_bisect():
     first = len(finding.runs)
     finding.runs += [run(f"commit:{GOOD_SHA}"), run(f"commit:{BAD_SHA}"), run(f"commit:{BAD_SHA}", BUG)]
     steps = [
-        f.Step(build=f"commit:{GOOD_SHA}", verdict="good", runs=[first]),
-        f.Step(build=f"commit:{BAD_SHA}", verdict="bad", runs=[first + 1, first + 2]),
+        Step(build=f"commit:{GOOD_SHA}", verdict="good", runs=[first]),
+        Step(build=f"commit:{BAD_SHA}", verdict="bad", runs=[first + 1, first + 2]),
     ]
-    finding.stages.append(f.Stage(title="commits", steps=steps))
+    finding.stages.append(StageRecord(title="commits", steps=steps))
     finding.releases = {"last_good": "2.4.0", "first_bad": "2.5.0"}
     finding.last_good, finding.first_bad = GOOD_SHA, BAD_SHA
-    commit = f.Commit(sha=BAD_SHA, subject="Add Torch encoders", date="2023-05-02T09:00Z", pull_request=34567)
+    commit = Commit(sha=BAD_SHA, subject="Add Torch encoders", date="2023-05-02T09:00Z", pull_request=34567)
     finding.commits = {"first_bad": commit}
     finding.untested, finding.backports = ["2.4.1"], ["2.6.4"]
     finding.confidence, finding.failure_rate, finding.credible_span = 0.99996, 0.3, ["2.5.0", "2.5.1"]
-    finding.effect = f.Effect(
+    finding.effect = Effect(
         metric="time", unit="s", before=2, after=3, scale="ratio", size=1.5, low=1.4, high=1.6, p_value=0.001
     )
-    finding.changes = [f.Change(before="2.4.0", after="2.5.0", differences=diff().differences)]
-    finding.fix_cause = f.Cause(kind="dependency", package="gym", version="0.26", changes=["gym 0.23 -> 0.26"])
+    finding.changes = [Change(before="2.4.0", after="2.5.0", differences=diff().differences)]
+    finding.fix_cause = Cause(kind="dependency", package="gym", version="0.26", changes=["gym 0.23 -> 0.26"])
     return finding
 
 
@@ -123,12 +134,12 @@ def matrix():
         where = {"ray": ray, "python": python, "torch": torch}
         if (python, torch) == ("3.11", "1.12.1"):
             reason = "torch 1.12.1 has no wheel for Python 3.11"
-            cells.append(f.MatrixCell(axes=where, status="impossible", reason=reason))
+            cells.append(MatrixCell(axes=where, status="impossible", reason=reason))
             continue
         group = 0 if (ray, torch) == ("2.5.1", "absent") else 1 if (ray, python) == ("2.4.0", "3.11") else None
         runs.append(run(ray, None if group is None else [BUG, OTHER][group], axes=where))
-        cells.append(f.MatrixCell(axes=where, status=runs[-1].outcome, run=len(runs) - 1, group=group))
-    return f.MatrixFinding(
+        cells.append(MatrixCell(axes=where, status=runs[-1].outcome, run=len(runs) - 1, group=group))
+    return MatrixFinding(
         **COMMON,
         summary="Fails when ray is 2.5.1 and torch is absent; Python does not matter.",
         axes=axes,
@@ -141,24 +152,24 @@ def matrix():
 
 
 def dry_run():
-    return f.MatrixFinding(
+    return MatrixFinding(
         **COMMON,
         summary="2 cells would run.",
         axes={"ray": ["2.4.0", "2.5.1"]},
-        cells=[f.MatrixCell(axes={"ray": ray}, status="planned") for ray in ("2.4.0", "2.5.1")],
+        cells=[MatrixCell(axes={"ray": ray}, status="planned") for ray in ("2.4.0", "2.5.1")],
         downloads={"ray==2.4.0": 58_600_000, "torch==1.12.1": 776_300_000, "gym==0.23.1": None},
     )
 
 
 def diff():
-    weights = f.Difference(name="w['fc']", left="0.25", right="0.5", shape=[4, 2], dtype="float32", max_error=0.25)
-    return f.DiffFinding(
+    weights = Difference(name="w['fc']", left="0.25", right="0.5", shape=[4, 2], dtype="float32", max_error=0.25)
+    return DiffFinding(
         **COMMON,
         summary="ray 2.0.0 and 2.1.0 differ in w and in their output.",
         exit_status=1,
         sides=["2.0.0", "2.1.0"],
         same=False,
-        differences=[weights, f.Difference(name="output", left="3 lines", right="3 lines", detail=DIFF)],
+        differences=[weights, Difference(name="output", left="3 lines", right="3 lines", detail=DIFF)],
         set_aside=["result['time_total_s']"],
         lock_changes={"ray": ("2.0.0", "2.1.0"), "gym": (None, "0.23.1")},
         runs=[run("2.0.0", values={"loss": 0.125}), run("2.1.0", values={"loss": float("nan")})],
@@ -166,7 +177,7 @@ def diff():
 
 
 def confirm():
-    return f.ConfirmFinding(
+    return ConfirmFinding(
         **COMMON,
         summary="Inconclusive: the nightly fails in another way.",
         exit_status=3,
@@ -181,7 +192,7 @@ def confirm():
 
 
 def qualify():
-    finding = f.QualifyFinding(
+    finding = QualifyFinding(
         **COMMON | {"repro": "repros"},
         summary="ray 2.5.0 breaks 2 cases that pass on 2.4.0, and fixes 2.",
         exit_status=1,
@@ -204,18 +215,18 @@ def qualify():
         where = {"repro": f"repros/{name}.py", "axes": {"python": python}}
         sides = {"baseline": len(finding.runs), "candidate": len(finding.runs) + 1}
         finding.runs += [run("2.4.0", before, **where), run("2.5.0", after, **where)]
-        entries.append(f.Entry(**where, **sides, signature=after or before, **more))
+        entries.append(Entry(**where, **sides, signature=after or before, **more))
     return finding
 
 
 def drift():
-    return f.DriftFinding(
+    return DriftFinding(
         **COMMON,
         summary="gym 0.26.0 broke the script.",
         good="2022-08-20",
         bad="2022-10-01",
         signature=OTHER,
-        cause=f.Cause(kind="dependency", package="gym", version="0.26.0", last_good="0.25.2"),
+        cause=Cause(kind="dependency", package="gym", version="0.26.0", last_good="0.25.2"),
         constraints=["gym<0.26.0"],
         lock_changes={"gym": ("0.25.2", "0.26.2")},
         runs=[run("2.0.0"), run("2.0.0", OTHER, verdict="bad")],
@@ -223,11 +234,11 @@ def drift():
 
 
 def single_run():
-    return f.RunFinding(**COMMON, summary="ray 2.5.1 fails.", exit_status=1, package="ray", runs=[run("2.5.1", BUG)])
+    return RunFinding(**COMMON, summary="ray 2.5.1 fails.", exit_status=1, package="ray", runs=[run("2.5.1", BUG)])
 
 
 def imported():
-    return f.ImportFinding(
+    return ImportFinding(
         summary="The report has no runnable script.",
         exit_status=3,
         package="ray",
@@ -239,15 +250,15 @@ def imported():
 
 
 def reduced():
-    return f.ReduceFinding(
+    return ReduceFinding(
         summary="The script is down from 46 to 2 lines, and shows the same failure on ray 2.5.1.",
         package="ray",
         bad="2.5.1",
         signature=BUG,
         script='from ray.rllib.algorithms.ppo import PPOConfig\n\nPPOConfig().framework("tf2").build()\n',
-        before=f.ScriptSize(lines=46, tokens=162),
-        after=f.ScriptSize(lines=2, tokens=23),
-        needs=[f.Need(setting='framework("tf2")', run=1)],
+        before=ScriptSize(lines=46, tokens=162),
+        after=ScriptSize(lines=2, tokens=23),
+        needs=[Need(setting='framework("tf2")', run=1)],
         tried=31,
         warm=24,
         runs=[run("2.5.1", BUG), run("2.5.1", purpose="reduce")],
@@ -256,7 +267,7 @@ def reduced():
 
 
 def hunted():
-    found = f.Discovery(
+    found = Discovery(
         signature=BUG,
         script='PPOConfig().framework("tf2").build()\n',
         factors=["algorithm=PPO", "framework=tf2"],
@@ -264,7 +275,7 @@ def hunted():
         baseline=0,
         candidate=1,
     )
-    return f.HuntFinding(
+    return HuntFinding(
         summary="ray 2.7.2 against 2.5.0 shows 1 regression, 1 fix in 90 programs, which cover 80% of the pairs.",
         exit_status=1,
         package="ray",
@@ -272,13 +283,13 @@ def hunted():
         candidate="2.7.2",
         tried=90,
         valid=70,
-        pairs=f.Pairs(total=110, covered=80, ruled_out=10),
+        pairs=Pairs(total=110, covered=80, ruled_out=10),
         regressions=[found],
         fixes=[found.model_copy(update={"signature": OTHER, "first_bad": None, "first_fixed": "2.7.0"})],
         ruled_out=["algorithm=DQN, model=LSTM"],
         tallies=[
-            f.Tally(column="PPO", row="framework=tf2", regressed=3),
-            f.Tally(column="DQN", row="model=LSTM", invalid=2),
+            Tally(column="PPO", row="framework=tf2", regressed=3),
+            Tally(column="DQN", row="model=LSTM", invalid=2),
         ],
         runs=[run("2.5.0"), run("2.7.2", BUG)],
         **COMMON,
@@ -286,7 +297,7 @@ def hunted():
 
 
 def triaged():
-    fixed = f.Triaged(
+    fixed = Triaged(
         source="reports/37413.txt",
         status="fixed",
         summary="ray is good in 2.4.0, bad from 2.5.0 to 2.7.2, fixed in 2.8.0.",
@@ -296,9 +307,9 @@ def triaged():
         script="import ray\n",
         runs=[0, 1],
     )
-    vague = f.Triaged(source="reports/1.txt", status="needs-repro", summary="There is no script that can be run.")
+    vague = Triaged(source="reports/1.txt", status="needs-repro", summary="There is no script that can be run.")
     runs = [run("2.7.2", BUG), run("2.8.0")]
-    return f.TriageFinding(summary="2 reports: 1 fixed, 1 needs-repro.", issues=[fixed, vague], runs=runs, **COMMON)
+    return TriageFinding(summary="2 reports: 1 fixed, 1 needs-repro.", issues=[fixed, vague], runs=runs, **COMMON)
 
 
 SAMPLES = [

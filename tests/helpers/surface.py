@@ -3,11 +3,9 @@
 import inspect
 import re
 
-from pydantic import TypeAdapter
-
 import firstbad
-from firstbad.cli.parser import build_parser
-from firstbad.model.findings import AnyFinding
+from firstbad.cli.parser import SUMMARIES, build_parser
+from firstbad.commands import finding_class
 
 
 def surface():
@@ -22,8 +20,11 @@ def _flags():
 
 
 def _keys():
-    for model, schema in TypeAdapter(AnyFinding).json_schema(mode="serialization")["$defs"].items():
-        yield from (f"key {model} {key}" for key in schema.get("properties", ()))
+    """By the names that their models had in the first release."""
+    for command in filter(None, map(finding_class, SUMMARIES)):
+        schema = command.model_json_schema(mode="serialization")
+        for model, part in {command.__name__: schema, **schema["$defs"]}.items():
+            yield from (f"key {model.removesuffix('Record')} {key}" for key in part.get("properties", ()))
 
 
 def _api():

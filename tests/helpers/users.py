@@ -7,13 +7,13 @@ import subprocess
 import sys
 import textwrap
 from collections import defaultdict
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import firstbad
-from firstbad.host.addresses import configured_indexes
-from firstbad.host.assembly import open_host
-from firstbad.host.cache import Cache
-from firstbad.host.interpreters import Interpreters
+from firstbad.cache.folder import Cache
+from firstbad.engine.request import open_request
+from firstbad.installers.interpreters import Interpreters
 from indexes import Reply
 
 GOOD = "def work():\n    return 1\n"
@@ -78,11 +78,14 @@ class User:
         """For the Python API, which spares a test the command's start-up."""
         return firstbad.Options(**{"index_url": self.index.url, "cache_dir": self.cache} | given)
 
-    def host(self):
-        return open_host(self.options(), configured_indexes(self.index.url))
+    @contextmanager
+    def engine(self):
+        """An engine, with a request open on it."""
+        with open_request(self.options(), None) as request:
+            yield request.engine
 
     def pythons(self):
-        return Interpreters(Cache(self.cache), offline=True, listener=print)
+        return Interpreters(Cache(self.cache), offline=True)
 
     def bisect(self, script=None, **given):
         return firstbad.bisect(script or self.script(), self.options(**given))

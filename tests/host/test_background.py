@@ -5,11 +5,11 @@ import shutil
 
 
 def test_background_work_gives_way_but_keeps_a_share_of_a_busy_machine(user):
-    with user.host() as host, host.cache.scratch() as scratch:
+    with user.engine() as engine, engine.cache.scratch() as scratch:
 
         def added_niceness():
-            return int(host.tools.run_all([[shutil.which("nice")]], scratch, None)) - os.nice(0)
+            return int(engine.tools.run_all([[shutil.which("nice")]], scratch, None)) - os.nice(0)
 
         assert added_niceness() == 0
-        host.activity.enter_background()
+        engine.activity.enter_background()
         assert 0 < added_niceness() <= 5

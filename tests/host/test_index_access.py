@@ -6,7 +6,7 @@ from urllib.parse import quote
 import pytest
 
 from firstbad import InputError, MachineError
-from firstbad.host.addresses import configured_indexes
+from firstbad.index.addresses import configured_indexes
 from indexes import Index, Reply, wheel
 from users import BAD, CALL, GOOD, edges
 
@@ -44,9 +44,9 @@ def test_builds_on_an_undated_index_share_one_world(user, index):
 
 def test_a_stored_listing_without_upload_times_says_nothing_of_a_past_day(user, index):
     def versions():
-        with user.host() as host:
-            assert host.catalogue.has("helper")
-            releases = host.catalogue.releases("helper", user.options(as_of="2024-01-01").as_of)
+        with user.engine() as engine:
+            assert engine.catalogue.has("helper")
+            releases = engine.catalogue.releases("helper", user.options(as_of="2024-01-01").as_of)
         return [release.version for release in releases]
 
     index.publish("helper", "1.0", day=None)

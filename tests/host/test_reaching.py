@@ -128,7 +128,7 @@ def test_a_wheel_is_read_in_parts_where_a_range_cannot_count_from_the_end(user, 
     monkeypatch.setattr(
         index, "reply", lambda path, headers: Reply(404) if "=-" in headers.get("Range", "") else usual(path, headers)
     )
-    with user.host() as host, host.http.remote_zip(f"{index.base}/large.whl") as archive:
+    with user.engine() as engine, engine.http.remote_zip(f"{index.base}/large.whl") as archive:
         assert archive.read("demo/__init__.py").decode() == GOOD
 
 
@@ -137,5 +137,5 @@ def test_a_page_cannot_point_at_a_file_of_this_machine(user, index):
     (user.folder / filename).write_bytes(data)
     page = f'<a href="{(user.folder / filename).as_uri()}">{filename}</a>'.encode()
     index.fault = lambda path, reply: Reply(200, page, {"Content-Type": "text/html"})
-    with user.host() as host:
-        assert not host.catalogue.has("demo")
+    with user.engine() as engine:
+        assert not engine.catalogue.has("demo")

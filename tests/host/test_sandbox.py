@@ -11,7 +11,7 @@ import pytest
 
 import firstbad
 from denying import without
-from firstbad.host import namespaces
+from firstbad.sandbox import machine
 from indexes import sdist
 from processes import DAEMON, in_mount_namespace, need, processes_in
 from users import BAD, CALL, GOOD
@@ -184,7 +184,7 @@ def test_without_namespaces_a_package_that_needs_a_network_is_refused_with_the_r
     (user.folder / "demo.toml").write_text('format = 1\nname = "demo"\nneeds-private-network = true\n')
     done = user.type("run", user.script(), "--on=1.0", "--profile=demo.toml", under=without("namespaces"))
     assert done.status == 4
-    assert namespaces.remedy() in " ".join(done.stderr.split())
+    assert machine.remedy() in " ".join(done.stderr.split())
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from firstbad.issues import load
-from firstbad.issues.github import api_address, token_for
+from firstbad.bug_reports import load
+from firstbad.bug_reports.github import api_address, token_for
 from firstbad.model.errors import InputError, MachineError
 from reading import parse
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from firstbad.issues import load
+from firstbad.bug_reports import load
 from firstbad.model.errors import InputError
 from reading import notes_of, parse, script_of
 

@@ -3,7 +3,7 @@
 import pytest
 
 from firstbad.judging.announcements import notice_of
-from firstbad.model.signature import SCRIPT, Frame, Signature
+from firstbad.model.outcome import SCRIPT, Frame, Signature
 
 CHECK = "raise ValueError('a recurrent model cannot be used with this replay buffer')"
 

@@ -5,9 +5,8 @@ import pytest
 from firstbad import Options
 from firstbad.judging import signatures
 from firstbad.judging.bugs import Expected
-from firstbad.model.outcome import Outcome
+from firstbad.model.outcome import Outcome, Signature
 from firstbad.model.profile import Failures
-from firstbad.model.signature import Signature
 
 MISSING = "module 'demo' has no attribute 'wrok'"
 

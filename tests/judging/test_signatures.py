@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from firstbad.judging import signatures, tracebacks
-from firstbad.judging.likeness import same_bug
+from firstbad.judging.same_bug import same_bug
+from firstbad.model.outcome import Frame, Signature
 from firstbad.model.profile import failures_of
-from firstbad.model.signature import Frame, Signature
 from firstbad.profiles import load_profiles
 
 RULES = failures_of(load_profiles().all())

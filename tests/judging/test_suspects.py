@@ -1,7 +1,7 @@
 """The ranking of changed functions."""
 
-from firstbad.judging.edits import Calls, Traced, edits_in
-from firstbad.judging.suspects import Clues, rank
+from firstbad.commands.bisect.suspects import Clues, rank
+from firstbad.judging.changed_functions import Calls, Traced, edits_in
 
 NOTHING = Traced(Calls(), Calls(), Calls())
 THREE = b"def load():\n    return 1\ndef _eval_insert():\n    return 1\ndef show():\n    return 1\n"

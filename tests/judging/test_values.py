@@ -5,11 +5,11 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from firstbad.host.arrays import Arrays
+from firstbad.cache.store import Arrays
+from firstbad.execution.inside.values import capture
 from firstbad.judging import values
 from firstbad.judging.values import Tolerance
 from firstbad.model.outcome import Leaf
-from firstbad.running.inside.values import capture
 
 
 def differences(folder, left, right, **tolerance):

@@ -5,7 +5,7 @@ import pytest
 from firstbad.model.errors import InputError
 from firstbad.model.ports import Spelling
 from firstbad.model.script import Script
-from firstbad.porting import notices, renames
+from firstbad.porting import notices, surface
 from firstbad.porting.adapting import adapted
 from firstbad.porting.gpus import on_the_cpu
 from firstbad.porting.respelling import Respelling, respelt
@@ -41,8 +41,8 @@ def test_a_notice_that_gives_advice_is_no_rename():
 
 
 def test_a_rule_replaces_whole_parts_of_a_name():
-    assert renames.renamed("a.ppo.PPOTrainer.train", "a.{x}.{y}Trainer", "b.{x}.{y}") == "b.ppo.PPO.train"
-    assert renames.renamed("gymnasium.Env", "gym", "gymnasium") is None
+    assert surface.renamed("a.ppo.PPOTrainer.train", "a.{x}.{y}Trainer", "b.{x}.{y}") == "b.ppo.PPO.train"
+    assert surface.renamed("gymnasium.Env", "gym", "gymnasium") is None
 
 
 @pytest.mark.parametrize(

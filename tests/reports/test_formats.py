@@ -8,9 +8,10 @@ from xml.etree import ElementTree
 import pytest
 
 import sample_findings as samples
-from firstbad.model import findings
-from firstbad.reports import html, junit, markdown, terminal
-from firstbad.reports.layout.parts import letter
+from firstbad.commands.bisect.finding import Step
+from firstbad.commands.qualify.finding import Entry, QualifyFinding
+from firstbad.output import html, junit, markdown, terminal
+from firstbad.output.parts import letter
 
 every_sample = pytest.mark.parametrize("make", samples.SAMPLES)
 
@@ -130,7 +131,7 @@ def test_group_letters_go_past_z():
 
 def test_a_long_bisection_fits_a_comment_and_keeps_its_edges():
     finding = samples.bisect()
-    finding.stages[0].steps[:0] = [findings.Step(build=f"1.{n}", verdict="unknown", runs=[0]) for n in range(3000)]
+    finding.stages[0].steps[:0] = [Step(build=f"1.{n}", verdict="unknown", runs=[0]) for n in range(3000)]
     text = markdown.render(finding)
     assert len(text) <= markdown.COMMENT_LIMIT
     assert "more rows cut to fit" in text
@@ -150,7 +151,7 @@ def test_sections_are_dropped_where_cutting_tables_is_not_enough():
 
 def test_a_large_qualification_fits_a_comment():
     finding = samples.qualify()
-    finding.untested = [findings.Entry(repro=f"test_{n}", reason="\u754c" * 280) for n in range(3000)]
+    finding.untested = [Entry(repro=f"test_{n}", reason="\u754c" * 280) for n in range(3000)]
     text = markdown.render(finding)
     assert len(text.encode()) <= markdown.COMMENT_LIMIT
     assert "more rows cut to fit" in text
@@ -181,7 +182,7 @@ def test_junit_has_a_case_for_each_cell_of_a_matrix():
 def test_junit_is_never_green_when_the_command_was_not(make, status):
     finding = make()
     finding.exit_status = status
-    if isinstance(finding, findings.QualifyFinding):
+    if isinstance(finding, QualifyFinding):
         finding.regressions = []
     tests = suite(finding)
     red = tests.findall("testcase/failure") + tests.findall("testcase/error")

@@ -7,8 +7,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import sample_findings as samples
-from firstbad.model import findings
-from firstbad.reports import html, rebuild
+from firstbad.commands.qualify.finding import Entry
+from firstbad.output import html, rebuild
 
 FLAGS = [
     "--disable-gpu",
@@ -106,7 +106,7 @@ def test_a_cell_of_a_qualification_leads_to_both_sides(show):
 
 def test_a_long_table_shows_regressions_first_and_the_rest_on_demand(show):
     finding = samples.qualify()
-    finding.passing += [findings.Entry(repro=f"a_{n:03}.py", axes={"python": "3.9"}) for n in range(150)]
+    finding.passing += [Entry(repro=f"a_{n:03}.py", axes={"python": "3.9"}) for n in range(150)]
     page = show(finding)
     rows = page.locator(".grid tbody tr:visible")
     expect(rows).to_have_count(100)

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import sample_findings as samples
-from firstbad.reports.rebuild import commands, virtualenv_requirement
+from firstbad.output.rebuild import commands, virtualenv_requirement
 
 
 @pytest.mark.parametrize(

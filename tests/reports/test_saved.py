@@ -3,9 +3,10 @@ import math
 
 import pytest
 
+import firstbad
 import sample_findings as samples
 from firstbad.model.errors import InputError
-from firstbad.reports import saved
+from firstbad.output import saved
 
 
 @pytest.fixture
@@ -16,7 +17,7 @@ def path(tmp_path):
 @pytest.mark.parametrize("make", samples.SAMPLES)
 def test_a_finding_survives_a_round_trip(make, path):
     path.write_text(saved.dumps(make()))
-    loaded = saved.load(path)
+    loaded = firstbad.load(path)
     assert type(loaded) is type(make())
     assert repr(loaded) == repr(make())  # by repr, as NaN is not equal to itself
 
@@ -25,7 +26,7 @@ def test_a_finding_survives_a_round_trip(make, path):
 def test_any_encoding_that_a_shell_writes_is_read(encoding, path):
     finding = samples.poisoned(samples.drift(), "\u754c")
     path.write_text(finding.model_dump_json(indent=2), encoding=encoding, newline="\r\n")
-    assert saved.load(path) == finding
+    assert firstbad.load(path) == finding
 
 
 def test_non_finite_numbers_are_strict_json_and_come_back(path):
@@ -34,7 +35,7 @@ def test_non_finite_numbers_are_strict_json_and_come_back(path):
     finding.runs[0].values = {"loss": [{"low": -math.inf}]}
     path.write_text(saved.dumps(finding))
     json.loads(path.read_text(), parse_constant=pytest.fail)
-    assert repr(saved.load(path)) == repr(finding)
+    assert repr(firstbad.load(path)) == repr(finding)
 
 
 @pytest.mark.parametrize("make", samples.SAMPLES)
@@ -45,7 +46,7 @@ def test_lone_surrogates_are_spelt_out(make, path):
 
 def test_unknown_keys_are_ignored(path):
     path.write_text(json.dumps(json.loads(saved.dumps(samples.drift())) | {"added_later": 1}))
-    assert saved.load(path) == samples.drift()
+    assert firstbad.load(path) == samples.drift()
 
 
 @pytest.mark.parametrize(
@@ -66,10 +67,10 @@ def test_a_bad_file_gets_a_cause_and_a_remedy(content, cause, path):
     if content is not None:
         path.write_bytes(content)
     with pytest.raises(InputError, match=cause) as caught:
-        saved.load(path)
+        firstbad.load(path)
     assert caught.value.hint
 
 
 def test_a_folder_is_refused(tmp_path):
     with pytest.raises(InputError, match="Cannot read"):
-        saved.load(tmp_path)
+        firstbad.load(tmp_path)

@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 import sample_findings as samples
-from firstbad.model import findings
-from firstbad.reports import junit, markdown, terminal
-from firstbad.reports.text import excerpt, one_line, printable
+from firstbad.analysis.report_scripts import ImportFinding
+from firstbad.model.outcome import Signature
+from firstbad.output import junit, markdown, terminal
+from firstbad.output.text import excerpt, one_line, printable
 
 every_sample = pytest.mark.parametrize("make", samples.SAMPLES)
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -82,8 +83,8 @@ def test_markdown_keeps_its_structure_and_mentions_nobody(make):
 @example("__init__ a_b")
 def test_markdown_reads_back_as_written(text):
     assume("##[" not in text)  # a code span has no escapes, so there the one against GitHub's runner shows
-    signature = findings.Signature(type=text, message="")
-    finding = findings.ImportFinding(signature=signature, versions={"ray": text}, missing=[text])
+    signature = Signature(type=text, message="")
+    finding = ImportFinding(signature=signature, versions={"ray": text}, missing=[text])
     inlines = [token for token in PARSER.parse(markdown.render(finding)) if token.type == "inline"]
     shown = ["".join(span.content for span in token.children) for token in inlines]
     assert f"Failure: {one_line(text)}" in shown

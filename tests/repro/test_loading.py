@@ -10,8 +10,8 @@ from firstbad import InputError, Options
 from firstbad.model.options import Allowance, Settings
 from firstbad.model.script import Script
 from firstbad.profiles import load_profiles
+from firstbad.repro.imports import subject_of
 from firstbad.repro.loading import Loader, read_source
-from firstbad.repro.subject import subject_of
 
 PROFILES = load_profiles()
 CLEAN = '# /// script\n# dependencies = ["Demo>=1"]\n#\n# [tool.firstbad]\n# expect = "café"\n# ///\nimport demo\n'

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from packaging.requirements import Requirement
 
+from firstbad.commands.drift import saved_env
 from firstbad.model.errors import InputError
-from firstbad.repro import saved_env
 
 PINS = ["gadget==2.5.1", "odd-name==0.3"]
 

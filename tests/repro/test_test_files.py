@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from firstbad.model.script import EVERY_TEST, WITH_UNITTEST
-from firstbad.repro.test_files import how_to_run
+from firstbad.repro.syntax import how_to_run
 
 CASE = "class Work(unittest.TestCase):\n    def test_it(self): ...\n"
 

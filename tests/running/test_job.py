@@ -5,15 +5,15 @@ from dataclasses import dataclass, fields, replace
 import pytest
 
 from firstbad import Options
-from firstbad.lab.jobs import job_for
+from firstbad.execution.job import Job
 from firstbad.model.cell import Cell
-from firstbad.model.experiment import RunSettings
 from firstbad.model.lock import Lock, Pin
 from firstbad.model.options import Allowance, Settings
 from firstbad.model.outcome import Outcome
 from firstbad.model.profile import Failures, Profile, Profiles
+from firstbad.model.run import RunSettings
 from firstbad.repro.loading import Loader
-from firstbad.running.job import Job
+from firstbad.runner.jobs import job_for
 
 LOCK = Lock(
     python="3.11.7",
@@ -35,7 +35,7 @@ def job(tmp_path):
         options, profiles = Options(**given), Profiles([PROFILE])
         repro = Loader(options.part(Settings), options.part(Allowance), profiles).load(tmp_path / "r.py", test)
         cell = Cell("demo 1.0", (), (), "3.11", None, env=(("MODE", "a"),))
-        return job_for(repro.experiment(cell), LOCK, profiles)
+        return job_for(repro.spec(cell), LOCK, profiles)
 
     return make
 

@@ -1,6 +1,6 @@
 """Which node of a cluster gets a job."""
 
-from firstbad.running.placement import Placement
+from firstbad.engine.placement import Placement
 
 CPUS = {"a": 1, "b": 1}
 

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import firstbad
-from firstbad.reports import rebuild
+from firstbad.output import rebuild
 from users import GOOD, edges
 
 PYTEST = """

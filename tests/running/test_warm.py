@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from firstbad.commands.context import open_context
+from firstbad.engine.request import open_request
 from processes import DAEMON, need, processes_in
 
 MARKED = "import os, random\nLOADED_BY = os.getpid()\nstate = []\n"
@@ -15,13 +15,15 @@ IS_WARM = "import demo, os\nprint(demo.LOADED_BY != os.getpid())\n"
 
 @contextmanager
 def warm_runs(user, **given):
-    with open_context(user.options(**given), None) as context:
-        repro = context.loader.load(user.script())
-        cell = context.planner(repro).cell(context.finder("demo").find("1.0"))
+    with open_request(user.options(**given), None) as request:
+        repro = request.loader.load(user.script())
+        cell = request.planner(repro).cell(request.finder("demo").find("1.0"))
 
         def run(code, **settings):
-            experiment, script = repro.but(**settings).experiment(cell), replace(repro.script, text=code)
-            return context.lab.run(replace(experiment, script=script, warm=("import demo",))).outcome
+            spec, script = repro.but(**settings).spec(cell), replace(repro.script, text=code)
+            return request.runner.run_and_forget(
+                replace(spec, script=script, warm=("import demo",), may_repair=False)
+            ).kept.outcome
 
         yield run
 

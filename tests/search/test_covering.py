@@ -3,7 +3,7 @@ from itertools import combinations, product
 
 import pytest
 
-from firstbad.search.covering import pairwise
+from firstbad.commands.matrix.covering import pairwise
 
 
 def grid(*sizes):

@@ -11,7 +11,7 @@ from firstbad.search.edges import History
 
 def search(truth, anchor, weights=None, dates=None, seen=None):
     history, seen = History(dates or [None] * len(truth), weights), seen or {anchor: "bad"}
-    while isinstance(answer := edges.window(history, seen, anchor), int):
+    while isinstance(answer := edges.stretch_around(history, seen, anchor), int):
         assert answer not in seen
         seen[answer] = truth[answer]
     return answer, seen
@@ -35,7 +35,7 @@ def exhaustive(truth):
 
 
 def as_tuple(window):
-    return window.came.good, window.came.bad, window.went.bad, window.went.good
+    return window.introduced.good, window.introduced.bad, window.fixed.bad, window.fixed.good
 
 
 def test_agrees_with_exhaustive_search_whatever_the_hints():
@@ -51,11 +51,11 @@ def test_scattered_unknowns_never_give_a_wrong_edge_and_seldom_a_wider_one():
     for _ in range(1500):
         truth, anchor, first, last = random_history(rng, unknown=0.3)
         window, seen = search(truth, anchor)
-        for edge in (window.came, window.went):
+        for edge in (window.introduced, window.fixed):
             assert seen[edge.bad] == "bad"
             assert edge.good is None or seen[edge.good] == "good"
             assert all(seen.get(index, "unknown") == "unknown" for index in edge.span())
-        assert first <= window.came.bad <= window.went.bad <= last
+        assert first <= window.introduced.bad <= window.fixed.bad <= last
         exact += as_tuple(window) == exhaustive(truth)
     assert exact >= 0.95 * 1500
 
@@ -145,7 +145,9 @@ def test_a_backport_where_the_whole_older_line_is_younger_than_the_first_bad_rel
 
 def test_lookahead_names_the_next_build_and_both_that_may_follow():
     history = History([None] * 9)
-    assert edges.lookahead(lambda seen: edges.window(history, seen, 8), {0: "good", 8: "bad"}, ("good", "bad"), 3) == [
+    assert edges.lookahead(
+        lambda seen: edges.stretch_around(history, seen, 8), {0: "good", 8: "bad"}, ("good", "bad"), 3
+    ) == [
         4,
         6,
         2,

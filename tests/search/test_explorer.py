@@ -5,8 +5,8 @@ from itertools import combinations
 
 import pytest
 
-from firstbad.search.explorer import Explorer
-from firstbad.search.menu import Menu, Variant
+from firstbad.commands.hunt.explorer import Explorer
+from firstbad.commands.hunt.menu import Menu, Variant
 
 SIZES = [6, 3, 2, 5, 4, 4, 3]
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import pytest
 
-from firstbad.reports.wording.factors import of_explanation
-from firstbad.search import factors
-from firstbad.search.covering import pairwise
-from firstbad.search.factors import wanted
+from firstbad.commands.matrix import factors
+from firstbad.commands.matrix.covering import pairwise
+from firstbad.commands.matrix.factors import wanted
+from firstbad.commands.matrix.sentences import of_explanation
 
 AXES = {
     "ray": ["2.4.0", "2.5.0", "2.6.3", "2.7.2", "2.10.0"],

@@ -9,7 +9,7 @@ from firstbad.search.edges import Edge, History
 
 def search(series, truth, anchor):
     history, verdicts = History([None] * len(series), series=series), {anchor: "bad"}
-    while isinstance(answer := edges.window(history, verdicts, anchor), int):
+    while isinstance(answer := edges.stretch_around(history, verdicts, anchor), int):
         assert answer not in verdicts
         verdicts[answer] = truth[answer]
     return answer, list(verdicts)
@@ -22,8 +22,8 @@ def test_both_edges_are_found_from_anywhere(sizes, data):
     first, anchor, last = sorted(data.draw(st.integers(0, len(series) - 1)) for _ in range(3))
     truth = ["bad" if first <= index <= last else "good" for index in range(len(series))]
     window, _ = search(series, truth, anchor)
-    assert window.came == Edge(first, first - 1 if first else None)
-    assert window.went == Edge(last, last + 1 if last + 1 < len(series) else None)
+    assert window.introduced == Edge(first, first - 1 if first else None)
+    assert window.fixed == Edge(last, last + 1 if last + 1 < len(series) else None)
 
 
 def test_a_short_lived_bug_takes_three_builds_and_the_fix_comes_first():
@@ -35,11 +35,11 @@ def test_a_short_lived_bug_takes_three_builds_and_the_fix_comes_first():
 def test_a_fix_is_looked_for_short_of_where_the_script_stops_running():
     truth = ["good", "bad", "bad", "bad", "good", *["unknown"] * 60]
     window, tried = search(list(range(65)), truth, 1)
-    assert (window.went, max(tried)) == (Edge(3, 4), 5)
+    assert (window.fixed, max(tried)) == (Edge(3, 4), 5)
 
 
 def test_the_search_stops_at_a_wall_of_builds_that_are_too_old():
     truth = ["unknown"] * 490 + ["bad"] * 9 + ["good"]
     window, tried = search([index // 2 for index in range(500)], truth, 498)
-    assert window.came == Edge(490, None)
+    assert window.introduced == Edge(490, None)
     assert min(tried) > 400

@@ -3,8 +3,7 @@ import random
 
 import pytest
 
-from firstbad.search import signs
-from firstbad.search.shift import find_shift
+from firstbad.search.shift import chance_of_at_least, find_shift, quantile
 
 
 def step(size, edge, old, new):
@@ -131,9 +130,9 @@ def test_no_budget_or_gap_makes_the_answer_wrong():
 
 @pytest.mark.parametrize(("heads", "tosses", "chance"), [(0, 0, 1), (8, 8, 1 / 256), (9, 10, 11 / 1024), (0, 5, 1)])
 def test_the_chance_of_so_many_heads(heads, tosses, chance):
-    assert signs.chance_of_at_least(heads, tosses) == chance
+    assert chance_of_at_least(heads, tosses) == chance
 
 
 @pytest.mark.parametrize(("tosses", "heads"), [(5, 0), (6, 1), (10, 2), (20, 6), (100, 40)])
 def test_the_lower_end_of_a_95_percent_interval(tosses, heads):
-    assert signs.quantile(0.025, tosses) == heads
+    assert quantile(0.025, tosses) == heads

@@ -2,7 +2,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from firstbad.search.edges import History
-from firstbad.search.stretches import next_sample, stretches
+from firstbad.search.sampling import all_stretches, next_sample
 
 
 @settings(derandomize=True, database=None, max_examples=200, deadline=None)
@@ -14,7 +14,7 @@ def test_no_stretch_holds_a_whole_series_that_is_good(earlier):
     verdicts = {newest: "bad"}
     samples = len(earlier)  # one for each series
     while True:
-        found = stretches(history, verdicts, newest)
+        found = all_stretches(history, verdicts, newest)
         probe = found if isinstance(found, int) else next_sample([series for series, _ in builds], verdicts, found)
         samples -= not isinstance(found, int)
         if probe is None or samples < 0:

@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from firstbad.commands.reduce.candidates import early_imports
+from firstbad.commands.reduce.chances import Trace
+from firstbad.commands.reduce.checks import Checks
+from firstbad.commands.reduce.draft import Draft, size_of
+from firstbad.commands.reduce.proposals import Bounds, Pruner
 from firstbad.repro.syntax import compile_error, names, parse
-from firstbad.shrinking.checks import Checks
-from firstbad.shrinking.draft import Draft, size_of
-from firstbad.shrinking.preloading import early_imports
-from firstbad.shrinking.priors import Trace
-from firstbad.shrinking.pruner import Bounds, Pruner
 
 
 def pruned(code, shows, trace=None):

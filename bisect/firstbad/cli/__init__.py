@@ -44,6 +44,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _complain(*lines: str) -> None:
     from firstbad.model.redaction import redact
-    from firstbad.reports.text import disarmed, printable
+    from firstbad.output.text import disarmed, printable
 
     print(disarmed(printable(redact("\n".join(lines)))), file=sys.stderr)

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from firstbad.commands.hunt.finding import HuntFinding
+from firstbad.commands.triage.finding import TriageFinding, comment_names
 from firstbad.model.errors import InputError
-from firstbad.model.findings import Finding, HuntFinding, TriageFinding
 from firstbad.model.options import Options
 from firstbad.model.redaction import redact
-from firstbad.reports.formats import comment_names
+from firstbad.output.finding import Finding
 from firstbad.textfiles.overwrites import reserve_output
 
 Arguments = Mapping[str, Any]
@@ -66,7 +67,7 @@ def _reserve_results(arguments: Arguments, stem: str, sources: Iterable[str]) ->
 
 
 def _triage_sources(arguments: Arguments) -> list[str]:
-    from firstbad.commands.triage_sources import find_reports  # other commands need not load the reader of reports
+    from firstbad.commands.triage.sources import find_reports  # other commands need not load the reader of reports
 
     return list(map(redact, find_reports(arguments.get("sources", ())).sources))
 

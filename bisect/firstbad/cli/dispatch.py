@@ -10,18 +10,21 @@ from pathlib import Path
 from typing import Any
 
 import firstbad
+from firstbad.cache.files import write_atomically
+from firstbad.cache.folder import Cache
 from firstbad.cli import destinations
 from firstbad.cli.progress import showing_progress
-from firstbad.commands.stopping import Interrupted
-from firstbad.host.cache import Cache
-from firstbad.host.files import write_atomically
+from firstbad.commands import load
+from firstbad.commands.triage.finding import comments
+from firstbad.engine.deadline import Interrupted
 from firstbad.model.errors import InputError, MachineError
 from firstbad.model.events import Listener
-from firstbad.model.findings import SCHEMA, Finding, Run
 from firstbad.model.options import HostOptions, Options, validate
-from firstbad.reports import saved, terminal
-from firstbad.reports.formats import comments, render
-from firstbad.reports.text import disarmed, printable
+from firstbad.model.records import RunRecord
+from firstbad.output import saved, terminal
+from firstbad.output.finding import SCHEMA, Finding
+from firstbad.output.formats import render
+from firstbad.output.text import disarmed, printable
 from firstbad.textfiles.overwrites import preventing_overwrites, reserve_output
 
 Arguments = dict[str, Any]
@@ -154,7 +157,7 @@ def _write(path: Path, text: str) -> None:
 def _report(arguments: Arguments) -> int:
     if "output" in arguments:
         reserve_output(Path(arguments["output"]), "-o")
-    findings = [saved.load(Path(path)) for path in arguments["findings"]]
+    findings = [load(Path(path)) for path in arguments["findings"]]
     finding = findings[0]
     if len(findings) > 1 or ("check" in arguments and getattr(finding, "shard", None)):
         from firstbad.commands.merge import merge
@@ -175,7 +178,7 @@ def _report(arguments: Arguments) -> int:
     return finding.exit_status if "check" in arguments else 0
 
 
-def _run_named(finding: Finding, wanted: str) -> Run:
+def _run_named(finding: Finding, wanted: str) -> RunRecord:
     named = [run for run in finding.runs if run.build == wanted and run.purpose == "test"]
     numbered = finding.runs[int(wanted) :] if wanted.isdecimal() else []
     if not (named or numbered):
@@ -184,13 +187,13 @@ def _run_named(finding: Finding, wanted: str) -> Run:
     return (named or numbered)[0]
 
 
-def _rebuild(run: Run) -> str:
-    from firstbad.reports import rebuild
+def _rebuild(run: RunRecord) -> str:
+    from firstbad.output import rebuild
 
     return disarmed(printable("\n".join(rebuild.commands(run)))) + "\n"
 
 
-def _ported(finding: Finding, run: Run) -> str:
+def _ported(finding: Finding, run: RunRecord) -> str:
     if run.port not in range(len(finding.ports)):
         ported = ", ".join(dict.fromkeys(each.build for each in finding.runs if each.port is not None))
         hint = f"It was for {ported}." if ported else "It ran as it is on every build."

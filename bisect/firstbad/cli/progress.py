@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from firstbad.model.events import Event, Listener
 from firstbad.model.redaction import redact
-from firstbad.reports.text import count, disarmed, one_line
+from firstbad.model.sentences import count
+from firstbad.output.text import disarmed, one_line
 
 if TYPE_CHECKING:
     from rich.progress import Progress

@@ -1,1 +1,24 @@
-"""One module for each command: it sets an inquiry going, and fills in the finding."""
+"""The commands. A small one is the file `NAME.py`; a large one is the folder `NAME/`, which starts at `command.py`."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import get_args
+
+from firstbad.output import saved
+from firstbad.output.finding import Finding
+
+
+def load(path: Path) -> Finding:
+    """Read a finding that a command saved as JSON."""
+    return saved.load(path, finding_class)
+
+
+def finding_class(command: str) -> type[Finding] | None:
+    """Return the class of a command's findings, importing no other command. None if there is no such command."""
+    name = f"firstbad.commands.{'import_report' if command == 'import' else command}"
+    spec = find_spec(name) if command.isidentifier() else None
+    if spec:
+        import_module(f"{name}.finding" if spec.submodule_search_locations else name)
+    classes = Finding.__subclasses__()
+    return next((each for each in classes if command in get_args(each.model_fields["command"].annotation)), None)

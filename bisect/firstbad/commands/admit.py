@@ -3,19 +3,44 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal
 
-from firstbad.commands.context import machine_errors, open_context
-from firstbad.host.files import write_atomically
-from firstbad.issues.event import WorkflowEvent, read_event
-from firstbad.issues.marker import BOT, BROKEN, LABELS, TRIGGER, Marker
-from firstbad.issues.thread import Issue
-from firstbad.issues.tracker import Tracker, open_tracker
+from firstbad.bug_reports.thread import Issue
+from firstbad.bug_reports.tracker import (
+    BOT,
+    BROKEN,
+    LABELS,
+    TRIGGER,
+    Marker,
+    Tracker,
+    WorkflowEvent,
+    open_tracker,
+    read_event,
+)
+from firstbad.cache.files import write_atomically
+from firstbad.engine.request import machine_errors, open_request
 from firstbad.model.errors import InputError
 from firstbad.model.events import Listener
-from firstbad.model.findings import Handled, TrackerFinding
 from firstbad.model.options import Options
-from firstbad.reports.wording.triage import of_handled
+from firstbad.model.record import Record
+from firstbad.model.sentences import as_sentence
+from firstbad.output.finding import Finding
 from firstbad.textfiles.overwrites import preventing_overwrites, reserve_output
+
+
+class Handled(Record):
+    """What became of one issue of a tracker."""
+
+    number: int
+    action: Literal["admitted", "created", "updated", "unchanged", "silent", "refused"]
+    reason: str = ""
+    label: str | None = None
+
+
+class TrackerFinding(Finding):
+    command: Literal["admit", "post"]
+    issues: list[Handled] = []
+
 
 _WATCHED = (*BROKEN, "fixed")
 
@@ -87,5 +112,10 @@ def _outdated(tracker: Tracker, newest: str) -> Iterator[Issue]:
 def _newest_release(options: Options | None, listener: Listener | None) -> str:
     if not (options and options.package):
         raise InputError("An event with no issue is a check of the newest release.", "Name its package with --package.")
-    with open_context(options, listener) as context:
-        return context.finder(context.profiles.package_of(options.package)).find("latest").label
+    with open_request(options, listener) as request:
+        return request.finder(request.profiles.package_of(options.package)).find("latest").label
+
+
+def of_handled(finding: TrackerFinding) -> str:
+    told = [" ".join(filter(None, [f"Issue {each.number}: {each.action}.", each.reason])) for each in finding.issues]
+    return " ".join(map(as_sentence, told)) or "No issue is due."

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from firstbad.commands.context import machine_errors
+from firstbad.cache.files import disk_size
+from firstbad.cache.folder import Cache
+from firstbad.engine.request import machine_errors
 from firstbad.envs.budget import Budget
-from firstbad.host.cache import Cache
-from firstbad.host.files import disk_size
 from firstbad.model.options import HostOptions
 from firstbad.model.record import Record
 

@@ -3,38 +3,89 @@
 from pathlib import Path
 from typing import Literal
 
-from firstbad.commands.arguments import adopt, load_readings, package_under_test, shareable
-from firstbad.commands.bad_start import start_on_bad
-from firstbad.commands.context import Context, open_context
-from firstbad.inquiry.bisection.ported import last_in_same_form
-from firstbad.inquiry.blends import Blends
-from firstbad.inquiry.confirmation import decisive_trial, has_varied
-from firstbad.inquiry.holding import releases_between
-from firstbad.inquiry.other_day import try_another_day
-from firstbad.inquiry.port_check import PortCheck
-from firstbad.inquiry.ports import check_port
-from firstbad.inquiry.question import Question
-from firstbad.inquiry.referees import by_verdict
-from firstbad.inquiry.specimen import Specimen
+from firstbad.analysis.blame import Blame, by_verdict, describe_cause
+from firstbad.analysis.build_runs import BuildRuns, decisive_run, has_varied
+from firstbad.analysis.criterion_text import describe_contrast
+from firstbad.analysis.mixed_environments import MixedEnvironments, releases_between
+from firstbad.analysis.no_answer import (
+    MATCH_THE_REPORTER,
+)
+from firstbad.analysis.port_checks import (
+    PortCheck,
+    as_reported,
+    check_port,
+    describe_absence,
+    describe_check,
+    describe_doubtful_fix,
+    describe_doubtful_return,
+    last_in_same_form,
+)
+from firstbad.analysis.prepare_script import adopt, load_readings, package_under_test, shareable
+from firstbad.analysis.reproduce import describe_not_reproduced, start_on_bad, try_another_day
+from firstbad.analysis.stage import Stages
+from firstbad.builds.finder import Finder
+from firstbad.engine.request import Request, open_request
+from firstbad.judging.criterion import BugCriterion
 from firstbad.model.build import Build
 from firstbad.model.errors import InputError
 from firstbad.model.events import Listener
-from firstbad.model.experiment import Trial
-from firstbad.model.findings import ConfirmFinding, Verdict
+from firstbad.model.lock import Changes, describe_changes
 from firstbad.model.options import Options
+from firstbad.model.outcome import SetupFault, Signature
+from firstbad.model.records import Cause, Verdict
 from firstbad.model.repro import Repro
-from firstbad.model.setup_faults import SetupFault
-from firstbad.reports.wording.builds import not_reproduced, of_confirmation, of_unchecked
-from firstbad.reports.wording.changes import cause_of
-from firstbad.reports.wording.notes import MATCH_THE_REPORTER
-from firstbad.reports.wording.ports import as_reported, describe_doubtful_return, of_absence, of_doubtful_fix
-from firstbad.reports.wording.setup_faults import lack_of, remedy_for
-from firstbad.sources.finder import Finder
+from firstbad.model.run import Run
+from firstbad.model.sentences import as_sentence, first_few
+from firstbad.output import parts
+from firstbad.output.blocks import Report, Section, TableCell, facts, section
+from firstbad.output.comment import advise_upgrade, advise_without_answer, comment_with_details, lead_section
+from firstbad.output.finding import Finding
+from firstbad.runner.setup_faults import describe_fault, remedy_for
 
 Confirmed = Literal["fixed", "not-fixed", "not-reproduced", "inconclusive"]
 
 _BY_VERDICT: dict[Verdict, Confirmed] = {"good": "fixed", "bad": "not-fixed", "unknown": "inconclusive"}
 _EXIT: dict[Confirmed, int] = {"fixed": 0, "not-fixed": 1, "not-reproduced": 3, "inconclusive": 3}
+_CHANGES_SHOWN = 5
+
+
+class ConfirmFinding(Finding):
+    command: Literal["confirm"] = "confirm"
+    package: str
+    status: Confirmed
+    bad: str
+    on: str
+    signature: Signature | None = None
+    decided_by: Cause | None = None  # as for a bisection
+    doubtful: bool = False  # the two builds ran different ports, and neither ran both
+    cause: Cause | None = None  # of the bug being gone, where the two environments differ in more than the package
+    script: str = ""  # as for a bisection
+
+    badge_words = ("Fixed", "Not fixed")
+
+    def sections(self, width: int) -> list[Section]:
+        bug = next((run for run in self.runs if run.verdict == "bad"), None)
+        return [
+            section(f"Runs of {self.package}", parts.runs_table(self)),
+            _obstacle(self),
+            section("Cause", *parts.cause_blocks("Gone with", self.cause)),
+            section(
+                "The bug",
+                facts(("Failure", parts.signature_cell(self.signature))),
+                parts.output(bug, f"On {parts.short(bug.build)}", detail=True) if bug else None,
+            ),
+        ]
+
+    def badge(self) -> TableCell:
+        if self.complete and self.exit_status > 1:
+            return TableCell(self.status.replace("-", " ").capitalize(), "unknown")
+        return super().badge()
+
+    def comment(self) -> Report:
+        fixed = self.on if self.status == "fixed" else None
+        advice = advise_upgrade(self.package, fixed, self.cause) if fixed else ""
+        advice = advise_without_answer(self) if self.exit_status > 1 else advice
+        return comment_with_details(self, lead_section(advice, self.runs, [], None, self.cause, []), self.script, fixed)
 
 
 def confirm(
@@ -45,65 +96,72 @@ def confirm(
     listener: Listener | None = None,
 ) -> ConfirmFinding:
     """Show the bug on the build `options.bad`, then see whether the build `on` still has it."""
-    with open_context(options, listener) as context:
-        readings = load_readings(context, str(repro))
+    with open_request(options, listener) as request:
+        readings = load_readings(request, str(repro))
         settings = readings[0].settings
         spelling = settings.bad or settings.reported or ""
         if not spelling and not settings.is_from_report:
             raise InputError("confirm needs a build that shows the bug.", "Give it with --bad.")
-        finder = context.finder(package_under_test(context, readings[0]))
+        finder = request.finder(package_under_test(request, readings[0]))
         wanted = finder.find(on)
         finding = ConfirmFinding(
             package=finder.package, repro=readings[0].name, status="inconclusive", bad=spelling, on=wanted.label
         )
-        question = Question.stated(settings)
-        with context.stoppable(finding):
-            loaded, bad, [candidate], shown, finding.decided_by = start_on_bad(context, readings, finder, [wanted])
-            finding.script = shareable(adopt(context, loaded))
-            finding.bad, question = bad.build.label, shown or question
+        criterion = BugCriterion.stated(settings)
+        with request.deadline.guarding(finding):
+            loaded, bad, [candidate], shown, finding.decided_by = start_on_bad(request, readings, finder, [wanted])
+            finding.script = shareable(adopt(request, loaded))
+            finding.bad, criterion = bad.build.label, shown or criterion
             if shown:
-                _compare(context, finding, loaded, shown, bad, candidate)
+                _compare(request, finding, loaded, shown, bad, candidate)
                 finding.summary = as_reported(finding.summary, finding.decided_by)
             else:
-                finding.status, finding.summary = "not-reproduced", not_reproduced(bad.first)
+                finding.status, finding.summary = "not-reproduced", describe_not_reproduced(bad.first)
                 if bad.first.outcome.tells:
                     finding.notes.append(MATCH_THE_REPORTER)
-                    try_another_day(bad, question, context.tester, context.note)
+                    try_another_day(request, bad, criterion)
         if not finding.complete:
             finding.status = "inconclusive"
         finding.exit_status = _EXIT[finding.status]
-        return context.finish(finding, [str(repro), "--on", on], question.verdict)
+        return request.finish(finding, [str(repro), "--on", on], criterion.verdict)
 
 
 def _compare(
-    context: Context, finding: ConfirmFinding, repro: Repro, question: Question, bad: Specimen, candidate: Specimen
+    request: Request,
+    finding: ConfirmFinding,
+    repro: Repro,
+    criterion: BugCriterion,
+    bad: BuildRuns,
+    candidate: BuildRuns,
 ) -> None:
-    finding.signature = bad.showing(question)[0].outcome.signature
-    trial = decisive_trial(question, bad, candidate, repro.settings, context.effort.quick, context.note)
-    finding.status = _status(question, trial)
-    if finding.status == "fixed" and (check := check_port(trial, bad.showing(question)[0], question, context.tester)):
-        context.note(check)
+    finding.signature = bad.showing(criterion)[0].outcome.signature
+    run = decisive_run(criterion, bad, candidate, repro.settings, request.options.quick, request.note)
+    finding.status = _status(criterion, run)
+    if finding.status == "fixed" and (check := check_port(run, bad.showing(criterion)[0], criterion, request.runner)):
+        request.note(describe_check(check))
         finding.doubtful = check.is_doubtful
         if check.at_fault or check.is_doubtful:
-            finding.status, finding.summary = "inconclusive", of_doubtful_fix(check)
+            finding.status, finding.summary = "inconclusive", describe_doubtful_fix(check)
             return
-    if finding.status == "not-fixed" and (check := _doubt_from_port(context, repro, question, bad, candidate)):
-        context.note(check)
+    if finding.status == "not-fixed" and (check := _doubt_from_port(request, repro, criterion, bad, candidate)):
+        request.note(describe_check(check))
         finding.status, finding.doubtful, finding.summary = "inconclusive", True, describe_doubtful_return(check)
         return
     if finding.status == "inconclusive" and (absence := candidate.absence):
-        finding.summary = f"Inconclusive: the bug shows on {bad.build}, and {of_absence(absence)}, which is no fix."
+        finding.summary = (
+            f"Inconclusive: the bug shows on {bad.build}, and {describe_absence(absence)}, which is no fix."
+        )
         return
     if finding.status == "fixed":
-        _credit_the_fix(context, finding, repro, question, bad, candidate)
-    finding.summary = of_confirmation(finding.status, question, bad.build, trial, finding.cause)
-    if finding.status == "not-fixed" and (fault := _shared_fault(context, question, trial)):
-        finding.status, finding.summary = "inconclusive", f"Inconclusive: on both builds, {lack_of(fault)}."
-        context.note(remedy_for(fault))
-    if finding.status == "fixed" and (newest := _newer_release(context.finder(finding.package), trial.build)):
+        _credit_the_fix(request, finding, repro, criterion, bad, candidate)
+    finding.summary = of_confirmation(finding.status, criterion, bad.build, run, finding.cause)
+    if finding.status == "not-fixed" and (fault := _shared_fault(request, criterion, run)):
+        finding.status, finding.summary = "inconclusive", f"Inconclusive: on both builds, {describe_fault(fault)}."
+        request.note(remedy_for(fault))
+    if finding.status == "fixed" and (newest := _newer_release(request.finder(finding.package), run.build)):
         finding.summary += f" The newest release, {newest.label}, was not run."
-    if finding.status == "inconclusive" and trial.passed and not question.other_error_in(trial):
-        context.note("Say what is right: with an assert, with --expect for the wrong output, or with --good.")
+    if finding.status == "inconclusive" and run.passed and not criterion.other_error_in(run):
+        request.note("Say what is right: with an assert, with --expect for the wrong output, or with --good.")
 
 
 def _newer_release(finder: Finder, build: Build) -> Build | None:
@@ -113,51 +171,98 @@ def _newer_release(finder: Finder, build: Build) -> Build | None:
 
 
 def _doubt_from_port(
-    context: Context, repro: Repro, question: Question, bad: Specimen, candidate: Specimen
+    request: Request, repro: Repro, criterion: BugCriterion, bad: BuildRuns, candidate: BuildRuns
 ) -> PortCheck | None:
     """Check whether the bug was fixed in between, and only the candidate's port brings the error back."""
-    old, new = bad.first, candidate.showing(question)[0]
-    if old.experiment.script.text == new.experiment.script.text:
+    old, new = bad.first, candidate.showing(criterion)[0]
+    if old.spec.script.text == new.spec.script.text:
         return None
-    lines, finder = context.lines(repro), context.finder(bad.build.package)
-    releases = releases_between(old.ran_in, new.ran_in, finder, repro.settings.pre, context.profiles)
-    between = lines.specimens(releases, old.cell.python) if releases else []
-    line = lines.make("", [bad, *between, candidate], question)
-    last = line.test(last_in_same_form(line, 0))
-    check = check_port(last, new, question, context.tester) if question.verdict(last) == "good" else None
+    stages, finder = Stages(request, repro), request.finder(bad.build.package)
+    releases = releases_between(old.ran_in, new.ran_in, finder, repro.settings.pre, request.profiles)
+    between = stages.plan(releases, old.cell.python) if releases else []
+    stage = stages.make("", [bad, *between, candidate], criterion)
+    last = stage.run(last_in_same_form(stage, 0))
+    check = check_port(last, new, criterion, request.runner) if criterion.verdict(last) == "good" else None
     return check if check and (check.is_doubtful or check.at_fault) else None
 
 
 def _credit_the_fix(
-    context: Context, finding: ConfirmFinding, repro: Repro, question: Question, bad: Specimen, candidate: Specimen
+    request: Request,
+    finding: ConfirmFinding,
+    repro: Repro,
+    criterion: BugCriterion,
+    bad: BuildRuns,
+    candidate: BuildRuns,
 ) -> None:
     """Each build ran in the world of its own day, so it may be a dependency that took the bug away."""
-    old, new = bad.showing(question)[0], candidate.first
-    if not (changes := Blends(repro.requirements, context.profiles).changes(old, new)):
+    old, new = bad.showing(criterion)[0], candidate.first
+    if not (changes := MixedEnvironments(repro.requirements, request.profiles).changes(old, new)):
         return
-    is_flaky = repro.settings.flaky or has_varied(question, bad)
-    if context.effort.quick or is_flaky:
-        context.note(of_unchecked(changes))
+    is_flaky = repro.settings.flaky or has_varied(criterion, bad)
+    if request.options.quick or is_flaky:
+        request.note(of_unchecked(changes))
         return
-    culprit = context.blame(repro, by_verdict(repro, context.tester, question, newer="good")).cross_check(old, new)
-    if not culprit:
+    cause = Blame(request, repro, by_verdict(repro, request.runner, criterion, newer="good")).cross_check(old, new)
+    if not cause:
         return
-    finding.cause = cause_of(culprit)
+    finding.cause = cause
     # A build that requires the newer dependency cannot be had with the bug, and that is a fix.
-    still_has_it = any(each.build == new.build and question.verdict(each) == "bad" for each in context.ledger.trials)
-    if still_has_it and culprit.kind != "interaction":
+    still_has_it = any(each.build == new.build and criterion.verdict(each) == "bad" for each in request.runner.log.runs)
+    if still_has_it and cause.kind != "interaction":
         finding.status = "not-fixed"
 
 
-def _shared_fault(context: Context, question: Question, trial: Trial) -> SetupFault | None:
+def _shared_fault(request: Request, criterion: BugCriterion, run: Run) -> SetupFault | None:
     """Unless the user stated the bug, or a repair has shown it to be a dependency that the build forgot."""
-    is_forgotten = any(each.passed and each.cell.repairs for each in context.ledger.trials)
-    is_stated = not question.shown_by or question.rule == "described"
-    return None if is_stated or is_forgotten else trial.outcome.setup_fault
+    is_forgotten = any(each.passed and each.cell.repairs for each in request.runner.log.runs)
+    is_stated = not criterion.shown_by or criterion.rule == "described"
+    return None if is_stated or is_forgotten else run.outcome.setup_fault
 
 
-def _status(question: Question, trial: Trial) -> Confirmed:
-    verdict = question.verdict(trial)
-    if verdict == "good" and not question.is_right(trial):
+def _status(criterion: BugCriterion, run: Run) -> Confirmed:
+    verdict = criterion.verdict(run)
+    if verdict == "good" and not criterion.is_right(run):
         return "inconclusive"  # an output that merely changed is no fix
     return _BY_VERDICT[verdict]
+
+
+def of_confirmation(status: str, criterion: BugCriterion, bad: Build, run: Run, cause: Cause | None) -> str:
+    shown = f"the bug shows on {bad}"
+    if criterion.contrast:
+        shown += f" (it prints {describe_contrast(criterion.contrast)})"
+    if cause and cause.kind != "package":
+        if status == "fixed":
+            return f"Fixed with the help of {describe_cause(cause)}: {shown}, and the script passes on {run.build}."
+        return (
+            f"Not fixed in {bad.package}: {shown}, and {run.build} passes only thanks to {describe_cause(cause)}. "
+            "In the older environment it has the bug too."
+        )
+    if status == "fixed":
+        return f"Fixed: {shown}, and the script passes on {run.build}."
+    if status == "not-fixed":
+        where = f", where {run.outcome.reason}" if run.outcome.strays else ""
+        return as_sentence(f"Not fixed: {shown}, and on {run.build} too{where}")
+    if run.passed and (error := criterion.other_error_in(run)):
+        return f"Inconclusive: {shown}, but on {run.build} the script fails in another way ({error})."
+    if run.passed:
+        return f"Inconclusive: {shown}; on {run.build} the output changed, but nothing says that it is right."
+    what = "fails in another way" if run.outcome.failed else "cannot be judged"
+    return f"Inconclusive: {shown}, but on {run.build} the script {what} ({run.outcome})."
+
+
+def of_unchecked(changes: Changes) -> str:
+    listed = first_few(describe_changes(changes), _CHANGES_SHOWN)
+    return f"The fix was not cross-checked, and may lie in what else changed: {listed}."
+
+
+def _obstacle(finding: ConfirmFinding) -> Section:
+    """The other failure, where one kept the command from an answer."""
+    unjudged = [run for run in finding.runs if run.verdict == "unknown"]
+    if finding.status in ("fixed", "not-fixed") or not unjudged:
+        return section("")
+    run = unjudged[-1]
+    return section(
+        f"What happened instead on {parts.short(run.build)}",
+        facts(("Failure", parts.signature_cell(run.signature)), ("Reason", run.reason)),
+        parts.output(run),
+    )

@@ -1,25 +1,86 @@
 """`firstbad diff`: two builds, side by side."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Literal
 
-from firstbad.commands.arguments import draft_of_side, load_script
-from firstbad.commands.context import Context, open_context
-from firstbad.inquiry.comparison import Comparison
-from firstbad.inquiry.question import Question
+from firstbad.analysis.prepare_script import draft_of_side, load_script
+from firstbad.engine.request import Request, open_request
+from firstbad.judging.criterion import BugCriterion
 from firstbad.judging.outputs import Comparer
 from firstbad.judging.values import require_values
 from firstbad.model.events import Listener
-from firstbad.model.experiment import Trial
-from firstbad.model.findings import DiffFinding
 from firstbad.model.options import Options
-from firstbad.model.outcome import Outcome
+from firstbad.model.outcome import Outcome, SetupFault
+from firstbad.model.records import Difference, RunRecord
 from firstbad.model.redaction import redact
-from firstbad.model.setup_faults import SetupFault
-from firstbad.reports.wording.environments import of_diff
-from firstbad.reports.wording.setup_faults import lack_of, remedy_for
+from firstbad.model.run import Run, RunSpec
+from firstbad.output import parts
+from firstbad.output.blocks import Section, Table, TableCell, bullets, row, section, table
+from firstbad.output.finding import Finding
+from firstbad.runner.runner import Runner
+from firstbad.runner.setup_faults import describe_fault, remedy_for
 
 _MOST_DIFFERENCES = 200
+
+
+class DiffFinding(Finding):
+    command: Literal["diff"] = "diff"
+    sides: list[str]  # the two builds; runs[0] and runs[1] are their runs
+    same: bool | None = None  # None where a side could not be run, or nothing was left to compare
+    differences: list[Difference] = []
+    set_aside: list[str] = []  # what differed between two runs of the baseline
+    lock_changes: dict[str, tuple[str | None, str | None]] = {}
+
+    badge_words = ("Same", "Different")
+
+    def sections(self, width: int) -> list[Section]:
+        left, right, *_ = *self.sides, "left", "right"
+        return [
+            section("Side by side", _side_by_side(self.runs[:2], [left, right])),
+            section("Differences", *parts.differences_blocks(self.differences, left, right)),
+            section("Set aside, as the baseline differs from itself", bullets(self.set_aside)),
+            section("Lock changes", parts.lock_changes_table(self.lock_changes, left, right)),
+        ]
+
+
+class Comparison:
+    def __init__(self, specs: Sequence[RunSpec], criterion: BugCriterion, runner: Runner, comparer: Comparer) -> None:
+        self._specs = specs
+        self._criterion = criterion
+        self._runner = runner
+        self._comparer = comparer
+
+    def run_sides(self) -> tuple[Run, Run]:
+        left, right = (self._runner.run(each, self._criterion) for each in self._specs)
+        if right.outcome is not left.outcome or not left.outcome.ran:
+            return left, right
+        # The sides came to one job. A run is no evidence of being the same as itself, so there is a second.
+        if right is not left:
+            self._runner.log.withdraw(right)
+        return left, self._runner.repeat(right, "test")
+
+    def learn_noise(self, left: Run) -> Run:
+        """Run the baseline again, and set aside what differs. Gives that run."""
+        again = self._runner.repeat(left)
+        self._comparer.learn(left.outcome, again.outcome)
+        return again
+
+    def differences(self, left: Run, right: Run, quick: bool) -> list[Difference]:
+        """Coarse noise, such as a rounded timing, can agree in two runs by chance; so look once more."""
+        found = self._between(left, right)
+        if not found or found[0].name in ("outcome", "signature") or quick:
+            return found
+        right_again = self._runner.repeat(right)
+        self.learn_noise(left)
+        self._comparer.learn_while_in_doubt(left.outcome, [right.outcome], lambda: self._runner.repeat(left).outcome)
+        lasting = {each.name for each in self._between(left, right_again)}
+        passing = {each.name for each in found} - lasting
+        self._comparer.distrust(passing & {*left.outcome.values, *right.outcome.values})
+        return [each for each in self._between(left, right) if each.name in lasting]
+
+    def _between(self, left: Run, right: Run) -> list[Difference]:
+        return list(self._comparer.everything(left.outcome, right.outcome))
 
 
 def diff(
@@ -31,59 +92,59 @@ def diff(
     listener: Listener | None = None,
 ) -> DiffFinding:
     """Compare two sides. Each is a build, axis values, or both: "2.0.0,torch=absent,env.FRAMEWORK=tf"."""
-    with open_context(options, listener) as context:
-        loaded = load_script(context, repro).seeded()
-        cells = context.planner(loaded).together([draft_of_side(context, loaded, side) for side in (left, right)])
-        question = Question.expecting(loaded.settings.expect)
-        comparer = context.comparers(loaded)()
-        comparison = Comparison([loaded.experiment(cell) for cell in cells], question, context.tester, comparer)
+    with open_request(options, listener) as request:
+        loaded = load_script(request, repro).seeded()
+        cells = request.planner(loaded).together([draft_of_side(request, loaded, side) for side in (left, right)])
+        criterion = BugCriterion.expecting(loaded.settings.expect)
+        comparer = request.comparers(loaded)()
+        comparison = Comparison([loaded.spec(cell) for cell in cells], criterion, request.runner, comparer)
         finding = DiffFinding(repro=loaded.name, sides=[redact(left), redact(right)], exit_status=3)
-        with context.stoppable(finding):
-            _compare(context, finding, comparison, question, comparer)
-        return context.finish(finding, [str(repro), left, right], question.verdict)
+        with request.deadline.guarding(finding):
+            _compare(request, finding, comparison, criterion, comparer)
+        return request.finish(finding, [str(repro), left, right], criterion.verdict)
 
 
 def _compare(
-    context: Context, finding: DiffFinding, comparison: Comparison, question: Question, comparer: Comparer
+    request: Request, finding: DiffFinding, comparison: Comparison, criterion: BugCriterion, comparer: Comparer
 ) -> None:
     one, other = comparison.run_sides()
     if one.lock and other.lock:
         finding.lock_changes = one.lock.changes_to(other.lock)
     if obstacle := _why_not(comparison, one, other):
         finding.summary = f"No comparison: {obstacle}."
-    elif fault := _setup_fault(one, other, question):
-        finding.summary = f"No comparison: {lack_of(fault)}."
-        context.note(remedy_for(fault))
+    elif fault := _setup_fault(one, other, criterion):
+        finding.summary = f"No comparison: {describe_fault(fault)}."
+        request.note(remedy_for(fault))
     else:
-        differences = comparison.differences(one, other, context.effort.quick)
+        differences = comparison.differences(one, other, request.options.quick)
         finding.differences, finding.set_aside = differences[:_MOST_DIFFERENCES], comparer.set_aside()
         finding.same, finding.exit_status = not differences, 1 if differences else 0
         finding.summary = of_diff(one, other, differences, len(finding.set_aside))
         for note in _on_values(one.outcome, comparer):
-            context.note(note)
+            request.note(note)
         if finding.same and one.passed and comparer.leaves_nothing(one.outcome):
             what = "watched value" if one.outcome.values else "line of output"
             finding.same, finding.exit_status = None, 3
             finding.summary = f"No comparison: both pass, but no {what} is steady data."
-    context.ledger.put_first([one, other])
+    request.runner.log.put_first([one, other])
 
 
-def _why_not(comparison: Comparison, one: Trial, other: Trial) -> str | None:
-    for trial in (one, other):
-        if not trial.outcome.ran:
-            return f"{trial.cell.label} cannot be run ({trial.outcome.reason})"
-    if passed := [trial.outcome for trial in (one, other) if trial.passed]:
-        require_values(one.experiment.settings.watch, passed)
+def _why_not(comparison: Comparison, one: Run, other: Run) -> str | None:
+    for run in (one, other):
+        if not run.outcome.ran:
+            return f"{run.cell.label} cannot be run ({run.outcome.reason})"
+    if passed := [run.outcome for run in (one, other) if run.passed]:
+        require_values(one.spec.settings.watch, passed)
     again = comparison.learn_noise(one)
     if again.outcome.status != one.outcome.status:
         return f"the baseline is flaky ({one.outcome.status}, then {again.outcome.status})"
     return None
 
 
-def _setup_fault(one: Trial, other: Trial, question: Question) -> SetupFault | None:
+def _setup_fault(one: Run, other: Run, criterion: BugCriterion) -> SetupFault | None:
     """One that is certain, or that both sides have. Two runs that it stopped agree on nothing."""
-    faults = [trial.outcome.setup_fault for trial in (one, other)]
-    if not question.is_open and "bad" in map(question.verdict, (one, other)):
+    faults = [run.outcome.setup_fault for run in (one, other)]
+    if not criterion.is_open and "bad" in map(criterion.verdict, (one, other)):
         return None
     if faults[0] == faults[1]:
         return faults[0]
@@ -95,3 +156,37 @@ def _on_values(baseline: Outcome, comparer: Comparer) -> Iterator[str]:
         yield f"Not compared, as they cannot be turned into data: {', '.join(opaque[:10])}."
     if baseline.values and comparer.noisy_values >= set(baseline.values):
         yield "Every watched value differs from run to run, so none was compared. Try `bisect --metric`."
+
+
+def of_diff(left: Run, right: Run, differences: list[Difference], set_aside: int) -> str:
+    sides = f"{left.cell.label} and {right.cell.label}".replace(", ", " with ")
+    if differences:
+        first = differences[0]
+        more = f", and in {len(differences) - 1} more" if len(differences) > 1 else ""
+        return f"{sides} differ in {first.name} ({first.left[:80]} against {first.right[:80]}){more}."
+    how = "both pass" if left.passed else f"both fail with {left.outcome}"
+    if left.outcome.values:
+        how += ", and their watched values agree within tolerance"
+    if set_aside:
+        how += f" ({set_aside} set aside as noise)"
+    return f"{sides} are the same: {how}."
+
+
+def _side_by_side(runs: list[RunRecord], sides: list[str]) -> Table | None:
+    if not runs:
+        return None
+    outcomes = [TableCell(run.outcome, parts.outcome_tone(run.outcome), runs=(n,)) for n, run in enumerate(runs)]
+    rows = [row("Outcome", *outcomes), row("Python", *(run.python for run in runs))]
+    if any(run.signature for run in runs):
+        rows.append(row("Failure", *(parts.signature_cell(run.signature) for run in runs)))
+    if any(run.reason for run in runs):
+        rows.append(row("Reason", *(run.reason for run in runs)))
+    for name in dict.fromkeys(name for run in runs for name in run.values):
+        rows.append(row(TableCell(name, code=True), *(_value(run, name) for run in runs)))
+    return table(["Side", *map(parts.short, sides[: len(runs)])], rows)
+
+
+def _value(run: RunRecord, name: str) -> TableCell:
+    if name not in run.values:
+        return TableCell("not set")
+    return TableCell(parts.watched(run.values[name]), code=True, clip=True)

@@ -3,13 +3,17 @@
 import re
 from collections.abc import Sequence
 
-from firstbad.commands import hunt_finding, matrix, qualify
-from firstbad.commands.runs import joined_isolation, joined_rewrites
-from firstbad.inquiry.grid import place_of
-from firstbad.inquiry.sides import KINDS
+from firstbad.analysis.grid import place_of
+from firstbad.commands.hunt import record
+from firstbad.commands.hunt.finding import HuntFinding, discoveries
+from firstbad.commands.matrix import command as matrix
+from firstbad.commands.matrix.finding import MatrixFinding
+from firstbad.commands.qualify import command as qualify
+from firstbad.commands.qualify.compare import KINDS
+from firstbad.commands.qualify.finding import QualifyFinding
+from firstbad.engine.evidence import joined_isolation, joined_rewrites
 from firstbad.model.errors import InputError
-from firstbad.model.findings import Finding, HuntFinding, MatrixFinding, QualifyFinding
-from firstbad.reports.layout.hunt import discoveries
+from firstbad.output.finding import Finding
 
 Shard = MatrixFinding | QualifyFinding | HuntFinding
 
@@ -28,7 +32,7 @@ def merge(findings: Sequence[Finding]) -> Finding:
     if isinstance(whole, QualifyFinding):
         return qualify.conclude(whole)
     if isinstance(whole, HuntFinding):
-        return hunt_finding.conclude(whole)
+        return record.conclude(whole)
     whole.cells.sort(key=lambda cell: place_of(cell.axes, whole.axes))
     return matrix.conclude(whole)
 
@@ -76,7 +80,7 @@ def _absorb(whole: Shard, shard: Shard) -> None:
     elif isinstance(whole, HuntFinding) and isinstance(shard, HuntFinding):
         for _, found in discoveries(shard):
             found.baseline, found.candidate = moved(found.baseline), moved(found.candidate)
-        hunt_finding.absorb(whole, shard)
+        record.absorb(whole, shard)
     else:
         for kind in KINDS:
             for entry in getattr(shard, kind):

@@ -5,25 +5,27 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from firstbad.commands.admit import is_asked_for, lack_of_permission
-from firstbad.issues.event import WorkflowEvent, read_event
-from firstbad.issues.marker import BOT, BROKEN, LABELS, Marker
-from firstbad.issues.thread import Comment
-from firstbad.issues.tracker import Refused, Tracker, open_tracker
-from firstbad.model.errors import InputError
-from firstbad.model.findings import (
-    BisectFinding,
-    ConfirmFinding,
-    Finding,
-    Handled,
-    TrackerFinding,
-    Triaged,
-    TriageFinding,
+from firstbad.bug_reports.thread import Comment
+from firstbad.bug_reports.tracker import (
+    BOT,
+    BROKEN,
+    LABELS,
+    Marker,
+    Refused,
+    Tracker,
+    WorkflowEvent,
+    open_tracker,
+    read_event,
 )
-from firstbad.reports import markdown, saved
-from firstbad.reports.blocks import Report
-from firstbad.reports.layout import comment
-from firstbad.reports.wording.triage import of_handled
+from firstbad.commands import load
+from firstbad.commands.admit import Handled, TrackerFinding, is_asked_for, lack_of_permission, of_handled
+from firstbad.commands.bisect.finding import BisectFinding
+from firstbad.commands.confirm import ConfirmFinding
+from firstbad.commands.triage.finding import Triaged, TriageFinding, of_issue
+from firstbad.model.errors import InputError
+from firstbad.output import markdown
+from firstbad.output.blocks import Report
+from firstbad.output.finding import Finding
 
 _LARGEST_FINDING = 64 * 2**20
 
@@ -38,7 +40,9 @@ class _Answer(NamedTuple):
         return Marker(self.issue.status, self.issue.newest or "") if self.issue else Marker()
 
     def report(self, was: str) -> Report:
-        return comment.of_issue(self.finding, self.issue, was) if self.issue else comment.of_finding(self.finding)
+        report = of_issue(self.finding, self.issue, was) if self.issue else self.finding.comment()
+        assert report
+        return report
 
 
 def post(finding: str | Path, event: str | Path, *, login: str = BOT) -> TrackerFinding:
@@ -46,7 +50,7 @@ def post(finding: str | Path, event: str | Path, *, login: str = BOT) -> Tracker
     happened, path = read_event(Path(event)), Path(finding)
     if path.is_file() and path.stat().st_size > _LARGEST_FINDING:
         raise InputError(f"{path} is larger than {_LARGEST_FINDING // 2**20} MB.", "Triage fewer issues at once.")
-    answers, result = list(_answers(saved.load(path), happened)), TrackerFinding(command="post")
+    answers, result = list(_answers(load(path), happened)), TrackerFinding(command="post")
     with open_tracker(happened.repository_name, login) as tracker:
         result.issues = [_handle(answer, happened, tracker) for answer in answers]
     result.summary = of_handled(result)
@@ -117,7 +121,7 @@ def _say(answer: _Answer, own: Comment | None, tracker: Tracker) -> Handled:
     has_turned = (before.status in BROKEN) != (now.status in BROKEN) and "fixed" in (before.status, now.status)
     was = before.status if is_of_new_release and has_turned else before.was if before.status == now.status else ""
     marker = f"{now._replace(was=was)}\n"
-    body = marker + markdown.of_report(answer.report(was), room=markdown.COMMENT_LIMIT - len(marker))
+    body = marker + markdown.render_report(answer.report(was), room=markdown.COMMENT_LIMIT - len(marker))
     if not own:
         tracker.create_comment(answer.number, body)
     elif (own.body or "").strip() != body.strip():

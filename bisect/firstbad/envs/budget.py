@@ -4,10 +4,10 @@ import os
 import time
 from pathlib import Path
 
-from firstbad.host import uv_cache
-from firstbad.host.cache import Cache
-from firstbad.host.files import disk_size, remove, remove_files, walk
-from firstbad.host.store import read_record
+from firstbad.cache.files import disk_size, remove, remove_files, walk
+from firstbad.cache.folder import Cache
+from firstbad.cache.store import read_record
+from firstbad.installers import uv_cache
 from firstbad.model.errors import MachineError
 from firstbad.model.options import HostOptions, validate
 from firstbad.model.record import Record

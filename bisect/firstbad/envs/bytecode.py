@@ -11,12 +11,12 @@ from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from firstbad.host.activity import BACKGROUND_NICE, Activity
-from firstbad.host.cache import Cache
-from firstbad.host.capacity import cores
-from firstbad.model.digest import digest
+from firstbad import activity
+from firstbad.cache.folder import Cache
 from firstbad.model.errors import Cancelled
 from firstbad.model.python import Interpreter
+from firstbad.model.record import digest
+from firstbad.sandbox.machine import cores
 
 _PROGRAM = Path(__file__).with_name("precompile.py")
 _SHARE = 300  # modules that make another process worth starting
@@ -43,31 +43,31 @@ def _imported(cache: Cache, package: str) -> list[str]:
     return cache.store.get("imported", digest(package), list[str]) or []
 
 
-def provide(
-    cache: Cache, activity: Activity, interpreter: Interpreter, site_packages: Path, modules: list[str]
-) -> None:
+def provide(cache: Cache, interpreter: Interpreter, site_packages: Path, modules: list[str]) -> None:
     if not modules:
         return
     pool = cache.bytecode / f"3.{interpreter.minor}"
-    count = 1 if activity.in_background else min(cores(), len(modules) // _SHARE + 1)
+    count = 1 if activity.in_background() else min(cores(), len(modules) // _SHARE + 1)
     with cache.scratch() as scratch, ExitStack() as running:
         processes = []
         for share in range(count):
             listing = scratch / f"modules-{share}"
             listing.write_text("\n".join(modules[share::count]), "utf-8", "replace")
             argv: list[str | Path] = [interpreter.path, "-I", "-S", "-B", _PROGRAM, pool, site_packages, listing]
-            quiet, apart = subprocess.DEVNULL, activity.in_background
+            quiet, apart = subprocess.DEVNULL, activity.in_background()
             process = subprocess.Popen(argv, stdout=quiet, stderr=quiet, start_new_session=apart)
             processes.append(running.enter_context(process))
             running.callback(process.kill)
             if apart:
                 _step_back(process.pid)
         while any(process.poll() is None for process in processes):
-            if activity.cancel.wait(0.01):
+            if activity.current().cancel.wait(0.01):
                 raise Cancelled
 
 
 def _step_back(pid: int) -> None:
     with suppress(OSError):
-        os.setpriority(os.PRIO_PROCESS, pid, BACKGROUND_NICE)
-        Path(f"/proc/{pid}/autogroup").write_text(str(BACKGROUND_NICE))  # Linux shares the CPU by session first
+        os.setpriority(os.PRIO_PROCESS, pid, activity.BACKGROUND_NICE)
+        Path(f"/proc/{pid}/autogroup").write_text(
+            str(activity.BACKGROUND_NICE)
+        )  # Linux shares the CPU by session first

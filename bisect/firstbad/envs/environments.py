@@ -8,21 +8,21 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
+from firstbad import activity
+from firstbad.cache.files import remove
+from firstbad.cache.folder import Cache
+from firstbad.cache.store import read_record, write_record
 from firstbad.envs import bytecode, integrity
 from firstbad.envs.budget import Budget, Manifest
 from firstbad.envs.environment import Environment
-from firstbad.envs.installers import Installers
+from firstbad.envs.install import Installers
 from firstbad.envs.refusals import Refusals
-from firstbad.host.activity import Activity
-from firstbad.host.cache import Cache
-from firstbad.host.complaints import ToolFailed
-from firstbad.host.files import remove
-from firstbad.host.interpreters import Interpreters
-from firstbad.host.sandbox import Sandbox
-from firstbad.host.store import read_record, write_record
+from firstbad.installers.errors import ToolFailed
+from firstbad.installers.interpreters import Interpreters
 from firstbad.model.errors import Unbuildable
 from firstbad.model.events import Event
 from firstbad.model.lock import Lock
+from firstbad.sandbox.sandbox import Sandbox
 
 _SEAL_LASTS = 30.0  # seconds; long enough for a build prepared ahead to be spared a second check
 
@@ -36,7 +36,6 @@ class Environments:
         budget: Budget,
         refusals: Refusals,
         sandbox: Sandbox,
-        activity: Activity,
     ) -> None:
         self._cache = cache
         self._interpreters = interpreters
@@ -44,7 +43,6 @@ class Environments:
         self._budget = budget
         self._refusals = refusals
         self._sandbox = sandbox
-        self._activity = activity
         self._checked: dict[Path, float] = {}
 
     def downloads(self, lock: Lock) -> dict[str, int | None]:
@@ -58,7 +56,7 @@ class Environments:
         with self._cache.using(name):
             with self._cache.exclusive(name):
                 if not self._is_sound(environment):
-                    self._activity.tell(Event("stage", "installing", label))
+                    activity.tell(Event("stage", "installing", label))
                     self._make(environment, lock, installer)
                 self._checked[environment.path] = time.monotonic()
                 os.utime(environment.manifest)
@@ -99,7 +97,7 @@ class Environments:
         self._budget.enforce()
 
     def _finish(self, environment: Environment, manifest: Manifest, modules: list[str]) -> None:
-        bytecode.provide(self._cache, self._activity, environment.interpreter, environment.site_packages, modules)
+        bytecode.provide(self._cache, environment.interpreter, environment.site_packages, modules)
         write_record(environment.manifest, manifest.model_copy(update={"seal": integrity.seal(environment.path)}))
 
 

@@ -17,9 +17,9 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from firstbad.host.files import walk
-from firstbad.host.store import Store
-from firstbad.model.digest import digest
+from firstbad.cache.files import walk
+from firstbad.cache.store import Store
+from firstbad.model.record import digest
 
 
 @dataclass(frozen=True)

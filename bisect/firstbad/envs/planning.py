@@ -8,8 +8,8 @@ from datetime import date, timedelta
 
 from packaging.requirements import Requirement
 
-from firstbad.host.index import Catalogue
-from firstbad.host.interpreters import Interpreters
+from firstbad.index.catalogue import Catalogue
+from firstbad.installers.interpreters import Interpreters
 from firstbad.model import tags
 from firstbad.model.build import Build
 from firstbad.model.cell import Cell

@@ -5,13 +5,13 @@ import shutil
 from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from firstbad.host.cache import Cache
-from firstbad.host.pages import path_of
-from firstbad.host.wheels import Wheels
-from firstbad.model.digest import digest
+from firstbad.builds.git import git
+from firstbad.cache.folder import Cache
+from firstbad.index.pages import path_of
+from firstbad.index.wheels import Wheels
 from firstbad.model.errors import InputError, MachineError
+from firstbad.model.record import digest
 from firstbad.model.redaction import redact
-from firstbad.sources.git import git
 
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 

@@ -2,11 +2,12 @@
 
 import time
 
-from firstbad.host.complaints import obstacle_in
-from firstbad.host.sandbox import Sandbox
-from firstbad.host.store import Store
+from firstbad import activity
+from firstbad.cache.store import Store
+from firstbad.installers.errors import obstacle_in
 from firstbad.model.errors import Unbuildable
 from firstbad.model.record import Record
+from firstbad.sandbox.sandbox import Sandbox
 
 _REFUSALS_LAST = 24 * 3600  # the machine may gain a compiler, or the index a file
 
@@ -21,23 +22,26 @@ class Refusal(Record):
 
 
 class Refusals:
-    def __init__(self, store: Store, fresh: bool, offline: bool, network: bool, sandbox: Sandbox) -> None:
-        self._sandbox = sandbox
+    def __init__(self, store: Store, offline: bool, sandbox: Sandbox) -> None:
         self._store = store
-        self._fresh = fresh
         self._offline = offline
-        self._suffix = "-with-network" if network else ""  # which may be all that a build lacked
+        self._sandbox = sandbox
 
     def recall(self, key: str) -> Refusal | None:
-        refusal = self._store.get("refusals", key + self._suffix, Refusal)
+        refusal = self._store.get("refusals", _with_trust(key), Refusal)
         if not refusal or self._offline:
             return refusal
         if refusal.isolation != self._sandbox.kind:
             return None
         is_recent = time.time() - refusal.when < _REFUSALS_LAST
-        return refusal if is_recent and not self._fresh else None
+        return refusal if is_recent and not activity.current().fresh else None
 
     def record(self, key: str, error: Unbuildable) -> Refusal:
         refusal = Refusal(reason=error.message, when=time.time(), isolation=self._sandbox.kind)
-        self._store.put("refusals", key + self._suffix, refusal)
+        self._store.put("refusals", _with_trust(key), refusal)
         return refusal
+
+
+def _with_trust(key: str) -> str:
+    """Keep failures with and without a network apart, since that may be all that a build lacked."""
+    return f"{key}-with-network" if activity.current().network else key

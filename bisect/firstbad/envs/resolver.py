@@ -8,26 +8,26 @@ from datetime import date
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from firstbad import activity
+from firstbad.cache.folder import Cache
 from firstbad.envs.references import References
 from firstbad.envs.refusals import Refusal, Refusals
-from firstbad.envs.request import Request, Requests
+from firstbad.envs.resolver_input import ResolverInput, ResolverInputs, find_twins, keep_one_twin
 from firstbad.envs.reuploads import find_reuploads
-from firstbad.envs.twins import find_twins, keep_one_twin
-from firstbad.host.cache import Cache
-from firstbad.host.complaints import Damaged, ToolFailed
-from firstbad.host.interpreters import Interpreters, NotFetched
-from firstbad.host.tools import Tools, cutoff_options
+from firstbad.installers.errors import Damaged, ToolFailed
+from firstbad.installers.interpreters import Interpreters, NotFetched
+from firstbad.installers.tools import Tools, cutoff_options
 from firstbad.model import tags
+from firstbad.model.build import Wheel, name_and_version
 from firstbad.model.cell import Cell
 from firstbad.model.days import today
-from firstbad.model.digest import digest
 from firstbad.model.errors import Obstacle, Stalled, Unbuildable
-from firstbad.model.events import Event, Listener
+from firstbad.model.events import Event
 from firstbad.model.lock import PLATFORM, Lock, Pin
 from firstbad.model.profile import Profiles
 from firstbad.model.python import Interpreter
+from firstbad.model.record import digest
 from firstbad.model.redaction import redact
-from firstbad.model.release import Wheel, name_and_version
 
 _UNDATED = re.compile(r"([\w.-]+?)-\d\S* is missing an upload date")
 _YANKED = re.compile(r"([\w.-]+==[\w.!+]+) was yanked")
@@ -36,17 +36,14 @@ _YANKED = re.compile(r"([\w.-]+==[\w.!+]+) was yanked")
 class Resolver:
     def __init__(
         self,
-        requests: Requests,
+        requests: ResolverInputs,
         profiles: Profiles,
         interpreters: Interpreters,
         tools: Tools,
         references: References,
         cache: Cache,
         refusals: Refusals,
-        tell: Listener,
-        *,
         wheels_only: bool,
-        fresh: bool,
     ) -> None:
         self._requests = requests
         self._profiles = profiles
@@ -55,10 +52,8 @@ class Resolver:
         self._references = references
         self._cache = cache
         self._refusals = refusals
-        self._tell = tell
         self._wheels_only = wheels_only
-        self._fresh = fresh
-        self._known: dict[str, Lock | Refusal] = {}
+        self._known: dict[tuple[str, bool], Lock | Refusal] = {}  # by key, and by whether build code had a network
         self._stalls: dict[str, Stalled] = {}
 
     def lock(self, cell: Cell) -> Lock:
@@ -71,10 +66,13 @@ class Resolver:
             if key in self._stalls:
                 raise self._stalls[key]
             recalled = self._recall(key, cell)
-            answer = self._known[key] = recalled or self._resolve(key, cell, request, interpreter)
+            answer = self._known[key, self._tools.network] = recalled or self._resolve(key, cell, request, interpreter)
         if isinstance(answer, Refusal):
             raise answer.error(stored=bool(recalled))
         return answer
+
+    def forget(self) -> None:
+        self._known, self._stalls = {}, {}
 
     def stored(self, cell: Cell) -> Lock | None:
         """The cell's lock, if it can be had with no work."""
@@ -103,15 +101,15 @@ class Resolver:
                 raise
             raise Unbuildable(str(error), obstacle=Obstacle(wrong_python=True)) from None
 
-    def _key(self, cell: Cell, request: Request, interpreter: Interpreter) -> str:
+    def _key(self, cell: Cell, request: ResolverInput, interpreter: Interpreter) -> str:
         choices = cell.as_of, cell.limits, cell.preferences, cell.complete, cell.wheels_only, sorted(cell.absent)
         listed = [cell.listed] if cell.listed else []  # so that a cell without any finds the locks of older stores
         world = self._tools.indexes.identity, interpreter.version, PLATFORM, self._wheels_only
         return digest(request.lines, request.contents, sorted(request.excluded), choices, world, *listed)
 
     def _recall(self, key: str, cell: Cell) -> Lock | Refusal | None:
-        if key in self._known:
-            return self._known[key]
+        if known := self._known.get((key, self._tools.network)):
+            return known
         lock = self._cache.store.get("locks", key, Lock)
         if lock and (self._tools.offline or self._is_held_still(lock, cell)):
             return lock
@@ -121,10 +119,10 @@ class Resolver:
         """Where no cut-off holds a lock still, keeping it would set yesterday's dependencies beside today's."""
         if not cell.as_of or lock.notes or self._twins(lock.pins, cell):
             return False
-        return cell.as_of < today() or not self._fresh
+        return cell.as_of < today() or not activity.current().fresh
 
-    def _resolve(self, key: str, cell: Cell, request: Request, interpreter: Interpreter) -> Lock | Refusal:
-        self._tell(Event("stage", "resolving", cell.label))
+    def _resolve(self, key: str, cell: Cell, request: ResolverInput, interpreter: Interpreter) -> Lock | Refusal:
+        activity.tell(Event("stage", "resolving", cell.label))
         try:
             try:
                 lock = self._solve(cell, request, interpreter, [])
@@ -138,7 +136,7 @@ class Resolver:
         self._cache.store.put("locks", key, lock)
         return lock
 
-    def _solve(self, cell: Cell, request: Request, interpreter: Interpreter, more: list[str]) -> Lock:
+    def _solve(self, cell: Cell, request: ResolverInput, interpreter: Interpreter, more: list[str]) -> Lock:
         """Resolve again for as long as an attempt shows something to correct in what was asked."""
         undated: set[str] = set()
         reuploaded: dict[str, date] = {}
@@ -182,7 +180,7 @@ class Resolver:
     def _twins(self, pins: dict[str, Pin], cell: Cell) -> list[str]:
         return [] if cell.complete else find_twins(pins, self._profiles)
 
-    def _with_copies(self, request: Request) -> tuple[Request, dict[str, str]]:
+    def _with_copies(self, request: ResolverInput) -> tuple[ResolverInput, dict[str, str]]:
         """With what it names by address fetched. Also gives those addresses, by package."""
         lines, addresses = [], {}
         for requirement in map(Requirement, request.lines):
@@ -196,7 +194,9 @@ class Resolver:
         is_yanked = not pin.wheel and not pin.url and self._tools.catalogue.is_yanked(name, pin.version)
         return pin.model_copy(update={"yanked": is_yanked})
 
-    def _compile(self, tools: Tools, cell: Cell, request: Request, interpreter: Interpreter, more: list[str]) -> str:
+    def _compile(
+        self, tools: Tools, cell: Cell, request: ResolverInput, interpreter: Interpreter, more: list[str]
+    ) -> str:
         wheels_only = (":all:",) if self._wheels_only else cell.wheels_only
         asked = {Requirement(line).name for line in request.lines}
         arguments = [

@@ -6,10 +6,10 @@ from datetime import date, timedelta
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from firstbad.host.index import Catalogue
+from firstbad.index.catalogue import Catalogue
+from firstbad.model.build import Release, is_pin
 from firstbad.model.cell import Cell
 from firstbad.model.days import today
-from firstbad.model.release import Release, is_pin
 
 # A dependency that appears within this time may simply have been published late, which a later cut-off repairs.
 _MERELY_LATE = timedelta(days=30)

@@ -7,9 +7,8 @@ from typing import Literal
 
 from firstbad.judging import messages
 from firstbad.judging.noise import uncoloured
-from firstbad.model.outcome import Outcome
+from firstbad.model.outcome import SCRIPT, Outcome, Signature
 from firstbad.model.python import parse_leniently
-from firstbad.model.signature import SCRIPT, Signature
 
 Notice = Literal["deprecated", "retired", "refused", "documented"]
 

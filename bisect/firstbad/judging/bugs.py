@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from firstbad.judging import places
-from firstbad.judging.likeness import same_bug
 from firstbad.judging.noise import plain
+from firstbad.judging.same_bug import same_bug
 from firstbad.judging.tracebacks import without_source
-from firstbad.model.expectations import patterns_of
-from firstbad.model.findings import Verdict
-from firstbad.model.outcome import Outcome
-from firstbad.model.signature import Signature
+from firstbad.model.checks import patterns_of
+from firstbad.model.outcome import Outcome, Signature
+from firstbad.model.records import Verdict
 
 
 class Bug(Protocol):

@@ -10,13 +10,12 @@ from functools import partial
 from packaging.version import Version
 
 from firstbad.judging import values
-from firstbad.judging.likeness import same_bug
 from firstbad.judging.noise import plain, steady
+from firstbad.judging.same_bug import same_bug
 from firstbad.judging.shapes import Shape
 from firstbad.judging.values import ArrayReader, Tolerance
-from firstbad.model.findings import Difference
-from firstbad.model.outcome import Leaf, Outcome
-from firstbad.model.signature import Signature
+from firstbad.model.outcome import Leaf, Outcome, Signature
+from firstbad.model.records import Difference
 
 _FIGURE = re.compile(
     r"(-?\d+(?:(?:\.\d+)+|\.(?![\w.]))?(?:e[-+]?\d+)?"

@@ -2,7 +2,7 @@
 
 import re
 
-from firstbad.model.signature import SCRIPT, Frame, Signature
+from firstbad.model.outcome import SCRIPT, Frame, Signature
 
 _NEAR = 3
 _ONLY_RAISES = re.compile(r"_?(reraise|raise_|raise_from\w*|raise_with_traceback)")

@@ -1,21 +1,42 @@
 """From an exception, through its wrappers, to the signature of its root cause."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from firstbad.judging import tracebacks
 from firstbad.judging.noise import plain, steady, without
-from firstbad.judging.preambles import without_preambles
 from firstbad.judging.tracebacks import Raised
-from firstbad.model.expectations import without_suggestion
+from firstbad.model.checks import without_suggestion
+from firstbad.model.outcome import SCRIPT, Frame, Signature
 from firstbad.model.profile import Failures
-from firstbad.model.signature import SCRIPT, Frame, Signature
 
+# Either `File "x.py", line 3, in call  *` or `x.py:3 call  *`.
+_QUOTED_FRAME = re.compile(r'(?m)^ +(?:File "?)?([^"\n]+?\.py)(?:"?, line |:)(\d{1,9})(?:,? in)? (\S+)')
+_BLANK_LINE = re.compile(r"(?m)^[ \t]+$")
+_DEEPEST = 50  # layers within layers
 _FRAMES = 40
 _MOST_STRAYS = 20
 _MESSAGE_LINES = 3
 _MESSAGE_LENGTH = 400
 _STACK_LINE = re.compile(r'(?m)^[ \t]*File "?[^\n]*, line \d+.*\n(?:[ \t]{4,}(?!File ).*\n)?')
+
+
+def without_preambles(raised: Raised, preambles: Sequence[str]) -> Raised:
+    """A preamble's frames continue the traceback, and its group `type` is the type of the error behind it."""
+    for _ in range(_DEEPEST):
+        message = _BLANK_LINE.sub("", plain(raised.message)).lstrip()
+        found = next(filter(None, (re.match(pattern, message) for pattern in preambles)), None)
+        if not found:
+            break
+        quoted = _QUOTED_FRAME.findall(found[0])
+        frames = [Frame(file=file, line=int(line), function=function) for file, line, function in quoted]
+        behind = {
+            "type": found.groupdict().get("type") or raised.type,
+            "message": message[found.end() :],
+            "frames": [*raised.frames, *frames],
+        }
+        raised = raised.model_copy(update=behind)
+    return raised
 
 
 def is_wrapper(raised: Raised | Signature, rules: Failures) -> bool:

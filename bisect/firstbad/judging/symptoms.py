@@ -9,11 +9,10 @@ from firstbad.judging import messages, printing
 from firstbad.judging.bugs import Bug, Expected, Failure, good_if_passed
 from firstbad.judging.noise import plain
 from firstbad.judging.tracebacks import without_source
-from firstbad.model.expectations import patterns_of
-from firstbad.model.findings import Verdict
+from firstbad.model.checks import patterns_of
 from firstbad.model.options import Settings, Symptom
-from firstbad.model.outcome import Outcome, Printed
-from firstbad.model.signature import SCRIPT, Signature
+from firstbad.model.outcome import SCRIPT, Outcome, Printed, Signature
+from firstbad.model.records import Verdict
 
 _WARNING_START = 60  # characters that identify one; the rest often names versions and remedies
 _SLIPS = ("NameError", "SyntaxError", "IndentationError", "ImportError", "ModuleNotFoundError")

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from firstbad.judging.noise import plain
+from firstbad.model.outcome import Frame
 from firstbad.model.record import Record
-from firstbad.model.signature import Frame
 
 FRAME = re.compile(r'(\s*)File "([^"]+)", line (\d{1,9})(?:, in (.+))?\s*$')
 _EXCEPTION = re.compile(r"(?:[A-Za-z_][\w<>]*\.)*([A-Za-z_]\w*)(\([\w.()]+\))?(?::\s?(.*)|\s*)$")

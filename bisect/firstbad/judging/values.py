@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from firstbad.judging.noise import steady
 from firstbad.model.errors import InputError
-from firstbad.model.findings import Difference
 from firstbad.model.outcome import Leaf, Outcome
+from firstbad.model.records import Difference
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

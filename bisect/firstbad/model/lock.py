@@ -5,9 +5,8 @@ import sys
 from datetime import date
 from functools import cached_property
 
-from firstbad.model.digest import digest
-from firstbad.model.record import Record
-from firstbad.model.release import Wheel
+from firstbad.model.build import Wheel
+from firstbad.model.record import Record, digest
 
 PLATFORM = f"{sys.platform}-{platform.machine()}"
 
@@ -59,3 +58,7 @@ class Lock(Record):
         names = sorted(name for name in ours | theirs if ours.get(name) != theirs.get(name))
         changes = {name: (ours.get(name), theirs.get(name)) for name in names}
         return changes | ({"python": (self.python, other.python)} if self.python != other.python else {})
+
+
+def describe_changes(changes: Changes) -> list[str]:
+    return [f"{name} {old or 'absent'} -> {new or 'absent'}" for name, (old, new) in changes.items()]

@@ -150,31 +150,6 @@ class Allowance(Strict):
     process_limit: Annotated[int, Field(ge=1)] = 512
 
 
-class Steering(Strict):
-    """What repairs and cross-checks do to a cell, so that `run` can be asked for the very same one."""
-
-    constraint: Requirements = []
-    prefer: Pins = []
-    only_binary: Names = []
-    port_rounds: Annotated[int, Field(ge=0)] | None = None
-
-
-class Interpretation(Strict):
-    """How a bug report is made into a script, and whether any script may be changed."""
-
-    rewrite: bool = True
-    reading: Annotated[int, Field(ge=1)] | None = None
-
-
-class Effort(Strict):
-    """How much of the work a command does."""
-
-    shard: Shard | None = None
-    quick: bool = False
-    hints: bool = True
-    time_limit: Seconds | None = None
-
-
 class HostOptions(Strict):
     """How this machine goes about the work. They change no question, so no `repeat` command has them."""
 
@@ -187,8 +162,22 @@ class HostOptions(Strict):
     cache_limit: Size | None = None
 
 
-class Options(HostOptions, Effort, Interpretation, Steering, Allowance, Origins, Settings):
-    """Every option, as the command line and the API take them. The engine gets only their parts."""
+class Options(HostOptions, Allowance, Origins, Settings):
+    """Every option, as the command line and the API take them."""
+
+    # How much of the work a command does.
+    shard: Shard | None = None
+    quick: bool = False
+    hints: bool = True
+    time_limit: Seconds | None = None
+    # How a bug report is made into a script, and whether any script may be changed.
+    rewrite: bool = True
+    reading: Annotated[int, Field(ge=1)] | None = None
+    # What repairs and cross-checks do to a cell, so that `run` can be asked for the very same one.
+    constraint: Requirements = []
+    prefer: Pins = []
+    only_binary: Names = []
+    port_rounds: Annotated[int, Field(ge=0)] | None = None
 
     def part(self, kind: type[Table]) -> Table:
         given = {name: value for name, value in self.given().items() if name in kind.model_fields}

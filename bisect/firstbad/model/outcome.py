@@ -6,12 +6,52 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import ConfigDict, Field, JsonValue
 
 from firstbad.model.record import Record
-from firstbad.model.setup_faults import SetupFault
-from firstbad.model.signature import Signature
+
+SCRIPT = "<repro>"  # the file of a frame in the script itself
+_KINDS = {"b": "bool", "i": "int", "u": "uint", "f": "float", "c": "complex"}
+
+
+class Frame(Record):
+    file: str  # relative to site-packages, or "<repro>" for the script itself
+    line: int
+    function: str
+
+
+class Signature(Record):
+    """A failure's root cause, free of whatever varies between runs."""
+
+    type: str
+    message: str
+    frames: list[Frame] = []  # innermost last
+    related: list["Signature"] = []  # the other exceptions of its chain, less the wrappers
+    is_consequence: bool = False  # of a related one: it was raised from the root cause, and not before it
+
+    def __str__(self) -> str:
+        return f"{self.type}: {self.message}" if self.message else self.type
+
+
+Kind = Literal[
+    "network",
+    "file",
+    "argument",
+    "variable",
+    "input",  # from the keyboard
+    "typo",  # a name that the script never defines
+    "name",  # one that the package lacks: misspelt, or not there yet
+    "package",
+    "environment",  # in which the profile's control fails too
+    "sandbox",  # Landlock refused what namespaces would have allowed in private
+]
+
+
+class SetupFault(Record):
+    kind: Kind
+    subject: str = ""  # the file, variable, name or package
+    # A certain one is never the bug unasked. Any other can be, if some build passes with the same set-up.
+    is_certain: bool = False
+
 
 Status = Literal["pass", "fail", "timeout", "crash", "unbuildable", "skip"]
-
-_KINDS = {"b": "bool", "i": "int", "u": "uint", "f": "float", "c": "complex"}
 
 
 class Leaf(Record):

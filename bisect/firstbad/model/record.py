@@ -1,6 +1,13 @@
 """The base of everything that is written as JSON."""
 
+import hashlib
+import json
+
 from pydantic import BaseModel, ConfigDict
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:32]
 
 
 class Record(BaseModel):

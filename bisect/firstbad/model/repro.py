@@ -9,8 +9,8 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from firstbad.model.cell import Cell
-from firstbad.model.experiment import Experiment, RunSettings
 from firstbad.model.options import Allowance, Settings
+from firstbad.model.run import RunSettings, RunSpec
 from firstbad.model.script import Script
 
 
@@ -55,12 +55,12 @@ class Repro:
     def only_test(self, test: str) -> "Repro":
         return replace(self, script=replace(self.script, test=test))
 
-    def experiment(self, cell: Cell, *, may_repair: bool = True) -> Experiment:
+    def spec(self, cell: Cell, *, may_repair: bool = True) -> RunSpec:
         settings = RunSettings.of(self.settings, self.allowance)
         symptoms = self.settings.symptoms
         may_catch_the_bug = self.script.has_except and bool(symptoms or self.settings.expect)
         by_line = may_catch_the_bug or any(symptom.kind == "output" for symptom in symptoms)
-        return Experiment(
+        return RunSpec(
             self.script,
             cell,
             settings,

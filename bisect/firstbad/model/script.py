@@ -8,10 +8,10 @@ from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 
-from firstbad.model.digest import digest
 from firstbad.model.errors import InputError
-from firstbad.model.findings import Rewrite
 from firstbad.model.options import Settings
+from firstbad.model.record import digest
+from firstbad.model.records import Rewrite
 
 # What `Script.test` may be, besides the name of one test that pytest is to run.
 LIST_TESTS = ""

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import libcst as cst
 
-from firstbad.model.findings import Rewrite
 from firstbad.model.ports import GpuSetting
+from firstbad.model.records import Rewrite
 from firstbad.model.script import Script
 from firstbad.porting.uses import text_of
 

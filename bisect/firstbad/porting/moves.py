@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from firstbad.model.findings import Absence
 from firstbad.model.ports import NameRule
-from firstbad.porting import notices, renames, sameness
-from firstbad.porting.surface import Definition, Surface
+from firstbad.model.records import Absence
+from firstbad.porting import notices, sameness
+from firstbad.porting.surface import Definition, Surface, as_in
 
 _MOST_SERIES = 80  # to look into for a name that may only be misspelt
 _MOST_FILES = 400  # to search for a definition
@@ -55,7 +55,7 @@ class History:
                 return Absence(name=".".join(defined), kind="removed" if step > 0 else "not-yet", release=release)
             name, home = move.new, last + step
             reasons.append(f"{move.why} in {release}")
-            if arrived := name if target.look_up(name).is_there else renames.as_in(target, name, self._rules):
+            if arrived := name if target.look_up(name).is_there else as_in(target, name, self._rules):
                 return Move(arrived, ", and ".join(reasons))
         return None
 
@@ -81,7 +81,7 @@ class History:
             new = ".".join([path, *found.rest])
             if lacking.look_up(new).is_there:
                 yield Move(new, why)
-        if by_profile := renames.as_in(lacking, name, self._rules):
+        if by_profile := as_in(lacking, name, self._rules):
             yield Move(by_profile, "renamed")
 
 

@@ -1,12 +1,12 @@
 """Ports a script to the build on which it has just failed."""
 
-from firstbad.host.archives import Archives, NotStored
-from firstbad.host.index import Catalogue
-from firstbad.model.experiment import Trial
-from firstbad.model.findings import Absence
+from firstbad.index.archives import Archives, NotStored
+from firstbad.index.catalogue import Catalogue
 from firstbad.model.profile import Profiles
+from firstbad.model.records import Absence
+from firstbad.model.run import Run
 from firstbad.model.script import Script
-from firstbad.porting.calls_for import calls_for_a_port, lacks_a_name
+from firstbad.porting.needs_port import calls_for_a_port, lacks_a_name
 
 
 class Porter:
@@ -14,27 +14,24 @@ class Porter:
         self._profiles = profiles
         self._catalogue = catalogue
         self._archives = archives
-        self._answers: dict[Trial, Script | Absence | None] = {}
+        self._answers: dict[Run, Script | Absence | None] = {}
 
-    def lacks_a_name(self, trial: Trial) -> bool:
-        return lacks_a_name(trial, self._profiles)
+    def lacks_a_name(self, run: Run) -> bool:
+        return lacks_a_name(run, self._profiles)
 
-    def is_called_for(self, trial: Trial) -> bool:
-        return calls_for_a_port(trial, self._profiles)
-
-    def port(self, trial: Trial) -> Script | Absence | None:
+    def port(self, run: Run) -> Script | Absence | None:
         """The script to try next; else what the build lacks, if that is known."""
-        if trial not in self._answers:
-            self._answers[trial] = self._port(trial) if self.is_called_for(trial) else None
-        return self._answers[trial]
+        if run not in self._answers:
+            self._answers[run] = self._port(run) if calls_for_a_port(run, self._profiles) else None
+        return self._answers[run]
 
-    def _port(self, trial: Trial) -> Script | Absence | None:
+    def _port(self, run: Run) -> Script | Absence | None:
         from libcst import ParserSyntaxError  # it and griffe take a while to load
 
         from firstbad.porting.round import Round
         from firstbad.porting.target import Target
 
         try:
-            return Round(trial, Target(trial, self._profiles, self._catalogue, self._archives), self._profiles).port()
+            return Round(run, Target(run, self._profiles, self._catalogue, self._archives), self._profiles).port()
         except (NotStored, ParserSyntaxError, RecursionError):
             return None

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 import libcst as cst
 
-from firstbad.model.findings import Rewrite
+from firstbad.model.records import Rewrite
 from firstbad.porting.moves import Move
 from firstbad.porting.sameness import shared_start
 from firstbad.porting.uses import Binding, Use, Uses

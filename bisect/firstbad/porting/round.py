@@ -4,15 +4,16 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
-from firstbad.model.experiment import Trial
-from firstbad.model.findings import Absence, Rewrite
 from firstbad.model.ports import Spelling, WordRule
 from firstbad.model.profile import Profiles
+from firstbad.model.records import Absence, Rewrite
+from firstbad.model.run import Run
 from firstbad.model.script import Port, Script
-from firstbad.porting import notices, renames
+from firstbad.porting import notices
+from firstbad.porting import surface as renames
 from firstbad.porting.adapting import adapted
-from firstbad.porting.calls_for import applicable, gone_by_its_error
 from firstbad.porting.moves import Move
+from firstbad.porting.needs_port import applicable, gone_by_its_error
 from firstbad.porting.rebinding import Rebinder
 from firstbad.porting.respelling import Respelling, respelt
 from firstbad.porting.target import Target
@@ -26,16 +27,16 @@ _RUN_MODULE = re.compile(r"""\b(?:run|import)_module\(\s*["']([\w.]+)["']""")
 
 
 class Round:
-    def __init__(self, trial: Trial, target: Target, profiles: Profiles) -> None:
-        self._trial = trial
+    def __init__(self, run: Run, target: Target, profiles: Profiles) -> None:
+        self._run = run
         self._target = target
         self._profiles = profiles
-        self._active = [each for each in profiles.active(trial.ran_in.pins) if each.name in target.versions]
-        rules = [rule for each in self._active for rule in applicable(each.ports.names, trial, target.versions)]
+        self._active = [each for each in profiles.active(run.ran_in.pins) if each.name in target.versions]
+        rules = [rule for each in self._active for rule in applicable(each.ports.names, run, target.versions)]
         self._own = [rule for rule in rules if not rule.when]
         self._foreign = [rule for rule in rules if rule.when]
-        self._message = trial.failure.message
-        self._script = trial.experiment.script
+        self._message = run.failure.message
+        self._script = run.spec.script
         self._rewrites: list[Rewrite] = []
         self._absences: dict[str, Absence] = {}
 
@@ -54,11 +55,11 @@ class Round:
             return None
         rewrites = tuple({(each.old, each.new): each for each in (*failed.ported_by, *self._rewrites)}.values())
         rounds = failed.port.rounds + 1 if failed.port else 1
-        return replace(self._script, port=Port(failed.unported, self._trial.build.label, rounds, rewrites))
+        return replace(self._script, port=Port(failed.unported, self._run.build.label, rounds, rewrites))
 
     def _fatal_absence(self) -> Absence | None:
         """One that the failure is about. Any other may lie in code that never runs."""
-        if feature := gone_by_its_error(self._trial, self._profiles):
+        if feature := gone_by_its_error(self._run, self._profiles):
             return Absence(name=feature, kind="removed")
         still_used = {each.imported for each in Uses(self._script.text).bindings}
         still_used |= {use.name for use in Uses(self._script.text).uses}
@@ -96,7 +97,7 @@ class Round:
         """Rules are listed oldest first, and are undone newest first."""
         for profile in self._active:
             version = self._target.versions[profile.name]
-            rules = applicable(profile.ports.words, self._trial, self._target.versions)
+            rules = applicable(profile.ports.words, self._run, self._target.versions)
             for rule in (each for each in reversed(rules) if each.is_yet_to_come(version)):
                 values = {new: old for old, new in rule.values.items()}
                 yield from _respellings(rule, rule.new, rule.old, values)
@@ -162,7 +163,7 @@ class Round:
 
     def _adapt(self) -> None:
         for profile in self._active:
-            for adapter in applicable(profile.ports.adapters, self._trial, self._target.versions):
+            for adapter in applicable(profile.ports.adapters, self._run, self._target.versions):
                 before, self._script = self._script, adapted(self._script, adapter)
                 if self._script is not before:
                     self._rewrites.append(Rewrite(new=f"{adapter.name}(...)", why=adapter.why))

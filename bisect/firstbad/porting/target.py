@@ -6,26 +6,25 @@ from functools import cached_property, lru_cache
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from firstbad.host.archives import Archives
-from firstbad.host.index import Catalogue
-from firstbad.model.experiment import Trial
-from firstbad.model.findings import Absence
+from firstbad.index.archives import Archives
+from firstbad.index.catalogue import Catalogue
+from firstbad.model.build import Release
 from firstbad.model.ports import NameRule
 from firstbad.model.profile import Profiles
-from firstbad.model.release import Release
-from firstbad.porting import renames
-from firstbad.porting.calls_for import versions_in
+from firstbad.model.records import Absence
+from firstbad.model.run import Run
 from firstbad.porting.moves import History, Move, Stop
-from firstbad.porting.surface import Surface
+from firstbad.porting.needs_port import versions_in
+from firstbad.porting.surface import Surface, as_in
 
 _surface_of = lru_cache(maxsize=128)(Surface)
 
 
 class Target:
-    def __init__(self, trial: Trial, profiles: Profiles, catalogue: Catalogue, archives: Archives) -> None:
-        self._build = trial.build
-        self._pins = {profiles.package_of(name): pin for name, pin in trial.ran_in.pins.items() if not pin.url}
-        self._installed = versions_in(trial, profiles)
+    def __init__(self, run: Run, profiles: Profiles, catalogue: Catalogue, archives: Archives) -> None:
+        self._build = run.build
+        self._pins = {profiles.package_of(name): pin for name, pin in run.ran_in.pins.items() if not pin.url}
+        self._installed = versions_in(run, profiles)
         self._catalogue = catalogue
         self._archives = archives
 
@@ -50,7 +49,7 @@ class Target:
         return bool(self.surface and self.surface.look_up(name).is_missing)
 
     def by_profile(self, name: str, rules: list[NameRule]) -> Move | None:
-        new = renames.as_in(self.surface, name, rules) if self.surface else None
+        new = as_in(self.surface, name, rules) if self.surface else None
         return Move(new, "renamed") if new else None
 
     def by_history(self, name: str, rules: list[NameRule]) -> Move | Absence | None:

@@ -8,10 +8,10 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from firstbad.model.listing import first_few
 from firstbad.model.options import Settings
 from firstbad.model.profile import Profiles
 from firstbad.model.script import Place
+from firstbad.model.sentences import first_few
 from firstbad.repro.beside import Belongings, strings_in
 from firstbad.repro.imports import modules_imported, name_of
 from firstbad.repro.projects import PROJECT_FILES

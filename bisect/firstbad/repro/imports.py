@@ -2,17 +2,85 @@
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
-from firstbad.model.profile import Profiles
+from firstbad.model.profile import Fallback, Profile, Profiles
 from firstbad.model.python import STANDARD, parse_leniently
-from firstbad.repro.frameworks import Frameworks
+from firstbad.model.repro import Repro
 
 _MAY_BE_A_PACKAGE = re.compile(r"[A-Za-z0-9](\w*[A-Za-z0-9])?", re.ASCII)
+
+
+class Frameworks:
+    """`modules` are those that the script imports, and `written_for` the release that it names, if any."""
+
+    def __init__(self, source: str, modules: Collection[str], profiles: Profiles, written_for: Version | None) -> None:
+        self._code = re.sub(r"(?m)^\s*#.*", "", source)
+        self._modules = modules
+        self._profiles = profiles
+        self._written_for = written_for
+
+    def added_to(self, requirements: Sequence[str]) -> list[str]:
+        found = list(requirements)
+        for rule in (rule for profile in self._profiles.all() for rule in profile.frameworks):
+            is_excepted = rule.unless and re.search(rule.unless, self._code)
+            if self._uses(rule.module, found) and re.search(rule.matches, self._code) and not is_excepted:
+                found += rule.add
+        fallback = self._fallback(found)
+        return [*found, *fallback.add] if fallback and not fallback.only_at_need else found
+
+    def spares(self, requirements: Sequence[str]) -> tuple[str, ...]:
+        fallback = self._fallback(requirements)
+        return tuple(fallback.add) if fallback and fallback.only_at_need else ()
+
+    def _fallback(self, requirements: Sequence[str]) -> Fallback | None:
+        if any(self._profiles.of(Requirement(each).name).is_framework for each in requirements):
+            return None
+        profiles = self._profiles.all()
+        plain = [Fallback(module=name, add=add) for each in profiles for name, add in each.default_framework.items()]
+        rules = [*plain, *(rule for each in profiles for rule in each.fallbacks)]
+        return next((rule for rule in rules if self._uses(rule.module, requirements) and self._fits(rule)), None)
+
+    def _fits(self, rule: Fallback) -> bool:
+        version = self._written_for
+        is_of_its_time = version is not None and SpecifierSet(rule.written_for).contains(version, prereleases=True)
+        return (is_of_its_time or not rule.written_for) and bool(re.search(rule.matches, self._code))
+
+    def _uses(self, wanted: str, requirements: Sequence[str]) -> bool:
+        by_extra = self._profiles.provider(wanted) in requirements
+        return by_extra or any(module == wanted or module.startswith(f"{wanted}.") for module in self._modules)
+
+
+def subject_of(repro: Repro, profiles: Profiles) -> str | None:
+    """None where that is not clear: the first shortlist with a single name decides."""
+    if repro.settings.package:
+        return profiles.package_of(repro.settings.package)
+    names = repro.own or [Requirement(each).name for each in repro.requirements]
+    own = list(dict.fromkeys(map(profiles.package_of, names)))
+    helpers = {Requirement(each).name for each in profiles.imports.values()}
+    described = {
+        profile.name: profile
+        for profile in profiles.all()
+        if not profile.is_only_for_reports and not (profile.name in helpers and _only_names_nightlies(profile))
+    }
+    shortlists = (
+        own,
+        [name for name in own if name in described and not described[name].is_framework],
+        [name for name in own if name in described or name not in helpers],
+        [name for name in own if not any(each.specifier for each in repro.required(name))],
+    )
+    return next((shortlist[0] for shortlist in shortlists if len(shortlist) == 1), None)
+
+
+def _only_names_nightlies(profile: Profile) -> bool:
+    """Such a profile, like that of Keras, is no sign that a script is about its package."""
+    return profile.model_fields_set <= {"format", "name", "nightly"} and bool(profile.nightly.distributions)
 
 
 @dataclass

@@ -28,11 +28,11 @@ from firstbad.model.repro import Repro
 from firstbad.model.script import EVERY_TEST, WITH_UNITTEST, Header, Script, block_lines
 from firstbad.repro import gathering, imports, uv_settings
 from firstbad.repro.beside import read_file
-from firstbad.repro.frameworks import Frameworks
 from firstbad.repro.gathering import Gathered
+from firstbad.repro.imports import Frameworks
 from firstbad.repro.project_copy import ProjectCopy
 from firstbad.repro.projects import project_of
-from firstbad.repro.test_files import how_to_run, is_named_as_tests
+from firstbad.repro.syntax import how_to_run, is_named_as_tests
 from firstbad.textfiles import decode, read_bytes
 
 SCRIPT_LIMIT = 2 * 2**20

@@ -11,18 +11,37 @@ from datetime import datetime
 from itertools import accumulate, islice, pairwise
 from typing import TypeVar
 
-from firstbad.model.findings import Verdict
-from firstbad.search import gallop
+from firstbad.model.records import Verdict
+
+_GROWTH = {1: 2, -1: 3}  # a fix tends to follow its report closely, whereas the bug may be years older
 
 T = TypeVar("T")
-Verdicts = Mapping[int, Verdict]
-Answers = Mapping[int, bool | None]  # whether something holds of each build; None where its run cannot tell
-
 OLDER, NEWER = -1, 1  # the steps by which a search moves along the builds
-
 _WITNESSES = 3  # builds to try, should the first be one that cannot be judged
 _WALL = 2  # series in a row in which no build that was tried can be judged, before all older ones are given up
 _SAMPLES = 5  # a stretch of unknowns is sampled until no hole in it is wider than this part of it
+
+
+def stride(series: Sequence[Hashable], start: int, furthest: int, step: int) -> int:
+    """The build to try beyond `furthest`, which is not at the end: the neighbour, then first builds of series.
+
+    Behaviour changes most where a series begins, and one series may have thirty patch releases.
+    """
+    if furthest == start:
+        return start + step
+    end = len(series) - 1 if step > 0 else 0
+    outwards = range(start + step, end + step, step)
+    firsts = [index for index in outwards if index and series[index] != series[index - 1]]
+    passed = sum((furthest - index) * step >= 0 for index in firsts)
+    wanted = max(1, passed * _GROWTH[step])
+    if wanted <= len(firsts):
+        return firsts[wanted - 1]
+    distance = abs(furthest - start) * _GROWTH[step]
+    return start + step * min(distance, abs(end - start))
+
+
+Verdicts = Mapping[int, Verdict]
+Answers = Mapping[int, bool | None]  # whether something holds of each build; None where its run cannot tell
 
 
 class History:
@@ -80,32 +99,32 @@ class Edge:
 
 
 @dataclass(frozen=True)
-class Window:
-    came: Edge
-    went: Edge
+class Stretch:
+    introduced: Edge
+    fixed: Edge
     backports: list[int] = field(default_factory=list)  # the first fixed build of each older line
 
     def span(self) -> range:
         """From the first bad build to the last."""
-        return range(self.came.bad, self.went.bad + 1)
+        return range(self.introduced.bad, self.fixed.bad + 1)
 
 
-def window(history: History, verdicts: Verdicts, anchor: int) -> Window | int:
+def stretch_around(history: History, verdicts: Verdicts, anchor: int) -> Stretch | int:
     """The stretch of bad builds around `anchor`, which is bad."""
     backports: list[int] = []
-    came, went = (follow(history, verdicts, anchor, step, backports) for step in (OLDER, NEWER))
-    if isinstance(went, int) and history.series:
-        return went  # to the author of a report, the fix is the greater news
-    if isinstance(came, int):
-        return came
-    if isinstance(went, int):
-        return went
+    introduced, fixed = (follow(history, verdicts, anchor, step, backports) for step in (OLDER, NEWER))
+    if isinstance(fixed, int) and history.series:
+        return fixed  # to the author of a report, the fix is the greater news
+    if isinstance(introduced, int):
+        return introduced
+    if isinstance(fixed, int):
+        return fixed
     # The last release of an older line, uploaded after the bug was last seen, may have got the fix too.
-    for index in range(came.bad + 1, went.bad):
-        ends_older_line = history.older(index + 1, index) and history.older(went.bad, index)
-        if went.good is not None and ends_older_line and index not in verdicts:
+    for index in range(introduced.bad + 1, fixed.bad):
+        ends_older_line = history.older(index + 1, index) and history.older(fixed.bad, index)
+        if fixed.good is not None and ends_older_line and index not in verdicts:
             return index
-    return Window(came, went, sorted(backports))
+    return Stretch(introduced, fixed, sorted(backports))
 
 
 def follow(history: History, verdicts: Verdicts, bad: int, step: int, backports: list[int]) -> Edge | int:
@@ -175,7 +194,7 @@ def boundary(history: History, answers: Answers, start: int, step: int) -> Bound
         if step == OLDER and len({history.series[index] for index in unknown}) >= _WALL:
             return Boundary(last, None)
         if end not in answers:
-            return gallop.stride(history.series, start, (unknown or [last])[-1], step)
+            return stride(history.series, start, (unknown or [last])[-1], step)
     elif beyond is None and end not in answers:
         floor = unknown[0] if unknown else -1
         return history.split(floor, last) if step == OLDER and last - floor > 1 else end
@@ -227,7 +246,7 @@ def explore_backwards(history: History, verdicts: Verdicts) -> int | None:
         return newest
     runs = {index: None if verdict == "unknown" else True for index, verdict in verdicts.items()}
     if not any(runs.values()) and min(verdicts) > 0:  # the script is too old for these, and the wall lies further on
-        return gallop.stride(history.series or [], newest, min(verdicts), OLDER)
+        return stride(history.series or [], newest, min(verdicts), OLDER)
     reach = boundary(history, runs, newest, OLDER)
     if isinstance(reach, int):
         return reach

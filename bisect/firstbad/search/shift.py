@@ -22,8 +22,6 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from firstbad.search import signs
-
 MIN_RATIO = 1.1  # builds differ this much for dull reasons
 MIN_SHARE = 0.75
 LOOKS = (1, 1.5, 2.25, 3.5)  # sample sizes, in units of the smallest that can be significant
@@ -31,6 +29,17 @@ EDGE_ATTEMPTS = 3
 LEAST_HOPE = 1e-3  # that a build between two gaps can be judged
 SURE_ENOUGH = 0.9  # to be worth the cost of confirming
 HUGE = 1e300  # stands for infinity, and unlike it can be subtracted from itself
+
+
+def chance_of_at_least(heads: int, tosses: int) -> float:
+    ways = sum(math.comb(tosses, count) for count in range(heads, tosses + 1))
+    return ways / (1 << tosses)
+
+
+def quantile(share: float, tosses: int) -> int:
+    """The fewest heads such that `share` of all series of tosses have no more."""
+    return next(heads for heads in range(tosses + 1) if 1 - chance_of_at_least(heads + 1, tosses) >= share)
+
 
 Kind = Literal["edge", "span", "partial", "none", "untestable"]
 
@@ -161,7 +170,7 @@ class _Comparison:
     def interval(self) -> tuple[float, float]:
         """The 95% interval for the median change that the sign test implies."""
         changes = self.changes()
-        trimmed = max(signs.quantile(0.025, len(changes)) - 1, 0)
+        trimmed = max(quantile(0.025, len(changes)) - 1, 0)
         return changes[trimmed], changes[-1 - trimmed]
 
     def test(self, alpha: float, tests: float = 1, expected: float = 0.0) -> None:
@@ -177,7 +186,7 @@ class _Comparison:
             self.looked = True
             moves = [change for change in self.changes() if change]
             agreeing = max(sum(move * direction > 0 for move in moves) for direction in directions)
-            self.p_value = min(1.0, correction * signs.chance_of_at_least(agreeing, len(moves)))
+            self.p_value = min(1.0, correction * chance_of_at_least(agreeing, len(moves)))
             self.differs = self.p_value <= alpha and abs(self.change()) >= least and self.change() != 0
             reach = max(bound * direction for bound in self.interval() for direction in directions)
             if self.differs or reach <= max(least, abs(expected) / 2):

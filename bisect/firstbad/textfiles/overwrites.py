@@ -7,10 +7,9 @@ Whichever of the two comes second for one file ends the command.
 import os
 import re
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
@@ -108,11 +107,6 @@ def preventing_overwrites() -> Iterator[None]:
         raise InputError(str(refusal), "Give the output another name.") from None
     finally:
         _current.reset(token)
-
-
-def thread_initializer() -> Callable[[], object]:
-    """Return a function that makes a new thread's inputs count for the calling thread's command."""
-    return partial(_current.set, _current.get())
 
 
 def record_input(path: Path, *, unless_generated: bool = False) -> None:

@@ -1,0 +1,1 @@
+"""What several commands share: loading a repro, choosing the bug, searching builds and finding the cause."""

@@ -1,0 +1,116 @@
+"""Whether a bug that one build shows is gone in another."""
+
+from collections.abc import Iterable
+
+from firstbad.judging.criterion import BugCriterion
+from firstbad.model.build import Build
+from firstbad.model.events import Note
+from firstbad.model.options import Settings
+from firstbad.model.records import Absence, Purpose
+from firstbad.model.run import Run, RunSpec
+from firstbad.runner.runner import Runner
+
+_FLAKY_SAMPLES = 12  # runs from which a failure rate is estimated
+_STEADY_AFTER = 8  # runs that must all show a bug before a report that calls it intermittent is overruled
+_MOST_PASSES = 100
+_SAFETY = 50  # a false "fixed" does the most harm, so it may be only this part as likely as --confidence allows
+
+
+class BuildRuns:
+    def __init__(self, spec: RunSpec, runner: Runner, runs: Iterable[Run] = ()) -> None:
+        self.spec = spec
+        self.runs = list(runs)
+        self._runner = runner
+
+    @property
+    def build(self) -> Build:
+        return self.spec.cell.builds[0]
+
+    @property
+    def first(self) -> Run:
+        """Of one that has been tested."""
+        return self.runs[0]
+
+    @property
+    def unrepaired(self) -> Run | None:
+        """How it failed before a repair, if it needed one."""
+        return self._runner.log.unrepaired(self.first)
+
+    @property
+    def absence(self) -> Absence | None:
+        """What the script uses and the build lacks, if it was tested and that stopped it."""
+        return self._runner.log.absence(self.first) if self.runs else None
+
+    def takes_no_run(self) -> bool:
+        return self._runner.is_known(self.spec)
+
+    def run(self, criterion: BugCriterion) -> Run:
+        """Its first run. Unless there is one already, this installs the build and runs the script."""
+        if not self.runs:
+            self.start_over(criterion)
+        return self.first
+
+    def repeat(self, purpose: Purpose = "repeat", *, timed: str = "", traced: bool = False) -> Run:
+        self.runs.append(self._runner.repeat(self.first, purpose, timed=timed, traced=traced))
+        return self.runs[-1]
+
+    def start_over(self, criterion: BugCriterion) -> None:
+        """Knowing the bug can undo a repair that hid it, or allow one that was not safe before."""
+        self.runs = [self._runner.run(self.spec, criterion)]
+
+    def put_bad_first(self, criterion: BugCriterion) -> None:
+        """Make a run that shows the bug the first one, since searches judge a build by that."""
+        self.runs.sort(key=lambda run: criterion.verdict(run) != "bad")
+
+    def showing(self, criterion: BugCriterion) -> list[Run]:
+        """Its runs that show the bug."""
+        return [run for run in self.runs if criterion.verdict(run) == "bad"]
+
+
+def decisive_run(
+    criterion: BugCriterion, bad: BuildRuns, candidate: BuildRuns, settings: Settings, quick: bool, note: Note
+) -> Run:
+    """The candidate's first run that is not good; or else the last of as many passes as a fix takes."""
+    run = candidate.run(criterion)
+    if criterion.verdict(run) == "good" and (settings.may_be_flaky or not quick):
+        needed = _passes_for_a_fix(criterion, bad, settings, note)
+        while len(candidate.runs) < needed and criterion.verdict(run) == "good":
+            run = candidate.repeat()
+    return run
+
+
+def is_flaky(criterion: BugCriterion, bad: BuildRuns, settings: Settings) -> bool:
+    """Run a bad build again, and say whether it misses the bug. A report that calls it flaky gets more runs."""
+    if settings.flaky:
+        return True
+    while not has_varied(criterion, bad) and len(bad.runs) < (_STEADY_AFTER if settings.may_be_flaky else 2):
+        bad.repeat()
+    return has_varied(criterion, bad)
+
+
+def has_varied(criterion: BugCriterion, on_build: BuildRuns) -> bool:
+    """Whether some of a build's runs show the bug, and some do not."""
+    return 0 < len(on_build.showing(criterion)) < len(on_build.runs)
+
+
+def passes_needed(failures: int, runs: int, confidence: float) -> int:
+    """How many passes in a row rule out a bug that showed in `failures` of `runs`.
+
+    The chance of each further pass follows Laplace's rule of succession, which allows for the rate being an estimate.
+    """
+    chance, passes = 1.0, 0
+    while chance > (1 - confidence) / _SAFETY and passes < _MOST_PASSES:
+        chance *= (runs - failures + passes + 1) / (runs + passes + 2)
+        passes += 1
+    return passes
+
+
+def _passes_for_a_fix(criterion: BugCriterion, bad: BuildRuns, settings: Settings, note: Note) -> int:
+    if not is_flaky(criterion, bad, settings):
+        return _STEADY_AFTER if settings.may_be_flaky else 2
+    for _ in range(_FLAKY_SAMPLES):
+        bad.repeat()
+    failures, runs = len(bad.showing(criterion)), len(bad.runs)
+    needed = passes_needed(failures, runs, settings.confidence)
+    note(f"The bug is flaky, showing in about {failures / runs:.0%} of runs, so a fix takes {needed} passes in a row.")
+    return needed

@@ -1,0 +1,138 @@
+"""From what the user named to a repro, the package under test and a cell."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from packaging.requirements import Requirement
+
+from firstbad.analysis.grid import Grid, split_side
+from firstbad.engine.request import Request
+from firstbad.model.cell import Cell
+from firstbad.model.errors import InputError
+from firstbad.model.redaction import redact
+from firstbad.model.repro import Repro
+from firstbad.repro.imports import name_of, subject_of
+
+if TYPE_CHECKING:
+    from firstbad.analysis.report_scripts import ReportScripts
+
+_PORT_ROUNDS = 8
+REPORT_SUFFIXES = (".txt", ".md", ".markdown", ".rst", ".json", ".html", ".log")
+
+
+T = TypeVar("T")
+
+
+def portable(request: Request, repro: Repro) -> Repro:
+    """For the commands that follow one bug across builds."""
+    settings, asked = repro.settings, request.options.port_rounds
+    rounds = (_PORT_ROUNDS if asked is None else asked) if request.options.rewrite else 0
+    needs_the_whole_run = settings.may_be_flaky or settings.metric or settings.watch or settings.pass_after
+    return replace(repro, port_rounds=rounds, may_end_early=not needs_the_whole_run and repro.script.test is None)
+
+
+def without_gpus(request: Request, repro: Repro) -> Repro:
+    profiles = request.profiles.active(map(name_of, repro.requirements))
+    settings = [each for profile in profiles for each in profile.ports.gpu_settings]
+    asked = [each for each in settings if re.search(each.key, repro.script.code)]
+    if not asked or not request.options.rewrite or repro.script.test is not None:
+        return repro
+    from firstbad.porting.gpus import on_the_cpu  # its parser takes a while to load
+
+    script = on_the_cpu(repro.script, asked)
+    if script is repro.script:
+        return repro
+    note = "The script asks for GPUs, and ran on the CPU. A bug that needs a GPU cannot show."
+    return replace(repro, script=script, notes=(*repro.notes, note))
+
+
+def load_script(request: Request, path: str | Path) -> Repro:
+    """A script, a notebook, or one test of a pytest file, given as FILE::TEST."""
+    if str(path).lower().endswith(".ipynb"):
+        return adopt(request, _readings_of(request, str(path))[0])
+    file, is_pytest, test = str(path).partition("::")
+    return _admit(request, request.loader.load(Path(file), test if is_pytest else None))
+
+
+def load_readings(request: Request, source: str) -> list[Repro]:
+    """A script; or each way to read a report, the likeliest first. `adopt` is for the one that is used."""
+    if source != "-" and "://" not in source and not source.lower().endswith(REPORT_SUFFIXES):
+        return [portable(request, replace(load_script(request, source), notes=()))]
+    return [portable(request, each) for each in _readings_of(request, source)]
+
+
+def shareable(repro: Repro) -> str:
+    """The script's text, if it runs with no other file."""
+    script = repro.script
+    return "" if script.files or script.test is not None else redact(script.text)
+
+
+def adopt(request: Request, reading: Repro) -> Repro:
+    for note in reading.notes:
+        request.note(note)
+    return reading
+
+
+def chosen_readings(readings: list[T], number: int | None) -> list[T]:
+    if number and number > len(readings):
+        raise InputError(f"There is no reading {number}.", f"Give --reading a number up to {len(readings)}.")
+    return [readings[number - 1]] if number else readings
+
+
+def _readings_of(request: Request, source: str) -> list[Repro]:
+    from firstbad.analysis.report_scripts import ReportScripts  # few commands need the reader
+
+    return readings_in(request, ReportScripts(source, request, for_saving=False))
+
+
+def readings_in(request: Request, report: "ReportScripts") -> list[Repro]:
+    if not report.scripts:
+        raise InputError(
+            f"The report {report.finding.repro} has no runnable script. {' '.join(report.finding.missing)}",
+            "Write one; `firstbad import` gives the rest of what the report says.",
+        )
+    for note in report.finding.notes:
+        request.note(note)
+    readings = []
+    for script, notes in chosen_readings(report.scripts, request.options.reading):
+        repro = request.loader.read(script, report.folder)
+        if not repro.settings.package and not report.folder:
+            raise InputError(f"Which package {script.name} is about is not clear.", "Name it with --package.")
+        readings.append(replace(_admit(request, repro), notes=tuple(notes)))
+    return readings
+
+
+def package_under_test(request: Request, repro: Repro) -> str:
+    if subject := subject_of(repro, request.profiles):
+        if len(repro.own) > 1 and not repro.settings.package:
+            request.note(f"The package under test is taken to be {subject}; --package chooses another.")
+        return subject
+    found = f"needs {', '.join(repro.own)}" if repro.own else "needs no package"
+    raise InputError(f"{repro.name} {found}, so which one to test is not clear.", "Name it with --package.")
+
+
+def draft_of_side(request: Request, repro: Repro, side: str) -> Cell:
+    """A side is a build, axis values, or both: "2.0.0,torch=absent,env.FRAMEWORK=tf"."""
+    build, axes = split_side(side)
+    if build:
+        axes = {package_under_test(request, repro): [build], **axes}
+    grid = Grid(request, axes, repro.settings.pre)
+    return grid.draft(repro, {name: values[-1] for name, values in grid.axes.items()})
+
+
+def _admit(request: Request, repro: Repro) -> Repro:
+    """Pass on what was assumed about `repro`, and refuse it if it needs a package that does not exist."""
+    repro = adopt(request, without_gpus(request, repro))
+    exempt = {subject_of(repro, request.profiles), *repro.settings.without}
+    for requirement in map(Requirement, repro.requirements):
+        if requirement.url or requirement.marker or requirement.name in exempt:
+            continue
+        if not request.engine.catalogue.has(requirement.name):
+            how = "imports" if requirement.name in repro.guessed else "needs"
+            raise InputError(
+                f"{repro.name} {how} {requirement.name}, and the index has no package of that name.",
+                "List the right names under `dependencies` in a `# /// script` block, or check --index-url.",
+            )
+    return repro

@@ -1,0 +1,152 @@
+"""Shows the bug on one build, for the commands that go on from there."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from datetime import date
+from typing import NamedTuple
+
+from firstbad.analysis.blame import Blame, by_verdict
+from firstbad.analysis.build_runs import BuildRuns
+from firstbad.analysis.choose_bug import BugChooser, References
+from firstbad.analysis.no_answer import (
+    NoAnswer,
+    not_on_bad,
+)
+from firstbad.analysis.report_search import ReportSearch, sight
+from firstbad.analysis.scope import scope_around, scope_of
+from firstbad.analysis.stage import Stages
+from firstbad.builds.finder import Finder
+from firstbad.engine.request import Request
+from firstbad.judging.criterion import BugCriterion
+from firstbad.model.build import Build
+from firstbad.model.days import today
+from firstbad.model.records import Cause
+from firstbad.model.repro import Repro
+from firstbad.model.run import Run
+from firstbad.model.sentences import as_sentence
+
+
+def criterion_from_bad_build(request: Request, repro: Repro, bad: BuildRuns) -> BugCriterion | None:
+    """The criterion that a bisection with the same `--bad` would put."""
+
+    def references() -> References:
+        finder, stages = request.finder(bad.build.package), Stages(request, repro)
+        good = finder.find(repro.settings.good) if repro.settings.good else None
+        scope = scope_around(repro, finder, good, bad.build)
+        python = bad.spec.cell.python
+        return scope.references(lambda index: stages.plan([scope.builds[index]], python)[0])
+
+    return BugChooser(request, repro).of_bad_build(bad, references)
+
+
+def try_another_day(request: Request, on_build: BuildRuns, criterion: BugCriterion) -> None:
+    """A build that passes on its own day is run as of today; one that fails on a later day, as of its own."""
+    first, own_day = on_build.first, on_build.build.world
+    verdict, day = criterion.verdict(first), first.cell.as_of
+    if not day or not own_day:
+        return
+    if verdict == "good" and day < today() and on_build.spec.cell.day_may_move:
+        other_day = today()
+    elif verdict == "bad" and day > own_day and not on_build.spec.cell.day_may_move:
+        other_day = own_day
+    else:
+        return
+    cell = replace(first.cell, label=f"{first.cell.label} as of {other_day}", as_of=other_day)
+    other = request.runner.run(replace(first.spec, cell=cell, may_repair=False), criterion, "cross-check")
+    if {verdict, criterion.verdict(other)} == {"good", "bad"}:
+        good_day, bad_day = sorted([day, other_day])
+        request.note(_describe_drift(first.spec.script.title, on_build.build, good_day, bad_day))
+
+
+def _describe_drift(script: str, build: Build, good_day: date, bad_day: date) -> str:
+    words = ["firstbad", "drift", script, "--good", str(good_day), "--bad", str(bad_day)]
+    if build.number:
+        words += ["--with", f"{build.distribution}=={build.number}"]
+    return (
+        f"{build} passes with the dependencies of {good_day}, and fails with those of {bad_day}. "
+        f"To find the one to blame: {shlex.join(words)}"
+    )
+
+
+def is_worth_a_try(repro: Repro, runs: Sequence[Run]) -> bool:
+    """So it is if some run had another version of a package than the report lists."""
+    listed = dict(each.split("==") for each in repro.settings.reported_with)
+    installed = (pair for run in runs if run.lock for pair in run.lock.versions.items())
+    return not repro.settings.as_reported and any(listed.get(name, had) != had for name, had in installed)
+
+
+@contextmanager
+def second_try(request: Request) -> Iterator[None]:
+    """A build has one verdict, so the runs of whichever try does not stand count as cross-checks."""
+    run_log, earlier = request.runner.log, request.runner.log.runs
+    try:
+        yield
+    except NoAnswer:
+        run_log.demote(set(run_log.runs) - set(earlier))
+        raise
+    run_log.demote(earlier)
+
+
+def deciding_dependency(request: Request, repro: Repro, criterion: BugCriterion, bad: Run) -> Cause | None:
+    """`bad` shows the bug with the reporter's versions. None if its build cannot be judged without them."""
+    request.note(
+        f"With the dependencies of its own day, {bad.build} does not show the bug. "
+        "So the versions that the report lists were used, as with --as-reported."
+    )
+    predicate = by_verdict(repro, request.runner, criterion, newer="bad")
+    is_bad, of_its_day = predicate(replace(bad.cell, listed=()), "cross-check")
+    return Blame(request, repro, predicate).narrow(of_its_day, bad) if is_bad is False else None
+
+
+def describe_not_reproduced(run: Run) -> str:
+    if not run.outcome.ran:
+        return as_sentence(f"Not reproduced: {run.build} cannot be tested ({run.outcome.reason})")
+    what = "passes" if run.passed else f"fails otherwise ({run.outcome})"
+    return f"Not reproduced: on {run.build} the script {what}."
+
+
+class Start(NamedTuple):
+    repro: Repro
+    bad: BuildRuns
+    others: list[BuildRuns]  # planned beside it, and not yet run
+    criterion: BugCriterion | None  # None where `bad` shows no bug
+    decided_by: Cause | None = None
+
+
+def start_on_bad(request: Request, readings: list[Repro], finder: Finder, others: Sequence[Build]) -> Start:
+    """In the world of the build's day; or in the reporter's, if the bug shows only there."""
+    start_from = _from_report if readings[0].settings.is_from_report else _from_script
+    first = start_from(request, readings, finder, others)
+    if first.criterion or not is_worth_a_try(first.repro, request.runner.log.runs):
+        return first
+    with suppress(NoAnswer):
+        with second_try(request):
+            second = start_from(request, [each.as_reported() for each in readings], finder, others)
+            if not second.criterion:
+                raise not_on_bad(second.bad.first)
+        return second._replace(
+            decided_by=deciding_dependency(request, second.repro, second.criterion, second.bad.first)
+        )
+    return first
+
+
+def _from_script(request: Request, readings: list[Repro], finder: Finder, others: Sequence[Build]) -> Start:
+    repro, stages = readings[0], Stages(request, readings[0])
+    bad, *planned = stages.plan([finder.find(repro.settings.bad or repro.settings.reported or ""), *others])
+    return Start(repro, bad, planned, criterion_from_bad_build(request, repro, bad))
+
+
+def _from_report(request: Request, readings: list[Repro], finder: Finder, others: Sequence[Build]) -> Start:
+    scope = scope_of(readings[0], finder, request.note)
+    sighting = ReportSearch(request, readings, scope)
+    try:
+        place, is_seen = sight(request, sighting, scope, finder), True
+    except NoAnswer:
+        tested = sighting.chosen.stage.tested()
+        place, is_seen = scope.reported if scope.reported in tested else max(tested), False
+    repro, stages, stage = sighting.chosen
+    bad = stage.by_build[place]
+    planned = stages.plan(others, bad.spec.cell.python) if others else []
+    return Start(repro, bad, planned, stage.criterion if is_seen else None)

@@ -1,0 +1,158 @@
+"""Whether code is a whole script: one that, run alone, does what its author did."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from firstbad.model.sentences import first_few
+from firstbad.repro import syntax
+from firstbad.repro.imports import modules_imported
+
+_Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+_ENTRY_POINT = re.compile(r"test|main$|repro")
+_VERSION_QUERY = re.compile(r"version|show_config|show_runtime|collect_env|^print_info", re.I)
+_ELIDED_PASS = re.compile(
+    r"#[^\n#]{0,80}(?:\.\.\.|…|omitted|your code|rest of|code here)[^\n]{0,80}\n[ \t]*+pass\b"
+    r"|\bpass ++#[^\n#]{0,80}(?:\.\.\.|…|omitted|your code|rest of|code here)",
+    re.I,
+)
+# Calls in which `...` is an argument with a meaning.
+_TAKES_ELLIPSIS = re.compile(r"(?:Field|Query|Path|Body|Header|Form|File|Cookie|Option|Argument|print|repr)$")
+
+
+def gaps(source: str, tree: ast.Module, traceback: str) -> Iterator[str]:
+    """A sentence for each reason why `source` is not a whole script."""
+    if not tree.body:
+        yield "The report's code block has only comments: the template was not filled in."
+        return
+    names, modules = syntax.names(tree), syntax.imported_modules(tree)
+    if names.undefined and not names.star:
+        yield f"The code is a fragment: nothing in it defines or imports {first_few(sorted(names.undefined), 8)}."
+    elif not modules:
+        yield "The code imports nothing, so it tests no package."
+    elif not acts(tree) and not _fails_on_loading(source, tree, traceback):
+        yield "The code only imports and defines things, or prints versions: nothing in it sets the bug off."
+    if "" in modules:
+        yield "The code has a relative import, so it is one file of a larger project."
+    if any(_elisions(tree)) or _ELIDED_PASS.search(source):
+        yield "Part of the code is left out and marked with `...` or a comment."
+    if error := syntax.compile_error(source):
+        yield f"The code is not a script: {error}."
+
+
+def entry_calls(tree: ast.Module) -> list[str]:
+    """The lines that run the tests, or the `main`, that a module defines and never uses."""
+    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    if any(syntax.dotted(node) in ("pytest.main", "unittest.main", "run_tests") for node in _calls(tree)):
+        return []
+    lines = []
+    for node in tree.body:
+        if isinstance(node, _Function) and node.name not in used and _is_entry_point(node, tree):
+            if isinstance(node, ast.AsyncFunctionDef):
+                lines += ["import asyncio", f"asyncio.run({node.name}())"]
+            else:
+                lines.append(f"{node.name}()")
+    bases = (base for node in tree.body if isinstance(node, ast.ClassDef) for base in node.bases)
+    runs_itself = any(syntax.dotted(call).endswith("main") for call in _calls(tree))
+    if not runs_itself and any(syntax.dotted(base).endswith("TestCase") for base in bases):
+        lines += ["import unittest", "unittest.main()"]
+    return lines
+
+
+def fixtures(tree: ast.Module) -> list[str]:
+    """The arguments of tests that nothing calls, which a test suite would have supplied."""
+    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    tests = (node for node in tree.body if isinstance(node, _Function) and node.name.startswith("test"))
+    return [name for test in tests if test.name not in used and _is_plain(test) for name in _required(test)]
+
+
+def _calls(tree: ast.AST) -> Iterator[ast.Call]:
+    return (node for node in ast.walk(tree) if isinstance(node, ast.Call))
+
+
+def _required(function: _Function) -> list[str]:
+    positional = [*function.args.posonlyargs, *function.args.args]
+    return [argument.arg for argument in positional[: len(positional) - len(function.args.defaults)]]
+
+
+def _is_plain(function: _Function) -> bool:
+    """Another decorator may register the function, as a web route does, and then it is no test."""
+    return all(".mark." in f".{syntax.dotted(decorator)}" for decorator in function.decorator_list)
+
+
+def _is_entry_point(function: _Function, tree: ast.Module) -> bool:
+    if not _ENTRY_POINT.match(function.name) or _required(function) or not _is_plain(function):
+        return False
+    return function.name.startswith("test") or not any(isinstance(node, ast.Expr | ast.If) for node in tree.body)
+
+
+def acts(tree: ast.Module) -> bool:
+    """Whether the code does more than import, define and print versions."""
+    return any(map(_is_action, tree.body))
+
+
+def _is_action(node: ast.stmt) -> bool:
+    if isinstance(node, ast.Import | ast.ImportFrom | ast.ClassDef | ast.Pass | _Function):
+        return False
+    if isinstance(node, ast.Assign | ast.AnnAssign | ast.Expr):
+        inside = list(ast.walk(node))
+        words = [each.attr for each in inside if isinstance(each, ast.Attribute)]
+        is_query = (
+            isinstance(node, ast.Expr)
+            and any(map(_VERSION_QUERY.search, [*words, syntax.dotted(node.value)]))
+            and all(not call.args or syntax.dotted(call) in ("print", "repr") for call in _calls(node))
+        )
+        return not is_query and any(isinstance(each, ast.Call | ast.Attribute | ast.Subscript) for each in inside)
+    return True
+
+
+def _fails_on_loading(source: str, tree: ast.Module, traceback: str) -> bool:
+    """Whether the traceback shows an import or a definition itself to be what fails."""
+    shown = {line.strip() for line in traceback.split("\n")}
+    if any(line.rstrip() in shown for line in source.split("\n") if line[:1].strip()):
+        return True
+    only_imports = all(isinstance(node, ast.Import | ast.ImportFrom) for node in tree.body)
+    at_import = re.search(
+        r"^(?:ImportError|ModuleNotFoundError)|__init__\.py\", line \d+, in <module>", traceback, re.M
+    )
+    # An error without frames may have come from anywhere. Who imports one part of a package beside it means that part.
+    has_no_frames = len(traceback.strip().splitlines()) == 1
+    is_of_a_part = any("." in module for module in modules_imported(tree))
+    return only_imports and (bool(at_import) or (has_no_frames and is_of_a_part))
+
+
+def _is_dots(node: ast.AST | None) -> bool:
+    node = node.value if isinstance(node, ast.Expr) else node
+    return isinstance(node, ast.Constant) and node.value is ...
+
+
+def _elisions(tree: ast.Module) -> Iterator[bool]:
+    stack: list[ast.AST] = [tree]
+    while stack:
+        node = stack.pop()
+        if not _is_stub(node):
+            children = list(ast.iter_child_nodes(node))
+            stack += children
+            yield any(isinstance(child, ast.Expr) and _is_dots(child) for child in children)
+        if isinstance(node, ast.Assign):
+            yield _is_dots(node.value)
+        elif isinstance(node, ast.List | ast.Set) and node.elts:
+            yield _is_dots(node.elts[-1])
+        elif isinstance(node, ast.Call) and not _TAKES_ELLIPSIS.search(syntax.dotted(node)):
+            yield any(map(_is_dots, node.args))
+
+
+def _is_stub(node: ast.AST) -> bool:
+    """A definition in which `...` is the whole of the intended body."""
+    if isinstance(node, ast.ClassDef):
+        bases = [syntax.dotted(base.value if isinstance(base, ast.Subscript) else base) for base in node.bases]
+        empty = _is_dots(node.body[0]) and (
+            node.body[0].lineno == node.lineno or any(re.search("Error|Exception|Base$", base) for base in bases)
+        )
+        return empty or any(base.endswith("Protocol") for base in bases)
+    if isinstance(node, _Function):
+        decorators = [syntax.dotted(decorator) for decorator in node.decorator_list]
+        one_line = bool(decorators) and node.body[0].lineno == node.lineno
+        return one_line or any(name.endswith(("overload", "abstractmethod")) for name in decorators)
+    return False

@@ -1,0 +1,277 @@
+"""Every piece of Python in a report, whatever it was wrapped in. A fence's tag is not trusted."""
+
+import ast
+import re
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice, pairwise
+
+from firstbad.bug_reports import transcripts
+from firstbad.bug_reports.document import Block
+from firstbad.bug_reports.echoing import with_print_calls
+from firstbad.bug_reports.statements import PROMPT, Chunk, chunks, unfenced_code
+from firstbad.bug_reports.transcripts import Exchange
+from firstbad.model.records import Rewrite
+from firstbad.repro import syntax
+
+_PYTHON_IN_SHELL = re.compile(
+    r"""
+    \b(?:python[\d.]{0,5}(?:\.exe)?|py)"?,?         # quotes and commas: a Dockerfile's list form
+    (?:[ ]-[A-Za-z](?:[ ]?[\w:]{1,30})??){0,4}?     # other options
+    [ ]{1,3}"?-c"?,?\s{0,9}(?:\\\n\s{0,20})?
+    (?:"(?P<double>(?:[^"\\]|\\.){1,20000}+)"|'(?P<single>(?:[^']|'\\''|'"'"'){1,20000}+)')
+    """,
+    re.S | re.X,
+)
+_HERE_DOCUMENT = re.compile(r"""<<-? ?['"]?(\w{1,30})\b""")
+_TAKES_PYTHON = re.compile(r"\bpython[\d.]*\b|\.py\b|\buv run\b")
+MOST_SNIPPETS = 200
+FROM_PROSE = "The script has an expression from the report's text."
+FROM_COMMAND = "The script is from a shell command."
+_MOST_REWRITES = 50
+_IMPORT = re.compile(r"^[ \t`]*+(?:import [\w.]++(?:$|[,;]| as | *#)|from [\w.]++ import )", re.M)
+_TRACEBACK = re.compile(r"Traceback \(most recent call last\)|File \"[^\"]+\", line \d|^-{20,}$")
+_COMMAND = re.compile(r"[!%]{1,2}[a-z]|\$ |(?:pip3?|conda|uv|python[\d.]*) [-\w]")
+_PLACEHOLDER = re.compile(r"^(?:<<|<[a-z ]+>|…|\.\.|\[\.\.\.|etc\b)|\b(?:your|code|here|omitted|snip)\b", re.I)
+_INLINE = re.compile(
+    r"(?:`([^`\n]{3,300})`+|(?<= )([A-Za-z][\w.]{0,80}+\([^\s`]{1,200}+)) (?:now )?"
+    r"(?:raises|throws|fails|crashes|hangs|gives|returns|produces|yields|prints|results in)\b"
+)
+_OUTPUT_LEAD = re.compile(r"\b(?:outputs?|prints|results?|returns|logs?|gives|says|get|yields|produces)\W*$", re.I)
+_REPRS = frozenset({"array", "tensor", "dtype", "matrix", "masked_array", "Decimal", "Timestamp", "Array"})
+_FROM_SESSION = "The script is from an interactive session: prompts and output are gone, and values print."
+
+
+def embedded_python(text: str) -> Iterator[str]:
+    """The argument of each `python -c`, and each here-document that goes to Python or to a `.py` file."""
+    for match in _PYTHON_IN_SHELL.finditer(text):
+        if match["double"]:
+            yield re.sub(r'\\(["\\$`])|\\\n', r"\1", match["double"])
+        else:
+            yield re.sub(r"""'\\''|'"'"'""", "'", match["single"])
+    lines = iter(text.split("\n"))
+    for line in lines:
+        if (start := _HERE_DOCUMENT.search(line)) and _TAKES_PYTHON.search(line):
+            body: list[str] = []
+            for row in lines:
+                if row.removeprefix("> ").strip() == start[1]:
+                    yield "\n".join(body)
+                    break
+                body.append(row.removeprefix("> "))
+
+
+_TOTAL_SIZE = 3 * syntax.LONGEST_SCRIPT
+_TYPOGRAPHY = str.maketrans({"\xa0": " ", "\u200b": "", "\u201c": '"', "\u201d": '"', "\u2018": "'", "\u2019": "'"})
+
+
+@dataclass(frozen=True, eq=False)
+class Snippet:
+    source: str
+    tree: ast.Module | SyntaxError
+    block: Block
+    lead: str
+    raw: str  # as it stands in the block
+    edit: str = ""
+    """What was done to the report's text to get `source`, as a sentence."""
+    exchanges: tuple[Exchange, ...] = ()  # of a session
+
+    @property
+    def post(self) -> int:
+        return self.block.post
+
+    def rewrites(self) -> list[Rewrite]:
+        """The lines that were mended or made to print. A session's every line is, which `edit` says once."""
+        written, ours = _tidy(self.raw).split("\n"), self.source.split("\n")
+        if self.exchanges or len(written) != len(ours):
+            return []
+        changed = [(old, new) for old, new in zip(written, ours, strict=True) if old.strip() != new.strip()]
+        return [Rewrite(old=old, new=new, why=_reason_for(old, new)) for old, new in changed[:_MOST_REWRITES]]
+
+    def rewritten(self, source: str) -> "Snippet":
+        return replace(self, source=source, tree=syntax.parse(source))
+
+    @cached_property
+    def names(self) -> syntax.Names:
+        return syntax.names(self.tree if isinstance(self.tree, ast.Module) else ast.Module([], []))
+
+
+def _reason_for(old: str, new: str) -> str:
+    if new.startswith("# "):
+        return "it is output, or a command"
+    return "to see its value" if new.count("print(repr(") > old.count("print(repr(") else "to make it Python 3"
+
+
+def find(blocks: list[Block]) -> list[Snippet]:
+    """The first snippets, up to a size that bounds all later work. Quotations come last: most are repeats."""
+    ordered = sorted(blocks, key=lambda block: block.quoted)
+    found: dict[tuple[int, str, str], Snippet] = {}
+    size = 0
+    for snippet in islice((each for block in ordered for each in _in_block(block)), MOST_SNIPPETS):
+        size += len(snippet.source)
+        if size > _TOTAL_SIZE:
+            break
+        # The same code may be shown twice, under the names of two versions.
+        is_repeat = snippet.block.quoted and any(
+            each.source == snippet.source and each.post == snippet.post for each in found.values()
+        )
+        if not is_repeat:
+            found.setdefault((snippet.post, snippet.raw, snippet.lead), snippet)
+    return list(found.values())
+
+
+def _in_prose(block: Block) -> Iterator[Snippet]:
+    """An expression within a sentence, as in "`f(0)` returns `1`"."""
+    for found in () if block.fenced else _INLINE.finditer(block.text):
+        code = found[1] or found[2]
+        tree = syntax.parse(code)
+        if isinstance(tree, ast.Module) and re.search(r"\([^)]|\)\.\w|\w ?[-+*/%]+ ?-?\w", code):
+            yield Snippet(code, tree, block, "", code, FROM_PROSE)
+
+
+def _in_block(block: Block) -> Iterator[Snippet]:
+    embedded = list(islice(embedded_python(block.text), MOST_SNIPPETS))
+    if block.fenced and _IMPORT.search(block.text) and syntax.parses(textwrap.dedent(block.text)):
+        embedded = []
+    for code in embedded:
+        source = _tidy(code)
+        yield Snippet(source, syntax.parse(source), block, block.lead, code, FROM_COMMAND)
+    if embedded and block.fenced:
+        return
+    stretches = [(block.text, block.lead)] if block.fenced else unfenced_code(block.text)
+    read = (_read(text, block, lead) for text, lead in stretches if len(text) <= syntax.LONGEST_SCRIPT)
+    own = list(islice(filter(None, read), MOST_SNIPPETS))
+    inline = [
+        each for each in islice(_in_prose(block), MOST_SNIPPETS) if not any(each.raw in other.raw for other in own)
+    ]
+    yield from sorted(own + inline, key=lambda each: block.text.find(each.raw.strip()[:80])) if inline else own
+
+
+def _tidy(text: str) -> str:
+    return textwrap.dedent(text).strip("\n").rstrip()
+
+
+def _read(raw: str, block: Block, lead: str) -> Snippet | None:
+    text = _tidy(raw)
+    exchanges: tuple[Exchange, ...] = ()
+    if _is_session(text) and (PROMPT.match(text) or not syntax.parses(text)):  # `In [1]: x` parses
+        exchanges = tuple(transcripts.exchanges(text.replace("\xa0", " ")))
+        source, edit = "\n".join(each.source for each in exchanges), _FROM_SESSION
+    else:
+        source, edit = _as_python(text)
+    tree = syntax.parse(source)
+    has_import = bool(_IMPORT.search(source))
+    if isinstance(tree, SyntaxError):
+        is_code = has_import and not _TRACEBACK.search(source) and not _is_diff(source)
+    elif exchanges and tree.body:
+        is_code = True
+    elif not tree.body:
+        is_code = block.tag.startswith("py")
+    else:
+        is_output = all(map(_could_be_output, tree.body)) or bool(_OUTPUT_LEAD.search(lead) and _is_one_value(tree))
+        is_code = not is_output
+    return Snippet(source, tree, block, lead, raw, edit, exchanges) if is_code else None
+
+
+def _is_diff(text: str) -> bool:
+    return bool(re.search(r"^(?:@@ |\+\+\+ |diff --git )", text, re.M))
+
+
+def _is_one_value(tree: ast.Module) -> bool:
+    return all(isinstance(node, ast.Expr) and syntax.dotted(node.value) != "print" for node in tree.body)
+
+
+def _could_be_output(node: ast.stmt) -> bool:
+    """`[1, 2]`, `numpy==1.26` and `KeyError: 'a'` all parse."""
+    if isinstance(node, ast.AnnAssign):
+        return node.value is None
+    if not isinstance(node, ast.Expr):
+        return False
+    calls_a_method = any(isinstance(each, ast.Call) and "." in syntax.dotted(each) for each in ast.walk(node))
+    return _is_repr(node) or not (calls_a_method or isinstance(node.value, ast.Call | ast.Subscript | ast.Await))
+
+
+def _is_literal(node: ast.stmt) -> bool:
+    """One that is no docstring, nor dots that stand for more code."""
+    if not isinstance(node, ast.Expr) or any(isinstance(each, ast.Name) for each in ast.walk(node)):
+        return False
+    is_text = isinstance(node.value, ast.Constant) and isinstance(node.value.value, str)
+    return ast.unparse(node) != "..." and not (is_text and node.end_lineno != node.lineno)
+
+
+def _is_repr(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and syntax.dotted(node.value) in _REPRS
+
+
+def _as_python(text: str) -> tuple[str, str]:
+    """`text` as source that parses, where a safe edit gets there, and a sentence on that edit."""
+    tree = syntax.parse(text)
+    if isinstance(tree, ast.Module):
+        has_repr = any(map(_is_repr, tree.body)) and _REPRS & syntax.names(tree).undefined
+        has_value = any(isinstance(one, ast.Expr) and _is_literal(other) for one, other in pairwise(tree.body))
+        if not has_repr and not has_value:
+            return text, ""
+    else:
+        for mended, what in (
+            (with_print_calls(text), "The script's `print` statements were made calls."),
+            (
+                _tidy(text.translate(_TYPOGRAPHY)),
+                "Typographic spaces or quotes in the script were made plain.",
+            ),
+            (
+                re.sub(r"^`++|(?<!`)`++$", "", text, flags=re.M),
+                "Stray backticks were removed from the script.",
+            ),
+        ):
+            if mended != text and syntax.parses(mended):
+                return mended, what
+    mended = _without_output(with_print_calls(text))
+    if syntax.parses(mended) and _has_statements(mended):
+        return mended, "Output and shell commands among the script's lines were made comments."
+    return text, ""
+
+
+def _has_statements(source: str) -> bool:
+    return any(line.strip() and not line.lstrip().startswith("#") for line in source.split("\n"))
+
+
+def _is_session(text: str) -> bool:
+    """Some people write `>>>` before a script's output. Then the imports stand before the first one."""
+    lines = text.split("\n")
+    first = next((index for index, line in enumerate(lines) if PROMPT.match(line)), None)
+    return first is not None and not _IMPORT.search("\n".join(lines[:first]))
+
+
+def _without_output(text: str) -> str:
+    kept: list[str] = []
+    may_be_output = in_traceback = False
+    for chunk in chunks(text.split("\n")):
+        first = chunk.lines[0]
+        if not first.strip() or first.startswith("#"):
+            kept += chunk.lines
+            continue
+        in_traceback = (not chunk.is_code and bool(_TRACEBACK.search(first))) or (
+            in_traceback and (first[0] in " \t." or not chunk.is_code)
+        )
+        is_command = not chunk.is_code and bool(_COMMAND.match(first))
+        if in_traceback or is_command or (may_be_output and _is_output(chunk)):
+            kept += [f"# {line}".rstrip() for line in chunk.lines]
+            may_be_output = may_be_output or in_traceback
+        else:
+            kept += chunk.lines
+            may_be_output = "print(" in chunk.text or _ends_in_expression(chunk)
+    return "\n".join(kept)
+
+
+def _ends_in_expression(chunk: Chunk) -> bool:
+    tree = syntax.parse(chunk.text)
+    return isinstance(tree, ast.Module) and any(isinstance(node, ast.Expr) for node in tree.body[-1:])
+
+
+def _is_output(chunk: Chunk) -> bool:
+    tree = syntax.parse(chunk.text)
+    if isinstance(tree, ast.Module):
+        is_label = any(isinstance(node, ast.AnnAssign) and not node.value for node in tree.body)
+        return is_label or any(_is_repr(node) or _is_literal(node) for node in tree.body)
+    return not chunk.is_code and not _PLACEHOLDER.search(chunk.text.strip())

@@ -1,0 +1,142 @@
+"""Reads a git repository, and never writes to it."""
+
+import io
+import os
+import re
+import subprocess
+from collections.abc import Sequence
+from datetime import UTC, date, datetime
+from pathlib import Path
+
+from packaging.version import InvalidVersion, Version
+
+from firstbad.cache.files import remove
+from firstbad.cache.folder import Cache
+from firstbad.model.days import end_of
+from firstbad.model.errors import InputError, MachineError
+from firstbad.model.record import digest
+from firstbad.model.records import Commit
+from firstbad.model.redaction import redact
+
+_FORMAT = "--format=%H%x00%aI%x00%cI%x00%s"
+_SETTINGS = ("-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}", "-c", "log.showSignature=false")
+# Left alone, git refreshes the index as it reads, and a partial clone fetches what it lacks.
+_READ_ONLY = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_TERMINAL_PROMPT": "0"}
+# Set inside a hook or `git bisect run`, where they would turn every command on the caller's repository.
+_ELSEWHERE = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
+
+
+def git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes | None:
+    """git's output, or None if it fails."""
+    env = {name: value for name, value in os.environ.items() if name not in _ELSEWHERE} | _READ_ONLY
+    argv = ["git", *_SETTINGS, "-C", str(folder), *arguments]
+    try:
+        done = subprocess.run(argv, capture_output=True, env=env, input=stdin)
+    except FileNotFoundError:
+        raise MachineError("git is not installed.", "Install it to use commits and checkouts.") from None
+    return None if done.returncode else done.stdout
+
+
+class Repository:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.landed: dict[str, datetime] = {}  # commit -> when it was committed, which is the day it is tested in
+
+    @classmethod
+    def open(cls, location: str, cache: Cache, offline: bool) -> "Repository":
+        if re.match(r"[\w+]+://|[\w.-]+@[\w.-]+:", location):
+            return cls(_mirror(location, cache, offline))
+        path = Path(location).expanduser().resolve()
+        if not path.is_dir() or git(path, "rev-parse", "--git-dir") is None:
+            raise InputError(f"{location} is not a git repository.", "Give the path of a clone, or its address.")
+        return cls(path)
+
+    def text(self, *arguments: str) -> str:
+        return (git(self.path, *arguments) or b"").decode("utf-8", "replace").strip()
+
+    def names(self, *arguments: str) -> list[str]:
+        """The entries that a command prints, given `-z`."""
+        return [os.fsdecode(name) for name in self._output(*arguments).split(b"\0") if name]
+
+    def blobs(self, hashes: Sequence[str]) -> list[bytes]:
+        stream = io.BytesIO(self._output("cat-file", "--batch", stdin="\n".join(hashes).encode()))
+        contents = []
+        for _ in hashes:
+            size = stream.readline().split()[-1]
+            if not size.isdigit():
+                raise self._damaged("cat-file")
+            contents.append(stream.read(int(size) + 1)[:-1])
+        return contents
+
+    def _output(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        """For answers that must not be taken for empty: that would test other code than was asked for."""
+        if (output := git(self.path, *arguments, stdin=stdin)) is None:
+            raise self._damaged(arguments[0])
+        return output
+
+    def _damaged(self, command: str) -> MachineError:
+        return MachineError(f"`git {command}` cannot read {self.path}.", "Give a whole clone, made without --filter.")
+
+    def distance(self, one: str, other: str) -> int:
+        """How many commits only one of the two has."""
+        return int(self._output("rev-list", "--count", f"{one}...{other}"))
+
+    def commits(self, *arguments: str) -> list[Commit]:
+        commits = []
+        for line in filter(None, self.text("log", _FORMAT, *arguments, "--").split("\n")):
+            sha, authored, landed, subject = line.split("\0")
+            self.landed[sha] = datetime.fromisoformat(landed).astimezone(UTC)
+            numbers = re.findall(r"\(#(\d+)\)|^Merge pull request #(\d+)", subject)
+            pull_request = int("".join(numbers[-1])) if numbers else None
+            commits.append(Commit(sha=sha, subject=subject, date=authored, pull_request=pull_request))
+        return commits
+
+    def commit(self, name: str) -> Commit | None:
+        return next(iter(self.commits("-1", "--end-of-options", f"{name}^{{commit}}")), None)
+
+    def last_of(self, day: date) -> Commit | None:
+        """The newest commit of HEAD's line by the end of `day`."""
+        return next(iter(self.commits("--first-parent", "-1", f"--until={end_of(day).isoformat()}", "HEAD")), None)
+
+    def between(self, old: str, new: str) -> list[Commit]:
+        """First parents from where `new`'s line left `old`'s, that point included, up to `new`."""
+        line = self.commits("--first-parent", "--reverse", new, f"^{old}")
+        start = self.commit(f"{line[0].sha}^") if line else None
+        return [start, *line] if start else line
+
+    def tags(self, package: str, patterns: list[str]) -> dict[Version, str]:
+        """Release tags by version: those that fit a pattern, else the usual spellings."""
+        usual = rf"(?i)(?:{re.escape(package)}[-_/]|rel(?:ease)?[-_/])?v?(\d[\w.]*)"
+        shapes = [re.escape(each).replace(r"\{version\}", "(.+)") for each in patterns] or [usual]
+        found: dict[Version, str] = {}
+        for tag in self.text("tag", "--list").splitlines():
+            for match in filter(None, (re.fullmatch(shape, tag) for shape in shapes)):
+                try:
+                    found.setdefault(Version(match[1].replace("_", ".")), f"refs/tags/{tag}")
+                except InvalidVersion:
+                    continue
+        return found
+
+    def copy_to(self, commit: str, target: Path) -> Path:
+        """Check `commit` out in a clone that borrows our objects. Gives the folder that it borrows from."""
+        objects = (self.path / self.text("rev-parse", "--git-common-dir")).resolve()
+        cloned = git(target.parent, "clone", "--quiet", "--shared", "--no-checkout", str(objects), str(target))
+        if cloned is None or git(target, "checkout", "--quiet", "--detach", commit) is None:
+            raise MachineError(f"git cannot check out {commit[:10]}.", "Check the disk, and that the clone is whole.")
+        return objects / "objects"
+
+
+def _mirror(url: str, cache: Cache, offline: bool) -> Path:
+    path = cache.repositories / digest(redact(url))
+    with cache.exclusive(path.name):
+        if not path.exists() and not offline:
+            with cache.scratch() as scratch:
+                if git(scratch, "clone", "--quiet", "--bare", "--", url, "clone") is not None:
+                    git(scratch / "clone", "remote", "remove", "origin")  # its address may hold credentials
+                    path.parent.mkdir(exist_ok=True)
+                    remove(path)
+                    return (scratch / "clone").rename(path)
+        everything = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]
+        if path.exists() and (offline or git(path, "fetch", "-q", "--", url, *everything) is not None):
+            return path
+    raise MachineError(f"git cannot fetch {redact(url)}.", "Check the address, or give the path of a clone.")

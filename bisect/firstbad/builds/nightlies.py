@@ -1,0 +1,114 @@
+"""Nightlies as builds: dev releases on the index, other distributions, another index, or a latest wheel."""
+
+import re
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, date, datetime
+from functools import cache, cached_property
+
+from packaging.version import Version
+
+from firstbad.builds.bucket import Bucket
+from firstbad.builds.releases import Releases
+from firstbad.index.catalogue import Catalogue
+from firstbad.model.build import Build, Wheel, name_and_version
+from firstbad.model.errors import Unbuildable
+from firstbad.model.events import Note
+from firstbad.model.profile import Profile
+from firstbad.model.python import Interpreter
+
+
+class Nightlies:
+    def __init__(
+        self, profile: Profile, mirror: str | None, catalogue: Catalogue, releases: Releases, bucket: Bucket, note: Note
+    ) -> None:
+        self._package = profile.name
+        self._layout = profile.nightly
+        self._mirror = mirror
+        self._catalogue = catalogue
+        self._releases = releases
+        self._bucket = bucket
+        self._note = note
+
+    @property
+    def names(self) -> list[str]:
+        """Distributions that hold nothing but nightlies, such as tf-nightly-cpu."""
+        return self._layout.distributions
+
+    @property
+    def are_in_bucket(self) -> bool:
+        """If so, only the latest is listed, and earlier ones are found by their commits."""
+        return bool(self._layout.bucket)
+
+    @cached_property
+    def builds(self) -> list[Build]:
+        """Those that can be installed here, oldest first."""
+        if self.are_in_bucket:
+            return self._latest_wheel()
+        index = self._mirror or self._layout.index
+        found = self._on_own_index(index) if index else self._among_releases()
+        usable = [build for build in found if build.pythons and build.is_nightly]
+        # Of the variants of one night, the first will do: the preferred distribution, or +cpu before +cu126.
+        by_number = {Version(build.number.public): build for build in reversed(usable) if build.number}
+        return [by_number[number] for number in sorted(by_number)]
+
+    def of_commit(self, sha: str) -> Build:
+        """A commit's wheel in the bucket, for a user who has no repository."""
+
+        def obtain(interpreter: Interpreter) -> Wheel:
+            if wheel := self._bucket.of_commit(sha, None, interpreter):
+                return wheel
+            raise Unbuildable(f"There is no wheel of commit {sha[:10]}. With --commits REPO it can be overlaid.")
+
+        uploads = self._bucket.uploads_of(sha)
+        made = min(uploads.values(), default=datetime.now(UTC))
+        build = Build(self._package, sha, f"commit:{sha}", self._package, made, obtain=obtain)
+        return replace(build, pythons=frozenset(uploads) or build.pythons)
+
+    def _on_own_index(self, index: str) -> list[Build]:
+        return [
+            _dated(self._releases.downloaded(self._package, release))
+            for name in self.names or [self._package]
+            for release in self._catalogue.at(index).releases(name) or ()
+        ]
+
+    def _among_releases(self) -> list[Build]:
+        return [
+            Build.of_release(self._package, release, name)
+            for name in [*self.names, self._package]
+            for release in self._catalogue.releases(name) or ()
+        ]
+
+    def _latest_wheel(self) -> list[Build]:
+        package = self._package
+
+        @cache  # one command tests one wheel, even if it is replaced meanwhile
+        def obtain(interpreter: Interpreter) -> Wheel:
+            wheel, commit = self._bucket.latest(interpreter)
+            version = name_and_version(wheel.filename)[1]
+            built_from = f", built from commit {commit}" if commit else ""
+            self._note(f"The nightly is {package} {version}{built_from} (wheel sha256 {wheel.sha256[:12]}).")
+            return wheel
+
+        if not (uploads := self._bucket.latest_uploads()):
+            return []
+        made = max(uploads.values())
+        return [Build(package, "nightly", "nightly", package, made, obtain=obtain, pythons=frozenset(uploads))]
+
+
+def day_of(build: Build) -> date | None:
+    """The date in a nightly's version, else the day it was made."""
+    made = stamp_in(build.label) or build.made
+    return made.date() if made else None
+
+
+def stamp_in(version: str) -> datetime | None:
+    if stamp := re.search(r"\.dev(20\d{6})", version):
+        with suppress(ValueError):
+            return datetime.fromisoformat(stamp[1]).replace(tzinfo=UTC)
+    return None
+
+
+def _dated(build: Build) -> Build:
+    """On an object store the upload time is that of the last copy, so the version's date is the steadier clock."""
+    return replace(build, made=stamp_in(build.label) or build.made)

@@ -1,0 +1,71 @@
+"""A wheel's path or address, as a build."""
+
+import zipfile
+from datetime import UTC, datetime
+from email.parser import BytesHeaderParser
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from firstbad.builds.nightlies import stamp_in
+from firstbad.index.catalogue import Catalogue
+from firstbad.index.wheels import Wheels, commit_in, filename_of
+from firstbad.model import tags
+from firstbad.model.build import Build, Wheel, name_and_version
+from firstbad.model.errors import InputError
+from firstbad.model.events import Note
+from firstbad.model.profile import Profiles
+from firstbad.model.redaction import redact
+from firstbad.textfiles.overwrites import record_input
+
+
+class WheelFiles:
+    def __init__(self, catalogue: Catalogue, wheels: Wheels, profiles: Profiles, note: Note) -> None:
+        self._catalogue = catalogue
+        self._wheels = wheels
+        self._profiles = profiles
+        self._note = note
+
+    def build(self, package: str, location: str) -> Build:
+        wheel, spelling = self._take(package, location), redact(location)
+        name, version = name_and_version(wheel.filename)
+        path = self._wheels.path(wheel)
+        try:
+            requires_python = _requires_python(path)
+        except (zipfile.BadZipFile, StopIteration):
+            raise InputError(f"{spelling} is not a whole wheel.", "Download or build it again.") from None
+        if commit := commit_in(path, self._profiles.of(package).source):
+            self._note(f"{wheel.filename} was built from commit {commit} (wheel sha256 {wheel.sha256[:12]}).")
+        pythons = tags.served_by(wheel.filename) & tags.allowed_by(requires_python)
+        made = self._made(name, version)
+        return Build(package, wheel.filename, spelling, name, made, obtain=lambda _: wheel, pythons=pythons)
+
+    def _take(self, package: str, location: str) -> Wheel:
+        is_remote = location.startswith(("http://", "https://"))
+        path = Path(unquote(urlsplit(location).path) if location.startswith("file:") else location).expanduser()
+        name, _ = name_and_version(filename_of(location) if is_remote else path.name)
+        if self._profiles.package_of(name) != self._profiles.package_of(package):
+            raise InputError(f"{redact(location)} is a wheel of {name}, not of {package}.", "Check it, and --package.")
+        if is_remote:
+            sha256 = urlsplit(location).fragment.partition("sha256=")[2] or None
+            wheel = self._wheels.download(location, sha256, mutable=not sha256, absent=(403, 404, 410))
+        else:
+            record_input(path)
+            wheel = self._wheels.add(path, location) if path.is_file() else None
+        if not wheel:
+            raise InputError(f"There is no wheel at {redact(location)}.", "Check the path or address.")
+        return wheel
+
+    def _made(self, name: str, version: str) -> datetime:
+        """A wheel's own time stamps are often fixed, so it is dated by its release or its version, else today."""
+        public = version.partition("+")[0]
+        releases = self._catalogue.releases(name) if self._catalogue.covers(name) else None
+        uploads = (each.uploaded for each in releases or () if each.version == public)
+        return next(uploads, None) or stamp_in(version) or datetime.now(UTC)
+
+
+def _requires_python(path: Path) -> str | None:
+    with zipfile.ZipFile(path) as archive:
+        name = next(
+            each for each in archive.namelist() if each.endswith(".dist-info/METADATA") and each.count("/") == 1
+        )
+        return BytesHeaderParser().parsebytes(archive.read(name)).get("Requires-Python")

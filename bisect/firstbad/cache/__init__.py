@@ -1,0 +1,1 @@
+"""The cache folder: its layout, its locks, and the store of outcomes."""

@@ -1,0 +1,92 @@
+"""The bytes of watched arrays, which are kept under their hash."""
+
+import hashlib
+import os
+import time
+import uuid
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_json
+
+from firstbad.cache.files import sha256_of, write_atomically
+from firstbad.model.outcome import Leaf
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+FORMAT = "v1"
+
+T = TypeVar("T")
+_SLICE = 2**18
+
+
+def write_record(path: Path, value: object) -> None:
+    body = to_json(value, inf_nan_mode="constants")
+    write_atomically(path, hashlib.sha256(body).hexdigest().encode() + b"\n" + body)
+
+
+def read_record(path: Path, shape: type[T]) -> T | None:
+    try:
+        checksum, _, body = path.read_bytes().partition(b"\n")
+        if hashlib.sha256(body).hexdigest().encode() != checksum:
+            return None
+        value: T = _adapter(shape).validate_json(body)  # type: ignore[arg-type]
+    except (FileNotFoundError, NotADirectoryError, ValidationError):
+        return None
+    return value
+
+
+@cache
+def _adapter(shape: type) -> TypeAdapter[Any]:
+    return TypeAdapter(shape)
+
+
+class Store:
+    def __init__(self, root: Path) -> None:
+        self.root = root / FORMAT
+
+    def get(self, kind: str, key: str, shape: type[T]) -> T | None:
+        return read_record(self.root / kind / key, shape)
+
+    def put(self, kind: str, key: str, value: object) -> None:
+        write_record(self.root / kind / key, value)
+
+    def samples(self, key: str) -> list[str]:
+        """The names of the outcomes stored under `key`, oldest first; `get("outcomes", name)` reads one."""
+        try:
+            names = os.listdir(self.root / "outcomes" / key)
+        except FileNotFoundError:
+            return []
+        return sorted(f"{key}/{name}" for name in names if not name.startswith("."))
+
+    def add_sample(self, key: str, outcome: object) -> str:
+        name = f"{key}/{time.time_ns()}-{uuid.uuid4().hex[:8]}"
+        self.put("outcomes", name, outcome)
+        return name
+
+    def drop_sample(self, name: str) -> None:
+        (self.root / "outcomes" / name).unlink(missing_ok=True)
+
+    def every(self, kind: str) -> Iterator[Path]:
+        return (path for path in (self.root / kind).rglob("[!.]*") if path.is_file())
+
+
+class Arrays:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def has(self, leaf: Leaf) -> bool:
+        """Whether its bytes are there and undamaged."""
+        path = self._folder / leaf.blob
+        return path.is_file() and sha256_of(path) == leaf.blob
+
+    def slices(self, leaf: Leaf) -> Iterator["NDArray[Any]"]:
+        import numpy as np
+
+        with (self._folder / leaf.blob).open("rb") as file:
+            while len(part := np.fromfile(file, np.dtype(leaf.dtype), _SLICE)):
+                yield part

@@ -1,0 +1,255 @@
+"""A bisection's answer, in one sentence. It says which releases were not run, and claims nothing for them."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from firstbad.analysis.blame import describe_cause
+from firstbad.analysis.criterion_text import quoted
+from firstbad.analysis.port_checks import as_reported, describe_absence, doubt_on
+from firstbad.analysis.scope import Scope
+from firstbad.analysis.stage import Stage
+from firstbad.commands.bisect.edges import StageEdge, absence_beyond, failure_beyond
+from firstbad.commands.bisect.finding import BisectFinding
+from firstbad.commands.bisect.flaky import Disagreement
+from firstbad.commands.bisect.reported import merely_changes
+from firstbad.commands.bisect.search import Found
+from firstbad.judging.symptoms import FailureInPlaceOfOutput
+from firstbad.model.build import Build
+from firstbad.search.edges import NEWER, OLDER, Stretch
+
+_FAILURE_LENGTH = 120
+_DOUBTS = {"first_bad": "the break", "first_fixed": "the fix"}
+
+
+def headline(
+    finding: BisectFinding,
+    stage: Stage,
+    found: Found,
+    introduced: StageEdge,
+    fixed: StageEdge,
+    scope: Scope,
+    tells_of_newest: bool,
+) -> str:
+    """`stage` is that of the releases. `introduced` and `fixed` may lie on finer ones, of nightlies or commits."""
+    if merely_changes(fixed) or merely_changes(introduced):
+        edges = _describe_changed_output(
+            introduced, fixed, _bad_span(introduced, fixed, stage, found.stretch), finding.backports
+        )
+    else:
+        edges = describe_edges(stage, found, introduced, fixed, scope)
+    values = _values(finding, fixed) if stage.criterion.rule == "described" else _measurements(finding)
+    arrival = [describe_absence(absence)] if (absence := absence_beyond(introduced, OLDER)) else []
+    doubts = [doubt_on(_DOUBTS[key]) for key in finding.doubtful]
+    is_fixed = found.stretches[-1].fixed.good is not None
+    newest = list(_on_newest(stage, scope, tells_of_newest)) if is_fixed else []
+    sentence = "; ".join([edges, *arrival, *doubts, *_other_stretches(finding, stage, found), *values, *newest])
+    return as_reported(_with_cause(finding, sentence, introduced.is_closed), finding.decided_by)
+
+
+def describe_edges(stage: Stage, found: Found, introduced: StageEdge, fixed: StageEdge, scope: Scope) -> str:
+    backports = [stage.builds[index].label for index in found.stretch.backports]
+    sentence = _opening(introduced, fixed, stage, found) + _closing(fixed, scope.is_current, backports)
+    gaps = [
+        f"it {verb} somewhere in {stage_edge.untested[0].short_label} to {_name(stage_edge.newer.build)}"
+        for verb, stage_edge in (("broke", introduced), ("was fixed", fixed))
+        if stage_edge.untested
+    ]
+    return f"{sentence}; {' and '.join(gaps)}" if gaps else sentence
+
+
+def describe_edges_so_far(
+    stage: Stage,
+    anchor: int,
+    introduced: StageEdge | None,
+    fixed: StageEdge | None,
+    doubtful: Sequence[str],
+    scope: Scope | None,
+) -> str:
+    """The answer of a search that was cut short. An edge that it had not settled is None.
+
+    Given no `scope`, it says nothing of the newest release.
+    """
+    first, last = (stage_edge.bad if stage_edge else stage.builds[anchor] for stage_edge in (introduced, fixed))
+    parts = [f"the bug shows in {first.package} {_name(first)}" + (f" and {_name(last)}" if first != last else "")]
+    if introduced and introduced.good:
+        parts.append(f"not in {_name(introduced.good)}")
+    if fixed and fixed.good:
+        parts.append(f"and it {'changed' if merely_changes(fixed) else 'is fixed'} in {_name(fixed.good)}")
+    clauses = [", ".join(parts), *(doubt_on(_DOUBTS[key]) for key in doubtful)]
+    if unsettled := [
+        what for what, stage_edge in (("where it came", introduced), ("whether it went", fixed)) if not stage_edge
+    ]:
+        clauses.append(f"{' and '.join(unsettled)} is not known")
+    if fixed and (latest := stage.having("bad")[-1]) > fixed.edge.bad:
+        clauses.append(f"it shows again in {_name(stage.builds[latest])}")
+    elif fixed and scope:
+        clauses += _on_newest(stage, scope, tells_if_not_run=True)
+    return "; ".join(clauses)
+
+
+def of_disagreement(disagreement: Disagreement) -> str:
+    return f"{disagreement.build} was {disagreement.first} in one run and {disagreement.later} in another"
+
+
+def _with_cause(finding: BisectFinding, sentence: str, has_break: bool) -> str:
+    cause = finding.cause
+    if not cause or cause.kind == "package":
+        return f"{sentence}."
+    if not sentence.startswith(finding.package):
+        sentence = sentence[0].lower() + sentence[1:]
+    lead = "The cause is" if has_break else "The fix comes from"
+    if cause.kind == "interaction":
+        return f"{lead} an interaction with {describe_cause(cause)}: {sentence}."
+    return f"{lead} {describe_cause(cause)}, not {finding.package}: {sentence}."
+
+
+def _on_newest(stage: Stage, scope: Scope, tells_if_not_run: bool) -> Iterator[str]:
+    """After a fix: that the newest release was not run, or could not be judged. Nothing if it passes."""
+    last = stage.by_build[-1]
+    if not scope.is_current or not last.runs:
+        if tells_if_not_run and scope.newest:
+            yield f"the newest release, {scope.newest.label}, was not run"
+        elif tells_if_not_run:
+            yield f"nothing after {stage.builds[max(stage.tested())].short_label} was run"
+    elif all(stage.criterion.verdict(run) == "unknown" for run in last.runs):
+        kind = "build" if last.build.is_nightly else "release"
+        why = f", as {describe_absence(last.absence)}" if last.absence else ""
+        yield f"the newest {kind}, {last.build.short_label}, cannot be judged{why}"
+
+
+def _other_stretches(finding: BisectFinding, stage: Stage, found: Found) -> Iterator[str]:
+    """The stretches of the same bug before the one whose edges are given, and after it."""
+
+    def describe(place: int) -> str:
+        stretch = found.stretches[place]
+        span = _bad_span(StageEdge(stage, stretch.introduced), StageEdge(stage, stretch.fixed), stage, stretch)
+        is_doubtful = bool(finding.stretches[place].doubtful)
+        return f"{span} (which is doubtful, as the port changes there too)" if is_doubtful else span
+
+    main = found.stretches.index(found.stretch)
+    if earlier := range(main):
+        yield f"it was also bad {' and '.join(map(describe, earlier))}"
+    if later := range(main + 1, len(found.stretches)):
+        lead = "it may have come back" if "first_bad" in finding.stretches[later[0]].doubtful else "it came back"
+        yield f"{lead} {' and '.join(map(describe, later))}"
+
+
+def _bad_span(introduced: StageEdge, fixed: StageEdge, stage: Stage, stretch: Stretch) -> str:
+    """Such as "from 1.2 to 1.9 (of these 8, 3 were not run)"."""
+    first, last = _name(introduced.bad), _name(fixed.bad)
+    if first == last:
+        return f"in {first}"
+    size, unseen = len(stretch.span()), _not_seen_to_be_bad(stage, stretch)
+    if unseen == {"not run": size - 2}:
+        return f"in {first} and {last} (the {_were(size - 2, 'between them')} not run)"
+    exceptions = " and ".join(f"{_were(number)} {what}" for what, number in unseen.items())
+    return f"from {first} to {last}" + (f" (of these {size}, {exceptions})" if unseen else "")
+
+
+def _not_seen_to_be_bad(stage: Stage, stretch: Stretch) -> dict[str, int]:
+    """Count the builds of a stretch that did not show the bug, by the reason."""
+    counts = {"not run": 0, "not judged": 0, "run without showing the bug": 0}
+    for on_build in (stage.by_build[index] for index in stretch.span()):
+        verdicts = {stage.criterion.verdict(run) for run in on_build.runs}
+        if not verdicts:
+            counts["not run"] += 1
+        elif verdicts == {"unknown"}:
+            counts["not judged"] += 1
+        elif "bad" not in verdicts:
+            counts["run without showing the bug"] += 1
+    return {reason: number for reason, number in counts.items() if number}
+
+
+def _were(number: int, where: str = "") -> str:
+    return " ".join(filter(None, [str(number), where, "was" if number == 1 else "were"]))
+
+
+def _describe_changed_output(introduced: StageEdge, fixed: StageEdge, span: str, backports: Sequence[str]) -> str:
+    """Where some edge is only a change, nothing is called good."""
+    criterion = introduced.stage.criterion
+    if isinstance(criterion.bug, FailureInPlaceOfOutput):
+        does, other = "fails as reported", "gives another result"
+    else:
+        does, other = "gives the same output" if criterion.contrast else "gives the reported output", "another"
+    sentence = f"{introduced.bad.package} {does} {span}"
+    if introduced.good:
+        sentence += f", and {other} in {_name(introduced.good)}"
+    if not fixed.good:
+        return sentence + (
+            "; no later release was seen to differ" if _lasts(fixed) else "; later builds cannot be judged"
+        )
+    backported = f" (and in {', '.join(backports)})" if backports else ""
+    return (
+        f"{sentence}; {'that changed' if merely_changes(fixed) else 'it is fixed'} in {_name(fixed.good)}{backported}"
+    )
+
+
+def _values(finding: BisectFinding, fixed: StageEdge) -> Iterator[str]:
+    bug = fixed.stage.criterion.bug
+    if isinstance(bug, FailureInPlaceOfOutput) and merely_changes(fixed):
+        printed = bug.new_output(fixed.newer.first.outcome)
+        yield f"{_name(fixed.newer.build)} prints {quoted(printed)}, and the report expects {quoted(bug.expected)}"
+    for change in finding.changes[-1:]:
+        before, after = quoted(change.differences[-1].left), quoted(change.differences[-1].right)
+        if before != after:  # or they differ only beyond what fits
+            yield f"{change.after} prints {after} in place of {before}"
+    yield from _flakiness(finding)
+
+
+def _opening(introduced: StageEdge, fixed: StageEdge, stage: Stage, found: Found) -> str:
+    package, bad = introduced.bad.package, f"bad {_bad_span(introduced, fixed, stage, found.stretch)}"
+    if introduced.good:
+        only = " only" if _name(introduced.bad) == _name(fixed.bad) and not (found.others or _lasts(fixed)) else ""
+        return f"{package} is good in {_name(introduced.good)}, {bad}{only}"
+    earlier = introduced.stage.by_build[: introduced.edge.bad]
+    if any(on_build.runs and on_build.first.passed for on_build in earlier):  # as with an output of a third kind
+        return f"No earlier release was seen to be good, though some run to the end: {package} is {bad}"
+    if not all(on_build.runs for on_build in earlier):
+        return f"No earlier release that was run passes: {package} is {bad}"
+    if _not_seen_to_be_bad(stage, found.stretch).keys() - {"not judged"}:
+        return f"It was never seen to work{' before the fix' if fixed.good else ''}: {package} is {bad}"
+    never = "Until the fix it never worked" if fixed.good else "It never worked"
+    return f"{never}{', as no earlier release passes' if earlier else ' in this range'}: {package} is {bad}"
+
+
+def _closing(fixed: StageEdge, is_current: bool, backports: Sequence[str]) -> str:
+    if fixed.good:
+        backported = f" (backported to {', '.join(backports)})" if backports else ""
+        return f", fixed in {_name(fixed.good)}{backported}"
+    if _lasts(fixed):
+        return (
+            ", and not fixed" if is_current else f"; it is still bad in {fixed.bad.short_label}, where the range ends"
+        )
+    if absence := absence_beyond(fixed, NEWER):
+        return f"; no fix was seen, and {describe_absence(absence)}"
+    return f"; no fix was seen, as later builds cannot be judged{_other_failure(fixed)}"
+
+
+def _other_failure(fixed: StageEdge) -> str:
+    if not (other := failure_beyond(fixed)):
+        return ""
+    error = fixed.stage.criterion.other_error_in(other) if other.passed else other.failure
+    brief = textwrap.shorten(str(error), _FAILURE_LENGTH, placeholder=" ...")
+    return f" ({other.build.short_label} fails otherwise, with {brief})"
+
+
+def _lasts(fixed: StageEdge) -> bool:
+    return fixed.edge.bad == fixed.stage.newest
+
+
+def _measurements(finding: BisectFinding) -> Iterator[str]:
+    if effect := finding.effect:
+        size = f"{effect.size:.2f} times" if effect.scale == "ratio" else f"by {effect.size:+.3g}"
+        yield f"{effect.metric} changes {size} (95% interval {effect.low:.3g} to {effect.high:.3g})"
+    if len(finding.changes) > 1:
+        yield f"the value changes in {', '.join(change.after for change in finding.changes)}"
+    yield from _flakiness(finding)
+
+
+def _flakiness(finding: BisectFinding) -> Iterator[str]:
+    if finding.failure_rate is not None:
+        yield f"flaky, failing {finding.failure_rate:.0%} of runs (confidence {finding.confidence or 0:.1%})"
+
+
+def _name(build: Build) -> str:
+    return f"{build.short_label} (yanked)" if build.yanked else build.short_label

@@ -1,0 +1,172 @@
+"""Reads the two builds of an edge, for the functions that changed."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from firstbad.analysis.build_runs import BuildRuns
+from firstbad.cache.store import Store
+from firstbad.commands.bisect.edges import StageEdge
+from firstbad.envs.environments import Environments
+from firstbad.judging.bugs import Bug
+from firstbad.judging.changed_functions import Calls, Edit, Traced, edits_in
+from firstbad.judging.symptoms import Followed
+from firstbad.model.outcome import SCRIPT, Outcome, Signature
+from firstbad.model.profile import Profiles
+from firstbad.model.python import parse_leniently
+from firstbad.model.record import digest
+from firstbad.model.records import Suspect
+from firstbad.model.run import Run
+from firstbad.model.script import Script
+
+_MOST = 10
+_DIFF_LINES = 30
+_CONDITIONS = ("if", "elif", "and", "or", "except")
+# What each sign adds to a function's score. docs/benchmarks.md says how these were chosen.
+_IN_TRACEBACK = 1.0
+_NEAR_THE_ERROR = 2.0  # in full for the function that raises it
+_RAN_AT_FAULT = 1.3
+_RAN_ON_BOTH = 1.0
+_NAME_IN_TITLE = 1.5
+_NAME_IN_REPORT = 0.7
+_NAME_IN_SCRIPT = 0.7
+_SHARES_WORDS = 0.5
+_GOOD_SIDE_CHECKS_MORE = 0.6
+
+
+class Clues(NamedTuple):
+    script: str
+    message: str = ""  # the failure's
+    report: str = ""  # its first line is the title
+
+
+def rank(edits: Iterable[Edit], clues: Clues) -> list[Suspect]:
+    """Functions that took part in a run come first. Others only fill up the list."""
+    edits = list(edits)
+    ranked = _by_score([edit for edit in edits if edit.took_part and edit.diff], clues)
+    if len(ranked) < _MOST:
+        ranked += _by_score([edit for edit in edits if not edit.took_part and edit.diff], clues)
+    return [_suspect(edit) for edit in ranked[:_MOST]]
+
+
+def _by_score(edits: list[Edit], clues: Clues) -> list[Edit]:
+    code = re.sub(r"(?m)^\s*(#|import |from ).*", "", clues.script) + f" {clues.message}"
+    prose = re.sub(r'(?m)^\s*File ".*\n.*', "", clues.report)  # a traceback counts already
+    mentions = [
+        (_NAME_IN_TITLE, _stems(prose.partition("\n")[0])),
+        (_NAME_IN_REPORT, _stems(prose)),
+        (_NAME_IN_SCRIPT, _stems(code)),
+    ]
+    said = _words(f"{code} {prose}")
+    stem_counts = Counter(stem for edit in edits for stem in _stems_of(edit))
+    word_counts = Counter(word for edit in edits for word in _words_of(edit))
+
+    def rarity(shared: set[str], counts: Counter[str]) -> float:
+        """1 for each word that no other function has."""
+        return sum(math.log(1 + len(edits) / counts[word], 1 + len(edits)) for word in shared)
+
+    def score(edit: Edit) -> float:
+        stems, words = _stems_of(edit), _words_of(edit)
+        by_name = sum(weight * min(2, rarity(stems & named, stem_counts)) for weight, named in mentions)
+        by_words = _SHARES_WORDS * min(2, 3 * rarity(words & said, word_counts) / math.sqrt(4 + len(words)))
+        by_traceback = 0 if edit.depth is None else _IN_TRACEBACK + _NEAR_THE_ERROR * 2 / (2 + edit.depth)
+        by_runs = _RAN_AT_FAULT * edit.ran_at_fault + _RAN_ON_BOTH * (edit.ran_when_bad and edit.ran_when_good)
+        checks_more = edit.bad is not None and any(edit.tokens[1][word] for word in _CONDITIONS)
+        return by_name + by_words + by_traceback + by_runs + _GOOD_SIDE_CHECKS_MORE * checks_more + edit.loaded
+
+    return sorted(edits, key=score, reverse=True)
+
+
+def _suspect(edit: Edit) -> Suspect:
+    reasons = {
+        "raises the error": edit.depth == 0,
+        "in the traceback": edit.depth is not None,
+        "ran in the failing run": edit.ran_when_bad,
+        "ran in the passing run": edit.ran_when_good,
+        "its module was imported": edit.loaded,
+    }
+    left_out = len(edit.diff) - _DIFF_LINES
+    return Suspect(
+        file=edit.file,
+        function=edit.name,
+        edge="break" if edit.bad_is_new else "fix",
+        reason=next((reason for reason, holds in reasons.items() if holds), "changed"),
+        diff="\n".join(edit.diff[:_DIFF_LINES] + ([f"... {left_out} more lines"] if left_out > 0 else [])),
+    )
+
+
+def _words_of(edit: Edit) -> set[str]:
+    return _words(" ".join([*edit.tokens[0], *edit.tokens[1]]))
+
+
+def _stems_of(edit: Edit) -> set[str]:
+    return _stems(f"{edit.name} {edit.file.rpartition('/')[2].removesuffix('.py')}")
+
+
+def _words(text: str) -> set[str]:
+    return {word.lower().strip("_") for word in re.findall(r"[A-Za-z_]\w{2,}", text)}
+
+
+def _stems(text: str) -> set[str]:
+    """The parts of names, so that `_eval_col_insert` meets "insert" and `LatexPrinter` meets "latex"."""
+    return {part.lower().removesuffix("s") for part in re.findall(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}(?![a-z])", text)}
+
+
+class Suspects:
+    def __init__(self, environments: Environments, store: Store, profiles: Profiles) -> None:
+        self._environments = environments
+        self._store = store
+        self._profiles = profiles
+
+    def across(self, stage_edge: StageEdge) -> list[Suspect]:
+        old, new = stage_edge.runs()
+        stage, script = stage_edge.stage, new.spec.script
+        good, bad = (
+            (stage_edge.older, stage_edge.newer) if stage_edge.is_break else (stage_edge.newer, stage_edge.older)
+        )
+        shown = bad.showing(stage.criterion)
+        failure = shown[0].outcome.signature if shown else None
+        at_fault = _lines_at_fault(script, failure, stage.criterion.bug)
+        traces = [_traced_outcome(bad), _traced_outcome(good)]
+        ran = [each and (each.executed, each.executed_by) for each in traces]
+        key = digest([old.ran_in.id, new.ran_in.id], script.code, script.prose, failure, ran, sorted(at_fault))
+        found = self._store.get("suspects", key, list[Suspect])
+        if found is None:
+            sides = (_calls(outcome, at_fault) for outcome in traces)
+            edits = edits_in(self._changed_files(old, new), stage_edge.is_break, failure, *sides)
+            found = rank(edits, Clues(script.code, failure.message if failure else "", script.prose))
+            self._store.put("suspects", key, found)
+        return found
+
+    def _changed_files(self, old: Run, new: Run) -> dict[str, tuple[bytes, bytes]]:
+        installer, names = new.spec.settings.installer, self._profiles.of(new.build.package).distributions
+        with (
+            self._environments.use(old.ran_in, installer, str(old.build)) as before,
+            self._environments.use(new.ran_in, installer, str(new.build)) as after,
+        ):
+            return before.changed_in(after, names)
+
+
+def _traced_outcome(on_build: BuildRuns) -> Outcome | None:
+    return next((run.outcome for run in on_build.runs if run.outcome.executed), None)
+
+
+def _calls(outcome: Outcome | None, at_fault: set[int]) -> Traced:
+    executed = outcome.executed or [] if outcome else []
+    by_line = outcome.executed_by if outcome and outcome.executed_by else {0: executed}  # an older store has no lines
+    return Traced(
+        at_all=Calls(executed),
+        in_use=Calls(entry for line, entries in by_line.items() if line >= 0 for entry in entries),
+        at_fault=Calls(entry for line in at_fault for entry in by_line.get(line, ())),
+    )
+
+
+def _lines_at_fault(script: Script, failure: Signature | None, bug: Bug | None) -> set[int]:
+    """Every line of the script's statements that raise the error or print the wrong output."""
+    written = {frame.line for frame in failure.frames if frame.file == SCRIPT} if failure else set()
+    if isinstance(bug, Followed):
+        written = {trace.printed.line for trace in bug.traces}
+    spans = (range(node.lineno, (node.end_lineno or 0) + 1) for node in parse_leniently(script.text).body)
+    return {line for span in spans if (written - {0}).intersection(map(script.written_line, span)) for line in span}

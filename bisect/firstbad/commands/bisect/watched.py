@@ -1,0 +1,131 @@
+"""Bisects a watched value: every place in the range where it changes."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+from firstbad.analysis.choose_bug import differing_from
+from firstbad.analysis.no_answer import (
+    NoAnswer,
+)
+from firstbad.analysis.stage import Stage
+from firstbad.commands.bisect.find_bug import not_reproduced
+from firstbad.commands.bisect.finding import Change
+from firstbad.judging.criterion import BugCriterion
+from firstbad.judging.outputs import Comparer
+from firstbad.judging.values import require_values
+from firstbad.model.events import Note
+from firstbad.model.outcome import Outcome
+from firstbad.model.records import Difference
+from firstbad.model.run import Run
+from firstbad.search import edges
+from firstbad.search.edges import NEWER, OLDER, Edge, History, Stretch, Verdicts
+
+_SHOWN = 20
+
+
+class ValueStep(NamedTuple):
+    """Two builds with different values, and none between them that has one."""
+
+    old: int
+    new: int
+
+
+class WatchedSearch:
+    def __init__(self, stage: Stage, names: Sequence[str], comparer: Comparer, quick: bool, note: Note) -> None:
+        self._stage = stage
+        self._names = names
+        self._comparer = comparer
+        self._quick = quick
+        self._note = note
+
+    def search(self, bad: int | None) -> tuple[Stretch, list[Change]]:
+        """The window is that of the value on `bad` if it is given, else of the first departure from the oldest."""
+        stage = self._stage
+        if bad is not None:
+            stage.run(bad)
+        first = self._baseline()
+
+        def until_it_varies(history: History, verdicts: Verdicts) -> int | None:
+            varies = any(self._differences(first, index) for index in self._passing())
+            return None if varies else edges.explore(history, verdicts)
+
+        stage.follow(until_it_varies)
+        steps = self._steps(first)
+        if noise := self._comparer.set_aside():
+            self._note(f"Set aside, since it differs between two runs of one build: {', '.join(noise[:_SHOWN])}.")
+        if not steps:
+            raise NoAnswer(
+                f"{', '.join(self._names)} is the same, within tolerance, "
+                f"on all {len(self._passing())} builds that could be compared.",
+                "Tighten --rtol and --atol, or widen --range.",
+            )
+        changes = [self._change(step) for step in steps]
+        return self._stretch(steps, bad), changes
+
+    def _passing(self) -> list[int]:
+        return [index for index, run in self._stage.tested().items() if run.passed]
+
+    def _outcome(self, index: int) -> Outcome:
+        return self._stage.by_build[index].first.outcome
+
+    def _differences(self, old: int, new: int) -> list[Difference]:
+        return self._comparer.watched(self._outcome(old), self._outcome(new))
+
+    def _learn_noise(self, index: int) -> None:
+        self._comparer.learn(self._outcome(index), self._stage.by_build[index].repeat().outcome)
+
+    def _baseline(self) -> int:
+        """The oldest build that passes, run twice to learn what varies by itself."""
+        stage = self._stage
+        stage.run(0)
+        newest = stage.run(stage.newest)
+        stage.follow(
+            lambda history, verdicts: None if "good" in verdicts.values() else edges.explore(history, verdicts)
+        )
+        if not self._passing():
+            if not newest.outcome.ran:
+                raise not_reproduced(stage)
+            raise NoAnswer(f"No build passes, so no value can be compared: {newest.outcome}")
+        # A build that fails says nothing about those before it, so the answer is never False.
+        first = stage.boundary_from(self._passing()[0], OLDER, lambda run: run.passed or None).last
+        require_values(self._names, [self._outcome(index) for index in self._passing()])
+        self._learn_noise(first)
+        return first
+
+    def _steps(self, start: int) -> list[ValueStep]:
+        steps: list[ValueStep] = []
+        while True:
+            found = self._stage.boundary_from(start, NEWER, partial(self._has_value_of, start))
+            if found.beyond is None:
+                return steps
+            noise_before = len(self._comparer.noisy_values)
+            if not self._quick:  # a later build may be noisy where the baseline was not
+                self._learn_noise(found.beyond)
+            if len(self._comparer.noisy_values) == noise_before:
+                steps.append(ValueStep(found.last, found.beyond))
+                start = found.beyond
+
+    def _has_value_of(self, index: int, run: Run) -> bool | None:
+        return not self._comparer.watched(self._outcome(index), run.outcome) if run.passed else None
+
+    def _change(self, step: ValueStep) -> Change:
+        old, new = (self._stage.builds[index].label for index in step)
+        return Change(before=old, after=new, differences=self._differences(*step)[:_SHOWN])
+
+    def _stretch(self, steps: list[ValueStep], bad: int | None) -> Stretch:
+        leading = [step for step in steps if bad is not None and step.new <= bad]
+        if bad is not None and not leading:  # it has the oldest value, so what is sought is its fix
+            self._take_as_good(steps[0].new)
+            return Stretch(Edge(self._passing()[0], None), Edge(bad=steps[0].old, good=steps[0].new))
+        introduced = leading[-1] if leading else steps[0]
+        self._take_as_good(introduced.old)
+        good = self._stage.having("good")
+        back = next((step for step in steps if step.old >= introduced.new and step.new in good), None)
+        fixed = Edge(bad=back.old, good=back.new) if back else Edge(self._passing()[-1], None)
+        return Stretch(Edge(bad=introduced.new, good=introduced.old), fixed)
+
+    def _take_as_good(self, index: int) -> None:
+        self._stage.judge_by(
+            BugCriterion(differing_from(self._outcome(index), self._comparer.watched), "changed value")
+        )

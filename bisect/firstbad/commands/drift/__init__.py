@@ -1,0 +1,1 @@
+"""`firstbad drift`: finds the upgrade that broke a script."""

@@ -1,0 +1,188 @@
+"""The locks of uv and Poetry, and pylock.toml."""
+
+import re
+import tomllib
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from packaging.markers import Marker
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from firstbad.commands.drift.saved_entries import Entries, only_minor
+from firstbad.model.errors import InputError
+from firstbad.model.indexes import Index
+from firstbad.model.redaction import redact
+from firstbad.repro.uv_settings import located, one_file
+
+_MOST_ROUTES = 32
+
+_Table = dict[str, Any]
+_Routes = set[frozenset[str]]
+"""The ways in which a package comes to be installed, each a set of markers that must all hold."""
+
+
+def read_lock(path: Path, text: str, found: Entries) -> None:
+    remedy = "Write the lock again, or save the environment with `pip freeze`."
+    try:
+        lock = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        place = re.search(r"at (line \d+)", str(error))
+        raise InputError(f"{path}, {place[1] if place else 'at its end'}, is not valid TOML.", remedy) from None
+    where = str(path)
+    try:
+        lines = _name_lines(text)
+        python, packages = _contents(lock, where, remedy)
+        found.python = only_minor(python)
+        for package, marker in packages:
+            name = canonicalize_name(package["name"], validate=True)
+            where = f"{path}, line {lines[name].pop(0)}" if lines.get(name) else str(path)
+            if source := _source_of(package, path):
+                found.sources[name] = source
+            if source and source.kind == "none":
+                found.leave_out(where, f"{name}, which comes from {source.url}")
+            elif "version" not in package:
+                found.leave_out(where, f"{name}, which has no version")
+            elif package.get("optional"):  # of an extra, which may not have been installed
+                found.limits.append(str(Requirement(f"{name}=={package['version']}")))
+            else:
+                found.add(f"{name}=={package['version']}" + (f"; {marker}" if marker else ""), where)
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        lacks = isinstance(error, KeyError) and re.fullmatch(r"'[\w.-]+'", str(error))
+        fault = f"has no entry for {error}" if lacks else "has an invalid value"
+        raise InputError(f"{where}: the lock {fault}.", remedy) from None
+
+
+def _name_lines(text: str) -> dict[str, list[int]]:
+    """Where each package's entry is, which tomllib does not tell."""
+    lines: dict[str, list[int]] = {}
+    for number, line in enumerate(text.split("\n"), 1):
+        if match := re.match(r"""\s*name\s*=\s*["']([\w.-]+)["']""", line):
+            lines.setdefault(canonicalize_name(match[1]), []).append(number)
+    return lines
+
+
+def _contents(lock: _Table, where: str, remedy: str) -> tuple[str, Iterator[tuple[_Table, str]]]:
+    """The Pythons that it is for, and each package with its marker."""
+    if "content-hash" in lock.get("metadata", ()):
+        python = re.sub(
+            r"^~(?=3\.\d+$)(.*)|^(3\.\d+\.[\d*]+)$", _as_specifier, lock["metadata"].get("python-versions", "")
+        )
+        return python if re.fullmatch(r"[<>=!~]=?[\d.*,<>=! ]+", python) and "=" in python else "", _poetry_packages(
+            lock
+        )
+    is_uv = "lock-version" not in lock
+    if str(lock.get("version" if is_uv else "lock-version")).partition(".")[0] != "1":
+        raise InputError(f"{where} is TOML, but not version 1 of uv.lock or pylock.toml, and no poetry.lock.", remedy)
+    return lock.get("requires-python", ""), _uv_packages(lock) if is_uv else _pylock_packages(lock)
+
+
+def _as_specifier(poetry: re.Match[str]) -> str:
+    return f"=={poetry[1]}.*" if poetry[1] else f"=={poetry[2]}"
+
+
+def _source_of(package: _Table, lock: Path) -> Index | None:
+    """None for the public index, or whichever mirror of it the user has."""
+    from pypi_simple import PYPI_SIMPLE_ENDPOINT
+
+    said = {**package, **package.get("archive", {}), **package.get("source", {})}
+    if "type" in said:  # Poetry's way to say the same
+        said = {{"legacy": "registry", "file": "path"}.get(said["type"], said["type"]): said["url"]}
+    if said.keys() & {"editable", "virtual", "directory"}:
+        return Index("a folder", "none")
+    if said.keys() & {"git", "vcs"}:
+        return Index(redact(said.get("git", "a repository")), "none")
+    if file := said.get("url") or said.get("path"):
+        return one_file(located(file, str(lock), lock.parent))
+    registry = said.get("registry") or said.get("index")
+    if not registry or registry.rstrip("/") == PYPI_SIMPLE_ENDPOINT.rstrip("/"):
+        return None
+    return Index(located(registry, str(lock), lock.parent), "simple" if "://" in registry else "flat")
+
+
+def _poetry_packages(lock: _Table) -> Iterator[tuple[_Table, str]]:
+    """Before version 2.1, only those that need a package say on which machines."""
+    needed_on = defaultdict(list)
+    for package in lock.get("package", []):
+        for name, needs in package.get("dependencies", {}).items():
+            for need in needs if isinstance(needs, list) else [needs]:
+                needed_on[canonicalize_name(name)].append(need.get("markers", "") if isinstance(need, dict) else "")
+    for package in lock.get("package", []):
+        stated = package.get("markers", "")
+        markers = list(stated.values()) if isinstance(stated, dict) else [stated]
+        if "groups" not in package:
+            markers = needed_on[canonicalize_name(package["name"])]
+        elif isinstance(stated, dict) and set(package["groups"]) - set(stated):
+            markers = []
+        is_everywhere = not all(markers) or any("extra" in each for each in markers)
+        yield package, "" if is_everywhere else _join("or", markers)
+
+
+def _pylock_packages(lock: _Table) -> Iterator[tuple[_Table, str]]:
+    groups = lock.get("default-groups", [])
+
+    # Only an installer of locks knows these two variables, so they are settled as for a default install.
+    def settle(match: re.Match[str]) -> str:
+        holds = (match[3] == "dependency_groups" and match[1] in groups) != bool(match[2])
+        return 'python_version >= "0"' if holds else 'python_version < "0"'
+
+    pattern = r"""["']([\w.-]+)["'] +(not +)?in +(extras|dependency_groups)"""
+    for package in lock.get("packages", []):
+        yield package, re.sub(pattern, settle, package.get("marker", ""))
+
+
+def _uv_packages(lock: _Table) -> Iterator[tuple[_Table, str]]:
+    packages: list[_Table] = lock.get("package", [])
+    by_name: dict[str, list[int]] = {}
+    for index, package in enumerate(packages):
+        by_name.setdefault(package["name"], []).append(index)
+    routes = _uv_routes(packages, by_name, everything="conflicts" not in lock)
+    for index, package in enumerate(packages):
+        if ways := routes.get((index, "")):
+            forks = package.get("resolution-markers", []) if len(by_name[package["name"]]) > 1 else []
+            reached = _join("or", sorted(_join("and", sorted(way)) for way in ways)) if all(ways) else ""
+            yield package, _join("and", [_join("or", forks), reached])
+
+
+def _join(operator: str, markers: list[str]) -> str:
+    parts = list(dict.fromkeys(str(Marker(marker)) for marker in markers if marker))
+    return f" {operator} ".join(f"({part})" if len(parts) > 1 and " or " in part else part for part in parts)
+
+
+def _uv_routes(
+    packages: list[_Table], by_name: dict[str, list[int]], everything: bool
+) -> dict[tuple[int, str], _Routes]:
+    """The routes to each package and extra. Of conflicting extras and groups, none is followed."""
+
+    def edges(package: _Table, extra: str) -> list[_Table]:
+        if extra:
+            return list(package.get("optional-dependencies", {}).get(extra, []))
+        groups = package.get("dev-dependencies", {}).items()
+        kept = [edge for name, group in groups if everything or name == "dev" for edge in group]
+        return [*package.get("dependencies", []), *kept]
+
+    kinds = ("optional-dependencies", "dev-dependencies")
+    lists = [each for p in packages for kind in kinds for each in p.get(kind, {}).values()]
+    wanted = {edge["name"] for each in lists + [p.get("dependencies", []) for p in packages] for edge in each}
+    queue: list[tuple[int, str, frozenset[str]]] = [
+        (index, extra, frozenset())
+        for index, package in enumerate(packages)
+        if package["name"] not in wanted or {"editable", "virtual"} & {*package.get("source", ())}
+        for extra in ["", *(package.get("optional-dependencies", ()) if everything else ())]
+    ]
+    routes: dict[tuple[int, str], _Routes] = {}
+    for index, extra, route in queue:
+        known = routes.get((index, extra), set())
+        if any(other <= route for other in known):
+            continue
+        # Routes can multiply without end. Past the limit, installing a package too many is the lesser harm.
+        route = route if len(known) < _MOST_ROUTES else frozenset()
+        routes[index, extra] = {other for other in known if not route <= other} | {route}
+        for edge in edges(packages[index], extra):
+            onward = route | {edge["marker"]} if "marker" in edge else route
+            for target in by_name[edge["name"]]:
+                if all(edge[key] == packages[target].get(key) for key in ("version", "source") if key in edge):
+                    queue += [(target, name, onward) for name in ["", *edge.get("extra", [])]]
+    return routes

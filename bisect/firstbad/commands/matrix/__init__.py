@@ -1,0 +1,1 @@
+"""`firstbad matrix`: runs one repro in a grid of environments."""

@@ -1,0 +1,199 @@
+"""`firstbad matrix`: one repro in every cell of a grid, and which axes decide its outcome."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from statistics import mode
+
+from firstbad.analysis.choose_bug import criterion_for_matrix, main_failure
+from firstbad.analysis.grid import Choice, Grid, shard_of
+from firstbad.analysis.prepare_script import load_script, portable
+from firstbad.commands.matrix import covering, factors
+from firstbad.commands.matrix.factors import Point
+from firstbad.commands.matrix.finding import MatrixCell, MatrixFinding
+from firstbad.commands.matrix.sentences import of_explanation
+from firstbad.engine.request import Request, open_request
+from firstbad.envs.planning import Planner
+from firstbad.judging.criterion import BugCriterion
+from firstbad.judging.same_bug import FailureGroups
+from firstbad.model.cell import Cell
+from firstbad.model.errors import InputError, Unbuildable
+from firstbad.model.events import Listener
+from firstbad.model.options import Options
+from firstbad.model.outcome import Outcome
+from firstbad.model.records import RunRecord
+from firstbad.model.repro import Repro
+from firstbad.model.run import Run, RunSpec
+from firstbad.runner.runner import Runner
+from firstbad.runner.setup_faults import describe_fault, remedy_for
+from firstbad.runner.workers import Workers
+
+
+class Matrix:
+    def __init__(self, repro: Repro, grid: Grid, planner: Planner, runner: Runner, workers: Workers) -> None:
+        self.stated = BugCriterion.stated(repro.settings)
+        self._repro = repro
+        self._grid = grid
+        self._planner = planner
+        self._runner = runner
+        self._workers = workers
+        self._is_pairwise = repro.settings.cover == "pairwise"
+        self._runs: dict[Point, Run] = {}
+        self._python: str | None = None  # the commonest among the first cells, which later ones keep to
+
+    def first_cells(self, shard: str | None) -> Sequence[Cell]:
+        if self._is_pairwise:
+            return self._cells(covering.pairwise(self._grid.axes, self._is_possible))
+        return shard_of(self._cells(self._grid.product()), shard)
+
+    def run(self, shard: str | None) -> dict[Point, Run]:
+        self._run(self.first_cells(shard))
+        while self._is_pairwise and (points := self._wanted()):
+            self._run(self._cells([dict(zip(self._grid.axes, point, strict=True)) for point in points]))
+        return self._runs
+
+    def _cells(self, choices: list[Choice]) -> list[Cell]:
+        drafts = [self._grid.draft(self._repro, choice) for choice in choices]
+        cells = self._planner.together(drafts, self._python)
+        if cells and not self._python:
+            self._python = mode(cell.python for cell in cells)
+        return cells
+
+    def _is_possible(self, choice: Choice) -> bool:
+        return self._planner.is_possible(self._grid.draft(self._repro, choice))
+
+    def _run(self, cells: Sequence[Cell]) -> None:
+        runs = self._workers.each(self._test, cells, self._workers.room_for(cells))
+        for cell, run in zip(cells, runs, strict=True):
+            self._runs[tuple(value for _, value in cell.axes)] = run
+
+    def _test(self, cell: Cell) -> Run:
+        return self._runner.run(self._repro.spec(cell), self.stated)
+
+    def _wanted(self) -> list[Point]:
+        criterion = self.stated
+        if criterion.is_open:
+            failing = ((run.cell.builds, run.outcome.signature) for run in self._runs.values())
+            criterion = criterion_for_matrix(
+                [(builds[0].label if builds else "", each) for builds, each in failing if each]
+            )
+        verdicts = {point: criterion.verdict(run) for point, run in self._runs.items()}
+        results = {point: verdict == "bad" for point, verdict in verdicts.items() if verdict != "unknown"}
+        return factors.wanted(self._grid.axes, results, self._runs.keys())
+
+
+def matrix(
+    repro: str | Path,
+    options: Options | None = None,
+    *,
+    dry_run: bool = False,
+    listener: Listener | None = None,
+) -> MatrixFinding:
+    """Run `repro` across `options.axes`, and those in its own settings."""
+    with open_request(options, listener) as request:
+        loaded, shard = portable(request, load_script(request, repro)), request.options.shard
+        if not loaded.settings.axes:
+            raise InputError("A matrix needs at least one axis.", "Give one like --axis ray=2.4.0,2.5.1.")
+        if shard and loaded.settings.cover == "pairwise":
+            raise InputError(
+                "A pairwise cover chooses cells as it goes, so it cannot be sharded.", "Drop one of the two."
+            )
+        grid = Grid(request, loaded.settings.axes, loaded.settings.pre)
+        cells = Matrix(loaded, grid, request.planner(loaded), request.runner, request.workers)
+        finding = MatrixFinding(repro=loaded.name, axes=grid.axes, shard=shard)
+        if dry_run:
+            with request.deadline.guarding(finding):
+                _plan(request, finding, [loaded.spec(cell) for cell in cells.first_cells(shard)])
+            return request.finish(finding, [str(repro), "--dry-run"], cells.stated.verdict)
+        with request.deadline.guarding(finding, partial(_so_far, request, finding)):
+            _record(request, finding, cells.run(shard))
+        finding.bug = "" if cells.stated.is_open else "stated"
+        return conclude(request.finish(finding, [str(repro)], cells.stated.verdict))
+
+
+def conclude(finding: MatrixFinding) -> MatrixFinding:
+    """Group the failures and explain the bug. It reads only the finding, so it serves merged shards too."""
+    runs = [(cell, finding.runs[cell.run]) for cell in finding.cells if cell.run is not None]
+    failures = [(run.build, run.signature) for _, run in runs if run.signature and run.verdict == "bad"]
+    groups = FailureGroups()
+    if not finding.bug:  # a shard chose among its own failures, so the choice is made anew
+        cells_runs = [run for _, run in runs]
+        failures = [
+            (run.build, run.signature) for run in cells_runs if run.signature and not _is_setup(run, cells_runs)
+        ]
+        criterion = criterion_for_matrix(failures)
+        for run in finding.runs:
+            verdict = criterion.verdict_of(Outcome(status=run.outcome, signature=run.signature))
+            run.verdict = "unknown" if _is_setup(run, cells_runs) else verdict
+    if failures:
+        groups.add(main_failure(failures))
+    for cell, run in runs:
+        cell.group = groups.add(run.signature) if run.signature else None
+    finding.groups = groups.signatures
+    if not finding.complete:  # factors read off some of the cells would be a guess
+        return finding
+    judged = {tuple(cell.axes.values()): run.verdict == "bad" for cell, run in runs if run.verdict != "unknown"}
+    explanation = factors.explain(finding.axes, judged)
+    finding.factors, finding.exit_status = explanation.factors, 0 if judged else 3
+    others = sum(run.signature is not None and run.verdict == "unknown" for _, run in runs)
+    finding.summary = of_explanation(explanation, finding.axes, others)
+    if not judged and (fault := next((run.setup_fault for _, run in runs if run.setup_fault), None)):
+        finding.summary = f"No cell could be judged: {describe_fault(fault)}."
+        finding.notes = list(dict.fromkeys([*finding.notes, remedy_for(fault)]))
+    return finding
+
+
+def _so_far(request: Request, finding: MatrixFinding) -> str:
+    tested = (run for run in request.runner.log.runs if request.runner.log.purpose(run) == "test")
+    runs = {tuple(dict(run.cell.axes)[name] for name in finding.axes): run for run in tested}
+    _record(request, finding, runs)
+    return f"of the {len(runs)} cells that were run, {sum(run.outcome.failed for run in runs.values())} fail"
+
+
+def _is_setup(run: RunRecord, runs: list[RunRecord]) -> bool:
+    """A fault that is not certain can be the bug, if some cell gets past it."""
+    fault = run.setup_fault
+    ran = (each for each in runs if each.outcome not in ("unbuildable", "skip"))
+    return fault is not None and (fault.is_certain or all(each.setup_fault == fault for each in ran))
+
+
+def _record(request: Request, finding: MatrixFinding, runs: Mapping[tuple[str, ...], Run]) -> None:
+    request.runner.log.put_first(runs.values())
+    positions = request.runner.log.positions()
+    finding.cells = [
+        MatrixCell(
+            axes=dict(zip(finding.axes, values, strict=True)),
+            status=run.outcome.status if run.lock else "impossible",
+            reason=run.outcome.reason,
+            run=positions[run],
+        )
+        for values, run in runs.items()
+    ]
+    pythons = sorted({run.cell.python for run in runs.values() if run.outcome.ran})
+    if len(pythons) > 1 and "python" not in finding.axes:
+        request.note(f"No one Python serves every cell, so it varies too: {', '.join(pythons)}.")
+
+
+def _plan(request: Request, finding: MatrixFinding, specs: list[RunSpec]) -> None:
+    for spec in specs:
+        axes = dict(spec.cell.axes)
+        try:
+            finding.downloads |= _downloads(request, spec)
+            finding.cells.append(MatrixCell(axes=axes, status="planned"))
+        except Unbuildable as error:
+            finding.cells.append(MatrixCell(axes=axes, status="impossible", reason=error.message))
+    planned = sum(cell.status == "planned" for cell in finding.cells)
+    megabytes = sum(size or 0 for size in finding.downloads.values()) / 2**20
+    downloads = f"{len(finding.downloads)} downloads ({megabytes:,.0f} MB)"
+    finding.summary = f"{planned} of {len(finding.cells)} cells would run, after {downloads}."
+
+
+def _downloads(request: Request, spec: RunSpec) -> dict[str, int | None]:
+    cell = spec.cell
+    request.engine.resolver.check(cell)
+    if not request.engine.interpreters.at_hand(cell.python):
+        return {f"python=={cell.python}, and its packages": None}
+    if unlisted := [build for build in cell.builds if build.obtain]:
+        return {f"{build}, and its dependencies": None for build in unlisted}
+    _, lock = request.runner.expected_environment(spec)
+    return request.engine.environments.downloads(lock)

@@ -1,0 +1,173 @@
+"""The layout of a matrix."""
+
+from collections import Counter, defaultdict
+from typing import Literal
+
+from firstbad.model.outcome import Signature, Status
+from firstbad.model.record import Record
+from firstbad.model.sentences import count, size
+from firstbad.output import parts
+from firstbad.output.blocks import (
+    Facts,
+    JunitCase,
+    JunitResult,
+    Row,
+    Section,
+    Table,
+    TableCell,
+    Tone,
+    facts,
+    row,
+    section,
+    table,
+)
+from firstbad.output.finding import Finding
+from firstbad.output.parts import case_name, junit_case, outcome_tone, run_at
+
+_GUTTER = 4  # what a table adds to each column, at most
+
+
+class MatrixCell(Record):
+    axes: dict[str, str]
+    status: Status | Literal["impossible", "planned"]
+    reason: str = ""
+    run: int | None = None  # index into the finding's runs
+    group: int | None = None  # index into the finding's groups
+
+
+class MatrixFinding(Finding):
+    command: Literal["matrix"] = "matrix"
+    axes: dict[str, list[str]]
+    cells: list[MatrixCell] = []  # those run, planned or impossible; a covering set leaves others out
+    groups: list[Signature] = []  # the distinct failures, the bug first
+    bug: str = ""  # "stated" where --expect or --any-failure says what the bug is
+    factors: list[str] = []
+    downloads: dict[str, int | None] = {}  # for a dry run: "name==version" -> bytes
+    shard: str | None = None
+
+    def sections(self, width: int) -> list[Section]:
+        return [
+            section(f"Matrix (shard {self.shard})" if self.shard else "Matrix", _grid(self, width)),
+            section("Failures", _legend(self), facts(("Decided by", ", ".join(self.factors)))),
+            section("Impossible cells", _reasons(self, "impossible")),
+            section("Cells without a result", _reasons(self, "unbuildable", "skip")),
+            section("Downloads", *_downloads(self)),
+        ]
+
+    def badge(self) -> TableCell:
+        failing = sum(cell.group is not None for cell in self.cells)
+        if failing and self.complete and self.exit_status <= 1:
+            return TableCell(f"{failing:,} of {count(len(self.cells), 'cell')} failed", "bad")
+        return super().badge()
+
+    def junit_cases(self) -> list[JunitCase]:
+        return [_cell_case(self, cell) for cell in self.cells]
+
+
+_NOT_RUN = TableCell("not run", "muted")
+
+
+def _grid(finding: MatrixFinding, width: int) -> Table | None:
+    if not finding.cells:
+        return None
+    if finding.axes and _width(wide := _last_axis_across(finding)) <= width:
+        return wide
+    rows = [
+        _row([cell.axes.get(name, "") for name in finding.axes], [_result(finding, cell)]) for cell in finding.cells
+    ]
+    return Table([*finding.axes, "Result"], rows, grid=True)
+
+
+def _last_axis_across(finding: MatrixFinding) -> Table:
+    *down, across = finding.axes
+    lines: dict[tuple[str, ...], dict[str, TableCell]] = defaultdict(dict)
+    for cell in finding.cells:
+        labels = tuple(cell.axes.get(name, "") for name in down)
+        lines[labels][cell.axes.get(across, "")] = _result(finding, cell)
+    columns = dict.fromkeys([*finding.axes[across], *(value for line in lines.values() for value in line)])
+    rows = [_row(list(labels), [line.get(value, _NOT_RUN) for value in columns]) for labels, line in lines.items()]
+    return Table([*down, *(f"{across}={parts.short(value)}" for value in columns)], rows, grid=True)
+
+
+def _row(labels: list[str], results: list[TableCell]) -> Row:
+    return row(*map(parts.short, labels), *results, key=any(cell.tone == "bad" for cell in results))
+
+
+def _width(grid: Table) -> int:
+    return sum(
+        max(len(header), *(len(each.cells[column].text) for each in grid.rows)) + _GUTTER
+        for column, header in enumerate(grid.headers)
+    )
+
+
+def _result(finding: MatrixFinding, cell: MatrixCell) -> TableCell:
+    runs = parts.evidence(finding, cell.run)
+    text = cell.status if cell.group is None else f"{cell.status} {parts.letter(cell.group)}"
+    signature = finding.runs[runs[0]].signature if runs else None
+    return TableCell(text, _tone(cell), runs=runs, hint=str(signature or cell.reason))
+
+
+def _tone(cell: MatrixCell) -> Tone:
+    if cell.status in ("impossible", "planned"):
+        return "muted"
+    if cell.group is None:
+        return parts.outcome_tone(cell.status)
+    return "bad" if cell.group == 0 else "unknown"  # the first group is the bug
+
+
+def _legend(finding: MatrixFinding) -> Table | None:
+    sizes = Counter(cell.group for cell in finding.cells)
+    examples = {cell.group: cell.run for cell in reversed(finding.cells)}
+    rows = (
+        row(
+            TableCell(
+                parts.letter(group),
+                "unknown" if group else "bad",
+                runs=parts.evidence(finding, examples.get(group)),
+            ),
+            f"{sizes[group]:,}",
+            parts.signature_cell(signature),
+        )
+        for group, signature in enumerate(finding.groups)
+    )
+    return table(["Group", "Cells", "Failure"], rows)
+
+
+def _reasons(finding: MatrixFinding, *statuses: str) -> Table | None:
+    by_reason: dict[str, list[MatrixCell]] = defaultdict(list)
+    for cell in finding.cells:
+        if cell.status in statuses:
+            by_reason[reason(finding, cell)].append(cell)
+    rows = (row(f"{len(cells):,}", _in_common(cells), why) for why, cells in by_reason.items())
+    return table(["Cells", "All with", "Reason"], rows)
+
+
+def _in_common(cells: list[MatrixCell]) -> str:
+    first = cells[0].axes
+    shared = [name for name in first if all(cell.axes.get(name) == first[name] for cell in cells)]
+    return parts.assignments({name: first[name] for name in shared})
+
+
+def reason(finding: MatrixFinding, cell: MatrixCell) -> str:
+    runs = parts.evidence(finding, cell.run)
+    return cell.reason or (finding.runs[runs[0]].reason if runs else "") or cell.status
+
+
+def _downloads(finding: MatrixFinding) -> tuple[Table | None, Facts | None]:
+    if not finding.downloads:
+        return None, None
+    largest_first = sorted(finding.downloads.items(), key=lambda item: -(item[1] or 0))
+    rows = (row(pin, "unknown" if octets is None else size(octets)) for pin, octets in largest_first)
+    known = [octets for octets in finding.downloads.values() if octets is not None]
+    total = f"{size(sum(known))} in {count(len(known), 'file')}"
+    if unknown := len(finding.downloads) - len(known):
+        total += f", and {unknown:,} of unknown size"
+    return table(["Package", "Size"], rows), facts(("Total", total))
+
+
+def _cell_case(finding: MatrixFinding, cell: MatrixCell) -> JunitCase:
+    results: dict[str, JunitResult] = {"good": "passed", "bad": "failure"}
+    result = results.get(outcome_tone(cell.status), "skipped") if cell.group is None else "failure"
+    run = run_at(finding, cell.run)
+    message = str(run.signature) if run and run.signature else reason(finding, cell)
+    return junit_case(case_name(finding.repro, cell.axes), result, message, run)

@@ -1,0 +1,1 @@
+"""`firstbad qualify`: runs a suite on a baseline and a candidate."""

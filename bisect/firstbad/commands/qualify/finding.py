@@ -1,0 +1,223 @@
+"""The layout of a qualification."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Literal
+
+from firstbad.model.outcome import Signature
+from firstbad.model.record import Record
+from firstbad.output import parts
+from firstbad.output.blocks import (
+    Block,
+    JunitCase,
+    JunitResult,
+    Section,
+    Table,
+    TableCell,
+    Tone,
+    facts,
+    row,
+    section,
+    table,
+)
+from firstbad.output.finding import Finding
+from firstbad.output.parts import case_name, junit_case, run_at
+
+# The finding's key -> the heading of its list, and the word and tone of each entry.
+_KINDS: dict[str, tuple[str, str, Tone]] = {
+    "regressions": ("Regressions", "regression", "bad"),
+    "fixes": ("Fixes", "fixed", "fixed"),
+    "still_failing": ("Still failing", "still failing", "unknown"),
+    "flaky": ("Flaky", "flaky", "unknown"),
+    "known": ("Known failures", "known", "muted"),
+    "untested": ("Untested", "untested", "muted"),
+    "passing": ("Passing", "pass", "good"),
+}
+_TRACEBACKS = 5
+
+
+class Entry(Record):
+    """One repro, or one pytest test, in one cell of a qualification."""
+
+    repro: str
+    axes: dict[str, str] = {}
+    baseline: int | None = None  # index into the finding's runs
+    candidate: int | None = None
+    signature: Signature | None = None  # the candidate's failure; the baseline's for a fix
+    changed: bool = False  # both sides fail, in different ways
+    uncollected: bool = False  # its file of tests was stopped before any of them was called
+    reason: str = ""
+    group: int | None = None  # regressions with one signature share a number
+    first_bad: str | None = None
+
+
+class QualifyFinding(Finding):
+    command: Literal["qualify"] = "qualify"
+    package: str
+    baseline: str
+    candidate: str
+    axes: dict[str, list[str]] = {}
+    regressions: list[Entry] = []
+    fixes: list[Entry] = []
+    still_failing: list[Entry] = []
+    untested: list[Entry] = []
+    flaky: list[Entry] = []
+    known: list[Entry] = []  # failures that the project lists, with its reason
+    passing: list[Entry] = []
+    shard: str | None = None
+
+    badge_words = ("No regression", "Regression")
+
+    def sections(self, width: int) -> list[Section]:
+        lists = [kind for kind in _KINDS if kind not in ("regressions", "passing")]
+        return [
+            _totals(self),
+            section("Regressions", *_regressions(self)),
+            section("Every repro, by cell", _heat_map(self)),
+            *(section(_KINDS[kind][0], _list(self, kind)) for kind in lists),
+        ]
+
+    def junit_cases(self) -> list[JunitCase]:
+        unchecked = set(map(id, unchecked_entries(self)))
+        return [_entry_case(self, kind, entry, id(entry) in unchecked) for kind, entry in entries(self)]
+
+
+def unchecked_entries(finding: QualifyFinding) -> list[Entry]:
+    """Return the entries that keep a qualification from passing because their tests never ran.
+
+    A matrix may have cells that cannot be installed, so those count only if the file was checked in no other cell.
+    """
+    compared = [*finding.regressions, *finding.fixes, *finding.passing, *finding.flaky]
+    compared += [entry for entry in (*finding.still_failing, *finding.known) if not entry.uncollected]
+    checked_files = set(map(file_name, compared))
+    return [
+        entry
+        for entry in (*finding.still_failing, *finding.untested)
+        if entry.uncollected and not (file_name(entry) in checked_files and _could_not_be_installed(entry, finding))
+    ]
+
+
+def can_pass(finding: QualifyFinding) -> bool:
+    """Whether something was checked, and no file of tests was left unchecked."""
+    failures = (*finding.still_failing, *finding.known)
+    has_checked = finding.passing or finding.fixes or any(not entry.uncollected for entry in failures)
+    return bool(has_checked) and not unchecked_entries(finding)
+
+
+def file_name(entry: Entry) -> str:
+    return entry.repro.partition("::")[0]
+
+
+def _could_not_be_installed(entry: Entry, finding: QualifyFinding) -> bool:
+    indexes = (index for index in (entry.baseline, entry.candidate) if index is not None)
+    return any(run.outcome == "unbuildable" for index in indexes for run in finding.runs[index : index + 1])
+
+
+def entries(finding: QualifyFinding) -> Iterator[tuple[str, Entry]]:
+    """Every entry, with the key of the list that holds it."""
+    return ((kind, entry) for kind in _KINDS for entry in getattr(finding, kind))
+
+
+def word(kind: str, entry: Entry) -> str:
+    return "fails differently" if kind == "still_failing" and entry.changed else _KINDS[kind][1]
+
+
+def _totals(finding: QualifyFinding) -> Section:
+    title = f"Baseline {finding.package} {finding.baseline}, candidate {finding.candidate}"
+    sizes = [(len(getattr(finding, kind)), tone) for kind, (_, _, tone) in _KINDS.items()]
+    totals = row(*(TableCell(f"{size:,}", tone if size else "") for size, tone in sizes))
+    return section(
+        parts.short(title),
+        table([heading for heading, _, _ in _KINDS.values()], [totals]),
+        facts(("Shard", finding.shard)),
+    )
+
+
+def _result(finding: QualifyFinding, kind: str, entry: Entry) -> TableCell:
+    runs = parts.evidence(finding, entry.candidate, entry.baseline)
+    return TableCell(word(kind, entry), _KINDS[kind][2], runs=runs, hint=str(entry.signature or entry.reason))
+
+
+def _regressions(finding: QualifyFinding) -> list[Block | None]:
+    by_failure: dict[int | str, list[Entry]] = defaultdict(list)
+    for entry in finding.regressions:
+        by_failure[str(entry.signature) if entry.group is None else entry.group].append(entry)
+    groups = {parts.letter(number): group for number, group in enumerate(by_failure.values())}
+    legend = (
+        row(name, f"{len(group):,}", parts.signature_cell(group[0].signature), group[0].reason)
+        for name, group in groups.items()
+    )
+    members = (
+        row(
+            name,
+            entry.repro,
+            parts.assignments(entry.axes),
+            _result(finding, "regressions", entry),
+            parts.short(entry.first_bad or ""),
+            key=entry is group[0],
+        )
+        for name, group in groups.items()
+        for entry in group
+    )
+    tracebacks = (
+        parts.output(finding.runs[index], f"Traceback of group {name}, from {group[0].repro}", detail=True)
+        for name, group in list(groups.items())[:_TRACEBACKS]
+        for index in parts.evidence(finding, group[0].candidate)
+    )
+    return [
+        table(["Group", "Cases", "Failure", "Reason"], legend),
+        table(["Group", "Repro", "Cell", "Result", "First bad"], members),
+        *tracebacks,
+    ]
+
+
+def _list(finding: QualifyFinding, kind: str) -> Table | None:
+    rows = (
+        row(
+            entry.repro,
+            parts.assignments(entry.axes),
+            _result(finding, kind, entry),
+            parts.signature_cell(entry.signature),
+            entry.reason,
+            key=entry.changed,
+        )
+        for entry in getattr(finding, kind)
+    )
+    return table(["Repro", "Cell", "Result", "Was" if kind == "fixes" else "Failure", "Reason"], rows)
+
+
+def _heat_map(finding: QualifyFinding) -> Table | None:
+    lines: dict[str, dict[str, TableCell]] = defaultdict(dict)
+    places: dict[str, list[int]] = {}
+    for kind, entry in entries(finding):
+        column = parts.assignments(entry.axes) or "Result"
+        lines[entry.repro][column] = _result(finding, kind, entry)
+        places[column] = _place(finding, entry)
+    columns = sorted(places, key=places.__getitem__)
+    rows = [
+        row(
+            repro,
+            *(line.get(column, TableCell("not run", "muted")) for column in columns),
+            key=any(cell.tone == "bad" for cell in line.values()),
+        )
+        for repro, line in sorted(lines.items())
+    ]
+    return Table(["Repro", *columns], rows, grid=True, page_only=True) if rows else None
+
+
+def _place(finding: QualifyFinding, entry: Entry) -> list[int]:
+    """Sorts cells in the order in which the axes list their values."""
+    return [
+        values.index(entry.axes[name]) if entry.axes.get(name) in values else len(values)
+        for name, values in finding.axes.items()
+    ]
+
+
+def _entry_case(finding: QualifyFinding, kind: str, entry: Entry, is_unchecked: bool) -> JunitCase:
+    results: dict[str, JunitResult] = {"regressions": "failure", "fixes": "passed", "passing": "passed"}
+    first_bad = f"first bad build {entry.first_bad}" if entry.first_bad else ""
+    why = "; ".join(filter(None, [entry.reason, str(entry.signature or ""), first_bad]))
+    message = ": ".join(filter(None, [word(kind, entry), why]))
+    run = run_at(finding, entry.candidate)
+    result: JunitResult = "error" if is_unchecked else results.get(kind, "skipped")
+    return junit_case(case_name(entry.repro, entry.axes), result, message, run)

@@ -1,0 +1,84 @@
+"""A qualification's answer, and the reason beside each of its rows."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from firstbad.commands.qualify.compare import KINDS, Kind, Pair
+from firstbad.commands.qualify.finding import Entry, QualifyFinding, file_name, unchecked_entries
+from firstbad.model.cell import describe_repair
+from firstbad.model.lock import describe_changes
+from firstbad.model.run import Run
+from firstbad.model.sentences import count, first_few
+from firstbad.runner.setup_faults import describe_fault
+
+_SINGULAR = {"regressions": "regression", "fixes": "fix"}
+_SHOWN = 3  # files, or changes
+
+
+def of_qualification(finding: QualifyFinding) -> str:
+    counts = ", ".join(_count(kind, getattr(finding, kind)) for kind in KINDS if getattr(finding, kind))
+    sides = f"{finding.package} {finding.candidate} against {finding.baseline}"
+    if finding.shard:
+        sides += f" (shard {finding.shard})"
+    unchecked = list(dict.fromkeys(map(file_name, unchecked_entries(finding))))
+    never_ran = f"the tests of {count(len(unchecked), 'file')} never ran ({first_few(unchecked, _SHOWN)})"
+    if finding.regressions:
+        return f"{sides} has {counts}." + (f" Also, {never_ran}." if unchecked else "")
+    if finding.exit_status == 0:
+        return f"{sides} has no regression: {counts}."
+    if unchecked:
+        remedy = "Mend what stops them, or list them as `known` in [tool.firstbad.qualify]."
+        return f"No answer for {sides}, since {never_ran}: {counts}. {remedy}"
+    return f"Nothing could be tested for {sides}: {counts or 'no repro'}."
+
+
+def of_pair(pair: Pair) -> str:
+    match pair.kind:
+        case "untested":
+            return _why_untested(pair.old, pair.new)
+        case "flaky":
+            return f"it both passes and fails on {pair.unsteady}"
+        case "still_failing" if pair.changed:
+            return f"on the baseline: {pair.old.outcome.signature}"
+        case "regressions" | "fixes":
+            return "; ".join(_on_a_change(pair))
+    return ""
+
+
+def _on_a_change(pair: Pair) -> Iterator[str]:
+    if pair.new.outcome.status == "unbuildable":
+        yield f"{pair.new.build} cannot be installed: {pair.new.outcome.reason}"
+    elif not (pair.old.outcome.ran and pair.new.outcome.ran):
+        yield _why_untested(pair.old, pair.new)
+    elif pair.kind == "regressions" and not pair.new.outcome.signature:
+        yield f"its output matches {pair.row.repro.settings.expect!r}"
+    if pair.mended_by:
+        yield f"it passes with a repair that bisect would make: {', '.join(map(describe_repair, pair.mended_by))}"
+    if changes := describe_changes(pair.other_changes):
+        yield f"also changed: {first_few(changes, _SHOWN)}"
+    if pair.maybe_bad_from:
+        yield f"it may be bad from {pair.maybe_bad_from.label}, which cannot be judged"
+
+
+def _why_untested(old: Run, new: Run) -> str:
+    if old.outcome.is_blocked and (fault := new.outcome.setup_fault):
+        return describe_fault(fault)
+    reasons = {str(each.build): each.outcome.reason for each in (old, new) if not each.outcome.ran}
+    if not reasons:
+        return "no test of the file ran"
+    if len(reasons) == 2 and old.outcome.reason == new.outcome.reason:
+        return old.outcome.reason
+    return "; ".join(f"on {build}: {reason}" for build, reason in reasons.items())
+
+
+def _count(kind: Kind, entries: list[Entry]) -> str:
+    word = _SINGULAR.get(kind, kind) if len(entries) == 1 else kind
+    counted = f"{len(entries)} {word.replace('_', ' ')}"
+    if kind == "regressions":
+        files = list(dict.fromkeys(Path(entry.repro.partition("::")[0]).name for entry in entries))
+        return f"{counted} ({', '.join(files[:_SHOWN])}{', ...' if len(files) > _SHOWN else ''})"
+    if uncollected := sum(entry.uncollected for entry in entries if kind == "still_failing"):
+        return f"{counted} ({uncollected} before any test ran)"
+    if kind == "still_failing" and (changed := sum(entry.changed for entry in entries)):
+        return f"{counted} ({changed} in a new way)"
+    return counted

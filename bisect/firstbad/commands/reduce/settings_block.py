@@ -1,0 +1,47 @@
+"""The settings block that makes a reduced script show its bug with no options."""
+
+from collections.abc import Set
+from typing import Any
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+
+from firstbad.model import tags
+from firstbad.model.build import Build
+from firstbad.model.repro import Repro
+from firstbad.model.run import Run
+from firstbad.repro.imports import name_of
+from firstbad.repro.loading import block_of, read_block
+
+# Its requirements take in `with`, and the rest bear only on other searches.
+_LEFT_OUT = {"with_", "reported", "filed", "axes", "cover", "budget", "confidence", "any_failure"}
+
+
+def requirements_of(repro: Repro, bad: Run, without: Set[str]) -> list[str]:
+    """With the package at its bad release. A bisection takes that for a start, and other tools install it."""
+    declared = {name_of(each) for each in repro.requirements}
+    added = [name_of(each) for each in bad.cell.requirements if name_of(each) not in declared]
+    wanted = dict.fromkeys([*repro.requirements, *added])
+    if bad.build.package not in map(name_of, wanted):
+        wanted[bad.build.package] = None
+    return [_pinned(each, bad.build) for each in wanted if name_of(each) not in without]
+
+
+def block_for(repro: Repro, requirements: list[str], bad: Run, good: Run | None) -> str:
+    own = read_block(repro.script.text, repro.name)
+    left_out = _LEFT_OUT | ({"symptoms"} if bad.outcome.failed and not bad.spec.by_line else set())
+    given = repro.settings.model_dump(mode="json", by_alias=True, exclude=left_out, exclude_defaults=True)
+    settings: dict[str, Any] = {"format": 1, "package": bad.build.package, **given, "bad": bad.build.spelling}
+    if good:
+        settings["good"] = good.build.spelling
+    if not repro.settings.python:
+        settings["prefer-python"] = f"3.{tags.minor_of(bad.cell.python)}"
+    python = {"requires-python": own.requires_python} if own.requires_python else {}
+    return block_of({**python, "dependencies": requirements, "tool": own.tool | {"firstbad": settings}})
+
+
+def _pinned(text: str, build: Build) -> str:
+    requirement = Requirement(text)
+    if name_of(text) == build.distribution and build.release and not build.obtain:
+        requirement.url, requirement.specifier = None, SpecifierSet(f"=={build.number}")
+    return str(requirement)

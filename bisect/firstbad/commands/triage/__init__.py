@@ -1,0 +1,1 @@
+"""`firstbad triage`: gives each bug report a status."""

@@ -1,0 +1,163 @@
+"""The layout of a triage: one table."""
+
+import re
+from collections import Counter
+from pathlib import PurePosixPath
+from typing import Literal, get_args
+
+from firstbad.model.outcome import SetupFault, Signature
+from firstbad.model.record import Record
+from firstbad.model.records import Cause, IssueStatus, Rewrite, Suspect
+from firstbad.output import parts
+from firstbad.output.blocks import (
+    JunitCase,
+    JunitResult,
+    Report,
+    Row,
+    Section,
+    TableCell,
+    Tone,
+    code,
+    folded,
+    row,
+    section,
+    table,
+)
+from firstbad.output.comment import (
+    _NAME,
+    advise_holding_back,
+    advise_on_setup,
+    advise_upgrade,
+    comment_report,
+    evidence_sections,
+    lead_section,
+    output_after_fix,
+)
+from firstbad.output.finding import Finding
+from firstbad.output.formats import render
+
+_TONES: dict[str, Tone] = {"regression": "bad", "still-broken": "bad", "fixed": "fixed", "inconclusive": "muted"}
+_ON_NO_SCRIPT = (
+    "Please add a short script that runs by itself, with the full error or the wrong output, and the version."
+)
+_ON_NOT_REPRODUCED = "Please compare the script and the versions below with yours, and add what differs."
+_NEWS = {"fixed": "It has come back. "} | dict.fromkeys(("regression", "still-broken"), "A new release has fixed it. ")
+_OF_ISSUES: dict[str, JunitResult] = {"regression": "failure", "still-broken": "failure", "fixed": "passed"}
+
+
+class Triaged(Record):
+    """One report of a triage."""
+
+    source: str
+    status: IssueStatus = "inconclusive"
+    summary: str = ""
+    title: str = ""
+    number: int | None = None  # in its tracker
+    package: str | None = None
+    newest: str | None = None  # the package's release
+    last_good: str | None = None
+    first_bad: str | None = None
+    last_bad: str | None = None
+    first_fixed: str | None = None
+    passes_on: str | None = None  # of those seen to pass: the oldest after a fixed bug, or the newest for a regression
+    was_announced: bool = False  # of a regression: `passes_on` warns that what now fails is deprecated
+    signature: Signature | None = None
+    cause: Cause | None = None
+    fix_cause: Cause | None = None
+    suspects: list[Suspect] = []
+    setup_fault: SetupFault | None = None
+    missing: list[str] = []  # what the report lacks
+    is_bug_report: bool = False  # it has code or a traceback
+    trouble: str | None = None  # the trouble with the machine or the index that kept the report from being answered
+    script: str = ""  # the text, with its settings block
+    rewrites: list[Rewrite] = []  # by which that was made of the report's code
+    reduced: str = ""  # a smaller script that shows the same
+    group: int | None = None  # likely duplicates share a number
+    runs: list[int] = []  # indexes into the finding's runs
+
+
+class TriageFinding(Finding):
+    command: Literal["triage"] = "triage"
+    issues: list[Triaged] = []
+
+    def sections(self, width: int) -> list[Section]:
+        ordered = sorted(self.issues, key=lambda each: get_args(IssueStatus).index(each.status))
+        headers = ["Report", "Status", "First bad", "First fixed", "Duplicates", "Answer"]
+        return [section("Reports", table(headers, (_row(self, each) for each in ordered)))]
+
+    def comment(self) -> Report | None:
+        return of_issue(self, self.issues[0]) if len(self.issues) == 1 else None
+
+    def junit_cases(self) -> list[JunitCase]:
+        return [JunitCase(each.source, _OF_ISSUES.get(each.status, "skipped"), each.summary) for each in self.issues]
+
+
+def _row(finding: TriageFinding, issue: Triaged) -> Row:
+    tests = [index for index in parts.evidence(finding, *issue.runs) if finding.runs[index].purpose == "test"]
+    return row(
+        issue.source,
+        TableCell(issue.status, _TONES.get(issue.status, "unknown"), runs=tuple(tests), hint=issue.title),
+        issue.first_bad,
+        issue.first_fixed,
+        "" if issue.group is None else f"group {parts.letter(abs(issue.group))}",
+        issue.summary,
+        key=issue.status == "regression",
+    )
+
+
+def on_issue(issue: Triaged) -> str:
+    package = issue.package or "the package"
+    match issue.status:
+        case "fixed":
+            return advise_upgrade(package, issue.passes_on, issue.fix_cause)
+        case "regression" if issue.was_announced:
+            return f"Run the script on {package} {issue.passes_on}, and do as its deprecation warning says."
+        case "regression":
+            return advise_holding_back(package, issue.passes_on, issue.cause)
+        case "still-broken":
+            return "Upgrading will not help. This needs a fix."
+        case "setup":
+            return advise_on_setup(issue.setup_fault)
+        case "needs-repro":
+            return _ON_NO_SCRIPT
+        case "not-reproduced":
+            return _ON_NOT_REPRODUCED
+    return ""
+
+
+def of_issue(finding: Finding, issue: Triaged, was: str = "") -> Report:
+    """`was` is its status before the last release changed that."""
+    runs = [finding.runs[index] for index in parts.evidence(finding, *issue.runs)]
+    key = [issue.last_good, issue.first_bad, issue.last_bad, issue.first_fixed, issue.passes_on, issue.newest]
+    changes = parts.rewrites_table(Finding(command="", rewrites=issue.rewrites))
+    is_proved = bool(issue.passes_on or issue.last_good)  # a saved finding may hold a script reduced with no good build
+    sections = [
+        lead_section(on_issue(issue), runs, key, issue.cause, issue.fix_cause, issue.suspects),
+        output_after_fix(issue.script, runs, issue.passes_on if issue.status == "fixed" else None),
+        folded("A smaller script that shows the same", code(issue.reduced if is_proved else "", "python")),
+        *evidence_sections(finding, issue.script, runs, changes, f"firstbad bisect {_NAME}"),
+    ]
+    return comment_report("triage", finding, _NEWS.get(was, "") + issue.summary, sections)
+
+
+def comments(finding: Finding) -> dict[str, str]:
+    """For each report of a triage, by a short name."""
+    if not isinstance(finding, TriageFinding):
+        return {}
+    names = comment_names([each.source for each in finding.issues])
+    alone = (finding.model_copy(update={"issues": [each]}) for each in finding.issues)
+    return dict(zip(names, map(render, alone), strict=True))
+
+
+def comment_names(sources: list[str]) -> list[str]:
+    """Return a file name, without a suffix, for the comment on each report. No two are the same."""
+    stems = [re.sub(r"[^\w.-]+", "_", PurePosixPath(each).stem[:100]).lstrip(".-") or "report" for each in sources]
+    counts = Counter(stems)
+    taken, names = set(stems), []
+    for place, stem in enumerate(stems, 1):
+        name = stem
+        while counts[stem] > 1 and name in taken:
+            name += f"_{place}"
+        taken.add(name)
+        names.append(name)
+    return names

@@ -1,0 +1,120 @@
+"""A triage's answers, what each reporter should do, and what the bot did."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple, get_args
+
+from packaging.version import Version
+
+from firstbad.analysis.no_answer import (
+    not_as_described,
+)
+from firstbad.analysis.port_checks import PortCheck, describe_rewrites
+from firstbad.commands.bisect.finding import BisectFinding
+from firstbad.commands.triage.finding import Triaged, TriageFinding
+from firstbad.judging.announcements import was_warned_of
+from firstbad.judging.criterion import BugCriterion
+from firstbad.model.build import Build
+from firstbad.model.options import Settings
+from firstbad.model.records import IssueStatus
+from firstbad.model.run import Run
+from firstbad.model.sentences import as_sentence, count
+from firstbad.runner.setup_faults import describe_fault
+
+OUT_OF_TIME = "The time ran out before there was an answer."
+SAY_WHAT_IS_WRONG = "The report does not show the error, or the wrong output."
+
+
+class BugStatus(NamedTuple):
+    status: IssueStatus
+    bad: list[Build]  # oldest first
+    passing: Build | None = None  # the oldest after the bug for a fix, and the newest before it for a regression
+    was_announced: bool = False  # of a regression: `passing` warned that what now fails was deprecated
+
+
+def standing_of(criterion: BugCriterion, runs: Iterable[Run], newest: Build) -> BugStatus:
+    """A build that has shown the bug once is bad, and an output that merely changed is no pass."""
+    ordered = sorted(runs, key=lambda run: _number(run.build))
+    bad = list(dict.fromkeys(run.build for run in ordered if criterion.verdict(run) == "bad"))
+    passing = [run for run in ordered if run.build not in bad and criterion.is_right(run)]
+    if newest in bad and passing:
+        on_newest = [run.outcome for run in ordered if run.build == newest]
+        was_announced = any(was_warned_of(each, passing[-1].outcome) for each in on_newest)
+        return BugStatus("regression", bad, passing[-1].build, was_announced)
+    if newest in bad:
+        return BugStatus("still-broken", bad)
+    later = [run.build for run in passing if bad and _number(run.build) > _number(bad[-1])]
+    return BugStatus("fixed", bad, later[0]) if later else BugStatus("inconclusive", bad)
+
+
+def _number(build: Build) -> Version:
+    return build.number or Version("0")
+
+
+def of_triage(finding: TriageFinding) -> str:
+    if len(finding.issues) == 1:
+        return finding.issues[0].summary
+    counts = Counter(each.status for each in finding.issues)
+    listed = ", ".join(f"{counts[status]} {status}" for status in get_args(IssueStatus) if counts[status])
+    return f"{count(len(finding.issues), 'report')}: {listed}." + ("" if finding.complete else " The time ran out.")
+
+
+def of_news(entry: Triaged) -> str:
+    return f"{entry.source}: {entry.status}. {entry.summary}"
+
+
+def of_no_script(missing: list[str]) -> str:
+    return " ".join(["There is no script that can be run.", *missing])
+
+
+def of_unseen_on(run: Run, settings: Settings) -> str:
+    return not_as_described({0: run}, 0, settings).summary.replace(f" on 1 build of {run.build.package}", "")
+
+
+def of_setup(run: Run) -> str:
+    assert run.outcome.setup_fault
+    return as_sentence(f"On {run.build}, {describe_fault(run.outcome.setup_fault)}. It fails with {run.outcome}")
+
+
+def of_standing(standing: BugStatus, on_newest: Run, criterion: BugCriterion) -> str:
+    seen, newest = f"The bug shows on {standing.bad[0]}", f"{on_newest.build.label}, the newest release"
+    if standing.status == "fixed":
+        return f"{seen}, and is gone in {newest}."
+    if standing.status != "inconclusive":
+        return (
+            f"{seen}, the newest release." if standing.bad[0] == on_newest.build else f"{seen}, and still on {newest}."
+        )
+    if on_newest.passed and (error := criterion.other_error_in(on_newest)):
+        return as_sentence(f"{seen}. In {newest}, the script fails in another way: {error}")
+    if on_newest.passed:
+        return f"{seen}. In {newest}, the output has changed, but nothing says that it is right."
+    return as_sentence(f"{seen}. In {newest}, the script cannot be judged: {on_newest.outcome}")
+
+
+def describe_ported_failure(shown: Run, on_newest: Run) -> str:
+    rewrites = describe_rewrites(PortCheck(shown, on_newest).differences)
+    return (
+        f"The bug shows on {shown.build}. In {on_newest.build.label}, the newest release, the script fails in the "
+        f"same way, but it had to be ported ({rewrites}), and that may be the cause."
+    )
+
+
+def of_unproven(standing: BugStatus) -> str:
+    """It names no span, as the releases between these have not been run."""
+    seen = " and ".join(each.label for each in standing.bad)
+    return (
+        f"The script does as reported on {standing.bad[0].package} {seen}. "
+        "No release was seen to do better, so that may be as it is meant."
+    )
+
+
+def of_search(found: BisectFinding, standing: BugStatus) -> str:
+    sentences = [found.summary]
+    if standing.status in ("regression", "still-broken") and (found.first_fixed or not found.complete):
+        again = "again " if found.first_fixed else ""
+        sentences.append(f"It shows {again}on {standing.bad[-1].label}, the newest release.")
+    if standing.status == "fixed" and not found.complete and not found.first_fixed and standing.passing:
+        sentences.append(f"It is gone in {standing.passing.label}.")
+    if standing.was_announced and standing.passing:
+        sentences.append(f"That may be meant: {standing.passing.label} warns that what the script uses is deprecated.")
+    return " ".join(sentences)

@@ -1,0 +1,67 @@
+"""A command that runs out of time, or is interrupted, still gives what it knows."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from firstbad.model.errors import Cancelled, MachineError
+from firstbad.model.sentences import as_sentence
+from firstbad.output.finding import Finding
+
+RESUME = "Finished runs are stored; give the same command to resume."
+NO_ANSWER = 3
+UNTESTED_FOR_TROUBLE = "Trouble with the machine left a build untested."  # begins a note
+
+
+def trouble_in(finding: Finding) -> str | None:
+    """Return the finding's note on a build that the machine kept from being tested, if it has one."""
+    return next((note for note in finding.notes if note.startswith(UNTESTED_FOR_TROUBLE)), None)
+
+
+def status_for_no_answer(finding: Finding) -> int:
+    """Return the exit status of a finding with no answer: 4 where the machine may be to blame, and otherwise 3."""
+    return MachineError.exit_status if trouble_in(finding) else NO_ANSWER
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, with the answer so far."""
+
+    def __init__(self, finding: Finding) -> None:
+        self.finding = finding
+
+
+class Deadline:
+    """The clock starts when this is made. `cancel` calls off whatever work is in hand."""
+
+    def __init__(self, time_limit: float | None, cancel: threading.Event) -> None:
+        self.was_interrupted = False
+        self._time_limit = time_limit
+        self._started = time.monotonic()
+        self._cancel = cancel
+
+    @property
+    def is_out_of_time(self) -> bool:
+        return self.time_left() < 0
+
+    def time_left(self) -> float:
+        return math.inf if self._time_limit is None else self._time_limit - (time.monotonic() - self._started)
+
+    @contextmanager
+    def guarding(self, finding: Finding, so_far: Callable[[], str] = str) -> Iterator[None]:
+        """If the block is cut short, `so_far` fills in what it can of the finding, and says that in a few words."""
+        timer = threading.Timer(min(self.time_left(), threading.TIMEOUT_MAX), self._cancel.set)
+        if self._time_limit:
+            timer.start()
+        try:
+            yield
+        except (Cancelled, KeyboardInterrupt) as stop:
+            self._cancel.set()
+            self.was_interrupted = isinstance(stop, KeyboardInterrupt)
+            why = "it was interrupted" if self.was_interrupted else f"--time-limit {self._time_limit:g} ran out"
+            finding.complete, finding.exit_status = False, NO_ANSWER
+            finding.summary = as_sentence(f"Incomplete, as {why}: {so_far() or 'there is no answer yet'}")
+            finding.notes.insert(0, RESUME)
+        finally:
+            timer.cancel()

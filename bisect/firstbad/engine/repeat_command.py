@@ -1,0 +1,113 @@
+"""The commands that give a finding again, or one of its runs."""
+
+import glob
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+
+from packaging.requirements import Requirement
+
+from firstbad.model.cell import Cell
+from firstbad.model.lock import Lock
+from firstbad.model.options import Allowance, HostOptions, Options, Origins
+from firstbad.model.redaction import redact
+from firstbad.model.run import Run, RunSettings, RunSpec
+from firstbad.model.script import Header
+
+_FLAGS = {"with_": "with", "axes": "axis", "args": "arg", "files": "file"}
+
+
+def command_line(words: Sequence[str], options: Mapping[str, object]) -> str:
+    asked = {name: value for name, value in options.items() if name not in (*HostOptions.model_fields, "symptoms")}
+    flags = (word for name, value in asked.items() for word in _flag(name, value))
+    return shlex.join(map(redact, ["firstbad", *words, *flags]))
+
+
+def run_command(run: Run, origins: Origins, also: Mapping[str, object], calls_for_a_port: bool) -> str:
+    """The command that makes the run's run spec again; none where no options can ask for its cell.
+
+    The cell is spelt out with its repairs in it, so the command must make no more.
+    """
+    script, cell = run.spec.script, run.cell
+    subject = _subject(cell, run.lock)
+    has_anothers_port = script.port and script.port.build != run.build.label
+    if not subject or cell.complete or script.is_control or script.is_draft or has_anothers_port:
+        return ""
+    package, spelling = subject
+    name = script.name if script.test is None else f"{script.name}::{script.test}"
+    on = ",".join([spelling, *_axis_values(cell, script.header)])
+    words = [
+        "run",
+        name,
+        "--package",
+        package,
+        "--on",
+        on,
+        *_cell_flags(cell, run.lock, script.header),
+        "--no-repair",
+        *(["--reading", str(script.reading)] if script.reading else []),
+        *(["--port-rounds", str(script.port.rounds if script.port else 0)] if calls_for_a_port else []),
+        *(["--pass-after", f"{run.outcome.seconds:.0f}"] if run.outcome.ended_early else []),
+    ]
+    return command_line(words, _beyond_the_script(run.spec) | origins.given() | dict(also))
+
+
+def _cell_flags(cell: Cell, lock: Lock | None, header: Header) -> Iterator[str]:
+    yield from ("--python", cell.python)
+    if cell.as_of:
+        yield from ("--as-of", cell.as_of.isoformat())
+    elif not cell.builds or cell.builds[0].world:  # `run` would take the day of the build
+        yield from ("--as-of", "today")
+    # With no cut-off, only its own pins lead back to the lock.
+    preferences = lock.pinned if lock and not cell.as_of else cell.preferences
+    yield from (f"--with={each}" for each in dict.fromkeys(cell.requirements) if each not in header.requirements)
+    yield from (f"--with={each}" for each in cell.listed if not lock or Requirement(each).name in lock.pins)
+    yield from (f"--without={each}" for each in sorted(cell.absent))
+    yield from (f"--constraint={each}" for each in cell.limits)
+    yield from (f"--prefer={each}" for each in preferences)
+    yield from (f"--only-binary={each}" for each in cell.wheels_only)
+    yield from (f"--env={variable}={value}" for variable, value in cell.env)
+
+
+def _subject(cell: Cell, lock: Lock | None) -> tuple[str, str] | None:
+    """A package and its build. In a cell with no build, the first requirement stands in."""
+    if cell.builds:
+        return cell.builds[0].package, cell.builds[0].spelling
+    pins = lock.pins if lock else {}
+    names = (Requirement(each).name for each in cell.requirements)
+    return next(((name, pins[name].version) for name in names if name in pins and not pins[name].url), None)
+
+
+def _axis_values(cell: Cell, header: Header) -> Iterator[str]:
+    """What no flag can say, in the form that --on takes after a build."""
+    yield from (f"{build.package}={build.spelling}" for build in cell.builds[1:])
+    yield from (f"env.{name}=absent" for name in header.settings.env if name not in dict(cell.env))
+    for axis, value in cell.axes:
+        if value == "era" and axis != "python" and not axis.startswith("env."):
+            yield f"{axis}=era"
+
+
+def _beyond_the_script(spec: RunSpec) -> dict[str, object]:
+    """Each setting of the run that the script alone would not give it."""
+    own = spec.script.header.settings
+    by_itself = asdict(RunSettings.of(own, Allowance()))
+    beyond = {name: value for name, value in asdict(spec.settings).items() if value != by_itself[name]}
+    if spec.cell.files:
+        beyond["files"] = [*spec.settings.files, *map(glob.escape, spec.cell.files)]
+    if own.bad and not (spec.settings.expect or own.any_failure or own.symptoms):
+        beyond["bad"] = ""  # or `run` would test that build first, to learn what the bug is
+    return beyond
+
+
+def _flag(name: str, value: object) -> Iterator[str]:
+    flag = _FLAGS.get(name, name.replace("_", "-"))
+    if isinstance(value, bool):
+        if value != Options.model_fields[name].default:
+            yield f"--{flag}" if value else f"--no-{flag}"
+    elif isinstance(value, dict):
+        for key, each in value.items():
+            yield from (f"--{flag}", f"{key}={','.join(each) if isinstance(each, list) else each}")
+    elif value is not None:
+        for each in value if isinstance(value, list | tuple) else [value]:
+            text = repr(each).removesuffix(".0") if isinstance(each, float) else str(each)
+            yield from [f"--{flag}={text}"] if text.startswith("-") else [f"--{flag}", text]

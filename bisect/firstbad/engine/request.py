@@ -1,0 +1,183 @@
+"""One command's use of the engine: its options, time limit, trust and runs."""
+
+import errno
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+from urllib.parse import urlsplit
+
+from packaging.utils import canonicalize_name
+
+from firstbad import activity
+from firstbad.builds.finder import Finder
+from firstbad.engine.deadline import NO_ANSWER, UNTESTED_FOR_TROUBLE, Deadline, Interrupted, status_for_no_answer
+from firstbad.engine.engine import Engine
+from firstbad.engine.evidence import add_evidence
+from firstbad.engine.repeat_command import command_line, run_command
+from firstbad.envs.planning import Planner
+from firstbad.index.addresses import Indexes, configured_indexes, current_indexes, using_indexes
+from firstbad.index.archives import Archives
+from firstbad.judging.outputs import Comparer
+from firstbad.judging.values import Tolerance
+from firstbad.model.errors import FirstbadError, InputError, MachineError
+from firstbad.model.events import Event, Listener
+from firstbad.model.indexes import Sources
+from firstbad.model.options import Allowance, Options, Origins, Settings
+from firstbad.model.records import Verdict
+from firstbad.model.redaction import mask_tokens, redact
+from firstbad.model.repro import Repro
+from firstbad.model.run import Run
+from firstbad.output.finding import Finding
+from firstbad.porting.needs_port import calls_for_a_port
+from firstbad.porting.porter import Porter
+from firstbad.repro.loading import Loader
+from firstbad.runner.repairs import Repairs
+from firstbad.runner.runner import Runner
+from firstbad.runner.stored import StoredOutcomes
+from firstbad.runner.workers import Workers
+
+F = TypeVar("F", bound=Finding)
+
+
+class Request:
+    def __init__(self, engine: Engine, options: Options, closers: ExitStack) -> None:
+        self.engine = engine
+        self.options = options
+        self.profiles = profiles = engine.profiles
+        self.deadline = Deadline(options.time_limit, activity.current().cancel)
+        # The text of each report that nobody has vetted, by its source. Such a report may not choose what to install.
+        self.untrusted_reports: dict[str, str] = {}
+        self.loader = Loader(options.part(Settings), options.part(Allowance), profiles, self.take_packages_from)
+        self.archives = closers.enter_context(closing(Archives(engine.http, engine.wheels, engine.cache.store)))
+        self.runner = Runner(
+            engine.resolver,
+            engine.executor,
+            StoredOutcomes(engine.cache.store, engine.arrays, engine.sandbox, options.fresh),
+            profiles,
+            Repairs(profiles, engine.catalogue),
+            partial(Porter, profiles, engine.catalogue, self.archives),
+        )
+        self.workers = closers.enter_context(closing(Workers(self.runner, engine.executor, engine.options, profiles)))
+        self._finders: dict[str, Finder] = {}
+
+    def note(self, text: str) -> None:
+        """Add something that the finding must tell its reader."""
+        self.runner.log.note(text)
+
+    def finder(self, package: str) -> Finder:
+        if package not in self._finders:
+            self._finders[package] = self.engine.new_finder(package, self.options.part(Origins))
+        return self._finders[package]
+
+    def planner(self, repro: Repro) -> Planner:
+        return Planner(repro, self.profiles, self.engine.catalogue, self.engine.interpreters, self.note)
+
+    def comparers(self, repro: Repro) -> Callable[[], Comparer]:
+        """Return a function that makes a new comparer of this repro's outputs, which knows of no noise yet."""
+        tolerance = Tolerance(repro.settings.rtol, repro.settings.atol)
+        return partial(Comparer, tolerance, self.engine.arrays.slices, repro.script.code)
+
+    def take_packages_from(self, sources: Sources) -> None:
+        """Use the indexes that a script or a project names, for the rest of this request only."""
+        if self.untrusted_reports:
+            raise InputError("The script names its own sources of packages.", "Use only those on the index.")
+        package = self.options.package
+        current_indexes().adopt(sources.testing(package and canonicalize_name(package)))
+        self.engine.pages.learn_credentials()
+        named = filter(None, [*sources.extra, sources.default, *sources.pins.values()])
+        hosts = (urlsplit(index.url).hostname or "this machine" for index in named if index.kind != "none")
+        if places := ", ".join(dict.fromkeys(hosts)):  # whoever serves the packages decides what was tested
+            self.note(f"{Path(sources.origin).name} names its own sources of packages: {places}.")
+
+    def finish(self, finding: F, arguments: Sequence[str], verdict: Callable[[Run], Verdict]) -> F:
+        """Add the runs, the notes and the command line to a finding. `arguments` are the command's other words."""
+        add_evidence(finding, self.runner.log, verdict, self._command_for)
+        finding.notes += [redact(f"{UNTESTED_FOR_TROUBLE} {reason}") for reason in self._machine_troubles()]
+        if finding.exit_status == NO_ANSWER:
+            finding.exit_status = status_for_no_answer(finding)
+        finding.repeat = command_line([finding.command, *arguments], self.options.given())
+        text = finding.model_dump_json()
+        if (masked := mask_tokens(text, current_indexes().urls)) != text:
+            finding = finding.model_validate_json(masked)
+        if self.deadline.was_interrupted:
+            raise Interrupted(finding)
+        return finding
+
+    def _machine_troubles(self) -> list[str]:
+        """Return why builds never ran, where an installer stalled or a Python could not be fetched."""
+        not_fetched, runs = set(map(str, self.engine.interpreters.fetch_errors())), self.runner.log.runs
+        ran = {run.cell.label for run in runs if run.outcome.ran}
+        reasons = (
+            run.outcome.reason
+            for run in runs
+            if run.obstacle and run.cell.label not in ran
+            if run.obstacle.is_stalled or run.outcome.reason in not_fetched
+        )
+        return list(dict.fromkeys(reasons))
+
+    def _command_for(self, run: Run) -> str:
+        # These two options bear on which script a report gives.
+        for_reports = {name: value for name, value in self.options.given().items() if name in ("filed", "rewrite")}
+        return run_command(run, self.options.part(Origins), for_reports, calls_for_a_port(run, self.profiles))
+
+
+@contextmanager
+def open_engine(options: Options) -> Iterator[Engine]:
+    with machine_errors(), closing(Engine(options)) as engine:
+        if options.cluster:
+            from firstbad.engine.cluster import ClusterExecutor  # importing Ray is slow
+
+            engine.executor = ClusterExecutor(options, engine.cache, engine.wheels, engine.executor)
+        yield engine
+
+
+@contextmanager
+def open_request(options: Options | None, listener: Listener | None, engine: Engine | None = None) -> Iterator[Request]:
+    """Start a request on `engine`, or on a new engine that ends with the request."""
+    options = options or Options()
+    indexes = configured_indexes(options.index_url)
+    with ExitStack() as closers:
+        tell = closers.enter_context(_masking_tokens(indexes, listener))
+        closers.enter_context(machine_errors())
+        closers.enter_context(using_indexes(indexes))
+        work = activity.Activity(tell, network=options.network, fresh=options.fresh)
+        closers.enter_context(activity.working_for(work))
+        engine = engine or closers.enter_context(open_engine(options))
+        engine.pages.learn_credentials()
+        with engine.serving(), ExitStack() as own_closers:
+            request = Request(engine, options, own_closers)
+            work.note = request.note
+            yield request
+        may_be_over = options.cache_limit is not None or not all(run.cached for run in request.runner.log.runs)
+        if may_be_over and not request.deadline.is_out_of_time:  # shrinking the cache can take minutes
+            engine.budget.enforce(alone=True)
+
+
+@contextmanager
+def machine_errors() -> Iterator[None]:
+    """Turn an error of the operating system into one that names its remedy."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            hint = "Free some space or run `firstbad cache prune`, then give the same command to resume."
+            raise MachineError("The disk is full.", hint) from None
+        raise MachineError(f"The system refused: {redact(str(error))}.", "Mend that, then resume.") from None
+
+
+@contextmanager
+def _masking_tokens(indexes: Indexes, listener: Listener | None) -> Iterator[Listener]:
+    """Keep a token in an index's path out of progress events and errors."""
+
+    def tell(event: Event) -> None:
+        if listener:
+            listener(replace(event, text=mask_tokens(event.text, indexes.urls)))
+
+    try:
+        yield tell
+    except FirstbadError as error:
+        error.message, error.hint = (mask_tokens(text, indexes.urls) for text in (error.message, error.hint))
+        raise

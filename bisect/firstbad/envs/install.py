@@ -1,0 +1,126 @@
+"""Two ways to turn a lock into an environment: uv, and virtualenv with pip as most reporters do."""
+
+import time
+import tomllib
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from firstbad.cache.files import remove
+from firstbad.cache.folder import Cache
+from firstbad.envs import integrity
+from firstbad.envs.environment import Environment
+from firstbad.envs.references import References
+from firstbad.index.addresses import configured_indexes
+from firstbad.index.wheels import Wheels
+from firstbad.installers.errors import ToolFailed
+from firstbad.installers.tools import Tools, cutoff_options
+from firstbad.model.errors import MachineError
+from firstbad.model.lock import Lock
+from firstbad.model.python import Interpreter
+
+_SEEDS = ("setuptools", "wheel", "pip")
+
+
+class Installers:
+    def __init__(self, tools: Tools, cache: Cache, wheels: Wheels, references: References, wheels_only: bool) -> None:
+        self._tools = tools
+        self._cache = cache
+        self._wheels = wheels
+        self._references = references
+        self._wheels_only = wheels_only
+
+    @property
+    def may_download(self) -> bool:
+        return not self._tools.offline
+
+    def sizes(self, lock: Lock, interpreter: Interpreter) -> dict[str, int | None]:
+        """The bytes to download for each pin that comes from the index."""
+        wanted = [f"{name}=={pin.version}" for name, pin in lock.pins.items() if not pin.wheel and not pin.url]
+        with self._cache.scratch() as scratch:
+            (scratch / "pins.txt").write_text("\n".join(wanted))
+            arguments = ["pip", "compile", "pins.txt", "--no-deps", "--quiet", "--output-file", "pylock.toml"]
+            self._tools.uv(arguments, scratch, interpreter)
+            packages = tomllib.loads((scratch / "pylock.toml").read_text()).get("packages", [])
+        return {
+            f"{each['name']}=={each['version']}": (each.get("wheels") or [each.get("sdist", {})])[0].get("size")
+            for each in packages
+        }
+
+    def install(self, installer: str, lock: Lock, environment: Environment) -> dict[str, int]:
+        """Gives each distribution's size by its stamp. One that does not match its RECORD is fetched again."""
+        began = time.time()
+        self._install_afresh(installer, lock, environment)
+        sizes, damaged = integrity.audit(environment.site_packages, self._cache.store, trusted_since=began)
+        if not damaged:
+            return sizes
+        if not self.may_download:
+            raise MachineError(f"The cached copy of {damaged[0]} is damaged.", "Run once without --offline.")
+        self._tools.forget(damaged)
+        self._install_afresh(installer, lock, environment)
+        # Straight from a download whose hash was checked, a mismatch is the wheel's own RECORD at fault.
+        sizes, _ = integrity.audit(environment.site_packages, self._cache.store, trusted_since=0)
+        return sizes
+
+    def _install_afresh(self, installer: str, lock: Lock, environment: Environment) -> None:
+        environment.manifest.unlink(missing_ok=True)
+        remove(environment.path)
+        interpreter = environment.interpreter
+        with self._cache.scratch() as scratch:
+            (scratch / "lock.txt").write_text("\n".join(self._lines(lock, installer)))
+            steps = self._with_uv if installer == "uv" else self._with_pip
+            self._tools.run_all(list(steps(lock, interpreter, environment.path)), scratch, interpreter)
+
+    def _lines(self, lock: Lock, installer: str) -> list[str]:
+        # pip takes hashes for every line or for none.
+        hashed = installer == "uv" or all(pin.hashes or pin.wheel for pin in lock.pins.values())
+        lines = []
+        for name, pin in lock.pins.items():
+            url = self._wheels.path(pin.wheel).as_uri() if pin.wheel else None
+            if pin.url:
+                _, url = self._references.fetch(name, pin.url, anew=False)
+            hashes = [f"sha256:{pin.wheel.sha256}"] if pin.wheel else pin.hashes
+            line = f"{name} @ {url}" if url else f"{name}=={pin.version}"
+            lines.append(" ".join([line, *(f"--hash={each}" for each in hashes if hashed)]))
+        return lines
+
+    def _with_uv(self, lock: Lock, interpreter: Interpreter, path: Path) -> Iterator[list[str]]:
+        uv = str(self._tools.uv_path)
+        yield [uv, "venv", "--no-project", "--clear", str(path), "--python", str(interpreter.path)]
+        if lock.pins:
+            arguments = ["--no-deps", "--requirements", "lock.txt", "--python", str(path)]
+            if self._wheels_only:
+                arguments.append("--only-binary=:all:")
+            yield [uv, "pip", "install", *arguments, *cutoff_options(lock.as_of, lock.exempt)]
+
+    def _with_pip(self, lock: Lock, interpreter: Interpreter, path: Path) -> Iterator[list[str]]:
+        yield [str(self._virtualenv(interpreter) / "bin" / "python"), "-m", "virtualenv", "--clear", str(path)]
+        pip = [str(path / "bin" / "python"), "-m", "pip"]
+        if lock.pins:
+            arguments = ["--no-deps", "--ignore-requires-python", "--requirement", "lock.txt"]
+            if self._wheels_only:
+                arguments.append("--only-binary=:all:")
+            yield [*pip, "install", *arguments]
+        if unasked := [name for name in _SEEDS if name not in lock.pins]:
+            yield [*pip, "uninstall", "--yes", *unasked]
+
+    def _virtualenv(self, interpreter: Interpreter) -> Path:
+        """Installed on the target Python itself, which selects a release old enough to support it."""
+        cache = self._cache
+        host = cache.site / "virtualenv" / interpreter.version
+        with cache.exclusive(f"virtualenv-{interpreter.version}"), cache.scratch() as scratch:
+            if not (host / ".complete").exists():
+                self._tools.uv(["venv", "--no-project", "--clear", str(host)], scratch, interpreter)
+                self._add_virtualenv(host, interpreter, scratch)
+                (host / ".complete").touch()
+        return host
+
+    def _add_virtualenv(self, host: Path, interpreter: Interpreter, scratch: Path) -> None:
+        for pages in (self._tools.pages, self._tools.pages.with_indexes(configured_indexes(None))):
+            try:
+                arguments = ["pip", "install", "virtualenv", "--python", str(host)]
+                replace(self._tools, pages=pages).uv(arguments, scratch, interpreter)
+                return
+            except ToolFailed:
+                continue
+        raise MachineError(f"No index has a virtualenv for Python {interpreter.version}.", "Use --installer uv.")

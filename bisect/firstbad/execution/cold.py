@@ -1,0 +1,90 @@
+"""A run in a sandbox of its own, which is what every claim rests on."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from firstbad import activity
+from firstbad.cache.files import remove
+from firstbad.cache.folder import Cache
+from firstbad.envs.environment import Environment
+from firstbad.execution.job import Job
+from firstbad.execution.workspace import Workspace
+from firstbad.model.errors import MachineError
+from firstbad.sandbox import machine
+from firstbad.sandbox.sandbox import Command, Sandbox, View
+from firstbad.sandbox.supervise import Check, Ending, Reader, supervise
+
+_THREADS_PER_PROCESS = 32
+
+
+class Launch(NamedTuple):
+    """A job that is ready to run, and where it will leave its results."""
+
+    workspace: Workspace
+    run: Callable[[Reader, Check], Ending]
+
+
+class ColdStarts:
+    def __init__(self, sandbox: Sandbox, cache: Cache) -> None:
+        self._sandbox = sandbox
+        self._cache = cache
+
+    @contextmanager
+    def launch(self, job: Job, environment: Environment) -> Iterator[Launch]:
+        def run(output: Reader, check: Check) -> Ending:
+            return supervise(
+                self._sandbox, command, output=output, cancel=activity.current().cancel, check=check, last_words=True
+            )
+
+        with self.prepared(job, environment) as (workspace, command):
+            yield Launch(workspace, run)
+
+    @contextmanager
+    def prepared(self, job: Job, environment: Environment) -> Iterator[tuple[Workspace, Command]]:
+        self._check_network(job)
+        readable = [environment.path, environment.interpreter.prefix]
+        with self._scratch() as scratch:
+            workspace = self.workspace(scratch, job, environment)
+            command = Command(
+                [str(environment.python), str(workspace.harness)],
+                View(scratch, readable, hidden=[self._cache.root], network=job.settings.network),
+                workspace.folder,
+                machine.variables(environment.interpreter.needs_libraries) | workspace.variables(environment.path),
+                threads=job.settings.process_limit * _THREADS_PER_PROCESS,
+            )
+            yield workspace, command
+
+    def workspace(self, scratch: Path, job: Job, environment: Environment, inbox: Path | None = None) -> Workspace:
+        # TensorFlow drops from its messages what a path shares with the script's, which lies in /tmp.
+        shortened = Path("/", *environment.path.parts[2:])
+        library = environment.interpreter.prefix / "lib"
+        placeholders = {environment.path: "<env>", shortened: "<env>", library: "<python>/lib"}
+        workspace = Workspace(scratch, self._sandbox.inside(scratch), job, placeholders)
+        workspace.fill(environment.top_modules(job.under_test) if job.script.files else set(), inbox)
+        return workspace
+
+    def _check_network(self, job: Job) -> None:
+        sandbox = self._sandbox
+        if job.needs_private_network and not sandbox.has_namespaces and sandbox.wanted != "none":
+            raise MachineError(
+                "Ray needs a network of its own, or it opens ports and probes yours, and that takes user namespaces.",
+                "Leave out --sandbox."
+                if sandbox.wanted == "landlock" and Sandbox("auto").has_namespaces
+                else f"{machine.remedy()}; or pass --sandbox none to run it with no protection.",
+            )
+
+    @contextmanager
+    def _scratch(self) -> Iterator[Path]:
+        if self._sandbox.has_namespaces:
+            with self._cache.scratch() as scratch:
+                yield scratch
+            return
+        # With no mount to shorten it, the real path must leave room for Ray's socket names.
+        scratch = Path(tempfile.mkdtemp(prefix="fb", dir="/tmp")).resolve()
+        try:
+            yield scratch
+        finally:
+            remove(scratch)

@@ -1,0 +1,142 @@
+"""One run, described so that any machine can make it, and what came of it."""
+
+import re
+from dataclasses import dataclass, fields
+from typing import NamedTuple, Protocol
+
+from firstbad.execution.missing_names import may_be_guarded
+from firstbad.judging.noise import plain
+from firstbad.judging.tracebacks import without_source
+from firstbad.model.lock import Lock
+from firstbad.model.outcome import Outcome
+from firstbad.model.profile import Failures
+from firstbad.model.record import digest
+from firstbad.model.run import Milestone, RunSettings
+from firstbad.model.script import Script
+
+# These name the run, or say where it may go or what more to record. A script's `files` count by their content.
+_NO_BEARING = {
+    "label",
+    "needs_private_network",
+    "memory_gb",
+    "trace",
+    "files",
+    "under_test",
+    "progress_files",
+    "milestone",
+}
+# These only decide when a run is stopped. So does the milestone, which moves as a command goes on. See `could_give`.
+_LIMITS = ("timeout", "pass_after", "expect", "memory_limit", "process_limit")
+# Version 1 of the store has these in every key. Any other field counts once it leaves its default.
+_IN_EVERY_KEY = {"installer", "args", "watch", "seed", "network", "env", "home_files", "timed"}
+
+
+class Warmth(NamedTuple):
+    """What a warm run shares with the others."""
+
+    imports: tuple[str, ...]  # statements, each of one module
+    service: str = ""  # code that starts something for the scripts to use
+    variables: tuple[tuple[str, str], ...] = ()  # by which they find it
+
+
+@dataclass(frozen=True)
+class Job:
+    """An experiment with its cell resolved and its profiles applied."""
+
+    label: str
+    lock: Lock
+    script: Script
+    settings: RunSettings
+    failures: Failures
+    env: dict[str, str]
+    home_files: dict[str, str]
+    timed: str = ""
+    by_line: bool = False
+    trace: str | None = None  # a distribution whose executed functions are wanted
+    needs_private_network: bool = False
+    memory_gb: float = 0
+    under_test: tuple[str, ...] = ()  # the distributions of the cell's builds
+    milestone: Milestone | None = None
+    progress_files: tuple[str, ...] = ()
+    covered: bool = False
+    operands: tuple[str, ...] = ()
+    warm: Warmth | None = None
+
+    @property
+    def key(self) -> str:
+        """Names the job's outcomes in the store. Every field counts, unless it is listed above as one that does not."""
+        parts = _counted(self) | _counted(self.settings)
+        del parts["lock"], parts["script"], parts["settings"]
+        failures = self.failures.model_dump(exclude={"preambles", "timeout_lines"})  # see `could_give`
+        parts |= {"code": self.script.content, "test": self.script.test, "failures": failures}
+        return digest(self.lock.id, parts)
+
+    @property
+    def limits(self) -> str:
+        return digest(*(getattr(self.settings, name) for name in _LIMITS))
+
+    def could_give(self, outcome: Outcome) -> bool:
+        """Whether running this job could have given `outcome`, which came from a job with the same key."""
+        settings = self.settings
+        if self.trace and outcome.executed is None:
+            return False
+        if self._was_misread(outcome) or self.would_end_sooner(outcome) or self.internal_timeout_in(outcome):
+            return False
+        if outcome.ended_early and not self._has_reached_milestone(outcome):
+            return False
+        if outcome.limits:
+            return outcome.limits == self.limits
+        in_time = outcome.seconds <= min(settings.timeout, settings.pass_after or settings.timeout)
+        return in_time and outcome.peak_memory <= (settings.memory_limit or outcome.peak_memory)
+
+    def would_end_sooner(self, outcome: Outcome) -> bool:
+        return outcome.status == "timeout" and self._has_reached_milestone(outcome)
+
+    def _has_reached_milestone(self, outcome: Outcome) -> bool:
+        return self.milestone is not None and self.milestone.is_reached(outcome.seconds, outcome.steps)
+
+    def internal_timeout_in(self, outcome: Outcome) -> str | None:
+        """Return the words in which a package says that it gave up waiting for one of its own parts, if it did."""
+        parts = [outcome, *(outcome.cases or {}).values()]
+        text = "\n".join(f"{part.signature or ''}\n{part.traceback}\n{part.log}" for part in parts)
+        # Most logs match nothing, and are spared the slower removal of the source lines that tracebacks quote.
+        patterns = [pattern for pattern in self.failures.timeout_lines if re.search(pattern, text, re.M)]
+        matches = (re.search(pattern, without_source(plain(text)), re.M) for pattern in patterns)
+        return next((match[0] for match in matches if match), None)
+
+    def preambles_in(self, log: str) -> list[str]:
+        return [pattern for pattern in self.failures.preambles if re.search(pattern, log)]
+
+    def _was_misread(self, outcome: Outcome) -> bool:
+        """Whether it was stored without something that bears on it. Only such outcomes are made again, not all."""
+        lacks_checksum = not outcome.left_out and "\n[firstbad: " in outcome.stdout
+        lacks_guarded = outcome.guarded is None and may_be_guarded(outcome.signature, outcome.log)
+        has_new_preamble = outcome.failed and outcome.preambles != self.preambles_in(outcome.log)
+        return lacks_checksum or lacks_guarded or has_new_preamble
+
+
+def _counted(holder: Job | RunSettings) -> dict[str, object]:
+    counted = {}
+    for each in fields(holder):
+        value = getattr(holder, each.name)
+        has_bearing = each.name not in _NO_BEARING and each.name not in _LIMITS
+        if has_bearing and (each.name in _IN_EVERY_KEY or value != each.default):
+            counted[each.name] = value
+    return counted
+
+
+class Executor(Protocol):
+    @property
+    def slots(self) -> int:
+        """How many jobs it can usefully run at once."""
+
+    def prepare(self, job: Job) -> None:
+        """Get ready for a job that may come, at low priority."""
+
+    def run(self, job: Job) -> Outcome:
+        """Raises Unbuildable where the job's environment cannot be made."""
+
+    def shell(self, job: Job, argv: list[str]) -> int:
+        """Run `argv` on the user's terminal, in the sandbox that the job would get. Gives its exit status."""
+
+    def close(self) -> None: ...

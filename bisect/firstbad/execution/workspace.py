@@ -1,0 +1,190 @@
+"""A run's scratch folder: what goes in, and what may come out. Whatever the script left there is untrusted."""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from io import BufferedReader
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from firstbad.execution.job import Job
+from firstbad.judging.tracebacks import Raised
+from firstbad.model.outcome import Frame, Leaf
+from firstbad.model.record import Record
+from firstbad.model.script import Place
+from firstbad.sandbox.sandbox import network_variables
+
+INSIDE = Path(__file__).with_name("inside")
+# The harness lies on the script's import path, so its modules get names that no script would use.
+_HARNESS_FILES = {
+    "errors.py": "_firstbad_errors.py",
+    "harness.py": "_firstbad_harness.py",
+    "runners.py": "_firstbad_runners.py",
+    "printing.py": "_firstbad_printing.py",
+    "seeding.py": "_firstbad_seeding.py",
+    "server.py": "_firstbad_server.py",
+    "values.py": "_firstbad_values.py",
+    "sitecustomize.py": "sitecustomize.py",
+}
+_PASSED_ON = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")  # where set, old NumPy miscomputes without them
+_LARGEST_RESULT = 64 * 2**20
+_CAUTIOUSLY = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+_ALONE = Place(file="repro.py", start=".", source=".")
+
+
+class Result(Record):
+    """What the harness wrote."""
+
+    raised: Raised | None = None
+    traceback: str = ""
+    exit: int | str | None = None
+    exit_frames: list[Frame] = []
+    values: dict[str, Leaf] = {}
+    operands: list[str] = []
+    writes: list[tuple[int, str]] = []
+    tests: list[str] = []
+    cases: dict[str, "Result"] | None = None
+    reason: str = ""  # for a skip
+    skipped_on_import: bool = False
+    seconds: float = 0  # of one test
+
+
+class Workspace:
+    def __init__(self, scratch: Path, inside: Path, job: Job, placeholders: dict[Path, str]) -> None:
+        self.job = job
+        self.inside = inside
+        self._place = place = job.script.place or _ALONE
+        self.folder = inside / "work" / place.start
+        self.harness = inside / ".firstbad" / _HARNESS_FILES["harness.py"]
+        self.server = inside / ".firstbad" / _HARNESS_FILES["server.py"]
+        self._scratch = scratch
+        self._harness_folder = scratch / ".firstbad"
+        own = {inside / name: f"<run>/{name}" for name in ("work", "home", ".firstbad")}
+        own[inside / "work" / place.file] = f"<run>/work/{_ALONE.file}"  # by which a traceback's reader knows it
+        self._placeholders = sorted((placeholders | own).items(), key=lambda item: -len(str(item[0])))
+
+    def fill(self, under_test: set[str], inbox: Path | None = None) -> None:
+        """`under_test` are installed modules. A copy beside the script, as in a checkout, must not hide them.
+
+        A folder that a live process can write to is never written from outside: the files then go to an `inbox`.
+        """
+        job, target = self.job, inbox or self._scratch
+        plan = {
+            "path": str(self.inside / "work" / self._place.file),
+            "args": job.settings.args,
+            "test": job.script.test,
+            "watch": job.settings.watch,
+            "by_line": job.by_line,
+            "operands": job.operands,
+            "seed": job.settings.seed,
+            "wrappers": job.failures.wrappers,
+        }
+        files = {
+            **{f"work/{name}": data for name, data in job.script.files.items() if name not in under_test},
+            **{f"home/{name}": text.encode() for name, text in job.home_files.items()},
+            **{f".firstbad/{name}": (INSIDE / ours).read_bytes() for ours, name in _HARNESS_FILES.items()},
+            **({".firstbad/executed": b""} if job.trace else {}),
+            **({".firstbad/lines": b""} if job.covered else {}),
+            f"work/{self._place.file}": job.script.text.encode(),
+            ".firstbad/job.json": json.dumps(plan).encode(),
+        }
+        (target / "home").mkdir(parents=True)
+        for name, data in files.items():
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            (target / name).write_bytes(data)
+
+    def variables(self, environment: Path) -> dict[str, str]:
+        job = self.job
+        passed = {name: value for name, value in os.environ.items() if name in _PASSED_ON}
+        passed |= network_variables() if job.settings.network else {}
+        source = [self.inside / "work" / self._place.source] if job.script.place else []
+        fixed = {
+            "PATH": f"{environment}/bin:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin",
+            "VIRTUAL_ENV": str(environment),
+            "HOME": str(self.inside / "home"),
+            "TMPDIR": str(self.inside),
+            "USER": "firstbad",
+            "LANG": "C.UTF-8",
+            "TZ": "UTC",
+            "PYTHONUNBUFFERED": "1",
+            "PYTHONDONTWRITEBYTECODE": "1",
+            "PYTHONPATH": os.pathsep.join(map(str, [self.harness.parent, *source])),
+        }
+        return (
+            passed | fixed | ({} if job.settings.seed is None else {"PYTHONHASHSEED": str(job.settings.seed)}) | job.env
+        )
+
+    def scrub(self, text: str) -> str:
+        """`text` without the paths of this machine."""
+        for path, placeholder in self._placeholders:
+            text = text.replace(str(path), placeholder)
+        return text
+
+    def read(self, name: str) -> str:
+        with self._open(name) as file:
+            return self.scrub(file.read(_LARGEST_RESULT).decode("utf-8", "replace")) if file else ""
+
+    def lines(self) -> list[int]:
+        return sorted({int(number) for number in re.findall(r"(?m)^[0-9]{1,9}$", self.read("lines"))})
+
+    def steps(self) -> int:
+        """The lines of the longest progress file. Several trials side by side have got no further than one."""
+        paths = (path for pattern in self.job.progress_files for path in self._scratch.glob(pattern))
+        return max(map(_lines_in, paths), default=0)
+
+    def result(self) -> Result | None:
+        # A lone surrogate is valid in Python's JSON, but in nothing that the result goes on to.
+        try:
+            text = json.dumps(json.loads(self.read("result.json")), ensure_ascii=False)
+            return Result.model_validate_json(text.encode("utf-8", "replace"))
+        except (ValueError, ValidationError, RecursionError):
+            return None
+
+    def keep_arrays(self, values: dict[str, Leaf], store: Path) -> dict[str, Leaf]:
+        """Move each array's bytes into `store`, under their hash."""
+        kept = dict(values)
+        for path, leaf in values.items():
+            if leaf.kind == "array":
+                blob = self._keep(leaf, store)
+                kept[path] = leaf.model_copy(update={"blob": blob}) if blob else Leaf.unreadable()
+        return kept
+
+    def _keep(self, leaf: Leaf, store: Path) -> str | None:
+        with self._open(leaf.blob) as file:
+            if not file or os.fstat(file.fileno()).st_size != leaf.size:
+                return None
+            blob = hashlib.file_digest(file, "sha256").hexdigest()
+            draft = store / f".{blob}.{self._scratch.name}"
+            file.seek(0)
+            with draft.open("wb") as copy:
+                shutil.copyfileobj(file, copy)
+            draft.replace(store / blob)
+            return blob
+
+    @contextmanager
+    def _open(self, name: str) -> Iterator[BufferedReader | None]:
+        """A plain file of the harness's. A link could point at the user's files, and a pipe would block."""
+        with ExitStack() as opened:
+            try:
+                folder = os.open(self._harness_folder, _CAUTIOUSLY | os.O_DIRECTORY)
+                opened.callback(os.close, folder)
+                handle = os.open(name, _CAUTIOUSLY, dir_fd=folder)
+                opened.callback(os.close, handle)
+                is_plain = stat.S_ISREG(os.fstat(handle).st_mode)
+            except OSError:
+                is_plain = False
+            yield opened.enter_context(open(handle, "rb", closefd=False)) if is_plain else None
+
+
+def _lines_in(path: Path) -> int:
+    try:
+        with open(os.open(path, _CAUTIOUSLY), "rb") as file:
+            return (file.read(_LARGEST_RESULT) or b"").count(b"\n")
+    except OSError:  # the run may have removed it, or put anything in its place
+        return 0

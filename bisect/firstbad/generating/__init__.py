@@ -1,1 +1,0 @@
-"""The programs of a hunt: those of a space, and the examples in docstrings."""

@@ -1,1 +1,0 @@
-"""This machine and its network: the cache, the index, interpreters, uv, sandboxes and processes."""

@@ -1,0 +1,1 @@
+"""Reads package indexes: their pages, releases and wheels."""

@@ -1,0 +1,142 @@
+"""Wheels, and sdists, that do not reach an environment through the resolver. Each is kept under its hash."""
+
+import os
+import re
+import shutil
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Container
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import requests
+
+from firstbad.cache.files import sha256_of
+from firstbad.cache.folder import Cache
+from firstbad.index.http import Http, Retry, cannot_fetch
+from firstbad.model.build import Wheel
+from firstbad.model.errors import MachineError
+from firstbad.model.profile import Source
+from firstbad.model.record import digest
+from firstbad.model.redaction import redact
+
+_HEADROOM = 50 * 2**20
+
+
+def filename_of(url: str) -> str:
+    return unquote(urlsplit(url).path).rpartition("/")[2]
+
+
+def members(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
+    """A wheel's files by their installed paths. Some wheels keep their modules under NAME.data/purelib/."""
+    return {each.filename.rpartition(".data/purelib/")[2]: each for each in archive.infolist() if not each.is_dir()}
+
+
+def commit_in(path: Path, source: Source) -> str | None:
+    with zipfile.ZipFile(path) as archive:
+        texts = (archive.read(name).decode() for name in source.commit_files if name in archive.NameToInfo)
+        return next((found[1] for text in texts if (found := re.search(source.commit_pattern, text))), None)
+
+
+def _metadata_in(path: Path) -> bytes | None:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names = (name for name in archive.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", name))
+            return next(map(archive.read, names), None)
+    except (zipfile.BadZipFile, zlib.error):
+        return None
+
+
+class Wheels:
+    def __init__(self, cache: Cache, http: Http) -> None:
+        self._cache = cache
+        self._http = http
+        self._checked: set[str] = set()
+
+    def path(self, wheel: Wheel) -> Path:
+        return self._cache.wheels / wheel.sha256 / wheel.filename
+
+    def has(self, wheel: Wheel) -> bool:
+        """Whether it is there and undamaged."""
+        path = self.path(wheel)
+        if not path.is_file() or (wheel.sha256 not in self._checked and sha256_of(path) != wheel.sha256):
+            return False
+        self._checked.add(wheel.sha256)
+        os.utime(path.parent)
+        return True
+
+    def remembered(self, key: str) -> Wheel | None:
+        wheel = self._cache.store.get("wheels", key, Wheel)
+        return wheel if wheel and self.has(wheel) else None
+
+    def downloaded(self, url: str) -> Wheel | None:
+        """What `download` last got from an address that has no listed hash."""
+        return self.remembered(digest(redact(url), None))
+
+    def add(self, file: Path, origin: str, key: str | None = None) -> Wheel:
+        """Take a copy of `file`, so that it may change or vanish afterwards."""
+        with self._cache.scratch() as scratch:
+            copy = Path(shutil.copyfile(file, scratch / file.name))
+            wheel = Wheel(file.name, sha256_of(copy), origin)
+            self.path(wheel).parent.mkdir(exist_ok=True)
+            copy.replace(self.path(wheel))
+        if key:
+            self._cache.store.put("wheels", key, wheel)
+        return wheel
+
+    def download(
+        self,
+        url: str,
+        sha256: str | None = None,
+        *,
+        mutable: bool = False,
+        absent: Container[int] = (404, 410),
+    ) -> Wheel | None:
+        """None where there is no such file. A `mutable` address is asked again unless its ETag is unchanged."""
+        key = digest(redact(url), sha256)
+        known = self.remembered(key)
+        if known and (not mutable or self._http.offline):
+            return known
+        if url.startswith("file:"):
+            return self.add(Path(unquote(urlsplit(url).path)), filename_of(url), key)
+
+        def receive(response: requests.Response) -> Wheel:
+            etag = response.headers.get("ETag", "W/")
+            tagged = None if etag.startswith("W/") else digest(key, etag)
+            wheel = (tagged and self.remembered(tagged)) or self._receive(response, url, sha256, tagged)
+            self._cache.store.put("wheels", key, wheel)
+            return wheel
+
+        return self._http.fetch(url, receive, absent=absent)
+
+    def check_served(self, url: str, sha256: str | None, metadata: bool) -> None:
+        """Raises MachineError unless the index now serves this file, and its `metadata` if asked, as published."""
+        with self._cache.scratch() as scratch:
+            path = self._http.fetch(url, lambda response: self._save(response, url, sha256, scratch), absent=())
+            if not (path and metadata and (own := _metadata_in(path))):
+                return
+        beside = f"{url.partition('#')[0]}.metadata"
+        if self._http.fetch(beside, lambda response: response.content, absent=(400, 403, 404, 410)) not in (None, own):
+            raise MachineError(f"{redact(beside)} is not the metadata of its wheel.", "Check the index, then resume.")
+
+    def _receive(self, response: requests.Response, url: str, sha256: str | None, key: str | None) -> Wheel:
+        with self._cache.scratch() as scratch:
+            path = self._save(response, url, sha256, scratch)
+            if not sha256 and not (tarfile.is_tarfile if path.suffix == ".gz" else zipfile.is_zipfile)(path):
+                raise Retry(cannot_fetch(url, "what arrived is not a whole wheel or sdist"))
+            return self.add(path, redact(url).partition("#")[0], key)
+
+    def _save(self, response: requests.Response, url: str, sha256: str | None, folder: Path) -> Path:
+        length = response.headers.get("Content-Length", "")
+        if length.isdigit() and self._cache.free_bytes() < 2 * int(length) + _HEADROOM:
+            raise MachineError(
+                f"There is no room for {filename_of(url)} ({int(length) // 2**20} MB).",
+                "Free some space, or run `firstbad cache prune`.",
+            )
+        path = folder / filename_of(url)
+        with path.open("wb") as file:
+            file.writelines(response.iter_content(2**20))
+        if sha256 and sha256_of(path) != sha256:
+            raise Retry(cannot_fetch(url, "its hash is not the one that the index lists"))
+        return path

@@ -1,0 +1,1 @@
+"""Runs uv and pip in a sandbox, and finds or fetches Python interpreters."""

@@ -1,0 +1,202 @@
+"""The functions that differ between two builds, with what the runs show of each."""
+
+import ast
+import difflib
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from firstbad.model.outcome import Signature
+from firstbad.model.python import parse_leniently
+
+MODULE = "<module>"
+_MOST_FILES = 200
+
+_Definition = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+@dataclass(frozen=True)
+class Function:
+    """A function or method; or the statements of a module or class that lie outside its functions."""
+
+    name: str  # qualified, as Class.method
+    nodes: tuple[ast.stmt, ...]
+    is_body: bool = False
+
+    @cached_property
+    def text(self) -> str:
+        try:
+            return ast.unparse(_Bare().visit(ast.Module(list(self.nodes), [])))
+        except RecursionError:  # as for a generated sum of hundreds of terms
+            return "..."
+
+    def as_written(self, lines: list[bytes]) -> list[list[bytes]]:
+        """Its part of a module's lines, which is far quicker to compare than `text`."""
+        return [lines[_first_line(node) - 1 : node.end_lineno] for node in self.nodes]
+
+    def spans(self, line: int) -> bool:
+        return any(_first_line(node) <= line <= (node.end_lineno or 0) for node in self.nodes)
+
+
+def functions_in(source: bytes) -> dict[str, Function]:
+    found: dict[str, Function] = {}
+    for function in _collect(parse_leniently(source).body, ""):
+        earlier = found.get(function.name)  # a property's setter, an overload, or a branch for another platform
+        found[function.name] = Function(function.name, earlier.nodes + function.nodes) if earlier else function
+    return found
+
+
+def text_of(functions: dict[str, Function], source: bytes, bare_name: str) -> list[str]:
+    """The code that a frame of that name can be in: a function so named, or one that it is nested in."""
+    lines = [number for number, line in enumerate(source.splitlines(), 1) if f"def {bare_name}(".encode() in line]
+    return [each.text for each in functions.values() if each.name == bare_name or any(map(each.spans, lines))]
+
+
+def _collect(body: list[ast.stmt], owner: str) -> Iterator[Function]:
+    rest = []
+    for node in body:
+        if isinstance(node, _Definition):
+            yield Function(owner + node.name, (node,))
+        elif isinstance(node, ast.ClassDef):
+            yield from _collect([*_heading(node), *node.body], f"{owner}{node.name}.")
+        else:
+            rest.append(node)
+    if rest:
+        yield Function(owner.removesuffix(".") or MODULE, tuple(rest), is_body=True)
+
+
+def _heading(node: ast.ClassDef) -> list[ast.stmt]:
+    """A class's decorators and bases, as statements of its body."""
+    return [ast.copy_location(ast.Expr(each), each) for each in (*node.decorator_list, *node.bases)]
+
+
+def _first_line(node: ast.stmt) -> int:
+    return min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+
+
+class _Bare(ast.NodeTransformer):
+    """Drops what cannot change behaviour: docstrings, a function's annotations, and u"" prefixes."""
+
+    def visit_Expr(self, node: ast.Expr) -> ast.AST | None:
+        return None if isinstance(node.value, ast.Constant) else self.generic_visit(node)
+
+    def visit_Pass(self, node: ast.Pass) -> None:
+        return None
+
+    def visit_Constant(self, node: ast.Constant) -> ast.AST:
+        node.kind = None
+        return node
+
+    def visit_arg(self, node: ast.arg) -> ast.AST:
+        node.annotation = None
+        return node
+
+    def visit_FunctionDef(self, node: _Definition) -> ast.AST:
+        node.returns = None
+        return self.generic_visit(node)
+
+    visit_AsyncFunctionDef = visit_FunctionDef
+
+
+class Calls:
+    """The functions that ran, given as "file:first line:name"."""
+
+    def __init__(self, executed: Iterable[str] = ()) -> None:
+        self.files: dict[str, list[int]] = defaultdict(list)
+        for found in filter(None, (re.fullmatch(r"(.+):(\d{1,9}):(.+)", entry) for entry in executed)):
+            lines = self.files[found[1]]
+            lines += [] if found[3].startswith("<") else [int(found[2])]
+
+    def has(self, file: str, function: Function | None) -> bool:
+        return bool(function and not function.is_body and any(map(function.spans, self.files.get(file, ()))))
+
+
+@dataclass(frozen=True)
+class Traced:
+    """What ran on one side of an edge."""
+
+    at_all: Calls
+    in_use: Calls  # as against while a module was imported
+    at_fault: Calls  # under the statement that shows the bug
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A function that may have changed. Comparing its two forms is slow, so that waits until it is asked for."""
+
+    file: str
+    name: str
+    bad: Function | None
+    good: Function | None
+    bad_is_new: bool
+    depth: int | None  # frames between it and the error, if it is in the traceback
+    ran_when_bad: bool
+    ran_when_good: bool
+    ran_at_fault: bool
+    loaded: bool  # its module was imported
+
+    @property
+    def took_part(self) -> bool:
+        return self.depth is not None or self.ran_when_bad or self.ran_when_good
+
+    @cached_property
+    def diff(self) -> list[str]:
+        """Empty where nothing changed but the version number."""
+        old, new = (self.good, self.bad) if self.bad_is_new else (self.bad, self.good)
+        before, after = (side.text.splitlines() if side else [] for side in (old, new))
+        if _is_bookkeeping(before, after):
+            return []
+        return list(difflib.unified_diff(before, after, lineterm="", n=1))[2:]
+
+    @cached_property
+    def tokens(self) -> tuple[Counter[str], Counter[str]]:
+        """The names and keywords that only the bad side has, and those that only the good side has."""
+        bad, good = (Counter(re.findall(r"\w+", side.text if side else "")) for side in (self.bad, self.good))
+        return bad - good, good - bad
+
+
+def edits_in(
+    changed: Mapping[str, tuple[bytes, bytes]], bad_is_new: bool, failure: Signature | None, bad: Traced, good: Traced
+) -> Iterator[Edit]:
+    """`changed` has each differing file's old and new source."""
+    frames = [*(frame for link in failure.related for frame in link.frames), *failure.frames] if failure else []
+    stack = [(frame.file, frame.line) for frame in reversed(frames) if frame.file[0] != "<"]
+    loaded = {*bad.at_all.files, *good.at_all.files}
+    used = {*bad.in_use.files, *good.in_use.files, *dict(stack)}
+    # Compiled modules leave no trace, so with nothing to go by every changed file is a candidate.
+    touched = [file for file in changed if file in used or file in loaded] or list(changed)
+    ordered = sorted(touched, key=lambda file: file not in used)
+    for file in ordered[: max(_MOST_FILES, len(used))]:
+        sides = [functions_in(source) for source in changed[file]]
+        if any(source.strip() and not functions for functions, source in zip(sides, changed[file], strict=True)):
+            continue  # it does not parse on our Python
+        good_functions, bad_functions = sides if bad_is_new else sides[::-1]
+        old_lines, new_lines = (source.splitlines() for source in changed[file])
+        for name in sides[0] | sides[1]:
+            old, new = sides[0].get(name), sides[1].get(name)
+            if old and new and old.as_written(old_lines) == new.as_written(new_lines):
+                continue
+            wrong, right = bad_functions.get(name), good_functions.get(name)
+            depths = (
+                depth for depth, (where, line) in enumerate(stack) if wrong and where == file and wrong.spans(line)
+            )
+            yield Edit(
+                file,
+                name,
+                wrong,
+                right,
+                bad_is_new,
+                next(depths, None),
+                ran_when_bad=bad.in_use.has(file, wrong),
+                ran_when_good=good.in_use.has(file, right),
+                ran_at_fault=bad.at_fault.has(file, wrong) or good.at_fault.has(file, right),
+                loaded=file in loaded,
+            )
+
+
+def _is_bookkeeping(before: list[str], after: list[str]) -> bool:
+    """Every release changes its own version number."""
+    lines = set(before) ^ set(after)
+    return bool(lines) and all(re.match(r"(?i)_*(version|commit)\w* ?[=:]", line) for line in lines)

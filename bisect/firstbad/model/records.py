@@ -1,0 +1,96 @@
+"""The parts of a finding that several commands share. These models are the JSON format, schema 1."""
+
+from typing import Literal
+
+from pydantic import JsonValue
+
+from firstbad.model.outcome import SetupFault, Signature, Status
+from firstbad.model.record import Record
+
+Verdict = Literal["good", "bad", "unknown"]
+CauseKind = Literal["package", "dependency", "python", "interaction"]
+Purpose = Literal["test", "repair", "repeat", "cross-check", "reduce", "measure", "control", "reading"]
+
+
+class Absence(Record):
+    """Something that the script uses, that a build lacks, and for which no port was found."""
+
+    name: str
+    kind: Literal["removed", "not-yet"]
+    release: str | None = None  # in which it was removed or arrives; None where only the run's error tells of it
+
+
+class RunRecord(Record):
+    build: str  # the build under test, as a user would spell it
+    repro: str = ""
+    axes: dict[str, str] = {}
+    purpose: Purpose = "test"
+    versions: dict[str, str]  # the whole lock; empty where none could be resolved
+    wheels: dict[str, str] = {}  # name -> origin, for pins that do not come from the index
+    python: str
+    as_of: str | None = None  # dependencies are of the end of this UTC day
+    env: dict[str, str] = {}
+    lock: str | None = None
+    installer: str = "uv"
+    yanked: bool = False
+    repairs: list[str] = []
+    outcome: Status
+    verdict: Verdict
+    signature: Signature | None
+    setup_fault: SetupFault | None = None
+    absence: Absence | None = None
+    port: int | None = None  # index into the finding's ports, if the script was ported for this run
+    reason: str = ""  # why it is unbuildable, was skipped or was stopped early
+    seconds: float
+    peak_memory: int = 0  # bytes
+    cached: bool
+    values: dict[str, JsonValue] = {}  # watched values, large ones summarised
+    traceback: str = ""
+    log: str = ""  # the end of the output
+    repeat: str = ""  # a command that makes this one run again
+
+
+class Rewrite(Record):
+    """A change to the user's script. `old` is empty for an addition, and `new` for a cut."""
+
+    old: str = ""
+    new: str = ""
+    builds: list[str] = []
+    why: str
+
+
+class Cause(Record):
+    kind: CauseKind
+    package: str | None
+    version: str | None
+    last_good: str | None = None  # the version of `package` on the other side of the edge
+    changes: list[str] = []  # a smallest set of changes that flips the verdict, as "name old -> new"
+    explanation: str = ""
+
+
+class Suspect(Record):
+    file: str
+    function: str
+    edge: Literal["break", "fix"] = "break"
+    reason: str = ""
+    diff: str = ""
+
+
+class Commit(Record):
+    sha: str
+    subject: str
+    date: str  # the author date, ISO 8601
+    pull_request: int | None = None
+
+
+class Difference(Record):
+    name: str  # "outcome", "signature", "output", "warnings", "background errors", or a watched value's path
+    left: str
+    right: str
+    detail: str = ""  # one line, or a unified diff for output
+    shape: list[int] | None = None
+    dtype: str | None = None
+    max_error: float | None = None
+
+
+IssueStatus = Literal["regression", "still-broken", "fixed", "setup", "not-reproduced", "needs-repro", "inconclusive"]

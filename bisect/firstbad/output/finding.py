@@ -1,0 +1,53 @@
+"""What every command's answer has. Each command adds its own keys, and says how they are shown."""
+
+from typing import ClassVar
+
+from pydantic import Field
+
+from firstbad.model.record import Record
+from firstbad.model.records import Rewrite, RunRecord
+from firstbad.output.blocks import JunitCase, Report, Section, TableCell
+
+SCHEMA = 1
+
+
+class Finding(Record):
+    schema_version: int = Field(default=SCHEMA, alias="schema")
+    command: str
+    summary: str = ""  # the answer, in one sentence
+    exit_status: int = 0
+    complete: bool = True  # False where --time-limit or an interrupt cut the work short
+    repro: str = ""
+    notes: list[str] = []  # assumptions, limits and remedies that the reader should know
+    repairs: list[str] = []
+    rewrites: list[Rewrite] = []
+    ports: list[str] = []  # the text of each ported script that ran
+    isolation: str = ""  # "bubblewrap", "unshare", "landlock" or "none"
+    repeat: str = ""  # the command that gives this finding again
+    created: str = ""
+    firstbad: str = ""
+    runs: list[RunRecord] = []
+
+    badge_words: ClassVar[tuple[str, str] | None] = None  # for the exit statuses 0 and 1
+
+    def sections(self, width: int) -> list[Section]:
+        """Lay out the command's own keys. `width` is the room for a grid, in characters."""
+        return []
+
+    def badge(self) -> TableCell:
+        """Give the answer in a word or two."""
+        if not self.complete:
+            return TableCell("Incomplete", "unknown")
+        if self.exit_status > 1:
+            return TableCell("No answer", "unknown")
+        if self.exit_status:
+            return TableCell(self.badge_words[1] if self.badge_words else "Failed", "bad")
+        return TableCell(self.badge_words[0], "good") if self.badge_words else TableCell("Answered")
+
+    def comment(self) -> Report | None:
+        """Lay the finding out as a comment for a bug's thread, if it is one. Markdown then uses this form."""
+        return None
+
+    def junit_cases(self) -> list[JunitCase]:
+        """List the finding's checks for JUnit. With none, the answer itself is the one case."""
+        return []

@@ -1,0 +1,54 @@
+"""A finding as JUnit XML, for CI systems."""
+
+from collections import Counter
+from xml.etree import ElementTree
+
+from firstbad.output import terminal
+from firstbad.output.blocks import JunitCase, JunitResult
+from firstbad.output.finding import Finding
+from firstbad.output.text import disarmed, one_line, printable
+
+
+def render(finding: Finding) -> str:
+    cases = finding.junit_cases()
+    hides_the_status = finding.exit_status and not any(case.result in ("failure", "error") for case in cases)
+    if not cases or hides_the_status or not finding.complete:
+        cases.append(_answer(finding))
+    results = Counter(case.result for case in cases)
+    totals = {
+        "name": f"firstbad.{one_line(finding.command)}",
+        "tests": str(len(cases)),
+        "failures": str(results["failure"]),
+        "errors": str(results["error"]),
+        "time": f"{sum(case.seconds for case in cases):.3f}",
+    }
+    root = ElementTree.Element("testsuites", totals)
+    suite = ElementTree.SubElement(root, "testsuite", totals, skipped=str(results["skipped"]))
+    suite.extend(_element(case, totals["name"]) for case in cases)
+    ElementTree.SubElement(suite, "system-out").text = printable(finding.summary)
+    ElementTree.indent(root)
+    # In ASCII, the declaration holds whichever encoding the caller writes with.
+    body = disarmed(ElementTree.tostring(root, encoding="us-ascii").decode(), "&#91;", "&#58;")
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{body}\n'
+
+
+def _answer(finding: Finding) -> JunitCase:
+    results: dict[int, JunitResult] = {0: "passed", 1: "failure"}
+    return JunitCase(
+        f"{finding.command} {finding.repro}",
+        results.get(finding.exit_status, "error"),
+        finding.summary or f"exit status {finding.exit_status}",
+        terminal.render(finding, colour=False, width=120),
+        sum(run.seconds for run in finding.runs),
+    )
+
+
+def _element(case: JunitCase, classname: str) -> ElementTree.Element:
+    name = one_line(case.name)
+    element = ElementTree.Element("testcase", classname=classname, name=name, time=f"{case.seconds:.3f}")
+    if case.result != "passed":
+        result = ElementTree.SubElement(element, case.result, message=one_line(case.message, 1000))
+        result.text = printable(case.text)
+    elif case.text:
+        ElementTree.SubElement(element, "system-out").text = printable(case.text)
+    return element

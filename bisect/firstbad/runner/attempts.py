@@ -1,0 +1,126 @@
+"""Retries a failed run with ports and repairs, for as long as they help."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from firstbad.judging.bugs import Bug
+from firstbad.judging.same_bug import same_bug
+from firstbad.model.records import Absence
+from firstbad.model.run import Run, RunSpec
+from firstbad.model.script import Script
+from firstbad.porting.porter import Porter
+from firstbad.runner.controls import Controls
+from firstbad.runner.repairs import Repairs
+
+_MOST_REPAIRS = 10
+
+
+@dataclass(frozen=True)
+class Attempts:
+    kept: Run
+    # The last run before the script was ported, else the first that had an environment. It may be `kept` itself.
+    unrepaired: Run
+    made: list[Run]  # all of them, in order
+    controls: list[Run]
+    absence: Absence | None = None  # the missing name that makes `kept` fail
+
+
+class Retries:
+    """Makes the attempts for one spec."""
+
+    def __init__(
+        self, first_run: Callable[[RunSpec], Run], porter: Porter, repairs: Repairs, controls: Controls
+    ) -> None:
+        self._first_run = first_run
+        self._porter = porter
+        self._repairs = repairs
+        self._controls = controls
+        self._made: list[Run] = []
+        self._control_runs: list[Run] = []
+
+    def run(self, spec: RunSpec, bug: Bug | None) -> Attempts:
+        """Run the spec, then port or repair it until it passes, shows `bug`, or nothing more helps."""
+        kept = unrepaired = self._run_if_buildable(spec, spec.may_repair)
+        while not _shows(bug, kept):
+            # The run may have been made for another spec, which allowed more or less than this one.
+            current = replace(spec, script=kept.spec.script, cell=kept.cell)
+            better = self._try_port(kept, current)
+            if better and not current.script.port:
+                unrepaired = kept
+            if not better and spec.may_repair:
+                better = self._try_repairs_and_control(kept, current, is_not_the_bug=bug is not None)
+            if not better:
+                break
+            kept = better
+        lacking = self._porter.port(kept) if _may_port(spec, kept) and not _shows(bug, kept) else None
+        absence, as_known = lacking if isinstance(lacking, Absence) else None, self._controls.as_known
+        made = list(map(as_known, self._made))
+        return Attempts(as_known(kept), as_known(unrepaired), made, self._control_runs, absence)
+
+    def _run_if_buildable(self, spec: RunSpec, may_repair: bool) -> Run:
+        """Run the spec. If its environment cannot be built, run the first repaired cell that can be."""
+        first, cell = self._first_run(spec), spec.cell
+        self._made.append(first)
+        if not may_repair or not first.obstacle:
+            return first
+        for candidate in self._repairs.for_unbuildable(cell, first.obstacle):
+            if len(self._made) > _MOST_REPAIRS:
+                break
+            # Once one sdist is replaced by a wheel, another sdist may fail to build.
+            run = self._run_if_buildable(spec.in_cell(candidate), candidate.wheels_only != cell.wheels_only)
+            if not run.obstacle:
+                return run
+        return first
+
+    def _try_port(self, run: Run, spec: RunSpec) -> Run | None:
+        """Return the run of the ported script, unless that fails as before."""
+        script = self._porter.port(run) if _may_port(spec, run) else None
+        if not isinstance(script, Script):
+            return None
+        ported = self._run_if_buildable(replace(spec, script=script), may_repair=False)
+        return None if ported.outcome.signature and _is_same_error(run, ported) else ported
+
+    def _try_repairs_and_control(self, run: Run, spec: RunSpec, is_not_the_bug: bool) -> Run | None:
+        """Try the repairs. If a known-good script fails in the same way, try those that would otherwise hide a bug."""
+        better = self._try_repairs(run, spec, is_not_the_bug)
+        if not better and not is_not_the_bug and (control := self._controls.check(run)):
+            self._control_runs.append(control)
+            if self._controls.as_known(run).outcome.is_blocked:
+                return self._try_repairs(run, spec, is_not_the_bug=True)
+        return better
+
+    def _try_repairs(self, run: Run, spec: RunSpec, is_not_the_bug: bool) -> Run | None:
+        """Return the run of the first repair under which this failure is gone."""
+        failure = run.outcome.signature
+        if run.outcome.status != "fail" or not failure:
+            return None
+        for candidate in self._repairs.for_failure(run, is_not_the_bug):
+            if len(self._made) > _MOST_REPAIRS:
+                break
+            repaired = self._run_if_buildable(spec.in_cell(candidate), may_repair=True)
+            if repaired.obstacle:
+                continue
+            persists = repaired.outcome.signature and same_bug(failure, repaired.outcome.signature)
+            # Two missing files give the same signature, so a changed log counts as progress.
+            is_next_file = candidate.files != run.cell.files and repaired.outcome.log != run.outcome.log
+            if is_next_file or not persists:
+                return repaired
+            # A package that was added may need a repair of its own before it loads.
+            has_more = candidate.requirements != run.cell.requirements
+            if has_more and (further := self._try_repairs(repaired, spec, is_not_the_bug)):
+                return further
+        return None
+
+
+def _shows(bug: Bug | None, run: Run) -> bool:
+    return bug is not None and bug.verdict(run.outcome) == "bad"
+
+
+def _may_port(spec: RunSpec, run: Run) -> bool:
+    port = run.spec.script.port
+    return (port.rounds if port else 0) < spec.port_rounds
+
+
+def _is_same_error(one: Run, other: Run) -> bool:
+    """Compare the exact words too, since going from one missing name to the next on a line is progress."""
+    return str(one.failure) == str(other.failure) and same_bug(one.failure, other.failure)

@@ -1,0 +1,84 @@
+"""The evidence of one command: which runs its finding lists, for what purpose and in what order."""
+
+from collections.abc import Container, Iterable
+
+from firstbad.model.records import Absence, Purpose
+from firstbad.model.run import Run
+from firstbad.model.script import Script
+from firstbad.runner.attempts import Attempts
+
+
+class RunLog:
+    def __init__(self) -> None:
+        self._purposes: dict[Run, Purpose] = {}  # in the finding's order
+        self._unrepaired: dict[Run, Run] = {}
+        self._absences: dict[Run, Absence] = {}
+        self._notes: list[str] = []
+
+    @property
+    def runs(self) -> list[Run]:
+        return list(self._purposes)
+
+    @property
+    def notes(self) -> list[str]:
+        return list(self._notes)
+
+    def purpose(self, run: Run) -> Purpose:
+        return self._purposes[run]
+
+    def positions(self) -> dict[Run, int]:
+        """Where each run stands among the finding's runs."""
+        return {run: position for position, run in enumerate(self._purposes)}
+
+    def unrepaired(self, run: Run) -> Run | None:
+        """The failing run that this one is a repair of."""
+        return self._unrepaired.get(run)
+
+    def absence(self, run: Run) -> Absence | None:
+        return self._absences.get(run)
+
+    def note(self, note: str) -> None:
+        self._notes.append(note)
+
+    def enter(self, run: Run, purpose: Purpose) -> None:
+        self._purposes[run] = purpose
+
+    def enter_attempts(self, attempts: Attempts, purpose: Purpose) -> None:
+        """The run that was kept, and as steps on the way those others that ran."""
+        kept = attempts.kept
+        if attempts.absence:
+            self._absences[kept] = attempts.absence
+        for repaired, unrepaired in list(self._unrepaired.items()):
+            if unrepaired is kept:
+                self.enter(repaired, "repair")  # it hid what has since turned out to be the bug
+        if kept is not attempts.unrepaired:
+            self._unrepaired[kept] = attempts.unrepaired
+        if attempts.made == [kept] and self._purposes.get(kept, "repair") != "repair":
+            return  # a run that serves a second time keeps its first purpose
+        if attempts.made == [kept] and purpose == "cross-check" and kept in self._unrepaired.values():
+            return  # nor does a build's unported run become another, for being asked for again
+        for run in attempts.made:
+            if run is kept:
+                self.enter(run, purpose)
+            elif run.outcome.ran or run in self._purposes:
+                self.enter(run, "repair")
+        for control in attempts.controls:
+            self.enter(control, "control")
+
+    def set_aside_readings(self, scripts: Container[Script]) -> None:
+        """These are other ways to read a report, and their runs only helped to choose one."""
+        self._purposes |= {run: "reading" for run in self._purposes if run.spec.script.unported in scripts}
+
+    def demote(self, runs: Iterable[Run]) -> None:
+        self._purposes |= {run: "cross-check" for run in runs if self._purposes.get(run) == "test"}
+
+    def withdraw(self, run: Run) -> None:
+        del self._purposes[run]
+
+    def put_last(self, runs: Iterable[Run]) -> None:
+        for run in runs:
+            self._purposes[run] = self._purposes.pop(run)
+
+    def put_first(self, runs: Iterable[Run]) -> None:
+        """Order the finding's runs, which parallel work leaves to chance."""
+        self._purposes = {run: self._purposes[run] for run in runs} | self._purposes

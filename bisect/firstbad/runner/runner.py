@@ -1,0 +1,223 @@
+"""The one way in which every command runs a script."""
+
+import copy
+import threading
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import product
+
+from firstbad import activity
+from firstbad.envs.resolver import Resolver
+from firstbad.execution.job import Executor, Job
+from firstbad.judging import signatures
+from firstbad.judging.criterion import BugCriterion
+from firstbad.model.cell import Cell
+from firstbad.model.errors import Unbuildable
+from firstbad.model.events import Event
+from firstbad.model.lock import Lock
+from firstbad.model.outcome import Outcome
+from firstbad.model.profile import Profiles
+from firstbad.model.record import digest
+from firstbad.model.records import Purpose
+from firstbad.model.run import Milestone, Run, RunSpec
+from firstbad.model.script import Script
+from firstbad.porting.porter import Porter
+from firstbad.runner import line_numbers
+from firstbad.runner.attempts import Attempts, Retries
+from firstbad.runner.controls import Controls, skip_if_misfit
+from firstbad.runner.jobs import control_spec, job_for
+from firstbad.runner.repairs import Repairs
+from firstbad.runner.run_log import RunLog
+from firstbad.runner.setup_faults import fault_in
+from firstbad.runner.stored import StoredOutcomes
+
+
+class Runner:
+    """Runs scripts for one request, and keeps the log of runs that its finding will list.
+
+    `run` gives the first run of a spec, and asking for it twice makes one run. `repeat` gives a further one. Both take
+    a stored outcome if there is one that this request has not used yet.
+    """
+
+    def __init__(
+        self,
+        resolver: Resolver,
+        executor: Executor,
+        stored: StoredOutcomes,
+        profiles: Profiles,
+        repairs: Repairs,
+        new_porter: Callable[[], Porter],
+    ) -> None:
+        self.log = RunLog()
+        self.repairs = repairs
+        self._resolver = resolver
+        self._executor = executor
+        self._stored = stored
+        self._profiles = profiles
+        self._new_porter = new_porter
+        self._control_outcomes: dict[str, Outcome] = {}  # by their jobs' keys
+        self._forget_runs()
+
+    def run(self, spec: RunSpec, criterion: BugCriterion | None = None, purpose: Purpose = "test") -> Run:
+        """Run a spec. Unless it shows the criterion's bug, port and repair it as far as the spec allows."""
+        criterion = criterion or BugCriterion()
+        bad_runs = criterion.showing(spec.script)
+        if spec.may_end_early:
+            spec = replace(spec, milestone=Milestone.past(each.outcome for each in bad_runs))
+        if any(map(self._porter.lacks_a_name, bad_runs)):  # a port would carry the script past that very bug
+            spec = replace(spec, port_rounds=0)
+        attempts = self._attempt(spec, criterion)
+        self.log.enter_attempts(attempts, purpose)
+        return attempts.kept
+
+    def repeat(self, run: Run, purpose: Purpose = "repeat", *, timed: str = "", traced: bool = False) -> Run:
+        """Make one more run in the same environment."""
+        repeated = self._new_run(replace(run.spec, timed=timed, traced=traced), run.ran_in)
+        self.log.enter(repeated, purpose)
+        return repeated
+
+    def repeat_until(
+        self, runs: list[Run], is_enough: Callable[[list[Run]], bool], most: int, purpose: Purpose = "repeat"
+    ) -> list[Run]:
+        """Add repeats of the first of `runs` to that list, until it `is_enough` or holds `most`. Return the list."""
+        while len(runs) < most and not is_enough(runs):
+            runs.append(self.repeat(runs[0], purpose))
+        return runs
+
+    def unlogged(self) -> "Runner":
+        """Return a runner that shares this one's runs, but has a log of its own which the finding does not list."""
+        other = copy.copy(self)
+        other.log = RunLog()
+        return other
+
+    def run_and_forget(self, spec: RunSpec) -> Attempts:
+        """Run a spec as `run` does, but keep nothing, so that memory stays flat over any number of them."""
+        other = copy.copy(self)
+        other._forget_runs()
+        return other._attempt(spec, BugCriterion())
+
+    def is_known(self, spec: RunSpec) -> bool:
+        """Whether `run` could answer from memory or from the store, with no new run."""
+        lock = None if self._stored.fresh else self._resolver.stored(spec.cell)
+        job = self._job(spec, lock) if lock else None
+        return job is not None and (_job_name(job) in self._first_runs or self._stored.has(job))
+
+    def expected_environment(self, spec: RunSpec) -> tuple[Cell, Lock]:
+        """Return the cell and the lock that a run would get, with the repairs that are known without a new run."""
+        cell = self._attempt(spec, BugCriterion()).kept.cell if self.is_known(spec) else spec.cell
+        try:
+            return cell, self._resolver.lock(cell)
+        except Unbuildable as error:
+            for candidate in self.repairs.for_unbuildable(cell, error.obstacle) if spec.may_repair else ():
+                with suppress(Unbuildable):
+                    return candidate, self._resolver.lock(candidate)
+            raise
+
+    def prepare(self, spec: RunSpec) -> None:
+        """Install the environment of a run that may be wanted soon."""
+        self._executor.prepare(self._job(spec))
+
+    def shell(self, spec: RunSpec, argv: list[str]) -> int:
+        return self._executor.shell(self._job(spec), argv)
+
+    def _forget_runs(self) -> None:
+        self._first_runs: dict[str, list[Run]] = {}  # by their job's name
+        self._unbuildable: dict[tuple[Script, Cell], Run] = {}
+        self._job_locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
+        self._porter = self._new_porter()
+        self._controls = Controls(self._first_run, self._profiles)
+
+    def _attempt(self, spec: RunSpec, criterion: BugCriterion) -> Attempts:
+        return Retries(self._first_run, self._porter, self.repairs, self._controls).run(spec, criterion.bug)
+
+    def _first_run(self, spec: RunSpec) -> Run:
+        try:
+            job = self._job(spec)
+        except Unbuildable as error:
+            if (spec.script, spec.cell) not in self._unbuildable:
+                self._unbuildable[spec.script, spec.cell] = _unbuildable_run(spec, None, error)
+            return self._unbuildable[spec.script, spec.cell]
+        name = _job_name(job)
+        with self._job_locks[name]:
+            if name not in self._first_runs or job.would_end_sooner(self._first_runs[name][0].outcome):
+                self._first_runs[name] = [self._new_run(spec, job.lock)]
+            return _run_for_cell(spec, job.lock, self._first_runs[name])
+
+    def _new_run(self, spec: RunSpec, lock: Lock) -> Run:
+        job = self._job(spec, lock)
+        try:
+            outcome, was_stored = self._outcome(job)
+        except Unbuildable as error:
+            return _unbuildable_run(spec, lock, error)
+        for build, wheel in product(spec.cell.builds, lock.wheels):
+            if overlay := build.inexact_overlays.get(wheel.sha256):
+                outcome = skip_if_misfit(outcome, overlay, partial(self._control_outcome, build.package, spec, lock))
+        return _announced(Run(spec, lock, outcome, was_stored))
+
+    def _outcome(self, job: Job) -> tuple[Outcome, bool]:
+        """Return the job's next outcome, and whether it came from the store."""
+        if stored := self._stored.take(job):
+            return _with_details(stored, job), True
+        outcome = self._executor.run(job)
+        self._stored.add(job, outcome)
+        return _with_details(outcome, job), False
+
+    def _control_outcome(self, package: str, spec: RunSpec, lock: Lock) -> Outcome | None:
+        """Run the package's simplest known-good script in this environment, once."""
+        scripts = self._profiles.of(package).controls
+        if not scripts:
+            return None
+        module = min(scripts, key=len)
+        job = self._job(control_spec(module, scripts[module], spec), lock)
+        if job.key not in self._control_outcomes:
+            self._control_outcomes[job.key], _ = self._outcome(job)
+        return self._control_outcomes[job.key]
+
+    def _job(self, spec: RunSpec, lock: Lock | None = None) -> Job:
+        """Raises Unbuildable where no lock is given and the cell cannot be resolved."""
+        return job_for(spec, lock or self._resolver.lock(spec.cell), self._profiles)
+
+
+def _job_name(job: Job) -> str:
+    return digest(job.script.name, job.key, job.limits)
+
+
+def _run_for_cell(spec: RunSpec, lock: Lock, runs_of_job: list[Run]) -> Run:
+    """Give each cell a run of its own. Two commits, or two cells of a matrix, can come to one job and its outcome."""
+    for run in runs_of_job:
+        if (run.cell.builds, run.cell.axes) == (spec.cell.builds, spec.cell.axes):
+            return run
+    runs_of_job.append(replace(runs_of_job[0], spec=spec, lock=lock, cached=True))
+    return runs_of_job[-1]
+
+
+def _unbuildable_run(spec: RunSpec, lock: Lock | None, error: Unbuildable) -> Run:
+    outcome = Outcome(status="unbuildable", reason=error.message)
+    return _announced(Run(spec, lock, outcome, error.stored, error.obstacle))
+
+
+def _announced(run: Run) -> Run:
+    how = "stored" if run.cached else f"{run.outcome.seconds:.1f} s"
+    activity.tell(Event("ran", f"{str(run.outcome)[:160]} ({how})", run.cell.label))
+    return run
+
+
+def _with_details(outcome: Outcome, job: Job) -> Outcome:
+    """Add what the store does not keep, and give line numbers as they are in the user's file."""
+    script = job.script
+    strays = signatures.strays_in(outcome.log, job.failures) if outcome.status == "pass" else []
+    strays = [line_numbers.signature(stray, script) for stray in strays]
+    details = {
+        "versions": job.lock.versions | {"python": job.lock.python},
+        "signature": line_numbers.signature(outcome.signature, script) if outcome.signature else None,
+        "traceback": line_numbers.traceback(outcome.traceback, script),
+        "printed": line_numbers.printed(outcome.writes, script),
+        "strays": strays,
+        "reason": outcome.reason or (f"a thread, task or child process died of {strays[0]}" if strays else ""),
+        "setup_fault": fault_in(outcome, script),
+        "cases": outcome.cases and {name: _with_details(case, job) for name, case in outcome.cases.items()},
+    }
+    return outcome.model_copy(update=details)

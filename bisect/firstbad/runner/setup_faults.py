@@ -1,0 +1,165 @@
+"""Tells from a failure what the script's set-up may lack."""
+
+import re
+
+from firstbad.model.outcome import SCRIPT, Frame, Kind, Outcome, SetupFault, Signature
+from firstbad.model.python import parse_leniently
+from firstbad.model.script import Script
+
+_LACKS: dict[Kind, str] = {
+    "network": "the script needs a network that it cannot reach",
+    "file": "the script needs a file that is not there",
+    "argument": "the script needs an argument",
+    "variable": "the script needs an environment variable",
+    "input": "the script waits for typed input",
+    "typo": "the script uses a name that it never defines",
+    "name": "the script uses a name or a call that the build does not have",
+    "package": "the script needs a package that is not installed",
+    "environment": "a script that is known to be good fails in the same way",
+    "sandbox": "the script does something that the Landlock sandbox refuses",
+}
+_REMEDIES: dict[Kind, str] = {
+    "network": "Pass --network if you trust the script, or give it its data in a file beside it.",
+    "file": "Put the file beside the script and give its relative path; hidden files are never taken.",
+    "argument": "Give it with --arg.",
+    "variable": "Set it with --env NAME=VALUE.",
+    "input": "Put the answer in the script, which has no keyboard.",
+    "typo": "Mend the spelling, or add the missing import.",
+    "name": "Check the spelling and the arguments, or widen --range.",
+    "package": "Add it with --with, or to the script's dependencies.",
+    "environment": "The dependencies do not fit together: choose others with --with, --as-of or --python.",
+    "sandbox": "Keep it to its working folder, or allow user namespaces as `firstbad doctor` says.",
+}
+_NO_NETWORK = re.compile(r"failure in name resolution|Name or service not known|Network is unreachable|nodename nor")
+_REFUSED = re.compile(r"Connection refused|Connect call failed")  # the sandbox has a loopback of its own
+_DENIED = re.compile(r"Permission denied|Operation not permitted")
+_MISSING_FILE = re.compile(r"file or directory: b?'([^']+)'|^(?:File b?'?)?(\S+?)'? (?:not found|does not exist)")
+_MISSING_ARGUMENT = re.compile(r"(?m)arguments are required: (.+)|Missing (?:argument|option) (\S+?)\.?$|^[Uu]sage: ")
+_MISSING_MODULE = re.compile(r"No module named '(\w+)'")
+_ABSENT_NAME = re.compile(
+    r"(?:cannot import name|No module named|has no attribute|unexpected keyword argument) '([\w.]+)'"
+    r"|(\w+\(\)) (?:missing \d+ required|takes )"
+)
+_EXTRAS = r"\[[a-z]+(?:[-_,][a-z0-9]+)*\]"
+_BOUND = r"(?:[<>]=?|[=!]=)\d+(?:\.\d+)*(?:(?:a|b|rc)\d+)?"
+
+
+def describe_fault(fault: SetupFault) -> str:
+    has_subject = fault.subject and fault.subject != "<path>"
+    return f"{_LACKS[fault.kind]} ({fault.subject})" if has_subject else _LACKS[fault.kind]
+
+
+def remedy_for(fault: SetupFault) -> str:
+    return f"{_REMEDIES[fault.kind]} If that failure is the bug, say so with --expect."
+
+
+_PIP_INSTALL = re.compile(
+    rf"""\bpip3? install (?:-U |--upgrade )?["']?([A-Za-z0-9]+(?:[-_.][A-Za-z0-9]+)*(?:{_EXTRAS})?"""
+    rf"(?:{_BOUND}(?:,{_BOUND})*(?![\w*]|\.[\w*])|==[\d.]+\.\*|~=\d+(?:\.\d+)+)?)"
+)
+
+
+def fault_in(outcome: Outcome, script: Script) -> SetupFault | None:
+    failure = outcome.signature
+    if outcome.failed and outcome.isolation == "landlock" and _is_denied(outcome):
+        return SetupFault(kind="sandbox", is_certain=True)
+    if outcome.status != "fail" or not failure:
+        return None
+    return (
+        _of_network(failure)
+        or _of_invocation(failure, outcome.log, script)
+        or _of_file(failure)
+        or _of_package(failure, outcome)
+        or (None if outcome.has_attribute else _of_name(failure, script))
+    )
+
+
+def _is_denied(outcome: Outcome) -> bool:
+    """Where a worker is refused, the script itself may only hang or crash."""
+    failure = outcome.signature
+    said = (
+        [str(link) for link in (failure, *failure.related)] if failure and outcome.status == "fail" else [outcome.log]
+    )
+    return any(map(_DENIED.search, said))
+
+
+def is_raised_by_script(failure: Signature) -> bool:
+    """Itself, or through the standard library."""
+    frames = _outside_python(failure)
+    return bool(frames) and frames[-1].file == SCRIPT
+
+
+def requested_package(failure: Signature) -> str | None:
+    """The requirement that installed code, not the script, tells the user to install."""
+    for link in (failure, *failure.related):
+        if (found := _PIP_INSTALL.search(link.message)) and is_raised_by_library(link):
+            return found[1]
+    return None
+
+
+def is_raised_by_library(failure: Signature) -> bool:
+    return bool(_outside_python(failure)) and not is_raised_by_script(failure)
+
+
+def _outside_python(failure: Signature) -> list[Frame]:
+    return [frame for frame in failure.frames if not frame.file.startswith("<python>")]
+
+
+def _of_network(failure: Signature) -> SetupFault | None:
+    if _NO_NETWORK.search(failure.message):
+        return SetupFault(kind="network", is_certain=True)
+    return SetupFault(kind="network") if _REFUSED.search(failure.message) else None
+
+
+def _of_invocation(failure: Signature, log: str, script: Script) -> SetupFault | None:
+    """What the reporter typed or had in the shell. Where a package reads it, that package may be at fault."""
+    by_script = is_raised_by_script(failure)
+    line = _line_of(failure, script) if by_script else ""
+    if failure.type == "SystemExit" and (said := list(_MISSING_ARGUMENT.finditer(log))):
+        names = said[-1][1] or said[-1][2] or ""
+        return SetupFault(kind="argument", subject=names, is_certain=by_script and bool(names))
+    if failure.type in ("IndexError", "ValueError") and "argv" in line and re.search("index|unpack", failure.message):
+        return SetupFault(kind="argument", is_certain=True)
+    if failure.type == "KeyError" and re.search(rf"environ\[.{re.escape(failure.message[1:-1])}.\]", line):
+        return SetupFault(kind="variable", subject=failure.message[1:-1])  # a package may have been meant to set it
+    if failure.type == "EOFError" and "input(" in line:
+        return SetupFault(kind="input", is_certain=True)
+    return None
+
+
+def _of_file(failure: Signature) -> SetupFault | None:
+    if failure.type not in ("FileNotFoundError", "OSError"):
+        return None
+    found = _MISSING_FILE.search(failure.message)
+    if not found:
+        return SetupFault(kind="file") if failure.type == "FileNotFoundError" else None
+    return SetupFault(kind="file", subject=found[1] or found[2])
+
+
+def _of_package(failure: Signature, outcome: Outcome) -> SetupFault | None:
+    missing = _MISSING_MODULE.match(failure.message)
+    name = requested_package(failure) or next(iter(outcome.guarded or ()), None) or (missing[1] if missing else None)
+    return SetupFault(kind="package", subject=name) if name else None
+
+
+def _of_name(failure: Signature, script: Script) -> SetupFault | None:
+    # A lazy module raises in its __getattr__. An object that does so has code of its own that may be at fault.
+    is_of_module = " object has no " not in failure.message
+    frames = [frame for frame in failure.frames if not (is_of_module and frame.function == "__getattr__")]
+    if not frames or frames[-1].file != SCRIPT:
+        return None
+    if failure.type == "NameError" and (undefined := re.match(r"name '(\w+)'", failure.message)):
+        from firstbad.repro import syntax  # it brings pyflakes
+
+        names = syntax.names(parse_leniently(script.text))
+        is_typo = undefined[1] in names.undefined and not names.star
+        return SetupFault(kind="typo" if is_typo else "name", subject=undefined[1], is_certain=is_typo)
+    absent = _ABSENT_NAME.search(failure.message)
+    if absent and not failure.message.startswith("'NoneType'"):
+        return SetupFault(kind="name", subject=absent[1] or absent[2])
+    return None
+
+
+def _line_of(failure: Signature, script: Script) -> str:
+    lines, number = script.text.split("\n"), _outside_python(failure)[-1].line
+    return lines[number - 1] if 0 < number <= len(lines) else ""

@@ -1,0 +1,115 @@
+"""Work that goes on side by side: several run specs at once, and environments made ahead of need."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TypeVar
+
+from packaging.requirements import Requirement
+
+from firstbad import activity
+from firstbad.execution.job import Executor
+from firstbad.model.cell import Cell
+from firstbad.model.events import Event
+from firstbad.model.options import HostOptions
+from firstbad.model.profile import Profiles
+from firstbad.model.run import Run, RunSpec
+from firstbad.runner.runner import Runner
+from firstbad.sandbox.machine import cores, free_memory_gb
+
+_WORTH_PREPARING = 1.0  # seconds; behind a shorter run there is nothing to hide
+_LEAST_APPETITE = 0.5  # GB
+_WORST_SLOWDOWN = 4  # of a run that has others beside it
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class Workers:
+    def __init__(self, runner: Runner, executor: Executor, options: HostOptions, profiles: Profiles) -> None:
+        self._runner = runner
+        self._executor = executor
+        self._options = options
+        self._profiles = profiles
+        self._cancel = activity.current().cancel
+        self._ahead = activity.thread_pool(1, background=True)
+        self._spare = activity.thread_pool(1)  # at low priority, a run could starve until it timed out
+
+    def close(self) -> None:
+        self._cancel.set()
+        self._ahead.shutdown(cancel_futures=True)
+        self._spare.shutdown(cancel_futures=True)
+
+    @property
+    def slots(self) -> int:
+        """How many builds a search tests in one round."""
+        return self._executor.slots
+
+    def room_for(self, cells: Iterable[Cell]) -> int:
+        """How many of these can run at once."""
+        if self._options.jobs or self._options.cluster:
+            return self.slots
+        kinds = {(cell.requirements, tuple(build.package for build in cell.builds)) for cell in cells}
+        appetite = max((self._appetite(*kind) for kind in kinds), default=0)
+        return max(1, min(cores(), int(free_memory_gb() / max(appetite, _LEAST_APPETITE))))
+
+    def room_for_more_like(self, runs: Sequence[Run]) -> int:
+        """Sharing the machine slows a run down, which must not be what decides its verdict."""
+        is_safe = all(map(_has_time_to_spare, runs))
+        return self.room_for(run.cell for run in runs) if is_safe else self.slots
+
+    def each(self, work: Callable[[T], R], items: Sequence[T], at_once: int, *, counted: bool = True) -> list[R]:
+        """`work` on each item. If it is `counted`, the listener hears how many are left."""
+
+        def collect(results: Iterable[R]) -> list[R]:
+            done = []
+            for result in results:
+                done.append(result)
+                if counted:
+                    activity.tell(Event("left", count=len(items) - len(done)))
+            return done
+
+        if at_once <= 1 or len(items) <= 1:
+            return collect(map(work, items))
+        with activity.thread_pool(at_once) as pool:
+            try:
+                return collect(pool.map(work, items))
+            except BaseException:
+                self._cancel.set()
+                pool.shutdown(cancel_futures=True)
+                raise
+
+    @contextmanager
+    def preparing(self, upcoming: Sequence[RunSpec], run: Callable[[RunSpec], object] | None = None) -> Iterator[None]:
+        """While the block runs, if it takes long enough, make environments that may be wanted next.
+
+        Given `run`, the first of them is run as well. Nothing waits for that run unless it is wanted.
+        """
+        over = threading.Event()
+
+        def meanwhile(work: Callable[[RunSpec], object], specs: Sequence[RunSpec]) -> None:
+            over.wait(_WORTH_PREPARING)
+            for spec in specs:
+                with suppress(Exception):  # if it is wanted, the same will go wrong in the open
+                    if not over.is_set():
+                        work(spec)
+
+        if upcoming and self._options.jobs != 1:
+            self._ahead.submit(meanwhile, self._runner.prepare, upcoming)
+            if run:
+                self._spare.submit(meanwhile, run, upcoming[:1])
+        try:
+            yield
+        finally:
+            over.set()
+
+    def _appetite(self, requirements: Iterable[str], built: Iterable[str]) -> float:
+        names = [*(Requirement(each).name for each in requirements), *built]
+        return sum(profile.memory_gb for profile in self._profiles.active(names))
+
+
+def _has_time_to_spare(run: Run) -> bool:
+    settings, outcome = run.spec.settings, run.outcome
+    if settings.pass_after or outcome.ended_early:
+        return False
+    return outcome.status == "timeout" or outcome.seconds * _WORST_SLOWDOWN < settings.timeout

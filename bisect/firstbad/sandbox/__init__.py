@@ -1,0 +1,1 @@
+"""Starts a command in a sandbox, watches it and stops it."""

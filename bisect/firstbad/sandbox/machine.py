@@ -1,0 +1,95 @@
+"""How much this machine can run at once, and how busy it is."""
+
+import glob
+import os
+import re
+import shutil
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+_CONTAINER_MARKS = (".dockerenv", "run/.containerenv")
+# Each with the value that forbids them, and one that does not.
+_SWITCHES = {
+    "kernel.apparmor_restrict_unprivileged_userns": ("1", "0"),
+    "kernel.unprivileged_userns_clone": ("0", "1"),
+    "user.max_user_namespaces": ("0", "15000"),
+}
+VARIABLE = "LD_LIBRARY_PATH"
+_BUSY_SHARE = 2 / 3  # of the cores' time
+_THROTTLED_SHARE = 0.1  # of the wall time
+
+_FOR_A_CONTAINER = " ".join(f"--security-opt {each}=unconfined" for each in ("seccomp", "apparmor", "systempaths"))
+
+
+def remedy() -> str:
+    if sys.platform != "linux":
+        return "Run firstbad on Linux, as in a virtual machine"
+    switches = [f"{name}={allows}" for name, (forbids, allows) in _SWITCHES.items() if _value_of(name) == forbids]
+    switching = f"`sudo sysctl -w {' '.join(switches)}`"
+    if any(Path("/", mark).exists() for mark in _CONTAINER_MARKS):
+        on_host = f", and run {switching} on its host" if switches else ""
+        return f"Start the container with `{_FOR_A_CONTAINER}`{on_host}"
+    if switches:
+        return f"Allow user namespaces with {switching}"
+    if not shutil.which("bwrap"):
+        return "Install bubblewrap, as with `sudo apt-get install bubblewrap`"
+    return f"Lift the seccomp or security policy that forbids user namespaces here (in Docker: `{_FOR_A_CONTAINER}`)"
+
+
+def _value_of(switch: str) -> str | None:
+    try:
+        return Path("/proc/sys", *switch.split(".")).read_text().strip()
+    except OSError:
+        return None
+
+
+def folders() -> list[Path]:
+    """Only those that hold a library, since a sandbox shows them."""
+    named = os.environ.get(VARIABLE, "").split(os.pathsep)
+    return [Path(each) for each in named if os.path.isabs(each) and glob.glob("lib*.so*", root_dir=each)]
+
+
+def variables(needed: bool = True) -> dict[str, str]:
+    return {VARIABLE: os.pathsep.join(map(str, folders()))} if needed and folders() else {}
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def free_memory_gb() -> float:
+    return psutil.virtual_memory().available / 2**30
+
+
+class LoadMeter:
+    """Measures the load on the cores that this process may use, from the moment at which it is made."""
+
+    def __init__(self) -> None:
+        self._started = time.monotonic()
+        self._idle = _idle_seconds()
+        self._throttled = _throttled_seconds()
+
+    def was_busy(self) -> bool:
+        """Whether processes may have had to wait for a core, for the disk or for their container's CPU quota."""
+        elapsed = time.monotonic() - self._started
+        working = elapsed - (_idle_seconds() - self._idle)
+        return working > _BUSY_SHARE * elapsed or _throttled_seconds() - self._throttled > _THROTTLED_SHARE * elapsed
+
+
+def _idle_seconds() -> float:
+    """Return how long our cores have been idle since boot, on average."""
+    times = psutil.cpu_times(percpu=True)
+    allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
+    ours = [each for number, each in enumerate(times) if number in allowed] or times
+    return sum(each.idle for each in ours) / len(ours)
+
+
+def _throttled_seconds() -> float:
+    with suppress(OSError):
+        if found := re.search(r"throttled_usec (\d+)", Path("/sys/fs/cgroup/cpu.stat").read_text()):
+            return int(found[1]) / 1e6
+    return 0

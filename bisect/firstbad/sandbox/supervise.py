@@ -1,0 +1,227 @@
+"""The one place that starts a sandboxed command, reads it, times it and stops it."""
+
+import json
+import os
+import selectors
+import signal
+import subprocess
+import threading
+import time
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+
+import psutil
+
+from firstbad.model.errors import Cancelled, MachineError
+from firstbad.sandbox.sandbox import Command, Sandbox
+
+HEAD, TAIL = 128 * 1024, 384 * 1024
+_TICK = 0.1
+
+
+class Capped:
+    """The start and the end of a stream of any length."""
+
+    def __init__(self) -> None:
+        self._head = bytearray()
+        self._tail = bytearray()
+        self._total = 0
+        self._checksum = 0
+
+    def add(self, chunk: bytes) -> None:
+        self._total += len(chunk)
+        room = HEAD - len(self._head)
+        self._head += chunk[:room]
+        self._tail += chunk[room:]
+        self._checksum = zlib.crc32(self._tail[:-TAIL], self._checksum)
+        del self._tail[:-TAIL]
+
+    @property
+    def dropped(self) -> int:
+        return self._total - len(self._head) - len(self._tail)
+
+    @property
+    def checksum(self) -> str:
+        """Of what was dropped, if anything was."""
+        return f"{self._checksum:08x}" if self.dropped else ""
+
+    def text(self) -> str:
+        gap = f"\n[firstbad: {self.dropped} bytes left out]\n".encode() if self.dropped else b""
+        return (self._head + gap + self._tail).decode("utf-8", "replace")
+
+
+@dataclass(frozen=True)
+class Usage:
+    seconds: float
+    memory: int
+    processes: int
+
+
+@dataclass(frozen=True)
+class Ending:
+    code: int | None  # negative for a signal; None if it was stopped, or if its keeper was killed
+    seconds: float
+    peak_memory: int
+    stopped: str | None  # what `check` returned
+
+
+Reader = Callable[[bytes, bool], None]
+Check = Callable[[Usage], str | None]
+
+
+def supervise(
+    sandbox: Sandbox,
+    command: Command,
+    *,
+    output: Reader,
+    cancel: threading.Event,
+    check: Check | None = None,
+    last_words: bool = False,
+) -> Ending:
+    """Run `command` until it ends or `check` gives a reason to stop it.
+
+    `output` gets each chunk and whether it came from standard output. With `last_words`, the command gets
+    SIGUSR2 and a moment to answer before it is stopped.
+    """
+    with start(sandbox, command) as started:
+        seen = started.watch(output, cancel, check)
+        if seen.stopped and last_words:
+            _ask_for_stack(started.process.pid, command.argv[0])
+        started.drain(output)
+        told = {} if seen.stopped else json.loads(os.read(started.report, 4096).partition(b"\n")[0] or b"{}")
+    if "error" in told:
+        raise MachineError(f"Cannot start {command.argv[0]}: {told['error']}.", "Try `firstbad cache prune`.")
+    peak = max(seen.peak_memory, told.get("peak", 0))
+    return Ending(told.get("code"), told.get("seconds", seen.seconds), peak, seen.stopped)
+
+
+@dataclass(frozen=True)
+class Started:
+    process: subprocess.Popen[bytes]
+    report: int  # on which the keeper says how the command ended
+    has_namespaces: bool
+
+    def watch(self, output: Reader, cancel: threading.Event, check: Check | None, channel: int | None = None) -> Ending:
+        """Until the keeper speaks or dies, there is something to read on `channel`, or `check` gives a reason."""
+        began = time.monotonic()
+        stopped, peak, next_check = None, 0, began + _TICK
+        with self._streams() as streams:
+            for sign in filter(None, (self.report, channel)):
+                streams.register(sign, selectors.EVENT_READ)
+            while not stopped and not _pump(streams, output, _TICK):
+                if cancel.is_set():
+                    raise Cancelled
+                if check and (now := time.monotonic()) >= next_check:
+                    usage = self.usage(now - began)
+                    peak, next_check = max(peak, usage.memory), time.monotonic() + _TICK
+                    stopped = check(usage)
+        return Ending(None, time.monotonic() - began, peak, stopped)
+
+    def usage(self, seconds: float = 0) -> Usage:
+        family = _descendants(self.process.pid)
+        return _usage(family[1:] if self.has_namespaces else family, seconds)  # less the keeper
+
+    def drain(self, output: Reader) -> None:
+        """Read what is in the pipes. A daemon may hold them open, or write for ever, so there is no waiting."""
+        with self._streams() as streams:
+            for _ in range(32):
+                if streams.get_map() and streams.select(0):
+                    _pump(streams, output, 0)
+
+    def _streams(self) -> selectors.BaseSelector:
+        streams = selectors.DefaultSelector()
+        for stream in filter(None, (self.process.stdout, self.process.stderr)):
+            streams.register(stream, selectors.EVENT_READ, stream is self.process.stdout)
+        return streams
+
+
+@contextmanager
+def start(sandbox: Sandbox, command: Command) -> Iterator[Started]:
+    lifeline, held = os.pipe()
+    answer, report = os.pipe()
+    pipe = None if command.interactive else subprocess.PIPE
+    with ExitStack() as afterwards:
+        afterwards.callback(os.close, answer)
+        try:
+            process = subprocess.Popen(
+                sandbox.argv(command, lifeline, report),
+                env=command.env,
+                cwd="/",
+                stdin=None if command.interactive else subprocess.DEVNULL,
+                stdout=pipe,
+                stderr=pipe,
+                pass_fds=(lifeline, report, *command.handles, *([command.door.handle] if command.door else [])),
+                start_new_session=not command.interactive,
+            )
+            afterwards.enter_context(process)
+            afterwards.callback(_finish, process, sandbox, command)
+        finally:
+            afterwards.callback(os.close, held)
+            os.close(lifeline)
+            os.close(report)
+        yield Started(process, answer, sandbox.has_namespaces)
+
+
+def _finish(process: subprocess.Popen[bytes], sandbox: Sandbox, command: Command) -> None:
+    """The lifeline is cut, so the keeper is leaving. Force is for a keeper that was itself stopped or killed."""
+    try:
+        process.wait(10)
+    except subprocess.TimeoutExpired:
+        _kill(_descendants(process.pid))
+        process.kill()
+    if process.returncode != 0 and not sandbox.has_namespaces:
+        _kill(_strays(command))
+
+
+def _strays(command: Command) -> list[psutil.Process]:
+    """With neither a namespace nor a keeper, only its variables tell that a process was this command's."""
+    scratch = str(command.view.scratch)
+    return [each for each in psutil.process_iter(["environ"]) if (each.info["environ"] or {}).get("TMPDIR") == scratch]
+
+
+def _kill(processes: list[psutil.Process]) -> None:
+    for each in processes:
+        with suppress(psutil.Error):
+            each.kill()
+
+
+def _pump(streams: selectors.BaseSelector, output: Reader, wait: float) -> bool:
+    """Pass on what there is to read. True once the keeper has spoken or died."""
+    ended = False
+    for key, _ in streams.select(wait):
+        if key.data is None:
+            ended = True
+        elif chunk := os.read(key.fd, 2**16):
+            output(chunk, key.data)
+        else:
+            streams.unregister(key.fileobj)
+    return ended
+
+
+def _descendants(pid: int) -> list[psutil.Process]:
+    try:
+        return psutil.Process(pid).children(recursive=True)
+    except psutil.Error:
+        return []
+
+
+def _usage(processes: list[psutil.Process], seconds: float) -> Usage:
+    """Memory counts each process's own pages, and shared ones (libraries, Ray's object store) once."""
+    own = shared = 0
+    for each in processes:
+        with suppress(psutil.Error):
+            memory = each.memory_info()
+            own += memory.rss - getattr(memory, "shared", 0)
+            shared = max(shared, getattr(memory, "shared", 0))
+    return Usage(seconds, own + shared, len(processes))
+
+
+def _ask_for_stack(pid: int, program: str) -> None:
+    for each in _descendants(pid):
+        with suppress(psutil.Error):
+            if each.cmdline()[:1] == [program]:
+                each.send_signal(signal.SIGUSR2)
+                time.sleep(_TICK)
+                return
