@@ -128,6 +128,7 @@ class Outcome(Record):
     preambles: list[str] = []  # those of the profiles that its log holds
     guarded: list[str] | None = None  # absent optional modules that the failing line uses; None if not looked for
     has_attribute: bool = False  # the build defines the attribute that the script missed on some object
+    was_starved: bool = False  # for a time-out that a busy machine may have caused
     # The lab adds what follows to each trial's outcome, and it is not stored.
     versions: dict[str, str] = Field(default={}, exclude=True)  # of the packages, and of "python"
     strays: list[Signature] = Field(default=[], exclude=True)  # of a pass: what ended a thread, task or child

@@ -29,7 +29,7 @@ class StoredOutcomes:
         return outcome
 
     def add(self, job: Job, outcome: Outcome) -> None:
-        if job.internal_timeout_in(outcome):
+        if outcome.was_starved or job.internal_timeout_in(outcome):
             return
         with self._counting:
             self._counted.add(self._store.add_sample(job.key, outcome))
