@@ -73,6 +73,18 @@ def test_a_misfit_is_no_regression_and_no_difference(user, repo):
     assert "may not fit" in qualified.untested[0].reason
 
 
+@pytest.mark.parametrize(("ending", "status"), [("", 3), ("raise ValueError('an old bug')", 0)])
+def test_a_qualification_does_not_pass_while_a_misfit_could_hide_a_regression(user, repo, ending, status):
+    repo.write(CORE_CHANGE | {"rllib/__init__.py": NEEDS_NEW_CORE})
+    _, options = ray_user(user, package="ray")
+    (user.folder / "fits.py").write_text("import ray")
+    (user.folder / "misfits.py").write_text(f"import ray.rllib\n{ending}")
+    finding = firstbad.qualify([user.folder / "fits.py", user.folder / "misfits.py"], "2.9.0", "checkout", options)
+    assert (finding.exit_status, len(finding.passing), len(finding.untested)) == (status, 1, 1)
+    assert ("may not fit" in finding.summary and "--base" in finding.summary) == bool(status)
+    assert ("<error" in firstbad.render(finding, "junit")) == bool(status)
+
+
 def test_a_misfit_does_not_show_that_a_bug_is_still_there(user, index, repo):
     index.publish("ray", "2.8.0", files=ray_files(BAD, "0" * 40), day=0)
     repo.write(CORE_CHANGE | {"rllib/__init__.py": NEEDS_NEW_CORE})

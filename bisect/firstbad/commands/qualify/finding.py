@@ -34,6 +34,8 @@ _KINDS: dict[str, tuple[str, str, Tone]] = {
     "passing": ("Passing", "pass", "good"),
 }
 _TRACEBACKS = 5
+# How the runner's reason starts when it skips a checkout that does not fit the wheel under it.
+_MISFIT_REASON = "its Python files may not fit"
 
 
 class Entry(Record):
@@ -78,7 +80,7 @@ class QualifyFinding(Finding):
         ]
 
     def junit_cases(self) -> list[JunitCase]:
-        unchecked = set(map(id, unchecked_entries(self)))
+        unchecked = set(map(id, [*unchecked_entries(self), *misfit_entries(self)]))
         return [_entry_case(self, kind, entry, id(entry) in unchecked) for kind, entry in entries(self)]
 
 
@@ -97,11 +99,24 @@ def unchecked_entries(finding: QualifyFinding) -> list[Entry]:
     ]
 
 
+def misfit_entries(finding: QualifyFinding) -> list[Entry]:
+    """Return the entries that were skipped because the candidate is a checkout that may not fit its base wheel.
+
+    Each could hide a regression. Those that fail on the baseline could not, and are left out.
+    """
+    found = []
+    for entry in finding.untested:
+        old, new = run_at(finding, entry.baseline), run_at(finding, entry.candidate)
+        if old and new and old.verdict != "bad" and new.reason.startswith(_MISFIT_REASON):
+            found.append(entry)
+    return found
+
+
 def can_pass(finding: QualifyFinding) -> bool:
-    """Whether something was checked, and no file of tests was left unchecked."""
+    """Whether something was checked, and nothing that could hide a regression was left unchecked."""
     failures = (*finding.still_failing, *finding.known)
     has_checked = finding.passing or finding.fixes or any(not entry.uncollected for entry in failures)
-    return bool(has_checked) and not unchecked_entries(finding)
+    return bool(has_checked) and not unchecked_entries(finding) and not misfit_entries(finding)
 
 
 def file_name(entry: Entry) -> str:

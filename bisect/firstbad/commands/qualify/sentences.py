@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from firstbad.commands.qualify.compare import KINDS, Kind, Pair
-from firstbad.commands.qualify.finding import Entry, QualifyFinding, file_name, unchecked_entries
+from firstbad.commands.qualify.finding import Entry, QualifyFinding, file_name, misfit_entries, unchecked_entries
 from firstbad.model.cell import describe_repair
 from firstbad.model.lock import describe_changes
 from firstbad.model.run import Run
@@ -20,15 +20,22 @@ def of_qualification(finding: QualifyFinding) -> str:
     sides = f"{finding.package} {finding.candidate} against {finding.baseline}"
     if finding.shard:
         sides += f" (shard {finding.shard})"
-    unchecked = list(dict.fromkeys(map(file_name, unchecked_entries(finding))))
-    never_ran = f"the tests of {count(len(unchecked), 'file')} never ran ({first_few(unchecked, _SHOWN)})"
+    gaps, remedies = [], []
+    if files := list(dict.fromkeys(map(file_name, unchecked_entries(finding)))):
+        gaps.append(f"the tests of {count(len(files), 'file')} never ran ({first_few(files, _SHOWN)})")
+        remedies.append("Fix what stops them, or list them as `known` in [tool.firstbad.qualify].")
+    if misfits := misfit_entries(finding):
+        gaps.append(
+            "the candidate's Python files may not fit the compiled code of the wheel that they are laid over, "
+            f"which left {count(len(misfits), 'check')} without a result"
+        )
+        remedies.append("Build a wheel from the candidate's sources, and test that or give it with --base.")
     if finding.regressions:
-        return f"{sides} has {counts}." + (f" Also, {never_ran}." if unchecked else "")
+        return f"{sides} has {counts}." + "".join(f" Also, {gap}." for gap in gaps)
     if finding.exit_status == 0:
         return f"{sides} has no regression: {counts}."
-    if unchecked:
-        remedy = "Mend what stops them, or list them as `known` in [tool.firstbad.qualify]."
-        return f"No answer for {sides}, since {never_ran}: {counts}. {remedy}"
+    if gaps:
+        return f"No answer for {sides}, since {', and '.join(gaps)}: {counts}. {' '.join(remedies)}"
     return f"Nothing could be tested for {sides}: {counts or 'no repro'}."
 
 
