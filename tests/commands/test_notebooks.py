@@ -35,8 +35,8 @@ def test_the_saved_error_is_the_bug_and_pip_lines_are_requirements(user, index):
 def test_a_saved_output_that_the_text_calls_wrong(user, index):
     index.history("demo", [GOOD, GOOD.replace("1", "2")])
     result = {"output_type": "execute_result", "data": {"text/plain": ["1"]}, "metadata": {}}
-    remark = {"cell_type": "markdown", "metadata": {}, "source": "That should be `2`."}
-    assert user.bisect(save(user, code("import demo\ndemo.work()", result), remark), quick=True).first_fixed == "1.1"
+    comment = {"cell_type": "markdown", "metadata": {}, "source": "That should be `2`."}
+    assert user.bisect(save(user, code("import demo\ndemo.work()", result), comment), quick=True).first_fixed == "1.1"
 
 
 def test_a_notebook_with_no_outputs_is_a_plain_script(user, index):
@@ -47,7 +47,7 @@ def test_a_notebook_with_no_outputs_is_a_plain_script(user, index):
 
 
 @pytest.mark.parametrize("text", ["", "[]", "{}", '{"nbformat": 4, "cells": [1], "metadata": {}}', '{"nbformat": 9}'])
-def test_what_is_no_notebook_is_refused(user, text):
+def test_a_file_that_is_not_a_notebook_is_refused(user, text):
     (user.folder / "bug.ipynb").write_text(text)
     with pytest.raises(firstbad.InputError, match="is not a notebook"):
         user.bisect("bug.ipynb")

@@ -96,7 +96,7 @@ def test_endless_pages_and_redirects_end(api):
     with pytest.raises(MachineError, match="pages"):
         load(api.page)
     api.replies[ISSUE] = [(302, {}, {"Location": ISSUE})]
-    with pytest.raises(MachineError, match="redirects"):
+    with pytest.raises(MachineError, match="redirected too many times"):
         load(api.page)
 
 
@@ -117,7 +117,7 @@ def test_a_transferred_issue(api):
         (None, {}),
     ],
 )
-def test_passing_trouble_is_retried(api, status, headers):
+def test_a_temporary_error_is_retried(api, status, headers):
     api.answer_first(status, headers)
     assert "Go fails" in load(api.page)
 
@@ -157,7 +157,7 @@ def test_a_long_rate_limit_ends_at_once(api, status, headers, body):
         (200, MachineError, "did not answer as GitHub"),
     ],
 )
-def test_refusals_never_show_the_token(api, monkeypatch, status, error, message):
+def test_http_errors_never_show_the_token(api, monkeypatch, status, error, message):
     monkeypatch.setenv("UV_HTTP_RETRIES", "1")
     api.replies[ISSUE] = [(status, {"message": TOKEN}, {})]
     with pytest.raises(error, match=message) as caught:

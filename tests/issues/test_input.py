@@ -58,7 +58,7 @@ def test_githubs_json(tmp_path, documents):
     ],
     ids=["empty", "binary", "json", "damaged", "html", "large"],
 )
-def test_what_is_no_report_is_refused(tmp_path, monkeypatch, data, message):
+def test_input_that_is_not_a_report_is_refused(tmp_path, monkeypatch, data, message):
     (tmp_path / "report").write_bytes(data)
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(data)))
     for source in (str(tmp_path / "report"), "-"):
@@ -109,7 +109,7 @@ PIECES = [
 ]
 
 
-def check_sound(report):
+def check_consistent(report):
     assert (script_of(report) is None) == bool(report.missing)
     assert script_of(report) is None or ast.parse(script_of(report)).body
     for name, version in [*report.versions.items(), *report.good_versions.items()]:
@@ -119,8 +119,8 @@ def check_sound(report):
 
 @seeded
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=40).map("".join))
-def test_any_text_gives_a_sound_report(text):
-    check_sound(parse(f"acme / gadget\n\n# Title #1\n\n{text}"))
+def test_any_text_gives_a_consistent_report(text):
+    check_consistent(parse(f"acme / gadget\n\n# Title #1\n\n{text}"))
 
 
 @seeded
@@ -135,6 +135,6 @@ def test_prose_around_a_script_does_not_change_it(lines):
     [*PIECES, "> # a\nb\n", "x = (\n", "-", "1+", "numpy 1.2 ", "should be ", "`f(1)` gives ", "\nf()\n# 1", "\n# 1"],
     ids=ascii,
 )
-def test_long_repetition_gives_a_sound_report(unit):
+def test_long_repetition_gives_a_consistent_report(unit):
     """A pattern that backtracks without end would never get through these."""
-    check_sound(parse("import gadget\nx = " + unit * (30_000 // len(unit)) + "1\n```"))
+    check_consistent(parse("import gadget\nx = " + unit * (30_000 // len(unit)) + "1\n```"))

@@ -49,7 +49,7 @@ def prefixed(prefix, text):
         "<!--\n" + "import template\ntemplate.go()\n" + "-->\n" + fence(SCRIPT),
     ],
 )
-def test_a_whole_script_is_taken_unedited(text):
+def test_a_complete_script_is_taken_unedited(text):
     report = parse(text)
     assert (script_of(report), report.missing) == (SCRIPT, [])
 
@@ -91,7 +91,7 @@ def test_a_python_tag_is_not_trusted(other):
         ("import gadget\ngadget.go()\nfor x in range(3):\nprint(x)", "does not parse"),
     ],
 )
-def test_what_is_not_whole_is_no_script(code, reason):
+def test_incomplete_code_gives_no_script(code, reason):
     report = parse(fence(code))
     assert script_of(report) is None
     assert reason in " ".join(report.missing)
@@ -100,7 +100,7 @@ def test_what_is_not_whole_is_no_script(code, reason):
 @pytest.mark.parametrize(
     "gap", ["...", "<more setup>", "if gadget.ready():\ngadget.go()", "gadget.go(1,", "    gadget.go()"]
 )
-def test_a_broken_script_outside_a_fence_is_not_cut_down_to_a_whole_one(gap):
+def test_a_broken_script_outside_a_fence_is_not_cut_down_to_a_complete_one(gap):
     assert script_of(parse(f"See:\n\nimport gadget\ngadget.init()\n{gap}\n\nThat is all there is.")) is None
 
 
@@ -118,7 +118,7 @@ def test_a_broken_script_outside_a_fence_is_not_cut_down_to_a_whole_one(gap):
         "import gadget\ndef test_a():\n    assert gadget.go()\ntest_a()",
     ],
 )
-def test_unusual_but_whole_scripts_are_left_alone(code):
+def test_unusual_but_complete_scripts_are_left_alone(code):
     assert script_of(parse(fence(code))) == code + "\n"
 
 
@@ -218,10 +218,10 @@ def test_an_import_alone_is_a_script_where_it_is_what_fails():
     assert script_of(parse(fence(f"$ python -c 'import gadget'\n{IMPORT_FAILURE}", ""))) == "import gadget\n"
 
 
-@pytest.mark.parametrize(("code", "is_whole"), [("from gadget.search import Tree", True), ("import gadget", False)])
-def test_an_error_without_frames_may_come_from_the_import_of_a_submodule(code, is_whole):
+@pytest.mark.parametrize(("code", "is_complete"), [("from gadget.search import Tree", True), ("import gadget", False)])
+def test_an_error_without_frames_may_come_from_the_import_of_a_submodule(code, is_complete):
     report = parse(f"I get this:\n\nTypeError: 'NoneType' object is not callable\n\n{fence(code)}")
-    assert script_of(report) == (f"{code}\n" if is_whole else None)
+    assert script_of(report) == (f"{code}\n" if is_complete else None)
 
 
 @pytest.mark.parametrize(
@@ -263,7 +263,7 @@ def test_a_test_that_nothing_calls_gets_a_call(code, ending):
         ),
     ],
 )
-def test_debris_in_a_script_is_set_aside_with_a_note(code, mended):
+def test_pasted_output_and_typography_are_fixed_with_a_note(code, mended):
     report = parse(fence(code))
     assert script_of(report) == mended + "\n"
     assert "script" in notes_of(report)[0]
@@ -319,7 +319,7 @@ def test_library_source_and_version_checks_are_not_joined_on(later):
     assert script_of(parse(fence(SCRIPT) + "And:\n" + fence(later))) == SCRIPT
 
 
-def test_an_offer_to_fix_the_bug_does_not_make_the_script_a_remedy():
+def test_an_offer_to_fix_the_bug_does_not_make_the_script_a_workaround():
     assert script_of(parse("I have a fix in mind.\n" + fence(SCRIPT))) == SCRIPT
 
 

@@ -32,7 +32,7 @@ def test_the_output_of_a_session_keeps_its_own_spaces(margin):
 
 
 @pytest.mark.parametrize(
-    ("title", "wish", "do_they_count"),
+    ("title", "expected", "do_they_count"),
     [
         ("Extra space before the unit", "", True),
         ("Wrong indentation in tables", "", True),
@@ -40,8 +40,8 @@ def test_the_output_of_a_session_keeps_its_own_spaces(margin):
         ("Extra space before the unit", "It should be `8kB`.", False),
     ],
 )
-def test_a_title_can_blame_the_spaces(title, wish, do_they_count):
-    reading = parse(f"# {title}\n\n{SCRIPT}This prints `8 kB`. {wish}").readings[0]
+def test_a_title_can_blame_the_spaces(title, expected, do_they_count):
+    reading = parse(f"# {title}\n\n{SCRIPT}This prints `8 kB`. {expected}").readings[0]
     assert [each.spaces_count for each in reading.symptoms] == [do_they_count]
 
 

@@ -21,7 +21,7 @@ class Box:
     def take(self):
         return {taken}
 """
-WHOLE, BROKEN = BOX.format(taken="self.items.pop()"), BOX.format(taken="self.things.pop()")
+WORKING, BROKEN = BOX.format(taken="self.items.pop()"), BOX.format(taken="self.things.pop()")
 USE = "from demo.old import Box\n\nbox = Box(2)\nbox.put(1)\nassert box.take() == 1\n"
 
 
@@ -47,7 +47,7 @@ def run(user, code, on, **given):
 
 
 def test_a_fix_is_found_beyond_a_move(user, index):
-    publish(index, {"old": WHOLE}, {"old": BROKEN}, {"new": BROKEN}, {"new": WHOLE})
+    publish(index, {"old": WORKING}, {"old": BROKEN}, {"new": BROKEN}, {"new": WORKING})
     finding = user.bisect(user.script(USE), bad="1.1")
     assert (edges(finding), finding.doubtful) == (("1.0", "1.1", "1.2", "1.3"), [])
     assert changes(finding) == [("demo.old.Box", "demo.new.Box", ["1.2", "1.3"])]
@@ -58,13 +58,13 @@ def test_a_fix_is_found_beyond_a_move(user, index):
 
 
 def test_a_break_is_found_before_a_move(user, index):
-    publish(index, {"older": WHOLE}, {"older": BROKEN}, {"old": BROKEN})
+    publish(index, {"older": WORKING}, {"older": BROKEN}, {"old": BROKEN})
     assert edges(user.bisect(user.script(USE), bad="1.2"))[:2] == ("1.0", "1.1")
 
 
-def test_a_namesake_is_no_move_and_a_removal_is_no_fix(user, index):
-    stranger = "class Box:\n    def __init__(self, *_):\n        pass\n    put = take = lambda *_: 1\n"
-    publish(index, {"old": WHOLE}, {"old": BROKEN}, {"drawing": stranger}, {"drawing": stranger})
+def test_an_unrelated_class_of_the_same_name_is_not_a_move_and_a_removal_is_not_a_fix(user, index):
+    unrelated = "class Box:\n    def __init__(self, *_):\n        pass\n    put = take = lambda *_: 1\n"
+    publish(index, {"old": WORKING}, {"old": BROKEN}, {"drawing": unrelated}, {"drawing": unrelated})
     finding = user.bisect(user.script(USE), bad="1.1")
     assert (edges(finding), finding.removed_in, finding.rewrites) == (("1.0", "1.1", "1.1", None), "1.2", [])
     assert "no fix was seen, and demo.old.Box was removed in 1.2" in finding.summary
@@ -74,14 +74,14 @@ def test_a_namesake_is_no_move_and_a_removal_is_no_fix(user, index):
 
 
 def test_a_name_that_is_not_there_yet_arrives(user, index):
-    publish(index, {}, {}, {"old": BROKEN}, {"old": WHOLE})
+    publish(index, {}, {}, {"old": BROKEN}, {"old": WORKING})
     finding = user.bisect(user.script(USE), bad="1.2")
     assert (edges(finding), finding.arrives_in) == ((None, "1.2", "1.2", "1.3"), "1.2")
     assert "demo.old.Box arrives in 1.2" in finding.summary
 
 
 def test_an_edge_where_the_port_changes_is_doubtful_unless_a_build_runs_both_forms(user, index):
-    publish(index, {"old": WHOLE}, {"old": BROKEN}, {"new": WHOLE})
+    publish(index, {"old": WORKING}, {"old": BROKEN}, {"new": WORKING})
     finding = user.bisect(user.script(USE), bad="1.1")
     assert (finding.first_fixed, finding.doubtful) == ("1.2", ["first_fixed"])
     assert "the fix is doubtful" in finding.summary
@@ -90,15 +90,15 @@ def test_an_edge_where_the_port_changes_is_doubtful_unless_a_build_runs_both_for
 
 
 def test_an_edge_stands_where_the_bad_build_fails_in_both_forms(user, index):
-    publish(index, {"old": WHOLE}, {"old": "from demo.new import Box", "new": BROKEN}, {"new": WHOLE})
+    publish(index, {"old": WORKING}, {"old": "from demo.new import Box", "new": BROKEN}, {"new": WORKING})
     finding = user.bisect(user.script(USE), bad="1.1")
     assert (finding.first_fixed, finding.doubtful) == ("1.2", [])
     assert "gives one verdict for both forms" in " ".join(finding.notes)
 
 
 def test_a_port_that_cures_the_bug_gives_no_fix(user, index):
-    sound = GOOD.replace("work", "labour")
-    index.history("demo", [GOOD, BAD + sound, sound])
+    renamed = GOOD.replace("work", "labour")
+    index.history("demo", [GOOD, BAD + renamed, renamed])
     rules = profile(user, '[[ports.names]]\nold = "demo.work"\nnew = "demo.labour"')
     finding = user.bisect(bad="1.1", profile=rules)
     assert edges(finding) == ("1.0", "1.1", "1.1", None)
@@ -106,7 +106,7 @@ def test_a_port_that_cures_the_bug_gives_no_fix(user, index):
 
 
 def test_a_rename_is_the_bug_where_the_user_says_so(user, index):
-    publish(index, {"old": WHOLE}, {"new": WHOLE}, {"new": WHOLE})
+    publish(index, {"old": WORKING}, {"new": WORKING}, {"new": WORKING})
     for given in ({"bad": "1.2"}, {"expect": "No module named"}, {}):
         assert edges(user.bisect(user.script(USE), **given)) == ("1.0", "1.1", "1.2", None)
 
@@ -154,7 +154,7 @@ code = "def as_a_pair(result):\\n    return result[0], any(result[1:])"
 
 
 def test_the_ported_script_can_be_saved_and_each_run_repeated(user, index):
-    publish(index, {"old": WHOLE}, {"new": WHOLE})
+    publish(index, {"old": WORKING}, {"new": WORKING})
     script = user.script(USE)
     result = user.type("run", script, "--on", "1.1", "--save-ported", "ported.py", "--results", "out", "--json")
     ported = (user.folder / "ported.py").read_text()
@@ -172,12 +172,12 @@ def test_the_ported_script_can_be_saved_and_each_run_repeated(user, index):
 
 
 def test_a_comparison_takes_a_rename_for_a_difference(user, index):
-    publish(index, {"old": WHOLE}, {"new": WHOLE})
+    publish(index, {"old": WORKING}, {"new": WORKING})
     assert not firstbad.diff(user.script(USE), "1.0", "1.1", user.options()).same
 
 
 def test_merged_shards_keep_each_runs_port(user, index):
-    publish(index, {"one": WHOLE}, {"old": WHOLE}, {"two": WHOLE})
+    publish(index, {"one": WORKING}, {"old": WORKING}, {"two": WORKING})
     script = user.script(USE)
     for shard in ("1/2", "2/2"):
         user.type("matrix", script, "--axis", "demo=1.0,1.2", "--shard", shard, "--results", "out")
@@ -199,6 +199,6 @@ def test_merged_shards_keep_each_runs_port(user, index):
     ],
 )
 def test_every_way_to_import_is_ported(user, index, code):
-    publish(index, {"old": f"{WHOLE}stays = 1\nunused = 2\n"}, {"old": "stays = 1", "new": WHOLE})
+    publish(index, {"old": f"{WORKING}stays = 1\nunused = 2\n"}, {"old": "stays = 1", "new": WORKING})
     finding = run(user, code, "1.1")
     assert (finding.exit_status, len(finding.ports)) == (0, 1)

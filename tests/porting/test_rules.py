@@ -5,10 +5,10 @@ import pytest
 from firstbad.model.errors import InputError
 from firstbad.model.ports import Spelling
 from firstbad.model.script import Script
-from firstbad.porting import notices, surface
-from firstbad.porting.adapting import adapted
+from firstbad.porting import notices, wheel_api
+from firstbad.porting.adapters import add_adapter
 from firstbad.porting.gpus import on_the_cpu
-from firstbad.porting.respelling import Respelling, respelt
+from firstbad.porting.word_changes import WordChange, replace_word
 from firstbad.profiles import load_profiles
 
 PORTS = load_profiles().of("ray").ports
@@ -17,7 +17,7 @@ PORTS = load_profiles().of("ray").ports
 def run_adapted(code, *names):
     script = Script("repro.py", code)
     for name in names:
-        script = adapted(script, next(each for each in PORTS.adapters if each.name == name))
+        script = add_adapter(script, next(each for each in PORTS.adapters if each.name == name))
     exec(script.text, space := {})
     return space
 
@@ -32,17 +32,20 @@ def run_adapted(code, *names):
     ],
 )
 def test_a_notice_names_a_word_and_its_successor(message, old, new):
-    assert tuple(map(str, notices.spellings_of(notices.raised_in(message)))) == (old, new)
+    assert tuple(map(str, notices.word_replacement(notices.notice_in_error(message)))) == (old, new)
 
 
 def test_a_notice_that_gives_advice_is_no_rename():
-    assert notices.raised_in("`horizon` has been deprecated.") is None
-    assert notices.spellings_of(notices.raised_in("`a` has been deprecated. Use `a wrapper of yours` instead.")) is None
+    assert notices.notice_in_error("`horizon` has been deprecated.") is None
+    assert (
+        notices.word_replacement(notices.notice_in_error("`a` has been deprecated. Use `a wrapper of yours` instead."))
+        is None
+    )
 
 
 def test_a_rule_replaces_whole_parts_of_a_name():
-    assert surface.renamed("a.ppo.PPOTrainer.train", "a.{x}.{y}Trainer", "b.{x}.{y}") == "b.ppo.PPO.train"
-    assert surface.renamed("gymnasium.Env", "gym", "gymnasium") is None
+    assert wheel_api.rename_prefix("a.ppo.PPOTrainer.train", "a.{x}.{y}Trainer", "b.{x}.{y}") == "b.ppo.PPO.train"
+    assert wheel_api.rename_prefix("gymnasium.Env", "gym", "gymnasium") is None
 
 
 @pytest.mark.parametrize(
@@ -55,11 +58,11 @@ def test_a_rule_replaces_whole_parts_of_a_name():
     ],
 )
 def test_a_word_changes_only_where_it_counts(old, new, before, after):
-    change = Respelling(Spelling.parse(old), list(map(Spelling.parse, new)), "")
-    assert respelt(before, change).replace(", )", ")") == after
+    change = WordChange(Spelling.parse(old), list(map(Spelling.parse, new)), "")
+    assert replace_word(before, change).replace(", )", ")") == after
 
 
-def test_gpus_are_given_up_however_they_are_asked_for():
+def test_gpus_are_turned_off_however_they_are_asked_for():
     before = (
         'f(num_gpus=2, use_gpu=True)\nc = {"num_gpus": n, "gpu": 0}\nc["num_gpus_per_worker"] = 0.5\nc.num_gpus = 1\n'
     )
@@ -109,7 +112,7 @@ seen = Mine().reset(seed=1), Mine().step(0)
         ('[ports]\ngone = ["no group"]', "one group"),
     ],
 )
-def test_a_faulty_rule_is_refused(tmp_path, rule, complaint):
+def test_an_invalid_rule_is_refused(tmp_path, rule, complaint):
     (tmp_path / "demo.toml").write_text(rule)
     with pytest.raises(InputError, match=complaint):
         load_profiles([tmp_path / "demo.toml"])

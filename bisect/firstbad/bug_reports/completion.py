@@ -1,4 +1,4 @@
-"""Supplies the names that a fragment leaves undefined."""
+"""Adds the imports and definitions that a report's code uses but leaves out."""
 
 import ast
 import re
@@ -12,17 +12,17 @@ from firstbad.model.records import Rewrite
 from firstbad.repro import syntax
 from firstbad.repro.exports import Exports
 
-# Modules of the standard library that are as often a variable's name.
+# Modules of the standard library whose names are also common names of variables.
 _COMMON_WORDS = frozenset({"array", "code", "cmd", "email", "queue", "select", "signal", "site", "test", "token"})
 
 
 class _Use(NamedTuple):
-    attributes: set[str]  # what the code takes from the name
+    attributes: set[str]  # those that the code looks up on the name
     is_called: bool
 
 
 class Completer:
-    """`exports` gives the public names of the package under test. It may download, so it is called only at need."""
+    """Finds code for undefined names. `exports` may download the package, so it is called only when needed."""
 
     def __init__(self, package: str | None, profiles: Profiles, exports: Callable[[], Exports]) -> None:
         self._package = package
@@ -30,50 +30,52 @@ class Completer:
         self._read_exports = exports
         self.prelude = profiles.of(package).prelude if package else Prelude()
 
-    def supply(self, tree: ast.Module) -> list[Rewrite]:
-        """A line or two for each undefined name that can be accounted for."""
+    def define_missing_names(self, tree: ast.Module) -> list[Rewrite]:
+        """Return an import or a definition for each undefined name whose meaning is known."""
         names = syntax.names(tree)
-        found = (self._supply(name, _use_of(name, tree), names.star) for name in sorted(names.undefined))
+        found = (self._define(name, _find_use(name, tree), names.star) for name in sorted(names.undefined))
         return [each for each in found if each]
 
-    def knows_all(self, names: Iterable[str], trees: Iterable[ast.Module]) -> bool:
+    def can_define_all(self, names: Iterable[str], trees: Iterable[ast.Module]) -> bool:
         joined = ast.Module([statement for tree in trees for statement in tree.body], [])
-        return all(self._supply(name, _use_of(name, joined), star=False) for name in names)
+        return all(self._define(name, _find_use(name, joined), has_star_import=False) for name in names)
 
     def setup_for(self, source: str) -> Rewrite | None:
+        """Return the set-up code from the package's profile, unless `source` already does that set-up."""
         setup, unless = self.prelude.setup.strip(), self.prelude.unless
         if not setup or (unless and re.search(unless, source)):
             return None
         return Rewrite(new=setup, why=f"the set-up that {self._package} needs")
 
-    def _supply(self, name: str, use: _Use, star: bool) -> Rewrite | None:
-        if code := _defined_by(self.prelude, name):
-            return Rewrite(new=code, why=f"`{name}` as users of {self._package} have it")
-        usual = _defined_by(self._profiles.of("python").prelude, name)
+    def _define(self, name: str, use: _Use, has_star_import: bool) -> Rewrite | None:
+        if code := _definition_in(self.prelude, name):
+            return Rewrite(new=code, why=f"`{name}` as users of {self._package} usually define it")
+        usual = _definition_in(self._profiles.of("python").prelude, name)
         if usual and usual.startswith("import "):
             return Rewrite(new=usual, why=f"the usual meaning of `{name}`")
         if use.attributes and self._is_module(name):
             return Rewrite(new=f"import {name}", why=f"`{name}` is a module")
-        if not star and (code := self._from_package(name, use)):
+        if not has_star_import and (code := self._import_from_package(name, use)):
             return Rewrite(new=code, why=f"`{name}` is a public name of {self._package}")
-        return Rewrite(new=usual, why=f"the usual meaning of `{name}`") if usual and not star else None
+        return Rewrite(new=usual, why=f"the usual meaning of `{name}`") if usual and not has_star_import else None
 
     def _is_module(self, name: str) -> bool:
         is_standard = name in STANDARD and name not in _COMMON_WORDS
         return is_standard or name == (self._package or "").replace("-", "_") or bool(self._profiles.provider(name))
 
-    def _from_package(self, name: str, use: _Use) -> str | None:
-        """The shallowest module that offers the name. Words such as `data` and `model` are found in any package."""
+    def _import_from_package(self, name: str, use: _Use) -> str | None:
+        """Return an import of `name` from the package's shallowest module that has it."""
         exports = self._exports
         if name in exports and use.attributes:
             return f"import {name}"
-        holders = (module for module in exports if use.attributes.intersection(exports[module]))
-        origins = [module.rpartition(".")[0] for module in holders if module.endswith(f".{name}")]
+        modules_with_attribute = (module for module in exports if use.attributes.intersection(exports[module]))
+        origins = [module.rpartition(".")[0] for module in modules_with_attribute if module.endswith(f".{name}")]
         if not origins:
+            # Submodules of any package have words such as `data` and `model`, so those count only at the top.
             is_distinctive = use.is_called or (len(name) > 2 and name[0].isupper())
-            homes = (module for module in exports if name in exports[module])
+            modules_with_name = (module for module in exports if name in exports[module])
             at_the_top = [module for module in exports if "." not in module and f"{module}.{name}" not in exports]
-            origins = [module for module in homes if is_distinctive or module in at_the_top]
+            origins = [module for module in modules_with_name if is_distinctive or module in at_the_top]
         origin = min(origins, key=lambda module: (module.count("."), len(module)), default=None)
         return f"from {origin} import {name}" if origin else None
 
@@ -82,12 +84,12 @@ class Completer:
         return self._read_exports() if self._package else {}
 
 
-def _defined_by(prelude: Prelude, name: str) -> str | None:
+def _definition_in(prelude: Prelude, name: str) -> str | None:
     found = (code for pattern, code in prelude.names.items() if re.fullmatch(pattern, name))
     return next((code.replace("{name}", name) for code in found), None)
 
 
-def _use_of(name: str, tree: ast.Module) -> _Use:
+def _find_use(name: str, tree: ast.Module) -> _Use:
     nodes = list(ast.walk(tree))
     lookups = (node for node in nodes if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name))
     return _Use(

@@ -1,4 +1,4 @@
-"""A report's structure: its title, its repository, and the blocks of each post."""
+"""Splits a report into its title, its repository, and the text and code blocks of each post."""
 
 import html
 import re
@@ -28,30 +28,31 @@ _NUMBERED_TITLE = re.compile(r"(?:# )?(.+) #\d+")
 _STATE = re.compile(r"\b(?:opened|closed|merged|wants to merge)\b", re.I)
 _ANSI = re.compile(r"[\x1b␛\ufffd]\[[0-9;]{0,20}[mK]")
 _QUOTED = re.compile(r" {0,3}>(?!>>) ?")
-_GLUED_FENCE = re.compile(r"^([^`\n]*[^`\s>*+.-]|[^`\n]*[a-z]\.) {0,8}(```\w{0,12}) {0,3}$", re.M)
+_FENCE_AFTER_TEXT = re.compile(r"^([^`\n]*[^`\s>*+.-]|[^`\n]*[a-z]\.) {0,8}(```\w{0,12}) {0,3}$", re.M)
 _PRE = re.compile(r"<pre\b[^<>]{0,200}>(?:<code\b[^<>]{0,200}>)?((?:(?!</?pre\b).)*+)</pre>", re.S)
 _COMMENT = re.compile(r"<!--(?:(?!<!--|-->).)*+-->", re.S)
 _LAYOUT_TAG = re.compile(r"</?(?:details|summary|p|b|em|strong|br|code)(?: open)? ?/?>")
 
-_BY_TRACKER = re.compile(
+_DATE_ON_GITHUB = re.compile(
     rf"<!-- filed {_ISO} -->| · description · {_ISO}"
     r"|\b(?:opened(?: this issue)?|commented)(?: on)? ([A-Z][a-z]{2} \d{1,2}, \d{4})"
 )
-# A date elsewhere in a line is as likely the script's data.
-_IN_LOG = re.compile(
+# Only timestamps of logs count. A date elsewhere in a line may be the script's data.
+_DATE_IN_LOG = re.compile(
     rf"(?m)(?:^(?:\([\w .=,:-]{{1,60}}\) )?\[?{_ISO} \d\d:\d\d:\d\d[,.]\d+\]?:?[ \t-]+(?:[A-Z]{{4,8}}|[IWEF])\b"
     rf"|(?:occurred at |session_){_ISO}_)"
 )
 
 
-def filed(text: str) -> date | None:
-    """By the tracker's word on the first post; else by the latest line of its logs."""
-    if tracker := _BY_TRACKER.search(text):
-        return _day(tracker)
-    return max(filter(None, map(_day, _IN_LOG.finditer(text))), default=None)
+def filing_date(text: str) -> date | None:
+    """Return the day of the first post as GitHub shows it, or else the latest date in the report's logs."""
+    if tracker := _DATE_ON_GITHUB.search(text):
+        return _parse_date(tracker)
+    return max(filter(None, map(_parse_date, _DATE_IN_LOG.finditer(text))), default=None)
 
 
-def _day(found: re.Match[str]) -> date | None:
+def _parse_date(found: re.Match[str]) -> date | None:
+    """Parse the date that a pattern matched. Return None if it is invalid or in the future."""
     text = next(filter(None, found.groups()))
     with suppress(ValueError):
         day = datetime.strptime(text, "%b %d, %Y" if "," in text else "%Y-%m-%d").date()
@@ -66,15 +67,13 @@ _MARKDOWN = MarkdownIt("zero").enable(["fence", "list", "code"]).disable(["inlin
 
 @dataclass(frozen=True)
 class Block:
-    """A fence's content, or everything between two fences."""
+    """The content of a Markdown code fence, or the text between two fences."""
 
     text: str
     fenced: bool
-    post: int
-    """0 for the description, then one for each comment."""
-    lead: str = ""
-    """For a fence, the line that introduces it."""
-    tag: str = ""
+    post: int  # 0 for the description, 1 for the first comment, and so on
+    intro: str = ""  # the line of text just before a fence
+    tag: str = ""  # the language that a fence names
     quoted: bool = False
 
 
@@ -86,12 +85,17 @@ class Document:
 
 
 def split(text: str) -> Document:
+    """Split a report's text into its title, its repository and its blocks."""
     first, *comments = _POST_START.split(_ANSI.sub("", text))
-    title, project, description = _header(first)
-    # On a page the description has an author's line too, and what stands before that is furniture.
+    title, project, description = _split_header(first)
+    # In text copied from a web page, the description has an author line too. Only the page's header precedes it.
     rest = description.strip()
-    furniture = title and len(rest) < 400 and (not rest or _STATE.match(rest) or _is_state_line(rest))
-    posts = comments if comments and (furniture or not first.strip()) else [description, *comments]
+    is_page_header = (
+        title
+        and len(rest) < 400
+        and (not rest or _STATE.match(rest) or (rest.startswith("Open") and _STATE.search(rest)))
+    )
+    posts = comments if comments and (is_page_header or not first.strip()) else [description, *comments]
     blocks = [block for number, post in enumerate(posts) for block in _blocks(post, number)]
     return Document(title or _first_sentence(blocks), project, blocks)
 
@@ -100,12 +104,8 @@ def last_line(text: str) -> str:
     return text.rstrip().rpartition("\n")[2].strip()[-300:]
 
 
-def _is_state_line(text: str) -> bool:
-    return text.startswith("Open") and bool(_STATE.search(text))
-
-
-def _header(text: str) -> tuple[str, str | None, str]:
-    """The title and the repository where the text begins with them, and what follows."""
+def _split_header(text: str) -> tuple[str, str | None, str]:
+    """Return the title and repository at the start of `text`, if any, and the text after them."""
     lines = text.lstrip("\n").split("\n", _HEADER_LINES)
     project = None
     for index, raw in enumerate(lines[:_HEADER_LINES]):
@@ -129,7 +129,8 @@ def _first_sentence(blocks: list[Block]) -> str:
 
 
 def _blocks(text: str, post: int, depth: int = 0) -> Iterator[Block]:
-    text = _GLUED_FENCE.sub(r"\1\n\2", text)
+    """Split one post into fenced and unfenced blocks. `depth` counts the block quotes around `text`."""
+    text = _FENCE_AFTER_TEXT.sub(r"\1\n\2", text)
     lines = text.split("\n")
     done = 0
     may_have_fences = "```" in text or "~~~" in text
@@ -138,21 +139,22 @@ def _blocks(text: str, post: int, depth: int = 0) -> Iterator[Block]:
         if token.type == "fence" and token.map:
             prose = "\n".join(lines[done : token.map[0]])
             yield from _prose_blocks(prose, post, depth)
-            lead = last_line(_LAYOUT_TAG.sub("", _COMMENT.sub("", prose)))
-            yield Block(token.content, True, post, lead, token.info.strip().lower(), depth > 0)
+            intro = last_line(_LAYOUT_TAG.sub("", _COMMENT.sub("", prose)))
+            yield Block(token.content, True, post, intro, token.info.strip().lower(), depth > 0)
             done = token.map[1]
     yield from _prose_blocks("\n".join(lines[done:]), post, depth)
 
 
 def _prose_blocks(text: str, post: int, depth: int) -> Iterator[Block]:
-    lead = ""
+    """Split text that has no fences at its `<pre>` elements and block quotes."""
+    intro = ""
     for index, part in enumerate(_PRE.split(_COMMENT.sub("", text))):
         if index % 2:
             code = html.unescape(part.rstrip().removesuffix("</code>"))
-            yield Block(code, True, post, lead, quoted=depth > 0)
+            yield Block(code, True, post, intro, quoted=depth > 0)
             continue
         part = _LAYOUT_TAG.sub("", part)
-        lead = last_line(part)
+        intro = last_line(part)
         for quoted, group in groupby(part.split("\n"), lambda line: bool(_QUOTED.match(line))):
             if quoted and depth < _QUOTE_DEPTH:
                 yield from _blocks("\n".join(_QUOTED.sub("", line, 1) for line in group), post, depth + 1)

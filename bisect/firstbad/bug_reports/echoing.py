@@ -1,4 +1,4 @@
-"""Makes a script show what a session or a notebook showed."""
+"""Makes a script print the values that Python's prompt or a notebook would have shown."""
 
 import ast
 import re
@@ -6,56 +6,56 @@ from collections.abc import Sequence
 
 from firstbad.repro import syntax
 
-AT_THE_PROMPT = "print(repr({value}))"
-PLAINLY = "print({value})"
+PRINT_REPR = "print(repr({value}))"
+PRINT_STR = "print({value})"
 
 _PRINT_STATEMENT = re.compile(r"(?m)^([ \t]*(?:(?:if|for|else)\b[^\n#]*: *)?)print +(?![=(>])(\S.*)$")
 
 
-def echoed(source: str, even_a_call: bool = True) -> str:
-    """With a closing expression made to print, as at the prompt."""
+def echo_last_value(source: str, including_calls: bool = True) -> str:
+    """Make the last statement print its value, as Python's prompt does, if it is an expression."""
     statements = _statements(source)[-1:]
-    wanted = [each for each in statements if even_a_call or not isinstance(getattr(each, "value", None), ast.Call)]
+    wanted = [each for each in statements if including_calls or not isinstance(getattr(each, "value", None), ast.Call)]
     return with_echoes(source, wanted)
 
 
 def with_echoes(source: str, statements: Sequence[ast.stmt]) -> str:
-    """With those of `statements` made to print that are expressions, and do not print already."""
+    """Make each of `statements` print its value, if it is an expression that does not print already."""
     if source.endswith(";"):
         statements = statements[:-1]
-    values = [each.value for each in statements if isinstance(each, ast.Expr) and not is_silent(each.value)]
-    return _replaced(source, [(value, value) for value in values], AT_THE_PROMPT)
+    values = [each.value for each in statements if isinstance(each, ast.Expr) and not _needs_no_echo(each.value)]
+    return _replace_expressions(source, [(value, value) for value in values], PRINT_REPR)
 
 
-def displayed(source: str, display: str) -> str:
-    """With each echo made by `display`, in which "{value}" is the expression."""
+def replace_echoes(source: str, display: str) -> str:
+    """Replace each `print(repr(x))` with the template `display`, in which "{value}" stands for x."""
     echoes: list[tuple[ast.expr, ast.expr]] = []
     for statement in _statements(source):
         match statement:
             case ast.Expr(ast.Call(ast.Name("print"), [ast.Call(ast.Name("repr"), [value])]) as call):
                 echoes.append((call, value))
-    return _replaced(source, echoes, display)
+    return _replace_expressions(source, echoes, display)
 
 
-def is_silent(value: ast.expr) -> bool:
-    """Whether a prompt would add nothing to what the expression itself does."""
+def _needs_no_echo(value: ast.expr) -> bool:
+    """Whether the expression is a constant, or a call that prints by itself."""
     is_print = isinstance(value, ast.Call) and syntax.dotted(value).endswith("print")
     return is_print or isinstance(value, ast.Constant)
 
 
 def with_print_calls(source: str) -> str:
-    """In place of Python 2's statements."""
+    """Turn Python 2's print statements into calls, unless `source` already parses."""
     return source if syntax.parses(source) else _PRINT_STATEMENT.sub(_as_call, source)
 
 
 def _as_call(statement: re.Match[str]) -> str:
     margin, rest = statement.groups()
-    arguments, mark, comment = rest.partition(" #")
-    if not syntax.parses(f"print({arguments})"):  # the mark was within a string
-        arguments, mark, comment = rest, "", ""
+    arguments, hash_sign, comment = rest.partition(" #")
+    if not syntax.parses(f"print({arguments})"):  # the "#" was inside a string
+        arguments, hash_sign, comment = rest, "", ""
     arguments = re.sub(r",$", ', end=" "', arguments.rstrip())
     call = f"print({arguments})"
-    return f"{margin}{call}{' ' if mark else ''}{mark}{comment}" if syntax.parses(call) else statement[0]
+    return f"{margin}{call}{' ' if hash_sign else ''}{hash_sign}{comment}" if syntax.parses(call) else statement[0]
 
 
 def _statements(source: str) -> list[ast.stmt]:
@@ -63,8 +63,8 @@ def _statements(source: str) -> list[ast.stmt]:
     return tree.body if isinstance(tree, ast.Module) else []
 
 
-def _replaced(source: str, pairs: list[tuple[ast.expr, ast.expr]], template: str) -> str:
-    """Each pair is an expression to replace, and the one within it that goes into the template."""
+def _replace_expressions(source: str, pairs: list[tuple[ast.expr, ast.expr]], template: str) -> str:
+    """For each (outer, inner) pair, replace the outer expression with `template` filled in with the inner one."""
     data = source.encode()  # columns count UTF-8 bytes
     starts = [0, *(found.end() for found in re.finditer(b"\n", data))]
 

@@ -1,4 +1,4 @@
-"""A Jupyter notebook as a report: its cells are the script, and its saved outputs what was seen."""
+"""Reads a Jupyter notebook as a bug report: its cells are the script, and its saved outputs are the symptoms."""
 
 import json
 import re
@@ -16,7 +16,7 @@ from packaging.requirements import Requirement
 from firstbad.bug_reports import echoing, prose
 from firstbad.bug_reports.reader import BugReport
 from firstbad.bug_reports.readings import Reading
-from firstbad.bug_reports.symptoms import normal_form, of_failure
+from firstbad.bug_reports.symptoms import failure_symptoms, last_statement
 from firstbad.bug_reports.transcripts import TIMING
 from firstbad.judging import signatures
 from firstbad.judging.tracebacks import Raised
@@ -42,16 +42,19 @@ _RUNS_PYTHON = re.compile(r"%%(?:time|timeit|capture|prun)\b")
 class _Cell:
     code: str
     outputs: list[dict[str, Any]]
-    afterword: list[str] = field(default_factory=list)  # the text cells up to the next one of code
+    text_after: list[str] = field(default_factory=list)  # the text cells up to the next one of code
 
 
 def read(path: Path, profiles: Profiles, package: str | None) -> BugReport:
     text = read_text(path, "notebook", _SIZE_LIMIT)
     notebook = _parse(text, path)
-    cells, error = _until_error(_cells(notebook), profiles)
+    cells, error = _cells_until_error(_cells(notebook), profiles)
     rewrites: list[Rewrite] = []
-    sources = [echoing.echoed(_as_python(cell.code, rewrites), even_a_call=_has_value(cell)) for cell in cells]
-    requirements = [each for cell in cells for each in _installed(cell.code)]
+    sources = [
+        echoing.echo_last_value(_without_magics(cell.code, rewrites), including_calls=_has_value(cell))
+        for cell in cells
+    ]
+    requirements = [each for cell in cells for each in _pip_requirements(cell.code)]
     symptoms = [Symptom(kind="error", seen=str(error))] if error else list(_wrong_outputs(cells, sources))
     source = "\n\n".join(filter(str.strip, sources)) + "\n"
     if requirements:
@@ -62,7 +65,7 @@ def read(path: Path, profiles: Profiles, package: str | None) -> BugReport:
         readings=[Reading(source, symptoms, rewrites=rewrites)],
         python=str(python) if python else None,
         signature=error,
-        lines=list(map(_unescaped, text.split("\n"))),
+        lines=list(map(_decode_json_line, text.split("\n"))),
     )
 
 
@@ -75,7 +78,7 @@ def _parse(text: str, path: Path) -> Any:
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError, nbformat.ValidationError) as error:
         raise InputError(f"{path} is not a notebook: {str(error)[:200]}", "Save it again from Jupyter.") from None
     if not str(language).lower().startswith("python"):
-        raise InputError(f"{path} is a notebook in {language}.", "Give one in Python.")
+        raise InputError(f"{path} is a notebook in {language}.", "Give a Python notebook.")
     return notebook
 
 
@@ -86,12 +89,12 @@ def _cells(notebook: Any) -> list[_Cell]:
         if cell["cell_type"] == "code" and source:
             cells.append(_Cell(source, [dict(output) for output in cell.get("outputs", [])]))
         elif cell["cell_type"] == "markdown" and cells:
-            cells[-1].afterword.append(source)
+            cells[-1].text_after.append(source)
     return cells
 
 
-def _until_error(cells: list[_Cell], profiles: Profiles) -> tuple[list[_Cell], Signature | None]:
-    """An interrupt is the reporter's own doing."""
+def _cells_until_error(cells: list[_Cell], profiles: Profiles) -> tuple[list[_Cell], Signature | None]:
+    """Return the cells up to the first saved error, and its signature. A KeyboardInterrupt is not an error."""
     for place, cell in enumerate(cells):
         for output in cell.outputs:
             if output.get("output_type") == "error" and output.get("ename") != "KeyboardInterrupt":
@@ -100,8 +103,8 @@ def _until_error(cells: list[_Cell], profiles: Profiles) -> tuple[list[_Cell], S
     return cells, None
 
 
-def _as_python(code: str, rewrites: list[Rewrite]) -> str:
-    """With IPython's own commands taken out, each of which is added to `rewrites`."""
+def _without_magics(code: str, rewrites: list[Rewrite]) -> str:
+    """Remove IPython's magics and shell commands from a cell, and add each removal to `rewrites`."""
     if syntax.parses(code):
         return code
     if code.startswith("%%") and not _RUNS_PYTHON.match(code):
@@ -114,15 +117,15 @@ def _as_python(code: str, rewrites: list[Rewrite]) -> str:
         if timing := TIMING.match(typed):
             line = margin + typed[timing.end() :]
         elif _MAGIC.match(typed) and not typed.startswith(("% ", "!= ")):
-            why = "its packages are installed beforehand" if _INSTALL.match(typed) else "it is a command of IPython"
+            why = "its packages are installed beforehand" if _INSTALL.match(typed) else "it is an IPython command"
             rewrites.append(Rewrite(old=typed, why=why))
             line = f"{margin}pass" if margin else ""
         lines.append(line)
     return "\n".join(lines).strip("\n")
 
 
-def _installed(code: str) -> Iterator[str]:
-    """Requirements by name only: a notebook may not choose an index, an address or a file."""
+def _pip_requirements(code: str) -> Iterator[str]:
+    """Yield the requirements in a cell's `pip install` lines. A notebook may not choose an index, URL or file."""
     for command in _INSTALL.finditer(code.replace("\\\n", " ")):
         words: list[str] = []
         with suppress(ValueError):
@@ -138,22 +141,24 @@ def _has_value(cell: _Cell) -> bool:
 
 
 def _wrong_outputs(cells: list[_Cell], sources: list[str]) -> Iterator[Symptom]:
-    """Only those that the text calls wrong. A notebook that complains of nothing is a plain script."""
+    """Yield a symptom for each saved output that a nearby comment or text cell says is wrong."""
     for cell, source in zip(cells, sources, strict=True):
-        said = "\n".join([*cell.afterword, *re.findall(r"# (.*)", source.rpartition("\n")[2])])
-        wishes = [value for value, mark in prose.values_in(said) if mark == "wished"]
-        if not wishes and prose.mark_of(said) != "wrong":
+        text = "\n".join([*cell.text_after, *re.findall(r"# (.*)", source.rpartition("\n")[2])])
+        expected = [value for value, mark in prose.quoted_values(text) if mark == "expected"]
+        if not expected and prose.mark_from_words(text) != "wrong":
             continue
         for output in cell.outputs:
             if output.get("name") == "stderr":
-                yield from (each for each in of_failure(f"{said}\n{output.get('text')}") if each.kind == "warning")
+                yield from (
+                    each for each in failure_symptoms(f"{text}\n{output.get('text')}") if each.kind == "warning"
+                )
             elif seen := str(output.get("text") or output.get("data", {}).get("text/plain", "")).strip():
-                statement = normal_form(source) if output.get("output_type") == "execute_result" else ""
-                yield Symptom(kind="output", seen=seen, expected=next(iter(wishes), ""), statement=statement)
+                statement = last_statement(source) if output.get("output_type") == "execute_result" else ""
+                yield Symptom(kind="output", seen=seen, expected=next(iter(expected), ""), statement=statement)
 
 
-def _unescaped(line: str) -> str:
-    """Jupyter saves each line of a cell as a string on a line of its own."""
+def _decode_json_line(line: str) -> str:
+    """Decode one line of the notebook's JSON, where each line of a cell is a string on its own line."""
     with suppress(ValueError):
         if line.lstrip().startswith('"'):
             return str(json.loads(line.rstrip().removesuffix(",")))

@@ -1,14 +1,17 @@
-"""Which words of a report name a package."""
+"""Decides which words of a report name a package, and which package the report is about."""
 
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from firstbad.bug_reports.snippets import Snippet
 from firstbad.model.profile import Profiles
 from firstbad.model.python import STANDARD
+from firstbad.repro import syntax
 
 PYTHON = "python"
 
@@ -30,7 +33,7 @@ _NICKNAMES = {
     "xr": "xarray",
 }
 
-# Taken for packages even in running text, where any other word needs support from the report itself.
+# These always count as packages. Any other word does only if the report imports it, has it installed or is about it.
 _WELL_KNOWN = """
     aiohttp attrs click cloudpickle cython dask django fastapi flask grpcio gym gymnasium h5py httpx
     ipython jax jaxlib jinja2 keras markupsafe matplotlib numba numpy onnx packaging pandas pettingzoo
@@ -49,6 +52,7 @@ _PLATFORMS = """
     nvidia openblas openssl os os-release osx platform postgres postgresql pycharm pypy python-bits rhel
     rocm runtime rust safari sqlite system ubuntu vscode win windows wsl xcode
 """
+# Ordinary words that often stand before a version number.
 _BEFORE_VERSION = """
     a affected and any app bad broken but client current dev exact failing first fixed full good in installed
     last latest library main master my new newer nightly of old older on other package previous product
@@ -56,8 +60,18 @@ _BEFORE_VERSION = """
 """
 _PLATFORM_NAMES = frozenset(_PLATFORMS.split())
 _NOT_PACKAGE_NAMES = frozenset([*_PLATFORMS.split(), *_BEFORE_VERSION.split()])
-_INSTALLED = re.compile(r"(?:site|dist)-packages[/\\]{1,2}([A-Za-z]\w{1,60})[/\\]")
-_IMPORTED = re.compile(r"(?:^[ \t]*+|>>> |\]: |-c [\"'])(?:import (\w{2,60})|from (\w{2,60})[\w.]*+ import)\b", re.M)
+_SITE_PACKAGES_PATH = re.compile(r"(?:site|dist)-packages[/\\]{1,2}([A-Za-z]\w{1,60})[/\\]")
+_IMPORT_LINE = re.compile(r"(?:^[ \t]*+|>>> |\]: |-c [\"'])(?:import (\w{2,60})|from (\w{2,60})[\w.]*+ import)\b", re.M)
+
+# The points that a package scores for each sign that the report is about it.
+_IMPORTED = 2
+_STATED = 1
+_IN_TITLE = 3
+_IN_TRACEBACK = 1
+_FIRST_IN_TRACEBACK = 3  # the script called it
+_HAS_CONTROLS = 2  # a profile knows it well, so it is what firstbad's users come for
+_BYSTANDER = -3
+_WINNING_MARGIN = 2
 
 
 def is_platform(word: str) -> bool:
@@ -66,28 +80,30 @@ def is_platform(word: str) -> bool:
 
 @dataclass(frozen=True)
 class Vocabulary:
-    aliases: Mapping[str, str]
-    """Nicknames and import names, each with the distribution that it stands for."""
+    """The words that name packages in one report."""
+
+    aliases: Mapping[str, str]  # distributions, by nickname or import name
     known: frozenset[str] = frozenset()
-    subject: str | None = None
-    """The package that a version with no name beside it belongs to."""
+    subject: str | None = None  # the package that is meant by a version with no name beside it
 
     def distribution(self, word: str) -> str | None:
-        """The distribution that `word` would name, or None if it is known to name something else."""
+        """Return the distribution that `word` would name, or None if it is known to name something else."""
         name = canonicalize_name(word.strip("._-"))
         if name in _NOT_PACKAGE_NAMES or not re.fullmatch(r"[a-z][a-z0-9-]*", name):
             return None
         return self.aliases.get(name, name)
 
-    def recognise(self, word: str) -> str | None:
+    def known_package(self, word: str) -> str | None:
+        """Return the distribution that `word` names, if it is one of the known packages."""
         name = self.distribution(word)
         return name if name in self.known else None
 
 
 def vocabulary(text: str, project: str | None, profiles: Profiles) -> Vocabulary:
+    """Collect the well-known packages, and those that the report imports, shows in paths or is filed against."""
     general = Vocabulary(_aliases(profiles))
-    imported = _third_party([plain or origin for plain, origin in _IMPORTED.findall(text)], general)
-    installed = _third_party(_INSTALLED.findall(text), general)
+    imported = _third_party([plain or origin for plain, origin in _IMPORT_LINE.findall(text)], general)
+    installed = _third_party(_SITE_PACKAGES_PATH.findall(text), general)
     own = general.distribution(project) if project else None
     known = frozenset([*_WELL_KNOWN.split(), *imported, *installed, *filter(None, [own])])
     return replace(general, known=known, subject=own or (imported[0] if len(imported) == 1 else None))
@@ -101,3 +117,58 @@ def _aliases(profiles: Profiles) -> dict[str, str]:
 def _third_party(modules: list[str], vocabulary: Vocabulary) -> list[str]:
     names = (vocabulary.distribution(module) for module in dict.fromkeys(modules) if module not in STANDARD)
     return [name for name in dict.fromkeys(names) if name]
+
+
+def package_under_test(
+    project: str | None,
+    title: str,
+    snippets: Sequence[Snippet],
+    traceback: str,
+    stated: Sequence[str],
+    vocabulary: Vocabulary,
+    profiles: Profiles,
+) -> str | None:
+    """Return the package that the report is about, or None if no package clearly scores highest.
+
+    The repository's own package (`project`) is preferred. `stated` are the packages whose versions the report gives.
+    Bystanders are packages that, by the profiles, often appear in reports about other packages.
+    """
+    bystanders = {name for profile in profiles.all() for name in profile.bystanders}
+    imported = set(_packages_used(snippets, vocabulary))
+    folders = re.findall(r"(?<=[/\\])\w+(?=[/\\])", traceback)
+    in_traceback = [name for name in dict.fromkeys(map(vocabulary.known_package, folders)) if name and name != PYTHON]
+    if project and (project in (*imported, *stated, *in_traceback) or imported <= bystanders):
+        return project
+    in_title = {vocabulary.known_package(word) for word in re.findall(r"[A-Za-z][\w-]*", title)}
+    first = next((name for name in in_traceback if name not in bystanders), next(iter(in_traceback), None))
+    scores = Counter[str]()
+    for name in imported.union(in_traceback) or set(stated):
+        scores[name] = (
+            _IMPORTED * (name in imported)
+            + _STATED * (name in stated)
+            + _IN_TITLE * (name in in_title)
+            + _IN_TRACEBACK * (name in in_traceback)
+            + _FIRST_IN_TRACEBACK * (name == first)
+            + _HAS_CONTROLS * (bool(profiles.of(name).controls) and name not in bystanders)
+            + _BYSTANDER * (name in bystanders)
+        )
+    ranked = scores.most_common(2)
+    if not ranked or (len(ranked) == 2 and ranked[0][1] - ranked[1][1] < _WINNING_MARGIN):
+        return None
+    best = ranked[0][0]
+    # Undefined names show that the code uses another package too, which may be the one with the bug.
+    is_only_package = len(ranked) == 1 and not any(len(name) > 2 for name in _undefined_names(snippets))
+    return best if best not in bystanders or best in in_title or best == first or is_only_package else None
+
+
+def _packages_used(snippets: Sequence[Snippet], vocabulary: Vocabulary) -> Iterator[str]:
+    for snippet in snippets:
+        modules = syntax.imported_modules(snippet.tree)
+        imported = (vocabulary.distribution(module) for module in modules if module not in STANDARD)
+        used_without_import = map(vocabulary.known_package, snippet.names.undefined)
+        yield from (name for name in (*imported, *used_without_import) if name and name != PYTHON)
+
+
+def _undefined_names(snippets: Sequence[Snippet]) -> set[str]:
+    bound = {name for snippet in snippets for name in snippet.names.bound}
+    return {name for snippet in snippets for name in snippet.names.undefined} - bound

@@ -1,4 +1,4 @@
-"""Reads a bug report. Nothing in it is ever run."""
+"""Parses a bug report into its scripts, symptoms and versions. Nothing in it is ever run."""
 
 import re
 from collections.abc import Callable
@@ -6,13 +6,11 @@ from dataclasses import dataclass, field
 from datetime import date
 from functools import partial
 
-from firstbad.bug_reports import document, needs, packages, quotes, snippets, subject, tracebacks, versions
-from firstbad.bug_reports import document as dates
+from firstbad.bug_reports import document, needs, packages, quotes, snippets, tracebacks, versions
 from firstbad.bug_reports.completion import Completer
 from firstbad.bug_reports.examples import Examples, Wheel
-from firstbad.bug_reports.quotes import in_order
-from firstbad.bug_reports.readings import Account, Reader, Reading
-from firstbad.bug_reports.thread import SIZE_LIMIT, too_large, unpack_json
+from firstbad.bug_reports.readings import Complaint, Reading, ReadingBuilder
+from firstbad.bug_reports.thread import SIZE_LIMIT, too_large_error, unpack_json
 from firstbad.judging import signatures
 from firstbad.model.outcome import Signature
 from firstbad.model.profile import Profiles, failures_of
@@ -22,15 +20,15 @@ from firstbad.repro.exports import Exports
 _END_SIZE = 300_000
 _END_LINES = 10_000
 
-# The public names of a package, in the version that a report states or else on the day that it was filed.
-ExportsOf = Callable[[str, str | None, date | None], Exports]
-WheelOf = Callable[[str, str | None, date | None], Wheel | None]
+# These get a package's public names and its wheel, for the reported version or else for the day of filing.
+GetExports = Callable[[str, str | None, date | None], Exports]
+GetWheel = Callable[[str, str | None, date | None], Wheel | None]
 
 
 @dataclass(frozen=True)
 class BugReport:
     package: str | None  # the one that it is about, where that is clear
-    readings: list[Reading]  # the likeliest first; none where it has no whole script, nor a fragment to complete
+    readings: list[Reading]  # the likeliest first; empty if no runnable script could be made
     lines: list[str]  # as the user wrote them
     python: str | None
     signature: Signature | None
@@ -51,49 +49,51 @@ def parse(
     text: str,
     profiles: Profiles,
     package: str | None = None,
-    exports_of: ExportsOf | None = None,
-    wheel_of: WheelOf | None = None,
+    get_exports: GetExports | None = None,
+    get_wheel: GetWheel | None = None,
 ) -> BugReport:
-    """`package` is the one under test, if the user has said. With no `exports_of`, no fragment is completed."""
+    """Parse a report's text. `package` is the user's choice, if any. Without `get_exports`, no imports are added."""
     if len(text) > SIZE_LIMIT:
-        raise too_large()
-    whole = _clean(unpack_json(text))
-    text, notes = _shorten(whole)
+        raise too_large_error()
+    full_text = _clean(unpack_json(text))
+    text, notes = _shorten(full_text)
     page = document.split(text)
-    traceback, traceback_notes = tracebacks.find(page)
+    traceback, traceback_notes = tracebacks.find_traceback(page)
     signature = signatures.of_report(redact(traceback or ""), failures_of(profiles.all()))
-    code = snippets.find(page.blocks)
+    code = snippets.find_snippets(page.blocks)
     vocabulary = packages.vocabulary(text, package or page.project, profiles)
-    stated, filed = versions.find(page, vocabulary), dates.filed(text)
+    stated, filed = versions.find_versions(page, vocabulary), document.filing_date(text)
     project = vocabulary.distribution(page.project) if page.project else None
-    package = package or subject.infer(project, page.title, code, traceback or "", [*stated.bad], vocabulary, profiles)
+    package = package or packages.package_under_test(
+        project, page.title, code, traceback or "", [*stated.bad], vocabulary, profiles
+    )
     bad, good = stated.bad.get(package or ""), stated.good.get(package or "")
     first_with_code = min((each.post for each in code), default=0)
     description = [block for block in page.blocks if block.post in (0, first_with_code)]
-    row, labels = list(in_order(description, code)), quotes.Versions(bad, good)
-    is_no_complaint = bool(signature and quotes.is_as_it_was(signature.type, row, labels))
-    account = Account(
+    pieces, labels = list(quotes.in_order(description, code)), quotes.Versions(bad, good)
+    is_old_error = bool(signature and quotes.is_old_behaviour(signature.type, pieces, labels))
+    complaint = Complaint(
         title=page.title,
         text="\n".join([page.title, *(block.text for block in description)]),
         traceback=traceback or "",
-        error="" if is_no_complaint else str(signature or ""),
-        quotes=quotes.find(row, labels),
+        error="" if is_old_error else str(signature or ""),
+        quotes=quotes.find_quotes(pieces, labels),
     )
-    completer = Completer(package, profiles, partial(exports_of, package or "", bad, filed)) if exports_of else None
-    reader = Reader(code, account, completer)
-    readings = reader.readings()
-    if package and wheel_of and (first_with_code or not readings):
-        wheel = partial(wheel_of, package, bad, filed)
+    completer = Completer(package, profiles, partial(get_exports, package or "", bad, filed)) if get_exports else None
+    builder = ReadingBuilder(code, complaint, completer)
+    readings = builder.readings()
+    if package and get_wheel and (first_with_code or not readings):
+        wheel = partial(get_wheel, package, bad, filed)
         examples = Examples(profiles.of(package).commands, wheel, may_edit=completer is not None)
-        readings = examples.readings(account.text, reader.symptoms()) + readings
+        readings = examples.readings(complaint.text, builder.symptoms()) + readings
     return BugReport(
         title=page.title,
-        description=account.text,
+        description=complaint.text,
         project=page.project,
         package=package,
         readings=readings,
         has_code=bool(code),
-        missing=[] if readings else reader.missing() + needs.elsewhere(text),
+        missing=[] if readings else builder.why_no_script() + needs.link_notes(text),
         notes=[redact(note) for note in dict.fromkeys(notes + traceback_notes + stated.notes)],
         versions=stated.bad,
         good_versions=stated.good,
@@ -102,21 +102,21 @@ def parse(
         filed=filed,
         traceback=traceback,
         signature=signature,
-        lines=whole.split("\n"),
+        lines=full_text.split("\n"),
     )
 
 
 def _clean(text: str) -> str:
-    """One kind of line end, and no character that cannot be written to a file or compiled."""
+    """Normalise line ends, and replace characters that cannot be written to a file or compiled."""
     return re.sub("[\0\ud800-\udfff]", "\ufffd", re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")))
 
 
 def _shorten(text: str) -> tuple[str, list[str]]:
-    """So much text is a pasted log, and what matters stands before it and at its end."""
+    """Cut the middle, which is usually a pasted log, out of a very long report. Return the text and any note."""
     if len(text) <= 2 * _END_SIZE and text.count("\n") <= 2 * _END_LINES:
         return text, []
     size = min(_END_SIZE, len(text) // 2)
     head = text[:size].split("\n")[:-1][:_END_LINES]
     tail = text[-size:].split("\n")[1:][-_END_LINES:]
-    # The dots keep a script that was cut here from passing as whole.
-    return "\n".join([*head, "...", *tail]), ["The report is very long: only its two ends were read."]
+    # The dots keep a script that was cut here from looking complete.
+    return "\n".join([*head, "...", *tail]), ["The report is very long: only its start and its end were read."]

@@ -1,4 +1,4 @@
-"""The ways to read a report: each is a script, and what it should be seen to do. Only a run can choose among them."""
+"""Makes the readings of a report: each is a script with the symptoms that it should show. Runs choose among them."""
 
 import ast
 from collections.abc import Iterator, Sequence
@@ -7,16 +7,16 @@ from dataclasses import dataclass, field, replace
 from firstbad.bug_reports import echoing, needs, prose
 from firstbad.bug_reports.completion import Completer
 from firstbad.bug_reports.quotes import Quote
-from firstbad.bug_reports.script import Assembler, Candidate, notes_on_choice, why_none, with_preamble
+from firstbad.bug_reports.script import Assembler, CandidateScript, notes_on_choice, with_preamble
 from firstbad.bug_reports.snippets import FROM_COMMAND, Snippet
 from firstbad.bug_reports.symptoms import (
     expected_output,
-    faulty,
-    normal_form,
-    of_failure,
-    of_output,
-    of_vague,
+    failure_symptoms,
+    guess_symptoms,
+    last_statement,
+    output_symptom,
     says_intermittent,
+    wrong_outputs,
 )
 from firstbad.model.options import Symptom
 from firstbad.model.records import Rewrite
@@ -33,36 +33,40 @@ class Reading:
     notes: list[str] = field(default_factory=list)
     rewrites: list[Rewrite] = field(default_factory=list)
     arguments: list[str] = field(default_factory=list)
-    example: str = ""  # where `source` only runs each build's own file: that of the reported release
+    example: str = ""  # if `source` just runs one of the package's examples, its code in the reported release
 
 
-def of(readings: list[Reading], completer: Completer, traceback: str) -> list[Reading]:
-    """The likeliest comes once more at the end, with no set-up, which may be the very thing that hides its bug."""
-    displays = [*completer.prelude.displays, echoing.PLAINLY]
-    shown_otherwise = [variant for reading in readings for variant in _displayed(reading, displays, traceback)]
-    return [_set_up(reading, completer) for reading in (*readings, *shown_otherwise)] + readings[:1]
+def _with_variants(readings: list[Reading], completer: Completer, traceback: str) -> list[Reading]:
+    """Add variants that print values in other ways, and put the profile's set-up code into every reading.
+
+    The likeliest reading is repeated at the end without the set-up, which might hide its bug.
+    """
+    displays = [*completer.prelude.displays, echoing.PRINT_STR]
+    shown_otherwise = [variant for reading in readings for variant in _display_variants(reading, displays, traceback)]
+    return [_with_setup(reading, completer) for reading in (*readings, *shown_otherwise)] + readings[:1]
 
 
-def _displayed(reading: Reading, displays: list[str], traceback: str) -> Iterator[Reading]:
-    """The reporter's console may have shown values otherwise than by `repr`, or have failed in showing one."""
+def _display_variants(reading: Reading, displays: list[str], traceback: str) -> Iterator[Reading]:
+    """Yield copies of a reading that print values without `repr`, as the reporter's console may have done."""
     source = reading.source
+    # The error may have arisen while IPython was showing the last value.
     if "IPython/core/formatters" in traceback.replace("\\", "/"):
-        source = echoing.echoed(source.rstrip()) + "\n"
+        source = echoing.echo_last_value(source.rstrip()) + "\n"
     elif not any(symptom.kind == "output" and symptom.seen for symptom in reading.symptoms):
         return
     for display in displays:
-        if (shown := echoing.displayed(source, display)) != source:
-            symptoms = [_under(display, symptom) for symptom in reading.symptoms]
-            change = Rewrite(old=echoing.AT_THE_PROMPT, new=display, why="as the reporter's console showed values")
+        if (shown := echoing.replace_echoes(source, display)) != source:
+            symptoms = [_symptom_with_display(display, symptom) for symptom in reading.symptoms]
+            change = Rewrite(old=echoing.PRINT_REPR, new=display, why="to show values as the reporter's console did")
             yield Reading(shown, symptoms, reading.notes, [*reading.rewrites, change])
 
 
-def _under(display: str, symptom: Symptom) -> Symptom:
-    statement = normal_form(echoing.displayed(symptom.statement, display))
+def _symptom_with_display(display: str, symptom: Symptom) -> Symptom:
+    statement = last_statement(echoing.replace_echoes(symptom.statement, display))
     return symptom.model_copy(update={"statement": statement})
 
 
-def _set_up(reading: Reading, completer: Completer) -> Reading:
+def _with_setup(reading: Reading, completer: Completer) -> Reading:
     setup = completer.setup_for(reading.source)
     if not setup:
         return reading
@@ -70,135 +74,149 @@ def _set_up(reading: Reading, completer: Completer) -> Reading:
 
 
 @dataclass(frozen=True)
-class Account:
+class Complaint:
     """What a report says goes wrong."""
 
     title: str
     text: str  # the description
     traceback: str
-    error: str  # the line of the traceback's root cause, if that is the complaint
+    error: str  # the traceback's root cause, or "" if that error is not the bug
     quotes: Sequence[Quote]
 
 
-class Reader:
-    """With no `completer`, nothing is added to the report's code."""
+class ReadingBuilder:
+    """Makes readings from a report's snippets. Without a `completer`, nothing is added to their code."""
 
-    def __init__(self, snippets: list[Snippet], account: Account, completer: Completer | None) -> None:
-        self._account = account
+    def __init__(self, snippets: list[Snippet], complaint: Complaint, completer: Completer | None) -> None:
+        self._complaint = complaint
         self._completer = completer
-        self._assembler = Assembler(snippets, account.traceback, completer)
+        self._wants_an_error = prose.wants_an_error(complaint.text)
+        self._assembler = Assembler(snippets, complaint.traceback, completer)
         self._candidates = [self._assemble(parts, until_error=True) for parts in self._assembler.chains.values()]
 
     def readings(self) -> list[Reading]:
-        """The likeliest first."""
-        found = self._as_told()
+        """Return the distinct readings, the one most likely to show the bug first."""
+        found = self._basic_readings()
         if self._completer:
-            found = of(found, self._completer, self._account.traceback)
+            found = _with_variants(found, self._completer, self._complaint.traceback)
         unique = {(each.source, tuple(each.symptoms)): each for each in found}
         return list(unique.values())[:_MOST_READINGS]
 
-    def _as_told(self) -> list[Reading]:
-        account = self._account
-        is_accused = any(quote.mark in ("wrong", "wished") for quote in account.quotes)
-        if failures := self._failures():
-            readings = [self._reading(each, failures) for each in self._scripts()]
-            # Beside an error, outputs are as a rule only what led up to it.
-            return readings + list(self._of_output(may_go_by_wish=False) if is_accused or self._wants_an_error else [])
-        readings = list(self._of_output(may_go_by_wish=True))
-        has_a_statement = any(symptom.statement for reading in readings for symptom in reading.symptoms)
-        if readings and (is_accused or has_a_statement):
+    def _basic_readings(self) -> list[Reading]:
+        """Pair scripts with the reported failure, or else with the wrong outputs, or else with a guessed symptom."""
+        complaint = self._complaint
+        has_marked_output = any(quote.mark in ("wrong", "expected") for quote in complaint.quotes)
+        if failures := self._failure_symptoms():
+            readings = [self._reading(each, failures) for each in self._best_scripts()]
+            # In a report of an error, unmarked outputs usually only show the steps that led to it.
+            if has_marked_output or self._wants_an_error:
+                readings += self._wrong_output_readings(use_expected=False)
             return readings
-        return readings + [self._reading(each, self._vague(each.source)) for each in self._scripts()]
+        readings = list(self._wrong_output_readings(use_expected=True))
+        has_a_statement = any(symptom.statement for reading in readings for symptom in reading.symptoms)
+        if readings and (has_marked_output or has_a_statement):
+            return readings
+        return readings + [self._reading(each, self._guess_symptoms(each.source)) for each in self._best_scripts()]
 
-    def _failures(self) -> list[Symptom]:
-        account = self._account
-        if account.traceback:
-            failures = [Symptom(kind="error", seen=account.error)] if account.error else []
+    def _failure_symptoms(self) -> list[Symptom]:
+        """Return the errors, warnings, crashes and hangs that the report describes."""
+        complaint = self._complaint
+        if complaint.traceback:
+            failures = [Symptom(kind="error", seen=complaint.error)] if complaint.error else []
         else:
-            failures = of_failure(account.text)
-        expected = expected_output(account.quotes)
+            failures = failure_symptoms(complaint.text)
+        expected = expected_output(complaint.quotes)
         return [each.model_copy(update={"expected": expected}) for each in failures]
 
     def symptoms(self) -> list[Symptom]:
-        """For a script that the report only points to."""
-        return self._marked_if_intermittent(self._failures() or self._vague(""))
+        """Return the symptoms to use with a script that the report names but does not include."""
+        return self._marked_if_intermittent(self._failure_symptoms() or self._guess_symptoms(""))
 
     def _marked_if_intermittent(self, symptoms: list[Symptom]) -> list[Symptom]:
-        intermittent = says_intermittent(self._account.text)
+        intermittent = says_intermittent(self._complaint.text)
         return [each.model_copy(update={"intermittent": intermittent}) for each in symptoms]
 
-    def missing(self) -> list[str]:
-        return why_none(self._candidates)
+    def why_no_script(self) -> list[str]:
+        """Explain why none of the report's code makes a runnable script."""
+        if not self._candidates:
+            return ["The report has no Python code."]
+        nearest = min(self._candidates, key=lambda each: (each.parts[0].post, -len(each.source)))
+        where = ["The description has no code, so the code in a comment was checked."]
+        return (where if nearest.parts[0].post else []) + nearest.problems
 
-    @property
-    def _wants_an_error(self) -> bool:
-        return prose.wants_an_error(self._account.text)
+    def _guess_symptoms(self, script: str) -> list[Symptom]:
+        # A traceback here shows what an older version did, and any words about failure probably refer to it.
+        return [Symptom(kind="output")] if self._complaint.traceback else guess_symptoms(self._complaint.text, script)
 
-    def _vague(self, script: str) -> list[Symptom]:
-        # Here a traceback is of what used to happen, and words of failure are likely to be about that.
-        return [Symptom(kind="output")] if self._account.traceback else of_vague(self._account.text, script)
-
-    def _scripts(self) -> list[Candidate]:
-        """One that needs nothing but completing may have been joined to others in vain, so it is also tried alone."""
+    def _best_scripts(self) -> list[CandidateScript]:
+        """Return the best runnable scripts. If the best one joins snippets, its last snippet is also tried alone."""
         ranked = self._assembler.ranked(self._candidates)
-        raising = [each for each in ranked if self._error_at(each.parts[-1]) is not None]
+        raising = [each for each in ranked if self._error_index(each.parts[-1]) is not None]
         ranked = raising + [each for each in ranked if each not in raising]
         alone = (self._assemble(each.parts[-1:], until_error=True) for each in ranked[:1] if len(each.parts) > 1)
         return [*ranked[:1], *self._assembler.ranked(alone), *ranked[1:]][:_MOST_SCRIPTS]
 
-    def _of_output(self, may_go_by_wish: bool) -> Iterator[Reading]:
-        quotes, title, chains = self._account.quotes, self._account.title, self._assembler.chains
-        wrong = faulty(quotes)
-        wished = [quote for quote in quotes if quote.mark == "wished" and may_go_by_wish]
-        accused = list(dict.fromkeys(quote.snippet for quote in wrong or wished[:1]))
-        groups = [accused, *([snippet] for snippet in reversed(accused))] if len(accused) > 1 else [accused]
+    def _wrong_output_readings(self, use_expected: bool) -> Iterator[Reading]:
+        """Yield readings for the snippets whose output is wrong, first joined and then one by one.
+
+        With `use_expected`, an expected output is enough where the report quotes no wrong one.
+        """
+        quotes, title, chains = self._complaint.quotes, self._complaint.title, self._assembler.chains
+        wrong = wrong_outputs(quotes)
+        expected = [quote for quote in quotes if quote.mark == "expected" and use_expected]
+        snippets = list(dict.fromkeys(quote.snippet for quote in wrong or expected[:1]))
+        groups = [snippets, *([snippet] for snippet in reversed(snippets))] if len(snippets) > 1 else [snippets]
         for group in filter(None, groups[:_MOST_SCRIPTS]):
             needed = {part for snippet in group for part in chains[snippet]}
-            parts = [self._echoing(part, wrong, part in group) for part in chains if part in needed]
+            parts = [self._with_printed_values(part, wrong, part in group) for part in chains if part in needed]
             candidate = self._assemble(parts, until_error=False)
             own = [quote for quote in wrong if quote.snippet in group]
-            symptoms = [of_output(each, quotes, title, self._wants_an_error and each is own[-1]) for each in own]
-            if not candidate.gaps:
-                yield self._reading(candidate, symptoms or [Symptom(kind="output", expected=wished[0].text)])
+            symptoms = [output_symptom(each, quotes, title, self._wants_an_error and each is own[-1]) for each in own]
+            if not candidate.problems:
+                yield self._reading(candidate, symptoms or [Symptom(kind="output", expected=expected[0].text)])
 
-    def _echoing(self, snippet: Snippet, wrong: list[Quote], is_accused: bool) -> Snippet:
-        """With the values printed that the report may have seen at a prompt, or in a notebook."""
-        body = snippet.tree.body if isinstance(snippet.tree, ast.Module) else []
-        had_a_console = not snippet.exchanges and snippet.edit != FROM_COMMAND  # and its values are not yet printed
-        if not (body and had_a_console and is_accused and self._completer):
+    def _with_printed_values(self, snippet: Snippet, wrong: list[Quote], has_wrong_output: bool) -> Snippet:
+        """Make a snippet with wrong output print the values that a prompt or a notebook would have shown."""
+        body = snippet.tree.body
+        may_be_interactive = not snippet.exchanges and snippet.edit != FROM_COMMAND  # sessions already print theirs
+        if not (body and may_be_interactive and has_wrong_output and self._completer):
             return snippet
         quoted = {quote.statement for quote in wrong}
         last = None if "print(" in snippet.source else body[-1]
 
         def is_shown(node: ast.Expr) -> bool:
-            return node is last or not isinstance(node.value, ast.Call) or echoing.echoed(ast.unparse(node)) in quoted
+            is_call = isinstance(node.value, ast.Call)
+            return node is last or not is_call or echoing.echo_last_value(ast.unparse(node)) in quoted
 
         shown = [node for node in body if isinstance(node, ast.Expr) and is_shown(node)]
         return snippet.rewritten(echoing.with_echoes(snippet.source, shown))
 
-    def _assemble(self, parts: list[Snippet], until_error: bool) -> Candidate:
-        """A session went on after its errors, where a script would stop."""
+    def _assemble(self, parts: list[Snippet], until_error: bool) -> CandidateScript:
+        """Join snippets into a script, without those statements of a session that raised and so would stop it.
+
+        With `until_error`, the last snippet ends with the statement that raised the reported error.
+        """
         kept, cuts = [], []
         for part in parts:
-            end = self._error_at(part) if until_error and part is parts[-1] else None
+            end = self._error_index(part) if until_error and part is parts[-1] else None
             typed = part.exchanges if end is None else part.exchanges[: end + 1]
             wanted = [each for place, each in enumerate(typed) if place == end or not each.raised] or list(typed)
             cuts += [each.source for each in part.exchanges if each not in wanted]
-            is_whole = len(wanted) == len(part.exchanges)
-            kept.append(part if is_whole else part.rewritten("\n".join(each.source for each in wanted)))
+            is_unchanged = len(wanted) == len(part.exchanges)
+            kept.append(part if is_unchanged else part.rewritten("\n".join(each.source for each in wanted)))
         candidate = self._assembler.assemble(kept)
-        removed = [Rewrite(old=source, why="in the session, it raised or came after the error") for source in cuts]
-        return replace(candidate, added=candidate.added + removed)
+        why = "in the pasted session, it raised an error or came after the reported one"
+        return replace(candidate, added=candidate.added + [Rewrite(old=source, why=why) for source in cuts])
 
-    def _error_at(self, snippet: Snippet) -> int | None:
-        """The place of the session's statement that raised the report's error."""
-        name, _, message = self._account.error.partition(": ")
+    def _error_index(self, snippet: Snippet) -> int | None:
+        """Return the index of the statement in a pasted session that raised the reported error."""
+        name, _, message = self._complaint.error.partition(": ")
         places = [place for place, each in enumerate(snippet.exchanges) if each.raised and name in each.output]
         exact = [place for place in places if message[:20] in snippet.exchanges[place].output]
         return next(iter(exact or places), None)
 
-    def _reading(self, candidate: Candidate, symptoms: list[Symptom]) -> Reading:
-        notes = candidate.notes + notes_on_choice(candidate, self._candidates) + needs.of_script(candidate.source)
-        mended = [each for part in candidate.parts for each in part.rewrites()]
+    def _reading(self, candidate: CandidateScript, symptoms: list[Symptom]) -> Reading:
+        notes = candidate.notes + notes_on_choice(candidate, self._candidates) + needs.script_notes(candidate.source)
+        edits = [each for part in candidate.parts for each in part.rewrites()]
         symptoms = self._marked_if_intermittent(symptoms)
-        return Reading(candidate.source + "\n", symptoms, list(map(redact, notes)), candidate.added + mended)
+        return Reading(candidate.source + "\n", symptoms, list(map(redact, notes)), candidate.added + edits)

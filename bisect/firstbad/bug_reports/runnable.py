@@ -1,4 +1,4 @@
-"""Whether code is a whole script: one that, run alone, does what its author did."""
+"""Decides whether a report's code is a complete script, which can run alone."""
 
 import ast
 import re
@@ -12,7 +12,7 @@ _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 _ENTRY_POINT = re.compile(r"test|main$|repro")
 _VERSION_QUERY = re.compile(r"version|show_config|show_runtime|collect_env|^print_info", re.I)
-_ELIDED_PASS = re.compile(
+_PLACEHOLDER_PASS = re.compile(
     r"#[^\n#]{0,80}(?:\.\.\.|…|omitted|your code|rest of|code here)[^\n]{0,80}\n[ \t]*+pass\b"
     r"|\bpass ++#[^\n#]{0,80}(?:\.\.\.|…|omitted|your code|rest of|code here)",
     re.I,
@@ -21,8 +21,8 @@ _ELIDED_PASS = re.compile(
 _TAKES_ELLIPSIS = re.compile(r"(?:Field|Query|Path|Body|Header|Form|File|Cookie|Option|Argument|print|repr)$")
 
 
-def gaps(source: str, tree: ast.Module, traceback: str) -> Iterator[str]:
-    """A sentence for each reason why `source` is not a whole script."""
+def find_problems(source: str, tree: ast.Module, traceback: str) -> Iterator[str]:
+    """Yield a sentence for each reason why `source` is not a complete script."""
     if not tree.body:
         yield "The report's code block has only comments: the template was not filled in."
         return
@@ -31,18 +31,18 @@ def gaps(source: str, tree: ast.Module, traceback: str) -> Iterator[str]:
         yield f"The code is a fragment: nothing in it defines or imports {first_few(sorted(names.undefined), 8)}."
     elif not modules:
         yield "The code imports nothing, so it tests no package."
-    elif not acts(tree) and not _fails_on_loading(source, tree, traceback):
-        yield "The code only imports and defines things, or prints versions: nothing in it sets the bug off."
+    elif not does_real_work(tree) and not _fails_on_loading(source, tree, traceback):
+        yield "The code only imports and defines things, or prints versions: nothing in it can trigger the bug."
     if "" in modules:
         yield "The code has a relative import, so it is one file of a larger project."
-    if any(_elisions(tree)) or _ELIDED_PASS.search(source):
+    if any(_omissions(tree)) or _PLACEHOLDER_PASS.search(source):
         yield "Part of the code is left out and marked with `...` or a comment."
     if error := syntax.compile_error(source):
         yield f"The code is not a script: {error}."
 
 
 def entry_calls(tree: ast.Module) -> list[str]:
-    """The lines that run the tests, or the `main`, that a module defines and never uses."""
+    """Return lines that call the tests or the `main` that a module defines but never calls."""
     used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
     if any(syntax.dotted(node) in ("pytest.main", "unittest.main", "run_tests") for node in _calls(tree)):
         return []
@@ -60,39 +60,50 @@ def entry_calls(tree: ast.Module) -> list[str]:
     return lines
 
 
-def fixtures(tree: ast.Module) -> list[str]:
-    """The arguments of tests that nothing calls, which a test suite would have supplied."""
+def missing_fixtures(tree: ast.Module) -> list[str]:
+    """Return the arguments of uncalled test functions, which a test suite would have supplied."""
     used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
     tests = (node for node in tree.body if isinstance(node, _Function) and node.name.startswith("test"))
-    return [name for test in tests if test.name not in used and _is_plain(test) for name in _required(test)]
+    return [
+        name
+        for test in tests
+        if test.name not in used and _has_only_mark_decorators(test)
+        for name in _required_arguments(test)
+    ]
 
 
 def _calls(tree: ast.AST) -> Iterator[ast.Call]:
     return (node for node in ast.walk(tree) if isinstance(node, ast.Call))
 
 
-def _required(function: _Function) -> list[str]:
+def _required_arguments(function: _Function) -> list[str]:
     positional = [*function.args.posonlyargs, *function.args.args]
     return [argument.arg for argument in positional[: len(positional) - len(function.args.defaults)]]
 
 
-def _is_plain(function: _Function) -> bool:
-    """Another decorator may register the function, as a web route does, and then it is no test."""
+def _has_only_mark_decorators(function: _Function) -> bool:
+    """Whether the function has no decorators but pytest marks. Others, like a web route, mean it is no test."""
     return all(".mark." in f".{syntax.dotted(decorator)}" for decorator in function.decorator_list)
 
 
 def _is_entry_point(function: _Function, tree: ast.Module) -> bool:
-    if not _ENTRY_POINT.match(function.name) or _required(function) or not _is_plain(function):
+    """Whether the function is a test, or a `main` in a module that runs nothing, and takes no arguments."""
+    if (
+        not _ENTRY_POINT.match(function.name)
+        or _required_arguments(function)
+        or not _has_only_mark_decorators(function)
+    ):
         return False
     return function.name.startswith("test") or not any(isinstance(node, ast.Expr | ast.If) for node in tree.body)
 
 
-def acts(tree: ast.Module) -> bool:
+def does_real_work(tree: ast.Module) -> bool:
     """Whether the code does more than import, define and print versions."""
     return any(map(_is_action, tree.body))
 
 
 def _is_action(node: ast.stmt) -> bool:
+    """Whether a statement does more than import, define, assign a plain value or ask for a version."""
     if isinstance(node, ast.Import | ast.ImportFrom | ast.ClassDef | ast.Pass | _Function):
         return False
     if isinstance(node, ast.Assign | ast.AnnAssign | ast.Expr):
@@ -116,38 +127,39 @@ def _fails_on_loading(source: str, tree: ast.Module, traceback: str) -> bool:
     at_import = re.search(
         r"^(?:ImportError|ModuleNotFoundError)|__init__\.py\", line \d+, in <module>", traceback, re.M
     )
-    # An error without frames may have come from anywhere. Who imports one part of a package beside it means that part.
+    # An error with no frames could come from anywhere. If the code imports a submodule, assume that import fails.
     has_no_frames = len(traceback.strip().splitlines()) == 1
-    is_of_a_part = any("." in module for module in modules_imported(tree))
-    return only_imports and (bool(at_import) or (has_no_frames and is_of_a_part))
+    imports_a_submodule = any("." in module for module in modules_imported(tree))
+    return only_imports and (bool(at_import) or (has_no_frames and imports_a_submodule))
 
 
-def _is_dots(node: ast.AST | None) -> bool:
+def _is_ellipsis(node: ast.AST | None) -> bool:
     node = node.value if isinstance(node, ast.Expr) else node
     return isinstance(node, ast.Constant) and node.value is ...
 
 
-def _elisions(tree: ast.Module) -> Iterator[bool]:
+def _omissions(tree: ast.Module) -> Iterator[bool]:
+    """Yield, for each place where `...` could stand for omitted code, whether it does."""
     stack: list[ast.AST] = [tree]
     while stack:
         node = stack.pop()
         if not _is_stub(node):
             children = list(ast.iter_child_nodes(node))
             stack += children
-            yield any(isinstance(child, ast.Expr) and _is_dots(child) for child in children)
+            yield any(isinstance(child, ast.Expr) and _is_ellipsis(child) for child in children)
         if isinstance(node, ast.Assign):
-            yield _is_dots(node.value)
+            yield _is_ellipsis(node.value)
         elif isinstance(node, ast.List | ast.Set) and node.elts:
-            yield _is_dots(node.elts[-1])
+            yield _is_ellipsis(node.elts[-1])
         elif isinstance(node, ast.Call) and not _TAKES_ELLIPSIS.search(syntax.dotted(node)):
-            yield any(map(_is_dots, node.args))
+            yield any(map(_is_ellipsis, node.args))
 
 
 def _is_stub(node: ast.AST) -> bool:
-    """A definition in which `...` is the whole of the intended body."""
+    """Whether this is a definition whose body is meant to be `...`, such as an overload or a protocol."""
     if isinstance(node, ast.ClassDef):
         bases = [syntax.dotted(base.value if isinstance(base, ast.Subscript) else base) for base in node.bases]
-        empty = _is_dots(node.body[0]) and (
+        empty = _is_ellipsis(node.body[0]) and (
             node.body[0].lineno == node.lineno or any(re.search("Error|Exception|Base$", base) for base in bases)
         )
         return empty or any(base.endswith("Protocol") for base in bases)

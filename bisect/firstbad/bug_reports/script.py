@@ -1,6 +1,5 @@
-"""Makes scripts of a report's snippets, joining those that are parts of one."""
+"""Makes scripts from a report's snippets, joining those that belong together."""
 
-import ast
 import difflib
 import re
 from collections.abc import Iterable, Sequence
@@ -8,8 +7,7 @@ from dataclasses import dataclass, field
 
 from firstbad.bug_reports import runnable
 from firstbad.bug_reports.completion import Completer
-from firstbad.bug_reports.prose import overall_sense
-from firstbad.bug_reports.runnable import entry_calls
+from firstbad.bug_reports.prose import overall_rating
 from firstbad.bug_reports.snippets import FROM_PROSE, Snippet
 from firstbad.model.python import parse_leniently
 from firstbad.model.records import Rewrite
@@ -19,14 +17,17 @@ _MARGIN = re.compile(r"[\s>]*+(?:In ?\[[\d ]*\]:|\.{3,}:?|%time(?:it)? )?")
 _ECHO = re.compile(r"^(?:print|repr)+")
 _MOST_PARTS = 20
 _FILE_NAME = re.compile(r"(?<![\w/.])(\w{1,60})\.py\b")
-_REMEDY = re.compile(r"work-?around|\bfix(?:es|ed)?\b|\binstead\b|\bsolution\b|\byou (?:can|could|should)\b", re.I)
+_WORKAROUND = re.compile(r"work-?around|\bfix(?:es|ed)?\b|\binstead\b|\bsolution\b|\byou (?:can|could|should)\b", re.I)
 _REPRO = re.compile(r"repro|\bm[rw]e\b|minimal|example", re.I)
 
 
 def line_numbers(script: str, written: Sequence[str]) -> tuple[int, ...]:
-    """0 for a line that is not in `written`. Prompts, quoting and the printing of a value make no difference."""
+    """For each line of `script`, return its line number in `written`, or 0 if it is not there.
+
+    Prompts, quote marks and an added `print` are ignored when lines are compared.
+    """
     lines = script.split("\n")
-    ours, theirs = _by_number(lines), _by_number(written)
+    ours, theirs = _comparable_lines(lines), _comparable_lines(written)
     matcher = difflib.SequenceMatcher(None, list(ours.values()), list(theirs.values()))
     our_numbers, their_numbers = list(ours), list(theirs)
     found: dict[int, int] = {}
@@ -35,36 +36,40 @@ def line_numbers(script: str, written: Sequence[str]) -> tuple[int, ...]:
     return tuple(found.get(number, 0) for number in range(1, len(lines) + 1))
 
 
-def _by_number(lines: Sequence[str]) -> dict[int, str]:
+def _comparable_lines(lines: Sequence[str]) -> dict[int, str]:
+    """Reduce each line to its letters and digits, without a prompt or `print`. The keys are line numbers."""
     keys = (_ECHO.sub("", re.sub(r"\W+", "", _MARGIN.sub("", line[:300], 1))) for line in lines)
     return {number: key for number, key in enumerate(keys, 1) if key}
 
 
 @dataclass(frozen=True)
-class Candidate:
+class CandidateScript:
+    """A script made from one or more snippets. It is runnable if it has no `problems`."""
+
     parts: list[Snippet]
     source: str
-    gaps: list[str]  # why it is no whole script
+    problems: list[str]
     notes: list[str]
     added: list[Rewrite] = field(default_factory=list)
 
 
 class Assembler:
-    """With no `completer`, a script has only the report's own lines."""
+    """Joins snippets into scripts. Without a `completer`, it adds no imports or definitions."""
 
     def __init__(self, snippets: list[Snippet], traceback: str, completer: Completer | None) -> None:
         self._traceback = traceback
         self._completer = completer
         self._files = {name: snippet for snippet in snippets if (name := _file_name(snippet))}
-        self._shown = {line.strip() for line in traceback.split("\n")} - {""}
-        self.chains = self._chains(snippets)
+        self._traceback_lines = {line.strip() for line in traceback.split("\n")} - {""}
+        self.chains = self._find_chains(snippets)
 
-    def ranked(self, candidates: Iterable[Candidate]) -> list[Candidate]:
-        """The whole ones, the likeliest to show the bug first."""
-        whole = (candidate for candidate in candidates if not candidate.gaps)
-        return sorted(whole, key=lambda candidate: _merit(candidate, self._shown), reverse=True)
+    def ranked(self, candidates: Iterable[CandidateScript]) -> list[CandidateScript]:
+        """Return the runnable candidates, the one most likely to show the bug first."""
+        complete = (candidate for candidate in candidates if not candidate.problems)
+        return sorted(complete, key=lambda candidate: _rank(candidate, self._traceback_lines), reverse=True)
 
-    def assemble(self, parts: list[Snippet]) -> Candidate:
+    def assemble(self, parts: list[Snippet]) -> CandidateScript:
+        """Join snippets, add missing imports and calls, and note why the result cannot run, if so."""
         source = "\n\n".join(part.source for part in parts)
         notes = list(dict.fromkeys(part.edit for part in parts if part.edit))
         if len(parts) > 1:
@@ -72,31 +77,31 @@ class Assembler:
         tree = syntax.parse(source)
         if isinstance(tree, SyntaxError):
             where = f" at its line {tree.lineno}" if tree.lineno else ""
-            return Candidate(parts, source, [f"The code does not parse{where}: {tree.msg}."], notes)
-        calls = entry_calls(tree)
-        if not calls and (fixtures := runnable.fixtures(tree)):
-            gap = f"The code is a test that needs its suite to supply {', '.join(fixtures[:8])}."
-            return Candidate(parts, source, [gap], notes)
-        added = self._completer.supply(tree) if self._completer else []
+            return CandidateScript(parts, source, [f"The code does not parse{where}: {tree.msg}."], notes)
+        calls = runnable.entry_calls(tree)
+        if not calls and (fixtures := runnable.missing_fixtures(tree)):
+            problem = f"The code is a test that needs fixtures from its test suite: {', '.join(fixtures[:8])}."
+            return CandidateScript(parts, source, [problem], notes)
+        added = self._completer.define_missing_names(tree) if self._completer else []
         source = with_preamble(source, [each.new for each in added])
         if calls:
             source += "\n\n\n" + "\n".join(calls)
-            notes.append(f"Nothing ran the code's functions, so this was added: {'; '.join(calls)[:200]}")
-            added.append(Rewrite(new="\n".join(calls), why="nothing ran these"))
-        return Candidate(parts, source, self._gaps(source, parts), notes, added)
+            notes.append(f"The code never calls its functions, so this was added: {'; '.join(calls)[:200]}")
+            added.append(Rewrite(new="\n".join(calls), why="the code never calls these"))
+        return CandidateScript(parts, source, self._problems(source, parts), notes, added)
 
-    def _gaps(self, source: str, parts: list[Snippet]) -> list[str]:
+    def _problems(self, source: str, parts: list[Snippet]) -> list[str]:
         tree = parse_leniently(source)
-        gaps = list(runnable.gaps(source, tree, self._traceback))
+        problems = list(runnable.find_problems(source, tree, self._traceback))
         for module in syntax.imported_modules(tree):
             if module in self._files and all(part.raw is not self._files[module].raw for part in parts):
-                gaps.append(f"The code is spread over several files: it imports {module}.py. Join them into one.")
-        if not gaps and _is_remedy(parts[-1]) and (parts[-1].post or "around" in parts[-1].lead):
-            gaps.append("The only whole script is offered as one that works, not as one that shows the bug.")
-        return gaps
+                problems.append(f"The code is spread over several files: it imports {module}.py. Join them into one.")
+        if not problems and _is_workaround(parts[-1]) and (parts[-1].post or "around" in parts[-1].intro):
+            problems.append("The only complete script is given as code that works, so it would not show the bug.")
+        return problems
 
-    def _chains(self, snippets: list[Snippet]) -> dict[Snippet, list[Snippet]]:
-        """For each snippet, itself after the earlier ones of its post that it builds on."""
+    def _find_chains(self, snippets: list[Snippet]) -> dict[Snippet, list[Snippet]]:
+        """Map each snippet to the earlier snippets of its post that it depends on, followed by itself."""
         chains: dict[Snippet, list[Snippet]] = {}
         usable: list[Snippet] = []
         budget = 5 * syntax.LONGEST_SCRIPT
@@ -105,23 +110,15 @@ class Assembler:
             parts, needed = _chain(snippet, earlier)
             budget -= sum(len(part.source) for part in parts[:-1])
             chains[snippet] = parts if budget > 0 else [snippet]
-            trees = [part.tree for part in chains[snippet] if isinstance(part.tree, ast.Module)]
-            is_accounted_for = not needed or (self._completer and self._completer.knows_all(needed, trees))
-            if is_accounted_for and snippet.edit != FROM_PROSE and not syntax.compile_error(snippet.source):
+            trees = [part.tree for part in chains[snippet]]
+            has_all_names = not needed or (self._completer and self._completer.can_define_all(needed, trees))
+            if has_all_names and snippet.edit != FROM_PROSE and not syntax.compile_error(snippet.source):
                 usable.append(snippet)
         return chains
 
 
-def why_none(candidates: list[Candidate]) -> list[str]:
-    if not candidates:
-        return ["The report has no Python code."]
-    nearest = min(candidates, key=lambda each: (each.parts[0].post, -len(each.source)))
-    where = ["The description has no code; what follows is about a comment's."]
-    return (where if nearest.parts[0].post else []) + nearest.gaps
-
-
 def with_preamble(source: str, codes: list[str]) -> str:
-    """`codes` go first, each line once, but after any import from `__future__`."""
+    """Put the distinct lines of `codes` at the top of `source`, after any import from `__future__`."""
     if not codes:
         return source
     preamble = "\n".join(dict.fromkeys(line for code in codes for line in code.split("\n")))
@@ -129,61 +126,67 @@ def with_preamble(source: str, codes: list[str]) -> str:
     return f"{source[:end]}{preamble}\n\n{source[end:]}"
 
 
-def _is_remedy(snippet: Snippet) -> bool:
-    """Whether the words before a snippet, or its first comment, offer it as the variant that works."""
+def _is_workaround(snippet: Snippet) -> bool:
+    """Whether the text before a snippet, or its first comment, presents it as code that works."""
     first = snippet.source.partition("\n")[0][:300]
-    words = first if first.startswith("#") and overall_sense(first) else snippet.lead.rpartition(". ")[2]
+    words = first if first.startswith("#") and overall_rating(first) else snippet.intro.rpartition(". ")[2]
     # "This works on 1.4:" introduces the repro of a regression.
     if re.search(r"\d\.\d|used to|previous|before|older", words):
         return False
-    sense = overall_sense(words)
-    return sense == "good" or (sense is None and bool(_REMEDY.search(words)) and not words.endswith("."))
+    rating = overall_rating(words)
+    return rating == "good" or (rating is None and bool(_WORKAROUND.search(words)) and not words.endswith("."))
 
 
 def _file_name(snippet: Snippet) -> str:
+    """Return the module name if the snippet is labelled as a file, as in `# utils.py`."""
     first = snippet.source.partition("\n")[0][:300]
-    match = _FILE_NAME.search(first if first.startswith("#") else "") or _FILE_NAME.search(snippet.lead[-60:])
+    match = _FILE_NAME.search(first if first.startswith("#") else "") or _FILE_NAME.search(snippet.intro[-60:])
     return match[1] if match else ""
 
 
 def _chain(last: Snippet, earlier: list[Snippet]) -> tuple[list[Snippet], frozenset[str]]:
+    """Return `last` preceded by the earlier snippets that it needs, and the names that are still undefined."""
     parts = [last]
     needed = frozenset() if last.names.star else last.names.undefined
     for snippet in reversed(earlier):
         if not needed:
             break
         names = snippet.names
-        # A step that only changes state belongs too; one that defines the same things is an alternative.
-        is_step = names.undefined and not _is_remedy(snippet) and not names.bound & last.names.bound
+        # Include a snippet that only changes state. One that defines the same names as `last` is an alternative to it.
+        is_step = names.undefined and not _is_workaround(snippet) and not names.bound & last.names.bound
         if names.bound & needed or names.star or is_step:
             parts.insert(0, snippet)
             needed = frozenset() if names.star else needed - names.bound | names.undefined
     return parts, needed
 
 
-def _merit(candidate: Candidate, shown: set[str]) -> tuple[int, ...]:
+def _rank(candidate: CandidateScript, traceback_lines: set[str]) -> tuple[int, ...]:
+    """Return a sort key that is higher for a script more likely to show the bug."""
     last = candidate.parts[-1]
     return (
-        not _is_remedy(last),
+        not _is_workaround(last),
         -last.post,
         last.edit != FROM_PROSE,
-        any(line.strip() in shown for line in candidate.source.split("\n")),
-        any(overall_sense(part.lead) == "bad" or bool(_REPRO.search(part.lead)) for part in candidate.parts),
+        any(line.strip() in traceback_lines for line in candidate.source.split("\n")),
+        any(overall_rating(part.intro) == "bad" or bool(_REPRO.search(part.intro)) for part in candidate.parts),
         # Quoted library source and a version check would otherwise be joined on, as the longer script.
-        isinstance(last.tree, ast.Module) and (runnable.acts(last.tree) or bool(entry_calls(last.tree))),
+        runnable.does_real_work(last.tree) or bool(runnable.entry_calls(last.tree)),
         not candidate.added,
         len(candidate.parts),
         len(candidate.source),
     )
 
 
-def notes_on_choice(best: Candidate, candidates: list[Candidate]) -> list[str]:
+def notes_on_choice(best: CandidateScript, candidates: list[CandidateScript]) -> list[str]:
+    """Tell the user where the chosen script came from, and which other code was passed over."""
     post = best.parts[0].post
     own = [part.raw for part in best.parts]  # a part may have been rewritten
     others = [each for each in candidates if each.parts[-1].raw not in own]
     notes = [f"The script is from comment {post}."] if post else []
-    if rivals := sum(not each.gaps for each in others):
-        notes.append(f"The report has {rivals + 1} whole scripts. The likeliest to show the bug was taken.")
-    if any(each.gaps and len(each.parts) > 1 and each.parts[0].raw in own for each in others):
-        notes.append("A later block builds on the script but is not whole, and was left out.")
+    if alternatives := sum(not each.problems for each in others):
+        notes.append(
+            f"The report has {alternatives + 1} complete scripts. The one most likely to show the bug was used."
+        )
+    if any(each.problems and len(each.parts) > 1 and each.parts[0].raw in own for each in others):
+        notes.append("A later code block builds on the script but is incomplete, so it was left out.")
     return notes

@@ -1,4 +1,4 @@
-"""Every piece of Python in a report, whatever it was wrapped in. A fence's tag is not trusted."""
+"""Finds every piece of Python in a report, however it was pasted. A fence's language tag is not trusted."""
 
 import ast
 import re
@@ -27,7 +27,7 @@ _PYTHON_IN_SHELL = re.compile(
 )
 _HERE_DOCUMENT = re.compile(r"""<<-? ?['"]?(\w{1,30})\b""")
 _TAKES_PYTHON = re.compile(r"\bpython[\d.]*\b|\.py\b|\buv run\b")
-MOST_SNIPPETS = 200
+_MOST_SNIPPETS = 200
 FROM_PROSE = "The script has an expression from the report's text."
 FROM_COMMAND = "The script is from a shell command."
 _MOST_REWRITES = 50
@@ -39,13 +39,15 @@ _INLINE = re.compile(
     r"(?:`([^`\n]{3,300})`+|(?<= )([A-Za-z][\w.]{0,80}+\([^\s`]{1,200}+)) (?:now )?"
     r"(?:raises|throws|fails|crashes|hangs|gives|returns|produces|yields|prints|results in)\b"
 )
-_OUTPUT_LEAD = re.compile(r"\b(?:outputs?|prints|results?|returns|logs?|gives|says|get|yields|produces)\W*$", re.I)
+_OUTPUT_INTRO = re.compile(r"\b(?:outputs?|prints|results?|returns|logs?|gives|says|get|yields|produces)\W*$", re.I)
 _REPRS = frozenset({"array", "tensor", "dtype", "matrix", "masked_array", "Decimal", "Timestamp", "Array"})
-_FROM_SESSION = "The script is from an interactive session: prompts and output are gone, and values print."
+_FROM_SESSION = "The script is from an interactive session: prompts and output were removed, and values are printed."
+_TOTAL_SIZE = 3 * syntax.LONGEST_SCRIPT
+_TYPOGRAPHY = str.maketrans({"\xa0": " ", "\u200b": "", "\u201c": '"', "\u201d": '"', "\u2018": "'", "\u2019": "'"})
 
 
-def embedded_python(text: str) -> Iterator[str]:
-    """The argument of each `python -c`, and each here-document that goes to Python or to a `.py` file."""
+def _python_in_shell_commands(text: str) -> Iterator[str]:
+    """Yield the code of each `python -c`, and of each here-document that goes to Python or to a `.py` file."""
     for match in _PYTHON_IN_SHELL.finditer(text):
         if match["double"]:
             yield re.sub(r'\\(["\\$`])|\\\n', r"\1", match["double"])
@@ -62,53 +64,55 @@ def embedded_python(text: str) -> Iterator[str]:
                 body.append(row.removeprefix("> "))
 
 
-_TOTAL_SIZE = 3 * syntax.LONGEST_SCRIPT
-_TYPOGRAPHY = str.maketrans({"\xa0": " ", "\u200b": "", "\u201c": '"', "\u201d": '"', "\u2018": "'", "\u2019": "'"})
-
-
 @dataclass(frozen=True, eq=False)
 class Snippet:
+    """One piece of Python code in a report."""
+
     source: str
-    tree: ast.Module | SyntaxError
     block: Block
-    lead: str
+    intro: str
     raw: str  # as it stands in the block
-    edit: str = ""
-    """What was done to the report's text to get `source`, as a sentence."""
-    exchanges: tuple[Exchange, ...] = ()  # of a session
+    edit: str = ""  # a sentence on how `source` was made from the report's text
+    exchanges: tuple[Exchange, ...] = ()  # the statements and outputs, if it is a pasted session
 
     @property
     def post(self) -> int:
         return self.block.post
 
     def rewrites(self) -> list[Rewrite]:
-        """The lines that were mended or made to print. A session's every line is, which `edit` says once."""
+        """Return the lines that were changed. A pasted session lists none, since `edit` covers all its lines."""
         written, ours = _tidy(self.raw).split("\n"), self.source.split("\n")
         if self.exchanges or len(written) != len(ours):
             return []
         changed = [(old, new) for old, new in zip(written, ours, strict=True) if old.strip() != new.strip()]
-        return [Rewrite(old=old, new=new, why=_reason_for(old, new)) for old, new in changed[:_MOST_REWRITES]]
+        return [Rewrite(old=old, new=new, why=_reason_for_change(old, new)) for old, new in changed[:_MOST_REWRITES]]
 
     def rewritten(self, source: str) -> "Snippet":
-        return replace(self, source=source, tree=syntax.parse(source))
+        return replace(self, source=source)
+
+    @cached_property
+    def tree(self) -> ast.Module:
+        """The parsed source, which is empty if the source does not parse."""
+        tree = syntax.parse(self.source)
+        return tree if isinstance(tree, ast.Module) else ast.Module([], [])
 
     @cached_property
     def names(self) -> syntax.Names:
-        return syntax.names(self.tree if isinstance(self.tree, ast.Module) else ast.Module([], []))
+        return syntax.names(self.tree)
 
 
-def _reason_for(old: str, new: str) -> str:
+def _reason_for_change(old: str, new: str) -> str:
     if new.startswith("# "):
         return "it is output, or a command"
     return "to see its value" if new.count("print(repr(") > old.count("print(repr(") else "to make it Python 3"
 
 
-def find(blocks: list[Block]) -> list[Snippet]:
-    """The first snippets, up to a size that bounds all later work. Quotations come last: most are repeats."""
+def find_snippets(blocks: list[Block]) -> list[Snippet]:
+    """Return a report's snippets, up to a size that bounds later work. Block quotes come last: most are repeats."""
     ordered = sorted(blocks, key=lambda block: block.quoted)
     found: dict[tuple[int, str, str], Snippet] = {}
     size = 0
-    for snippet in islice((each for block in ordered for each in _in_block(block)), MOST_SNIPPETS):
+    for snippet in islice((each for block in ordered for each in _snippets_in_block(block)), _MOST_SNIPPETS):
         size += len(snippet.source)
         if size > _TOTAL_SIZE:
             break
@@ -117,33 +121,34 @@ def find(blocks: list[Block]) -> list[Snippet]:
             each.source == snippet.source and each.post == snippet.post for each in found.values()
         )
         if not is_repeat:
-            found.setdefault((snippet.post, snippet.raw, snippet.lead), snippet)
+            found.setdefault((snippet.post, snippet.raw, snippet.intro), snippet)
     return list(found.values())
 
 
-def _in_prose(block: Block) -> Iterator[Snippet]:
-    """An expression within a sentence, as in "`f(0)` returns `1`"."""
+def _snippets_in_sentences(block: Block) -> Iterator[Snippet]:
+    """Yield the expressions inside sentences, as in "`f(0)` returns `1`"."""
     for found in () if block.fenced else _INLINE.finditer(block.text):
         code = found[1] or found[2]
-        tree = syntax.parse(code)
-        if isinstance(tree, ast.Module) and re.search(r"\([^)]|\)\.\w|\w ?[-+*/%]+ ?-?\w", code):
-            yield Snippet(code, tree, block, "", code, FROM_PROSE)
+        if syntax.parses(code) and re.search(r"\([^)]|\)\.\w|\w ?[-+*/%]+ ?-?\w", code):
+            yield Snippet(code, block, "", code, FROM_PROSE)
 
 
-def _in_block(block: Block) -> Iterator[Snippet]:
-    embedded = list(islice(embedded_python(block.text), MOST_SNIPPETS))
+def _snippets_in_block(block: Block) -> Iterator[Snippet]:
+    """Yield a block's snippets: Python inside shell commands, ordinary code, and expressions in sentences."""
+    embedded = list(islice(_python_in_shell_commands(block.text), _MOST_SNIPPETS))
     if block.fenced and _IMPORT.search(block.text) and syntax.parses(textwrap.dedent(block.text)):
         embedded = []
     for code in embedded:
-        source = _tidy(code)
-        yield Snippet(source, syntax.parse(source), block, block.lead, code, FROM_COMMAND)
+        yield Snippet(_tidy(code), block, block.intro, code, FROM_COMMAND)
     if embedded and block.fenced:
         return
-    stretches = [(block.text, block.lead)] if block.fenced else unfenced_code(block.text)
-    read = (_read(text, block, lead) for text, lead in stretches if len(text) <= syntax.LONGEST_SCRIPT)
-    own = list(islice(filter(None, read), MOST_SNIPPETS))
+    pieces = [(block.text, block.intro)] if block.fenced else unfenced_code(block.text)
+    read = (_parse_snippet(text, block, intro) for text, intro in pieces if len(text) <= syntax.LONGEST_SCRIPT)
+    own = list(islice(filter(None, read), _MOST_SNIPPETS))
     inline = [
-        each for each in islice(_in_prose(block), MOST_SNIPPETS) if not any(each.raw in other.raw for other in own)
+        each
+        for each in islice(_snippets_in_sentences(block), _MOST_SNIPPETS)
+        if not any(each.raw in other.raw for other in own)
     ]
     yield from sorted(own + inline, key=lambda each: block.text.find(each.raw.strip()[:80])) if inline else own
 
@@ -152,7 +157,8 @@ def _tidy(text: str) -> str:
     return textwrap.dedent(text).strip("\n").rstrip()
 
 
-def _read(raw: str, block: Block, lead: str) -> Snippet | None:
+def _parse_snippet(raw: str, block: Block, intro: str) -> Snippet | None:
+    """Make a snippet from a piece of text, or return None if it is output or prose."""
     text = _tidy(raw)
     exchanges: tuple[Exchange, ...] = ()
     if _is_session(text) and (PROMPT.match(text) or not syntax.parses(text)):  # `In [1]: x` parses
@@ -169,21 +175,21 @@ def _read(raw: str, block: Block, lead: str) -> Snippet | None:
     elif not tree.body:
         is_code = block.tag.startswith("py")
     else:
-        is_output = all(map(_could_be_output, tree.body)) or bool(_OUTPUT_LEAD.search(lead) and _is_one_value(tree))
+        is_output = all(map(_could_be_output, tree.body)) or bool(_OUTPUT_INTRO.search(intro) and _is_only_values(tree))
         is_code = not is_output
-    return Snippet(source, tree, block, lead, raw, edit, exchanges) if is_code else None
+    return Snippet(source, block, intro, raw, edit, exchanges) if is_code else None
 
 
 def _is_diff(text: str) -> bool:
     return bool(re.search(r"^(?:@@ |\+\+\+ |diff --git )", text, re.M))
 
 
-def _is_one_value(tree: ast.Module) -> bool:
+def _is_only_values(tree: ast.Module) -> bool:
     return all(isinstance(node, ast.Expr) and syntax.dotted(node.value) != "print" for node in tree.body)
 
 
 def _could_be_output(node: ast.stmt) -> bool:
-    """`[1, 2]`, `numpy==1.26` and `KeyError: 'a'` all parse."""
+    """Whether a statement may really be pasted output: `[1, 2]`, `numpy==1.26` and `KeyError: 'a'` all parse."""
     if isinstance(node, ast.AnnAssign):
         return node.value is None
     if not isinstance(node, ast.Expr):
@@ -193,7 +199,7 @@ def _could_be_output(node: ast.stmt) -> bool:
 
 
 def _is_literal(node: ast.stmt) -> bool:
-    """One that is no docstring, nor dots that stand for more code."""
+    """Whether a statement is a bare literal, other than a docstring or `...`."""
     if not isinstance(node, ast.Expr) or any(isinstance(each, ast.Name) for each in ast.walk(node)):
         return False
     is_text = isinstance(node.value, ast.Constant) and isinstance(node.value.value, str)
@@ -201,11 +207,12 @@ def _is_literal(node: ast.stmt) -> bool:
 
 
 def _is_repr(node: ast.stmt) -> bool:
+    """Whether a statement looks like a printed value, such as `array([1, 2])`."""
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and syntax.dotted(node.value) in _REPRS
 
 
 def _as_python(text: str) -> tuple[str, str]:
-    """`text` as source that parses, where a safe edit gets there, and a sentence on that edit."""
+    """Make pasted text parse, if a safe edit can. Return the source, and a sentence on the edit or ""."""
     tree = syntax.parse(text)
     if isinstance(tree, ast.Module):
         has_repr = any(map(_is_repr, tree.body)) and _REPRS & syntax.names(tree).undefined
@@ -213,22 +220,19 @@ def _as_python(text: str) -> tuple[str, str]:
         if not has_repr and not has_value:
             return text, ""
     else:
-        for mended, what in (
-            (with_print_calls(text), "The script's `print` statements were made calls."),
+        for fixed, what in (
+            (with_print_calls(text), "The script's `print` statements were turned into calls."),
             (
                 _tidy(text.translate(_TYPOGRAPHY)),
-                "Typographic spaces or quotes in the script were made plain.",
+                "Typographic spaces or quotes in the script were replaced with ASCII ones.",
             ),
-            (
-                re.sub(r"^`++|(?<!`)`++$", "", text, flags=re.M),
-                "Stray backticks were removed from the script.",
-            ),
+            (re.sub(r"^`++|(?<!`)`++$", "", text, flags=re.M), "Stray backticks were removed from the script."),
         ):
-            if mended != text and syntax.parses(mended):
-                return mended, what
-    mended = _without_output(with_print_calls(text))
-    if syntax.parses(mended) and _has_statements(mended):
-        return mended, "Output and shell commands among the script's lines were made comments."
+            if fixed != text and syntax.parses(fixed):
+                return fixed, what
+    fixed = _comment_out_output(with_print_calls(text))
+    if syntax.parses(fixed) and _has_statements(fixed):
+        return fixed, "Output and shell commands among the script's lines were commented out."
     return text, ""
 
 
@@ -237,13 +241,14 @@ def _has_statements(source: str) -> bool:
 
 
 def _is_session(text: str) -> bool:
-    """Some people write `>>>` before a script's output. Then the imports stand before the first one."""
+    """Whether the text is a pasted session. If an import precedes the first `>>>`, that only marks output."""
     lines = text.split("\n")
     first = next((index for index, line in enumerate(lines) if PROMPT.match(line)), None)
     return first is not None and not _IMPORT.search("\n".join(lines[:first]))
 
 
-def _without_output(text: str) -> str:
+def _comment_out_output(text: str) -> str:
+    """Comment out the output, tracebacks and shell commands that were pasted among lines of code."""
     kept: list[str] = []
     may_be_output = in_traceback = False
     for chunk in chunks(text.split("\n")):

@@ -1,4 +1,4 @@
-"""Tells Python from the prose and output around it, by its looks and in one pass."""
+"""Separates Python from the prose and output around it, by pattern and in one pass."""
 
 import keyword
 import re
@@ -15,11 +15,13 @@ _CODE = re.compile(
     rf"|{_TARGET}[(\[]|\.\.\.$|\"\"\"|'''"
 )
 _TOKEN = re.compile(r"""\"\"\"|'''|"(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|#.*""")
-_NEIGHBOURS = re.compile(r"(?<!\w)(\w++|[)\]`])(?= ++([A-Za-z]\w*+)(?!\w|\"\"))|(?<=\w)([)\]`])(?= ++([A-Za-z]\w*+))")
+_ADJACENT_WORDS = re.compile(
+    r"(?<!\w)(\w++|[)\]`])(?= ++([A-Za-z]\w*+)(?!\w|\"\"))|(?<=\w)([)\]`])(?= ++([A-Za-z]\w*+))"
+)
 _CLAUSE = re.compile(r"(?:else|finally) ?:|(?:elif|except)\b.*[:(\\]")
 _DEFINITION = re.compile(r"@|(?:async )?def |class ")
 _NEVER_IN_BRACKETS = re.compile(r"import \w|from \S+ import |def |class ")
-_STRAY_CODE = re.compile(r"pass|<.{1,60}>|[)\]}]+,?|else:|[a-z_]\w*\.[\w.]*\w")
+_CODE_REMNANT = re.compile(r"pass|<.{1,60}>|[)\]}]+,?|else:|[a-z_]\w*\.[\w.]*\w")
 _FRAME = re.compile(r'File "[^"]+", line \d')
 _SENTENCE = re.compile(r"(?!During handling|The above exception)[A-Z][a-z]*(?: [\w.,']+){3}")
 _MAGIC = re.compile(r"[!%]{1,2}[a-z]")
@@ -47,7 +49,7 @@ class _Lexer:
         self.continued = False
 
     def feed(self, line: str) -> str:
-        """Take in a line, and return it without its comment and with its strings emptied."""
+        """Read a line, and return it without its comment and with its strings emptied."""
         code, position = [], 0
         while position < len(line):
             if self.quote:
@@ -77,7 +79,8 @@ def looks_like_code(line: str) -> bool:
 
 
 def _has_prose(code: str) -> bool:
-    pairs = ([word for word in match.groups() if word] for match in _NEIGHBOURS.finditer(code))
+    """Whether two words stand side by side with neither a keyword, which cannot happen in Python."""
+    pairs = ([word for word in match.groups() if word] for match in _ADJACENT_WORDS.finditer(code))
     return any(not any(map(keyword.iskeyword, pair)) for pair in pairs)
 
 
@@ -86,6 +89,7 @@ def _indent(line: str) -> int:
 
 
 def chunks(lines: list[str]) -> Iterator[Chunk]:
+    """Group lines into top-level statements and single lines of anything else."""
     index = 0
     while index < len(lines):
         line = lines[index]
@@ -100,6 +104,7 @@ def _is_decorator(line: str) -> bool:
 
 
 def _statement_end(lines: list[str], start: int) -> int:
+    """Return the index of the line after the statement that begins at `start`."""
     lexer, margin = _Lexer(), _indent(lines[start])
     has_body = lexer.feed(lines[start]).endswith(":")
     decorating = _is_decorator(lines[start])
@@ -124,20 +129,20 @@ def _statement_end(lines: list[str], start: int) -> int:
 
 
 def unfenced_code(text: str) -> Iterator[tuple[str, str]]:
-    """Each stretch of code or of a session in `text`, with the line that introduces it."""
-    lines = list(_without_frames(text.split("\n")))
+    """Yield each piece of code or pasted session in `text`, with the line that introduces it."""
+    lines = list(_without_traceback_source(text.split("\n")))
     start = 0
     for index, line in enumerate(lines):
         if index >= start and PROMPT.match(line):
-            yield from _scripts(lines[start:index])
-            lead = last_line("\n".join(lines[start:index]))
+            yield from _code_pieces(lines[start:index])
+            intro = last_line("\n".join(lines[start:index]))
             start = _session_end(lines, index)
-            yield "\n".join(lines[index:start]), lead
-    yield from _scripts(lines[start:])
+            yield "\n".join(lines[index:start]), intro
+    yield from _code_pieces(lines[start:])
 
 
-def _without_frames(lines: list[str]) -> Iterator[str]:
-    """A traceback quotes a line of source under each frame, and that is not the reporter's code."""
+def _without_traceback_source(lines: list[str]) -> Iterator[str]:
+    """Drop the source line under each traceback frame, so that it is not taken for the reporter's code."""
     under_frame = False
     for line in lines:
         is_frame = bool(_FRAME.search(line)) and not PROMPT.match(line)
@@ -147,7 +152,7 @@ def _without_frames(lines: list[str]) -> Iterator[str]:
 
 
 def _session_end(lines: list[str], start: int) -> int:
-    """At the first blank line that no prompt follows, or at a sentence that follows an output."""
+    """Return where a pasted session ends: after a blank line with no prompt next, or at a sentence."""
     for index in range(start + 1, len(lines)):
         before, line = lines[index - 1], lines[index]
         if not before.strip() and line.strip() and not PROMPT.match(line):
@@ -157,39 +162,43 @@ def _session_end(lines: list[str], start: int) -> int:
     return len(lines)
 
 
-def _scripts(lines: list[str]) -> Iterator[tuple[str, str]]:
-    run: list[str] = []
-    gap: list[str] = []
-    lead = ""
+def _code_pieces(lines: list[str]) -> Iterator[tuple[str, str]]:
+    """Yield each unbroken piece of code among `lines`, with the line that introduces it."""
+    code_lines: list[str] = []
+    pending: list[str] = []  # blank lines, comments and magics since the last statement
+    intro = ""
     for chunk in (*chunks(lines), Chunk(["."], False)):
         first = chunk.lines[0].strip()
-        if chunk.is_code or (run and _continues(chunk.lines[0], run, gap)):
-            if not run:
-                lead = last_line("\n".join(gap).rpartition("\n\n")[0]) or lead
-            run += (gap if run else _adjoining_comments(gap)) + chunk.lines
-            gap = []
-        elif not first or _MAGIC.match(first) or (first.startswith("#") and not _is_heading(first, gap, run)):
-            gap.append(chunk.lines[0])
+        if chunk.is_code or (code_lines and _continues_code(chunk.lines[0], code_lines, pending)):
+            if not code_lines:
+                intro = last_line("\n".join(pending).rpartition("\n\n")[0]) or intro
+            code_lines += (pending if code_lines else _adjoining_comments(pending)) + chunk.lines
+            pending = []
+        elif (
+            not first or _MAGIC.match(first) or (first.startswith("#") and not _is_heading(first, pending, code_lines))
+        ):
+            pending.append(chunk.lines[0])
         else:
-            if run:
-                yield "\n".join(run + _adjoining_comments(gap[::-1])[::-1]), lead
-            run, gap, lead = [], [], first[-300:]
+            if code_lines:
+                yield "\n".join(code_lines + _adjoining_comments(pending[::-1])[::-1]), intro
+            code_lines, pending, intro = [], [], first[-300:]
 
 
-def _continues(line: str, run: list[str], gap: list[str]) -> bool:
-    """Whether a line that begins no statement belongs to the code, which if cut there might pass as whole."""
+def _continues_code(line: str, code_lines: list[str], pending: list[str]) -> bool:
+    """Whether a line that starts no statement still belongs to the code. Cut there, it might look complete."""
     text = line.strip()
     if text.startswith("#"):
         return False
-    stranded = not gap and _indent(line) > _indent(run[0]) and not text.startswith("File ")
-    return bool(text) and (stranded or bool(_STRAY_CODE.fullmatch(text)))
+    is_indented_under = not pending and _indent(line) > _indent(code_lines[0]) and not text.startswith("File ")
+    return bool(text) and (is_indented_under or bool(_CODE_REMNANT.fullmatch(text)))
 
 
-def _is_heading(line: str, gap: list[str], run: list[str]) -> bool:
-    """`## Versions` is a heading and `# set up` a comment, unless the first sits right against code."""
-    return bool(re.match(r"#{2,6} [^#]*$", line)) and (not run or bool(gap))
+def _is_heading(line: str, pending: list[str], code_lines: list[str]) -> bool:
+    """Whether a line such as `## Versions` is a Markdown heading. Directly under code, it is a comment."""
+    return bool(re.match(r"#{2,6} [^#]*$", line)) and (not code_lines or bool(pending))
 
 
-def _adjoining_comments(gap: list[str]) -> list[str]:
-    blank = max((index for index, line in enumerate(gap) if not line.strip()), default=-1)
-    return gap[blank + 1 :]
+def _adjoining_comments(pending: list[str]) -> list[str]:
+    """Return the comment lines after the last blank one."""
+    blank = max((index for index, line in enumerate(pending) if not line.strip()), default=-1)
+    return pending[blank + 1 :]

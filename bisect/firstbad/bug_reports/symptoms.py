@@ -1,4 +1,4 @@
-"""From all that a report quotes, to the symptoms that it complains of."""
+"""Works out a report's symptoms from its text and from the outputs that it quotes."""
 
 import ast
 import re
@@ -56,13 +56,13 @@ def says_intermittent(text: str) -> bool:
 
 
 def expected_output(quotes: Sequence[Quote]) -> str:
-    """The value that a report of an error wants to see in its place, if it gives one."""
-    wishes = (quote.text for quote in quotes if quote.mark == "wished")
-    return next((wish for wish in wishes if all(map(prose.as_output, wish.splitlines()))), "")
+    """Return the output that the report expects in place of its error, or "" if it gives none."""
+    wanted = (quote.text for quote in quotes if quote.mark == "expected")
+    return next((text for text in wanted if all(map(prose.as_output, text.splitlines()))), "")
 
 
-def of_failure(text: str) -> list[Symptom]:
-    """For a report with no traceback: an error that it names in passing, a warning, a crash or a hang."""
+def failure_symptoms(text: str) -> list[Symptom]:
+    """Find the error, warning, crash or hang that a report without a traceback describes in words."""
     symptoms = []
     if not prose.wants_an_error(text) and (error := _named_error(text)):
         symptoms.append(Symptom(kind="error", seen=error))
@@ -76,41 +76,51 @@ def of_failure(text: str) -> list[Symptom]:
 
 
 def _named_error(text: str) -> str | None:
+    """Return the error that the text mentions, with its message if it quotes one."""
     if error := _WITH_MESSAGE.search(text) or _RAISES.search(text):
-        return _within_its_quotes(error)
+        return _trim_to_quotes(error)
     quoted = ((re.search(message, text), name) for message, name in _TYPE_BY_MESSAGE.items())
     return next((f"{name}: {found[0]}" for found, name in quoted if found), None)
 
 
-def _within_its_quotes(error: re.Match[str]) -> str:
-    """The sentence may go on after them."""
+def _trim_to_quotes(error: re.Match[str]) -> str:
+    """Return the matched error, cut at its closing quote if the sentence goes on after it."""
     is_quoted = error.string[: error.start(1)].endswith('"') and error[1].count('"') % 2 == 1
     return (error[1].rpartition('"')[0] if is_quoted else error[1]).strip(' "')
 
 
-def of_vague(text: str, script: str) -> list[Symptom]:
-    """For one that quotes nothing. The empty output is never seen, so that no failure is taken in its place."""
+def guess_symptoms(text: str, script: str) -> list[Symptom]:
+    """Guess the symptom of a report that quotes no error or output.
+
+    The last resort is an empty output symptom. No run matches it, so an unrelated failure is not taken for the bug.
+    """
     if re.search(r"(?m)^[^#\n]*\bassert(?! False| 0\b)", script):
         return [Symptom(kind="error", seen="AssertionError", from_script=True)]
     says_it_fails = _FAILS.search(text) and not prose.wants_an_error(text)
     return [Symptom(kind="error" if says_it_fails else "output")]
 
 
-def faulty(quotes: Sequence[Quote]) -> list[Quote]:
-    """Those that the report singles out as wrong; else those of blocks that it calls wrong; else all but the right."""
+def wrong_outputs(quotes: Sequence[Quote]) -> list[Quote]:
+    """Choose the quoted outputs that show the bug.
+
+    Those that the report singles out come first, then those in snippets that it calls wrong, then any not called right.
+    """
     seen = [quote for quote in quotes if quote.mark in ("wrong", None)]
     if singled_out := [quote for quote in seen if quote.is_singled_out]:
         return singled_out + [quote for quote in seen if quote.mark and not quote.statement]
-    blamed = {quote.snippet for quote in seen if quote.mark and quote.statement}
-    return [quote for quote in seen if quote.mark or quote.snippet in blamed or not blamed][-_MOST_OUTPUTS:]
+    wrong_snippets = {quote.snippet for quote in seen if quote.mark and quote.statement}
+    return [quote for quote in seen if quote.mark or quote.snippet in wrong_snippets or not wrong_snippets][
+        -_MOST_OUTPUTS:
+    ]
 
 
-def of_output(wrong: Quote, quotes: Sequence[Quote], title: str, should_raise: bool) -> Symptom:
-    wishes = [each for each in quotes if each.mark == "wished" and as_printed(each.text) != as_printed(wrong.text)]
-    statement = normal_form(wrong.statement)
-    tied = [each for each in wishes if each.statement and normal_form(each.statement) == statement]
-    loose = [each for each in wishes if not each.statement]
-    nearest = tied or [each for each in loose if each.snippet is wrong.snippet] or loose
+def output_symptom(wrong: Quote, quotes: Sequence[Quote], title: str, should_raise: bool) -> Symptom:
+    """Make the symptom for one wrong output, with the expected output from `quotes` that best belongs to it."""
+    wanted = [each for each in quotes if each.mark == "expected" and as_printed(each.text) != as_printed(wrong.text)]
+    statement = last_statement(wrong.statement)
+    for_statement = [each for each in wanted if each.statement and last_statement(each.statement) == statement]
+    for_no_statement = [each for each in wanted if not each.statement]
+    nearest = for_statement or [each for each in for_no_statement if each.snippet is wrong.snippet] or for_no_statement
     expected = nearest[0].text if nearest else ""
     return Symptom(
         kind="output",
@@ -122,7 +132,7 @@ def of_output(wrong: Quote, quotes: Sequence[Quote], title: str, should_raise: b
     )
 
 
-def normal_form(source: str) -> str:
-    """Of the last statement, as a run names it. One with a body is left open, since its parts do the printing."""
+def last_statement(source: str) -> str:
+    """Return the last statement in the form that a run records, or "" if it has a body that does the printing."""
     body = parse_leniently(source).body
     return ast.unparse(body[-1]) if body and not hasattr(body[-1], "body") else ""

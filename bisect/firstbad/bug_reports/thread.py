@@ -1,4 +1,4 @@
-"""GitHub's JSON for an issue, from the REST API or the `gh` command, as the text of a thread."""
+"""Turns GitHub's JSON for an issue, from the REST API or the `gh` command, into the text of the thread."""
 
 import json
 import re
@@ -15,7 +15,7 @@ _REPOSITORY = re.compile(r"/([\w.-]{1,100})/([\w.-]{1,100})/(?:issues|pulls?)/\d
 _JSON_START = re.compile(r'\s*+(?:```\w*+\s*+|//.*+\s*+)?(?P<value>(?:\[\s*+)*+\{\s*+(?:"|//))')
 
 
-def too_large() -> InputError:
+def too_large_error() -> InputError:
     return InputError(
         f"The report is larger than {SIZE_LIMIT // 2**20} MB.",
         "Save its script, versions and traceback in a smaller file.",
@@ -63,7 +63,7 @@ class Issue(BaseModel):
         return [each if isinstance(each, str) else each.name for each in self.labels]
 
     def text(self) -> str:
-        """The thread, laid out as on its page, so that one reader serves both."""
+        """Return the thread as text, laid out as on its web page so that one parser reads both."""
         repository = _REPOSITORY.search(self.url)
         parts = [
             " / ".join(repository.groups()) if repository else "",
@@ -76,13 +76,13 @@ class Issue(BaseModel):
 
 
 def number_in(text: str) -> int | None:
-    """Of a thread as `Issue.text` lays it out."""
+    """Return the issue number in text that `Issue.text` wrote, if it has one."""
     found = re.match(r"(?:.*\n\n)?# .* #(\d{1,12})\n", text)
     return int(found[1]) if found else None
 
 
 def unpack_json(text: str) -> str:
-    """The thread in `text` if that is JSON (an issue, perhaps followed by its comments), else `text`."""
+    """If `text` is the JSON of an issue and perhaps its comments, return the thread. Otherwise return `text`."""
     start = _JSON_START.match(text)
     if not start or (start.start("value") and not _has_issue_keys(text)):
         return text
@@ -105,10 +105,10 @@ def _has_issue_keys(text: str) -> bool:
 
 
 def _json_objects(text: str, end: int) -> list[object]:
-    """Paged output is several documents back to back, each an object or a list of them."""
-    decoder, gap = json.JSONDecoder(), re.compile(r"\S")
+    """Parse JSON documents that follow one another from offset `end`, as in paged output. Lists are flattened."""
+    decoder, non_space = json.JSONDecoder(), re.compile(r"\S")
     objects: list[object] = []
-    while start := gap.search(text, end):
+    while start := non_space.search(text, end):
         value, end = decoder.raw_decode(text, start.start())
         objects += value if isinstance(value, list) else [value]
     return objects

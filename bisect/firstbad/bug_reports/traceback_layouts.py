@@ -42,15 +42,15 @@ _IPYTHON_FRAMES = (
 _IPYTHON_ARROW = re.compile(r"-*> *(\d+) ?(.*)")
 
 
-def restore(text: str) -> list[str]:
-    """The lines of `text`, with every traceback among them in the standard layout."""
-    lines = (_strip_known_prefix(line.replace("\xa0", " ").rstrip()) for line in text.split("\n"))
+def restore_tracebacks(text: str) -> list[str]:
+    """Return the lines of `text`, with every traceback among them in Python's standard layout."""
+    lines = (_strip_log_prefix(line.replace("\xa0", " ").rstrip()) for line in text.split("\n"))
     unflattened = (part for line in _strip_margins(lines) for part in _unflatten(line))
-    return list(_reindent(_redraw(unflattened)))
+    return list(_reindent(_convert_rich_and_ipython(unflattened)))
 
 
 def _reindent(lines: Iterable[str]) -> Iterator[str]:
-    """Outside a fence, frames lose their indentation; or an editor gives the error some."""
+    """Restore the indentation that frames lose outside a fence, and remove any that the error line gained."""
     previous = ""
     for line in lines:
         follows_frame = FRAME.match(previous) is not None
@@ -65,32 +65,34 @@ def _reindent(lines: Iterable[str]) -> Iterator[str]:
         previous = line
 
 
-def _strip_known_prefix(line: str) -> str:
+def _strip_log_prefix(line: str) -> str:
+    """Remove the timestamp, process id or rank that CI, Ray or Torch puts before a line of a log."""
     match = _KNOWN_PREFIX.match(line)
     return line[match.end() :] if match else line
 
 
 def _strip_margins(lines: Iterable[str]) -> Iterator[str]:
-    """Whatever stands before a traceback's header and, digits apart, before the lines after it."""
+    """Remove any prefix from a traceback's header, and from following lines that share it apart from digits."""
     margin = ""
     for line in lines:
         if margin and line[: len(margin)].translate(_DIGITS).rstrip() == margin.rstrip():
             line = line[len(margin) :]
-        elif line.endswith(HEADER) and len(line) < 300 and not _is_group_line(line):
+        elif line.endswith(HEADER) and len(line) < 300 and not _is_exception_group_line(line):
             margin, line = line.removesuffix(HEADER).translate(_DIGITS), HEADER
         elif line:
             margin = ""
         yield line
 
 
-def _is_group_line(line: str) -> bool:
+def _is_exception_group_line(line: str) -> bool:
     return "Exception Group" in line or (line.startswith("    ") and line.lstrip().startswith("|"))
 
 
 def _unflatten(line: str) -> Iterator[str]:
+    """Split a traceback that was pasted as one long line back into its lines."""
     before, *pieces = _BOUNDARY.split(line)
-    whole = len(pieces) < 3 and not (pieces and pieces[1].strip())
-    if whole or not any(piece.startswith("File") for piece in pieces[::2]) or pieces[1].startswith(" in "):
+    is_single_item = len(pieces) < 3 and not (pieces and pieces[1].strip())
+    if is_single_item or not any(piece.startswith("File") for piece in pieces[::2]) or pieces[1].startswith(" in "):
         yield line
         return
     if before.strip():
@@ -108,6 +110,7 @@ def _unflatten(line: str) -> Iterator[str]:
 
 
 def _source_and_error(text: str, last: bool) -> Iterator[str]:
+    """Split the text after a frame into its source line and, if there is one, the error line."""
     error = _INLINE_ERROR.search(text) or (_INLINE_OTHER_ERROR.search(text) if last else None)
     cut = error.start() if error else len(text)
     if source := text[:cut].rstrip(" ^~"):
@@ -116,14 +119,15 @@ def _source_and_error(text: str, last: bool) -> Iterator[str]:
         yield text[cut:]
 
 
-def _redraw(lines: Iterator[str]) -> Iterator[str]:
+def _convert_rich_and_ipython(lines: Iterator[str]) -> Iterator[str]:
+    """Convert tracebacks that Rich or IPython printed to Python's standard layout."""
     for line in lines:
         if "Traceback (most" not in line:
             yield line
         elif _BOX_TOP.match(line.lstrip()):
-            yield from _from_box(lines)
+            yield from _convert_rich(lines)
         elif match := _IPYTHON_TOP.fullmatch(line.strip()[:300]):
-            yield from _from_ipython(lines, match[1])
+            yield from _convert_ipython(lines, match[1])
         else:
             yield line
 
@@ -132,8 +136,8 @@ def _frame(file: str, line: str | None, function: str | None) -> str:
     return f'  File "{file}", line {line or 0}, in {function or "<module>"}'
 
 
-def _from_box(lines: Iterator[str]) -> Iterator[str]:
-    """Rich's panel, in which a long path wraps over several rows."""
+def _convert_rich(lines: Iterator[str]) -> Iterator[str]:
+    """Convert the rows of Rich's traceback panel, in which a long path wraps over several rows."""
     yield HEADER
     pending = ""
     for line in lines:
@@ -153,8 +157,8 @@ def _from_box(lines: Iterator[str]) -> Iterator[str]:
             pending = ""
 
 
-def _from_ipython(lines: Iterator[str], error: str) -> Iterator[str]:
-    """IPython's form, in which an arrow inside each excerpt gives the line and its number."""
+def _convert_ipython(lines: Iterator[str], error: str) -> Iterator[str]:
+    """Convert an IPython traceback, in which an arrow in each excerpt marks the line and its number."""
     yield HEADER
     frame: dict[str, str | None] = {}
     for line in lines:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice, pairwise, takewhile
 
 from firstbad.bug_reports.document import Block, Document
-from firstbad.bug_reports.traceback_layouts import ERROR_NAME, HEADER, restore
+from firstbad.bug_reports.traceback_layouts import ERROR_NAME, HEADER, restore_tracebacks
 from firstbad.judging.tracebacks import FRAME, Chain, chains, error_line
 
 _LONE_ERROR = re.compile(rf"(?:^(?:E +|# *)?|`)(?!\S*Warning:)({ERROR_NAME}: [^`]+(?:`[^`]+`[^`]*)*+)")
@@ -18,7 +18,7 @@ _NOT_A_MESSAGE = re.compile(
 )
 _LONGEST_MESSAGE = 300
 _MOST_WRAPPERS = 20
-_LONGEST_ELISION = 10
+_MOST_OMITTED_LINES = 10
 
 
 @dataclass(frozen=True)
@@ -29,12 +29,16 @@ class _Trace:
     ignored: bool = False
 
 
-def find(document: Document) -> tuple[str | None, list[str]]:
-    """The failure's traceback, and notes on how it was chosen."""
-    restored = [(block, restore(block.text)) for block in document.blocks]
-    traces = [trace for block, lines in restored for trace in (*_traces(block, lines), *_elided(block, lines))]
-    lone = next(filter(None, (_lone_error(block, lines) for block, lines in restored)), None)
-    # A commenter's traceback is often of another bug, so the reporter's last line counts for more.
+def find_traceback(document: Document) -> tuple[str | None, list[str]]:
+    """Return the traceback of the reported failure, if any, and notes on how it was chosen."""
+    restored = [(block, restore_tracebacks(block.text)) for block in document.blocks]
+    traces = [
+        trace
+        for block, lines in restored
+        for trace in (*_full_traces(block, lines), *_traces_without_frames(block, lines))
+    ]
+    lone = next(filter(None, (_first_error_line(block, lines) for block, lines in restored)), None)
+    # A commenter's traceback often shows another bug, so prefer the reporter's error even without frames.
     if lone and not any(trace.post <= lone.post or lone.error[:60] in trace.error for trace in traces):
         return lone.error, ["The report gives the error's message but no traceback."]
     if not traces:
@@ -42,7 +46,7 @@ def find(document: Document) -> tuple[str | None, list[str]]:
     best = min(traces, key=lambda trace: (trace.post, trace.ignored, not _is_in_title(trace, document.title)))
     notes = ["The traceback is from a comment."] if best.post else []
     if any(trace.error != best.error for trace in traces):
-        notes.append(f"The report shows several errors. This one was taken: {best.error[:150]}")
+        notes.append(f"The report shows several errors. This one was used: {best.error[:150]}")
     return best.text, notes
 
 
@@ -52,7 +56,8 @@ def _is_in_title(trace: _Trace, title: str) -> bool:
     return name.rpartition(".")[2] in title or (len(message) > 10 and message in title)
 
 
-def _lone_error(block: Block, lines: list[str]) -> _Trace | None:
+def _first_error_line(block: Block, lines: list[str]) -> _Trace | None:
+    """Return the first line in the block that looks like `SomeError: message`."""
     for line in lines:
         if ": " in line and (match := _LONE_ERROR.search(line.strip()[:1000])):
             message = match[1].partition("`")[0] if match[0].startswith("`") else match[1]
@@ -60,39 +65,41 @@ def _lone_error(block: Block, lines: list[str]) -> _Trace | None:
     return None
 
 
-def _traces(block: Block, lines: list[str]) -> Iterator[_Trace]:
-    """The parser says where the exceptions are. What is left to settle is where the prose around them begins."""
-    found = [chain for chain in chains(lines) if not _runs_into_prose(chain, lines)]
+def _full_traces(block: Block, lines: list[str]) -> Iterator[_Trace]:
+    """Yield each traceback in the block, cut off from the prose around it."""
+    found = [chain for chain in chains(lines) if not _ends_in_prose(chain, lines)]
     end = 0
     for place, chain in enumerate(found):
         if chain.first_frame < end:  # a member of a group, or a traceback that a message quotes
             continue
-        last = _through_remote_frames(found[place : place + _MOST_WRAPPERS])
-        end = _end(lines, last.error_line, block.fenced)
+        last = _last_adjoining(found[place : place + _MOST_WRAPPERS])
+        end = _traceback_end(lines, last.error_line, block.fenced)
         text = "\n".join([_heading(lines, chain.first_frame), *lines[chain.first_frame : end]])
         yield _Trace(block.post, lines[last.error_line].strip(" |"), text, chain.ignored)
 
 
-def _elided(block: Block, lines: list[str]) -> Iterator[_Trace]:
-    """Tracebacks whose frames the reporter left out, as doctests do."""
+def _traces_without_frames(block: Block, lines: list[str]) -> Iterator[_Trace]:
+    """Yield the tracebacks whose frames the reporter left out, as doctests do."""
     for start in (index for index, line in enumerate(lines) if line == HEADER):
-        following = lines[start + 1 : start + _LONGEST_ELISION]
-        gap = list(takewhile(lambda line: line.startswith((" ", "...", "[...]")) and not FRAME.match(line), following))
-        last = next(iter(following[len(gap) :]), "")
+        following = lines[start + 1 : start + _MOST_OMITTED_LINES]
+        omitted = list(
+            takewhile(lambda line: line.startswith((" ", "...", "[...]")) and not FRAME.match(line), following)
+        )
+        last = next(iter(following[len(omitted) :]), "")
         if error_line(last):
-            end = _end(lines, start + 1 + len(gap), block.fenced)
+            end = _traceback_end(lines, start + 1 + len(omitted), block.fenced)
             yield _Trace(block.post, last, "\n".join(lines[start:end]))
 
 
-def _runs_into_prose(chain: Chain, lines: list[str]) -> bool:
-    """After a traceback that was cut short, "Environment:" is far likelier than an exception of that name."""
+def _ends_in_prose(chain: Chain, lines: list[str]) -> bool:
+    """Whether the supposed error is really prose, such as "Environment:", after a truncated traceback."""
     error = lines[chain.error_line].strip()
     follows_frames = lines[chain.error_line - 1].startswith((" ", "\t"))
     return not (follows_frames or re.match(ERROR_NAME, error) or re.match(r"\w+\.[\w.]+: ", error))
 
 
-def _through_remote_frames(found: list[Chain]) -> Chain:
-    """Ray puts the remote frames, and their error, right after the line of its own wrapper."""
+def _last_adjoining(found: list[Chain]) -> Chain:
+    """Return the last of the tracebacks that directly follow the first, as Ray's remote ones follow its wrapper."""
     for wrapper, following in pairwise(found):
         if following.first_frame != wrapper.error_line + 1:
             return wrapper
@@ -100,21 +107,26 @@ def _through_remote_frames(found: list[Chain]) -> Chain:
 
 
 def _heading(lines: list[str], first_frame: int) -> str:
+    """Return a traceback's first line: its own for an exception group or a Ray task, else the standard one."""
     above = lines[first_frame - 1] if first_frame else ""
     return above if _GROUP_HEADER in above or _REMOTE.search(above) else HEADER
 
 
-def _end(lines: list[str], last: int, fenced: bool) -> int:
+def _traceback_end(lines: list[str], last: int, fenced: bool) -> int:
+    """Return the index of the line after a traceback whose error is on line `last`."""
     error, start = lines[last].strip(), last + 1
     if error.startswith("|"):
         rest = list(takewhile(lambda line: line.lstrip().startswith(("|", "+")), islice(lines, start, None)))
     else:
-        rest = _message(lines, start, fenced, open_ended=error.endswith(":"))
+        rest = _further_message_lines(lines, start, fenced, open_ended=error.endswith(":"))
     return start + len(rest)
 
 
-def _message(lines: list[str], start: int, fenced: bool, open_ended: bool) -> list[str]:
-    """The rest of a message. One that begins with a colon, as TensorFlow's do, has its reason far below."""
+def _further_message_lines(lines: list[str], start: int, fenced: bool, open_ended: bool) -> list[str]:
+    """Return the further lines of an error's message.
+
+    A message is `open_ended` if its first line ends in a colon. TensorFlow's do, and give their reason far below.
+    """
     message: list[str] = []
     for index in range(start, min(start + _LONGEST_MESSAGE, len(lines))):
         line = lines[index]

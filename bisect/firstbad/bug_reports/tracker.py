@@ -1,10 +1,10 @@
-"""One repository's issues on GitHub: who may ask, and our comment and label on each. Nothing here closes one."""
+"""Reads one GitHub repository's issues and permissions, and writes our comments and labels. It never closes one."""
 
 import os
 import re
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, Self, TypeVar, get_args
@@ -20,12 +20,12 @@ from firstbad.model.errors import InputError, MachineError
 from firstbad.model.records import IssueStatus
 from firstbad.textfiles import read_text
 
-_REMEDY = "Give the file that GITHUB_EVENT_PATH names."
+_EVENT_HINT = "Give the file that GITHUB_EVENT_PATH names."
 BOT = "github-actions[bot]"
 TRIGGER = "firstbad"  # the label, and after a slash the comment, that asks for an answer
 BROKEN = ("regression", "still-broken")
-_WORD = re.compile(r"[\w.!+-]{1,60}", re.ASCII)
-_LONGEST_WAIT = 300.0  # for a rate limit; a job has time, and its answer would be lost
+_SAFE_VALUE = re.compile(r"[\w.!+-]{1,60}", re.ASCII)
+_LONGEST_WAIT = 300.0  # seconds, for a rate limit; giving up would lose the result of the job
 _BETWEEN_WRITES = 1.0
 _MAY_ASK = ("admin", "maintain", "write", "triage")
 
@@ -48,7 +48,7 @@ class WorkflowEvent(BaseModel):
     def repository_name(self) -> str:
         name = (self.repository and self.repository.full_name) or os.environ.get("GITHUB_REPOSITORY", "")
         if not re.fullmatch(r"\w[\w.-]*/(?!\.+$)[\w.-]+", name, re.ASCII):
-            raise InputError("The event names no repository.", f"{_REMEDY} Or set GITHUB_REPOSITORY.")
+            raise InputError("The event names no repository.", f"{_EVENT_HINT} Or set GITHUB_REPOSITORY.")
         return name
 
 
@@ -58,13 +58,15 @@ def read_event(path: Path) -> WorkflowEvent:
     except ValidationError as error:
         problem = error.errors()[0]
         where = ".".join(map(str, problem["loc"])) or "its text"
-        raise InputError(f"{path} is not an event of GitHub's ({where}: {problem['msg']}).", _REMEDY) from None
+        raise InputError(f"{path} is not an event from GitHub ({where}: {problem['msg']}).", _EVENT_HINT) from None
 
 
 LABELS = {status: f"firstbad: {status}" for status in get_args(IssueStatus) if status != "inconclusive"}
 
 
 class Marker(NamedTuple):
+    """The hidden first line of our comment, which records what was found for which release."""
+
     status: str = ""
     newest: str = ""  # the release that was checked
     was: str = ""  # the status before a new release changed it
@@ -75,13 +77,15 @@ class Marker(NamedTuple):
         return cls(*(fields.get(name, "") for name in cls._fields))
 
     def __str__(self) -> str:
-        """The values come from a finding, and must not end the line."""
-        safe = {name: value for name, value in self._asdict().items() if _WORD.fullmatch(value) and "--" not in value}
+        """Write the HTML comment. The values come from a finding, so any that could end it early are dropped."""
+        safe = {
+            name: value for name, value in self._asdict().items() if _SAFE_VALUE.fullmatch(value) and "--" not in value
+        }
         return " ".join([MARKER, "format=1", *(f"{name}={value}" for name, value in safe.items()), "-->"])
 
 
 class Refused(Exception):
-    """The thread is locked or gone, or the token may not write."""
+    """GitHub refused a write: the thread is locked or gone, or the token may not write."""
 
     def __init__(self, status: int) -> None:
         self.status = status
@@ -89,28 +93,28 @@ class Refused(Exception):
 
 class _Permission(BaseModel):
     permission: str = ""
-    role_name: str = ""  # which alone tells a triager from a reader
+    role_name: str = ""  # `permission` does not distinguish the triage role from read access
 
 
 class Tracker:
-    """`login` is the account whose token this is."""
+    """A client for one repository's issues. `login` is the account that the token belongs to."""
 
     def __init__(self, session: requests.Session, repository: str, login: str) -> None:
         self._session = session
-        self._base = f"{github.api_of_workflow()}/repos/{repository}"
+        self._base = f"{github.workflow_api_url()}/repos/{repository}"
         self._login = login
         self._last_write = -_BETWEEN_WRITES
 
     def may_ask(self, login: str) -> bool:
-        """Whether GitHub says that `login` may triage or write. An event's `author_association` is no permission."""
+        """Whether `login` has triage or write access. An event's `author_association` does not prove that."""
         path = f"/collaborators/{quote(login, safe='')}/permission"
         try:
             found = self._read(path, _Permission)
-        except github.HttpRefusal as refusal:
-            if refusal.status in (404, 410):  # the account is gone
+        except github.NotAccessible as error:
+            if error.status in (404, 410):  # the account is gone
                 return False
             raise MachineError(
-                f"GitHub answered {refusal.status} when asked whether {login} may start firstbad.",
+                f"GitHub answered {error.status} when asked whether {login} may start firstbad.",
                 "Give this job a valid token that may read the repository's collaborators.",
             ) from None
         return found.permission in _MAY_ASK or found.role_name in _MAY_ASK
@@ -119,19 +123,19 @@ class Tracker:
         return self._read(f"/issues/{number}", Issue)
 
     def open_issues(self, label: str) -> list[Issue]:
-        found = self._listed(f"/issues?state=open&labels={quote(label)}&per_page=100", list[Issue])
+        found = self._read_all_pages(f"/issues?state=open&labels={quote(label)}&per_page=100", list[Issue])
         return [issue for issue in found if not issue.pull_request]
 
     def comments(self, number: int) -> list[Comment]:
-        return self._listed(f"/issues/{number}/comments?per_page=100", list[Comment])
+        return self._read_all_pages(f"/issues/{number}/comments?per_page=100", list[Comment])
 
     def own(self, comments: list[Comment]) -> Comment | None:
-        """Anyone can paste the marker."""
+        """Return our own comment, if there is one. The author is checked, because anyone can paste the marker."""
         ours = (each for each in comments if each.author and each.author.login == self._login)
         return next((each for each in ours if (each.body or "").startswith(MARKER)), None)
 
     def create_comment(self, number: int, body: str) -> None:
-        """A request that got no answer may have arrived, so each further try looks first."""
+        """Post a comment. A request that got no reply may have succeeded, so each retry first checks for it."""
         has_tried = False
 
         def once() -> None:
@@ -143,25 +147,25 @@ class Tracker:
         with_retries(once, threading.Event(), _LONGEST_WAIT)
 
     def update_comment(self, comment: Comment, body: str) -> None:
-        self._write(lambda: self._send("PATCH", f"/issues/comments/{int(comment.id)}", {"body": body}))
+        self._write("PATCH", f"/issues/comments/{int(comment.id)}", {"body": body})
 
     def add_label(self, number: int, label: str) -> None:
-        self._write(lambda: self._send("POST", f"/issues/{number}/labels", {"labels": [label]}))
+        self._write("POST", f"/issues/{number}/labels", {"labels": [label]})
 
     def remove_label(self, number: int, label: str) -> None:
         try:
-            self._write(lambda: self._send("DELETE", f"/issues/{number}/labels/{quote(label, safe='')}", None))
-        except Refused as refusal:
-            if refusal.status != 404:  # which means that someone else was quicker
+            self._write("DELETE", f"/issues/{number}/labels/{quote(label, safe='')}", None)
+        except Refused as error:
+            if error.status != 404:  # someone else has already removed it
                 raise
 
-    def _write(self, once: Callable[[], None]) -> None:
-        with_retries(once, threading.Event(), _LONGEST_WAIT)
+    def _write(self, method: str, path: str, data: object) -> None:
+        with_retries(lambda: self._send(method, path, data), threading.Event(), _LONGEST_WAIT)
 
     def _send(self, method: str, path: str, data: object) -> None:
         time.sleep(max(0, self._last_write + _BETWEEN_WRITES - time.monotonic()))
         try:
-            status = github.attempt(self._session, self._base + path, method, data).response.status_code
+            status = github.send_once(self._session, self._base + path, method, data).response.status_code
         except Retry as retry:
             raise Retry(retry.error, max(retry.pause, _BETWEEN_WRITES)) from None
         finally:
@@ -170,26 +174,26 @@ class Tracker:
             raise Refused(status)
 
     def _read(self, path: str, kind: type[T]) -> T:
-        with _as_github_would():
+        with _expecting_github_json():
             return TypeAdapter(kind).validate_json(github.get(self._session, self._base + path, _LONGEST_WAIT).body)
 
-    def _listed(self, path: str, kind: type[list[T]]) -> list[T]:
+    def _read_all_pages(self, path: str, kind: type[list[T]]) -> list[T]:
         pages = github.pages(self._session, self._base + path, _LONGEST_WAIT)
-        with _as_github_would():
+        with _expecting_github_json():
             return [item for page in pages for item in TypeAdapter(kind).validate_json(page)]
 
 
 @contextmanager
 def open_tracker(repository: str, login: str) -> Iterator[Tracker]:
-    if not github.token_for(github.api_of_workflow()):
-        raise InputError("There is no token for the tracker.", "Set GITHUB_TOKEN.")
+    if not github.token_for(github.workflow_api_url()):
+        raise InputError("No GitHub token is set.", "Set GITHUB_TOKEN.")
     with requests.Session() as session:
         yield Tracker(session, repository, login)
 
 
 @contextmanager
-def _as_github_would() -> Iterator[None]:
+def _expecting_github_json() -> Iterator[None]:
     try:
         yield
     except ValidationError:
-        raise MachineError("The tracker did not answer as GitHub's API does.", "Check GITHUB_API_URL.") from None
+        raise MachineError("The issue tracker did not answer as GitHub's API does.", "Check GITHUB_API_URL.") from None

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from firstbad.bug_reports.echoing import echoed, with_print_calls
+from firstbad.bug_reports.echoing import echo_last_value, with_print_calls
 from firstbad.bug_reports.statements import PROMPT
 from firstbad.bug_reports.traceback_layouts import ERROR_NAME
 
@@ -18,17 +18,17 @@ _TYPING_MISTAKE = re.compile(r"\s*+(?:NameError|SyntaxError|IndentationError)\b"
 @dataclass
 class _Entry:
     typed: list[str]
-    margin: str  # what stands before its prompt, and so is no part of its output
+    margin: str  # its prompt's indentation, which is removed from its output
     output: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Exchange:
-    """A statement of a session, and what came back."""
+    """One statement of a pasted session, with its output."""
 
     source: str  # as it stands in a script, where a value has to be printed
     output: str = ""
-    remarks: str = ""  # the comments around it
+    comments: str = ""  # the comments around it
 
     @property
     def raised(self) -> bool:
@@ -40,30 +40,32 @@ def shows_an_error(output: str) -> bool:
 
 
 def exchanges(text: str) -> list[Exchange]:
+    """Split a pasted session into statements and outputs, dropping magics and typing mistakes."""
     entries = _entries(text)
     found = []
     before: list[str] = []
     for entry in entries:
         last = entry is entries[-1]
         source = with_print_calls(TIMING.sub("", "\n".join(entry.typed).rstrip()))
-        comments = [line for line in map(str.strip, entry.output) if line.startswith("# ")]
-        output = [_OUT.sub("", line) for line in entry.output if line.strip() not in comments]
+        output_comments = [line for line in map(str.strip, entry.output) if line.startswith("# ")]
+        output = [_OUT.sub("", line) for line in entry.output if line.strip() not in output_comments]
         mistyped = not last and any(map(_TYPING_MISTAKE.match, output))
         if source and not mistyped and not _NOT_PYTHON.match(source):
-            remarks = [*before, source.partition("#")[2], *(comments if last else [])]
-            script = echoed(source, even_a_call=last or bool(output))
-            found.append(Exchange(script, "\n".join(output).strip(), " ".join(remarks)))
-        before = [source] if source.startswith("#") else comments
+            comments = [*before, source.partition("#")[2], *(output_comments if last else [])]
+            script = echo_last_value(source, including_calls=last or bool(output))
+            found.append(Exchange(script, "\n".join(output).strip(), " ".join(comments)))
+        before = [source] if source.startswith("#") else output_comments
     return found
 
 
 def _entries(text: str) -> list[_Entry]:
+    """Group a session's lines by prompt, separating what was typed from what was printed."""
     entries: list[_Entry] = []
     for line in text.split("\n"):
         if prompt := PROMPT.match(line):
             typed = line[prompt.end() :]
             # Documentation often puts `>>>` before every line of a statement.
-            if entries and not entries[-1].output and _goes_on(entries[-1].typed[-1], typed):
+            if entries and not entries[-1].output and _continues_statement(entries[-1].typed[-1], typed):
                 entries[-1].typed.append(typed)
             else:
                 entries.append(_Entry([typed.lstrip()], margin=line.removesuffix(line.lstrip())))
@@ -73,16 +75,18 @@ def _entries(text: str) -> list[_Entry]:
                 entry.output.append(line.removeprefix(entry.margin))
             elif more := _CONTINUATION.match(line):
                 entry.typed.append(line[more.end() :])
-            elif _goes_on(entry.typed[-1], line) and (len(entry.typed) > 1 or _is_open(entry.typed[0])):
+            elif _continues_statement(entry.typed[-1], line) and (
+                len(entry.typed) > 1 or _ends_unfinished(entry.typed[0])
+            ):
                 entry.typed.append(line)
             else:
                 entry.output.append(line.removeprefix(entry.margin))
     return entries
 
 
-def _is_open(line: str) -> bool:
+def _ends_unfinished(line: str) -> bool:
     return line.rstrip().endswith((":", "(", "[", "{", ",", "\\"))
 
 
-def _goes_on(previous: str, line: str) -> bool:
-    return _is_open(previous) or line.startswith(("  ", "\t", ")", "]", "}")) or previous.startswith("@")
+def _continues_statement(previous: str, line: str) -> bool:
+    return _ends_unfinished(previous) or line.startswith(("  ", "\t", ")", "]", "}")) or previous.startswith("@")

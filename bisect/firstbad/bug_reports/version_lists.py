@@ -1,17 +1,17 @@
-"""The versions in one post: in form fields, package lists, commands and prose."""
+"""Finds the versions in one post: in form fields, package lists, commands and prose."""
 
 import re
 from dataclasses import dataclass, field, replace
 
 from firstbad.bug_reports import prose, version_mentions
 from firstbad.bug_reports.packages import PYTHON, Vocabulary
-from firstbad.bug_reports.prose import Sense, overall_sense
-from firstbad.bug_reports.version_mentions import HASH, NAME, NUMBER, Mention, Weight, in_text
+from firstbad.bug_reports.prose import Rating, overall_rating
+from firstbad.bug_reports.version_mentions import HASH, NAME, NUMBER, Mention, Weight, versions_in_text
 
 _LONGEST_LINE = 2000
 
 _DECORATION = re.compile(r"^(?:[-*+•#>]++ |\d\. |[-+](?=\w[\w.-]*+==)|\[(?:pip3?|conda)\] |[├└│─]++ ?)++|\*\*|`")
-_ASIDE = re.compile(r" ?\([^()]*\)")
+_PARENTHESES = re.compile(r" ?\([^()]*\)")
 _PIN = re.compile(rf"(?<![\w.-])({NAME})(?:\[[\w, -]*\])? ?===? ?({NUMBER})(?![\w])")
 _INSTALL = re.compile(r"\b(?:pip3?|pipx|conda|uvx?|poetry|pdm)\b.{0,60}\b(?:install|add|run)\b|--with\b")
 _ARCHIVE = re.compile(rf"(?<![\w.-])([A-Za-z][\w-]{{0,60}}?)-({NUMBER})(?= |$|-(?:cp|py)\d)")
@@ -33,19 +33,18 @@ _TRACE_LINE = re.compile(r'File "|\w{0,80}(?:Error|Warning|Exception): |Requirem
 
 
 @dataclass
-class Listing:
-    """Reads a post line by line, since a heading or a list's first rows explain what follows."""
+class PostVersions:
+    """Collects a post's versions line by line, since a heading or a list's first rows explain what follows."""
 
     vocabulary: Vocabulary
     found: list[Mention] = field(default_factory=list)
     commits: dict[str, str] = field(default_factory=dict)
-    _owners: list[str] | None = None
-    """Whom the last label about versions names; None outside such a section."""
-    _senses: list[Sense] = field(default_factory=list)
+    _owners: list[str] | None = None  # the packages that the last "version" heading names; None outside its section
+    _ratings: list[Rating] = field(default_factory=list)  # what the last heading says of each column
     _rows: list[Mention] = field(default_factory=list)
     _in_table: bool = False
     _fenced: bool = False
-    _shown: str | None = None
+    _pip_show_name: str | None = None  # the package in the last "Name:" line of `pip show`
 
     def read(self, text: str, fenced: bool) -> None:
         self._fenced = fenced
@@ -55,139 +54,147 @@ class Listing:
                 self._read_line(line, raw.lstrip())
         self._end_rows()
         if fenced:
-            self._senses = []
+            self._ratings = []
 
     def _read_line(self, line: str, raw: str) -> None:
         # In a nested dump, a bare `version:` is that of some part, such as a BLAS library.
-        if line.startswith("version") and not self._shown and (self._fenced or self.found or self._rows):
+        if line.startswith("version") and not self._pip_show_name and (self._fenced or self.found or self._rows):
             return
         is_output = self._fenced and not raw.startswith("#")
         has_number = bool(re.search(r"\d\.[\dx]", line))
-        if found := self._field(line) or self._pins(line, raw) or self._under_label(line):
+        if (
+            found := self._versions_in_field(line)
+            or self._versions_in_pins(line, raw)
+            or self._versions_under_label(line)
+        ):
             self.found += found
             self._in_table = self._in_table or (self._fenced and "==" in line)
-        elif rows := self._row(line):
+        elif rows := self._versions_in_row(line):
             self._rows += rows
             found = rows
         elif has_number and (not is_output or len(line) < 100):
-            found = self._prose(line, named_only=is_output)
+            found = self._versions_in_prose(line, named_only=is_output)
             self.found += found
-        self._commit(line, found)
+        self._record_commit(line, found)
         if not is_output or (not has_number and len(line) < 40):
-            self._note_context(line, raw, found)
+            self._remember_heading(line, raw, found)
 
-    def _note_context(self, line: str, raw: str, found: list[Mention]) -> None:
-        label = _ASIDE.sub("", line)
+    def _remember_heading(self, line: str, raw: str, found: list[Mention]) -> None:
+        """Remember a heading, table header or `pip show` name that explains the lines after it."""
+        label = _PARENTHESES.sub("", line)
         if match := re.fullmatch(rf"Name: ({NAME})", line):
-            self._shown = self.vocabulary.distribution(match[1])
+            self._pip_show_name = self.vocabulary.distribution(match[1])
         elif re.match(r"\|? ?(?:Package|Name|Library)\b.{0,3} Version", line, re.I):
             self._in_table = True
         elif not found and not re.search(r"\d\.\d|: \S", label):
             is_label = len(label) < 80 and re.search(r"\b(?:versions?|environment)\b", label, re.I)
-            self._owners = self._named_in(label) if is_label else None
+            self._owners = self._packages_in_label(label) if is_label else None
             introduces = line.endswith(":") or raw.startswith(("#", "**", "|")) or len(line) < 40
             self._end_rows()
-            self._senses = _column_senses(line) if introduces else []
+            self._ratings = _column_ratings(line) if introduces else []
 
-    def _named_in(self, label: str) -> list[str]:
-        """The packages that a label is about: none for "CUDA version", the project for "Version"."""
+    def _packages_in_label(self, label: str) -> list[str]:
+        """Return the packages that a label is about: none for "CUDA version", the project for "Version"."""
         words = re.findall(NAME, label)
-        if known := list(dict.fromkeys(filter(None, map(self.vocabulary.recognise, words)))):
+        if known := list(dict.fromkeys(filter(None, map(self.vocabulary.known_package, words)))):
             return known
         plain = [word for word in words if not re.fullmatch(_FILLER, word, re.I)]
         if not plain:
-            return [self._shown or self.vocabulary.subject or ""]
+            return [self._pip_show_name or self.vocabulary.subject or ""]
         name = self.vocabulary.distribution(plain[0]) if len(plain) == 1 and words[-1].lower() == "version" else None
         return [name] if name else []
 
-    def _field(self, line: str) -> list[Mention]:
-        """`Name version: 1.2`, as issue templates have it."""
+    def _versions_in_field(self, line: str) -> list[Mention]:
+        """Return the versions in a field of an issue template, such as `Name version: 1.2`."""
         head, colon, tail = line.partition("):")
-        match = _FIELD.fullmatch(_ASIDE.sub("", head + ")") + ":" + tail if colon else line)
+        match = _FIELD.fullmatch(_PARENTHESES.sub("", head + ")") + ":" + tail if colon else line)
         if not match or len(match["label"].split()) > 6:
             return []
-        owners, value = self._named_in(match["label"]), match["value"]
+        owners, value = self._packages_in_label(match["label"]), match["value"]
         if len(owners) > 1 and _BARE.match(value):
-            return list(version_mentions.unlabelled(value, owners))
+            return list(version_mentions.match_numbers_to_packages(value, owners))
         # TensorFlow's template asks for `git describe` and then the version.
         value = re.sub(r"^\S+-g[0-9a-f]{7,}\S* (?=\d)|^unknown ", "", value)
-        found = list(in_text(value, self.vocabulary, owners[0])) if owners and owners[0] else []
-        sense = overall_sense(match["label"]) or self._sense()
-        return [replace(each, weight=Weight.FIELD, sense=each.sense or sense) for each in found]
+        found = list(versions_in_text(value, self.vocabulary, owners[0])) if owners and owners[0] else []
+        rating = overall_rating(match["label"]) or self._heading_rating()
+        return [replace(each, weight=Weight.FIELD, rating=each.rating or rating) for each in found]
 
-    def _under_label(self, line: str) -> list[Mention]:
+    def _versions_under_label(self, line: str) -> list[Mention]:
+        """Return the versions in a line of bare numbers, which belong to the packages in the heading above."""
         if not self._owners or not _BARE.match(line):
             return []
         if len(self._owners) > 1 or re.search(r"\((?:default|main|tags)|\| packaged", line):
-            found = list(version_mentions.unlabelled(line, self._owners))
+            found = list(version_mentions.match_numbers_to_packages(line, self._owners))
         else:
-            found = list(in_text(line.strip("'\""), self.vocabulary, self._owners[0] or None))
-        return [replace(each, weight=Weight.FIELD, sense=each.sense or self._sense()) for each in found]
+            found = list(versions_in_text(line.strip("'\""), self.vocabulary, self._owners[0] or None))
+        return [replace(each, weight=Weight.FIELD, rating=each.rating or self._heading_rating()) for each in found]
 
-    def _pins(self, line: str, raw: str) -> list[Mention]:
-        """`name==1.2` in a list or a command. In a sentence it is prose, and in code a comparison."""
+    def _versions_in_pins(self, line: str, raw: str) -> list[Mention]:
+        """Return the versions in `name==1.2` within a list or an install command, but not in prose or code."""
         installed = line.startswith("Successfully installed") or ".whl" in line
         if not installed and "==" not in line:
             return []
         pins = _ARCHIVE.findall(line) if installed else _PIN.findall(line)
-        remark = _PIN.sub("", line).strip(" \"',|\\+-")
-        is_list = not remark or remark.startswith((";", "#", "--hash"))
+        rest = _PIN.sub("", line).strip(" \"',|\\+-")
+        is_list = not rest or rest.startswith((";", "#", "--hash"))
         if not pins or not (is_list or installed or _INSTALL.search(line)):
             return []
         weight = Weight.LISTED if is_list else Weight.CLAIM
-        sense = (None if installed else overall_sense(remark)) or self._sense()
+        rating = (None if installed else overall_rating(rest)) or self._heading_rating()
         if re.match(r"[-+][A-Za-z]", raw):
-            sense = "good" if raw[0] == "-" else "bad"
-        senses = self._senses if len(pins) == len(self._senses) == 2 else [sense] * len(pins)
+            rating = "good" if raw[0] == "-" else "bad"
+        ratings = self._ratings if len(pins) == len(self._ratings) == 2 else [rating] * len(pins)
         return [
             Mention(name, number, weight, each)
-            for (word, number), each in zip(pins, senses, strict=True)
+            for (word, number), each in zip(pins, ratings, strict=True)
             if (name := self.vocabulary.distribution(word))
         ]
 
-    def _row(self, line: str) -> list[Mention]:
-        """A row of `pip list`, `conda list`, `poetry show`, a table or a `name: version` dump."""
+    def _versions_in_row(self, line: str) -> list[Mention]:
+        """Return the versions in a row of `pip list`, `conda list`, `poetry show`, a table or `name: version`."""
         match = _ROW.fullmatch(line)
         name = self.vocabulary.distribution(match["name"]) if match else None
         if not match or not name or name == "version":
             return []
         rest = match["rest"] or ""
         second = re.fullmatch(rf"[ |]+({NUMBER})[ |]*", rest)
-        if second and len(self._senses) == 2:
-            pairs = zip((match["number"], second[1]), self._senses, strict=True)
-            return [Mention(name, number, Weight.LISTED, sense) for number, sense in pairs]
+        if second and len(self._ratings) == 2:
+            pairs = zip((match["number"], second[1]), self._ratings, strict=True)
+            return [Mention(name, number, Weight.LISTED, rating) for number, rating in pairs]
         is_native = name != PYTHON and re.match(r" (?:\w*_)?h[0-9a-f]{7}_\d", rest)
-        is_prose = re.search(r"(?<!\w)\d+\.\d", rest) or (overall_sense(rest) and not self._rows and not self._fenced)
+        is_prose = re.search(r"(?<!\w)\d+\.\d", rest) or (overall_rating(rest) and not self._rows and not self._fenced)
         if is_native or is_prose or re.match(r" (?:and|or|gives|outputs|prints|returns)\b", rest):
             return []
-        return [Mention(name, match["number"], Weight.LISTED, self._sense())]
+        return [Mention(name, match["number"], Weight.LISTED, self._heading_rating())]
 
     def _end_rows(self) -> None:
-        """`gamma: 0.99` looks like a row too, so an unknown name counts only in the company of packages."""
+        """Finish a list of rows. An unknown name counts only among packages, as `gamma: 0.99` looks like a row too."""
         known = sum(row.package in self.vocabulary.known for row in self._rows)
         full = [row for row in self._rows if row.version.count(".") > 1]
         is_list = self._in_table or (known > 1 and len(full) * 2 >= len(self._rows))
-        vouched = len(full) > 2 or (len(self._rows) > 1 and known > 0) or self._owners is not None
+        is_plausible_list = len(full) > 2 or (len(self._rows) > 1 and known > 0) or self._owners is not None
         self.found += [
             row
             for row in self._rows
-            if row.package in self.vocabulary.known or is_list or (vouched and row.version.count(".") == 2)
+            if row.package in self.vocabulary.known or is_list or (is_plausible_list and row.version.count(".") == 2)
         ]
         self._rows, self._in_table = [], False
 
-    def _prose(self, line: str, named_only: bool) -> list[Mention]:
+    def _versions_in_prose(self, line: str, named_only: bool) -> list[Mention]:
+        """Return the versions in a sentence. With `named_only`, a number needs its package's name beside it."""
         vocabulary = replace(self.vocabulary, subject=None) if named_only else self.vocabulary
-        found = list(in_text(line, vocabulary))
+        found = list(versions_in_text(line, vocabulary))
         if self._owners is None:
             return found
-        return [replace(each, weight=Weight.LISTED, sense=each.sense or self._sense()) for each in found]
+        return [replace(each, weight=Weight.LISTED, rating=each.rating or self._heading_rating()) for each in found]
 
-    def _commit(self, line: str, found: list[Mention]) -> None:
+    def _record_commit(self, line: str, found: list[Mention]) -> None:
+        """Record a commit hash that the line gives as installed, but not one that it blames or calls a fix."""
         match = _COMMIT.search(line)
-        if not match or _BLAME.search(line) or any(each.sense == "good" for each in found):
+        if not match or _BLAME.search(line) or any(each.rating == "good" for each in found):
             return
         before = line[: match.start()]
-        named = [name for word in re.findall(NAME, before) if (name := self.vocabulary.recognise(word))]
+        named = [name for word in re.findall(NAME, before) if (name := self.vocabulary.known_package(word))]
         in_section = self._owners is not None or re.match(r"(?:git )?commit|.{0,30}version", line, re.I)
         if not named and not in_section:
             return
@@ -195,14 +202,14 @@ class Listing:
         if owner and owner != PYTHON:
             self.commits.setdefault(owner, match[1])
 
-    def _sense(self) -> Sense | None:
-        return self._senses[0] if len(self._senses) == 1 else None
+    def _heading_rating(self) -> Rating | None:
+        return self._ratings[0] if len(self._ratings) == 1 else None
 
 
-def _column_senses(label: str) -> list[Sense]:
-    """One sense for a label such as "Works with:", two for the heads of a working and a broken column."""
+def _column_ratings(label: str) -> list[Rating]:
+    """Return one rating for a label such as "Works with:", or two for a working and a broken column."""
     last = label.rpartition(". ")[2]
-    both = prose.senses(last)
+    both = prose.ratings_in(last)
     if len(both) == 2 and both[0] != both[1] and len(last.split()) < 10:
         return both
-    return list(filter(None, [overall_sense(last)]))
+    return list(filter(None, [overall_rating(last)]))

@@ -1,4 +1,4 @@
-"""The versions that a sentence mentions: whose they are, and whether they are said to work."""
+"""Finds the versions in a sentence, the package that each belongs to, and whether it is said to work."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from firstbad.bug_reports.packages import PYTHON, Vocabulary, is_platform
-from firstbad.bug_reports.prose import Sense, overall_sense
+from firstbad.bug_reports.prose import Rating, overall_rating
 
 NUMBER = (
     r"\d{1,8}(?:\.(?:\d{1,8}|[xX*](?![a-z]))){1,4}+"
@@ -47,10 +47,10 @@ _OPENER = re.compile(r"(?:\w+ )?(?:in|with|on|under|using|for)\b", re.I)
 class Weight(IntEnum):
     """How firmly a version is stated."""
 
-    ASIDE = 0
-    CLAIM = 1
-    LISTED = 2
-    FIELD = 3
+    ASIDE = 0  # mentioned in passing
+    CLAIM = 1  # said to work or fail, or installed by a command
+    LISTED = 2  # in a list of packages
+    FIELD = 3  # in a field of the issue template
 
 
 @dataclass(frozen=True)
@@ -58,95 +58,97 @@ class Mention:
     package: str
     version: str
     weight: Weight
-    sense: Sense | None = None
-    guessed: bool = False
-    """Whether the number could be anything but a version, as the 1.5 of "fails with 1.5"."""
+    rating: Rating | None = None
+    guessed: bool = False  # the number may not be a version at all, as in "fails with 1.5"
 
 
-def in_text(text: str, vocabulary: Vocabulary, owner: str | None = None) -> Iterator[Mention]:
-    """The mentions in a line of prose, or in the value of a form's field about `owner`."""
+def versions_in_text(text: str, vocabulary: Vocabulary, owner: str | None = None) -> Iterator[Mention]:
+    """Yield the versions in a line of prose, or in the value of a form's field about the package `owner`."""
     for sentence in _SENTENCE_END.split(text):
         if not sentence.endswith("?") and _VERSION.search(sentence):
-            yield from _in_sentence(sentence, vocabulary, owner)
+            yield from _versions_in_sentence(sentence, vocabulary, owner)
 
 
-def _in_sentence(sentence: str, vocabulary: Vocabulary, owner: str | None) -> Iterator[Mention]:
+def _versions_in_sentence(sentence: str, vocabulary: Vocabulary, owner: str | None) -> Iterator[Mention]:
+    """Yield a sentence's versions. A number with no name beside it belongs to the package named last."""
     clauses = _CLAUSE_END.split(sentence)
     current = owner or vocabulary.subject
     named = owner is not None
-    for clause, sense in zip(clauses, _clause_senses(clauses), strict=True):
+    for clause, rating in zip(clauses, _rate_clauses(clauses), strict=True):
         for match in _VERSION.finditer(clause):
             before = clause[max(0, match.start() - 80) : match.start()]
             link = _OWNER.search(before)
             word = match["glued"] or (link["word"] if link else "")
-            package = vocabulary.recognise(word)
+            package = vocabulary.known_package(word)
             gives = bool(_GIVES.match(clause, match.end()))
-            called = match[0][0] in "vV" or bool(_CALLED_VERSION.search(before)) or (gives and not word.istitle())
+            is_called_version = (
+                match[0][0] in "vV" or bool(_CALLED_VERSION.search(before)) or (gives and not word.istitle())
+            )
             if package:
                 current, named = package, True
-            elif _is_foreign(before, word, called, vocabulary):
+            elif _belongs_to_something_else(before, word, is_called_version, vocabulary):
                 current = None
-            own = _sense_in_move(sentence[:500], before) or sense
-            if current and not _BOUND.search(before) and (package or named or own or called):
+            own = _rating_from_upgrade(sentence[:500], before) or rating
+            if current and not _BOUND.search(before) and (package or named or own or is_called_version):
                 weight = Weight.CLAIM if own else Weight.ASIDE
                 if package and link and link["gap"].strip() in (":", "=="):
                     weight = Weight.LISTED
-                sure = package or called or owner or match["number"].count(".") > 1
+                sure = package or is_called_version or owner or match["number"].count(".") > 1
                 yield Mention(current, match["number"], weight, own, guessed=not sure)
 
 
-def _is_foreign(before: str, word: str, called: bool, vocabulary: Vocabulary) -> bool:
+def _belongs_to_something_else(before: str, word: str, is_called_version: bool, vocabulary: Vocabulary) -> bool:
     """Whether a number follows the name of something that is no known package, as in "Ubuntu 22.04"."""
     if is_platform(word):
         return True
-    if not called:
+    if not is_called_version:
         return not _INTRODUCED.search(before)
     is_filler = _INTRODUCED.search(f"{word} ") or _CALLED_VERSION.search(f"{word} ")
     return word[:1].isupper() and vocabulary.distribution(word) is not None and not is_filler
 
 
-def _sense_in_move(sentence: str, before: str) -> Sense | None:
-    """In "upgraded from A to B" the words around each version say more than the clause does."""
+def _rating_from_upgrade(sentence: str, before: str) -> Rating | None:
+    """Rate a version as good or bad by its place in a sentence such as "upgraded from A to B"."""
     side, move = _SIDE.search(before), _MOVE.search(sentence)
     if not side or not move:
         return None
     arrived = side[1] == "to"
-    if re.search(r"\b(?:fix|solv|resolv)", sentence) or overall_sense(sentence) == "good":
+    if re.search(r"\b(?:fix|solv|resolv)", sentence) or overall_rating(sentence) == "good":
         if arrived:
             return "good"
         return "bad" if re.search(r"\d.* to ", sentence) else None
     return "bad" if arrived == bool(move["up"]) else "good"
 
 
-def _clause_senses(clauses: list[str]) -> list[Sense | None]:
-    """A clause with no cue takes the next one's ("in 1.2, it works") or else carries on from the last."""
-    own = [overall_sense(clause) for clause in clauses]
-    senses: list[Sense | None] = []
+def _rate_clauses(clauses: list[str]) -> list[Rating | None]:
+    """Rate each clause. One that says nothing takes the next rating ("in 1.2, it works"), or else the last."""
+    own = [overall_rating(clause) for clause in clauses]
+    ratings: list[Rating | None] = []
     for index, clause in enumerate(clauses):
-        previous = senses[-1] if senses else None
+        previous = ratings[-1] if ratings else None
         following = next((each for each in range(index + 1, min(index + 4, len(own))) if own[each]), None)
-        sense = own[index]
-        if not sense and following is not None and (not previous or _OPENER.match(clause)):
+        rating = own[index]
+        if not rating and following is not None and (not previous or _OPENER.match(clause)):
             continues = not any(map(_CONTRAST.match, clauses[index + 1 : following + 1]))
             if continues and (not _VERSION.search(clauses[following]) or clauses[following].startswith("and")):
-                sense = own[following]
-        if not sense and previous:
-            opposite: Sense = "bad" if previous == "good" else "good"
-            sense = opposite if _CONTRAST.match(clause) else previous
-        senses.append(sense)
-    return senses
+                rating = own[following]
+        if not rating and previous:
+            opposite: Rating = "bad" if previous == "good" else "good"
+            rating = opposite if _CONTRAST.match(clause) else previous
+        ratings.append(rating)
+    return ratings
 
 
-def is_python(number: str) -> bool:
+def is_python_version(number: str) -> bool:
     return bool(re.match(r"2\.[67](?!\d)|3\.(?:\d|[12]\d)(?!\d)", number))
 
 
-def unlabelled(text: str, owners: list[str]) -> Iterator[Mention]:
-    """Bare numbers under a label that names several things, such as "Python and NumPy versions"."""
+def match_numbers_to_packages(text: str, owners: list[str]) -> Iterator[Mention]:
+    """Match bare numbers to the packages in a label that names several, such as "Python and NumPy versions"."""
     others = [owner for owner in owners if owner != PYTHON]
     for match in _VERSION.finditer(text.partition("[")[0]):
         banner = re.match(r" (?:\((?:default|main|tags|v\d)|\|)", text[match.end() :])
-        if banner or (PYTHON in owners and is_python(match["number"])):
+        if banner or (PYTHON in owners and is_python_version(match["number"])):
             yield Mention(PYTHON, match["number"], Weight.FIELD)
             if banner:
                 return

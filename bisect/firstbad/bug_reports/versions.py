@@ -1,4 +1,4 @@
-"""Settles, from everything that a report mentions, which versions have the bug and which do not."""
+"""Decides, from everything that a report mentions, which versions have the bug and which do not."""
 
 import re
 from dataclasses import dataclass, field
@@ -8,14 +8,14 @@ from packaging.version import InvalidVersion, Version
 
 from firstbad.bug_reports.document import Document
 from firstbad.bug_reports.packages import PYTHON, Vocabulary
-from firstbad.bug_reports.version_lists import Listing
-from firstbad.bug_reports.version_mentions import Mention, Weight, in_text, is_python
+from firstbad.bug_reports.version_lists import PostVersions
+from firstbad.bug_reports.version_mentions import Mention, Weight, is_python_version, versions_in_text
 
 _PYTHON_IN_PATH = re.compile(r"[/\\](?:python@?([23])\.(\d{1,2})|Python([23])(\d{1,2})(?:-32)?)[/\\]")
 
 
 @dataclass
-class Stated:
+class StatedVersions:
     bad: dict[str, str] = field(default_factory=dict)
     good: dict[str, str] = field(default_factory=dict)
     commits: dict[str, str] = field(default_factory=dict)
@@ -23,19 +23,20 @@ class Stated:
     notes: list[str] = field(default_factory=list)
 
 
-def find(document: Document, vocabulary: Vocabulary) -> Stated:
-    stated = Stated()
-    for post, listing in _listings(document, vocabulary):
-        # A commenter's environment is not the reporter's, and a mixture of the two is nobody's.
-        is_source = not post or not (stated.bad or stated.commits)
-        found = _by_package(listing.found)
+def find_versions(document: Document, vocabulary: Vocabulary) -> StatedVersions:
+    """Return the good and bad versions, the commits and the Python version that a report states."""
+    stated = StatedVersions()
+    for post, versions in _read_posts(document, vocabulary):
+        # Use a comment's environment only if earlier posts give none, so that two people's are not mixed.
+        may_set_bad = not post or not (stated.bad or stated.commits)
+        found = _by_package(versions.found)
         for package, own in found.items():
             if package == PYTHON:
-                stated.python = stated.python or (_python(own) if is_source else None)
+                stated.python = stated.python or (_python_version(own) if may_set_bad else None)
             else:
-                _settle(stated, package, own, is_source or package == vocabulary.subject, post)
-        if is_source:
-            stated.commits |= listing.commits
+                _record_versions(stated, package, own, may_set_bad or package == vocabulary.subject, post)
+        if may_set_bad:
+            stated.commits |= versions.commits
     return stated
 
 
@@ -44,18 +45,19 @@ def python_in_paths(text: str) -> str | None:
     return ".".join(filter(None, match.groups())) if match else None
 
 
-def _listings(document: Document, vocabulary: Vocabulary) -> list[tuple[int, Listing]]:
-    listings = {0: Listing(vocabulary)}
+def _read_posts(document: Document, vocabulary: Vocabulary) -> list[tuple[int, PostVersions]]:
+    """Collect the versions in each post, with the post's number. The title counts as part of the first."""
+    posts = {0: PostVersions(vocabulary)}
     for post, blocks in groupby(document.blocks, lambda block: block.post):
-        listing = listings.setdefault(post, Listing(vocabulary))
+        versions = posts.setdefault(post, PostVersions(vocabulary))
         for block in blocks:
-            listing.read(block.text, block.fenced)
-    listings[0].found += in_text(document.title.replace("`", ""), vocabulary)
-    return list(listings.items())
+            versions.read(block.text, block.fenced)
+    posts[0].found += versions_in_text(document.title.replace("`", ""), vocabulary)
+    return list(posts.items())
 
 
 def _by_package(found: list[Mention]) -> dict[str, list[Mention]]:
-    """Firmest first. A number that may be no version stays only if its major is that of one that is."""
+    """Group mentions by package, firmest first. A doubtful number needs a certain one with the same major."""
     majors = {(each.package, each.version.partition(".")[0]) for each in found if not each.guessed}
     grouped: dict[str, list[Mention]] = {}
     for each in sorted(found, key=lambda each: (-each.weight, each.guessed)):
@@ -64,24 +66,25 @@ def _by_package(found: list[Mention]) -> dict[str, list[Mention]]:
     return grouped
 
 
-def _exact(number: str) -> Version | None:
-    """The version on an index: a build's local label, such as +cu121, is dropped."""
+def _parse_version(number: str) -> Version | None:
+    """Parse a version without its local label, such as +cu121. Return None for a vague one, such as 2.x."""
     try:
         return Version(number.partition("+")[0])
     except InvalidVersion:
         return None
 
 
-def _python(found: list[Mention]) -> str | None:
-    numbers = (each.version for each in found if each.sense != "good" and is_python(each.version))
+def _python_version(found: list[Mention]) -> str | None:
+    numbers = (each.version for each in found if each.rating != "good" and is_python_version(each.version))
     match = re.match(r"\d\.\d+(?:\.\d+)?", next(numbers, ""))
     return match[0] if match else None
 
 
-def _settle(stated: Stated, package: str, found: list[Mention], is_source: bool, post: int) -> None:
-    good = [version for each in found if each.sense == "good" and (version := _exact(each.version))]
-    if is_source and package not in stated.bad:
-        _settle_bad(stated, package, found, set(good), post)
+def _record_versions(stated: StatedVersions, package: str, found: list[Mention], may_set_bad: bool, post: int) -> None:
+    """Record a package's good version, and also its bad one if this post `may_set_bad`."""
+    good = [version for each in found if each.rating == "good" and (version := _parse_version(each.version))]
+    if may_set_bad and package not in stated.bad:
+        _record_bad_version(stated, package, found, set(good), post)
     bad = Version(stated.bad[package]) if package in stated.bad else None
     good = [version for version in good if version != bad]
     if good and package not in stated.good:
@@ -90,19 +93,22 @@ def _settle(stated: Stated, package: str, found: list[Mention], is_source: bool,
         stated.good[package] = str(max(below) if below else min(good))
 
 
-def _settle_bad(stated: Stated, package: str, found: list[Mention], good: set[Version], post: int) -> None:
-    claims = [each for each in found if each.sense != "good" and (each.sense or each.weight or not post)]
+def _record_bad_version(
+    stated: StatedVersions, package: str, found: list[Mention], good: set[Version], post: int
+) -> None:
+    """Record the most firmly stated version that is not said to work as the one with the bug."""
+    claims = [each for each in found if each.rating != "good" and (each.rating or each.weight or not post)]
     # A form's field can hold the version that its author went back to.
-    undisputed = [each for each in claims if _exact(each.version) not in good]
+    undisputed = [each for each in claims if _parse_version(each.version) not in good]
     claims = undisputed or [each for each in claims if each.weight == Weight.FIELD]
-    exact = [(each, version) for each in claims if (version := _exact(each.version))]
+    exact = [(each, version) for each in claims if (version := _parse_version(each.version))]
     if not exact:
         if claims and not post:
             stated.notes.append(f"The report gives {package} only as {claims[0].version}.")
         return
     first, version = exact[0]
     if not post and all(each.weight == Weight.ASIDE for each, _ in exact):
-        # Of two that are set side by side with no word of judgement, the newer is the complaint.
+        # If versions are only mentioned in passing, assume that the newest has the bug and the oldest works.
         oldest, version = min(number for _, number in exact), max(number for _, number in exact)
         if oldest != version and not good:
             stated.good[package] = str(oldest)
@@ -110,4 +116,4 @@ def _settle_bad(stated: Stated, package: str, found: list[Mention], good: set[Ve
     if post:
         stated.notes.append("The description lacks versions, so they were taken from a comment.")
     if any(each.weight == first.weight == Weight.FIELD and other != version for each, other in exact):
-        stated.notes.append(f"The report gives several versions of {package}. The first, {version}, was taken.")
+        stated.notes.append(f"The report gives several versions of {package}. The first, {version}, was used.")

@@ -1,1 +1,1 @@
-"""Carries a script across a package's renames. Nothing of the package is imported or run here."""
+"""Rewrites a script for builds in which the package's names differ. Nothing of the package is imported or run here."""

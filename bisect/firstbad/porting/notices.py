@@ -28,13 +28,14 @@ class Notice(NamedTuple):
     new: str
 
 
-def raised_in(message: str) -> Notice | None:
+def notice_in_error(message: str) -> Notice | None:
+    """Return the old and new names in an error message such as "`a` is deprecated, use `b`"."""
     found = _RAISED.search(message)
     return Notice(_unquoted(found["old"]), _unquoted(found["new"])) if found else None
 
 
-def successors_in(code: str) -> list[str]:
-    """The dotted names to which a deprecated definition points."""
+def replacements_in_source(code: str) -> list[str]:
+    """Return the dotted names that a deprecation notice in `code` says to use instead."""
     if not re.search("(?i)deprecat|renamed|moved", code):
         return []
     phrases = (each["argument"] or each["sentence"] for each in _IN_SOURCE.finditer(code))
@@ -42,13 +43,13 @@ def successors_in(code: str) -> list[str]:
 
 
 def dotted_name(phrase: str) -> str | None:
-    """Also from "a/b.py::name"."""
+    """Return the dotted name that a phrase such as "a.b()" or "a/b.py::name" stands for, if any."""
     found = _DOTTED.fullmatch(re.sub(r"(?:\.py)?::|/", ".", phrase))
     return found[1] if found else None
 
 
-def spellings_of(notice: Notice) -> tuple[Spelling, Spelling] | None:
-    """The word that the notice replaces, and its successor. None where that takes more than another word."""
+def word_replacement(notice: Notice) -> tuple[Spelling, Spelling] | None:
+    """Return the old word and its replacement, or None if the notice asks for more than changing one word."""
     old, new = notice
     if (was := _KEYWORD.fullmatch(old)) and (now := _KEYWORD.fullmatch(new)):
         return Spelling(method=was[1], keyword=was[2]), Spelling(method=now[1], keyword=now[2])

@@ -10,6 +10,8 @@ from firstbad.porting.needs_port import calls_for_a_port, lacks_a_name
 
 
 class Porter:
+    """Ports scripts that have failed, and remembers the result for each run."""
+
     def __init__(self, profiles: Profiles, catalogue: Catalogue, archives: Archives) -> None:
         self._profiles = profiles
         self._catalogue = catalogue
@@ -20,7 +22,7 @@ class Porter:
         return lacks_a_name(run, self._profiles)
 
     def port(self, run: Run) -> Script | Absence | None:
-        """The script to try next; else what the build lacks, if that is known."""
+        """Return the rewritten script to try next, or else the name that the build lacks, or else None."""
         if run not in self._answers:
             self._answers[run] = self._port(run) if calls_for_a_port(run, self._profiles) else None
         return self._answers[run]
@@ -28,10 +30,11 @@ class Porter:
     def _port(self, run: Run) -> Script | Absence | None:
         from libcst import ParserSyntaxError  # it and griffe take a while to load
 
-        from firstbad.porting.round import Round
+        from firstbad.porting.rewriter import ScriptRewriter
         from firstbad.porting.target import Target
 
         try:
-            return Round(run, Target(run, self._profiles, self._catalogue, self._archives), self._profiles).port()
+            target = Target(run, self._profiles, self._catalogue, self._archives)
+            return ScriptRewriter(run, target, self._profiles).port()
         except (NotStored, ParserSyntaxError, RecursionError):
             return None

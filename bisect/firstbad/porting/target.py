@@ -13,54 +13,55 @@ from firstbad.model.ports import NameRule
 from firstbad.model.profile import Profiles
 from firstbad.model.records import Absence
 from firstbad.model.run import Run
-from firstbad.porting.moves import History, Move, Stop
-from firstbad.porting.needs_port import versions_in
-from firstbad.porting.surface import Surface, as_in
+from firstbad.porting.moves import BuildApi, History, Move
+from firstbad.porting.needs_port import installed_versions
+from firstbad.porting.wheel_api import WheelApi
 
-_surface_of = lru_cache(maxsize=128)(Surface)
+_cached_api = lru_cache(maxsize=128)(WheelApi)
 
 
 class Target:
+    """The build on which a run failed, which its script is to be ported to."""
+
     def __init__(self, run: Run, profiles: Profiles, catalogue: Catalogue, archives: Archives) -> None:
         self._build = run.build
         self._pins = {profiles.package_of(name): pin for name, pin in run.ran_in.pins.items() if not pin.url}
-        self._installed = versions_in(run, profiles)
+        self._installed = installed_versions(run, profiles)
         self._catalogue = catalogue
         self._archives = archives
 
     @cached_property
     def versions(self) -> dict[str, Version]:
-        """A nightly's own version says nothing of its age, so it counts as the newest release before it."""
+        """The installed versions. A nightly's number does not show its age, so it counts as the release before it."""
         versions = dict(self._installed)
-        if not self._is_release and (earlier := self._releases[: self._place]):
+        if not self._is_release and (earlier := self._other_releases[: self._position]):
             versions[self._build.package] = earlier[-1].number
         return versions
 
     @cached_property
-    def surface(self) -> Surface | None:
-        """None for a build that has no wheel."""
+    def api(self) -> WheelApi | None:
+        """The names that the build defines, or None if it has no wheel."""
         pin, release = self._pins.get(self._build.package), self._build.release
         if pin and pin.wheel:
-            return _surface_of(self._archives.of_wheel(pin.wheel))
+            return _cached_api(self._archives.of_wheel(pin.wheel))
         archive = self._archives.of_release(release) if release else None
-        return _surface_of(archive) if archive else None
+        return _cached_api(archive) if archive else None
 
     def lacks(self, name: str) -> bool:
-        return bool(self.surface and self.surface.look_up(name).is_missing)
+        return bool(self.api and self.api.look_up(name).is_missing)
 
-    def by_profile(self, name: str, rules: list[NameRule]) -> Move | None:
-        new = as_in(self.surface, name, rules) if self.surface else None
-        return Move(new, "renamed") if new else None
+    def find_replacement(self, name: str, rules: list[NameRule]) -> Move | Absence | None:
+        """Follow a name that the build lacks through the package's wheels, to its replacement or its removal."""
+        assert self.api
+        builds = [
+            BuildApi(each.version, each.number.release[:2], self._release_api(each)) for each in self._other_releases
+        ]
+        builds.insert(self._position, BuildApi(self._build.short_label, None, self.api))
+        return History(builds, self._position, rules).follow(name)
 
-    def by_history(self, name: str, rules: list[NameRule]) -> Move | Absence | None:
-        assert self.surface
-        stops = [Stop(each.version, each.number.release[:2], self._surface(each)) for each in self._releases]
-        stops.insert(self._place, Stop(self._build.short_label, None, self.surface))
-        return History(stops, self._place, rules).follow(name)
-
-    def modules_in(self, name: str) -> int:
-        """Of another package's name, all but the last part are taken for modules."""
-        modules = self.surface.look_up(name).modules if self.surface else 0
+    def count_modules(self, name: str) -> int:
+        """Count the leading parts of a dotted name that are modules. For another package, assume all but the last."""
+        modules = self.api.look_up(name).modules if self.api else 0
         return modules or max(1, name.count("."))
 
     @property
@@ -68,20 +69,21 @@ class Target:
         return self._build.release is not None and not self._build.is_nightly
 
     @cached_property
-    def _releases(self) -> list[Release]:
-        """The others that have a wheel."""
+    def _other_releases(self) -> list[Release]:
+        """The package's other releases that have a wheel, oldest first."""
         releases = self._catalogue.matching(self._build.package, SpecifierSet(), None)
         return [each for each in releases if each.wheels and each.number != self._build.number]
 
     @cached_property
-    def _place(self) -> int:
+    def _position(self) -> int:
+        """The index at which this build belongs among the other releases."""
         number, made = self._build.number, self._build.made
         if number and self._is_release:
-            return bisect_right(self._releases, number, key=lambda release: release.number)
-        is_older = [not (made and each.uploaded) or each.uploaded <= made for each in self._releases]
+            return bisect_right(self._other_releases, number, key=lambda release: release.number)
+        is_older = [not (made and each.uploaded) or each.uploaded <= made for each in self._other_releases]
         return max((index + 1 for index, older in enumerate(is_older) if older), default=0)
 
-    def _surface(self, release: Release) -> Surface:
+    def _release_api(self, release: Release) -> WheelApi:
         archive = self._archives.of_release(release)
         assert archive
-        return _surface_of(archive)
+        return _cached_api(archive)

@@ -1,4 +1,4 @@
-"""Text files as people save them."""
+"""Reads users' text files, in whatever encoding they were saved."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from firstbad.textfiles.overwrites import record_input
 
 
 def decode(data: bytes, declared: str = "utf-8") -> str:
-    """The text in `data`, with Unix line ends. `declared` is the encoding that a script's own header names."""
+    """Decode `data` to text with Unix line ends. `declared` is the encoding that a script's header names."""
     if not data:  # for which the library would log a warning
         return ""
     text = UnicodeDammit(data, user_encodings=["utf-8", declared, "cp1252"]).unicode_markup or ""
@@ -27,7 +27,7 @@ def read_bytes(path: Path, what: str, limit: int, *, unless_generated: bool = Fa
     except OSError as error:
         raise InputError(f"Cannot read the {what} {path}: {error.strerror}.", "Give a readable file.") from None
     if len(data) > limit:
-        raise InputError(f"The {what} {path} is larger than {limit // 2**20 or 1} MB.", "Cut it down.")
+        raise InputError(f"The {what} {path} is larger than {limit // 2**20 or 1} MB.", "Give a smaller file.")
     return data
 
 

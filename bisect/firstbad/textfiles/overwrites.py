@@ -23,12 +23,15 @@ _JSON_HTML_OR_JUNIT = re.compile(
     rb'|<\?xml [^>]+>\s+<testsuites name="firstbad\.'
     rb"|(?is:<!doctype html>.*<title>[^<]*firstbad )"
 )
-# A bug report that `hunt` wrote is no finding, and has nothing after the version.
+# A bug report that `hunt` wrote is not a finding, and has nothing after the version.
 _MARKDOWN_FOOTER = re.compile(rb"\n---\n\n`+ ?firstbad \w[^\n]*`: firstbad \S* [^\n]+\n\Z")
 
 
 class OverwriteRefused(Exception):
-    """Becomes an InputError when the command ends. Until then it is none, so that no reader skips it as a bad file."""
+    """An output would overwrite an input or another output.
+
+    It becomes an InputError only when the command ends, so that code which skips bad input files does not swallow it.
+    """
 
 
 class _Input(NamedTuple):
@@ -49,24 +52,26 @@ class _Files:
         self._outputs: dict[Path, _Output] = {}  # by real path
         self._existing: dict[_Inode, _Output] = {}
         self._folders: dict[Path, _Output] = {}  # those that outputs need, by real path
-        self._refusal = ""
+        self._error = ""
 
     def add_input(self, path: Path, unless_generated: bool) -> None:
+        """Record an input file, and fail if an output already names the same file."""
         if not (inode := _inode(path)):
             return
         if inode not in self._inputs or not unless_generated:
             self._inputs[inode] = _Input(path, unless_generated)
         if (output := self._existing.get(inode)) and inode == _inode(output.path):
-            self._check(output, self._inputs[inode])
+            self._refuse_unless_generated(output, self._inputs[inode])
 
     def add_output(self, output: _Output, is_folder: bool) -> None:
-        if self._refusal:  # it arose in a background thread, whose errors are dropped
-            raise OverwriteRefused(self._refusal)
+        """Record an output, and fail if it clashes with an input or with another output."""
+        if self._error:  # it arose in a background thread, whose errors are dropped
+            raise OverwriteRefused(self._error)
         real, inode = Path(os.path.realpath(output.path)), _inode(output.path)
         if real in self._outputs and self._outputs[real].flag == output.flag and not is_folder:
             return
         if inode and inode in self._inputs:
-            self._check(output, self._inputs[inode])
+            self._refuse_unless_generated(output, self._inputs[inode])
         folders = [real, *real.parents] if is_folder else list(real.parents)
         others = [*map(self._outputs.get, folders)]
         if not is_folder:
@@ -81,13 +86,13 @@ class _Files:
         if inode:
             self._existing[inode] = output
 
-    def _check(self, output: _Output, same_file: _Input) -> None:
+    def _refuse_unless_generated(self, output: _Output, same_file: _Input) -> None:
         if not (same_file.unless_generated and is_generated(same_file.path)):
             what = "an input" if output.path == same_file.path else f"the input {same_file.path}"
             self._refuse(f"{output.flag} would overwrite {output.path}, which is {what}.")
 
     def _refuse(self, message: str) -> NoReturn:
-        self._refusal = message
+        self._error = message
         raise OverwriteRefused(message)
 
 
@@ -103,8 +108,8 @@ def preventing_overwrites() -> Iterator[None]:
     token = _current.set(_Files())
     try:
         yield
-    except OverwriteRefused as refusal:
-        raise InputError(str(refusal), "Give the output another name.") from None
+    except OverwriteRefused as error:
+        raise InputError(str(error), "Give the output another name.") from None
     finally:
         _current.reset(token)
 
