@@ -1,4 +1,4 @@
-"""Whole bisections, against an index on loopback."""
+"""Complete bisections, against an index on loopback."""
 
 import pytest
 

@@ -82,7 +82,7 @@ def test_another_error_that_the_script_catches_is_no_fix(user, index, handler):
     script = user.script(CATCHING.format(handler))
     finding = user.bisect(script, expect="melted")
     assert edges(finding) == ("1.0", "1.1", "1.1", None)
-    assert "1.2 fails otherwise" in finding.summary
+    assert "1.2 fails in another way" in finding.summary
     assert firstbad.confirm(script, "1.3", user.options(bad="1.1", expect="melted")).status == "inconclusive"
     assert firstbad.run(script, "1.2", user.options(expect="melted")).exit_status == 125
 

@@ -1,4 +1,4 @@
-"""A script's set-up is never the package's fault: it is mended, or there is no answer and a remedy."""
+"""A script's set-up is never the package's fault: it is repaired, or there is no answer and a remedy."""
 
 import sys
 

@@ -41,14 +41,14 @@ def test_a_bug_that_came_back_is_no_fixed_one(user, index):
 
 @pytest.mark.parametrize(
     ("warner", "advice"),
-    [("work", "Run the script on demo 1.0, and do as its deprecation warning says."), ("rest", "use demo 1.0.")],
+    [("work", "Run the script on demo 1.0, and follow its deprecation warning."), ("rest", "use demo 1.0.")],
 )
 def test_a_removal_that_was_warned_of_promises_no_fix(user, index, warner, advice):
     warns = f"import warnings\ndef {warner}():\n    warnings.warn('this is deprecated', DeprecationWarning, 2)\n"
     rest = "def rest():\n    pass\n"
     index.history("demo", [GOOD + rest + warns, BAD + rest, BAD + rest])
     finding = triage(user, report_of(code="import demo\ndemo.rest()\ndemo.work()"), quick=True)
-    assert (finding.issues[0].status, "may be meant" in finding.summary) == ("regression", warner == "work")
+    assert (finding.issues[0].status, "may be intended" in finding.summary) == ("regression", warner == "work")
     assert advice in firstbad.render(finding)
 
 
@@ -59,7 +59,7 @@ def test_a_first_status_claims_no_release_that_was_not_run(user, index):
     events = []
     firstbad.triage(["a.md"], user.options(package="demo", quick=True), listener=events.append)
     news = [event.text for event in events if event.text.startswith("a.md: ")]
-    assert news[0].startswith("a.md: inconclusive. The script does as reported on demo 1.1 and 1.3. No release")
+    assert news[0].startswith("a.md: inconclusive. The script behaves as reported on demo 1.1 and 1.3. No tested")
 
 
 def test_every_report_gets_its_first_status_before_any_is_followed_up(user, index):

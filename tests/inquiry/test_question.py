@@ -1,4 +1,4 @@
-"""`bisect`, `confirm` and `run` put one question, so a build gets one verdict from all three."""
+"""`bisect`, `confirm` and `run` choose the bug in the same way, so a build gets one verdict from all three."""
 
 import random
 

@@ -9,9 +9,9 @@ from firstbad.search import edges
 from firstbad.search.edges import History
 
 
-def search(truth, anchor, weights=None, dates=None, seen=None):
-    history, seen = History(dates or [None] * len(truth), weights), seen or {anchor: "bad"}
-    while isinstance(answer := edges.stretch_around(history, seen, anchor), int):
+def search(truth, seen_at, weights=None, dates=None, seen=None):
+    history, seen = History(dates or [None] * len(truth), weights), seen or {seen_at: "bad"}
+    while isinstance(answer := edges.stretch_around(history, seen, seen_at), int):
         assert answer not in seen
         seen[answer] = truth[answer]
     return answer, seen
@@ -22,9 +22,9 @@ def random_history(rng, unknown=0.0):
     first = rng.randrange(size)
     last = rng.randrange(first, size)
     truth = ["bad" if first <= index <= last else "good" for index in range(size)]
-    anchor = rng.randint(first, last)
-    hidden = ["unknown" if index != anchor and rng.random() < unknown else each for index, each in enumerate(truth)]
-    return hidden, anchor, first, last
+    seen_at = rng.randint(first, last)
+    hidden = ["unknown" if index != seen_at and rng.random() < unknown else each for index, each in enumerate(truth)]
+    return hidden, seen_at, first, last
 
 
 def exhaustive(truth):
@@ -34,41 +34,41 @@ def exhaustive(truth):
     return before, bad[0], bad[-1], min((index for index in good if index > bad[-1]), default=None)
 
 
-def as_tuple(window):
-    return window.introduced.good, window.introduced.bad, window.fixed.bad, window.fixed.good
+def as_tuple(found):
+    return found.introduced.good, found.introduced.bad, found.fixed.bad, found.fixed.good
 
 
 def test_agrees_with_exhaustive_search_whatever_the_hints():
     rng = random.Random(1)
     for _ in range(1500):
-        truth, anchor, _, _ = random_history(rng)
+        truth, seen_at, _, _ = random_history(rng)
         weights = [rng.choice([1, 1, 4, 30]) for _ in truth] if rng.random() < 0.5 else None
-        assert as_tuple(search(truth, anchor, weights)[0]) == exhaustive(truth)
+        assert as_tuple(search(truth, seen_at, weights)[0]) == exhaustive(truth)
 
 
 def test_scattered_unknowns_never_give_a_wrong_edge_and_seldom_a_wider_one():
     rng, exact = random.Random(2), 0
     for _ in range(1500):
-        truth, anchor, first, last = random_history(rng, unknown=0.3)
-        window, seen = search(truth, anchor)
-        for edge in (window.introduced, window.fixed):
+        truth, seen_at, first, last = random_history(rng, unknown=0.3)
+        found, seen = search(truth, seen_at)
+        for edge in (found.introduced, found.fixed):
             assert seen[edge.bad] == "bad"
             assert edge.good is None or seen[edge.good] == "good"
             assert all(seen.get(index, "unknown") == "unknown" for index in edge.span())
-        assert first <= window.introduced.bad <= window.fixed.bad <= last
-        exact += as_tuple(window) == exhaustive(truth)
+        assert first <= found.introduced.bad <= found.fixed.bad <= last
+        exact += as_tuple(found) == exhaustive(truth)
     assert exact >= 0.95 * 1500
 
 
 def test_one_stretch_of_unknowns_agrees_with_exhaustive_search():
     rng = random.Random(3)
     for _ in range(1500):
-        truth, anchor, _, _ = random_history(rng)
+        truth, seen_at, _, _ = random_history(rng)
         start = rng.randrange(len(truth))
         stretch = range(start, min(start + rng.randint(1, 30), len(truth)))
-        if anchor not in stretch:
+        if seen_at not in stretch:
             truth[stretch.start : stretch.stop] = ["unknown"] * len(stretch)
-            assert as_tuple(search(truth, anchor)[0]) == exhaustive(truth)
+            assert as_tuple(search(truth, seen_at)[0]) == exhaustive(truth)
 
 
 def hunt_and_search(truth):
@@ -98,8 +98,8 @@ def test_64_builds_take_at_most_16_runs_for_any_bug_that_lasts_8_or_reaches_an_e
     for first in range(64):
         for last in (each for each in range(first, 64) if each - first >= 7 or each == 63 or first == 0):
             truth = ["bad" if first <= index <= last else "good" for index in range(64)]
-            window, seen = hunt_and_search(truth)
-            assert as_tuple(window) == exhaustive(truth)
+            found, seen = hunt_and_search(truth)
+            assert as_tuple(found) == exhaustive(truth)
             assert len(seen) <= 16, (first, last)
 
 
@@ -109,8 +109,8 @@ def test_128_builds_with_a_stretch_of_50_take_at_most_36_runs(fixed):
         for first in range(1, 110, 4):
             truth = ["bad" if first <= index < (fixed or 128) else "good" for index in range(128)]
             truth[start : start + 50] = ["unknown"] * 50
-            window, seen = hunt_and_search(truth)
-            assert as_tuple(window) == exhaustive(truth)
+            found, seen = hunt_and_search(truth)
+            assert as_tuple(found) == exhaustive(truth)
             assert len(seen) <= 36
 
 
@@ -129,18 +129,18 @@ def test_backported_fixes_on_random_release_lines():
         days += [100 + n for n in range(broken + 3)]
         truth += ["bad"] * broken + ["good"] * 3
         dates = [datetime(2024, 1, 1, tzinfo=UTC) + timedelta(days=day) for day in days]
-        anchor = rng.choice([index for index, verdict in enumerate(truth) if verdict == "bad"])
-        window, _ = search(truth, anchor, dates=dates)
-        assert as_tuple(window) == (None, 0, len(truth) - 4, len(truth) - 3)
-        assert window.backports == backports
+        seen_at = rng.choice([index for index, verdict in enumerate(truth) if verdict == "bad"])
+        found, _ = search(truth, seen_at, dates=dates)
+        assert as_tuple(found) == (None, 0, len(truth) - 4, len(truth) - 3)
+        assert found.backports == backports
 
 
-@pytest.mark.parametrize("anchor", [0, 1, 4, 5])
-def test_a_backport_where_the_whole_older_line_is_younger_than_the_first_bad_release(anchor):
+@pytest.mark.parametrize("seen_at", [0, 1, 4, 5])
+def test_a_backport_where_the_whole_older_line_is_younger_than_the_first_bad_release(seen_at):
     truth, days = ["bad", "bad", "good", "good", "bad", "bad", "good"], [20, 30, 60, 70, 10, 35, 40]
     dates = [datetime(2024, 1, 1, tzinfo=UTC) + timedelta(days=day) for day in days]
-    window, _ = search(truth, anchor, dates=dates)
-    assert (*as_tuple(window), window.backports) == (None, 0, 5, 6, [2])
+    found, _ = search(truth, seen_at, dates=dates)
+    assert (*as_tuple(found), found.backports) == (None, 0, 5, 6, [2])
 
 
 def test_lookahead_names_the_next_build_and_both_that_may_follow():

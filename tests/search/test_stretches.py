@@ -21,4 +21,4 @@ def test_no_stretch_holds_a_whole_series_that_is_good(earlier):
             break
         assert probe not in verdicts
         verdicts[probe] = truth[probe]
-    assert {truth[index] for window in found for index in window.span()} == {"bad"}
+    assert {truth[index] for stretch in found for index in stretch.span()} == {"bad"}

@@ -1,4 +1,4 @@
-"""Whether a bug that one build shows is gone in another."""
+"""Keeps the runs of one build, and decides how many passes prove that a bug is gone."""
 
 from collections.abc import Iterable
 
@@ -11,12 +11,14 @@ from firstbad.model.run import Run, RunSpec
 from firstbad.runner.runner import Runner
 
 _FLAKY_SAMPLES = 12  # runs from which a failure rate is estimated
-_STEADY_AFTER = 8  # runs that must all show a bug before a report that calls it intermittent is overruled
+_STEADY_AFTER = 8  # runs that must all show a bug before it counts as not flaky, if its report says it is
 _MOST_PASSES = 100
-_SAFETY = 50  # a false "fixed" does the most harm, so it may be only this part as likely as --confidence allows
+_SAFETY = 50  # a false "fixed" does the most harm, so it must be this many times rarer than --confidence allows
 
 
 class BuildRuns:
+    """The runs of one script on one build. There are none until `run` is called."""
+
     def __init__(self, spec: RunSpec, runner: Runner, runs: Iterable[Run] = ()) -> None:
         self.spec = spec
         self.runs = list(runs)
@@ -28,24 +30,23 @@ class BuildRuns:
 
     @property
     def first(self) -> Run:
-        """Of one that has been tested."""
         return self.runs[0]
 
     @property
     def unrepaired(self) -> Run | None:
-        """How it failed before a repair, if it needed one."""
+        """The run that failed before the environment was repaired or the script ported, if there was one."""
         return self._runner.log.unrepaired(self.first)
 
     @property
     def absence(self) -> Absence | None:
-        """What the script uses and the build lacks, if it was tested and that stopped it."""
+        """The name that the script uses and this build lacks, if that made its run fail."""
         return self._runner.log.absence(self.first) if self.runs else None
 
-    def takes_no_run(self) -> bool:
+    def is_stored(self) -> bool:
         return self._runner.is_known(self.spec)
 
     def run(self, criterion: BugCriterion) -> Run:
-        """Its first run. Unless there is one already, this installs the build and runs the script."""
+        """Return the first run. If there is none yet, install the build and run the script."""
         if not self.runs:
             self.start_over(criterion)
         return self.first
@@ -55,7 +56,7 @@ class BuildRuns:
         return self.runs[-1]
 
     def start_over(self, criterion: BugCriterion) -> None:
-        """Knowing the bug can undo a repair that hid it, or allow one that was not safe before."""
+        """Replace the runs with a new first run, since knowing the bug can change which repairs are allowed."""
         self.runs = [self._runner.run(self.spec, criterion)]
 
     def put_bad_first(self, criterion: BugCriterion) -> None:
@@ -63,14 +64,14 @@ class BuildRuns:
         self.runs.sort(key=lambda run: criterion.verdict(run) != "bad")
 
     def showing(self, criterion: BugCriterion) -> list[Run]:
-        """Its runs that show the bug."""
+        """Return the runs that show the bug."""
         return [run for run in self.runs if criterion.verdict(run) == "bad"]
 
 
 def decisive_run(
     criterion: BugCriterion, bad: BuildRuns, candidate: BuildRuns, settings: Settings, quick: bool, note: Note
 ) -> Run:
-    """The candidate's first run that is not good; or else the last of as many passes as a fix takes."""
+    """Run `candidate` until it has passed often enough to prove a fix, or is not good. Return the last run."""
     run = candidate.run(criterion)
     if criterion.verdict(run) == "good" and (settings.may_be_flaky or not quick):
         needed = _passes_for_a_fix(criterion, bad, settings, note)
@@ -80,7 +81,7 @@ def decisive_run(
 
 
 def is_flaky(criterion: BugCriterion, bad: BuildRuns, settings: Settings) -> bool:
-    """Run a bad build again, and say whether it misses the bug. A report that calls it flaky gets more runs."""
+    """Repeat a bad build, and say whether some run misses the bug. A bug reported as flaky gets more runs."""
     if settings.flaky:
         return True
     while not has_varied(criterion, bad) and len(bad.runs) < (_STEADY_AFTER if settings.may_be_flaky else 2):
@@ -88,13 +89,13 @@ def is_flaky(criterion: BugCriterion, bad: BuildRuns, settings: Settings) -> boo
     return has_varied(criterion, bad)
 
 
-def has_varied(criterion: BugCriterion, on_build: BuildRuns) -> bool:
+def has_varied(criterion: BugCriterion, build_runs: BuildRuns) -> bool:
     """Whether some of a build's runs show the bug, and some do not."""
-    return 0 < len(on_build.showing(criterion)) < len(on_build.runs)
+    return 0 < len(build_runs.showing(criterion)) < len(build_runs.runs)
 
 
 def passes_needed(failures: int, runs: int, confidence: float) -> int:
-    """How many passes in a row rule out a bug that showed in `failures` of `runs`.
+    """Return how many passes in a row rule out a bug that showed in `failures` of `runs`.
 
     The chance of each further pass follows Laplace's rule of succession, which allows for the rate being an estimate.
     """
@@ -106,6 +107,7 @@ def passes_needed(failures: int, runs: int, confidence: float) -> int:
 
 
 def _passes_for_a_fix(criterion: BugCriterion, bad: BuildRuns, settings: Settings, note: Note) -> int:
+    """Return how many passes in a row prove a fix, measuring the failure rate on `bad` if the bug is flaky."""
     if not is_flaky(criterion, bad, settings):
         return _STEADY_AFTER if settings.may_be_flaky else 2
     for _ in range(_FLAKY_SAMPLES):

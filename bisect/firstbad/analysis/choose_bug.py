@@ -22,16 +22,16 @@ from firstbad.model.run import Run
 from firstbad.model.script import Script
 from firstbad.runner.setup_faults import is_raised_by_script
 
-_FLAKY_TRIES = 60  # a bug that shows in one run of ten then slips by 0.2% of the time
+_FLAKY_TRIES = 60  # a bug that shows in one run of ten is then missed 0.2% of the time
 _ASSERTS = re.compile(r"(?m)^[^#\n]*\bassert")
 _PRINTS = re.compile(r"print|echo|stdout")
 
-Comparers = Callable[[], Comparer]  # each has learnt no noise yet
+Comparers = Callable[[], Comparer]  # makes a comparer that has learnt no noise yet
 
 
 @dataclass(frozen=True)
 class References:
-    """The builds whose output a bad build's is held against, in the order in which they are tried."""
+    """The builds whose output a bad build's is compared with, in the order in which they are tried."""
 
     right: list[BuildRuns]  # named as good, or older than the bad one
     later: list[BuildRuns]
@@ -44,63 +44,72 @@ class BugChooser:
         self._comparers = request.comparers(repro)
         self._note = request.note
 
-    def of_bad_build(self, bad: BuildRuns, references: Callable[[], References]) -> BugCriterion | None:
-        """The bug that a build said to be bad shows, if it shows one. `references` is called only at need."""
+    def from_bad_build(self, bad: BuildRuns, references: Callable[[], References]) -> BugCriterion | None:
+        """Run a build that is said to be bad, and return a criterion for the bug that it shows, if any.
+
+        The bug is its failure, or else its output. `references` is called only if outputs must be compared.
+        """
         stated = BugCriterion.stated(self._settings)
-        run = self._until_it_shows(bad, stated)
+        run = self._run_until_bad(bad, stated)
         if not stated.is_open:
             return stated.after_seeing(run) if stated.verdict(run) == "bad" else None
         if run.outcome.signature:
             return None if run.outcome.is_blocked else BugCriterion.of_failure(run, "bad failure")
         if hidden := self.hidden_failure(bad):
-            self.remark_on_port(bad)
+            self.note_port(bad)
             criterion = BugCriterion.of_failure(hidden, "bad failure")
             bad.start_over(criterion)
             return criterion
-        if self._may_be_output(run) and (by_output := self.of_output(bad, references(), "bad output")):
+        if self._may_be_wrong_output(run) and (by_output := self.from_output(bad, references(), "bad output")):
             return by_output
-        self.remark_on_repair(bad)
+        self.note_repair(bad)
         return None
 
-    def hidden_failure(self, on_build: BuildRuns) -> Run | None:
-        """A forgotten dependency or a rename can be the bug. A routine slip of packaging must not pass for it."""
-        run = on_build.unrepaired
+    def hidden_failure(self, build_runs: BuildRuns) -> Run | None:
+        """Return the failed run that a repair or a port hid, since a missing dependency or a rename can be the bug.
+
+        A routine packaging mistake does not count.
+        """
+        run = build_runs.unrepaired
         if not run or not run.outcome.signature:
             return None
-        if on_build.first.spec.script.port:
+        if build_runs.first.spec.script.port:
             return run
         return None if self._runner.repairs.is_routine(run) else run
 
-    def remark_on_port(self, on_build: BuildRuns) -> None:
-        """For a build whose hidden failure is taken for the bug."""
-        if on_build.first.spec.script.port:
-            rewrites = describe_rewrites(on_build.first.spec.script.ported_by)
+    def note_port(self, build_runs: BuildRuns) -> None:
+        """Note that the build passes once the script is ported, if it does."""
+        if build_runs.first.spec.script.port:
+            rewrites = describe_rewrites(build_runs.first.spec.script.ported_by)
             self._note(
-                f"What fails is a name that has changed: {on_build.build} passes once the script is ported "
+                f"The failure comes from a name that has changed: {build_runs.build} passes once the script is ported "
                 f"({rewrites})."
             )
 
-    def remark_on_repair(self, on_build: BuildRuns) -> None:
-        """For a build on which no bug was found, since the routine slip may be what the user means after all."""
-        if on_build.unrepaired:
+    def note_repair(self, build_runs: BuildRuns) -> None:
+        """Note that the build failed before its environment was repaired, in case that is the user's bug."""
+        if build_runs.unrepaired:
             self._note(
-                f"Until its environment was repaired, {on_build.build} failed with {on_build.unrepaired.outcome}. "
+                f"Until its environment was repaired, {build_runs.build} failed with {build_runs.unrepaired.outcome}. "
                 "If that is the bug, pass --no-repair."
             )
 
-    def of_output(self, bad: BuildRuns, references: References, rule: Rule) -> BugCriterion | None:
-        """What `bad` prints, if the first reference that passes and prints otherwise does so steadily."""
-        if _speaks_by_asserting(bad.first.spec.script):
+    def from_output(self, bad: BuildRuns, references: References, rule: Rule) -> BugCriterion | None:
+        """Make the output of `bad` the bug, if a reference build passes and reliably prints something else."""
+        if _only_asserts(bad.first.spec.script):
             return None
         for other in (*references.right, *references.later):
             comparer = self._comparers()
             if differences := _steady_differences(other, bad, comparer):
-                bug = _printing(bad.first.outcome, other.first.outcome, comparer)
+                bug = _wrong_output_bug(bad.first.outcome, other.first.outcome, comparer)
                 return BugCriterion(bug, rule, bad.first, Contrast(differences[0], other in references.right))
         return None
 
     def of_departure(self, before: Run, after: Run) -> BugCriterion | None:
-        """How `after` differs from `before`, which may itself be a failure: a repro that no longer reaches its bug."""
+        """Return a criterion for how `after` differs from `before`, or None if it does not.
+
+        `before` may itself be a failure, as with a repro that no longer gets as far as its bug.
+        """
         old, new = before.outcome, after.outcome
         stated = BugCriterion.stated(self._settings)
         bug: Bug
@@ -118,36 +127,40 @@ class BugChooser:
         criterion = BugCriterion(Departure(bug, old.signature) if old.signature else bug, "departure", after)
         return criterion if (criterion.verdict(before), criterion.verdict(after)) == ("good", "bad") else None
 
-    def _until_it_shows(self, bad: BuildRuns, criterion: BugCriterion) -> Run:
+    def _run_until_bad(self, bad: BuildRuns, criterion: BugCriterion) -> Run:
+        """Run the build once or, with --flaky, until it shows the bug. Return the last run."""
         tries = min(self._settings.budget or _FLAKY_TRIES, _FLAKY_TRIES) if self._settings.flaky else 1
         run = bad.run(criterion)
         while len(bad.runs) < tries and criterion.verdict(run) != "bad" and bad.first.outcome.tells:
             run = bad.repeat()
         return run
 
-    def _may_be_output(self, run: Run) -> bool:
-        """Silence can be the bug, but it is not worth further builds where the script has nothing to say."""
-        speaks = run.outcome.stdout or "print" in run.spec.script.text
-        return run.passed and not self._settings.flaky and bool(speaks or self._settings.good)
+    def _may_be_wrong_output(self, run: Run) -> bool:
+        """Whether the bug could be in this run's output. Printing nothing can be a bug if the script has a `print`."""
+        may_print = run.outcome.stdout or "print" in run.spec.script.text
+        return run.passed and not self._settings.flaky and bool(may_print or self._settings.good)
 
 
-def _speaks_by_asserting(script: Script) -> bool:
-    """Such a script has said what counts. Whatever it outputs is its packages' logging, which every release changes."""
+def _only_asserts(script: Script) -> bool:
+    """Whether the script asserts and never prints. Its output is then only logging, which every release changes."""
     return bool(_ASSERTS.search(script.code)) and not _PRINTS.search(script.code)
 
 
 def _steady_differences(other: BuildRuns, bad: BuildRuns, comparer: Comparer) -> list[Difference]:
+    """Return how the output of `bad` differs from that of `other`, leaving out what varies between repeats."""
     before, after = other.run(BugCriterion()).outcome, bad.first.outcome
     if not other.first.passed or not comparer.printed(before, after):
         return []
-    for on_build in (other, bad):
-        comparer.learn(on_build.first.outcome, on_build.repeat().outcome)
+    for build_runs in (other, bad):
+        comparer.learn(build_runs.first.outcome, build_runs.repeat().outcome)
     comparer.learn_while_in_doubt(before, [run.outcome for run in bad.runs], lambda: other.repeat().outcome)
     comparer.learn_while_in_doubt(after, [run.outcome for run in other.runs], lambda: bad.repeat().outcome)
     return comparer.printed(before, after)
 
 
-def _printing(bad: Outcome, good: Outcome, comparer: Comparer) -> Bug:
+def _wrong_output_bug(bad: Outcome, good: Outcome, comparer: Comparer) -> Bug:
+    """Return a bug that a run has if it prints what `bad` printed, and not what `good` printed."""
+
     def like_good(seen: Outcome) -> bool:
         return not comparer.printed(good, seen)
 
@@ -156,17 +169,21 @@ def _printing(bad: Outcome, good: Outcome, comparer: Comparer) -> Bug:
 
 
 def differing_from(good: Outcome, differences: Callable[[Outcome, Outcome], list[Difference]]) -> Bug:
+    """Return a bug that a run has if it differs at all from the outcome `good`."""
     return Behaviour(like_bad=lambda seen: bool(differences(good, seen)), like_good=lambda _: True)
 
 
 def main_failure(failures: Sequence[tuple[str, Signature]]) -> Signature:
-    """Of failures by their builds' labels, that of the newest build; the commonest, if it has several."""
+    """Choose the failure of the newest build, or its commonest if it has several.
+
+    Each is paired with a build's label.
+    """
     groups = FailureGroups()
     numbers = [groups.add(signature) for _, signature in failures]
     counts = Counter(numbers)
-    # A build on which the script cannot even import says least about the bug.
+    # A failed import ranks last, since the script never got as far as the bug.
     ranks = [
-        (not _is_failed_import(signature), _order(label), counts[number])
+        (not _is_failed_import(signature), _version_for_sorting(label), counts[number])
         for (label, signature), number in zip(failures, numbers, strict=True)
     ]
     best = ranks.index(max(ranks))
@@ -181,7 +198,7 @@ def criterion_for_matrix(failures: Sequence[tuple[str, Signature]]) -> BugCriter
     return BugCriterion(Failure(main_failure(failures)), "newest failure") if failures else BugCriterion()
 
 
-def _order(label: str) -> Version:
+def _version_for_sorting(label: str) -> Version:
     try:
         return Version(label)
     except InvalidVersion:

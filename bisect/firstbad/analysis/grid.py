@@ -1,4 +1,4 @@
-"""Axes: their values spelt out, and a choice of values turned into a cell."""
+"""Expands the values of each axis, and turns a choice of values into a cell."""
 
 import itertools
 import math
@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from packaging.specifiers import InvalidSpecifier
 
+from firstbad.builds.finder import Finder
 from firstbad.engine.request import Request
 from firstbad.model.build import Build
 from firstbad.model.cell import Cell
@@ -39,6 +40,7 @@ class Grid:
         }
 
     def product(self, rows: int = 1) -> list[Choice]:
+        """Return every combination of the axes' values. Raises if `rows` times that many is over the limit."""
         size = rows * math.prod(map(len, self.axes.values()))
         if size > MOST_CELLS:
             raise InputError(
@@ -48,49 +50,50 @@ class Grid:
         return [dict(zip(self.axes, values, strict=True)) for values in itertools.product(*self.axes.values())]
 
     def draft(self, repro: Repro, choice: Mapping[str, str], first: Sequence[Build] = ()) -> Cell:
-        """The cell lives in the day of the package under test, or else of its newest build."""
+        """Make the cell for one choice of axis values, with the builds in `first` ahead of those chosen.
+
+        Its dependencies are those of the release day of the package under test, or else of its newest build.
+        """
         variables = {name.removeprefix("env."): value for name, value in choice.items() if name.startswith("env.")}
         packages = {name: value for name, value in choice.items() if not name.startswith("env.") and name != "python"}
         cell = self._request.planner(repro).draft(
-            [*first, *self._builds_of(choice, subject_of(repro, self._profiles))],
+            [*first, *self._chosen_builds(choice, subject_of(repro, self._profiles))],
             label=", ".join([*map(str, first[:1]), *(f"{name} {value}" for name, value in choice.items())]),
             python=None if choice.get("python") == "era" else choice.get("python"),
             env=variables,
-            absent=frozenset(self._package(name) for name, value in packages.items() if value == "absent"),
+            absent=frozenset(self._profiles.package_of(name) for name, value in packages.items() if value == "absent"),
             axes=choice,
         )
-        of_the_day = [name for name, value in packages.items() if value == "era"]
-        requirements = [_unpinned(each) if _named(each) in of_the_day else each for each in cell.requirements]
-        requirements += [name for name in of_the_day if not repro.required(name)]
+        unpinned = [name for name, value in packages.items() if value == "era"]
+        requirements = [_unpinned(each) if _requirement_name(each) in unpinned else each for each in cell.requirements]
+        requirements += [name for name in unpinned if not repro.required(name)]
         env = [(name, value) for name, value in cell.env if variables.get(name) != "absent"]
         return replace(cell, requirements=tuple(requirements), env=tuple(env))
 
-    def _builds_of(self, choice: Mapping[str, str], subject: str | None) -> list[Build]:
-        """That of the package under test, then the others from the newest on."""
+    def _chosen_builds(self, choice: Mapping[str, str], subject: str | None) -> list[Build]:
+        """Return the chosen builds: that of the package `subject` first, then the others, newest first."""
         builds = [self._builds[pair] for pair in choice.items() if pair in self._builds]
         builds.sort(key=lambda build: build.world or date.min, reverse=True)
         return sorted(builds, key=lambda build: build.package != subject)
 
-    def _package(self, name: str) -> str:
-        return self._profiles.package_of(name)
-
     def _expand(self, name: str, value: str) -> list[str]:
+        """Turn one value of an axis, such as ">=2.4" or "minors", into the single values that it stands for."""
         if name.startswith("env."):
             return [value]
         if name == "python":
-            return [_python(value)]
+            return [_checked_python(value)]
         if value.lower() in ("absent", "era"):
             return [value.lower()]
-        finder = self._request.finder(self._package(name))
+        finder = self._request.finder(self._profiles.package_of(name))
         if found := re.fullmatch(r"(minors?\b:?)?\s*([<>=~!].*|[\d.]+\.\*|)", value):
-            builds = self._matching(name, found[2], one_per_series=bool(found[1]))
+            builds = self._matching(finder, name, found[2], one_per_series=bool(found[1]))
         else:
             builds = [finder.find(value)]
         self._builds |= {(name, redact(build.spelling)): build for build in builds}
         return [redact(build.spelling) for build in builds]
 
-    def _matching(self, name: str, specifier: str, one_per_series: bool) -> list[Build]:
-        finder = self._request.finder(self._package(name))
+    def _matching(self, finder: Finder, name: str, specifier: str, one_per_series: bool) -> list[Build]:
+        """Return the package's releases that match a specifier, or only the newest of each x.y series."""
         try:
             found = finder.within(f"=={specifier}" if specifier[:1].isdigit() else specifier, self._pre)
         except InvalidSpecifier:
@@ -103,7 +106,7 @@ class Grid:
         return found
 
 
-def _named(requirement: str) -> str:
+def _requirement_name(requirement: str) -> str:
     return re.split(r"[^\w.-]", requirement, maxsplit=1)[0]
 
 
@@ -111,7 +114,7 @@ def _unpinned(requirement: str) -> str:
     return re.sub(r"(?<=[\w\]])[<>=!~][^;]*", "", requirement)
 
 
-def _python(value: str) -> str:
+def _checked_python(value: str) -> str:
     if value == "era":
         return value
     try:
@@ -121,7 +124,7 @@ def _python(value: str) -> str:
 
 
 def split_side(text: str) -> tuple[str | None, dict[str, list[str]]]:
-    """The build and the axes of a text such as "2.0.0,torch=absent,env.FRAMEWORK=tf"."""
+    """Split a text such as "2.0.0,torch=absent,env.FRAMEWORK=tf" into its build and its axis values."""
     parts = re.split(rf",(?={_AXIS})", text)
     build = None if re.match(_AXIS, parts[0]) else parts.pop(0)
     axes = {name: [value] for name, _, value in (part.partition("=") for part in parts)}
@@ -129,10 +132,11 @@ def split_side(text: str) -> tuple[str | None, dict[str, list[str]]]:
 
 
 def place_of(choice: Choice, axes: Mapping[str, list[str]]) -> list[int]:
-    """Sorts cells in the order in which the axes list their values."""
+    """Return the position of each chosen value on its axis, as a key for sorting cells."""
     return [values.index(choice[name]) for name, values in axes.items() if choice.get(name) in values]
 
 
 def shard_of(items: Sequence[T], shard: str | None) -> Sequence[T]:
+    """Return the items that belong to a shard such as "2/5", or all of them if there is none."""
     index, count = map(int, (shard or "1/1").split("/"))
     return items[index - 1 :: count]

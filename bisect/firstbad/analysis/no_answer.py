@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from firstbad.analysis.criterion_text import describe_symptom, is_mute, quoted
+from firstbad.analysis.criterion_text import describe_symptom, has_no_symptom, quoted
 from firstbad.model.options import Settings
 from firstbad.model.run import Run
 from firstbad.model.sentences import as_sentence, count
@@ -38,6 +38,7 @@ class NotAsDescribed(NotSeen):
 
 
 def not_set_up(run: Run) -> SetupProblem:
+    """Make the error that says that a run failed because of the script's set-up."""
     fault = run.outcome.setup_fault
     assert fault
     summary = f"No answer: on {run.build}, {describe_fault(fault)}. It fails with {run.failure}"
@@ -45,16 +46,19 @@ def not_set_up(run: Run) -> SetupProblem:
 
 
 def not_on_bad(run: Run) -> NotSeen:
-    """Say that the build which the user named as bad does not show the bug."""
+    """Make the error that says that the build named with --bad does not show the bug."""
     name = f"--bad {run.build.label}"
     if not run.outcome.ran:
         return NotSeen(f"{name} cannot be tested: {run.outcome.reason}", "Give another build, or another --python.")
-    result = "the script passes" if run.passed else f"it fails otherwise ({run.outcome})"
+    result = "the script passes" if run.passed else f"it fails in another way ({run.outcome})"
     return NotSeen(f"The bug was not reproduced on {name}: {result}.", MATCH_THE_REPORTER)
 
 
 def not_as_described(runs: Mapping[int, Run], start: int | None, settings: Settings) -> NotAsDescribed:
-    """Say what the script did instead. `runs` are keyed by their build's index, and `start` is the report's own."""
+    """Make the error that says that no run did what the bug report describes, and what the script did instead.
+
+    `runs` are keyed by their build's index, and `start` is the index of the build that the report names.
+    """
     ran = {index: run for index, run in runs.items() if run.outcome.ran}
     if not ran:
         run = runs[max(runs)]
@@ -62,7 +66,7 @@ def not_as_described(runs: Mapping[int, Run], start: int | None, settings: Setti
         return NotAsDescribed(summary, MATCH_THE_REPORTER)
     run = ran[start if start in ran else max(ran)]
     seen = f"On {run.build}, the script {describe_behaviour(run)}"
-    if is_mute(settings):
+    if has_no_symptom(settings):
         return NotAsDescribed(f"No answer: the report quotes no error and no output. {seen}", ADD_A_CHECK)
     builds = f"{count(len(ran), 'build')} of {run.build.package}"
     summary = f"The bug was not reproduced: {describe_symptom(settings)} was not seen on {builds}. {seen}"

@@ -1,4 +1,4 @@
-"""Makes sure that it is the build, and not the port, that turns the verdict between two runs."""
+"""Checks that two runs differ because of their builds, and not because the script was ported differently."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -17,23 +17,24 @@ _REWRITES_SHOWN = 3
 
 
 class PortCheck(NamedTuple):
-    """Of a good and a bad run whose scripts differ."""
+    """The result of checking a good and a bad run whose scripts were ported differently."""
 
     good: Run
     bad: Run
-    witness: Run | None = None  # one's script on the other's build, where that could be judged
-    at_fault: tuple[Rewrite, ...] = ()  # the witness got the verdict of its script, and not that of its build
+    cross_run: Run | None = None  # one run's script on the other's build, if that could be judged
+    at_fault: tuple[Rewrite, ...] = ()  # the rewrites that change the verdict whatever the build
 
     @property
     def is_doubtful(self) -> bool:
-        return self.witness is None
+        return self.cross_run is None
 
     @property
     def differences(self) -> tuple[Rewrite, ...]:
-        return only_in(self.good, self.bad) + only_in(self.bad, self.good)
+        return _rewrites_only_in(self.good, self.bad) + _rewrites_only_in(self.bad, self.good)
 
 
-def only_in(one: Run, other: Run) -> tuple[Rewrite, ...]:
+def _rewrites_only_in(one: Run, other: Run) -> tuple[Rewrite, ...]:
+    """Return the rewrites that were made to the script of `one` and not to that of `other`."""
     theirs = {(each.old, each.new) for each in other.spec.script.ported_by}
     return tuple(each for each in one.spec.script.ported_by if (each.old, each.new) not in theirs)
 
@@ -52,40 +53,40 @@ def describe_rewrites(rewrites: Iterable[Rewrite]) -> str:
 
 
 def describe_check(check: PortCheck) -> str:
+    """Say whether the port may explain the difference between a good and a bad run, or was ruled out."""
     good, bad = check.good.build.short_label, check.bad.build.short_label
-    if not check.witness:
+    if not check.cross_run:
         return (
             f"The script is ported differently for {bad} and {good} ({describe_rewrites(check.differences)}), "
-            "and neither build runs the other's form. So the port may be what makes the difference."
+            "and neither build runs the other's version of it. So the port may be what makes the difference."
         )
     if check.at_fault:
         return (
-            f"On {check.witness.build}, the port alone turns the verdict ({describe_rewrites(check.at_fault)}). "
-            "So no run with that rewrite counts."
+            f"On {check.cross_run.build}, the port alone changes the result ({describe_rewrites(check.at_fault)}). "
+            "So runs with that rewrite are not counted."
         )
-    return f"The port changes between {bad} and {good}, but {check.witness.build} gives one verdict for both forms."
+    return (
+        f"The script is ported differently for {bad} and {good}, but {check.cross_run.build} gives one result for both."
+    )
 
 
 def describe_doubtful_fix(check: PortCheck) -> str:
-    why = "which alone takes the bug away" if check.at_fault else "and neither build runs both forms"
+    why = "and that alone hides the bug" if check.at_fault else "and neither build runs both versions of it"
     return (
         f"Inconclusive: the bug shows on {check.bad.build}; the script passes on {check.good.build}, "
-        f"but in another form ({describe_rewrites(check.differences)}), {why}."
+        f"but it was ported differently ({describe_rewrites(check.differences)}), {why}."
     )
 
 
 def describe_doubtful_return(check: PortCheck) -> str:
     return (
-        f"Inconclusive: the script passes on {check.good.build}, and fails on {check.bad.build} in another form "
-        f"({describe_rewrites(check.differences)}). That port may be the cause."
+        f"Inconclusive: the script passes on {check.good.build}, and fails on {check.bad.build}, where it was ported "
+        f"differently ({describe_rewrites(check.differences)}). That port may be the cause."
     )
 
 
-def doubt_on(what: str) -> str:
-    return f"{what} is doubtful, as the port changes there too"
-
-
 def as_reported(summary: str, decided_by: Cause | None) -> str:
+    """Add to a summary that the bug shows only with the reporter's version of a dependency, if that is so."""
     if not decided_by:
         return summary
     instead = f" in place of {decided_by.last_good}" if decided_by.last_good and decided_by.version else ""
@@ -93,7 +94,7 @@ def as_reported(summary: str, decided_by: Cause | None) -> str:
 
 
 def last_in_same_form(stage: Stage, start: int) -> int:
-    """Find the newest build that runs the same form of the script as `start`.
+    """Find the newest build for which the script is ported in the same way as for `start`.
 
     If the bug was fixed and a later port brings the error back, this is the build that passes.
     """
@@ -101,22 +102,25 @@ def last_in_same_form(stage: Stage, start: int) -> int:
     if all(run.spec.script.text == text for index, run in stage.tested().items() if index > start):
         return max(stage.tested())
 
-    def has_same_form(run: Run) -> bool | None:
+    def has_same_script(run: Run) -> bool | None:
         return run.spec.script.text == text if run.outcome.tells else None
 
-    return stage.boundary_from(start, NEWER, has_same_form).last
+    return stage.boundary_from(start, NEWER, has_same_script).last
 
 
 def check_port(good: Run, bad: Run, criterion: BugCriterion, runner: Runner) -> PortCheck | None:
-    """None where both ran the same text."""
+    """Run each script on the other run's build, to see whether the port changes the verdict.
+
+    Return None if both runs had the same script.
+    """
     if good.spec.script.text == bad.spec.script.text:
         return None
     for guest, host in ((good, bad), (bad, good)):
         crossed = replace(host.spec, script=guest.spec.script, may_repair=False, port_rounds=0)
-        witness = runner.run(crossed, criterion, "cross-check")
-        verdict = criterion.verdict(witness)
+        cross_run = runner.run(crossed, criterion, "cross-check")
+        verdict = criterion.verdict(cross_run)
         if verdict == criterion.verdict(host):
-            return PortCheck(good, bad, witness)
+            return PortCheck(good, bad, cross_run)
         if verdict != "unknown":
-            return PortCheck(good, bad, witness, only_in(good, bad) or only_in(bad, good))
+            return PortCheck(good, bad, cross_run, _rewrites_only_in(good, bad) or _rewrites_only_in(bad, good))
     return PortCheck(good, bad)

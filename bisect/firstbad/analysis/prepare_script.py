@@ -1,4 +1,4 @@
-"""From what the user named to a repro, the package under test and a cell."""
+"""Loads the script or bug report that the user named, and makes it ready to run."""
 
 import re
 from dataclasses import replace
@@ -26,14 +26,15 @@ T = TypeVar("T")
 
 
 def portable(request: Request, repro: Repro) -> Repro:
-    """For the commands that follow one bug across builds."""
+    """Allow the script to be ported and, where that is safe, to stop early. Commands that try many builds use this."""
     settings, asked = repro.settings, request.options.port_rounds
     rounds = (_PORT_ROUNDS if asked is None else asked) if request.options.rewrite else 0
-    needs_the_whole_run = settings.may_be_flaky or settings.metric or settings.watch or settings.pass_after
-    return replace(repro, port_rounds=rounds, may_end_early=not needs_the_whole_run and repro.script.test is None)
+    must_run_to_end = settings.may_be_flaky or settings.metric or settings.watch or settings.pass_after
+    return replace(repro, port_rounds=rounds, may_end_early=not must_run_to_end and repro.script.test is None)
 
 
 def without_gpus(request: Request, repro: Repro) -> Repro:
+    """Rewrite a script that asks for GPUs so that it runs on the CPU, and note that."""
     profiles = request.profiles.active(map(name_of, repro.requirements))
     settings = [each for profile in profiles for each in profile.ports.gpu_settings]
     asked = [each for each in settings if re.search(each.key, repro.script.code)]
@@ -49,45 +50,51 @@ def without_gpus(request: Request, repro: Repro) -> Repro:
 
 
 def load_script(request: Request, path: str | Path) -> Repro:
-    """A script, a notebook, or one test of a pytest file, given as FILE::TEST."""
+    """Load a script, a notebook, or one test of a pytest file, given as FILE::TEST."""
     if str(path).lower().endswith(".ipynb"):
-        return adopt(request, _readings_of(request, str(path))[0])
+        return adopt(request, _load_report(request, str(path))[0])
     file, is_pytest, test = str(path).partition("::")
-    return _admit(request, request.loader.load(Path(file), test if is_pytest else None))
+    return _prepare_and_check(request, request.loader.load(Path(file), test if is_pytest else None))
 
 
 def load_readings(request: Request, source: str) -> list[Repro]:
-    """A script; or each way to read a report, the likeliest first. `adopt` is for the one that is used."""
+    """Load a script, or one script for each way to read a bug report, the likeliest first.
+
+    Pass the one that is used to `use_reading`, so that its notes reach the finding.
+    """
     if source != "-" and "://" not in source and not source.lower().endswith(REPORT_SUFFIXES):
         return [portable(request, replace(load_script(request, source), notes=()))]
-    return [portable(request, each) for each in _readings_of(request, source)]
+    return [portable(request, each) for each in _load_report(request, source)]
 
 
 def shareable(repro: Repro) -> str:
-    """The script's text, if it runs with no other file."""
+    """Return the script's text with secrets removed, or "" if it needs other files to run."""
     script = repro.script
     return "" if script.files or script.test is not None else redact(script.text)
 
 
 def adopt(request: Request, reading: Repro) -> Repro:
+    """Add a repro's notes to the finding, and return the repro."""
     for note in reading.notes:
         request.note(note)
     return reading
 
 
 def chosen_readings(readings: list[T], number: int | None) -> list[T]:
+    """Return only the reading that --reading names, or all of them if it was not given."""
     if number and number > len(readings):
         raise InputError(f"There is no reading {number}.", f"Give --reading a number up to {len(readings)}.")
     return [readings[number - 1]] if number else readings
 
 
-def _readings_of(request: Request, source: str) -> list[Repro]:
+def _load_report(request: Request, source: str) -> list[Repro]:
     from firstbad.analysis.report_scripts import ReportScripts  # few commands need the reader
 
     return readings_in(request, ReportScripts(source, request, for_saving=False))
 
 
 def readings_in(request: Request, report: "ReportScripts") -> list[Repro]:
+    """Load each script that was made from a bug report. Raises if there is none."""
     if not report.scripts:
         raise InputError(
             f"The report {report.finding.repro} has no runnable script. {' '.join(report.finding.missing)}",
@@ -99,8 +106,8 @@ def readings_in(request: Request, report: "ReportScripts") -> list[Repro]:
     for script, notes in chosen_readings(report.scripts, request.options.reading):
         repro = request.loader.read(script, report.folder)
         if not repro.settings.package and not report.folder:
-            raise InputError(f"Which package {script.name} is about is not clear.", "Name it with --package.")
-        readings.append(replace(_admit(request, repro), notes=tuple(notes)))
+            raise InputError(f"It is not clear which package {script.name} is about.", "Name it with --package.")
+        readings.append(replace(_prepare_and_check(request, repro), notes=tuple(notes)))
     return readings
 
 
@@ -110,11 +117,11 @@ def package_under_test(request: Request, repro: Repro) -> str:
             request.note(f"The package under test is taken to be {subject}; --package chooses another.")
         return subject
     found = f"needs {', '.join(repro.own)}" if repro.own else "needs no package"
-    raise InputError(f"{repro.name} {found}, so which one to test is not clear.", "Name it with --package.")
+    raise InputError(f"{repro.name} {found}, so it is not clear which one to test.", "Name it with --package.")
 
 
 def draft_of_side(request: Request, repro: Repro, side: str) -> Cell:
-    """A side is a build, axis values, or both: "2.0.0,torch=absent,env.FRAMEWORK=tf"."""
+    """Make the cell for a text that gives a build, axis values or both, such as "2.0.0,torch=absent"."""
     build, axes = split_side(side)
     if build:
         axes = {package_under_test(request, repro): [build], **axes}
@@ -122,8 +129,8 @@ def draft_of_side(request: Request, repro: Repro, side: str) -> Cell:
     return grid.draft(repro, {name: values[-1] for name, values in grid.axes.items()})
 
 
-def _admit(request: Request, repro: Repro) -> Repro:
-    """Pass on what was assumed about `repro`, and refuse it if it needs a package that does not exist."""
+def _prepare_and_check(request: Request, repro: Repro) -> Repro:
+    """Prepare a loaded repro: remove its use of GPUs, pass on its notes, and check that its packages exist."""
     repro = adopt(request, without_gpus(request, repro))
     exempt = {subject_of(repro, request.profiles), *repro.settings.without}
     for requirement in map(Requirement, repro.requirements):

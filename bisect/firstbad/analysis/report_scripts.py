@@ -1,21 +1,27 @@
-"""From a bug report to a script with its settings filled in. Nothing in the report is run."""
+"""Turns a bug report into scripts with their settings filled in. Nothing in the report is run."""
 
 import re
 import textwrap
+from collections.abc import Callable
 from dataclasses import replace
+from datetime import date
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from firstbad import bug_reports
-from firstbad.analysis.release_contents import Insides
+from firstbad.analysis.scope import likely_builds, too_old
 from firstbad.bug_reports import is_notebook
+from firstbad.bug_reports.examples import Wheel
 from firstbad.bug_reports.readings import Reading
 from firstbad.bug_reports.script import line_numbers
 from firstbad.engine.request import Request
-from firstbad.index.contents import Contents
+from firstbad.index.contents import Contents, Inside
+from firstbad.model.build import Build, Release
 from firstbad.model.errors import InputError, MachineError
 from firstbad.model.options import Symptom
 from firstbad.model.outcome import Signature
@@ -26,11 +32,12 @@ from firstbad.model.script import Script
 from firstbad.output.blocks import Section, TableCell, bullets, facts, row, section, table
 from firstbad.output.finding import Finding
 from firstbad.output.parts import runs_table, signature_cell
+from firstbad.repro.exports import Exports
 from firstbad.repro.imports import modules_imported, name_of, subject_of
 from firstbad.repro.loading import block_of, read_block, without_block
 
 _PATTERN_LENGTH = 90
-_HANG = 30.0  # seconds
+_HANG_TIMEOUT = 30.0  # seconds
 
 
 class ImportFinding(Finding):
@@ -61,24 +68,18 @@ class ImportFinding(Finding):
 
 
 class ReportScripts:
-    """`finding` has what the report says, and `scripts` a script for each reading, with the notes on it."""
+    """Reads a bug report. `finding` has what it says, and `scripts` has a script and notes for each way to read it."""
 
     def __init__(self, source: str, request: Request, *, for_saving: bool) -> None:
         self._request = request
         self._given = given = request.loader.given
         self._for_saving = for_saving
         self.trouble: MachineError | None = None  # why `import` had to do without a package's files
-        self._insides = Insides(
-            request.engine.catalogue,
-            Contents(request.engine.wheels, request.engine.cache.store),
-            request.archives,
-            given.filed,
-            self._on_trouble,
-        )
+        self._releases = _ReleaseContents(request, self._on_unreadable_package)
         self._name = redact(source)
         self.folder = Path(source).parent if is_notebook(source) else None
-        exports = self._insides.exports if request.options.rewrite else None
-        wheel, text = self._insides.wheel, request.untrusted_reports.get(source)
+        exports = self._releases.exports if request.options.rewrite else None
+        wheel, text = self._releases.wheel, request.untrusted_reports.get(source)
         self.report = report = bug_reports.read(source, request.profiles, given.package, exports, wheel, text)
         self._filed = given.filed or report.filed
         self.finding = ImportFinding(
@@ -93,8 +94,8 @@ class ReportScripts:
         )
         self.scripts = self._scripts()
 
-    def _on_trouble(self, package: str, error: MachineError) -> None:
-        """Stop the command, as a report that is read without the package's files may seem to have no script.
+    def _on_unreadable_package(self, package: str, error: MachineError) -> None:
+        """Stop the command when a package's files cannot be read, since the report may then seem to have no script.
 
         `import` goes on, since its script is for the user to edit, and so does any command under --offline.
         """
@@ -105,73 +106,80 @@ class ReportScripts:
         self._request.note(f"The files of {package} could not be read: {error.message}")
 
     def _scripts(self) -> list[tuple[Script, list[str]]]:
+        """Make a script for each usable reading. If there is none, record why in the finding."""
         usable: list[tuple[Reading, Repro]] = []
-        obstacles = []
+        errors = []
         for reading in self.report.readings:
             try:
                 usable.append((reading, self._loaded(reading)))
             except InputError as error:
-                obstacles.append(error.message)
+                errors.append(error.message)
         if not usable:
-            self.finding.missing += obstacles[:1]
+            self.finding.missing += errors[:1]
             return []
-        package = self.finding.package = self.finding.package or self._only_package(usable[0][1])
+        package = self.finding.package = self.finding.package or self._package_from_block(usable[0][1])
         # Code that does not use the package is there for comparison, unless it is all that there is.
         usable = [each for each in usable if each[1].required(package or "")] or usable
         numbers = range(1, len(usable) + 1) if len(usable) > 1 else [None]
         return [self._script(*each, number) for each, number in zip(usable, numbers, strict=True)]
 
     def _loaded(self, reading: Reading) -> Repro:
-        """It is an example's own text that says what it needs, and that is saved for editing."""
+        """Load one reading as a repro.
+
+        If the report only names one of the package's examples, the example's text gives the requirements. That text is
+        also what `import` saves.
+        """
         version = self.report.versions.get(self.report.package or "")
         script = Script(self._name, _without_index_secrets(reading.example or reading.source))
-        repro = self._verified(self._request.loader.read(script, self.folder, version))
+        repro = self._with_checked_requirements(self._request.loader.read(script, self.folder, version))
         is_by_name = reading.example and not self._for_saving
         return replace(repro, script=Script(self._name, reading.source)) if is_by_name else repro
 
-    def _only_package(self, repro: Repro) -> str | None:
-        """The report as a whole named none, but a script's own settings or pins may."""
+    def _package_from_block(self, repro: Repro) -> str | None:
+        """Return the package that the script's own settings block points to, for a report that names none."""
         has_block = repro.script.text != without_block(repro.script.text)
         return subject_of(repro, self._request.profiles) if has_block else None
 
-    def _verified(self, repro: Repro) -> Repro:
-        """A module's name is taken for a distribution's only once that is seen to hold the module."""
+    def _with_checked_requirements(self, repro: Repro) -> Repro:
+        """Replace each requirement that was guessed from an import with the distribution that has that module."""
         package = self.report.package
         # `import` asks no index about a script that only uses its own package.
-        doubtful = sorted(repro.guessed - ({package} if self._for_saving else set()))
-        if not doubtful:
+        guessed = sorted(repro.guessed - ({package} if self._for_saving else set()))
+        if not guessed:
             return repro
-        owners = {name: self._owner(name, repro) for name in doubtful}
+        owners = {name: self._distribution_for(name, repro) for name in guessed}
         kept = tuple(dict.fromkeys(owners.get(each, each) for each in repro.requirements))
         note = f"The report lists no dependencies, so these were inferred from its code: {', '.join(kept)}."
         return replace(repro, requirements=kept, notes=(note,))
 
-    def _owner(self, name: str, repro: Repro) -> str:
-        """The distribution that holds what the script imports under that name."""
+    def _distribution_for(self, name: str, repro: Repro) -> str:
+        """Return the distribution that has the modules which the script imports under `name`. Raises if none does."""
         imported = modules_imported(parse_leniently(repro.script.text))
         modules = [module for module in imported if canonicalize_name(module.partition(".")[0]) == name]
         for candidate in filter(None, [self.report.package, *map(name_of, repro.settings.with_), name]):
-            if self._holds(candidate, modules, self.report.versions.get(candidate)):
+            if self._has_any_module(candidate, modules, self.report.versions.get(candidate)):
                 return candidate
         raise InputError(
             f"The code imports {modules[0].rpartition('.')[0] or modules[0]}, and no package named {name} holds that: "
-            "it is the reporter's own, or comes with a package of another name, which --with can give."
+            "it is the reporter's own module, or part of a package with another name. Add that package with --with."
         )
 
-    def _holds(self, distribution: str, modules: list[str], version: str | None) -> bool:
-        inside = self._insides.of(distribution, version, self._filed)
+    def _has_any_module(self, distribution: str, modules: list[str], version: str | None) -> bool:
+        """Whether a distribution has any of these modules. If its files cannot be read, guess from its name."""
+        inside = self._releases.listing(distribution, version, self._filed)
         if inside is None:
             return canonicalize_name(modules[0].partition(".")[0]) == distribution
         # The last part of each may be a name within a module.
         return any(inside.provides(module.rpartition(".")[0] or module) for module in modules)
 
     def _script(self, reading: Reading, repro: Repro, number: int | None) -> tuple[Script, list[str]]:
+        """Put a settings block on top of a reading's code. Return that script, and the notes about it."""
         block = read_block(repro.script.text, repro.name)
         table: dict[str, Any] = {"requires-python": block.requires_python} if block.requires_python else {}
         table |= {
             "dependencies": list(repro.requirements),
             "tool": block.tool
-            | {"firstbad": self._settings(reading, repro) | block.tool.get("firstbad", {}) | self._typed()},
+            | {"firstbad": self._settings(reading, repro) | block.tool.get("firstbad", {}) | self._given_settings()},
         }
         header, code = block_of(table) + "\n", without_block(repro.script.text).strip("\n") + "\n"
         written = (0,) * header.count("\n") + line_numbers(code, self.report.lines)
@@ -183,11 +191,14 @@ class ReportScripts:
             prose=self.report.description,
             reading=number,
         )
-        is_mute = self._for_saving and reading.symptoms == [Symptom(kind="output")]
-        advice = ["The report quotes no error and no output: add an assertion, or give --expect."] if is_mute else []
-        return script, [*advice, *reading.notes, *repro.notes, *self._on_versions(repro)]
+        quotes_nothing = self._for_saving and reading.symptoms == [Symptom(kind="output")]
+        advice = (
+            ["The report quotes no error and no output: add an assertion, or give --expect."] if quotes_nothing else []
+        )
+        return script, [*advice, *reading.notes, *repro.notes, *self._version_notes(repro)]
 
     def _settings(self, reading: Reading, repro: Repro) -> dict[str, Any]:
+        """Return the `[tool.firstbad]` settings that follow from what the report says."""
         report, package = self.report, self.finding.package
         settings: dict[str, Any] = {"format": 1, "package": package, "filed": self._filed}
         if version := report.versions.get(package or ""):
@@ -195,7 +206,7 @@ class ReportScripts:
             settings["bad" if self._for_saving and not Version(version).is_prerelease else "reported"] = version
         elif commit := report.commits.get(package or ""):
             settings["reported"] = f"commit:{commit}"
-        settings |= {"reported-with": self._listed(), "args": reading.arguments}
+        settings |= {"reported-with": self._reported_pins(), "args": reading.arguments}
         kinds = {symptom.kind for symptom in reading.symptoms}
         if report.signature and "error" in kinds:
             settings["expect"] = pattern_for(report.signature)
@@ -203,25 +214,26 @@ class ReportScripts:
             settings["env"] = {"PYTHONWARNINGS": "default"}  # a script hides some that a test or a notebook shows
         is_heavy = any(each.memory_gb for each in self._request.profiles.active(map(name_of, repro.requirements)))
         if "hang" in kinds and not is_heavy:
-            settings["timeout"] = _HANG
+            settings["timeout"] = _HANG_TIMEOUT
         if (found := re.match(r"3\.(\d+)", report.python or "")) and int(found[1]) >= OLDEST_PYTHON:
             settings["prefer-python"] = found[0]
-        # Where the report quotes nothing, a build that the user calls bad says better what the bug is.
+        # If the report quotes nothing, what the --bad build does is a better guide to the bug.
         if not self._given.bad or any(each.seen or each.expected for each in reading.symptoms):
             settings["symptoms"] = [each.model_dump(exclude_defaults=True, by_alias=True) for each in reading.symptoms]
         return {key: value for key, value in settings.items() if value}
 
-    def _typed(self) -> dict[str, Any]:
-        """A saved script keeps the settings that `import` was given. These three have gone into it already."""
+    def _given_settings(self) -> dict[str, Any]:
+        """Return the command-line settings that `import` saves in the script, less three that it has used."""
         typed = set(self._given.given()) - {"package", "with_", "filed"} if self._for_saving else set()
         return self._given.model_dump(mode="json", by_alias=True, include=typed, exclude_none=True)
 
-    def _listed(self) -> list[str]:
-        """A development version is on no index."""
+    def _reported_pins(self) -> list[str]:
+        """Return pins for the other packages that the report lists, except development versions, which no index has."""
         others = {name: text for name, text in self.report.versions.items() if name != self.finding.package}
         return [f"{name}=={version}" for name, version in others.items() if not Version(version).is_devrelease]
 
-    def _on_versions(self, repro: Repro) -> list[str]:
+    def _version_notes(self, repro: Repro) -> list[str]:
+        """Return notes on the versions of dependencies that the report lists, and on a version that it says works."""
         versions, package = self.report.versions, self.finding.package
         names = (name for name in map(name_of, repro.requirements) if name in versions and name != package)
         others = ", ".join(f"{name}=={versions[name]}" for name in names)
@@ -232,15 +244,61 @@ class ReportScripts:
 
 
 def _without_index_secrets(code: str) -> str:
-    """Other addresses stay whole: their credentials may be what the script is about."""
+    """Remove credentials from package index URLs. Other URLs keep theirs, as the bug may be about them."""
     return re.sub(r"https?://[^\s'\"]+/simple\b", lambda found: redact(found[0]), code)
 
 
 def pattern_for(signature: Signature) -> str | None:
-    """A regular expression for the start of the message, which leaves its numbers and paths open."""
+    """Return a regular expression for the start of an error's message, which matches any numbers and paths."""
     start = re.split(r"<\w+>|0x…|['\"(]?[\w.~-]*[/\\]", signature.message)[0]
     start = textwrap.shorten(start, _PATTERN_LENGTH, placeholder="").strip(" (")
     if len(start) < 3:
         return None
     literal = re.sub(r"\d+", r"\\d+", re.sub(r"[.^$*+?{}\[\]\\|()]", r"\\\g<0>", start))
     return literal if len(start) > 30 else f"{signature.type}.*{literal}"
+
+
+class _ReleaseContents:
+    """Looks inside the release that a bug report points to.
+
+    `on_error` is called when a package's files cannot be read. Unless it raises, the report is read without them.
+    """
+
+    def __init__(self, request: Request, on_error: Callable[[str, MachineError], None]) -> None:
+        self._request = request
+        self._contents = Contents(request.engine.wheels, request.engine.cache.store)
+        self._on_error = on_error
+        self.listing = cache(self._listing)  # every reading of a report asks about the same releases
+        self.wheel = cache(self._wheel)
+
+    def exports(self, package: str, version: str | None, filed: date | None) -> Exports:
+        listing = self.listing(package, version, filed)
+        return listing.exports if listing else {}
+
+    def _listing(self, package: str, version: str | None, filed: date | None) -> Inside | None:
+        """Return the modules and exported names of the release, or None if they cannot be read."""
+        try:
+            release = self._release(package, version, filed)
+            return self._contents.of(release) if release else Inside(modules=[], exports={})
+        except MachineError as error:
+            self._on_error(package, error)
+            return None
+
+    def _wheel(self, package: str, version: str | None, filed: date | None) -> Wheel | None:
+        try:
+            release = self._release(package, version, filed)
+            archive = self._request.archives.of_release(release) if release else None
+            return Wheel(archive.files, archive.text) if archive else None
+        except MachineError as error:
+            self._on_error(package, error)
+            return None
+
+    def _release(self, package: str, version: str | None, filed: date | None) -> Release | None:
+        """Choose the release that a report's version or date points to, or else the newest. --filed overrides."""
+        releases = self._request.engine.catalogue.matching(package, SpecifierSet(), None)
+        builds = [Build.of_release(package, each) for each in releases]
+        if not builds:
+            return None
+        builds = builds[len(too_old(builds)) :]
+        likely = likely_builds(builds, version, self._request.loader.given.filed or filed)
+        return builds[likely[0] if likely else -1].release

@@ -1,10 +1,10 @@
-"""Starts from a report: the builds on which to look for its bug, and the reading under which it shows."""
+"""Looks for the bug that a report describes: finds a build that shows it, and the script that does."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from firstbad.analysis.no_answer import not_as_described
-from firstbad.analysis.scope import Scope, places_of
+from firstbad.analysis.scope import Scope, likely_builds
 from firstbad.analysis.stage import Stage, Stages
 from firstbad.builds.finder import Finder
 from firstbad.engine.request import Request
@@ -22,6 +22,8 @@ _FLAKY_TRIES, _FLAKY_TRIES_NEARBY = 24, 6
 
 
 class ReadingStage(NamedTuple):
+    """One script made from a report, with the builds on which it is tested."""
+
     repro: Repro
     stages: Stages
     stage: Stage
@@ -29,30 +31,35 @@ class ReadingStage(NamedTuple):
 
 class ReportSearch:
     def __init__(self, request: Request, repros: Sequence[Repro], scope: Scope) -> None:
-        self._readings = [_reading(repro, Stages(request, repro), scope.title, scope.builds) for repro in repros]
+        self._readings = [_plan_reading(repro, Stages(request, repro), scope.title, scope.builds) for repro in repros]
         self._run_log = request.runner.log
         self.chosen = self._readings[0]
 
-    def find(self, places: Sequence[int]) -> int:
-        """The build that shows the bug. `chosen` is then the reading, and its line judges by that bug."""
+    def find(self, likely: Sequence[int]) -> int:
+        """Return the index of a build that shows the bug, trying `likely` if given. Raises NoAnswer if there is none.
+
+        Afterwards `chosen` is the reading that shows it, and its stage judges runs by that bug.
+        """
         try:
-            anchor = self._at(places) if places else self._anywhere()
+            seen_at = self._find_among(likely) if likely else self._find_anywhere()
         finally:
             scripts = {reading.repro.script for reading in self._readings}
             self._run_log.set_aside_readings(scripts - {self.chosen.repro.script})
-        if anchor is None:
+        if seen_at is None:
             raise not_as_described(
-                self.chosen.stage.tested(), places[0] if places else None, self.chosen.repro.settings
+                self.chosen.stage.tested(), likely[0] if likely else None, self.chosen.repro.settings
             )
-        return anchor
+        return seen_at
 
-    def _at(self, places: Sequence[int]) -> int | None:
-        tries = list(places)
+    def _find_among(self, likely: Sequence[int]) -> int | None:
+        """Return the first of these builds that shows the bug. If the bug may be flaky, try each several times."""
+        tries = list(likely)
         if self.chosen.repro.settings.may_be_flaky:
             tries += tries[:1] * _FLAKY_TRIES + tries[1:] * _FLAKY_TRIES_NEARBY
         return next((index for index in tries if self._shows_on(index)), None)
 
-    def _anywhere(self) -> int | None:
+    def _find_anywhere(self) -> int | None:
+        """Return a build that shows the bug, working back from the newest, or None once the budget is spent."""
         stage = self.chosen.stage
         while len(tested := stage.tested()) < (self.chosen.repro.settings.budget or _MOST_BUILDS):
             ran: dict[int, Verdict] = {index: "good" if each.passed else "unknown" for index, each in tested.items()}
@@ -63,15 +70,15 @@ class ReportSearch:
                 return index
         if not self.chosen.repro.settings.may_be_flaky:
             return None
-        return self._at([index for index, run in reversed(stage.tested().items()) if run.passed])
+        return self._find_among([index for index, run in reversed(stage.tested().items()) if run.passed])
 
     def _shows_on(self, index: int) -> bool:
-        """Where a report quotes several outputs, the reading that prints most of them is the truest."""
+        """Whether any reading shows the bug on this build. If so, choose the one that shows most of its symptoms."""
         best: tuple[int, ReadingStage, BugCriterion] | None = None
         for reading in self._readings:
-            on_build, described = reading.stage.by_build[index], Described.of(reading.repro.settings)
-            may_differ = reading.repro.settings.may_be_flaky and on_build.runs and on_build.first.passed
-            run = on_build.repeat() if may_differ else reading.stage.run(index)
+            build_runs, described = reading.stage.by_build[index], Described.of(reading.repro.settings)
+            may_differ = reading.repro.settings.may_be_flaky and build_runs.runs and build_runs.first.passed
+            run = build_runs.repeat() if may_differ else reading.stage.run(index)
             if bug := described.as_seen_in(run.outcome):
                 shown = len(bug.traces) if isinstance(bug, Followed) else len(described.symptoms)
                 if not best or shown > best[0]:
@@ -87,28 +94,30 @@ class ReportSearch:
         return best is not None
 
 
-def _reading(repro: Repro, stages: Stages, title: str, builds: Sequence[Build]) -> ReadingStage:
+def _plan_reading(repro: Repro, stages: Stages, title: str, builds: Sequence[Build]) -> ReadingStage:
+    """Plan the builds on which to test one script, without running any."""
     stage = stages.make(title, stages.plan(builds), BugCriterion())
     if repro.settings.is_from_report:
-        stage.criterion, stage.gallops = BugCriterion.stated(repro.settings), True
+        stage.criterion, stage.searches_outwards = BugCriterion.stated(repro.settings), True
     return ReadingStage(repro, stages, stage)
 
 
-def sight(request: Request, sighting: ReportSearch, scope: Scope, finder: Finder) -> int:
-    """The place of a build that shows the bug. Raises NoAnswer where there is none."""
-    places = _places(request, sighting.chosen.repro, scope, finder)
-    anchor = sighting.find(places)
-    if places and anchor != places[0]:
-        reported, seen = scope.builds[places[0]], scope.builds[anchor]
+def find_reported_bug(request: Request, report_search: ReportSearch, scope: Scope, finder: Finder) -> int:
+    """Return the index of a build that shows the report's bug. Raises NoAnswer if there is none."""
+    likely = _builds_to_try(request, report_search.chosen.repro, scope, finder)
+    seen_at = report_search.find(likely)
+    if likely and seen_at != likely[0]:
+        reported, seen = scope.builds[likely[0]], scope.builds[seen_at]
         request.note(f"The report points to {reported}, but the bug was first seen on {seen.label}.")
-    return anchor
+    return seen_at
 
 
-def _places(request: Request, repro: Repro, scope: Scope, finder: Finder) -> list[int]:
+def _builds_to_try(request: Request, repro: Repro, scope: Scope, finder: Finder) -> list[int]:
+    """Return the indexes of the builds that the report or --bad points to, the likeliest first."""
     settings = repro.settings
     stated, filed = settings.bad or settings.reported, settings.filed
     if scope.bad is not None:
-        nearby = [] if request.loader.given.bad else places_of(scope.builds, stated, filed)
+        nearby = [] if request.loader.given.bad else likely_builds(scope.builds, stated, filed)
         return list(dict.fromkeys([scope.bad, *nearby]))
     if stated and stated.startswith("commit:") and finder.has_repository:
         try:
@@ -116,6 +125,6 @@ def _places(request: Request, repro: Repro, scope: Scope, finder: Finder) -> lis
             filed = made.date() if made else filed
         except InputError:
             request.note(f"The repository does not have the report's {stated}.")
-    if not stated and scope.reported is not None:  # the script pins it, or there is only the day
+    if not stated and scope.reported is not None:  # from a pin in the script, or from the report's date
         stated = scope.builds[scope.reported].label
-    return places_of(scope.builds, stated, filed)
+    return likely_builds(scope.builds, stated, filed)

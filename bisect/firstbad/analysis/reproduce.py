@@ -1,4 +1,4 @@
-"""Shows the bug on one build, for the commands that go on from there."""
+"""Reproduces a bug on one build, for the commands that start from there."""
 
 import shlex
 from collections.abc import Iterator, Sequence
@@ -10,11 +10,8 @@ from typing import NamedTuple
 from firstbad.analysis.blame import Blame, by_verdict
 from firstbad.analysis.build_runs import BuildRuns
 from firstbad.analysis.choose_bug import BugChooser, References
-from firstbad.analysis.no_answer import (
-    NoAnswer,
-    not_on_bad,
-)
-from firstbad.analysis.report_search import ReportSearch, sight
+from firstbad.analysis.no_answer import NoAnswer, not_on_bad
+from firstbad.analysis.report_search import ReportSearch, find_reported_bug
 from firstbad.analysis.scope import scope_around, scope_of
 from firstbad.analysis.stage import Stages
 from firstbad.builds.finder import Finder
@@ -29,7 +26,7 @@ from firstbad.model.sentences import as_sentence
 
 
 def criterion_from_bad_build(request: Request, repro: Repro, bad: BuildRuns) -> BugCriterion | None:
-    """The criterion that a bisection with the same `--bad` would put."""
+    """Run the bad build, and choose the bug as a bisection with the same --bad would. None if it shows no bug."""
 
     def references() -> References:
         finder, stages = request.finder(bad.build.package), Stages(request, repro)
@@ -38,18 +35,22 @@ def criterion_from_bad_build(request: Request, repro: Repro, bad: BuildRuns) -> 
         python = bad.spec.cell.python
         return scope.references(lambda index: stages.plan([scope.builds[index]], python)[0])
 
-    return BugChooser(request, repro).of_bad_build(bad, references)
+    return BugChooser(request, repro).from_bad_build(bad, references)
 
 
-def try_another_day(request: Request, on_build: BuildRuns, criterion: BugCriterion) -> None:
-    """A build that passes on its own day is run as of today; one that fails on a later day, as of its own."""
-    first, own_day = on_build.first, on_build.build.world
+def try_another_day(request: Request, build_runs: BuildRuns, criterion: BugCriterion) -> None:
+    """Run a build with the dependencies of another date, and suggest `firstbad drift` if the result changes.
+
+    A build that passes with those of its release day gets today's. One that fails with later ones gets those of its
+    release day.
+    """
+    first, own_day = build_runs.first, build_runs.build.world
     verdict, day = criterion.verdict(first), first.cell.as_of
     if not day or not own_day:
         return
-    if verdict == "good" and day < today() and on_build.spec.cell.day_may_move:
+    if verdict == "good" and day < today() and build_runs.spec.cell.day_may_move:
         other_day = today()
-    elif verdict == "bad" and day > own_day and not on_build.spec.cell.day_may_move:
+    elif verdict == "bad" and day > own_day and not build_runs.spec.cell.day_may_move:
         other_day = own_day
     else:
         return
@@ -57,7 +58,7 @@ def try_another_day(request: Request, on_build: BuildRuns, criterion: BugCriteri
     other = request.runner.run(replace(first.spec, cell=cell, may_repair=False), criterion, "cross-check")
     if {verdict, criterion.verdict(other)} == {"good", "bad"}:
         good_day, bad_day = sorted([day, other_day])
-        request.note(_describe_drift(first.spec.script.title, on_build.build, good_day, bad_day))
+        request.note(_describe_drift(first.spec.script.title, build_runs.build, good_day, bad_day))
 
 
 def _describe_drift(script: str, build: Build, good_day: date, bad_day: date) -> str:
@@ -70,8 +71,8 @@ def _describe_drift(script: str, build: Build, good_day: date, bad_day: date) ->
     )
 
 
-def is_worth_a_try(repro: Repro, runs: Sequence[Run]) -> bool:
-    """So it is if some run had another version of a package than the report lists."""
+def differs_from_reported_versions(repro: Repro, runs: Sequence[Run]) -> bool:
+    """Whether some run had another version of a package than the report lists, so that using those may help."""
     listed = dict(each.split("==") for each in repro.settings.reported_with)
     installed = (pair for run in runs if run.lock for pair in run.lock.versions.items())
     return not repro.settings.as_reported and any(listed.get(name, had) != had for name, had in installed)
@@ -79,7 +80,10 @@ def is_worth_a_try(repro: Repro, runs: Sequence[Run]) -> bool:
 
 @contextmanager
 def second_try(request: Request) -> Iterator[None]:
-    """A build has one verdict, so the runs of whichever try does not stand count as cross-checks."""
+    """Wrap a second search. The runs of whichever search is discarded are relabelled as cross-checks.
+
+    The second is discarded if it raises NoAnswer, and else the first. This leaves each build with one verdict.
+    """
     run_log, earlier = request.runner.log, request.runner.log.runs
     try:
         yield
@@ -90,36 +94,41 @@ def second_try(request: Request) -> Iterator[None]:
 
 
 def deciding_dependency(request: Request, repro: Repro, criterion: BugCriterion, bad: Run) -> Cause | None:
-    """`bad` shows the bug with the reporter's versions. None if its build cannot be judged without them."""
+    """Find which of the reporter's versions the bug needs, given a run `bad` that shows it with all of them.
+
+    Return None unless the same build is good without them.
+    """
     request.note(
         f"With the dependencies of its own day, {bad.build} does not show the bug. "
         "So the versions that the report lists were used, as with --as-reported."
     )
     predicate = by_verdict(repro, request.runner, criterion, newer="bad")
-    is_bad, of_its_day = predicate(replace(bad.cell, listed=()), "cross-check")
-    return Blame(request, repro, predicate).narrow(of_its_day, bad) if is_bad is False else None
+    is_bad, without_them = predicate(replace(bad.cell, listed=()), "cross-check")
+    return Blame(request, repro, predicate).narrow(without_them, bad) if is_bad is False else None
 
 
 def describe_not_reproduced(run: Run) -> str:
     if not run.outcome.ran:
         return as_sentence(f"Not reproduced: {run.build} cannot be tested ({run.outcome.reason})")
-    what = "passes" if run.passed else f"fails otherwise ({run.outcome})"
+    what = "passes" if run.passed else f"fails in another way ({run.outcome})"
     return f"Not reproduced: on {run.build} the script {what}."
 
 
 class Start(NamedTuple):
+    """The result of trying to reproduce a bug on one build."""
+
     repro: Repro
     bad: BuildRuns
-    others: list[BuildRuns]  # planned beside it, and not yet run
+    others: list[BuildRuns]  # other builds that the caller asked for, planned but not yet run
     criterion: BugCriterion | None  # None where `bad` shows no bug
-    decided_by: Cause | None = None
+    decided_by: Cause | None = None  # the reporter's version of a dependency, if the bug shows only with it
 
 
 def start_on_bad(request: Request, readings: list[Repro], finder: Finder, others: Sequence[Build]) -> Start:
-    """In the world of the build's day; or in the reporter's, if the bug shows only there."""
+    """Reproduce the bug with the dependencies of the build's release day, or else with the reporter's versions."""
     start_from = _from_report if readings[0].settings.is_from_report else _from_script
     first = start_from(request, readings, finder, others)
-    if first.criterion or not is_worth_a_try(first.repro, request.runner.log.runs):
+    if first.criterion or not differs_from_reported_versions(first.repro, request.runner.log.runs):
         return first
     with suppress(NoAnswer):
         with second_try(request):
@@ -133,20 +142,22 @@ def start_on_bad(request: Request, readings: list[Repro], finder: Finder, others
 
 
 def _from_script(request: Request, readings: list[Repro], finder: Finder, others: Sequence[Build]) -> Start:
+    """Try to reproduce a plain script's bug on the build that its settings name."""
     repro, stages = readings[0], Stages(request, readings[0])
     bad, *planned = stages.plan([finder.find(repro.settings.bad or repro.settings.reported or ""), *others])
     return Start(repro, bad, planned, criterion_from_bad_build(request, repro, bad))
 
 
 def _from_report(request: Request, readings: list[Repro], finder: Finder, others: Sequence[Build]) -> Start:
+    """Try to reproduce a report's bug on the builds that it points to."""
     scope = scope_of(readings[0], finder, request.note)
-    sighting = ReportSearch(request, readings, scope)
+    report_search = ReportSearch(request, readings, scope)
     try:
-        place, is_seen = sight(request, sighting, scope, finder), True
+        index, is_seen = find_reported_bug(request, report_search, scope, finder), True
     except NoAnswer:
-        tested = sighting.chosen.stage.tested()
-        place, is_seen = scope.reported if scope.reported in tested else max(tested), False
-    repro, stages, stage = sighting.chosen
-    bad = stage.by_build[place]
+        tested = report_search.chosen.stage.tested()
+        index, is_seen = scope.reported if scope.reported in tested else max(tested), False
+    repro, stages, stage = report_search.chosen
+    bad = stage.by_build[index]
     planned = stages.plan(others, bad.spec.cell.python) if others else []
     return Start(repro, bad, planned, stage.criterion if is_seen else None)

@@ -1,4 +1,4 @@
-"""Which builds lie around a bug: those that a bisection searches, and that an output is held against."""
+"""Chooses the builds that a bisection searches."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -21,18 +21,18 @@ from firstbad.model.repro import Repro
 _BEFORE_PYTHON_3_BUILDS = date(2015, 1, 1)  # an older sdist seldom builds on 3.6, and takes long to find that out
 
 
-def places_of(builds: Sequence[Build], stated: str | None, filed: date | None) -> list[int]:
-    """The builds on which to look for a report's bug, the likeliest first; none if it has no version or day.
+def likely_builds(builds: Sequence[Build], stated: str | None, filed: date | None) -> list[int]:
+    """Return the indexes of the builds on which to look for a bug reported with this version and date, likeliest first.
 
-    A development version lies between two releases, and a bug that is reported may be on master only.
+    Neighbours are included, since a development version lies between two releases and the bug may be unreleased.
     """
     number = _version(stated)
     exact = [index for index, build in enumerate(builds) if number and build.number == number]
     below = [index for index, build in enumerate(builds) if number and build.number and build.number < number][-1:]
-    then = [index for index, build in enumerate(builds) if filed and build.made and build.made.date() <= filed][-1:]
+    by_date = [index for index, build in enumerate(builds) if filed and build.made and build.made.date() <= filed][-1:]
     if number and number.is_prerelease:
-        below = then + below
-    starts = list(dict.fromkeys(exact + then if exact else below + then))
+        below = by_date + below
+    starts = list(dict.fromkeys(exact + by_date if exact else below + by_date))
     if not starts and (number or filed):
         starts = [0]  # the report is older than every build that can run
     around = [*starts, *(start + 1 for start in starts), *(start - 1 for start in starts[:1])]
@@ -40,16 +40,16 @@ def places_of(builds: Sequence[Build], stated: str | None, filed: date | None) -
 
 
 def too_old(builds: Sequence[Build]) -> list[Build]:
-    """The oldest releases, for as long as their listing alone shows that they would hardly run."""
+    """Return the oldest releases, up to the first that has a usable wheel or an sdist that is likely to build."""
     is_compiled = bool(builds[-1].release and builds[-1].release.is_compiled)
 
-    def is_hopeless(build: Build) -> bool:
+    def is_too_old(build: Build) -> bool:
         if not build.release or build.release.wheel_pythons:
             return False
         is_ancient = build.made is not None and build.made.date() < _BEFORE_PYTHON_3_BUILDS
         return is_compiled or is_ancient or not build.pythons
 
-    return list(takewhile(is_hopeless, builds[:-1]))
+    return list(takewhile(is_too_old, builds[:-1]))
 
 
 def _version(text: str | None) -> Version | None:
@@ -61,7 +61,7 @@ def _version(text: str | None) -> Version | None:
 
 @dataclass(frozen=True)
 class Scope:
-    """Ordered builds, with the places of those that the user pointed at."""
+    """The builds to search, in order, with the indexes of those that the user or the report named."""
 
     title: str
     builds: list[Build]
@@ -72,22 +72,22 @@ class Scope:
     newest: Build | None = None  # that release, where it is known
 
     def without_oldest(self, count: int) -> "Scope":
-        places = self.good, self.bad, self.reported
-        good, bad, reported = (None if place is None else max(0, place - count) for place in places)
+        indexes = self.good, self.bad, self.reported
+        good, bad, reported = (None if index is None else max(0, index - count) for index in indexes)
         return replace(self, builds=self.builds[count:], good=good, bad=bad, reported=reported)
 
-    def references(self, on_build_at: Callable[[int], BuildRuns]) -> References:
-        """What the bad build's output is held against: the good build if there is one, else the two ends."""
+    def references(self, runs_at: Callable[[int], BuildRuns]) -> References:
+        """Choose the builds whose output the bad build's is compared with: the good one if given, else both ends."""
         if self.good is not None:
-            return References([on_build_at(self.good)], [])
+            return References([runs_at(self.good)], [])
         oldest, newest = 0, len(self.builds) - 1
-        older = [] if self.bad == oldest else [on_build_at(oldest)]
-        later = [] if self.bad == newest else [on_build_at(newest)]
+        older = [] if self.bad == oldest else [runs_at(oldest)]
+        later = [] if self.bad == newest else [runs_at(newest)]
         return References(older, later)
 
 
 def scope_of(repro: Repro, finder: Finder, note: Note) -> Scope:
-    """The builds that a bisection searches first."""
+    """Return the builds that a bisection searches first, after checking --good, --bad and --range."""
     settings = repro.settings
     good, bad = (finder.find(each) if each else None for each in (settings.good, settings.bad))
     if good and good == bad:
@@ -97,21 +97,22 @@ def scope_of(repro: Repro, finder: Finder, note: Note) -> Scope:
     for name, build in (("good", good), ("bad", bad)):
         if settings.range and build and build.number and not SpecifierSet(settings.range).contains(build.number, True):
             raise InputError(f"--{name} {build.label} is outside the range {settings.range}.", "Widen --range.")
-    if not settings.range and (own := _range_of_script(repro, finder.package)):
-        note(f"The range is the script's own {own}; --range widens it.")
+    if not settings.range and (own := _required_range(repro, finder.package)):
+        note(f"The range comes from the script's requirement {own}; --range widens it.")
     scope = scope_around(repro, finder, good, bad)
-    hopeless = too_old(scope.builds) if settings.is_from_report and not settings.range else []
-    if not hopeless or good in hopeless or bad in hopeless:
+    left_out = too_old(scope.builds) if settings.is_from_report and not settings.range else []
+    if not left_out or good in left_out or bad in left_out:
         return scope
     note(
-        f"Releases up to {hopeless[-1].label} have no wheel for Python 3.6 or later, and were left out; "
-        "--range takes them in."
+        f"Releases up to {left_out[-1].label} have no wheel for Python 3.6 or later, and were left out; "
+        "--range includes them."
     )
-    return scope.without_oldest(len(hopeless))
+    return scope.without_oldest(len(left_out))
 
 
 def scope_around(repro: Repro, finder: Finder, good: Build | None, bad: Build | None) -> Scope:
-    own = _range_of_script(repro, finder.package)
+    """Return the builds in the repro's range, with `good` and `bad` among them and nothing beyond `good`."""
+    own = _required_range(repro, finder.package)
     specifier = repro.settings.range or (str(own.specifier) if own else None)
     named = [each for each in (good, bad) if each]
     if good and bad and good.is_nightly and bad.is_nightly:
@@ -122,8 +123,8 @@ def scope_around(repro: Repro, finder: Finder, good: Build | None, bad: Build | 
         candidates = _candidates(repro.settings, finder, specifier)
     builds = _merged(candidates, named)
     if good:  # nothing beyond it, on the side away from the bug, matters
-        place = builds.index(good)
-        builds = builds[: place + 1] if bad and builds.index(bad) < place else builds[place:]
+        index = builds.index(good)
+        builds = builds[: index + 1] if bad and builds.index(bad) < index else builds[index:]
     if not builds:
         first, last = finder.releases[0].label, finder.releases[-1].label
         raise InputError(
@@ -136,13 +137,14 @@ def scope_around(repro: Repro, finder: Finder, good: Build | None, bad: Build | 
         builds,
         good=builds.index(good) if good else None,
         bad=builds.index(bad) if bad else None,
-        reported=_reported(repro, finder, builds),
+        reported=_reported_index(repro, finder, builds),
         is_current=_is_current(builds, finder),
         newest=finder.find("latest") if finder.has_releases else None,
     )
 
 
 def _is_current(builds: list[Build], finder: Finder) -> bool:
+    """Whether the builds reach the package's newest release, or its newest nightly if it has no release."""
     reached = max((build.number for build in builds if build.number), default=None)
     if finder.has_releases:
         newest = finder.find("latest").number
@@ -152,7 +154,7 @@ def _is_current(builds: list[Build], finder: Finder) -> bool:
 
 
 def _candidates(settings: Settings, finder: Finder, specifier: str | None) -> list[Build]:
-    """The releases, with the nightlies that lie beyond them at either end. Those in between come later."""
+    """Return the releases in range. With --nightlies, add the nightlies beyond them, but not those in between."""
     if settings.package in finder.nightlies.names:
         return [each for each in _nightlies(finder, specifier) if each.distribution == settings.package]
     if not settings.nightlies:
@@ -166,7 +168,7 @@ def _candidates(settings: Settings, finder: Finder, specifier: str | None) -> li
 
 
 def _nightlies_first(finder: Finder, specifier: str | None) -> list[Build]:
-    """The nightlies, then the releases since. Those in between are of other branches."""
+    """Return the nightlies in range, and the releases after the last one. Earlier releases are on other branches."""
     releases = finder.within(specifier, pre=False) if finder.has_releases else []
     nightlies = _nightlies(finder, specifier)
     everything = _merged(releases, nightlies)
@@ -174,7 +176,7 @@ def _nightlies_first(finder: Finder, specifier: str | None) -> list[Build]:
 
 
 def _nightlies(finder: Finder, specifier: str | None) -> list[Build]:
-    """One that has no version of its own is in any range that reaches the newest release."""
+    """Return the nightlies in range. One with no version of its own is given that of the newest release."""
     wanted = SpecifierSet(specifier or "")
     newest = finder.releases[-1].number if finder.has_releases else None
     numbers = ((build, build.number or newest) for build in finder.nightlies.builds)
@@ -182,34 +184,40 @@ def _nightlies(finder: Finder, specifier: str | None) -> list[Build]:
 
 
 def _merged(builds: Sequence[Build], more: Sequence[Build]) -> list[Build]:
-    """By version. A commit is placed by its date, and any other build with no version goes last."""
+    """Merge two lists of builds in version order.
+
+    A commit goes by its date, and any other with no version goes last.
+    """
     numbered = {each.number: each for each in (*builds, *more) if each.number}
     merged = [numbered[number] for number in sorted(numbered)]
     for build in dict.fromkeys(each for each in (*builds, *more) if not each.number):
-        merged.insert(_place_by_date(merged, build) if build.is_commit else len(merged), build)
+        merged.insert(_index_by_date(merged, build) if build.is_commit else len(merged), build)
     return merged
 
 
-def _place_by_date(builds: list[Build], commit: Build) -> int:
-    """After the last build that is older. Before the first newer one would put it ahead of a late backport."""
+def _index_by_date(builds: list[Build], commit: Build) -> int:
+    """Return the index at which to insert a commit: after the last older build, so that it follows late backports."""
     older = (index for index, each in enumerate(builds) if not (each.made and commit.made) or each.made <= commit.made)
     return max(older, default=-1) + 1
 
 
-def _range_of_script(repro: Repro, package: str) -> Requirement | None:
+def _required_range(repro: Repro, package: str) -> Requirement | None:
+    """Return the script's requirement on the package, if it gives a range of versions and not one pin."""
     return next((each for each in repro.required(package) if each.specifier and not is_pin(each.specifier)), None)
 
 
-def _reported(repro: Repro, finder: Finder, builds: list[Build]) -> int | None:
+def _reported_index(repro: Repro, finder: Finder, builds: list[Build]) -> int | None:
+    """Return the index of the build that the report's version, the script's pin or the report's date points to."""
     pins = (next(iter(each.specifier)).version for each in repro.required(finder.package) if is_pin(each.specifier))
     try:
         stated = Version(repro.settings.reported or next(pins, ""))
     except InvalidVersion:
-        return next(iter(places_of(builds, None, repro.settings.filed)), None)
+        return next(iter(likely_builds(builds, None, repro.settings.filed)), None)
     return max((index for index, build in enumerate(builds) if build.number and build.number <= stated), default=None)
 
 
 def _between_commits(finder: Finder, good: Build, bad: Build) -> Scope:
+    """Return the commits from the older of `good` and `bad` to the newer, as the builds to search."""
     repository, title = finder.repository, f"Commits of {finder.package}"
     for old, new in ((good, bad), (bad, good)):
         commits = repository.between(old.label, new.label)
@@ -218,5 +226,5 @@ def _between_commits(finder: Finder, good: Build, bad: Build) -> Scope:
             last = len(builds) - 1
             return Scope(title, builds, good=0, bad=last) if old is good else Scope(title, builds, good=last, bad=0)
     raise InputError(
-        "Neither of the --good and --bad commits descends from the other.", "Give their merge base as one."
+        "Neither of the --good and --bad commits descends from the other.", "Use their merge base for one of them."
     )

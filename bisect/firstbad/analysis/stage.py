@@ -1,4 +1,4 @@
-"""Ordered builds under test: the loop between a search, which only chooses, and the runner."""
+"""Connects a search, which only chooses the next build, to the runner that tests it."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -24,17 +24,19 @@ T = TypeVar("T")
 
 
 class Stage:
+    """The ordered builds of one search, such as the releases or the commits between two, with their runs."""
+
     def __init__(self, request: Request, title: str, by_build: Sequence[BuildRuns], hints: Hints | None) -> None:
         self.title = title
         self.by_build = by_build
-        self.builds = [on_build.build for on_build in by_build]
+        self.builds = [build_runs.build for build_runs in by_build]
         self.criterion = BugCriterion()
-        self.gallops = False  # its searches work outwards from where the bug was seen
-        self.may_guess = False  # whether a spare core runs the build that its searches may want next
+        self.searches_outwards = False  # in growing strides, from where the bug was seen
+        self.may_run_ahead = False  # whether a spare core runs the build that may be wanted next
         self._hints = hints
         self._workers = request.workers
         self._runner = request.runner
-        self._may_recall = hints is not None
+        self._may_load_stored = hints is not None
 
     def __len__(self) -> int:
         return len(self.builds)
@@ -44,22 +46,22 @@ class Stage:
         return len(self) - 1
 
     def run(self, index: int) -> Run:
-        """The build's first run. Unless there is one already, this installs the build and runs the script."""
+        """Return a build's first run. If there is none yet, install the build and run the script."""
         return self.by_build[index].run(self.criterion)
 
     def run_all(self, indexes: Sequence[int]) -> None:
-        """Side by side where there is room. Their runs are then entered in order, which takes no further run."""
-        if self._room() > 1:
+        """Run these builds, in parallel if the machine has room, and log their runs in the given order."""
+        if self._most_at_once() > 1:
             self.run_ahead([self.by_build[index].spec for index in indexes])
         for index in indexes:
             self.run(index)
 
     def run_ahead(self, specs: Sequence[RunSpec]) -> list[Run]:
-        """Side by side, and off the record. Whoever then asks for one of these runs gets it with no further run."""
-        return self._workers.each(self._run_unlogged, specs, self._room(), counted=False)
+        """Run these specs in parallel without logging them. Asking for one of them later reuses its run."""
+        return self._workers.each(self._run_unlogged, specs, self._most_at_once(), counted=False)
 
     def repeat(self, indexes: Sequence[int], *, traced: bool = False) -> list[Run]:
-        """One more run of each of these tested builds, side by side where there is room."""
+        """Run each of these builds once more, in parallel if the machine has room."""
         by_build = [self.by_build[index] for index in indexes]
         at_once = self._workers.room_for_more_like([each.first for each in by_build])
         runs = self._workers.each(lambda each: each.repeat(traced=traced), by_build, at_once, counted=False)
@@ -67,27 +69,27 @@ class Stage:
         return runs
 
     def tested(self) -> dict[int, Run]:
-        """The first run of each build that has one, oldest first."""
-        return {index: on_build.first for index, on_build in enumerate(self.by_build) if on_build.runs}
+        """Return the first run of each build that has one, by index, oldest first."""
+        return {index: build_runs.first for index, build_runs in enumerate(self.by_build) if build_runs.runs}
 
     def verdicts(self) -> dict[int, Verdict]:
         return {index: self.criterion.verdict(run) for index, run in self.tested().items()}
 
-    def having(self, verdict: Verdict) -> list[int]:
+    def indexes_with(self, verdict: Verdict) -> list[int]:
         return [index for index, found in self.verdicts().items() if found == verdict]
 
     def count_runs(self) -> int:
-        return sum(len(on_build.runs) for on_build in self.by_build)
+        return sum(len(build_runs.runs) for build_runs in self.by_build)
 
     def judge_by(self, criterion: BugCriterion) -> None:
-        """From now on, and for what has been tested. A build that was run repeatedly keeps its repairs."""
+        """Judge all runs by this criterion from now on. Builds with a single run have their repairs chosen again."""
         self.criterion = criterion
-        for on_build in self.by_build:
-            if len(on_build.runs) == 1:
-                on_build.start_over(criterion)
+        for build_runs in self.by_build:
+            if len(build_runs.runs) == 1:
+                build_runs.start_over(criterion)
 
-    def follow(self, search: Callable[[History, Verdicts], T | int]) -> T:
-        """Test the builds that `search` names, until it gives an answer instead."""
+    def run_search(self, search: Callable[[History, Verdicts], T | int]) -> T:
+        """Test each build whose index `search` returns, until it returns something else. Return that."""
         guesses: tuple[Verdict, ...] = ("good", "bad")
         while True:
             verdicts = self.verdicts()
@@ -95,55 +97,57 @@ class Stage:
             ask = partial(search, self._history(sought))
             if not isinstance(answer := ask(verdicts), int):
                 return answer
-            self._advance(edges.lookahead(ask, verdicts, guesses, self._horizon), sought)
+            self._test_next(edges.lookahead(ask, verdicts, guesses, self._lookahead_count), sought)
 
     def edge_from(self, bad: int, step: int) -> Edge:
-        return self.follow(lambda history, verdicts: edges.nearest_edge(history, verdicts, bad, step))
+        """Test builds until it is known where the bad ones end, going from `bad` in the direction of `step`."""
+        return self.run_search(lambda history, verdicts: edges.nearest_edge(history, verdicts, bad, step))
 
     def known_edge(self, bad: int, step: int) -> Edge | None:
-        """The edge, if the runs so far have settled it."""
-        found = edges.follow(self.plain_history, self.verdicts(), bad, step, [])
+        """Return where the bad builds end, from `bad` in the direction of `step`, if the runs so far settle it."""
+        found = edges.edge_past_backports(self.plain_history, self.verdicts(), bad, step, [])
         return None if isinstance(found, int) else found
 
     def boundary_from(self, start: int, step: int, holds: Callable[[Run], bool | None]) -> Boundary:
-        """How far `holds`, which is true of the build `start`, stays true."""
+        """Test builds from `start` in the direction of `step`, to find how far `holds` stays true of their runs."""
         while True:
             answers = {index: holds(run) for index, run in self.tested().items()}
             ask = partial(edges.boundary, self._history(answers), start=start, step=step)
             if not isinstance(answer := ask(answers), int):
                 return answer
-            self._advance(edges.lookahead(ask, answers, (False, True), self._horizon), answers)
+            self._test_next(edges.lookahead(ask, answers, (False, True), self._lookahead_count), answers)
 
     @property
-    def _horizon(self) -> int:
-        """The builds of one round, and two more to be made ready meanwhile."""
+    def _lookahead_count(self) -> int:
+        """How many builds to predict: as many as run at once, and two more to install meanwhile."""
         return self._workers.slots + 2
 
     @property
     def plain_history(self) -> History:
-        """With no hints."""
+        """The builds' dates, with no hints about where a change is likely."""
         return History([build.made for build in self.builds], series=self._series)
 
     @property
     def _series(self) -> list[tuple[int, ...] | None] | None:
-        return [build.series for build in self.builds] if self.gallops else None
+        return [build.series for build in self.builds] if self.searches_outwards else None
 
     def _history(self, sought: Answers) -> History:
+        """Return the builds' dates, with hints about where a change is likely unless those are turned off."""
         if not self._hints:
             return self.plain_history
-        bad = self.having("bad")
+        bad = self.indexes_with("bad")
         failure = self.by_build[bad[-1]].first.outcome.signature if bad else None
-        weights = self._hints.weights(self.verdicts(), sought, failure, self.gallops)
+        weights = self._hints.weights(self.verdicts(), sought, failure, self.searches_outwards)
         return History([build.made for build in self.builds], weights, self._series)
 
-    def _advance(self, wanted: list[int], sought: Answers) -> None:
-        """Test the first of `wanted`, or as many as there is room for."""
-        if self._recall_instead_of(wanted[0]):
+    def _test_next(self, wanted: list[int], sought: Answers) -> None:
+        """Test the first of the `wanted` builds, or as many as can run at once, and install the rest meanwhile."""
+        if self._load_stored_runs(wanted[0]):
             return
         slots = self._workers.slots
         activity.tell(Event("left", count=self._runs_left(sought)))
         upcoming = [self.by_build[index].spec for index in wanted[slots:]]
-        has_spare_room = self.may_guess and bool(self._ran()) and self._room() > slots
+        has_spare_room = self.may_run_ahead and bool(self._ran()) and self._most_at_once() > slots
         with self._workers.preparing(upcoming, self._run_unlogged if has_spare_room else None):
             self._workers.each(self.run, wanted[:slots], slots, counted=False)
 
@@ -153,18 +157,20 @@ class Stage:
     def _ran(self) -> list[Run]:
         return [run for run in self.tested().values() if run.outcome.ran]
 
-    def _room(self) -> int:
+    def _most_at_once(self) -> int:
+        """Return how many runs like those so far the machine can hold at once."""
         return self._workers.room_for_more_like(self._ran())
 
-    def _recall_instead_of(self, wanted: int) -> bool:
-        """Before the first new run, count whatever earlier commands found out about these builds."""
-        if not self._may_recall or self.by_build[wanted].takes_no_run():
+    def _load_stored_runs(self, wanted: int) -> bool:
+        """Before the first new run, load every stored run of these builds. Return whether there were any."""
+        if not self._may_load_stored or self.by_build[wanted].is_stored():
             return False
-        self._may_recall = False
-        stored = [each.run(self.criterion) for each in self.by_build if not each.runs and each.takes_no_run()]
+        self._may_load_stored = False
+        stored = [each.run(self.criterion) for each in self.by_build if not each.runs and each.is_stored()]
         return bool(stored)
 
     def _runs_left(self, sought: Answers) -> int:
+        """Estimate how many more runs the search needs, for the progress display."""
         spans = [high - low for low, high in edges.open_spans(sought)]
         return math.ceil(sum(map(math.log2, spans)) if spans else math.log2(len(self)) + 1)
 
@@ -188,7 +194,7 @@ class Stages:
     def make(self, title: str, by_build: Sequence[BuildRuns], criterion: BugCriterion) -> Stage:
         engine, hints = self._request.engine, None
         if self._request.options.hints:
-            builds = [on_build.build for on_build in by_build]
+            builds = [build_runs.build for build_runs in by_build]
             hints = Hints(Peeker(engine.http, engine.cache.store), builds, self._repro.script.text)
         stage = Stage(self._request, title, by_build, hints)
         stage.criterion = criterion

@@ -1,1 +1,1 @@
-"""Pure algorithms. Nothing in this package does I/O."""
+"""Search algorithms. Nothing in this package does I/O."""

@@ -13,19 +13,22 @@ from typing import TypeVar
 
 from firstbad.model.records import Verdict
 
-_GROWTH = {1: 2, -1: 3}  # a fix tends to follow its report closely, whereas the bug may be years older
-
 T = TypeVar("T")
+Verdicts = Mapping[int, Verdict]  # by the build's index
+Answers = Mapping[int, bool | None]  # whether a condition is true of each build; None if its run does not say
+
 OLDER, NEWER = -1, 1  # the steps by which a search moves along the builds
-_WITNESSES = 3  # builds to try, should the first be one that cannot be judged
-_WALL = 2  # series in a row in which no build that was tried can be judged, before all older ones are given up
-_SAMPLES = 5  # a stretch of unknowns is sampled until no hole in it is wider than this part of it
+_STRIDE_GROWTH = {NEWER: 2, OLDER: 3}  # a fix tends to follow its report closely, but the bug may be years older
+_BACKPORT_CHECKS = 3  # builds to try, in case the first cannot be judged
+_MOST_UNJUDGED_SERIES = 2  # after this many release series that cannot be judged, older ones are not tried
+_SAMPLES = 5  # builds that cannot be judged are sampled until no untested row is over a fifth of them
 
 
 def stride(series: Sequence[Hashable], start: int, furthest: int, step: int) -> int:
-    """The build to try beyond `furthest`, which is not at the end: the neighbour, then first builds of series.
+    """Return the next build to try when searching outwards from `start`, having got as far as `furthest`.
 
-    Behaviour changes most where a series begins, and one series may have thirty patch releases.
+    The neighbour comes first. Then come the first builds of ever more distant release series, because behaviour
+    changes most there, and one series may have thirty patch releases. `furthest` must not be the end of the range.
     """
     if furthest == start:
         return start + step
@@ -33,22 +36,19 @@ def stride(series: Sequence[Hashable], start: int, furthest: int, step: int) -> 
     outwards = range(start + step, end + step, step)
     firsts = [index for index in outwards if index and series[index] != series[index - 1]]
     passed = sum((furthest - index) * step >= 0 for index in firsts)
-    wanted = max(1, passed * _GROWTH[step])
+    wanted = max(1, passed * _STRIDE_GROWTH[step])
     if wanted <= len(firsts):
         return firsts[wanted - 1]
-    distance = abs(furthest - start) * _GROWTH[step]
+    distance = abs(furthest - start) * _STRIDE_GROWTH[step]
     return start + step * min(distance, abs(end - start))
 
 
-Verdicts = Mapping[int, Verdict]
-Answers = Mapping[int, bool | None]  # whether something holds of each build; None where its run cannot tell
-
-
 class History:
-    """`weights[i]` is how likely a change between builds i - 1 and i is. It only orders the probes.
+    """What a search knows about the builds before any is run: their dates, and where a change is likely.
 
-    So `weights[0]` is for a bug older than the range, and -1 may stand for a build before the oldest.
-    Given each build's `series`, a search gallops outwards, and does not leap to the ends.
+    `weights[i]` is how likely a change between builds i - 1 and i is, and `weights[0]` is for a bug older than the
+    range. Weights only decide the order of tests. Index -1 may stand for a build before the oldest. Given each build's
+    release `series`, a search works outwards in growing strides, and does not jump to the ends.
     """
 
     def __init__(
@@ -63,29 +63,30 @@ class History:
         self._sums = [0.0, *accumulate(weights or [self.size, *[1.0] * (self.size - 1)])]
 
     def weight(self, first: int, last: int) -> float:
+        """Return the sum of the weights from `first` to `last`, both included."""
         return self._sums[last + 1] - self._sums[first]
 
     def split(self, low: int, high: int) -> int:
-        """The build strictly between two that best halves the chance of a change."""
+        """Return the build strictly between `low` and `high` that best halves the chance of a change."""
         half = (self._sums[low + 1] + self._sums[high + 1]) / 2
         above = bisect_left(self._sums, half, low + 2, high) - 1
         return min({max(above - 1, low + 1), above}, key=lambda index: (abs(self._sums[index + 1] - half), -index))
 
     def likeliest(self, low: int, high: int) -> int:
-        """The build strictly between two where a short-lived bug most likely began; near the middle on a tie."""
+        """Return the build near the middle of `low` and `high` in which a short-lived bug most likely began."""
         quarter = (high - low) // 4
         middle = range(max(low + 1, low + quarter), min(high, high - quarter + 1))
         return max(middle, key=lambda index: (round(self.weight(index, index), 6), -abs(2 * index - low - high)))
 
-    def older(self, one: int, other: int) -> bool:
+    def was_made_before(self, one: int, other: int) -> bool:
         first, second = self.dates[one], self.dates[other]
         return first is not None and second is not None and first < second
 
 
 @dataclass(frozen=True)
 class Boundary:
-    last: int  # the furthest build of which something holds
-    beyond: int | None  # the nearest of which it does not, if there is one
+    last: int  # the furthest build for which a condition is true
+    beyond: int | None  # the nearest build for which it is false, if there is one
 
 
 @dataclass(frozen=True)
@@ -94,90 +95,99 @@ class Edge:
     good: int | None  # None where no build on that side passes
 
     def span(self) -> range:
-        """The builds between the two, which could not be judged."""
+        """Return the builds between the good one and the bad one, which could not be judged."""
         return range(0) if self.good is None else range(min(self.bad, self.good) + 1, max(self.bad, self.good))
 
 
 @dataclass(frozen=True)
 class Stretch:
+    """Consecutive builds that have the bug, with the edge on each side."""
+
     introduced: Edge
     fixed: Edge
     backports: list[int] = field(default_factory=list)  # the first fixed build of each older line
 
     def span(self) -> range:
-        """From the first bad build to the last."""
+        """Return the indexes from the first bad build to the last."""
         return range(self.introduced.bad, self.fixed.bad + 1)
 
 
-def stretch_around(history: History, verdicts: Verdicts, anchor: int) -> Stretch | int:
-    """The stretch of bad builds around `anchor`, which is bad."""
+def stretch_around(history: History, verdicts: Verdicts, seen_at: int) -> Stretch | int:
+    """Return the stretch of bad builds around the bad build `seen_at`, or else the index to test next."""
     backports: list[int] = []
-    introduced, fixed = (follow(history, verdicts, anchor, step, backports) for step in (OLDER, NEWER))
+    introduced, fixed = (edge_past_backports(history, verdicts, seen_at, step, backports) for step in (OLDER, NEWER))
     if isinstance(fixed, int) and history.series:
-        return fixed  # to the author of a report, the fix is the greater news
+        return fixed  # the author of a bug report cares most about the fix, so find that first
     if isinstance(introduced, int):
         return introduced
     if isinstance(fixed, int):
         return fixed
     # The last release of an older line, uploaded after the bug was last seen, may have got the fix too.
     for index in range(introduced.bad + 1, fixed.bad):
-        ends_older_line = history.older(index + 1, index) and history.older(fixed.bad, index)
+        ends_older_line = history.was_made_before(index + 1, index) and history.was_made_before(fixed.bad, index)
         if fixed.good is not None and ends_older_line and index not in verdicts:
             return index
     return Stretch(introduced, fixed, sorted(backports))
 
 
-def follow(history: History, verdicts: Verdicts, bad: int, step: int, backports: list[int]) -> Edge | int:
-    """Walk outwards, past passing releases that only got the fix as a backport."""
+def edge_past_backports(history: History, verdicts: Verdicts, bad: int, step: int, backports: list[int]) -> Edge | int:
+    """Find where the bad builds end in the direction of `step`, or else return the index to test next.
+
+    A release that passes only because it got a backported fix is skipped, and added to `backports`.
+    """
     while True:
         edge = nearest_edge(history, verdicts, bad, step)
         if isinstance(edge, int) or edge.good is None:
             return edge
-        witness = _witness(history, verdicts, edge, step)
-        if witness is None or verdicts.get(witness) == "good":
+        check = _backport_check(history, verdicts, edge, step)
+        if check is None or verdicts.get(check) == "good":
             return edge
-        if witness not in verdicts:
-            return witness
+        if check not in verdicts:
+            return check
         if step == NEWER:
             backports.append(edge.good)
         else:
-            fix = nearest_edge(history, verdicts, witness, NEWER)
+            fix = nearest_edge(history, verdicts, check, NEWER)
             if isinstance(fix, int):
                 return fix
             if fix.good is not None:
                 backports.append(fix.good)
-        bad = witness
+        bad = check
 
 
-def _witness(history: History, verdicts: Verdicts, edge: Edge, step: int) -> int | None:
-    """Where the good build was uploaded out of order: the next build outwards from before its time."""
+def _backport_check(history: History, verdicts: Verdicts, edge: Edge, step: int) -> int | None:
+    """Return a further build to test if the edge's good build was uploaded out of order, and so may hold a backport.
+
+    It is the next build in the direction of `step` that was uploaded earlier.
+    """
     assert edge.good is not None
     outwards = range(edge.good + step, history.size if step == NEWER else -1, step)
     if step == NEWER:
-        earlier = (index for index in outwards if history.older(index, edge.good))
-    elif history.older(edge.bad, edge.good):
-        earlier = (index for index in outwards if not history.older(edge.bad, index))
+        earlier = (index for index in outwards if history.was_made_before(index, edge.good))
+    elif history.was_made_before(edge.bad, edge.good):
+        earlier = (index for index in outwards if not history.was_made_before(edge.bad, index))
     else:
         return None
-    candidates = list(islice(earlier, _WITNESSES))
+    candidates = list(islice(earlier, _BACKPORT_CHECKS))
     if not candidates and step == OLDER:
-        # The range begins after the bad build's day, so its oldest builds are the nearest thing to that.
-        candidates = list(range(edge.good)[:_WITNESSES])
+        # Every older version in the range was uploaded after the bad build, so take the oldest ones.
+        candidates = list(range(edge.good)[:_BACKPORT_CHECKS])
     return next((index for index in candidates if verdicts.get(index) != "unknown"), None)
 
 
 def nearest_edge(history: History, verdicts: Verdicts, bad: int, step: int) -> Edge | int:
-    """Where the stretch of bad builds ends, going from `bad` in the direction of `step`."""
+    """Return where the bad builds end, going from `bad` in the direction of `step`, or else the index to test next."""
     found = boundary(history, badness(verdicts), bad, step)
     return found if isinstance(found, int) else Edge(found.last, found.beyond)
 
 
 def badness(verdicts: Verdicts) -> Answers:
+    """Map each build to whether it is bad, or to None if it cannot be judged."""
     return {index: None if verdict == "unknown" else verdict == "bad" for index, verdict in verdicts.items()}
 
 
 def boundary(history: History, answers: Answers, start: int, step: int) -> Boundary | int:
-    """How far something that holds of `start` goes on holding, in the direction of `step`."""
+    """Return how far from `start` a condition stays true in the direction of `step`, or else the index to test next."""
     last, beyond, unknown = start, None, list[int]()
     for index in sorted((index for index in answers if (index - start) * step > 0), reverse=step == OLDER):
         if answers[index] is None:
@@ -191,7 +201,7 @@ def boundary(history: History, answers: Answers, start: int, step: int) -> Bound
     if beyond is None and history.series:
         if unknown and abs(unknown[0] - last) > 1:  # the edge may lie just short of where the script stops running
             return history.split(min(last, unknown[0]), max(last, unknown[0]))
-        if step == OLDER and len({history.series[index] for index in unknown}) >= _WALL:
+        if step == OLDER and len({history.series[index] for index in unknown}) >= _MOST_UNJUDGED_SERIES:
             return Boundary(last, None)
         if end not in answers:
             return stride(history.series, start, (unknown or [last])[-1], step)
@@ -204,7 +214,10 @@ def boundary(history: History, answers: Answers, start: int, step: int) -> Bound
 
 
 def _next_in_gaps(history: History, points: list[int], is_closed: bool) -> int | None:
-    """Close in on a stretch of unknowns from each side, then sample its inside."""
+    """Choose an untested build among some that cannot be judged, or return None if enough were tested.
+
+    `points` are the tested builds. The search closes in from each side first, and then samples the inside.
+    """
     gaps = [(min(pair), max(pair)) for pair in pairwise(points)]
     outer = gaps[:1] + (gaps[-1:] if is_closed else [])
     for low, high in outer:
@@ -217,7 +230,7 @@ def _next_in_gaps(history: History, points: list[int], is_closed: bool) -> int |
 
 
 def explore(history: History, verdicts: Verdicts, start: int = 0) -> int | None:
-    """The next build to try when looking for any failure: the newest, then ever finer.
+    """Return the next build to try when looking for any failure: the newest, then the middles of untested rows.
 
     A `start` other than 0 is a build that was tried, and confines the search to those after it.
     """
@@ -228,24 +241,29 @@ def explore(history: History, verdicts: Verdicts, start: int = 0) -> int | None:
     if not gaps:
         return None
 
-    def promise(gap: tuple[int, int]) -> float:
-        """Next to a build that cannot be judged, or below all that were tried, the script may not run at all."""
+    def priority(gap: tuple[int, int]) -> float:
+        """Weigh a row of untested builds.
+
+        It counts less next to a build that cannot be judged, or below all tested ones.
+        """
         doubts = sum(verdicts.get(side, "unknown") == "unknown" for side in gap)
         return history.weight(gap[0] + 1, gap[1] - 1) / (1 << doubts)
 
-    low, high = max(reversed(gaps), key=promise)
-    # A failure of the oldest build says least, so one in the middle goes before it.
+    low, high = max(reversed(gaps), key=priority)
+    # The oldest build often fails only because the script is too new for it, so try one in the middle first.
     takes_oldest = low < 0 and history.split(low, high) == 0 and (len(seen) > 1 or high < 4)
     return 0 if takes_oldest else history.likeliest(max(low, 0), high)
 
 
 def explore_backwards(history: History, verdicts: Verdicts) -> int | None:
-    """As `explore`, but galloping from the newest build, and only as far as builds can be judged."""
+    """Return the next build to try when looking for any failure, working back from the newest while builds can be
+    judged.
+    """
     newest = history.size - 1
     if newest not in verdicts:
         return newest
     runs = {index: None if verdict == "unknown" else True for index, verdict in verdicts.items()}
-    if not any(runs.values()) and min(verdicts) > 0:  # the script is too old for these, and the wall lies further on
+    if not any(runs.values()) and min(verdicts) > 0:  # the script is too old for all of these, so keep going back
         return stride(history.series or [], newest, min(verdicts), OLDER)
     reach = boundary(history, runs, newest, OLDER)
     if isinstance(reach, int):
@@ -256,7 +274,7 @@ def explore_backwards(history: History, verdicts: Verdicts) -> int | None:
 
 
 def open_spans(answers: Answers) -> list[tuple[int, int]]:
-    """Pairs of neighbouring observations, of which only one holds, between which a boundary still hides."""
+    """Return the pairs of tested builds that have different answers and only untested builds between them."""
     pairs = pairwise(sorted(answers))
     return [(low, high) for low, high in pairs if high - low > 1 and bool(answers[low]) != bool(answers[high])]
 
@@ -264,7 +282,7 @@ def open_spans(answers: Answers) -> list[tuple[int, int]]:
 def lookahead(
     ask: Callable[[Mapping[int, T]], object], known: Mapping[int, T], guesses: Sequence[T], count: int
 ) -> list[int]:
-    """Up to `count` builds that the search may want: the next, then those after each of `guesses`, and so on."""
+    """Predict up to `count` builds that a search will ask for: the next, then the next after each guess."""
     wanted: list[int] = []
     futures = [dict(known)]
     for future in futures:

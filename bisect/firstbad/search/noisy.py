@@ -1,4 +1,4 @@
-"""Bayesian search for the edge of a bug that shows only now and then.
+"""Bayesian search for the edge of a bug that shows only in some runs.
 
 A hypothesis is an edge, a failure rate on its bad side and a background rate on its good side; or else one
 rate for every build. Rates lie on a grid. The prior says what is usual of bugs: good builds seldom or never
@@ -24,8 +24,8 @@ FAILURE_RATES = {0.02: 0.1, 0.05: 0.4, 0.1: 1.5, 0.2: 7, 0.3: 25, 0.4: 21, 0.5: 
 BACKGROUND_RATES = {1e-4: 49, 0.02: 4, 0.05: 30, 0.09: 13, 0.16: 3, 0.3: 1}
 LEAST_CONTRAST = 3
 NO_EDGE_PRIOR = 0.1
-LEAD = 0.6  # the probability from which one hypothesis is tested against all the rest
-LEAST_HOPE = 0.05  # that a build between two gaps can be judged
+LEADER_PROBABILITY = 0.6  # from this probability on, the likeliest edge is tested against all the rest
+LEAST_JUDGEABLE_CHANCE = 0.05  # assumed for a build between two that cannot be judged
 
 
 @dataclass(frozen=True)
@@ -86,8 +86,9 @@ class NoisySearch:
         if len(builds) < 2:
             return None
         belief = self._belief()
-        worth = _evidence_for_leader(belief) if LEAD < belief.edges.max() < 1 - 1e-9 else _information(belief)
-        worth *= self._hope()[builds]
+        has_leader = LEADER_PROBABILITY < belief.edges.max() < 1 - 1e-9
+        worth = _evidence_for_leader(belief) if has_leader else _information(belief)
+        worth *= self._judgeable_chances()[builds]
         # Rounded, so that the last bits of a sum cannot break a tie one way here and another way in a replay.
         return int(builds[np.argmax(worth.round(12))])
 
@@ -121,16 +122,16 @@ class NoisySearch:
             self._cached = _posterior(self._counts[builds], np.diff(builds), self._rising)
         return self._cached
 
-    def _hope(self) -> Floats:
-        """A guess at each build's chance of being judgeable. Gaps come in stretches, best not scanned."""
+    def _judgeable_chances(self) -> Floats:
+        """Guess each build's chance of being judgeable, so that a row of builds that are not is not scanned."""
         known = np.flatnonzero(~self._judgeable | self._counts.any(axis=1))
         places = np.concatenate(([-1], known, [len(self._judgeable)]))
         judged = np.concatenate(([1.0], self._judgeable[known], [1.0]))
-        return np.maximum(np.interp(np.arange(len(self._judgeable)), places, judged), LEAST_HOPE)
+        return np.maximum(np.interp(np.arange(len(self._judgeable)), places, judged), LEAST_JUDGEABLE_CHANCE)
 
 
 def _rate_grid() -> tuple[Floats, Floats, Floats]:
-    """Every allowed pair of a failure rate and a background rate, and its prior."""
+    """Return every allowed pair of failure rates, for bad builds and for good ones, with the pair's prior."""
     bad, good, prior = np.array(
         [
             (bad, good, bad_weight * good_weight)
@@ -148,7 +149,10 @@ _FLAT_PRIOR = np.array(list(FAILURE_RATES.values())) / sum(FAILURE_RATES.values(
 
 
 def _posterior(counts: Floats, widths: NDArray[np.intp], rising: tuple[bool, ...]) -> _Belief:
-    """Weigh every hypothesis. An edge's prior is its width: the number of steps between builds it spans."""
+    """Return the probability of each edge, given the failures and passes of each build.
+
+    An edge's prior is its width: the number of steps between builds that it spans.
+    """
     total = counts.sum(axis=0)
     older_counts = counts.cumsum(axis=0)[:-1]
     older = np.array([_GOOD if up else _BAD for up in rising])
@@ -170,49 +174,50 @@ def _posterior(counts: Floats, widths: NDArray[np.intp], rising: tuple[bool, ...
 
 
 def _log_chances(rates: Floats) -> Floats:
-    """The log chances of a failure and of a pass, laid out for a product with counts."""
+    """Return the log chances of a failure and of a pass, shaped for a matrix product with their counts."""
     return np.log(np.stack((rates, 1 - rates), axis=-2))
 
 
 def _information(belief: _Belief) -> Floats:
-    """For each build, the mutual information between the outcome of a run and the edge."""
-    doubt_given_edge = _entropy(belief.fails_anywhere, belief.no_edge) + _by_build(
+    """Return, for each build, the mutual information between the outcome of a run and the edge's position."""
+    entropy_given_edge = _entropy(belief.fails_anywhere, belief.no_edge) + _by_build(
         _entropy(belief.fails_older, belief.edges), _entropy(belief.fails_newer, belief.edges)
     )
-    return _entropy(_fails(belief), 1.0) - doubt_given_edge
+    return _entropy(_failure_chances(belief), 1.0) - entropy_given_edge
 
 
 def _evidence_for_leader(belief: _Belief) -> Floats:
-    """For each build, how much a run is expected to raise the log odds of the likeliest edge, if true."""
+    """Return, for each build, how much a run should raise the log odds of the likeliest edge, if that is right."""
     leader = np.arange(belief.edges.size).reshape(belief.edges.shape) == belief.edges.argmax()
     weight = belief.edges.max()
     fails = _by_build(belief.fails_older * leader, belief.fails_newer * leader)
-    own, rivals = _chance(fails, weight), _chance(_fails(belief) - fails, 1 - weight)
+    own, rivals = _chance(fails, weight), _chance(_failure_chances(belief) - fails, 1 - weight)
     return np.asarray(own * np.log(own / rivals) + (1 - own) * np.log((1 - own) / (1 - rivals)))
 
 
-def _fails(belief: _Belief) -> Floats:
-    """For each build, the chance that its next run fails."""
+def _failure_chances(belief: _Belief) -> Floats:
+    """Return, for each build, the chance that its next run fails."""
     return belief.fails_anywhere + _by_build(belief.fails_older, belief.fails_newer)
 
 
 def _by_build(if_older: Floats, if_newer: Floats) -> Floats:
-    """For each build, the sum over edges of the term for the side of the edge that the build is on."""
+    """For each build, sum over all edges: `if_older` where the build is before the edge, else `if_newer`."""
     return np.append(if_older.sum(), (if_newer - if_older).sum(axis=0)).cumsum()
 
 
 def _entropy(fails: Floats | float, weight: Floats | float) -> Floats:
-    """`weight` times the entropy of a run that fails with the chance `fails` / `weight`."""
+    """Return `weight` times the entropy of a run that fails with the chance `fails` / `weight`."""
     chance = _chance(fails, weight)
     return np.asarray(-weight * (chance * np.log(chance) + (1 - chance) * np.log1p(-chance)))
 
 
 def _chance(fails: Floats | float, weight: Floats | float) -> Floats:
+    """Return `fails` / `weight`, kept strictly between 0 and 1 so that its logarithm is finite."""
     return np.asarray(np.clip(fails / np.maximum(weight, 1e-300), 1e-12, 1 - 1e-12))
 
 
 def _shortest_span(mass: Floats, centre: int, confidence: float) -> tuple[int, int]:
-    """The shortest range that holds `centre` and at least `confidence` of the mass."""
+    """Return the shortest range of indexes that includes `centre` and at least `confidence` of the probability."""
     below = np.append(0.0, mass.cumsum())
     needed = below[: centre + 1] + min(confidence, 1.0) * below[-1]
     lasts = np.maximum(np.searchsorted(below, needed) - 1, centre)
@@ -222,4 +227,5 @@ def _shortest_span(mass: Floats, centre: int, confidence: float) -> tuple[int, i
 
 
 def _failed_share(counts: Floats) -> float:
+    """Return the share of runs that failed, given rows of (failures, passes)."""
     return float(counts[:, 0].sum() / max(counts.sum(), 1))

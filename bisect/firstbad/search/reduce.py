@@ -1,8 +1,8 @@
 """Delta debugging: shrink a set of changes to the few that show a bug.
 
 A binary search finds the shortest prefix that shows the bug. Its last change is needed, and the search
-repeats on the changes before it, so k culprits among n changes cost about k * log2(n) tests. A subset that
-cannot be judged counts as not showing the bug. That can drag in bystanders which only resolve together, so a
+repeats on the changes before it, so finding k of n changes costs about k * log2(n) tests. A subset that
+cannot be judged counts as not showing the bug. That can keep harmless changes that only resolve together, so a
 last pass drops changes one at a time and then in groups.
 """
 
@@ -17,7 +17,7 @@ T = TypeVar("T", bound=Hashable)
 def reduce(changes: Sequence[T], test: Callable[[frozenset[T]], bool | None]) -> list[T]:
     """Return a 1-minimal subset of `changes`, in their order, for which `test` is True.
 
-    The whole is taken to be True and the empty set False. `test` returns None for a subset that does not
+    The full set is assumed to be True and the empty set False. `test` returns None for a subset that does not
     resolve or cannot be judged, and is never asked about a subset twice.
     """
     ordered = list(dict.fromkeys(changes))
@@ -39,13 +39,15 @@ def reduce(changes: Sequence[T], test: Callable[[frozenset[T]], bool | None]) ->
 
 
 def _last_needed(candidates: list[T], kept: list[T], ask: Callable[[list[T]], bool | None]) -> int:
-    """The index that ends a prefix which, with `kept`, shows the bug while the next shorter one does not."""
+    """Return the index of the candidate that ends the shortest prefix which, together with `kept`, shows the bug."""
     ends = range(len(candidates) - 1)
     return bisect_left(ends, True, key=lambda end: bool(ask(candidates[: end + 1] + kept)))
 
 
 def _smaller_subsets(kept: list[T], ask: Callable[[list[T]], bool | None]) -> Iterator[list[T]]:
-    """`kept` less one change, then less a group of those that cannot be dropped singly and be judged."""
+    """Yield `kept` without each change in turn, then without groups of changes that cannot be tested when dropped
+    alone.
+    """
     tied = []
     for change in kept:
         rest = [other for other in kept if other != change]

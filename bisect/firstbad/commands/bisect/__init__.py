@@ -1,1 +1,1 @@
-"""The parts of `firstbad bisect`."""
+"""`firstbad bisect`: finds the first bad build of a package, the first fixed one, and the cause."""

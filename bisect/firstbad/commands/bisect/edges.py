@@ -1,4 +1,4 @@
-"""What porting means for a bisection's edges: those that it may have made, and those that it cannot get past."""
+"""The edges that a bisection found, and checks that porting the script did not cause them."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -6,32 +6,32 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from firstbad.analysis.build_runs import BuildRuns
-from firstbad.analysis.no_answer import (
-    NoAnswer,
-)
+from firstbad.analysis.no_answer import NoAnswer
 from firstbad.analysis.port_checks import PortCheck, check_port, describe_check
 from firstbad.analysis.stage import Stage
 from firstbad.commands.bisect.finding import OtherFailure, StageRecord, Step, StretchRecord
+from firstbad.engine.request import Request
 from firstbad.judging.same_bug import FailureGroups
 from firstbad.model.build import Build
-from firstbad.model.events import Note
 from firstbad.model.records import Absence, Verdict
 from firstbad.model.run import Run
 from firstbad.runner.runner import Runner
 from firstbad.search.edges import NEWER, OLDER, Edge, Stretch
 from firstbad.search.sampling import all_stretches
 
-_WEIGHTIEST_FIRST: tuple[Verdict, ...] = ("bad", "good", "unknown")
+_VERDICT_PRECEDENCE: tuple[Verdict, ...] = ("bad", "good", "unknown")
 
 
 @dataclass(frozen=True)
 class StageEdge:
+    """A place where the bug starts or ends, with the stage whose builds it lies between."""
+
     stage: Stage
     edge: Edge
 
     @property
     def is_closed(self) -> bool:
-        """Whether a good build lies beyond it."""
+        """Whether the edge has a good build on its other side."""
         return self.edge.good is not None
 
     @property
@@ -52,7 +52,7 @@ class StageEdge:
 
     @property
     def ends(self) -> tuple[int, int]:
-        """The older and the newer side of a closed edge."""
+        """The indexes of the older and the newer build. The edge must have a good side."""
         assert self.edge.good is not None
         return min(self.edge.good, self.edge.bad), max(self.edge.good, self.edge.bad)
 
@@ -69,38 +69,47 @@ class StageEdge:
         return self.older.build, self.newer.build
 
     def runs(self) -> tuple[Run, Run]:
-        """Of its two sides, which a search that ran out of budget may have yet to test."""
+        """Return the runs of the older and the newer build, running either if the search had no budget left for it."""
         older, newer = self.ends
         return self.stage.run(older), self.stage.run(newer)
 
 
-def stage_of(stage: Stage, positions: Mapping[Run, int], is_flaky: bool) -> StageRecord:
-    """With a flaky bug, a few passes between two bad builds do not make a build good."""
-    bad = [index for index, on_build in enumerate(stage.by_build) if on_build.showing(stage.criterion)]
+def both_edges(stage: Stage, stretch: Stretch) -> tuple[StageEdge, StageEdge]:
+    """Return the edge where a stretch of bad builds starts, and the one where it ends."""
+    return StageEdge(stage, stretch.introduced), StageEdge(stage, stretch.fixed)
+
+
+def stage_record(stage: Stage, positions: Mapping[Run, int], is_flaky: bool) -> StageRecord:
+    """Record each build's verdict and runs for the finding.
+
+    With a flaky bug, a build between two bad ones is not called good after only a few passes.
+    """
+    bad = [index for index, build_runs in enumerate(stage.by_build) if build_runs.showing(stage.criterion)]
     unsure = stage.by_build[bad[0] : bad[-1]] if is_flaky and bad else []
     steps = []
-    for on_build in stage.by_build:
-        build, seen = on_build.build, {stage.criterion.verdict(run) for run in on_build.runs}
-        if on_build in unsure and seen:
+    for build_runs in stage.by_build:
+        build, seen = build_runs.build, {stage.criterion.verdict(run) for run in build_runs.runs}
+        if build_runs in unsure and seen:
             seen = (seen - {"good"}) | {"unknown"}
         step = Step(
             build=build.label,
             date=build.made.date().isoformat() if build.made else None,
             yanked=build.yanked,
-            verdict=next((verdict for verdict in _WEIGHTIEST_FIRST if verdict in seen), None),
-            runs=[positions[run] for run in on_build.runs],
+            verdict=next((verdict for verdict in _VERDICT_PRECEDENCE if verdict in seen), None),
+            runs=[positions[run] for run in build_runs.runs],
         )
         steps.append(step)
     return StageRecord(title=stage.title, steps=steps)
 
 
-def stretch_of(stage: Stage, stretch: Stretch) -> StretchRecord:
-    keys = edge_labels(StageEdge(stage, stretch.introduced), StageEdge(stage, stretch.fixed))
+def stretch_record(stage: Stage, stretch: Stretch) -> StretchRecord:
+    keys = edge_labels(*both_edges(stage, stretch))
     run = len(set(stretch.span()) & set(stage.tested()))
     return StretchRecord.model_validate({**keys, "builds": len(stretch.span()), "run": run})
 
 
 def other_failures(stages: Iterable[Stage]) -> list[OtherFailure]:
+    """Group the failures that are not the bug, each with the builds on which it was seen."""
     groups, builds = FailureGroups(), defaultdict(list)
     for stage in stages:
         for run in stage.tested().values():
@@ -110,6 +119,7 @@ def other_failures(stages: Iterable[Stage]) -> list[OtherFailure]:
 
 
 def edge_keys(introduced: StageEdge, fixed: StageEdge) -> dict[str, Build | None]:
+    """Return the builds on both sides of both edges, under the keys that the finding uses."""
     began_before_range = not introduced.is_closed and introduced.edge.bad == 0
     return {
         "last_good": introduced.good,
@@ -124,36 +134,40 @@ def edge_labels(introduced: StageEdge, fixed: StageEdge) -> dict[str, str | None
 
 
 def check_edge(stage_edge: StageEdge, runner: Runner) -> PortCheck | None:
+    """Check whether porting the script explains an edge. None if it has no good side, or both ran one script."""
     stage, edge = stage_edge.stage, stage_edge.edge
     if edge.good is None:
         return None
     return check_port(stage.run(edge.good), stage.run(edge.bad), stage.criterion, runner)
 
 
-def without_false_edges(
-    stage: Stage, anchor: int, stretches: list[Stretch], runner: Runner, note: Note
-) -> list[Stretch]:
-    """Where a rewrite turns the verdict by itself, no run with it counts, and the edges are sought again."""
+def without_false_edges(request: Request, stage: Stage, seen_at: int, stretches: list[Stretch]) -> list[Stretch]:
+    """Search again while some edge is caused by a rewrite of the script, ignoring the runs with that rewrite."""
     while True:
         checks = (
-            check_edge(StageEdge(stage, edge), runner) for each in stretches for edge in (each.fixed, each.introduced)
+            check_edge(StageEdge(stage, edge), request.runner)
+            for each in stretches
+            for edge in (each.fixed, each.introduced)
         )
-        refuted = next((each for each in checks if each and each.at_fault), None)
-        if not refuted:
+        caused_by_port = next((each for each in checks if each and each.at_fault), None)
+        if not caused_by_port:
             return stretches
-        note(describe_check(refuted))
-        stage.judge_by(replace(stage.criterion, distrusted=(*stage.criterion.distrusted, *refuted.at_fault)))
-        if stage.criterion.verdict(stage.run(anchor)) != "bad":
+        request.note(describe_check(caused_by_port))
+        stage.judge_by(replace(stage.criterion, distrusted=(*stage.criterion.distrusted, *caused_by_port.at_fault)))
+        if stage.criterion.verdict(stage.run(seen_at)) != "bad":
             raise NoAnswer(
-                f"No answer: the failure on {stage.builds[anchor]} comes from the port of the script, "
+                f"No answer: the failure on {stage.builds[seen_at]} comes from porting the script, "
                 "and not from the build.",
                 "Name a build that shows the bug with --bad, or pass --no-rewrite.",
             )
-        stretches = stage.follow(partial(all_stretches, anchor=anchor))
+        stretches = stage.run_search(partial(all_stretches, seen_at=seen_at))
 
 
-def check_other_edge(stage_edge: StageEdge) -> PortCheck | None:
-    """For an edge in a value or a rate, which one more run would not settle."""
+def check_edge_without_runs(stage_edge: StageEdge) -> PortCheck | None:
+    """Mark an edge as doubtful if its two sides ran differently ported scripts, without running anything more.
+
+    This is for an edge in a value or a failure rate, which one more run would not settle.
+    """
     if not stage_edge.is_closed:
         return None
     old, new = stage_edge.runs()
@@ -162,7 +176,7 @@ def check_other_edge(stage_edge: StageEdge) -> PortCheck | None:
 
 
 def failure_beyond(stage_edge: StageEdge) -> Run | None:
-    """The nearest later build that fails in another way, where no later one passes."""
+    """Return the first run after the last bad build that fails in another way, if no later build passes."""
     stage = stage_edge.stage
     later = (run for index, run in stage.tested().items() if index > stage_edge.edge.bad)
     failed = (run for run in later if run.outcome.failed or stage.criterion.other_error_in(run))
@@ -170,7 +184,7 @@ def failure_beyond(stage_edge: StageEdge) -> Run | None:
 
 
 def absence_beyond(stage_edge: StageEdge, step: int) -> Absence | None:
-    """What the nearest builds beyond an open edge lack, if they were run and that is what stopped them."""
+    """Return the name that the script uses and the builds beyond this edge lack, if the edge has no good side."""
     stage, kind = stage_edge.stage, "removed" if step == NEWER else "not-yet"
     if stage_edge.is_closed:
         return None

@@ -1,4 +1,4 @@
-"""The layout of a bisection."""
+"""The result of a bisection, and how it is shown."""
 
 from itertools import groupby, pairwise
 from typing import Literal
@@ -8,19 +8,7 @@ from firstbad.model.record import Record
 from firstbad.model.records import Cause, Commit, Difference, RunRecord, Suspect, Verdict
 from firstbad.model.sentences import count
 from firstbad.output import parts
-from firstbad.output.blocks import (
-    Report,
-    Row,
-    Section,
-    Stop,
-    TableCell,
-    Timeline,
-    code,
-    facts,
-    row,
-    section,
-    table,
-)
+from firstbad.output.blocks import Report, Row, Section, Stop, TableCell, Timeline, code, facts, row, section, table
 from firstbad.output.comment import (
     advise_holding_back,
     advise_upgrade,
@@ -32,7 +20,7 @@ from firstbad.output.finding import Finding
 
 _EDGES = ("last_good", "first_bad", "last_bad", "first_fixed")
 _TOP_SUSPECTS = 5
-_ON_NO_PASS = "Changing the version is not known to help: no release that was run passes."
+_ADVICE_IF_NONE_PASSES = "Changing the version is not known to help: no release that was run passes."
 
 
 class Step(Record):
@@ -53,7 +41,7 @@ class StageRecord(Record):
 
 
 class StretchRecord(Record):
-    """Builds in a row that have the bug. Its edges mean what a bisection's do."""
+    """Consecutive builds that have the bug. The four edge keys mean the same as in the finding."""
 
     last_good: str | None = None
     first_bad: str | None = None
@@ -61,7 +49,7 @@ class StretchRecord(Record):
     first_fixed: str | None = None
     builds: int  # from the first bad one to the last
     run: int  # how many of those were run
-    doubtful: list[str] = []  # the edge keys at which the port changes too, and no build ran both its forms
+    doubtful: list[str] = []  # "first_bad" or "first_fixed", if porting the script may explain that edge
 
 
 class OtherFailure(Record):
@@ -103,10 +91,10 @@ class BisectFinding(Finding):
     merely_changed: bool = False  # an output changed at `first_fixed`, and nothing says that the new one is right
     script_text: str = ""  # the script that was made of a report
     script: str = ""  # any script that stands alone, with its settings block
-    doubtful: list[str] = []  # the edge keys at which the port changes too, and no build ran both its forms
-    removed_in: str | None = None  # the release after `last_bad` from which the script lacks what it uses
-    arrives_in: str | None = None  # the release before which it does
-    decided_by: Cause | None = None  # where the bug shows only with the reporter's versions: the one that it takes
+    doubtful: list[str] = []  # "first_bad" or "first_fixed", if porting the script may explain that edge
+    removed_in: str | None = None  # the release after `last_bad` that removed something which the script uses
+    arrives_in: str | None = None  # the first release that has what the script uses
+    decided_by: Cause | None = None  # the reporter's version of a dependency, if the bug shows only with it
     untested: list[str] = []
     stretches: list[StretchRecord] = []  # each that was found among the first stage's builds, oldest first
     backports: list[str] = []  # the first fixed release of each older line
@@ -124,18 +112,18 @@ class BisectFinding(Finding):
     stages: list[StageRecord] = []
 
     def sections(self, width: int) -> list[Section]:
-        stages = [_stage(self, stage) for stage in self.stages]
+        stages = [_stage_section(self, stage) for stage in self.stages]
         return [
             *(stages or [section("Runs", parts.runs_table(self))]),
-            _bug(self),
+            _bug_section(self),
             section(
                 "Cause",
                 *parts.cause_blocks("Due to", None if self.cause == self.fix_cause else self.cause),
                 *parts.cause_blocks("Fixed by", self.fix_cause),
             ),
-            _commits(self),
-            _other_failures(self),
-            _measurement(self),
+            _commits_section(self),
+            _other_failures_section(self),
+            _measurement_section(self),
             *(
                 section(
                     f"Change from {parts.short(change.before)} to {parts.short(change.after)}",
@@ -143,8 +131,8 @@ class BisectFinding(Finding):
                 )
                 for change in self.changes
             ),
-            _suspects(self, "break"),
-            _suspects(self, "fix"),
+            _suspects_section(self, "break"),
+            _suspects_section(self, "fix"),
         ]
 
     def badge(self) -> TableCell:
@@ -158,25 +146,25 @@ class BisectFinding(Finding):
         return super().badge()
 
     def comment(self) -> Report:
-        key = [self.last_good, self.first_bad, self.last_bad, _after_the_bug(self)]
+        key = [self.last_good, self.first_bad, self.last_bad, _build_after_the_bug(self)]
         lead = lead_section(_advice(self), self.runs, key, self.cause, self.fix_cause, self.suspects)
         return comment_with_details(self, lead, self.script or self.script_text, self.first_fixed)
 
 
-def _stage(finding: BisectFinding, stage: StageRecord) -> Section:
+def _stage_section(finding: BisectFinding, stage: StageRecord) -> Section:
     tried = [step for step in stage.steps if step.verdict]
     headers = ["Build", "Date", "Python", "Verdict", "Runs", "Edge", "Failure"]
     return section(
         f"{stage.title[:1].upper()}{stage.title[1:]} ({len(tried):,} of {len(stage.steps):,} run)",
-        Timeline(_stops(finding, stage)) if tried else None,
+        Timeline(_timeline_stops(finding, stage)) if tried else None,
         table(headers, (_step_row(finding, step) for step in tried)),
     )
 
 
 def _step_row(finding: BisectFinding, step: Step) -> Row:
-    indexes = _evidence(finding, step)
+    indexes = _run_indexes(finding, step)
     runs = [finding.runs[index] for index in indexes]
-    edge = _edge(finding, step)
+    edge = _edge_names(finding, step)
     return row(
         _label(step),
         (step.date or "")[:10],
@@ -189,8 +177,8 @@ def _step_row(finding: BisectFinding, step: Step) -> Row:
     )
 
 
-def _evidence(finding: BisectFinding, step: Step) -> tuple[int, ...]:
-    """The step's runs, led by one that bears out its verdict."""
+def _run_indexes(finding: BisectFinding, step: Step) -> tuple[int, ...]:
+    """Return the indexes of a build's runs, starting with one that has the build's verdict."""
 
     def rank(index: int) -> tuple[bool, bool]:
         run = finding.runs[index]
@@ -200,6 +188,7 @@ def _evidence(finding: BisectFinding, step: Step) -> tuple[int, ...]:
 
 
 def _tally(runs: list[RunRecord]) -> str:
+    """Count the runs and, if they disagree, the bad ones: "5 (2 bad)"."""
     verdicts = [run.verdict for run in runs]
     if "good" in verdicts and "bad" in verdicts:
         return f"{len(runs)} ({verdicts.count('bad')} bad)"
@@ -210,7 +199,8 @@ def _label(step: Step) -> str:
     return parts.short(step.build) + (" (yanked)" if step.yanked else "")
 
 
-def _edge(finding: BisectFinding, step: Step) -> str:
+def _edge_names(finding: BisectFinding, step: Step) -> str:
+    """Say which edges this build is at, such as "last good" or "first bad, last bad"."""
     spellings = {step.build, step.build.removeprefix("commit:")}
     holders = [finding, *finding.stretches]
     edges = [
@@ -221,8 +211,8 @@ def _edge(finding: BisectFinding, step: Step) -> str:
     return ", ".join(edges).replace("_", " ")
 
 
-def _stops(finding: BisectFinding, stage: StageRecord) -> list[Stop]:
-    """A stop for each build that was run, and one for each stretch between them."""
+def _timeline_stops(finding: BisectFinding, stage: StageRecord) -> list[Stop]:
+    """Return the timeline's entries: one for each build that was run, and one for each row of untested builds."""
     stops = []
     for tried, group in groupby(stage.steps, key=lambda step: step.verdict is not None):
         steps = list(group)
@@ -230,13 +220,13 @@ def _stops(finding: BisectFinding, stage: StageRecord) -> list[Stop]:
             stops.append(Stop(_label(steps[0]) if len(steps) == 1 else count(len(steps), "build")))
             continue
         for step in steps:
-            verdict = parts.verdict_cell(step.verdict or "unknown", _evidence(finding, step))
+            verdict = parts.verdict_cell(step.verdict or "unknown", _run_indexes(finding, step))
             label = _label(step).removeprefix("commit:").removeprefix("nightly:")
-            stops.append(Stop(label, (step.date or "")[:10], _edge(finding, step), verdict))
+            stops.append(Stop(label, (step.date or "")[:10], _edge_names(finding, step), verdict))
     return stops
 
 
-def _bug(finding: BisectFinding) -> Section:
+def _bug_section(finding: BisectFinding) -> Section:
     frames = finding.signature.frames if finding.signature else []
     where = f"{frames[-1].file}:{frames[-1].line} in {frames[-1].function}" if frames else ""
     shown = next((run for run in finding.runs if run.verdict == "bad" and run.traceback), None)
@@ -253,7 +243,7 @@ def _bug(finding: BisectFinding) -> Section:
     )
 
 
-def _commits(finding: BisectFinding) -> Section:
+def _commits_section(finding: BisectFinding) -> Section:
     rows = (
         row(
             edge.replace("_", " "),
@@ -267,17 +257,17 @@ def _commits(finding: BisectFinding) -> Section:
     return section("Commits", table(["Edge", "Commit", "Authored", "PR", "Subject"], rows))
 
 
-def _other_failures(finding: BisectFinding) -> Section:
+def _other_failures_section(finding: BisectFinding) -> Section:
     rows = (row(parts.listed(other.builds), parts.signature_cell(other.signature)) for other in finding.other_failures)
     return section("Other failures", table(["Builds", "Failure"], rows))
 
 
-def _measurement(finding: BisectFinding) -> Section:
+def _measurement_section(finding: BisectFinding) -> Section:
     rate, confidence = finding.failure_rate, finding.confidence
     return section(
         "Measurement",
         facts(
-            ("Effect", _effect(finding.effect) if finding.effect else ""),
+            ("Effect", _describe_effect(finding.effect) if finding.effect else ""),
             ("Failure rate", "" if rate is None else _percent(rate)),
             ("Confidence", "" if confidence in (None, 1) and rate is None else _percent(confidence or 0)),
             ("Credible span", parts.listed(finding.credible_span)),
@@ -290,7 +280,7 @@ def _percent(share: float) -> str:
     return "over 99.9%" if 0.999 < share < 1 else f"{share:.1%}"
 
 
-def _effect(effect: Effect) -> str:
+def _describe_effect(effect: Effect) -> str:
     unit = f" {effect.unit}" if effect.unit else ""
     form = "{:.3g}x" if effect.scale == "ratio" else "{:+.3g}"
     size, low, high = (form.format(number) for number in (effect.size, effect.low, effect.high))
@@ -300,7 +290,7 @@ def _effect(effect: Effect) -> str:
     )
 
 
-def _suspects(finding: BisectFinding, edge: str) -> Section:
+def _suspects_section(finding: BisectFinding, edge: str) -> Section:
     suspects = [suspect for suspect in finding.suspects if suspect.edge == edge]
     top = suspects[:_TOP_SUSPECTS]
     rows = (row(TableCell(each.file, code=True), TableCell(each.function, code=True), each.reason) for each in top)
@@ -312,6 +302,7 @@ def _suspects(finding: BisectFinding, edge: str) -> Section:
 
 
 def _advice(finding: BisectFinding) -> str:
+    """Say what someone who has the bug should do, or nothing if the answer is in doubt."""
     if finding.exit_status > 1:
         return advise_without_answer(finding)
     if finding.doubtful or finding.merely_changed or any(each.doubtful for each in finding.stretches):
@@ -322,11 +313,11 @@ def _advice(finding: BisectFinding) -> str:
     if latest.first_fixed:
         return advise_upgrade(finding.package, latest.first_fixed, finding.fix_cause)
     if latest.last_bad and not any(run.outcome == "pass" for run in finding.runs):
-        return _ON_NO_PASS
+        return _ADVICE_IF_NONE_PASSES
     return advise_holding_back(finding.package, latest.last_good, finding.cause)
 
 
-def _after_the_bug(finding: BisectFinding) -> str | None:
-    """The fix, or else the next build that was run: how it fails is for the reader to judge."""
+def _build_after_the_bug(finding: BisectFinding) -> str | None:
+    """Return the first fixed build, or else the first build that was run after the last bad one."""
     ran = [step.build for stage in finding.stages[:1] for step in stage.steps if step.verdict]
     return finding.first_fixed or dict(pairwise(ran)).get(finding.last_bad or "")

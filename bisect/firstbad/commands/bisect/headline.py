@@ -1,24 +1,43 @@
-"""A bisection's answer, in one sentence. It says which releases were not run, and claims nothing for them."""
+"""Puts a bisection's bug and answer into words, claiming nothing about releases that were not run."""
 
 import textwrap
 from collections.abc import Iterator, Sequence
 
 from firstbad.analysis.blame import describe_cause
-from firstbad.analysis.criterion_text import quoted
-from firstbad.analysis.port_checks import as_reported, describe_absence, doubt_on
+from firstbad.analysis.criterion_text import describe_contrast, describe_symptom, quoted
+from firstbad.analysis.port_checks import as_reported, describe_absence
 from firstbad.analysis.scope import Scope
 from firstbad.analysis.stage import Stage
-from firstbad.commands.bisect.edges import StageEdge, absence_beyond, failure_beyond
+from firstbad.commands.bisect.edges import StageEdge, absence_beyond, both_edges, failure_beyond
 from firstbad.commands.bisect.finding import BisectFinding
-from firstbad.commands.bisect.flaky import Disagreement
 from firstbad.commands.bisect.reported import merely_changes
 from firstbad.commands.bisect.search import Found
-from firstbad.judging.symptoms import FailureInPlaceOfOutput
+from firstbad.judging.criterion import BugCriterion, Rule
+from firstbad.judging.symptoms import FailureInPlaceOfOutput, Followed
 from firstbad.model.build import Build
+from firstbad.model.options import Settings
 from firstbad.search.edges import NEWER, OLDER, Stretch
 
+_CHOSEN: dict[Rule, str] = {
+    "open": "",
+    "stated": "any failure",
+    "bad failure": "the failure on --bad {build}",
+    "bad output": "what --bad {build} prints",
+    "newest failure": "the failure of the newest build, {build}",
+    "hidden failure": "the failure of the newest build, {build}, before its repair",
+    "fixed failure": "the most recent failure that a later build fixed, seen on {build}",
+    "failure before removal": "the failure on {build}, since the newest build only lacks a name that the script uses",
+    "seen failure": "a failure seen on {build}",
+    "changed output": "the change of output between the ends",
+    "changed value": "a change in {watched}",
+    "shifted metric": "a shift in {metric}",
+    "departure": "a difference from the good environment",
+}
 _FAILURE_LENGTH = 120
-_DOUBTS = {"first_bad": "the break", "first_fixed": "the fix"}
+_DOUBTS = {
+    "first_bad": "the break is doubtful, as the port changes there too",
+    "first_fixed": "the fix is doubtful, as the port changes there too",
+}
 
 
 def headline(
@@ -28,25 +47,29 @@ def headline(
     introduced: StageEdge,
     fixed: StageEdge,
     scope: Scope,
-    tells_of_newest: bool,
+    mention_newest: bool,
 ) -> str:
-    """`stage` is that of the releases. `introduced` and `fixed` may lie on finer ones, of nightlies or commits."""
+    """Return the bisection's answer as one sentence.
+
+    `stage` holds the releases. `introduced` and `fixed` may lie among nightlies or commits. With `mention_newest`, the
+    sentence says so if the newest release was not run.
+    """
     if merely_changes(fixed) or merely_changes(introduced):
-        edges = _describe_changed_output(
-            introduced, fixed, _bad_span(introduced, fixed, stage, found.stretch), finding.backports
-        )
+        span = _bad_span(introduced, fixed, stage, found.stretch)
+        edges = _describe_changed_output(introduced, fixed, span, finding.backports)
     else:
         edges = describe_edges(stage, found, introduced, fixed, scope)
-    values = _values(finding, fixed) if stage.criterion.rule == "described" else _measurements(finding)
+    values = _output_clauses(finding, fixed) if stage.criterion.rule == "described" else _measurement_clauses(finding)
     arrival = [describe_absence(absence)] if (absence := absence_beyond(introduced, OLDER)) else []
-    doubts = [doubt_on(_DOUBTS[key]) for key in finding.doubtful]
+    doubts = [_DOUBTS[key] for key in finding.doubtful]
     is_fixed = found.stretches[-1].fixed.good is not None
-    newest = list(_on_newest(stage, scope, tells_of_newest)) if is_fixed else []
-    sentence = "; ".join([edges, *arrival, *doubts, *_other_stretches(finding, stage, found), *values, *newest])
+    newest = list(_newest_release_clause(stage, scope, mention_newest)) if is_fixed else []
+    sentence = "; ".join([edges, *arrival, *doubts, *_other_stretch_clauses(finding, stage, found), *values, *newest])
     return as_reported(_with_cause(finding, sentence, introduced.is_closed), finding.decided_by)
 
 
 def describe_edges(stage: Stage, found: Found, introduced: StageEdge, fixed: StageEdge, scope: Scope) -> str:
+    """Say where the bug starts and ends, such as "x is good in 1.0, bad from 1.1 to 1.3, fixed in 1.4"."""
     backports = [stage.builds[index].label for index in found.stretch.backports]
     sentence = _opening(introduced, fixed, stage, found) + _closing(fixed, scope.is_current, backports)
     gaps = [
@@ -59,57 +82,67 @@ def describe_edges(stage: Stage, found: Found, introduced: StageEdge, fixed: Sta
 
 def describe_edges_so_far(
     stage: Stage,
-    anchor: int,
+    seen_at: int,
     introduced: StageEdge | None,
     fixed: StageEdge | None,
     doubtful: Sequence[str],
     scope: Scope | None,
 ) -> str:
-    """The answer of a search that was cut short. An edge that it had not settled is None.
+    """Say what a search had found when it was stopped. An edge that it had not settled is None.
 
     Given no `scope`, it says nothing of the newest release.
     """
-    first, last = (stage_edge.bad if stage_edge else stage.builds[anchor] for stage_edge in (introduced, fixed))
+    first, last = (stage_edge.bad if stage_edge else stage.builds[seen_at] for stage_edge in (introduced, fixed))
     parts = [f"the bug shows in {first.package} {_name(first)}" + (f" and {_name(last)}" if first != last else "")]
     if introduced and introduced.good:
         parts.append(f"not in {_name(introduced.good)}")
     if fixed and fixed.good:
         parts.append(f"and it {'changed' if merely_changes(fixed) else 'is fixed'} in {_name(fixed.good)}")
-    clauses = [", ".join(parts), *(doubt_on(_DOUBTS[key]) for key in doubtful)]
-    if unsettled := [
-        what for what, stage_edge in (("where it came", introduced), ("whether it went", fixed)) if not stage_edge
-    ]:
+    clauses = [", ".join(parts), *(_DOUBTS[key] for key in doubtful)]
+    unsettled = [what for what, edge in (("where it came", introduced), ("whether it went", fixed)) if not edge]
+    if unsettled:
         clauses.append(f"{' and '.join(unsettled)} is not known")
-    if fixed and (latest := stage.having("bad")[-1]) > fixed.edge.bad:
+    if fixed and (latest := stage.indexes_with("bad")[-1]) > fixed.edge.bad:
         clauses.append(f"it shows again in {_name(stage.builds[latest])}")
     elif fixed and scope:
-        clauses += _on_newest(stage, scope, tells_if_not_run=True)
+        clauses += _newest_release_clause(stage, scope, mention_not_run=True)
     return "; ".join(clauses)
 
 
-def of_disagreement(disagreement: Disagreement) -> str:
-    return f"{disagreement.build} was {disagreement.first} in one run and {disagreement.later} in another"
+def describe_criterion(criterion: BugCriterion, settings: Settings) -> str:
+    """Say which bug was chosen and why, in the words that follow "Chosen as" in a finding."""
+    if criterion.rule == "stated" and settings.expect:
+        return f"whatever matches --expect {settings.expect!r}"
+    if criterion.rule == "described" and isinstance(criterion.bug, Followed):
+        statements = ", ".join(quoted(each.printed.statement) for each in criterion.bug.traces)
+        return f"the output that the report describes, of {statements}"
+    if criterion.rule == "described":
+        return f"what the report describes: {describe_symptom(settings)}"
+    build = criterion.shown_by.build.label if criterion.shown_by else ""
+    chosen = _CHOSEN[criterion.rule].format(build=build, watched=", ".join(settings.watch), metric=settings.metric)
+    return f"{chosen} ({describe_contrast(criterion.contrast)})" if criterion.contrast else chosen
 
 
 def _with_cause(finding: BisectFinding, sentence: str, has_break: bool) -> str:
+    """Finish the sentence, starting it with the cause if that is not the package under test alone."""
     cause = finding.cause
     if not cause or cause.kind == "package":
         return f"{sentence}."
     if not sentence.startswith(finding.package):
         sentence = sentence[0].lower() + sentence[1:]
-    lead = "The cause is" if has_break else "The fix comes from"
+    start = "The cause is" if has_break else "The fix comes from"
     if cause.kind == "interaction":
-        return f"{lead} an interaction with {describe_cause(cause)}: {sentence}."
-    return f"{lead} {describe_cause(cause)}, not {finding.package}: {sentence}."
+        return f"{start} an interaction with {describe_cause(cause)}: {sentence}."
+    return f"{start} {describe_cause(cause)}, not {finding.package}: {sentence}."
 
 
-def _on_newest(stage: Stage, scope: Scope, tells_if_not_run: bool) -> Iterator[str]:
-    """After a fix: that the newest release was not run, or could not be judged. Nothing if it passes."""
+def _newest_release_clause(stage: Stage, scope: Scope, mention_not_run: bool) -> Iterator[str]:
+    """Yield a clause if the newest release was not run or could not be judged, to qualify a claim of a fix."""
     last = stage.by_build[-1]
     if not scope.is_current or not last.runs:
-        if tells_if_not_run and scope.newest:
+        if mention_not_run and scope.newest:
             yield f"the newest release, {scope.newest.label}, was not run"
-        elif tells_if_not_run:
+        elif mention_not_run:
             yield f"nothing after {stage.builds[max(stage.tested())].short_label} was run"
     elif all(stage.criterion.verdict(run) == "unknown" for run in last.runs):
         kind = "build" if last.build.is_nightly else "release"
@@ -117,12 +150,12 @@ def _on_newest(stage: Stage, scope: Scope, tells_if_not_run: bool) -> Iterator[s
         yield f"the newest {kind}, {last.build.short_label}, cannot be judged{why}"
 
 
-def _other_stretches(finding: BisectFinding, stage: Stage, found: Found) -> Iterator[str]:
-    """The stretches of the same bug before the one whose edges are given, and after it."""
+def _other_stretch_clauses(finding: BisectFinding, stage: Stage, found: Found) -> Iterator[str]:
+    """Yield clauses about other rows of builds that have the same bug, before the main one and after it."""
 
     def describe(place: int) -> str:
         stretch = found.stretches[place]
-        span = _bad_span(StageEdge(stage, stretch.introduced), StageEdge(stage, stretch.fixed), stage, stretch)
+        span = _bad_span(*both_edges(stage, stretch), stage, stretch)
         is_doubtful = bool(finding.stretches[place].doubtful)
         return f"{span} (which is doubtful, as the port changes there too)" if is_doubtful else span
 
@@ -130,12 +163,12 @@ def _other_stretches(finding: BisectFinding, stage: Stage, found: Found) -> Iter
     if earlier := range(main):
         yield f"it was also bad {' and '.join(map(describe, earlier))}"
     if later := range(main + 1, len(found.stretches)):
-        lead = "it may have come back" if "first_bad" in finding.stretches[later[0]].doubtful else "it came back"
-        yield f"{lead} {' and '.join(map(describe, later))}"
+        start = "it may have come back" if "first_bad" in finding.stretches[later[0]].doubtful else "it came back"
+        yield f"{start} {' and '.join(map(describe, later))}"
 
 
 def _bad_span(introduced: StageEdge, fixed: StageEdge, stage: Stage, stretch: Stretch) -> str:
-    """Such as "from 1.2 to 1.9 (of these 8, 3 were not run)"."""
+    """Say which builds are bad, such as "from 1.2 to 1.9 (of these 8, 3 were not run)"."""
     first, last = _name(introduced.bad), _name(fixed.bad)
     if first == last:
         return f"in {first}"
@@ -149,8 +182,8 @@ def _bad_span(introduced: StageEdge, fixed: StageEdge, stage: Stage, stretch: St
 def _not_seen_to_be_bad(stage: Stage, stretch: Stretch) -> dict[str, int]:
     """Count the builds of a stretch that did not show the bug, by the reason."""
     counts = {"not run": 0, "not judged": 0, "run without showing the bug": 0}
-    for on_build in (stage.by_build[index] for index in stretch.span()):
-        verdicts = {stage.criterion.verdict(run) for run in on_build.runs}
+    for build_runs in (stage.by_build[index] for index in stretch.span()):
+        verdicts = {stage.criterion.verdict(run) for run in build_runs.runs}
         if not verdicts:
             counts["not run"] += 1
         elif verdicts == {"unknown"}:
@@ -161,11 +194,12 @@ def _not_seen_to_be_bad(stage: Stage, stretch: Stretch) -> dict[str, int]:
 
 
 def _were(number: int, where: str = "") -> str:
+    """Return words such as "1 was" or "3 between them were"."""
     return " ".join(filter(None, [str(number), where, "was" if number == 1 else "were"]))
 
 
 def _describe_changed_output(introduced: StageEdge, fixed: StageEdge, span: str, backports: Sequence[str]) -> str:
-    """Where some edge is only a change, nothing is called good."""
+    """Say where an output changes, without calling either side good, since the right output is not known."""
     criterion = introduced.stage.criterion
     if isinstance(criterion.bug, FailureInPlaceOfOutput):
         does, other = "fails as reported", "gives another result"
@@ -175,16 +209,15 @@ def _describe_changed_output(introduced: StageEdge, fixed: StageEdge, span: str,
     if introduced.good:
         sentence += f", and {other} in {_name(introduced.good)}"
     if not fixed.good:
-        return sentence + (
-            "; no later release was seen to differ" if _lasts(fixed) else "; later builds cannot be judged"
-        )
+        later = "no later release was seen to differ" if _is_bad_to_the_end(fixed) else "later builds cannot be judged"
+        return f"{sentence}; {later}"
     backported = f" (and in {', '.join(backports)})" if backports else ""
-    return (
-        f"{sentence}; {'that changed' if merely_changes(fixed) else 'it is fixed'} in {_name(fixed.good)}{backported}"
-    )
+    what = "that changed" if merely_changes(fixed) else "it is fixed"
+    return f"{sentence}; {what} in {_name(fixed.good)}{backported}"
 
 
-def _values(finding: BisectFinding, fixed: StageEdge) -> Iterator[str]:
+def _output_clauses(finding: BisectFinding, fixed: StageEdge) -> Iterator[str]:
+    """Yield clauses about what the script prints on each side of an edge, and about flakiness."""
     bug = fixed.stage.criterion.bug
     if isinstance(bug, FailureInPlaceOfOutput) and merely_changes(fixed):
         printed = bug.new_output(fixed.newer.first.outcome)
@@ -193,18 +226,23 @@ def _values(finding: BisectFinding, fixed: StageEdge) -> Iterator[str]:
         before, after = quoted(change.differences[-1].left), quoted(change.differences[-1].right)
         if before != after:  # or they differ only beyond what fits
             yield f"{change.after} prints {after} in place of {before}"
-    yield from _flakiness(finding)
+    yield from _flakiness_clause(finding)
 
 
 def _opening(introduced: StageEdge, fixed: StageEdge, stage: Stage, found: Found) -> str:
+    """Return the first part of the headline: the last good build, if there is one, and the bad builds."""
     package, bad = introduced.bad.package, f"bad {_bad_span(introduced, fixed, stage, found.stretch)}"
     if introduced.good:
-        only = " only" if _name(introduced.bad) == _name(fixed.bad) and not (found.others or _lasts(fixed)) else ""
+        only = (
+            " only"
+            if _name(introduced.bad) == _name(fixed.bad) and not (found.others or _is_bad_to_the_end(fixed))
+            else ""
+        )
         return f"{package} is good in {_name(introduced.good)}, {bad}{only}"
     earlier = introduced.stage.by_build[: introduced.edge.bad]
-    if any(on_build.runs and on_build.first.passed for on_build in earlier):  # as with an output of a third kind
+    if any(build_runs.runs and build_runs.first.passed for build_runs in earlier):  # as with an output of a third kind
         return f"No earlier release was seen to be good, though some run to the end: {package} is {bad}"
-    if not all(on_build.runs for on_build in earlier):
+    if not all(build_runs.runs for build_runs in earlier):
         return f"No earlier release that was run passes: {package} is {bad}"
     if _not_seen_to_be_bad(stage, found.stretch).keys() - {"not judged"}:
         return f"It was never seen to work{' before the fix' if fixed.good else ''}: {package} is {bad}"
@@ -213,40 +251,44 @@ def _opening(introduced: StageEdge, fixed: StageEdge, stage: Stage, found: Found
 
 
 def _closing(fixed: StageEdge, is_current: bool, backports: Sequence[str]) -> str:
+    """Return the last part of the headline: where the bug was fixed, or why no fix was seen."""
     if fixed.good:
         backported = f" (backported to {', '.join(backports)})" if backports else ""
         return f", fixed in {_name(fixed.good)}{backported}"
-    if _lasts(fixed):
-        return (
-            ", and not fixed" if is_current else f"; it is still bad in {fixed.bad.short_label}, where the range ends"
-        )
+    if _is_bad_to_the_end(fixed) and is_current:
+        return ", and not fixed"
+    if _is_bad_to_the_end(fixed):
+        return f"; it is still bad in {fixed.bad.short_label}, where the range ends"
     if absence := absence_beyond(fixed, NEWER):
         return f"; no fix was seen, and {describe_absence(absence)}"
     return f"; no fix was seen, as later builds cannot be judged{_other_failure(fixed)}"
 
 
 def _other_failure(fixed: StageEdge) -> str:
+    """Say in parentheses how a build after the last bad one fails, if one fails in another way."""
     if not (other := failure_beyond(fixed)):
         return ""
     error = fixed.stage.criterion.other_error_in(other) if other.passed else other.failure
     brief = textwrap.shorten(str(error), _FAILURE_LENGTH, placeholder=" ...")
-    return f" ({other.build.short_label} fails otherwise, with {brief})"
+    return f" ({other.build.short_label} fails in another way, with {brief})"
 
 
-def _lasts(fixed: StageEdge) -> bool:
+def _is_bad_to_the_end(fixed: StageEdge) -> bool:
+    """Whether the last bad build is the newest in the range."""
     return fixed.edge.bad == fixed.stage.newest
 
 
-def _measurements(finding: BisectFinding) -> Iterator[str]:
+def _measurement_clauses(finding: BisectFinding) -> Iterator[str]:
+    """Yield clauses about the size of a metric's shift, the changes of a watched value, and flakiness."""
     if effect := finding.effect:
         size = f"{effect.size:.2f} times" if effect.scale == "ratio" else f"by {effect.size:+.3g}"
         yield f"{effect.metric} changes {size} (95% interval {effect.low:.3g} to {effect.high:.3g})"
     if len(finding.changes) > 1:
         yield f"the value changes in {', '.join(change.after for change in finding.changes)}"
-    yield from _flakiness(finding)
+    yield from _flakiness_clause(finding)
 
 
-def _flakiness(finding: BisectFinding) -> Iterator[str]:
+def _flakiness_clause(finding: BisectFinding) -> Iterator[str]:
     if finding.failure_rate is not None:
         yield f"flaky, failing {finding.failure_rate:.0%} of runs (confidence {finding.confidence or 0:.1%})"
 

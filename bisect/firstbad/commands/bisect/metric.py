@@ -4,22 +4,19 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from firstbad.analysis.blame import Predicate, Ruling
-from firstbad.analysis.no_answer import (
-    NoAnswer,
-)
+from firstbad.analysis.blame import Predicate, SideResult
+from firstbad.analysis.no_answer import NoAnswer
 from firstbad.analysis.stage import Stage
 from firstbad.commands.bisect.finding import Effect
+from firstbad.engine.request import Request
 from firstbad.judging.criterion import BugCriterion
 from firstbad.judging.values import require_values
 from firstbad.model.cell import Cell
-from firstbad.model.events import Note
 from firstbad.model.options import Settings
 from firstbad.model.outcome import Outcome
 from firstbad.model.record import digest
 from firstbad.model.records import Purpose, Verdict
 from firstbad.model.run import Run
-from firstbad.runner.runner import Runner
 from firstbad.search.edges import Edge, Stretch
 from firstbad.search.shift import Shift, find_shift
 
@@ -27,7 +24,8 @@ UNITS = {"time": "s", "memory": "MB"}
 _BUDGET = 200
 
 
-def reading(outcome: Outcome, metric: str) -> float | None:
+def metric_value(outcome: Outcome, metric: str) -> float | None:
+    """Return a run's time in seconds, peak memory in MB or watched number. None if it failed or has no such number."""
     if outcome.status != "pass":
         return None
     if metric in UNITS:
@@ -37,14 +35,14 @@ def reading(outcome: Outcome, metric: str) -> float | None:
 
 @dataclass(frozen=True)
 class Threshold:
-    """Labels single runs for the report, by the side that they are nearer to. The edge does not rest on it."""
+    """Calls a run good or bad by which value its number is nearer to. This is for display, and decides no edge."""
 
     metric: str
     good: float
     bad: float
 
     def verdict(self, outcome: Outcome) -> Verdict:
-        value = reading(outcome, self.metric)
+        value = metric_value(outcome, self.metric)
         if value is None:
             return "unknown"
         if math.isnan(value) and math.isnan(self.bad):
@@ -54,22 +52,28 @@ class Threshold:
         return "bad" if abs(value - self.bad) < abs(value - self.good) else "good"
 
 
-class Meter:
-    def __init__(self, stage: Stage, metric: str, settings: Settings, note: Note) -> None:
+class MetricSearch:
+    """Finds the two builds between which a metric shifts."""
+
+    def __init__(self, request: Request, settings: Settings, stage: Stage, metric: str) -> None:
+        self._request = request
+        self._settings = settings
         self._stage = stage
         self._metric = metric
-        self._settings = settings
-        self._note = note
         self._series = digest([build.label for build in stage.builds])
         self._change = 0.0  # across the edge
 
     def search(self) -> tuple[Stretch, Effect | None]:
+        """Return the builds that are worse on the metric, and the size of the shift.
+
+        Raises NoAnswer if there is none.
+        """
         stage = self._stage
-        shift = self._find(len(stage), self._measure)
+        shift = self._find_shift(len(stage), self._measure)
         if shift.before is None or shift.after is None or not shift.typical:
             raise self._no_shift(shift)
         if shift.kind == "partial":
-            self._note(
+            self._request.note(
                 f"This edge explains only {shift.share or 0:.0%} of the change between the ends; the rest is gradual "
                 "or lies at other edges. Narrow --range to find them."
             )
@@ -82,28 +86,29 @@ class Meter:
             threshold = Threshold(self._metric, good=before, bad=after)
             stretch = Stretch(Edge(bad=shift.after, good=shift.before), Edge(max(stage.tested()), None))
         stage.judge_by(BugCriterion(threshold, "shifted metric"))
-        return stretch, self._effect(shift)
+        return stretch, self._effect_record(shift)
 
-    def predicate(self, runner: Runner, old: Run, new: Run) -> Predicate:
-        """Tells whether a cell behaves like `new`, by measuring it against `old`."""
+    def predicate(self, old: Run, new: Run) -> Predicate:
+        """Make a predicate that says whether a cell behaves like `new`, by measuring it against `old`."""
 
-        def rule_on(cell: Cell, purpose: Purpose) -> Ruling:
-            run = runner.run(replace(old.spec, cell=cell, may_repair=False), purpose=purpose)
+        def which_side(cell: Cell, purpose: Purpose) -> SideResult:
+            run = self._request.runner.run(replace(old.spec, cell=cell, may_repair=False), purpose=purpose)
             if not run.passed:
-                return Ruling(None, run)
+                return SideResult(None, run)
             if run in (old, new):
-                return Ruling(run is new, run)
-            return Ruling(self._shifts_as_much(runner, (old, run)), run)
+                return SideResult(run is new, run)
+            return SideResult(self._shifts_as_much((old, run)), run)
 
-        return rule_on
+        return which_side
 
-    def _shifts_as_much(self, runner: Runner, pair: tuple[Run, Run]) -> bool | None:
+    def _shifts_as_much(self, pair: tuple[Run, Run]) -> bool | None:
+        """Whether the metric differs between two runs' environments about as much as it does across the edge."""
         series = digest(self._series, pair[1].ran_in.id)
 
         def measure(side: int) -> float | None:
-            return reading(runner.repeat(pair[side], "measure", timed=series).outcome, self._metric)
+            return metric_value(self._request.runner.repeat(pair[side], "measure", timed=series).outcome, self._metric)
 
-        shift = self._find(2, measure)
+        shift = self._find_shift(2, measure)
         if shift.kind == "none":
             return False
         if shift.before is None or not shift.typical:
@@ -111,17 +116,17 @@ class Meter:
         before, after = shift.typical
         return abs(after - before - self._change) < abs(self._change) / 2
 
-    def _find(self, size: int, measure: Callable[[int], float | None]) -> Shift:
+    def _find_shift(self, size: int, measure: Callable[[int], float | None]) -> Shift:
         confidence, budget = self._settings.confidence, self._settings.budget or _BUDGET
         return find_shift(size, measure, ratio=self._metric in UNITS, confidence=confidence, budget=budget)
 
     def _measure(self, index: int) -> float | None:
         # The first run of a build fills caches, so it is no measurement.
-        if reading(self._stage.run(index).outcome, self._metric) is None:
+        if metric_value(self._stage.run(index).outcome, self._metric) is None:
             return None
-        return reading(self._stage.by_build[index].repeat("measure", timed=self._series).outcome, self._metric)
+        return metric_value(self._stage.by_build[index].repeat("measure", timed=self._series).outcome, self._metric)
 
-    def _effect(self, shift: Shift) -> Effect | None:
+    def _effect_record(self, shift: Shift) -> Effect | None:
         if shift.effect is None or not shift.interval or not shift.typical:
             return None
         return Effect(
@@ -137,6 +142,7 @@ class Meter:
         )
 
     def _no_shift(self, shift: Shift) -> NoAnswer:
+        """Make the error that says why no shift of the metric was found."""
         passed = [run.outcome for run in self._stage.tested().values() if run.passed]
         if passed and self._metric not in UNITS:
             require_values([self._metric], passed)
@@ -147,4 +153,4 @@ class Meter:
             )
         old, new = (self._stage.builds[index] for index in shift.ends)
         figures = f" ({shift.typical[0]:.3g} and {shift.typical[1]:.3g})" if shift.typical else ""
-        return NoAnswer(f"The ends, {old} and {new}, do not differ in {self._metric}{figures}.", "Try another --range.")
+        return NoAnswer(f"{old} and {new} do not differ in {self._metric}{figures}.", "Try a wider --range.")

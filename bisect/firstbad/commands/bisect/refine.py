@@ -1,43 +1,38 @@
-"""Carries an edge between two releases down to nightlies or commits."""
+"""Narrows an edge between two releases down to nightlies or commits."""
 
 from datetime import timedelta
 
+from firstbad import activity
 from firstbad.analysis.stage import Stage, Stages
-from firstbad.builds.finder import Finder
 from firstbad.builds.nightlies import day_of
 from firstbad.commands.bisect.edges import StageEdge
 from firstbad.commands.bisect.flaky import FlakySearch
+from firstbad.engine.request import Request
 from firstbad.model.build import Build
 from firstbad.model.cell import Cell
-from firstbad.model.events import Event, Listener, Note
+from firstbad.model.events import Event
 from firstbad.model.options import Settings
 from firstbad.model.run import Run
 from firstbad.search import edges
 from firstbad.search.edges import NEWER, OLDER, Edge, History, Verdicts
 
-_LOOKS = 9  # builds that are run in search of the bug, where neither end shows it
+_MOST_TRIES = 9  # builds that are run in search of the bug, where neither end shows it
 _NIGHTLY_SLACK = timedelta(days=2)
 
 
 class Refiner:
-    def __init__(
-        self,
-        settings: Settings,
-        is_flaky: bool,
-        finder: Finder,
-        stages: Stages,
-        tell: Listener,
-        note: Note,
-    ) -> None:
+    def __init__(self, request: Request, settings: Settings, stages: Stages, package: str, is_flaky: bool) -> None:
         self._settings = settings
-        self._is_flaky = is_flaky
-        self._finder = finder
         self._stages = stages
-        self._tell = tell
-        self._note = note
+        self._is_flaky = is_flaky
+        self._finder = request.finder(package)
+        self._note = request.note
 
     def refine(self, stage_edge: StageEdge) -> StageEdge:
-        """The finest form of the edge that was asked for and can be had."""
+        """Narrow an edge to commits or else to nightlies, if those were asked for and show it.
+
+        Else return it as it is.
+        """
         if not stage_edge.is_closed:
             return stage_edge
         if self._finder.has_repository and (among_commits := self._to_commits(stage_edge)):
@@ -47,20 +42,22 @@ class Refiner:
         return stage_edge
 
     def _to_nightlies(self, stage_edge: StageEdge) -> StageEdge | None:
+        """Search the nightlies between the two builds of an edge. Return None if they do not show it."""
         old, new = stage_edge.builds
         first, last = stage_edge.ends
         known = {each.build: each.spec.cell for each in stage_edge.stage.by_build[first : last + 1]}
         between = [each for each in self._finder.nightlies.builds if each not in known and _is_between(each, old, new)]
         if not between:
             if not old.is_nightly and not new.is_nightly:
-                self._note(f"No nightly between {old.label} and {new.label} is to be had.")
+                self._note(f"No nightly between {old.label} and {new.label} is available.")
             return None
-        # Releases that could not be judged stay in the line, so that a span still names them.
+        # Releases that could not be judged stay in the list, so that the answer still names them.
         by_number = {each.number: each for each in (*known, *between) if each.number}
         builds = [by_number[number] for number in sorted(by_number)]
         return self._search(stage_edge, f"Nightlies between {old.label} and {new.label}", builds, known)
 
     def _to_commits(self, stage_edge: StageEdge) -> StageEdge | None:
+        """Search the commits between an edge's builds, and again if borrowed compiled code may explain the result."""
         checkouts = self._finder.checkouts
         is_among_commits = all(build.commit for build in stage_edge.builds)
         found = stage_edge if is_among_commits else self._among_commits(stage_edge, exact=False)
@@ -70,14 +67,17 @@ class Refiner:
                 "changes there too. So the commits were searched again, leaving out those with no wheel of their own "
                 "compiled code."
             )
-            found = self._among_commits(_whole(stage_edge) if is_among_commits else stage_edge, exact=True)
+            found = self._among_commits(_across_stage(stage_edge) if is_among_commits else stage_edge, exact=True)
         if found:
             for build in found.builds:
                 checkouts.note_overlay(build)
         return found
 
     def _among_commits(self, stage_edge: StageEdge, exact: bool) -> StageEdge | None:
-        """With `exact`, a commit that would borrow other compiled code than its own is a gap."""
+        """Search the commits between the two builds of an edge. Return None, with a note, if that is not possible.
+
+        With `exact`, a commit is skipped unless some wheel has exactly its compiled code.
+        """
         repository, (old, new) = self._finder.repository, stage_edge.builds
         older, newer = stage_edge.runs()
         start, end = self._revision(older, is_newer=False), self._revision(newer, is_newer=True)
@@ -94,14 +94,14 @@ class Refiner:
         return self._search(stage_edge, f"{kind} between {old.short_label} and {new.short_label}", builds, {})
 
     def _revision(self, run: Run, is_newer: bool) -> str | None:
-        """Where one side of an edge is in the repository."""
+        """Return the git revision that a run's build was made from, or None if it cannot be found."""
         build, repository, checkouts = run.build, self._finder.repository, self._finder.checkouts
         if build.commit:
             return build.commit.sha
         if tag := checkouts.tag_of(build, repository):
             return tag
         if build.is_nightly and (day := day_of(build)):
-            # The hour at which a nightly was cut is not known, so each side reaches outwards.
+            # The hour at which a nightly was cut is not known, so widen the range on each side.
             commit = repository.last_of(day if is_newer else day - _NIGHTLY_SLACK)
             return commit.sha if commit else None
         pin = run.lock.pins.get(build.distribution) if run.lock else None
@@ -113,8 +113,11 @@ class Refiner:
     def _search(
         self, stage_edge: StageEdge, title: str, builds: list[Build], known: dict[Build, Cell]
     ) -> StageEdge | None:
-        """Both ends are run again: a release is not its tag, and its branch may hold cherry-picks."""
-        self._tell(Event("news", f"{title}: {len(builds)}."))
+        """Look for the same edge among `builds`. Return None, with a note, if they do not show it.
+
+        Both ends are run again, since a release may differ from its tag, and its branch may have cherry-picks.
+        """
+        activity.tell(Event("news", f"{title}: {len(builds)}."))
         _, newer = stage_edge.runs()
         planned = self._stages.plan(builds, prefer_python=newer.cell.python)
         by_build = [self._stages.for_cell(known[each.build]) if each.build in known else each for each in planned]
@@ -146,24 +149,26 @@ def _is_between(build: Build, old: Build, new: Build) -> bool:
     return bool(build.number and old.number and new.number and old.number < build.number < new.number)
 
 
-def _whole(stage_edge: StageEdge) -> StageEdge:
-    """The two ends of a line of commits."""
+def _across_stage(stage_edge: StageEdge) -> StageEdge:
+    """Return an edge that reaches from the first build of this edge's stage to the last."""
     last = stage_edge.stage.newest
     return StageEdge(stage_edge.stage, Edge(bad=last, good=0) if stage_edge.is_break else Edge(bad=0, good=last))
 
 
 def _steady_edge(stage: Stage, bad_end: int, step: int) -> Edge | None:
+    """Find the edge of a bug that is not flaky, given which end should be bad. None if the builds do not show it."""
     good_end = stage.newest - bad_end
     if stage.criterion.verdict(stage.run(good_end)) == "bad":
         return None
     # The newer end is the release's own tag. The older is only its branch point, which may lack a cherry-picked bug.
     if stage.criterion.verdict(stage.run(bad_end)) == "good" and bad_end == stage.newest:
         return None
-    stage.follow(_look_for_the_bug)
-    if not (bad := stage.having("bad")):
+    stage.run_search(_look_for_the_bug)
+    if not (bad := stage.indexes_with("bad")):
         return None
     return stage.edge_from(min(bad, key=lambda index: abs(index - bad_end)), step)
 
 
 def _look_for_the_bug(history: History, known: Verdicts) -> int | None:
-    return None if "bad" in known.values() or len(known) >= _LOOKS else edges.explore(history, known)
+    """Return the next build to test, or None once one is bad or enough were tried."""
+    return None if "bad" in known.values() or len(known) >= _MOST_TRIES else edges.explore(history, known)

@@ -1,15 +1,11 @@
-"""The edges of the bug that a report describes, and whether the runs bear out that it is one."""
+"""Finds the edges of the bug that a report describes, and checks that the runs show it to be a bug."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
-from firstbad.analysis.no_answer import (
-    ADD_A_CHECK,
-    NoAnswer,
-    describe_behaviour,
-)
+from firstbad.analysis.no_answer import ADD_A_CHECK, NoAnswer, describe_behaviour
 from firstbad.analysis.stage import Stage
 from firstbad.commands.bisect.edges import StageEdge
 from firstbad.commands.bisect.finding import Change
@@ -22,27 +18,33 @@ from firstbad.search.edges import Stretch
 
 _LONGEST_VALUE = 2000
 _UNRELATED_AFTER = timedelta(days=2 * 365)
-_HANG_MARGIN = 4  # a run that takes longer than this part of the timeout may only have been a little quicker
+_HANG_MARGIN = 4  # a hang is a bug only if some build passes this many times faster than the timeout
 
 
-def stretch_around(stage: Stage, anchor: int) -> Stretch:
-    """At first any other output counts as good. Once a build prints what was expected, only that does."""
-    search = partial(edges.stretch_around, anchor=anchor)
-    stretch: Stretch = stage.follow(search)
+def stretch_around(stage: Stage, seen_at: int) -> Stretch:
+    """Find the bad builds around `seen_at`, for a bug that a report describes.
+
+    At first any other output counts as good. Once some build prints what the report expects, only that does.
+    """
+    search = partial(edges.stretch_around, seen_at=seen_at)
+    stretch: Stretch = stage.run_search(search)
     bug = stage.criterion.bug
     if not isinstance(bug, JudgedByOutput) or (isinstance(bug, Followed) and not bug.has_wish):
         return stretch
     if stretch.fixed.good is not None and not bug.is_right_in(stage.run(stretch.fixed.good).outcome):
         stage.run(stage.newest)
-    if any(bug.is_right_in(run.outcome) for index, run in stage.tested().items() if index > anchor):
+    if any(bug.is_right_in(run.outcome) for index, run in stage.tested().items() if index > seen_at):
         stage.judge_by(replace(stage.criterion, bug=replace(bug, is_strict=True)))
-        stretch = stage.follow(search)
+        stretch = stage.run_search(search)
     return stretch
 
 
-def check_borne_out(stage: Stage, anchor: int, stretch: Stretch, settings: Settings) -> None:
-    """Code may be meant to fail or print as it does. Where no build differs, the report must leave no doubt."""
-    bug, shown = stage.criterion.bug, stage.run(anchor)
+def check_is_a_bug(stage: Stage, seen_at: int, stretch: Stretch, settings: Settings) -> None:
+    """Raise NoAnswer if the reported behaviour may be intended.
+
+    Code may be meant to fail or print as it does. So if no build does better, the report must leave no doubt.
+    """
+    bug, shown = stage.criterion.bug, stage.run(seen_at)
     passing = [stage.run(edge.good).outcome for edge in (stretch.introduced, stretch.fixed) if edge.good is not None]
     failure = shown.outcome.signature
     if isinstance(bug, Followed):
@@ -57,28 +59,31 @@ def check_borne_out(stage: Stage, anchor: int, stretch: Stretch, settings: Setti
         is_sure = any(each.seconds < settings.timeout / _HANG_MARGIN for each in passing)
     elif failure and not passing:
         is_named = any(each.seen or each.kind == "crash" for each in settings.symptoms) or bool(settings.expect)
-        is_the_packages = any(not frame.file.startswith("<") for frame in failure.frames)
-        is_sure = is_named and (is_the_packages or failure.type == "AssertionError")
+        is_raised_in_package = any(not frame.file.startswith("<") for frame in failure.frames)
+        is_sure = is_named and (is_raised_in_package or failure.type == "AssertionError")
     else:
         is_sure = True
     if not is_sure:
         oldest, newest = stage.builds[stretch.introduced.bad], stage.builds[stretch.fixed.bad]
         raise NoAnswer(
-            f"No answer: {oldest.package} does as reported from {oldest.label} to {newest.label}, but no release was "
-            "seen to do better, so that may be as it is meant. "
+            f"No answer: {oldest.package} behaves as reported from {oldest.label} to {newest.label}, but no tested "
+            "release gave a better result, so this may be intended behaviour. "
             f"On {shown.build.label}, the script {describe_behaviour(shown)}",
             ADD_A_CHECK,
         )
 
 
 def _late_change(fixed: StageEdge, settings: Settings) -> Build | None:
-    """Over the years most outputs change, for reasons that have nothing to do with any one report."""
+    """Return the build in which the output changed, if that was too long after the report to be related to it."""
     made = fixed.good.made if fixed.good and merely_changes(fixed) else None
     return fixed.good if made and settings.filed and made.date() - settings.filed > _UNRELATED_AFTER else None
 
 
 def is_certainly_seen(stage: Stage) -> bool:
-    """Not so where the report only says what it wanted, and no build has yet been seen to give that."""
+    """Whether the runs surely show the reported bug.
+
+    They do not if the report gives only the expected output, and no build has printed that yet.
+    """
     bug = stage.criterion.bug
     return (
         not isinstance(bug, Followed)
@@ -88,7 +93,7 @@ def is_certainly_seen(stage: Stage) -> bool:
 
 
 def merely_changes(stage_edge: StageEdge) -> bool:
-    """Whether the output beyond the edge is only another one, and not the one that the reporter expected."""
+    """Whether the output on the good side of an edge is only different, and not what the reporter expected."""
     criterion, good = stage_edge.stage.criterion, stage_edge.edge.good
     if good is None or not (isinstance(criterion.bug, JudgedByOutput) or criterion.contrast):
         return False
@@ -96,7 +101,7 @@ def merely_changes(stage_edge: StageEdge) -> bool:
 
 
 def changes_at(*stage_edges: StageEdge) -> Iterator[Change]:
-    """The outputs on both sides of each edge."""
+    """Yield what the script prints on both sides of each edge, for a bug that is a wrong output."""
     for stage_edge in stage_edges:
         bug = stage_edge.stage.criterion.bug
         if not isinstance(bug, Followed) or not stage_edge.is_closed:

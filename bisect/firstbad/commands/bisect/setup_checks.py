@@ -6,33 +6,34 @@ from firstbad.model.run import Run
 from firstbad.runner.setup_faults import is_raised_by_script
 from firstbad.search.edges import Stretch
 
-_ENOUGH = 3  # builds that the set-up stops, with none that it does not
+_ENOUGH = 3  # builds that fail on the set-up, after which the search gives up
 
 
-def is_hopeless(stage: Stage) -> bool:
+def setup_blocks_every_build(stage: Stage) -> bool:
+    """Whether several builds were run, and all failed on something that the script itself lacks."""
     ran = [run for run in stage.tested().values() if run.outcome.ran]
     return len(ran) >= _ENOUGH and all(run.outcome.is_blocked and _stops_every_build(run) for run in ran)
 
 
 def check_setup(stage: Stage) -> None:
-    """A failure that looks like set-up is a bug only if the same set-up does for some build."""
-    if stage.having("good"):
+    """Raise SetupProblem if no build passes and the script's set-up may be the reason."""
+    if stage.indexes_with("good"):
         return
     shown_by = stage.criterion.shown_by
     if shown_by and shown_by.outcome.setup_fault:
         raise not_set_up(shown_by)
-    if stopped := _newest_stopped(stage):  # it may be all that keeps the other builds from passing
-        raise not_set_up(stopped)
+    if blocked := _newest_blocked_run(stage):  # it may be all that keeps the other builds from passing
+        raise not_set_up(blocked)
 
 
 def may_have_missed_a_pass(stage: Stage) -> bool:
-    """`check_setup` would object, but only to what some build's own code needs, which another may do without."""
-    stopped = None if stage.having("good") else _newest_stopped(stage)
-    return stopped is not None and not is_raised_by_script(stopped.failure)
+    """Whether no build has passed and one failed on set-up inside the package, so that another build may pass."""
+    blocked = None if stage.indexes_with("good") else _newest_blocked_run(stage)
+    return blocked is not None and not is_raised_by_script(blocked.failure)
 
 
 def check_not_too_old(stage: Stage, stretch: Stretch) -> None:
-    """A name that older releases lack is no bug that was fixed."""
+    """Raise SetupProblem if the "fixed" failure is only that older releases lack a name which the script uses."""
     shown_by = stage.criterion.shown_by
     fault = shown_by.outcome.setup_fault if shown_by else None
     was_never_there = fault and fault.kind == "name" and stretch.introduced.good is None
@@ -45,22 +46,23 @@ def check_not_too_old(stage: Stage, stretch: Stretch) -> None:
         )
 
 
-def explained(no_answer: NoAnswer, stage: Stage) -> NoAnswer:
-    """The set-up, where that is why a search came to nothing."""
+def blame_setup_if_likely(no_answer: NoAnswer, stage: Stage) -> NoAnswer:
+    """Return a SetupProblem if the script's set-up is why the search found nothing, and else `no_answer` itself."""
     ran = [run for run in stage.tested().values() if run.outcome.ran]
     if isinstance(no_answer, SetupProblem) or not ran:
         return no_answer
     newest, fault = ran[-1], ran[-1].outcome.setup_fault
-    none_passes = isinstance(no_answer, NotReproduced) and not stage.having("good")
+    none_passes = isinstance(no_answer, NotReproduced) and not stage.indexes_with("good")
     return not_set_up(newest) if fault and (fault.is_certain or none_passes) else no_answer
 
 
-def _newest_stopped(stage: Stage) -> Run | None:
-    return next(filter(_stops_every_build, map(stage.run, reversed(stage.having("unknown")))), None)
+def _newest_blocked_run(stage: Stage) -> Run | None:
+    """Return the newest run that cannot be judged because the script itself lacks something."""
+    return next(filter(_stops_every_build, map(stage.run, reversed(stage.indexes_with("unknown")))), None)
 
 
 def _stops_every_build(run: Run) -> bool:
-    """Whether the script itself lacks something, as against a build that lacks what the script uses."""
+    """Whether the run failed on something that no build would supply, such as a missing file or argument."""
     fault = run.outcome.setup_fault
     if not fault or fault.kind in ("name", "package", "environment"):
         return False

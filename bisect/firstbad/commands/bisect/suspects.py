@@ -1,4 +1,4 @@
-"""Reads the two builds of an edge, for the functions that changed."""
+"""Lists the functions that changed across an edge, ranked by how likely each is to be the cause."""
 
 import math
 import re
@@ -7,14 +7,12 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from firstbad.analysis.build_runs import BuildRuns
-from firstbad.cache.store import Store
 from firstbad.commands.bisect.edges import StageEdge
-from firstbad.envs.environments import Environments
+from firstbad.engine.request import Request
 from firstbad.judging.bugs import Bug
 from firstbad.judging.changed_functions import Calls, Edit, Traced, edits_in
 from firstbad.judging.symptoms import Followed
 from firstbad.model.outcome import SCRIPT, Outcome, Signature
-from firstbad.model.profile import Profiles
 from firstbad.model.python import parse_leniently
 from firstbad.model.record import digest
 from firstbad.model.records import Suspect
@@ -37,13 +35,15 @@ _GOOD_SIDE_CHECKS_MORE = 0.6
 
 
 class Clues(NamedTuple):
+    """The texts in which a changed function's name may be mentioned."""
+
     script: str
     message: str = ""  # the failure's
     report: str = ""  # its first line is the title
 
 
 def rank(edits: Iterable[Edit], clues: Clues) -> list[Suspect]:
-    """Functions that took part in a run come first. Others only fill up the list."""
+    """Rank changed functions as suspects. Those that took part in a run come first, and others only fill the list."""
     edits = list(edits)
     ranked = _by_score([edit for edit in edits if edit.took_part and edit.diff], clues)
     if len(ranked) < _MOST:
@@ -52,6 +52,7 @@ def rank(edits: Iterable[Edit], clues: Clues) -> list[Suspect]:
 
 
 def _by_score(edits: list[Edit], clues: Clues) -> list[Edit]:
+    """Sort changed functions, most suspect first, by the traceback, what ran, and what the texts mention."""
     code = re.sub(r"(?m)^\s*(#|import |from ).*", "", clues.script) + f" {clues.message}"
     prose = re.sub(r'(?m)^\s*File ".*\n.*', "", clues.report)  # a traceback counts already
     mentions = [
@@ -60,15 +61,15 @@ def _by_score(edits: list[Edit], clues: Clues) -> list[Edit]:
         (_NAME_IN_SCRIPT, _stems(code)),
     ]
     said = _words(f"{code} {prose}")
-    stem_counts = Counter(stem for edit in edits for stem in _stems_of(edit))
-    word_counts = Counter(word for edit in edits for word in _words_of(edit))
+    stem_counts = Counter(stem for edit in edits for stem in _stems_in_name(edit))
+    word_counts = Counter(word for edit in edits for word in _words_in_diff(edit))
 
     def rarity(shared: set[str], counts: Counter[str]) -> float:
-        """1 for each word that no other function has."""
+        """Sum how rare these words are among the changed functions. A word that only one has counts 1."""
         return sum(math.log(1 + len(edits) / counts[word], 1 + len(edits)) for word in shared)
 
     def score(edit: Edit) -> float:
-        stems, words = _stems_of(edit), _words_of(edit)
+        stems, words = _stems_in_name(edit), _words_in_diff(edit)
         by_name = sum(weight * min(2, rarity(stems & named, stem_counts)) for weight, named in mentions)
         by_words = _SHARES_WORDS * min(2, 3 * rarity(words & said, word_counts) / math.sqrt(4 + len(words)))
         by_traceback = 0 if edit.depth is None else _IN_TRACEBACK + _NEAR_THE_ERROR * 2 / (2 + edit.depth)
@@ -97,11 +98,11 @@ def _suspect(edit: Edit) -> Suspect:
     )
 
 
-def _words_of(edit: Edit) -> set[str]:
+def _words_in_diff(edit: Edit) -> set[str]:
     return _words(" ".join([*edit.tokens[0], *edit.tokens[1]]))
 
 
-def _stems_of(edit: Edit) -> set[str]:
+def _stems_in_name(edit: Edit) -> set[str]:
     return _stems(f"{edit.name} {edit.file.rpartition('/')[2].removesuffix('.py')}")
 
 
@@ -110,50 +111,47 @@ def _words(text: str) -> set[str]:
 
 
 def _stems(text: str) -> set[str]:
-    """The parts of names, so that `_eval_col_insert` meets "insert" and `LatexPrinter` meets "latex"."""
+    """Split names into lower-case words, so that `_eval_col_insert` matches "insert" and `LatexPrinter` "latex"."""
     return {part.lower().removesuffix("s") for part in re.findall(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}(?![a-z])", text)}
 
 
-class Suspects:
-    def __init__(self, environments: Environments, store: Store, profiles: Profiles) -> None:
-        self._environments = environments
-        self._store = store
-        self._profiles = profiles
-
-    def across(self, stage_edge: StageEdge) -> list[Suspect]:
-        old, new = stage_edge.runs()
-        stage, script = stage_edge.stage, new.spec.script
-        good, bad = (
-            (stage_edge.older, stage_edge.newer) if stage_edge.is_break else (stage_edge.newer, stage_edge.older)
-        )
-        shown = bad.showing(stage.criterion)
-        failure = shown[0].outcome.signature if shown else None
-        at_fault = _lines_at_fault(script, failure, stage.criterion.bug)
-        traces = [_traced_outcome(bad), _traced_outcome(good)]
-        ran = [each and (each.executed, each.executed_by) for each in traces]
-        key = digest([old.ran_in.id, new.ran_in.id], script.code, script.prose, failure, ran, sorted(at_fault))
-        found = self._store.get("suspects", key, list[Suspect])
-        if found is None:
-            sides = (_calls(outcome, at_fault) for outcome in traces)
-            edits = edits_in(self._changed_files(old, new), stage_edge.is_break, failure, *sides)
-            found = rank(edits, Clues(script.code, failure.message if failure else "", script.prose))
-            self._store.put("suspects", key, found)
-        return found
-
-    def _changed_files(self, old: Run, new: Run) -> dict[str, tuple[bytes, bytes]]:
-        installer, names = new.spec.settings.installer, self._profiles.of(new.build.package).distributions
-        with (
-            self._environments.use(old.ran_in, installer, str(old.build)) as before,
-            self._environments.use(new.ran_in, installer, str(new.build)) as after,
-        ):
-            return before.changed_in(after, names)
+def find_suspects(request: Request, stage_edge: StageEdge) -> list[Suspect]:
+    """Return the ranked functions that differ between the two builds of an edge, from the store if possible."""
+    old, new = stage_edge.runs()
+    stage, script, store = stage_edge.stage, new.spec.script, request.engine.cache.store
+    good, bad = (stage_edge.older, stage_edge.newer) if stage_edge.is_break else (stage_edge.newer, stage_edge.older)
+    shown = bad.showing(stage.criterion)
+    failure = shown[0].outcome.signature if shown else None
+    at_fault = _lines_at_fault(script, failure, stage.criterion.bug)
+    traces = [_traced_outcome(bad), _traced_outcome(good)]
+    ran = [each and (each.executed, each.executed_by) for each in traces]
+    key = digest([old.ran_in.id, new.ran_in.id], script.code, script.prose, failure, ran, sorted(at_fault))
+    found = store.get("suspects", key, list[Suspect])
+    if found is None:
+        sides = (_calls(outcome, at_fault) for outcome in traces)
+        edits = edits_in(_changed_files(request, old, new), stage_edge.is_break, failure, *sides)
+        found = rank(edits, Clues(script.code, failure.message if failure else "", script.prose))
+        store.put("suspects", key, found)
+    return found
 
 
-def _traced_outcome(on_build: BuildRuns) -> Outcome | None:
-    return next((run.outcome for run in on_build.runs if run.outcome.executed), None)
+def _changed_files(request: Request, old: Run, new: Run) -> dict[str, tuple[bytes, bytes]]:
+    """Return the old and the new content of each of the package's files that differs between two runs' builds."""
+    installer, names = new.spec.settings.installer, request.profiles.of(new.build.package).distributions
+    with (
+        request.engine.environments.use(old.ran_in, installer, str(old.build)) as before,
+        request.engine.environments.use(new.ran_in, installer, str(new.build)) as after,
+    ):
+        return before.changed_in(after, names)
+
+
+def _traced_outcome(build_runs: BuildRuns) -> Outcome | None:
+    """Return the outcome of a run of this build that recorded which functions it called, if there is one."""
+    return next((run.outcome for run in build_runs.runs if run.outcome.executed), None)
 
 
 def _calls(outcome: Outcome | None, at_fault: set[int]) -> Traced:
+    """Group the functions that a run called: all, those outside imports, and those from the lines `at_fault`."""
     executed = outcome.executed or [] if outcome else []
     by_line = outcome.executed_by if outcome and outcome.executed_by else {0: executed}  # an older store has no lines
     return Traced(
@@ -164,7 +162,7 @@ def _calls(outcome: Outcome | None, at_fault: set[int]) -> Traced:
 
 
 def _lines_at_fault(script: Script, failure: Signature | None, bug: Bug | None) -> set[int]:
-    """Every line of the script's statements that raise the error or print the wrong output."""
+    """Return the line numbers of the script's statements that raise the error or print the wrong output."""
     written = {frame.line for frame in failure.frames if frame.file == SCRIPT} if failure else set()
     if isinstance(bug, Followed):
         written = {trace.printed.line for trace in bug.traces}

@@ -1,4 +1,4 @@
-"""The layout of a triage: one table."""
+"""The result of a triage, shown as one table or as a comment on each report."""
 
 import re
 from collections import Counter
@@ -37,12 +37,14 @@ from firstbad.output.finding import Finding
 from firstbad.output.formats import render
 
 _TONES: dict[str, Tone] = {"regression": "bad", "still-broken": "bad", "fixed": "fixed", "inconclusive": "muted"}
-_ON_NO_SCRIPT = (
+_ASK_FOR_SCRIPT = (
     "Please add a short script that runs by itself, with the full error or the wrong output, and the version."
 )
-_ON_NOT_REPRODUCED = "Please compare the script and the versions below with yours, and add what differs."
-_NEWS = {"fixed": "It has come back. "} | dict.fromkeys(("regression", "still-broken"), "A new release has fixed it. ")
-_OF_ISSUES: dict[str, JunitResult] = {"regression": "failure", "still-broken": "failure", "fixed": "passed"}
+_ASK_FOR_DETAILS = "Please compare the script and the versions below with yours, and add what differs."
+_OPENING_BY_OLD_STATUS = {"fixed": "It has come back. "} | dict.fromkeys(
+    ("regression", "still-broken"), "A new release has fixed it. "
+)
+_JUNIT_RESULTS: dict[str, JunitResult] = {"regression": "failure", "still-broken": "failure", "fixed": "passed"}
 
 
 class Triaged(Record):
@@ -54,13 +56,13 @@ class Triaged(Record):
     title: str = ""
     number: int | None = None  # in its tracker
     package: str | None = None
-    newest: str | None = None  # the package's release
+    newest: str | None = None  # the package's newest release
     last_good: str | None = None
     first_bad: str | None = None
     last_bad: str | None = None
     first_fixed: str | None = None
-    passes_on: str | None = None  # of those seen to pass: the oldest after a fixed bug, or the newest for a regression
-    was_announced: bool = False  # of a regression: `passes_on` warns that what now fails is deprecated
+    passes_on: str | None = None  # the oldest passing release after a fixed bug, or the newest before a regression
+    was_announced: bool = False  # for a regression: `passes_on` warns that what now fails is deprecated
     signature: Signature | None = None
     cause: Cause | None = None
     fix_cause: Cause | None = None
@@ -68,10 +70,10 @@ class Triaged(Record):
     setup_fault: SetupFault | None = None
     missing: list[str] = []  # what the report lacks
     is_bug_report: bool = False  # it has code or a traceback
-    trouble: str | None = None  # the trouble with the machine or the index that kept the report from being answered
+    trouble: str | None = None  # the problem with the machine or the index that kept the report from being answered
     script: str = ""  # the text, with its settings block
-    rewrites: list[Rewrite] = []  # by which that was made of the report's code
-    reduced: str = ""  # a smaller script that shows the same
+    rewrites: list[Rewrite] = []  # the changes that turned the report's code into `script`
+    reduced: str = ""  # a smaller script that shows the same bug
     group: int | None = None  # likely duplicates share a number
     runs: list[int] = []  # indexes into the finding's runs
 
@@ -89,7 +91,9 @@ class TriageFinding(Finding):
         return of_issue(self, self.issues[0]) if len(self.issues) == 1 else None
 
     def junit_cases(self) -> list[JunitCase]:
-        return [JunitCase(each.source, _OF_ISSUES.get(each.status, "skipped"), each.summary) for each in self.issues]
+        return [
+            JunitCase(each.source, _JUNIT_RESULTS.get(each.status, "skipped"), each.summary) for each in self.issues
+        ]
 
 
 def _row(finding: TriageFinding, issue: Triaged) -> Row:
@@ -105,13 +109,14 @@ def _row(finding: TriageFinding, issue: Triaged) -> Row:
     )
 
 
-def on_issue(issue: Triaged) -> str:
+def _advice(issue: Triaged) -> str:
+    """Return what the reporter should do next, given the report's status."""
     package = issue.package or "the package"
     match issue.status:
         case "fixed":
             return advise_upgrade(package, issue.passes_on, issue.fix_cause)
         case "regression" if issue.was_announced:
-            return f"Run the script on {package} {issue.passes_on}, and do as its deprecation warning says."
+            return f"Run the script on {package} {issue.passes_on}, and follow its deprecation warning."
         case "regression":
             return advise_holding_back(package, issue.passes_on, issue.cause)
         case "still-broken":
@@ -119,29 +124,29 @@ def on_issue(issue: Triaged) -> str:
         case "setup":
             return advise_on_setup(issue.setup_fault)
         case "needs-repro":
-            return _ON_NO_SCRIPT
+            return _ASK_FOR_SCRIPT
         case "not-reproduced":
-            return _ON_NOT_REPRODUCED
+            return _ASK_FOR_DETAILS
     return ""
 
 
 def of_issue(finding: Finding, issue: Triaged, was: str = "") -> Report:
-    """`was` is its status before the last release changed that."""
+    """Lay out the comment to post on one report. `was` is its earlier status, if a new release changed that."""
     runs = [finding.runs[index] for index in parts.evidence(finding, *issue.runs)]
     key = [issue.last_good, issue.first_bad, issue.last_bad, issue.first_fixed, issue.passes_on, issue.newest]
     changes = parts.rewrites_table(Finding(command="", rewrites=issue.rewrites))
     is_proved = bool(issue.passes_on or issue.last_good)  # a saved finding may hold a script reduced with no good build
     sections = [
-        lead_section(on_issue(issue), runs, key, issue.cause, issue.fix_cause, issue.suspects),
+        lead_section(_advice(issue), runs, key, issue.cause, issue.fix_cause, issue.suspects),
         output_after_fix(issue.script, runs, issue.passes_on if issue.status == "fixed" else None),
         folded("A smaller script that shows the same", code(issue.reduced if is_proved else "", "python")),
         *evidence_sections(finding, issue.script, runs, changes, f"firstbad bisect {_NAME}"),
     ]
-    return comment_report("triage", finding, _NEWS.get(was, "") + issue.summary, sections)
+    return comment_report("triage", finding, _OPENING_BY_OLD_STATUS.get(was, "") + issue.summary, sections)
 
 
 def comments(finding: Finding) -> dict[str, str]:
-    """For each report of a triage, by a short name."""
+    """Return the comment on each report of a triage, by a name that suits a file. Other findings have none."""
     if not isinstance(finding, TriageFinding):
         return {}
     names = comment_names([each.source for each in finding.issues])

@@ -1,4 +1,4 @@
-"""Which files in a folder are reports to triage."""
+"""Finds the files in a folder that are reports to triage."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from firstbad.model.redaction import redact
 from firstbad.textfiles.overwrites import is_generated
 
 _SUFFIXES = (*REPORT_SUFFIXES, ".ipynb")
-_FILES_IN_A_NOTE = 10  # a long note is cut on the screen
+_FILES_IN_A_NOTE = 10  # a longer note would be truncated in the terminal
 
 
 @dataclass
@@ -45,7 +45,7 @@ def find_reports(named: Iterable[str]) -> Reports:
 
 def _reason_to_skip(path: Path) -> str:
     if not path.is_file():
-        return "what is not a file"
+        return "entries that are not regular files"
     if path.name.startswith("."):
         return "hidden files"
     if not path.name.lower().endswith(_SUFFIXES):
