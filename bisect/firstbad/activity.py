@@ -45,7 +45,7 @@ def working_for(activity: Activity) -> Iterator[None]:
 
 
 def current() -> Activity:
-    """Return the activity of the request in hand. Outside a request, nobody listens and nothing is cancelled."""
+    """Return the activity of the current request. Outside a request, nobody listens and nothing is cancelled."""
     return _current.get(None) or Activity()
 
 
@@ -74,7 +74,7 @@ def note(text: str) -> None:
 
 
 def thread_pool(size: int, *, background: bool = False) -> ThreadPoolExecutor:
-    """Return a pool whose threads work for the present request. Background threads start processes at low priority."""
+    """Return a pool whose threads work for the current request. Background threads start processes at low priority."""
     inherited = contextvars.copy_context()
 
     def start() -> None:
@@ -87,7 +87,7 @@ def thread_pool(size: int, *, background: bool = False) -> ThreadPoolExecutor:
 
 
 def start_thread(work: Callable[..., None], *arguments: object) -> threading.Thread:
-    """Start a daemon thread that works for the present request."""
+    """Start a daemon thread that works for the current request."""
     thread = threading.Thread(target=contextvars.copy_context().run, args=(work, *arguments), daemon=True)
     thread.start()
     return thread

@@ -1,4 +1,4 @@
-"""Each run's `repeat` command makes that very experiment again."""
+"""Each run's `repeat` command makes exactly that run again."""
 
 import json
 import random
@@ -85,7 +85,7 @@ def test_every_setting_of_a_run_is_tried_here():
 @pytest.mark.usefixtures("releases")
 @pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.long)])
 @pytest.mark.parametrize("command", COMMANDS)
-def test_the_command_of_each_run_gives_its_experiment(user, type_in, command, seed):
+def test_the_command_of_each_run_repeats_that_run(user, type_in, command, seed):
     chance = random.Random(f"{command} {seed}")
     own = [f"{name} = {value}" for name, (value, _) in SETTINGS.items() if value and chance.random() < 0.4]
     given = {name: value for name, (_, value) in SETTINGS.items() if chance.random() < 0.5}
@@ -99,7 +99,7 @@ def test_the_command_of_each_run_gives_its_experiment(user, type_in, command, se
         assert (again["lock"], again["outcome"], again["env"]) == (run.lock, run.outcome, run.env), run.repeat
         assert flags_of_a_run(again["repeat"]) == flags_of_a_run(run.repeat)
         assert_has_limits(run.repeat, given)
-    # An outcome is found again only under its own key, so any other experiment would have added one.
+    # An outcome is found again only under its own key, so any other run would have added one.
     assert set(user.cache.glob("store/v1/outcomes/*/*")) == stored
 
 
@@ -109,7 +109,7 @@ def flags_of_a_run(command):
 
 
 def assert_has_limits(command, given):
-    """They are no part of the key, so the store cannot vouch for them."""
+    """Limits are not part of the store's key, so they need a check of their own."""
     repeated = firstbad.Options(**flags_of_a_run(command))
     asked = firstbad.Options(**given)
     for name in {"timeout", "pass_after", "expect", "memory_limit", "process_limit"} & set(given):

@@ -128,7 +128,7 @@ def test_a_difference_in_the_number_of_noisy_lines_takes_more_runs(other, runs, 
     assert (3 - len(repeats), not comparer.printed(first, ran(other))) == (runs, same)
 
 
-def test_so_does_a_number_of_them_that_varies_only_on_the_other_side():
+def test_a_line_count_that_varies_only_on_the_other_side_takes_more_runs():
     good, bad, bad_again = ran("loss 1\nok"), ran("loss 2\nwrong"), ran("loss 3\nloss 4\nwrong")
     comparer = taught(good, ran("loss 5\nok"))
     comparer.learn(bad, bad_again)

@@ -23,7 +23,7 @@ from firstbad.judging import printing
     ],
 )
 def test_mere_printing_is_seen_through(one, other):
-    assert printing.as_value(one) == printing.as_value(other)
+    assert printing.normalise_value(one) == printing.normalise_value(other)
 
 
 @pytest.mark.parametrize(
@@ -47,11 +47,11 @@ def test_mere_printing_is_seen_through(one, other):
     ],
 )
 def test_other_values_differ(one, other):
-    assert printing.as_value(one) != printing.as_value(other)
+    assert printing.normalise_value(one) != printing.normalise_value(other)
 
 
 def test_spaces_count_where_they_are_the_bug():
-    form = printing.form_that_tells("1.0MB", "1.0 MB")
+    form = printing.choose_normaliser("1.0MB", "1.0 MB")
     assert [printing.is_quoted("1.0 MB", each, form) for each in ("1.0MB", "1.0 MB\n")] == [False, True]
 
 

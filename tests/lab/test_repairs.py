@@ -1,4 +1,4 @@
-"""Cells that are mended, and cells that must be left as they are."""
+"""Cells that are repaired, and cells that must be left as they are."""
 
 import pytest
 
@@ -68,7 +68,7 @@ def test_a_wheel_is_taken_where_an_sdist_does_not_build(user, index):
     assert (run.versions["helper"], run.repairs) == ("1", ["took a wheel of helper, whose sdist does not build"])
 
 
-def test_the_neighbouring_day_mends_a_late_or_broken_dependency(user, index):
+def test_the_neighbouring_day_repairs_a_late_or_broken_dependency(user, index):
     index.publish("late", "1", day=5)
     index.publish("demo", "1.0", GOOD, requires=["late"])
     assert user.run(CALL).repairs == ["took dependencies as of 2024-03-16 instead of 2024-03-02"]
@@ -90,7 +90,7 @@ def test_profiles_pair_companions_and_take_the_cpu_build(user, index):
         user.script("import tensorflow", ["demo", "tensorflow"]), "1.0", user.options(package="demo")
     ).runs[0]
     assert run.versions == {"demo": "1.0", "keras": "2.6.0", "tensorflow-cpu": "2.6.1"}
-    assert run.repairs == ["paired its companions: keras<2.7"]
+    assert run.repairs == ["made related packages compatible: keras<2.7"]
 
 
 @pytest.mark.parametrize(
@@ -105,7 +105,7 @@ def test_a_pairing_with_a_symptom_is_tried_only_for_that_failure(user, index, er
     assert sorted(run.outcome for run in finding.runs if run.purpose != "control") == outcomes
 
 
-def test_a_stored_refusal_leads_to_the_same_repair(user, index):
+def test_a_stored_install_failure_leads_to_the_same_repair(user, index):
     index.publish("helper", "1")
     index.upload("helper", *sdist("helper", "2", "", "raise SystemExit('no compiler')"))
     index.publish("demo", "1.0", GOOD, requires=["helper"])

@@ -1,6 +1,6 @@
 """Runs jobs as tasks on an existing Ray cluster.
 
-The Ray under test cannot meet the one that schedules it: its sandbox has another network, another /tmp
+The Ray under test cannot connect to the one that schedules it: its sandbox has another network, another /tmp
 and none of the worker's variables.
 """
 
@@ -61,35 +61,36 @@ class ClusterExecutor:
         self._remote = ray.remote(num_cpus=1, max_retries=0)(run_on_node)
         self._lock = threading.Lock()
         self._placement = Placement()
-        self._troubled: set[str] = set()
-        self._timekeeper = ""
+        self._failed_nodes: set[str] = set()
+        self._timing_node = ""
         self._shared: dict[str, Any] = {}  # by hash, references to wheels in Ray's object store
 
     @property
     def slots(self) -> int:
-        return self._jobs or max(1, sum(node.cpus for node in _nodes().values()))
+        return self._jobs or max(1, sum(node.cpus for node in _live_nodes().values()))
 
     def prepare(self, job: Job) -> None:
-        """Spare workers run the builds that may come next, so there is nothing to prepare."""
+        """Do nothing. On a cluster, idle workers already run the builds that may come next."""
 
     def run(self, job: Job) -> Outcome:
+        """Run the job on a node. If that node fails, try again on another."""
         for _ in range(_ATTEMPTS):
-            with self._place(job) as (name, node):
+            with self._reserve_node(job) as (name, node):
                 activity.tell(Event("stage", f"running on node {name[:8]}", job.label))
-                answer = self._await(self._submit(job, name, node))
+                answer = self._wait_for_result(self._submit(job, name, node))
             if isinstance(answer, Answer):
                 for blob, data in answer.arrays.items():
                     write_atomically(self._cache.values / blob, data)
                 return answer.outcome
             if not isinstance(answer, MachineError):
                 raise answer
-            self._troubled.add(name)
-            trouble = MachineError(f"Node {name[:8]} could not run {job.label}. {answer.message}", answer.hint)
-            activity.tell(Event("news", trouble.message))
-        raise trouble
+            self._failed_nodes.add(name)
+            error = MachineError(f"Node {name[:8]} could not run {job.label}. {answer.message}", answer.hint)
+            activity.tell(Event("news", error.message))
+        raise error
 
     def shell(self, job: Job, argv: list[str]) -> int:
-        """The terminal is on this machine."""
+        """Open the shell on this machine, since that is where the terminal is."""
         return self._local.shell(job, argv)
 
     def close(self) -> None:
@@ -97,11 +98,13 @@ class ClusterExecutor:
             ray.shutdown()
 
     @contextmanager
-    def _place(self, job: Job) -> Iterator[tuple[str, Node]]:
-        nodes, store = _nodes(), self._cache.store
+    def _reserve_node(self, job: Job) -> Iterator[tuple[str, Node]]:
+        """Choose a node for the job, preferring one that has its environment, and count it as busy during the block."""
+        nodes, store = _live_nodes(), self._cache.store
         with self._lock:
             holders = set(store.get("holders", job.lock.id, list[str]) or ()).intersection(nodes)
-            name = self._placement.take(job.lock.id, holders, {n: nodes[n].cpus for n in self._eligible(job, nodes)})
+            cpus = {name: nodes[name].cpus for name in self._eligible_nodes(job, nodes)}
+            name = self._placement.take(job.lock.id, holders, cpus)
             store.put("holders", job.lock.id, sorted({*holders, name}))
         try:
             yield name, nodes[name]
@@ -109,17 +112,17 @@ class ClusterExecutor:
             with self._lock:
                 self._placement.release(name)
 
-    def _eligible(self, job: Job, nodes: dict[str, Node]) -> list[str]:
+    def _eligible_nodes(self, job: Job, nodes: dict[str, Node]) -> list[str]:
         # Ray lists a dead node as alive until its health checks give up.
-        names = [name for name in nodes if name not in self._troubled] or list(nodes)
+        names = [name for name in nodes if name not in self._failed_nodes] or list(nodes)
         if not names:
-            raise MachineError("The cluster has no node with a CPU.", "Add one, then give the same command to resume.")
+            raise MachineError("The cluster has no node with a CPU.", "Add one, then run the same command to resume.")
         if not job.timed:
             return names
-        self._timekeeper = self._timekeeper or min(names)  # times from two machines cannot be compared
-        if self._timekeeper not in names:
-            raise MachineError("The node that took the measurements was lost.", "Give the same command with --fresh.")
-        return [self._timekeeper]
+        self._timing_node = self._timing_node or min(names)  # times from two machines cannot be compared
+        if self._timing_node not in names:
+            raise MachineError("The node that timed the earlier runs is gone.", "Run the command again with --fresh.")
+        return [self._timing_node]
 
     def _submit(self, job: Job, name: str, node: Node) -> Any:
         with self._lock:
@@ -134,7 +137,7 @@ class ClusterExecutor:
         )
         return placed.remote(Task(job, self._node_options, current_indexes(), wheels))
 
-    def _await(self, reference: Any) -> Answer | FirstbadError:
+    def _wait_for_result(self, reference: Any) -> Answer | FirstbadError:
         try:
             while not ray.wait([reference], timeout=0.2)[0]:
                 if activity.current().cancel.is_set():
@@ -142,18 +145,18 @@ class ClusterExecutor:
                     raise Cancelled
             answer: Answer | FirstbadError = ray.get(reference)
         except ray.exceptions.RayError as error:
-            return MachineError(_gist(error), "Check that the nodes are up and have firstbad, then resume.")
+            return MachineError(_summarise_error(error), "Check that the nodes are up and have firstbad, then resume.")
         return answer
 
 
-def _gist(error: Exception) -> str:
-    """Ray's messages run to a paragraph, or end a traceback."""
+def _summarise_error(error: Exception) -> str:
+    """Return one sentence of a Ray error, whose message may be a paragraph or a traceback."""
     cause = getattr(error, "cause", None) or error
     sentence = str(cause).strip().rpartition("\n")[2].partition(". ")[0]
     return f"{type(cause).__name__}: {sentence.rstrip('.')}."
 
 
-def _nodes() -> dict[str, Node]:
+def _live_nodes() -> dict[str, Node]:
     alive = {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}
     return {
         name: Node(int(has["CPU"]), int(has.get("memory", 0))) for name, has in alive.items() if has.get("CPU", 0) >= 1
@@ -165,21 +168,21 @@ def _connect(address: str) -> None:
     on_termination = signal.getsignal(signal.SIGTERM)
     try:
         if address != "auto":  # Ray itself would go on trying for minutes
-            socket.create_connection(_endpoint(address), timeout=10).close()
+            socket.create_connection(_host_and_port(address), timeout=10).close()
         with redirect_stdout(sys.stderr):
             ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
     except (OSError, ValueError, RuntimeError, ImportError) as error:
         raise MachineError(
             f"Cannot join the Ray cluster at {address}: {str(error).rstrip('.')}.",
-            "Check that it is running, and that this machine has its token and its versions of Ray and Python.",
+            "Check that it is running, and that this machine has its token and the same versions of Ray and Python.",
         ) from None
     if on_termination is not None and threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, on_termination)  # Ray's own handler would change our exit status
 
 
-def _endpoint(address: str) -> tuple[str, int]:
+def _host_and_port(address: str) -> tuple[str, int]:
     with suppress(ValueError):
         parts = urlsplit(address if "://" in address else f"//{address}")
         if parts.scheme in ("", "ray") and parts.hostname and parts.port:
             return parts.hostname, parts.port
-    raise InputError(f"{address!r} is not a Ray cluster's address.", "Give HOST:PORT, ray://HOST:PORT or `auto`.")
+    raise InputError(f"{address!r} is not a valid address for --cluster.", "Give HOST:PORT, ray://HOST:PORT or `auto`.")

@@ -1,4 +1,4 @@
-"""A command that runs out of time, or is interrupted, still gives what it knows."""
+"""Lets a command that runs out of time, or is interrupted, still report what it has found."""
 
 import math
 import threading
@@ -10,13 +10,13 @@ from firstbad.model.errors import Cancelled, MachineError
 from firstbad.model.sentences import as_sentence
 from firstbad.output.finding import Finding
 
-RESUME = "Finished runs are stored; give the same command to resume."
+RESUME = "Finished runs are stored; run the same command to resume."
 NO_ANSWER = 3
 UNTESTED_FOR_TROUBLE = "Trouble with the machine left a build untested."  # begins a note
 
 
 def trouble_in(finding: Finding) -> str | None:
-    """Return the finding's note on a build that the machine kept from being tested, if it has one."""
+    """Return the finding's note that a problem with the machine left a build untested, if it has one."""
     return next((note for note in finding.notes if note.startswith(UNTESTED_FOR_TROUBLE)), None)
 
 
@@ -26,14 +26,14 @@ def status_for_no_answer(finding: Finding) -> int:
 
 
 class Interrupted(KeyboardInterrupt):
-    """Ctrl-C, with the answer so far."""
+    """Raised after Ctrl-C. It carries the finding so far."""
 
     def __init__(self, finding: Finding) -> None:
         self.finding = finding
 
 
 class Deadline:
-    """The clock starts when this is made. `cancel` calls off whatever work is in hand."""
+    """Enforces --time-limit, counted from when this object is made. It sets `cancel` to stop the work in progress."""
 
     def __init__(self, time_limit: float | None, cancel: threading.Event) -> None:
         self.was_interrupted = False
@@ -50,7 +50,10 @@ class Deadline:
 
     @contextmanager
     def guarding(self, finding: Finding, so_far: Callable[[], str] = str) -> Iterator[None]:
-        """If the block is cut short, `so_far` fills in what it can of the finding, and says that in a few words."""
+        """Stop the block at the time limit or on Ctrl-C, and mark the finding as incomplete.
+
+        `so_far` is then called to fill in what it can of the finding, and returns a few words for the summary.
+        """
         timer = threading.Timer(min(self.time_left(), threading.TIMEOUT_MAX), self._cancel.set)
         if self._time_limit:
             timer.start()

@@ -43,7 +43,7 @@ _MEMORY_SECONDS = 600.0  # after which an idle engine asks the index again, and 
 class Engine:
     """Holds the connections, index pages, interpreters, locks, environments and fork servers that requests share.
 
-    Of `options` it reads only those about this machine, `profile` and `wheels_only`.
+    It reads only the options about this machine, and `profile` and `wheels_only`.
     """
 
     def __init__(self, options: Options) -> None:
@@ -83,7 +83,7 @@ class Engine:
         self.http.close()
 
     def new_finder(self, package: str, origins: Origins) -> Finder:
-        """Return what finds the builds of one package, for the request in hand."""
+        """Return a new finder of one package's builds, for the current request."""
         profile, note = self.profiles.of(package), activity.note
         bucket = Bucket(
             profile, origins.nightly_url, self.http, self.wheels, self.cache.store, activity.current().fresh
@@ -102,7 +102,7 @@ class Engine:
 
     @contextmanager
     def serving(self) -> Iterator[None]:
-        """Mark a request as open. What the engine knows of the index never changes under an open request."""
+        """Count a request as open during the block. Cached index pages are dropped only while no request is open."""
         with self._lock:
             if not self._open_requests and time.monotonic() - self._remembers_since > _MEMORY_SECONDS:
                 self.forget()

@@ -1,4 +1,4 @@
-"""What a node of a Ray cluster does with a job. Nodes share no disk, so a task carries all that it needs."""
+"""Runs a job on a node of a Ray cluster. Nodes share no disk, so a task carries everything that it needs."""
 
 from contextlib import closing
 from dataclasses import dataclass
@@ -32,10 +32,11 @@ class Answer:
 
 
 def run_on_node(task: Task) -> Answer | FirstbadError:
-    """Our errors are returned, since Ray would wrap one that is raised."""
+    """Run the task's job on this node. A FirstbadError is returned and not raised, since Ray would wrap it."""
     try:
         if (task.version, task.job.lock.platform) != (__version__, PLATFORM):
-            raise MachineError(f"It has firstbad {__version__} on {PLATFORM}.", "Make the nodes like the driver.")
+            hint = "Use the same platform and version of firstbad on every node as on this machine."
+            raise MachineError(f"It has firstbad {__version__} on {PLATFORM}.", hint)
         work = activity.Activity(network=task.job.settings.network, fresh=task.options.fresh)
         with (
             activity.working_for(work),
@@ -44,7 +45,7 @@ def run_on_node(task: Task) -> Answer | FirstbadError:
             engine.serving(),
         ):
             engine.pages.learn_credentials()
-            _provide(engine, task)
+            _fetch_python_and_wheels(engine, task)
             outcome = engine.executor.run(task.job)
             blobs = (leaf.blob for leaf in outcome.values.values() if leaf.blob)
             return Answer(outcome, {blob: (engine.cache.values / blob).read_bytes() for blob in blobs})
@@ -52,12 +53,12 @@ def run_on_node(task: Task) -> Answer | FirstbadError:
         return error
 
 
-def _provide(engine: Engine, task: Task) -> None:
-    import ray  # only here, so that a driver without it gets the cluster's own advice
+def _fetch_python_and_wheels(engine: Engine, task: Task) -> None:
+    import ray  # imported late, so that a missing Ray is reported by cluster.py with its remedy
 
     try:
         engine.interpreters.get(task.job.lock.python)
-    except Unbuildable as error:  # the driver has it, so this says nothing about the build
+    except Unbuildable as error:  # the machine that sent the job has this Python, so the build is not to blame
         raise MachineError(error.message, "Install it on the nodes.") from None
     for wheel in task.job.lock.wheels:
         if not engine.wheels.has(wheel):

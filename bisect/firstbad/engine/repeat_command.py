@@ -1,4 +1,4 @@
-"""The commands that give a finding again, or one of its runs."""
+"""Writes the command lines that repeat a finding, or one of its runs."""
 
 import glob
 import shlex
@@ -18,20 +18,21 @@ _FLAGS = {"with_": "with", "axes": "axis", "args": "arg", "files": "file"}
 
 
 def command_line(words: Sequence[str], options: Mapping[str, object]) -> str:
+    """Return a quoted firstbad command without credentials, and without the options that concern only this machine."""
     asked = {name: value for name, value in options.items() if name not in (*HostOptions.model_fields, "symptoms")}
-    flags = (word for name, value in asked.items() for word in _flag(name, value))
+    flags = (word for name, value in asked.items() for word in _option_to_flags(name, value))
     return shlex.join(map(redact, ["firstbad", *words, *flags]))
 
 
 def run_command(run: Run, origins: Origins, also: Mapping[str, object], calls_for_a_port: bool) -> str:
-    """The command that makes the run's run spec again; none where no options can ask for its cell.
+    """Return the `firstbad run` command that repeats a run, or "" if no options can express it.
 
-    The cell is spelt out with its repairs in it, so the command must make no more.
+    The flags describe the cell with its repairs already made, so the command turns further repairs off.
     """
     script, cell = run.spec.script, run.cell
-    subject = _subject(cell, run.lock)
-    has_anothers_port = script.port and script.port.build != run.build.label
-    if not subject or cell.complete or script.is_control or script.is_draft or has_anothers_port:
+    subject = _package_and_build(cell, run.lock)
+    is_ported_for_other_build = script.port and script.port.build != run.build.label
+    if not subject or cell.complete or script.is_control or script.is_draft or is_ported_for_other_build:
         return ""
     package, spelling = subject
     name = script.name if script.test is None else f"{script.name}::{script.test}"
@@ -49,16 +50,17 @@ def run_command(run: Run, origins: Origins, also: Mapping[str, object], calls_fo
         *(["--port-rounds", str(script.port.rounds if script.port else 0)] if calls_for_a_port else []),
         *(["--pass-after", f"{run.outcome.seconds:.0f}"] if run.outcome.ended_early else []),
     ]
-    return command_line(words, _beyond_the_script(run.spec) | origins.given() | dict(also))
+    return command_line(words, _settings_not_in_script(run.spec) | origins.given() | dict(also))
 
 
 def _cell_flags(cell: Cell, lock: Lock | None, header: Header) -> Iterator[str]:
+    """Yield the flags that select the cell's Python, cut-off date, requirements and variables."""
     yield from ("--python", cell.python)
     if cell.as_of:
         yield from ("--as-of", cell.as_of.isoformat())
     elif not cell.builds or cell.builds[0].world:  # `run` would take the day of the build
         yield from ("--as-of", "today")
-    # With no cut-off, only its own pins lead back to the lock.
+    # With no cut-off date, only the lock's own pins reproduce it.
     preferences = lock.pinned if lock and not cell.as_of else cell.preferences
     yield from (f"--with={each}" for each in dict.fromkeys(cell.requirements) if each not in header.requirements)
     yield from (f"--with={each}" for each in cell.listed if not lock or Requirement(each).name in lock.pins)
@@ -69,8 +71,8 @@ def _cell_flags(cell: Cell, lock: Lock | None, header: Header) -> Iterator[str]:
     yield from (f"--env={variable}={value}" for variable, value in cell.env)
 
 
-def _subject(cell: Cell, lock: Lock | None) -> tuple[str, str] | None:
-    """A package and its build. In a cell with no build, the first requirement stands in."""
+def _package_and_build(cell: Cell, lock: Lock | None) -> tuple[str, str] | None:
+    """Return the values for --package and --on. A cell with no build uses its first pinned requirement."""
     if cell.builds:
         return cell.builds[0].package, cell.builds[0].spelling
     pins = lock.pins if lock else {}
@@ -79,7 +81,7 @@ def _subject(cell: Cell, lock: Lock | None) -> tuple[str, str] | None:
 
 
 def _axis_values(cell: Cell, header: Header) -> Iterator[str]:
-    """What no flag can say, in the form that --on takes after a build."""
+    """Yield the parts of the cell that have no flag, in the form that --on takes after a build."""
     yield from (f"{build.package}={build.spelling}" for build in cell.builds[1:])
     yield from (f"env.{name}=absent" for name in header.settings.env if name not in dict(cell.env))
     for axis, value in cell.axes:
@@ -87,19 +89,19 @@ def _axis_values(cell: Cell, header: Header) -> Iterator[str]:
             yield f"{axis}=era"
 
 
-def _beyond_the_script(spec: RunSpec) -> dict[str, object]:
-    """Each setting of the run that the script alone would not give it."""
+def _settings_not_in_script(spec: RunSpec) -> dict[str, object]:
+    """Return the settings of a run that differ from what the script's own settings would give."""
     own = spec.script.header.settings
-    by_itself = asdict(RunSettings.of(own, Allowance()))
-    beyond = {name: value for name, value in asdict(spec.settings).items() if value != by_itself[name]}
+    from_script = asdict(RunSettings.of(own, Allowance()))
+    extra = {name: value for name, value in asdict(spec.settings).items() if value != from_script[name]}
     if spec.cell.files:
-        beyond["files"] = [*spec.settings.files, *map(glob.escape, spec.cell.files)]
+        extra["files"] = [*spec.settings.files, *map(glob.escape, spec.cell.files)]
     if own.bad and not (spec.settings.expect or own.any_failure or own.symptoms):
-        beyond["bad"] = ""  # or `run` would test that build first, to learn what the bug is
-    return beyond
+        extra["bad"] = ""  # or `run` would test that build first, to learn what the bug is
+    return extra
 
 
-def _flag(name: str, value: object) -> Iterator[str]:
+def _option_to_flags(name: str, value: object) -> Iterator[str]:
     flag = _FLAGS.get(name, name.replace("_", "-"))
     if isinstance(value, bool):
         if value != Options.model_fields[name].default:

@@ -68,6 +68,7 @@ class Request:
         self.runner.log.note(text)
 
     def finder(self, package: str) -> Finder:
+        """Return the finder of a package's builds, which is made once for each request."""
         if package not in self._finders:
             self._finders[package] = self.engine.new_finder(package, self.options.part(Origins))
         return self._finders[package]
@@ -83,19 +84,19 @@ class Request:
     def take_packages_from(self, sources: Sources) -> None:
         """Use the indexes that a script or a project names, for the rest of this request only."""
         if self.untrusted_reports:
-            raise InputError("The script names its own sources of packages.", "Use only those on the index.")
+            raise InputError("A bug report's script may not name its own sources of packages.", "Remove them.")
         package = self.options.package
         current_indexes().adopt(sources.testing(package and canonicalize_name(package)))
         self.engine.pages.learn_credentials()
         named = filter(None, [*sources.extra, sources.default, *sources.pins.values()])
         hosts = (urlsplit(index.url).hostname or "this machine" for index in named if index.kind != "none")
-        if places := ", ".join(dict.fromkeys(hosts)):  # whoever serves the packages decides what was tested
+        if places := ", ".join(dict.fromkeys(hosts)):  # the reader must know who served the packages
             self.note(f"{Path(sources.origin).name} names its own sources of packages: {places}.")
 
     def finish(self, finding: F, arguments: Sequence[str], verdict: Callable[[Run], Verdict]) -> F:
         """Add the runs, the notes and the command line to a finding. `arguments` are the command's other words."""
         add_evidence(finding, self.runner.log, verdict, self._command_for)
-        finding.notes += [redact(f"{UNTESTED_FOR_TROUBLE} {reason}") for reason in self._machine_troubles()]
+        finding.notes += [redact(f"{UNTESTED_FOR_TROUBLE} {reason}") for reason in self._machine_failures()]
         if finding.exit_status == NO_ANSWER:
             finding.exit_status = status_for_no_answer(finding)
         finding.repeat = command_line([finding.command, *arguments], self.options.given())
@@ -106,8 +107,8 @@ class Request:
             raise Interrupted(finding)
         return finding
 
-    def _machine_troubles(self) -> list[str]:
-        """Return why builds never ran, where an installer stalled or a Python could not be fetched."""
+    def _machine_failures(self) -> list[str]:
+        """Return the reasons why builds never ran, where an installer stalled or a Python could not be fetched."""
         not_fetched, runs = set(map(str, self.engine.interpreters.fetch_errors())), self.runner.log.runs
         ran = {run.cell.label for run in runs if run.outcome.ran}
         reasons = (
@@ -119,7 +120,8 @@ class Request:
         return list(dict.fromkeys(reasons))
 
     def _command_for(self, run: Run) -> str:
-        # These two options bear on which script a report gives.
+        """Return the command line that repeats one run."""
+        # These two options affect which script is made from a bug report.
         for_reports = {name: value for name, value in self.options.given().items() if name in ("filed", "rewrite")}
         return run_command(run, self.options.part(Origins), for_reports, calls_for_a_port(run, self.profiles))
 
@@ -163,9 +165,9 @@ def machine_errors() -> Iterator[None]:
         yield
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            hint = "Free some space or run `firstbad cache prune`, then give the same command to resume."
+            hint = "Free some space or run `firstbad cache prune`, then run the same command to resume."
             raise MachineError("The disk is full.", hint) from None
-        raise MachineError(f"The system refused: {redact(str(error))}.", "Mend that, then resume.") from None
+        raise MachineError(f"Operating system error: {redact(str(error))}.", "Fix it, then run again.") from None
 
 
 @contextmanager

@@ -1,1 +1,1 @@
-"""From what a run did to what it means: signatures, verdicts, comparisons."""
+"""Decides what a run's outcome means: its signature, its verdict, and how it differs from another."""

@@ -1,4 +1,4 @@
-"""Whether a release meant to break what it broke."""
+"""Decides whether a breaking change was intended: deprecated earlier, removed on purpose, or newly rejected."""
 
 import ast
 import re
@@ -13,7 +13,7 @@ from firstbad.model.python import parse_leniently
 Notice = Literal["deprecated", "retired", "refused", "documented"]
 
 _RETIRED = re.compile(r"(?i)deprecat|no longer|(has|have) been (removed|renamed|moved)|(was|were) (removed|renamed)")
-# Words that are said of a release, and not of the data that a program handles.
+# Wording that is about a release, and not about the data that a program handles.
 _ABOUT_A_RELEASE = re.compile(
     r"(?i)deprecat|no longer support|\bsupport for\b|\buse\b.+\binstead\b|in favou?r of"
     r"|\b(in|since|as of) ([\w-]+ )?(v?\d+\.\d|<version>)|\b(this|the next) (version|release)\b"
@@ -23,15 +23,15 @@ _REPLACEMENT = re.compile(r"(?i)\buse\b|in favou?r of")
 _CODE_NAME = r"""(?:(?<=[`'"])|\b(?=[A-Za-z_]\w*(?:\(|\.[A-Za-z_]))|\b(?=\w*_))(?:\w+\.)*([A-Za-z_]\w*)"""
 _IS_GONE = r"""(?:\([^()]*\))?[`'"]* (?:(?:argument|parameter|option|method|function|class|module|attribute) )?"""
 _IS_GONE += r"(?:is |are )?(?:no longer|ha(?:s|ve) been|was|were)\b"
-_REFUSAL = re.compile(
+_REJECTS_INPUT = re.compile(
     r"(?i)unsupported|no longer (support|allow|accept)|not (yet )?(support|allowed|permitted|compatible)"
     r"|n't (yet )?support|incompatible"
     r"|\b(must|cannot|can't|can only|only supports?|requires?)\b"
 )
-_ACCIDENTS = ("AttributeError", "KeyError", "IndexError", "NameError", "UnboundLocalError", "ZeroDivisionError")
+_ACCIDENTAL_ERRORS = ("AttributeError", "KeyError", "IndexError", "NameError", "UnboundLocalError", "ZeroDivisionError")
 _WARNS = re.compile(r"(?i)deprecat|FutureWarning|will be removed")
 _MISSING = ("AttributeError", "ImportError", "ModuleNotFoundError", "TypeError", "KeyError")
-_PHRASE = 4  # words
+_PHRASE_WORDS = 4
 
 
 def notice_of(
@@ -42,27 +42,35 @@ def notice_of(
     `changed` has both texts of each file that differs between the builds.
     """
     lines = [frame.line for frame in failure.frames if frame.file == SCRIPT]
-    if _is_in_warnings(failure, lines, baseline_log):
+    if _log_warns_about(failure, lines, baseline_log):
         return "deprecated"
-    is_said_by_script = failure.type == "AssertionError" and failure.frames and failure.frames[-1].file == SCRIPT
-    if _RETIRED.search(str(failure)) and not is_said_by_script:
-        if _retires_what_script_uses(failure, script) and _is_new_or_raised(failure, changed):
+    is_scripts_assertion = failure.type == "AssertionError" and failure.frames and failure.frames[-1].file == SCRIPT
+    if _RETIRED.search(str(failure)) and not is_scripts_assertion:
+        if _says_used_api_was_removed(failure, script) and _is_real_removal_message(failure, changed):
             return "retired"
         if not re.search(r"(?i)support|allow|accept", failure.message):
-            return None  # "the entry was removed and cannot be read" is no refusal either
-    if _REFUSAL.search(failure.message) and failure.type not in _ACCIDENTS and _is_new_message(failure, changed):
+            return None  # "the entry was removed and cannot be read" does not reject the input either
+    if (
+        _REJECTS_INPUT.search(failure.message)
+        and failure.type not in _ACCIDENTAL_ERRORS
+        and _is_new_message(failure, changed)
+    ):
         return "refused"
     return None
 
 
 def was_warned_of(failed: Outcome, passed: Outcome) -> bool:
-    """A report's signature has the report's lines, so the script's own are taken from the log."""
+    """Whether the passing run logged a deprecation warning about what goes wrong in the failing run."""
+    # The signature has the line numbers of the bug report, so those of the script are read from the log.
     lines = [int(each) for each in re.findall(r'repro\.py", line (\d+)', failed.log)]
-    return failed.signature is not None and _is_in_warnings(failed.signature, lines, passed.log)
+    return failed.signature is not None and _log_warns_about(failed.signature, lines, passed.log)
 
 
-def _is_in_warnings(failure: Signature, lines: Sequence[int | None], log: str) -> bool:
-    """A large package warns of much, so the warning has to name what is missing, or come from the line that fails."""
+def _log_warns_about(failure: Signature, lines: Sequence[int | None], log: str) -> bool:
+    """Whether `log` has a deprecation warning that names what is missing, or that comes from the failing line.
+
+    A large package warns about many things, so any other warning does not count.
+    """
     warnings = [line for line in uncoloured(log).splitlines() if _WARNS.search(line)]
     if any(re.search(rf"repro\.py:{line}: ", warning) for line in lines[-1:] for warning in warnings):
         return True
@@ -70,12 +78,12 @@ def _is_in_warnings(failure: Signature, lines: Sequence[int | None], log: str) -
         return False
     missing = names[0 if failure.message.startswith("cannot import") else -1].rpartition(".")[2]
     is_name = len(missing) > 3 and (not missing.islower() or "_" in missing)
-    spelt = rf"\b{missing}\b" if is_name else rf"""[`'".]{missing}\b|\b{missing}[(=`'"]"""
+    name_pattern = rf"\b{missing}\b" if is_name else rf"""[`'".]{missing}\b|\b{missing}[(=`'"]"""
     subjects = (re.split(r"(?i)\buse\b|in favou?r of", each.rpartition("Warning")[2])[0] for each in warnings)
-    return any(re.search(spelt, subject) for subject in subjects)
+    return any(re.search(name_pattern, subject) for subject in subjects)
 
 
-def _retires_what_script_uses(failure: Signature, script: str) -> bool:
+def _says_used_api_was_removed(failure: Signature, script: str) -> bool:
     """Whether an error says that part of the API is gone, and the script uses that part.
 
     "The entry was removed" is about data. An error about a name that only the package itself uses is its own bug.
@@ -103,14 +111,17 @@ def _names_used(script: str) -> tuple[set[str], set[str]]:
     return names, strings
 
 
-def _is_new_or_raised(failure: Signature, changed: Mapping[str, tuple[str, str]]) -> bool:
-    """An accident can quote a name with "deprecated" in it."""
+def _is_real_removal_message(failure: Signature, changed: Mapping[str, tuple[str, str]]) -> bool:
+    """Whether an error really announces a removal, and does not just quote a name with "deprecated" in it."""
     quotes_it = any(_RETIRED.search(name) for name in messages.quoted_names(failure.message))
     return not quotes_it or _is_new_message(failure, changed)
 
 
 def _is_new_message(failure: Signature, changed: Mapping[str, tuple[str, str]]) -> bool:
-    """An old check that now goes off in a sound program is no decision."""
+    """Whether the newer build added the failure's message to its source.
+
+    An old check that now fires on a valid program is an accident, and not a decision.
+    """
     texts = [changed[frame.file] for frame in failure.frames if frame.file in changed]
     phrases = set(_phrases(failure.message))
     old, new = (phrases.intersection(each for pair in texts for each in _phrases(pair[side])) for side in (0, 1))
@@ -118,5 +129,6 @@ def _is_new_message(failure: Signature, changed: Mapping[str, tuple[str, str]]) 
 
 
 def _phrases(text: str) -> Iterator[tuple[str, ...]]:
+    """Yield every sequence of `_PHRASE_WORDS` consecutive words in `text`."""
     words = re.findall(r"[A-Za-z_]\w+", text)
-    return zip(*(words[start:] for start in range(_PHRASE)), strict=False)
+    return zip(*(words[start:] for start in range(_PHRASE_WORDS)), strict=False)

@@ -1,4 +1,4 @@
-"""What counts as the bug, and so what verdict an outcome gets. Another failure is never good or bad."""
+"""The ways to define a bug. Each gives an outcome its verdict; a different failure is "unknown"."""
 
 import re
 from collections.abc import Callable
@@ -30,20 +30,24 @@ class AnyFailure:
 
 @dataclass(frozen=True)
 class Failure:
+    """A bug that is one particular failure, known by its signature."""
+
     signature: Signature
 
     def verdict(self, outcome: Outcome) -> Verdict:
-        """An error that has only moved into a thread, a task or a child process is still there."""
+        """Return "bad" if the run failed in this way, even if only in a thread, a task or a child process."""
         seen = [outcome.signature] if outcome.signature else outcome.strays
         if any(same_bug(self.signature, each) for each in seen):
             return "bad"
-        # A thread that died otherwise in the very code of the bug may not have got as far.
+        # A thread that died of another error near the bug's location may not have reached the bug.
         is_cut_off = any(places.near(self.signature, each) for each in outcome.strays if each.frames)
         return "unknown" if is_cut_off else good_if_passed(outcome)
 
 
 @dataclass(frozen=True)
 class Expected:
+    """A bug that is known by a pattern, as given with --expect, in the error or the output."""
+
     pattern: str
     or_any_failure: bool = False
 
@@ -60,7 +64,7 @@ class Expected:
 
 @dataclass(frozen=True)
 class Behaviour:
-    """A bug that raises nothing: a pass is bad or good by which of two passes it resembles."""
+    """A bug that raises nothing. A passing run is bad or good according to which of two known runs it resembles."""
 
     like_bad: Callable[[Outcome], bool]
     like_good: Callable[[Outcome], bool]
@@ -75,7 +79,7 @@ class Behaviour:
 
 @dataclass(frozen=True)
 class Departure:
-    """`bug`, for a script whose baseline is itself a failure: failing as it always did is good."""
+    """Wraps `bug` for a script that already fails on the baseline. Failing in that same way counts as good."""
 
     bug: Bug
     baseline: Signature

@@ -1,4 +1,4 @@
-"""The functions that differ between two builds, with what the runs show of each."""
+"""Finds the functions that differ between two builds, and records whether each ran or is in the traceback."""
 
 import ast
 import difflib
@@ -27,13 +27,14 @@ class Function:
 
     @cached_property
     def text(self) -> str:
+        """Return the code in a standard format, without comments, docstrings or annotations."""
         try:
-            return ast.unparse(_Bare().visit(ast.Module(list(self.nodes), [])))
+            return ast.unparse(_StripCosmetics().visit(ast.Module(list(self.nodes), [])))
         except RecursionError:  # as for a generated sum of hundreds of terms
             return "..."
 
-    def as_written(self, lines: list[bytes]) -> list[list[bytes]]:
-        """Its part of a module's lines, which is far quicker to compare than `text`."""
+    def source_lines(self, lines: list[bytes]) -> list[list[bytes]]:
+        """Return this function's part of its module's `lines`, which is far quicker to compare than `text`."""
         return [lines[_first_line(node) - 1 : node.end_lineno] for node in self.nodes]
 
     def spans(self, line: int) -> bool:
@@ -42,33 +43,36 @@ class Function:
 
 def functions_in(source: bytes) -> dict[str, Function]:
     found: dict[str, Function] = {}
-    for function in _collect(parse_leniently(source).body, ""):
+    for function in _collect_functions(parse_leniently(source).body, ""):
         earlier = found.get(function.name)  # a property's setter, an overload, or a branch for another platform
         found[function.name] = Function(function.name, earlier.nodes + function.nodes) if earlier else function
     return found
 
 
 def text_of(functions: dict[str, Function], source: bytes, bare_name: str) -> list[str]:
-    """The code that a frame of that name can be in: a function so named, or one that it is nested in."""
+    """Return the code of each function that a traceback frame named `bare_name` may be in.
+
+    That is a function of that name, or one that it is nested in.
+    """
     lines = [number for number, line in enumerate(source.splitlines(), 1) if f"def {bare_name}(".encode() in line]
     return [each.text for each in functions.values() if each.name == bare_name or any(map(each.spans, lines))]
 
 
-def _collect(body: list[ast.stmt], owner: str) -> Iterator[Function]:
+def _collect_functions(body: list[ast.stmt], owner: str) -> Iterator[Function]:
     rest = []
     for node in body:
         if isinstance(node, _Definition):
             yield Function(owner + node.name, (node,))
         elif isinstance(node, ast.ClassDef):
-            yield from _collect([*_heading(node), *node.body], f"{owner}{node.name}.")
+            yield from _collect_functions([*_decorators_and_bases(node), *node.body], f"{owner}{node.name}.")
         else:
             rest.append(node)
     if rest:
         yield Function(owner.removesuffix(".") or MODULE, tuple(rest), is_body=True)
 
 
-def _heading(node: ast.ClassDef) -> list[ast.stmt]:
-    """A class's decorators and bases, as statements of its body."""
+def _decorators_and_bases(node: ast.ClassDef) -> list[ast.stmt]:
+    """Return a class's decorators and bases as statements, so that they can be compared as part of its body."""
     return [ast.copy_location(ast.Expr(each), each) for each in (*node.decorator_list, *node.bases)]
 
 
@@ -76,7 +80,7 @@ def _first_line(node: ast.stmt) -> int:
     return min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
 
 
-class _Bare(ast.NodeTransformer):
+class _StripCosmetics(ast.NodeTransformer):
     """Drops what cannot change behaviour: docstrings, a function's annotations, and u"" prefixes."""
 
     def visit_Expr(self, node: ast.Expr) -> ast.AST | None:
@@ -101,7 +105,7 @@ class _Bare(ast.NodeTransformer):
 
 
 class Calls:
-    """The functions that ran, given as "file:first line:name"."""
+    """The functions that ran, parsed from entries of the form "file:first line:name"."""
 
     def __init__(self, executed: Iterable[str] = ()) -> None:
         self.files: dict[str, list[int]] = defaultdict(list)
@@ -110,21 +114,22 @@ class Calls:
             lines += [] if found[3].startswith("<") else [int(found[2])]
 
     def has(self, file: str, function: Function | None) -> bool:
+        """Whether this function of `file` ran."""
         return bool(function and not function.is_body and any(map(function.spans, self.files.get(file, ()))))
 
 
 @dataclass(frozen=True)
 class Traced:
-    """What ran on one side of an edge."""
+    """The functions that ran on one build, either the good one or the bad one."""
 
     at_all: Calls
-    in_use: Calls  # as against while a module was imported
-    at_fault: Calls  # under the statement that shows the bug
+    in_use: Calls  # called other than during an import
+    at_fault: Calls  # called by the statement that shows the bug
 
 
 @dataclass(frozen=True)
 class Edit:
-    """A function that may have changed. Comparing its two forms is slow, so that waits until it is asked for."""
+    """A function that may differ between the good and the bad build. The slow comparison is made only on demand."""
 
     file: str
     name: str
@@ -139,20 +144,21 @@ class Edit:
 
     @property
     def took_part(self) -> bool:
+        """Whether the function is in the traceback, or ran on either build."""
         return self.depth is not None or self.ran_when_bad or self.ran_when_good
 
     @cached_property
     def diff(self) -> list[str]:
-        """Empty where nothing changed but the version number."""
+        """Return a unified diff of the function, which is empty if nothing changed but the version number."""
         old, new = (self.good, self.bad) if self.bad_is_new else (self.bad, self.good)
         before, after = (side.text.splitlines() if side else [] for side in (old, new))
-        if _is_bookkeeping(before, after):
+        if _changes_only_version(before, after):
             return []
         return list(difflib.unified_diff(before, after, lineterm="", n=1))[2:]
 
     @cached_property
     def tokens(self) -> tuple[Counter[str], Counter[str]]:
-        """The names and keywords that only the bad side has, and those that only the good side has."""
+        """Return the names and keywords that only the bad build has, and those that only the good build has."""
         bad, good = (Counter(re.findall(r"\w+", side.text if side else "")) for side in (self.bad, self.good))
         return bad - good, good - bad
 
@@ -160,12 +166,15 @@ class Edit:
 def edits_in(
     changed: Mapping[str, tuple[bytes, bytes]], bad_is_new: bool, failure: Signature | None, bad: Traced, good: Traced
 ) -> Iterator[Edit]:
-    """`changed` has each differing file's old and new source."""
+    """Yield the functions whose source differs, in the files that the runs loaded.
+
+    `changed` has the old and new source of each file that differs.
+    """
     frames = [*(frame for link in failure.related for frame in link.frames), *failure.frames] if failure else []
     stack = [(frame.file, frame.line) for frame in reversed(frames) if frame.file[0] != "<"]
     loaded = {*bad.at_all.files, *good.at_all.files}
     used = {*bad.in_use.files, *good.in_use.files, *dict(stack)}
-    # Compiled modules leave no trace, so with nothing to go by every changed file is a candidate.
+    # Compiled modules are not traced. If no changed file was seen to load, every one is a candidate.
     touched = [file for file in changed if file in used or file in loaded] or list(changed)
     ordered = sorted(touched, key=lambda file: file not in used)
     for file in ordered[: max(_MOST_FILES, len(used))]:
@@ -176,7 +185,7 @@ def edits_in(
         old_lines, new_lines = (source.splitlines() for source in changed[file])
         for name in sides[0] | sides[1]:
             old, new = sides[0].get(name), sides[1].get(name)
-            if old and new and old.as_written(old_lines) == new.as_written(new_lines):
+            if old and new and old.source_lines(old_lines) == new.source_lines(new_lines):
                 continue
             wrong, right = bad_functions.get(name), good_functions.get(name)
             depths = (
@@ -196,7 +205,7 @@ def edits_in(
             )
 
 
-def _is_bookkeeping(before: list[str], after: list[str]) -> bool:
-    """Every release changes its own version number."""
+def _changes_only_version(before: list[str], after: list[str]) -> bool:
+    """Whether every changed line only sets a version number or a commit hash, as happens in each release."""
     lines = set(before) ^ set(after)
     return bool(lines) and all(re.match(r"(?i)_*(version|commit)\w* ?[=:]", line) for line in lines)

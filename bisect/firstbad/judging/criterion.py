@@ -1,38 +1,49 @@
-"""What the bug is, and so each run's verdict. Every command asks this, and none judges for itself."""
+"""Holds what counts as the bug, and gives each run its verdict. Every command judges runs through this."""
 
+import ast
+import re
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from firstbad.judging import messages
 from firstbad.judging.bugs import AnyFailure, Bug, Expected, Failure
-from firstbad.judging.caught import caught_errors, other_caught_error
+from firstbad.judging.noise import plain
 from firstbad.judging.symptoms import Described, Followed, JudgedByOutput
 from firstbad.model.options import Settings
 from firstbad.model.outcome import Outcome
+from firstbad.model.python import parse_leniently
 from firstbad.model.records import Difference, Rewrite, Verdict
 from firstbad.model.run import Run
 from firstbad.model.script import Script
 
+_MISSING_NAME = re.compile(
+    r"cannot import name|No module named|has no attribute|unexpected keyword argument|positional argument"
+)
+_NAMES_AN_ERROR = re.compile(r"\b[A-Z]\w*(?:Error|Exception)\b")
+_USES_STDERR = re.compile(r"stderr|traceback|\blog|warn")
+_MOST_LINES = 200
+
 Rule = Literal[
-    "open",  # no bug is chosen, so every failure counts that is not certainly one of set-up
+    "open",  # no bug is chosen yet, so every failure counts, unless the set-up certainly caused it
     "stated",  # by --expect or --any-failure
-    "described",  # by a report
+    "described",  # by a bug report
     "bad failure",
     "bad output",
     "newest failure",
-    "hidden failure",  # the newest build's, before its repair
+    "hidden failure",  # the newest build's failure before its repair
     "fixed failure",
     "failure before removal",  # the newest build only lacks a name that the script uses
     "seen failure",
     "changed output",
     "changed value",
     "shifted metric",
-    "departure",  # from what the script did in a saved or past environment
+    "departure",  # a change from what the script did in a saved or past environment
 ]
 
 
 @dataclass(frozen=True)
 class Contrast:
-    """How the output of a bad build differs from that of another which passes."""
+    """Records how the output of a bad build differs from that of a build that passes."""
 
     difference: Difference
     is_right: bool  # the other's output is known to be the right one, and not merely different
@@ -41,16 +52,16 @@ class Contrast:
 @dataclass(frozen=True, eq=False)
 class BugCriterion:
     bug: Bug | None = None
-    rule: Rule = "open"  # by which the bug was chosen
+    rule: Rule = "open"  # how the bug was chosen
     shown_by: Run | None = None
     contrast: Contrast | None = None
-    distrusted: tuple[Rewrite, ...] = ()  # were seen to decide the verdict by themselves
+    distrusted: tuple[Rewrite, ...] = ()  # changes to the script that were seen to alter the verdict by themselves
     seen_in: Run | None = None  # for a stated bug, which has no `shown_by`: a run that is known to show it
     _verdicts: dict[Run, Verdict] = field(default_factory=dict, init=False, repr=False)  # a log takes long to search
 
     @classmethod
     def stated(cls, settings: Settings) -> "BugCriterion":
-        """The criterion that the settings alone put. It is open if they name no bug."""
+        """Return the criterion that the settings state. It has no bug yet if they name none."""
         if settings.is_from_report:
             return cls(Described.of(settings), "described")
         if settings.expect:
@@ -59,12 +70,12 @@ class BugCriterion:
 
     @classmethod
     def expecting(cls, expect: str | None) -> "BugCriterion":
-        """For a comparison, in which --any-failure has no part."""
+        """Return the criterion for a comparison, which uses --expect and ignores --any-failure."""
         return cls(Expected(expect), "stated") if expect else cls()
 
     @classmethod
     def of_suite(cls, expect: str | None) -> "BugCriterion":
-        """In a suite every failure counts, and so does output that a repro expects of its bug."""
+        """Return the criterion for a suite, in which every failure is bad, and so is output that matches `expect`."""
         return cls(Expected(expect, or_any_failure=True), "stated") if expect else cls(AnyFailure(), "stated")
 
     @classmethod
@@ -74,6 +85,7 @@ class BugCriterion:
 
     @property
     def is_open(self) -> bool:
+        """Whether no bug has been chosen yet."""
         return self.bug is None
 
     def verdict(self, run: Run) -> Verdict:
@@ -90,21 +102,24 @@ class BugCriterion:
         return not isinstance(self.bug, JudgedByOutput) or self.bug.is_right_in(run.outcome)
 
     def other_error_in(self, run: Run) -> str | None:
-        """An error that the script caught and printed in place of the bug. Such a pass is another failure."""
+        """Return the error, if any, that the script caught and printed in place of the bug.
+
+        Such a run exits with 0, but it is not good.
+        """
         bad = self.shown_by or self.seen_in
         if not self.bug or isinstance(self.bug, AnyFailure) or (bad and bad.outcome.traceback):
             return None
         if isinstance(self.bug, Followed) and self.bug.is_right_in(run.outcome):
             return None
-        with_bug = caught_errors(bad.outcome, bad.spec.script) if bad else []
-        return other_caught_error(caught_errors(run.outcome, run.spec.script), with_bug)
+        with_bug = _caught_errors(bad.outcome, bad.spec.script) if bad else []
+        return _other_caught_error(_caught_errors(run.outcome, run.spec.script), with_bug)
 
     def after_seeing(self, run: Run) -> "BugCriterion":
-        """This criterion, with a run that shows its bug."""
+        """Return this criterion with `run` as its example of the bug, if it needs one to compare caught errors with."""
         return self if self.shown_by or not run.spec.script.has_except else replace(self, seen_in=run)
 
     def showing(self, script: Script) -> list[Run]:
-        """The runs of `script`, in any port, that are so far known to fail with the bug."""
+        """Return the runs of `script`, ported or not, that are so far known to fail with the bug."""
         judged = [] if self.is_open else [run for run, verdict in list(self._verdicts.items()) if verdict == "bad"]
         runs = dict.fromkeys(filter(None, [self.shown_by, *judged]))
         return [each for each in runs if each.outcome.failed and each.spec.script.unported == script.unported]
@@ -113,3 +128,38 @@ class BugCriterion:
         if self.bug:
             return self.bug.verdict(outcome)
         return "unknown" if outcome.is_blocked else AnyFailure().verdict(outcome)
+
+
+def _caught_errors(outcome: Outcome, script: Script) -> list[str]:
+    """Return the lines that the script's `except` clauses printed, and any other output lines that name an error."""
+    if not script.has_except:
+        return []
+    handlers = [node for node in ast.walk(parse_leniently(script.text)) if isinstance(node, ast.ExceptHandler)]
+    handler_lines = {line for node in handlers for line in range(node.lineno, (node.end_lineno or 0) + 1)}
+    from_handlers = "".join(text for line, text in outcome.writes if line in handler_lines).splitlines()
+    # Packages log errors of their own, so stderr is read only if a handler may write there.
+    uses_stderr = any(_USES_STDERR.search(ast.unparse(node)) for node in handlers)
+    output = plain(outcome.log if uses_stderr else outcome.stdout).splitlines()
+    named = [line for line in output if _NAMES_AN_ERROR.search(line) or _MISSING_NAME.search(line)]
+    return list(dict.fromkeys(line.strip() for line in (*from_handlers, *named) if line.strip()))[:_MOST_LINES]
+
+
+def _other_caught_error(caught: list[str], caught_with_bug: list[str]) -> str | None:
+    """Return the caught error, if any, which shows that a run without the bug failed in another way.
+
+    That is a new error in place of one that the bad run caught, or a name that the build lacks. A new error by itself
+    is not enough, since the fix may be that bad input now raises.
+    """
+    new = _errors_not_in(caught, caught_with_bug)
+    if new and _errors_not_in(caught_with_bug, caught):
+        return new[-1]
+    return next(filter(_MISSING_NAME.search, new), None)
+
+
+def _errors_not_in(lines: list[str], others: list[str]) -> list[str]:
+    return [line for line in lines if not any(_is_same_error(line, other) for other in others)]
+
+
+def _is_same_error(one: str, other: str) -> bool:
+    same_types = _NAMES_AN_ERROR.findall(one) == _NAMES_AN_ERROR.findall(other)
+    return same_types and messages.is_rewording(one, other)

@@ -1,4 +1,4 @@
-"""Whether two error messages say one thing. Their words decide, less those that any error might use."""
+"""Compares error messages by their words, ignoring the words that any error might use."""
 
 import re
 
@@ -9,13 +9,14 @@ _COMMON = frozenset(
     was were when while with""".split()  # noqa: SIM905
 )
 _BACKTICKED = re.compile(r"`[A-Za-z_][^`]*`")
-_QUOTED_CODE = re.compile(r"(?<!\w)'(?=[^']*[=(])[^']{30,}'")  # from there on, details drown the sentence
-_POSITION = re.compile(r'(?:in "[^"]*", )?line \d+,? column \d+')  # which a parser adds to its every error
+_QUOTED_CODE = re.compile(r"(?<!\w)'(?=[^']*[=(])[^']{30,}'")  # what follows long quoted code is detail, and is ignored
+_POSITION = re.compile(r'(?:in "[^"]*", )?line \d+,? column \d+')  # a parser adds this to every error
 _IDENTIFIER = re.compile(r"\b[a-z]+_\w+")
 _DEPRECATED = re.compile(r"(\w+)(?:\((?:(\w+)=)?[^()]*\))?\W* (?:has been|is) deprecated")
 
 
 def words(message: str) -> set[str]:
+    """Return the distinctive words of a message, in the singular."""
     return {word.removesuffix("s") for word in _all_words(message) - _COMMON}
 
 
@@ -26,17 +27,19 @@ def _all_words(message: str) -> set[str]:
 
 def is_nearly_equal(one: str, other: str) -> bool:
     ours, theirs = words(one), words(other)
-    return _shared(ours, theirs) >= 0.8 if ours and theirs else _numberless(one) == _numberless(other)
+    return (
+        _shared_fraction(ours, theirs) >= 0.8 if ours and theirs else _without_numbers(one) == _without_numbers(other)
+    )
 
 
 def is_rewording(one: str, other: str) -> bool:
-    """Most words are shared, or one message only adds detail to the other."""
+    """Whether two messages share most of their words, or one only adds detail to the other."""
     ours, theirs = words(one), words(other)
     if not ours or not theirs:
-        return _numberless(one) == _numberless(other)
-    if _shared(ours, theirs) > 0.5:
+        return _without_numbers(one) == _without_numbers(other)
+    if _shared_fraction(ours, theirs) > 0.5:
         return True
-    if min(len(ours), len(theirs)) == 1:  # two sentences may well name one thing
+    if min(len(ours), len(theirs)) == 1:  # one shared word is too little, so compare the common words too
         ours, theirs = _all_words(one), _all_words(other)
     return len(ours & theirs) / min(len(ours), len(theirs)) >= 0.75
 
@@ -47,7 +50,7 @@ def differs_in_one_word(one: str, other: str) -> bool:
 
 
 def is_about_other_names(one: str, other: str) -> bool:
-    """Whether one sentence is said of different names, as by a helper that announces every deprecation."""
+    """Whether two messages are the same sentence about different names, such as two deprecation notices."""
     ours, theirs = _DEPRECATED.search(one), _DEPRECATED.search(other)
     if ours and theirs:
         return ours[1] != theirs[1] or bool(ours[2] and theirs[2] and ours[2] != theirs[2])
@@ -61,9 +64,9 @@ def quoted_names(message: str) -> list[str]:
     return re.findall(r"'([A-Za-z_][\w.]*)'", message)
 
 
-def _shared(ours: set[str], theirs: set[str]) -> float:
+def _shared_fraction(ours: set[str], theirs: set[str]) -> float:
     return 2 * len(ours & theirs) / (len(ours) + len(theirs))
 
 
-def _numberless(message: str) -> str:
+def _without_numbers(message: str) -> str:
     return re.sub(r"\d+(?:\.\d+)*", "0", message)

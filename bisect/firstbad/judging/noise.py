@@ -1,7 +1,6 @@
-"""Removes what varies between two runs of the same thing."""
+"""Removes from a text whatever varies between two runs of the same script."""
 
 import re
-from collections.abc import Iterable
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[@-Z\\^_])")
 _WORKER_PREFIX = re.compile(r"(?m)^\((?:[\w.:<>-]+ )?pid=\d+[^()\n]*\) ?")
@@ -25,18 +24,12 @@ def uncoloured(text: str) -> str:
 
 
 def plain(text: str) -> str:
-    """`text` without colour, and without the prefix that Ray puts on a worker's lines."""
+    """Remove colour codes, and the prefix that Ray puts on a worker's lines."""
     return _WORKER_PREFIX.sub("", uncoloured(text))
 
 
 def steady(text: str) -> str:
-    """`text` with addresses, ids, times and paths replaced by placeholders."""
+    """Replace addresses, ids, times and paths with placeholders."""
     for pattern, replacement in _VARYING:
         text = pattern.sub(replacement, text)
-    return text
-
-
-def without(text: str, patterns: Iterable[str]) -> str:
-    for pattern in patterns:
-        text = re.sub(pattern, "", text)
     return text

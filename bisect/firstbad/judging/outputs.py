@@ -1,4 +1,4 @@
-"""Compares what two runs printed and watched, less whatever was seen to differ between two runs of one build."""
+"""Compares the output and watched values of two runs, ignoring whatever differed between two runs of one build."""
 
 import difflib
 import math
@@ -11,8 +11,8 @@ from packaging.version import Version
 
 from firstbad.judging import values
 from firstbad.judging.noise import plain, steady
+from firstbad.judging.output_pattern import OutputPattern
 from firstbad.judging.same_bug import same_bug
-from firstbad.judging.shapes import Shape
 from firstbad.judging.values import ArrayReader, Tolerance
 from firstbad.model.outcome import Leaf, Outcome, Signature
 from firstbad.model.records import Difference
@@ -26,7 +26,7 @@ _ABOUT_VERSIONS = re.compile(r"(?i)version|release")
 _WARNING = re.compile(r"(?m)^\S.*?:\d+: (\w*Warning: .*)")
 _CLOCKS = re.compile(r"(?i)\b(timestamp|date|pid)$")
 _DIFF_LINES = 60
-_RUNS_IN_DOUBT = 4
+_MOST_EXTRA_RUNS = 4
 
 
 class Comparer:
@@ -37,32 +37,38 @@ class Comparer:
         self._asks_for_versions = bool(_ABOUT_VERSIONS.search(script))
         self._masked_values: set[str] = set()  # texts in which only an address, a time or the like varies
         self._noisy_warnings: set[str] = set()
-        self._noisy_strays: list[Signature] = []
+        self._noisy_errors: list[Signature] = []
         self._versions: set[str] = set()  # the packages whose own versions were printed
         self._repeats: dict[str, list[Outcome]] = defaultdict(list)  # by what the first run printed
-        self._shapes: dict[str, Shape] = {}
+        self._patterns: dict[str, OutputPattern] = {}
         self._middle_varies = False
 
     def learn(self, one: Outcome, again: Outcome) -> None:
-        """Set aside what differs between two runs of the same thing."""
+        """Record as noise whatever differs between two runs of the same build."""
         self._learn_values(one, again)
-        self._noisy_warnings |= set(map(steady, _warnings(one) ^ _warnings(again)))
-        self._noisy_strays += [*self._strays_only_in(one, again), *self._strays_only_in(again, one)]
+        self._noisy_warnings |= set(map(steady, _logged_warnings(one) ^ _logged_warnings(again)))
+        self._noisy_errors += [
+            *self._background_errors_only_in(one, again),
+            *self._background_errors_only_in(again, one),
+        ]
         self._middle_varies |= one.left_out != again.left_out
         self._repeats[one.stdout].append(again)
-        self._shapes[one.stdout] = Shape(_lines(one), [_lines(each) for each in self._repeats[one.stdout]])
+        self._patterns[one.stdout] = OutputPattern(
+            _output_lines(one), [_output_lines(each) for each in self._repeats[one.stdout]]
+        )
 
     def distrust(self, paths: Iterable[str]) -> None:
-        """Set aside watched values that were seen to vary in some other way."""
+        """Record these watched values as noise."""
         self.noisy_values.update(paths)
 
     def set_aside(self) -> list[str]:
+        """Describe everything that comparisons ignore as noise."""
         noise = [
             *sorted(self.noisy_values),
             *(f"addresses, ids and times in {path}" for path in sorted(self._masked_values - self.noisy_values)),
-            *(each for shape in self._shapes.values() for each in shape.noise()),
+            *(each for pattern in self._patterns.values() for each in pattern.noise()),
             *(f"warning {each!r}" for each in sorted(self._noisy_warnings)),
-            *(f"background error {each}" for each in self._noisy_strays),
+            *(f"background error {each}" for each in self._noisy_errors),
             *(f"the version of {package}" for package in sorted(self._versions)),
         ]
         if self._middle_varies:
@@ -70,18 +76,23 @@ class Comparer:
         return list(dict.fromkeys(noise))
 
     def leaves_nothing(self, baseline: Outcome) -> bool:
-        """Whether all that it watched, or else all that it printed, is noise or cannot be compared."""
+        """Whether all the watched values of `baseline`, or else all its output, is noise or cannot be compared."""
         if baseline.values:
             return all(path in self.noisy_values or leaf.kind == "opaque" for path, leaf in baseline.values.items())
-        return self._shape(baseline).is_all_noise
+        return self._output_pattern(baseline).is_all_noise
 
     def watched(self, left: Outcome, right: Outcome) -> list[Difference]:
-        found = values.compare(self._leaves(left), self._leaves(right), self._tolerance, self._read)
+        """Return the differences between the watched values of two runs, without noise."""
+        found = values.compare(
+            self._masked_watched_values(left), self._masked_watched_values(right), self._tolerance, self._read
+        )
         return [each for each in found if each.name not in self.noisy_values]
 
     def printed(self, left: Outcome, right: Outcome) -> list[Difference]:
-        """What `right` prints that no run of `left` would."""
-        if mismatch := self._shape(left).mismatch(_lines(right), partial(self._alike, left, right)):
+        """Return the first difference in the output of `right` that the noise of `left` does not explain."""
+        if mismatch := self._output_pattern(left).mismatch(
+            _output_lines(right), partial(self._are_equivalent, left, right)
+        ):
             diff = list(difflib.unified_diff(mismatch.ours, mismatch.theirs, lineterm="", n=2))[2 : 2 + _DIFF_LINES]
             ours, theirs = mismatch.our_line[:200], mismatch.their_line[:200]
             return [Difference(name="output", left=ours, right=theirs, detail="\n".join(diff))]
@@ -93,16 +104,20 @@ class Comparer:
         return []
 
     def learn_while_in_doubt(self, left: Outcome, rights: Sequence[Outcome], again: Callable[[], Outcome]) -> None:
-        """Noisy lines can come equally often in a few runs by chance, so a difference in such lines takes more."""
-        for _ in range(_RUNS_IN_DOUBT):
+        """Rerun the left build with `again` to learn more noise, while the differing lines look like known noise.
+
+        A line that appears a varying number of times can appear equally often in a few runs by chance.
+        """
+        for _ in range(_MOST_EXTRA_RUNS):
             differences = [each for right in rights for each in self.printed(left, right)]
             lines = [str(line) for each in differences for line in (each.left, each.right) if line]
-            shapes = self._shapes.values()
-            if not lines or not any(shape.resembles_noise(line) for line in lines for shape in shapes):
+            patterns = self._patterns.values()
+            if not lines or not any(pattern.resembles_noise(line) for line in lines for pattern in patterns):
                 return
             self.learn(left, again())
 
     def everything(self, left: Outcome, right: Outcome) -> Iterator[Difference]:
+        """Yield every difference between two runs: status, error, values, output, warnings and background errors."""
         if left.status != right.status:
             yield Difference(name="outcome", left=left.status, right=right.status)
         ours, theirs = left.signature, right.signature
@@ -114,15 +129,16 @@ class Comparer:
         if only_left or only_right:
             yield Difference(name="warnings", left=only_left or "none", right=only_right or "none")
         if left.status == right.status:
-            yield from self._background_errors(left, right)
+            yield from self._compare_background_errors(left, right)
 
-    def _background_errors(self, left: Outcome, right: Outcome) -> Iterator[Difference]:
-        ours, theirs = self._strays_only_in(left, right), self._strays_only_in(right, left)
+    def _compare_background_errors(self, left: Outcome, right: Outcome) -> Iterator[Difference]:
+        ours, theirs = self._background_errors_only_in(left, right), self._background_errors_only_in(right, left)
         if ours or theirs:
-            one, other = (str(strays[0]) if strays else "none" for strays in (ours, theirs))
+            one, other = (str(errors[0]) if errors else "none" for errors in (ours, theirs))
             yield Difference(name="background errors", left=one, right=other)
 
     def _learn_values(self, one: Outcome, again: Outcome) -> None:
+        """Record as noise the watched values that differ between two runs of the same build."""
         for difference in values.compare(one.values, again.values, self._tolerance, self._read):
             ours, theirs = one.values.get(difference.name), again.values.get(difference.name)
             if ours and theirs and ours.kind == theirs.kind == "text" and _masked(ours) == _masked(theirs):
@@ -130,25 +146,29 @@ class Comparer:
             else:
                 self.noisy_values.add(difference.name)
         for difference in values.compare(_scalars(one), _scalars(again), Tolerance(0, 0), self._read):
-            if _CLOCKS.search(difference.name):  # so large that a tolerance hides their drift for a while
+            if _CLOCKS.search(difference.name):  # these numbers are so large that the tolerance can hide a change
                 self.noisy_values.add(difference.name)
 
-    def _leaves(self, outcome: Outcome) -> dict[str, Leaf]:
+    def _masked_watched_values(self, outcome: Outcome) -> dict[str, Leaf]:
         return {path: _masked(leaf) if path in self._masked_values else leaf for path, leaf in outcome.values.items()}
 
-    def _shape(self, outcome: Outcome) -> Shape:
-        return self._shapes.get(outcome.stdout) or Shape(_lines(outcome))
+    def _output_pattern(self, outcome: Outcome) -> OutputPattern:
+        return self._patterns.get(outcome.stdout) or OutputPattern(_output_lines(outcome))
 
     def _warnings_only_in(self, outcome: Outcome, other: Outcome) -> str:
-        only = (each for each in _warnings(outcome) - _warnings(other) if steady(each) not in self._noisy_warnings)
+        only = (
+            each
+            for each in _logged_warnings(outcome) - _logged_warnings(other)
+            if steady(each) not in self._noisy_warnings
+        )
         return "; ".join(sorted(only))[:1000]
 
-    def _strays_only_in(self, outcome: Outcome, other: Outcome) -> list[Signature]:
-        known = [*other.strays, *self._noisy_strays]
-        return [stray for stray in outcome.strays if not any(same_bug(stray, each) for each in known)]
+    def _background_errors_only_in(self, outcome: Outcome, other: Outcome) -> list[Signature]:
+        known = [*other.strays, *self._noisy_errors]
+        return [error for error in outcome.strays if not any(same_bug(error, each) for each in known)]
 
-    def _alike(self, left: Outcome, right: Outcome, one: str, other: str) -> bool:
-        """The same text, but for numbers within tolerance and each side's own version of a package."""
+    def _are_equivalent(self, left: Outcome, right: Outcome, one: str, other: str) -> bool:
+        """Whether two texts are equal, apart from numbers within tolerance and each run's own version of a package."""
         if one == other:
             return True
         ours, theirs = _FIGURE.split(one), _FIGURE.split(other)
@@ -160,7 +180,7 @@ class Comparer:
         for our_figure, their_figure in zip(ours[1::2], theirs[1::2], strict=True):
             if self._are_close(our_figure, their_figure):
                 continue
-            owners = _versioned(our_figure, left) & _versioned(their_figure, right)
+            owners = _packages_with_version(our_figure, left) & _packages_with_version(their_figure, right)
             if not owners or not (speaks_of_versions or our_figure.count(".") > 1):
                 return False
             packages |= owners
@@ -168,27 +188,28 @@ class Comparer:
         return True
 
     def _are_close(self, one: str, other: str) -> bool:
+        """Whether two printed numbers are equal within the tolerance."""
         if one == other:
             return True
         try:
             left, right = _number(one), _number(other)
         except ValueError:
             return False
-        is_only_respelt = left == right and not (isinstance(left, float) or isinstance(right, float))  # 03 and 3
-        return abs(left) != math.inf and not is_only_respelt and self._tolerance.admits(left, right)
+        differs_in_format_only = left == right and not (isinstance(left, float) or isinstance(right, float))  # 03 and 3
+        return abs(left) != math.inf and not differs_in_format_only and self._tolerance.admits(left, right)
 
 
-def _lines(outcome: Outcome) -> list[str]:
+def _output_lines(outcome: Outcome) -> list[str]:
     return [line.rstrip() for line in _OWN_PYTHON.sub("", plain(outcome.stdout)).splitlines()]
 
 
-def _versioned(figure: str, outcome: Outcome) -> set[str]:
-    """The packages that had this version in the run."""
-    number = _public(figure.removeprefix("-"))
-    return {package for package, version in outcome.versions.items() if number and _public(version) == number}
+def _packages_with_version(figure: str, outcome: Outcome) -> set[str]:
+    """Return the packages whose version in this run was `figure`."""
+    number = _public_version(figure.removeprefix("-"))
+    return {package for package, version in outcome.versions.items() if number and _public_version(version) == number}
 
 
-def _public(version: str) -> Version | None:
+def _public_version(version: str) -> Version | None:
     try:
         return Version(Version(version).public)
     except ValueError:
@@ -196,6 +217,7 @@ def _public(version: str) -> Version | None:
 
 
 def _masked(leaf: Leaf) -> Leaf:
+    """Return a text value with its addresses, ids, times and paths replaced by placeholders."""
     return leaf.model_copy(update={"value": steady(str(leaf.value))}) if leaf.kind == "text" else leaf
 
 
@@ -207,6 +229,6 @@ def _number(text: str) -> float:
     return int(text) if re.fullmatch(r"-?\d{1,300}", text) else float(text)
 
 
-def _warnings(outcome: Outcome) -> set[str]:
+def _logged_warnings(outcome: Outcome) -> set[str]:
     lines = (line[:1000] for line in plain(outcome.log).splitlines() if "Warning: " in line)
     return {_OWN_PYTHON.sub("", found[1]) for found in map(_WARNING.match, lines) if found}

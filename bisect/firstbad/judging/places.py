@@ -1,12 +1,12 @@
-"""Whether two failures were raised in one place, which may move a few frames between releases."""
+"""Decides whether two failures were raised in the same place, which may move a few frames between releases."""
 
 import re
 
 from firstbad.model.outcome import SCRIPT, Frame, Signature
 
-_NEAR = 3
+_NEARBY_FRAMES = 3
 _ONLY_RAISES = re.compile(r"_?(reraise|raise_|raise_from\w*|raise_with_traceback)")
-_MADE_UP = ("<unknown>", "<template>")  # a template engine puts such a frame in place of the real ones
+_FAKE_FILES = ("<unknown>", "<template>")  # a template engine puts such a frame in place of the real ones
 
 
 def is_in_script(signature: Signature) -> bool:
@@ -14,24 +14,25 @@ def is_in_script(signature: Signature) -> bool:
 
 
 def is_unknown(signature: Signature) -> bool:
-    """As for a report that gives the message alone."""
-    return not signature.frames or signature.frames[-1].file in _MADE_UP
+    """Whether the signature does not say where it was raised, as when a bug report quotes only the message."""
+    return not signature.frames or signature.frames[-1].file in _FAKE_FILES
 
 
 def same_function(one: Signature, other: Signature) -> bool:
-    return _last_places(one)[-1:] == _last_places(other)[-1:]
+    """Whether both failures were raised in the same function."""
+    return _last_frame_labels(one)[-1:] == _last_frame_labels(other)[-1:]
 
 
 def near(one: Signature, other: Signature) -> bool:
-    """Whether either was raised in one of the other's last few functions."""
-    ours, theirs = _last_places(one), _last_places(other)
+    """Whether either failure was raised in one of the last few functions of the other's traceback."""
+    ours, theirs = _last_frame_labels(one), _last_frame_labels(other)
     if not ours or not theirs:
         return not ours and not theirs
     return ours[-1] in theirs or theirs[-1] in ours
 
 
 def may_have_moved(one: Signature, other: Signature) -> bool:
-    """Whether nothing speaks against one place, though the frames do not show it."""
+    """Whether two failures could come from the same code, although their tracebacks end in different functions."""
     ours, theirs = (_script_lines(each)[-1:] for each in (one, other))
     if ours and theirs and ours != theirs:
         return False
@@ -43,7 +44,10 @@ def may_have_moved(one: Signature, other: Signature) -> bool:
 
 
 def reached_differently(one: Signature, other: Signature) -> bool:
-    """Whether each came through a line of the script that the other did not. A traceback may lack its outer frames."""
+    """Whether each failure came through a line of the script that the other did not.
+
+    One extra line alone proves nothing, since a traceback may lack its outer frames.
+    """
     ours, theirs = set(_script_lines(one)), set(_script_lines(other))
     return bool(ours - theirs and theirs - ours)
 
@@ -52,12 +56,13 @@ def _script_lines(signature: Signature) -> list[int]:
     return [frame.line for frame in signature.frames if frame.file == SCRIPT]
 
 
-def _last_places(signature: Signature) -> list[str]:
-    telling = [frame for frame in signature.frames if not _ONLY_RAISES.fullmatch(frame.function)]
-    return [_place(frame) for frame in telling[-_NEAR:]]
+def _last_frame_labels(signature: Signature) -> list[str]:
+    meaningful = [frame for frame in signature.frames if not _ONLY_RAISES.fullmatch(frame.function)]
+    return [_frame_label(frame) for frame in meaningful[-_NEARBY_FRAMES:]]
 
 
-def _place(frame: Frame) -> str:
+def _frame_label(frame: Frame) -> str:
+    """Return a label for a frame that is likely to stay the same between releases."""
     if frame.file == SCRIPT:
         return f"line {frame.line}"
     if frame.function.startswith("<"):

@@ -1,4 +1,4 @@
-"""Whether two texts are one value, printed in two ways or copied into a report."""
+"""Decides whether two texts show the same value, though printed differently or copied into a bug report."""
 
 import ast
 import re
@@ -8,9 +8,9 @@ from firstbad.model.python import parse_leniently
 
 _LONGEST_LITERAL = 5000
 _MOST_LINES, _LONGEST_LABEL = 100, 80
-_SHORTEST_WITH_DOTS = 12  # dots, and little else, would fit anything
-# What releases change in a value's looks, and reporters leave out.
-_TRIMMINGS = [
+_SHORTEST_WITH_DOTS = 12  # a shorter quote with "..." in it would match almost anything
+# Details of how a value is printed that releases change and reporters leave out.
+_COSMETIC_DIFFERENCES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
         (r"\b(?:np|numpy)\.(?:u?int|float|complex|str|bool)\w*\(([^()]*)\)", r"\1"),
@@ -28,40 +28,50 @@ _TRIMMINGS = [
 _ADDRESS = re.compile(r"(?<= at )0x[0-9a-fA-F]{6,}")
 _ELISION = re.compile(r"\.\.\.|…")
 
-Form = Callable[[str], str]
+Normaliser = Callable[[str], str]
 
 
-def with_every_space(text: str) -> str:
-    """But for those at its two ends and its blank lines, which a report's quote does not keep."""
+def normalise_keeping_spaces(text: str) -> str:
+    """Mask addresses, and drop the blank lines and outer whitespace that a quote in a bug report loses."""
     return "\n".join(line for line in _ADDRESS.sub("0x0", text).strip().splitlines() if line.strip())
 
 
 def as_printed(text: str) -> str:
+    """Mask addresses, and drop the whitespace around the text and at the end of each line."""
     return "\n".join(line.rstrip() for line in _ADDRESS.sub("0x0", text).strip().splitlines())
 
 
-def as_value(text: str) -> str:
-    """Without spaces, the order of sets, keys and terms, and the like."""
-    return "".join(_in_order(_trimmed(text)).split())
+def normalise_value(text: str) -> str:
+    """Return a printed value in a standard form, ignoring whitespace and the order of sets, keys and terms."""
+    return "".join(_sort_unordered_parts(_without_cosmetics(text)).split())
 
 
-def form_that_tells(wrong: str, right: str) -> Form:
-    """The bug may lie in the very spaces or digits that are otherwise passed over."""
-    return as_printed if right and as_value(wrong) == as_value(right) else as_value
+def choose_normaliser(wrong: str, right: str) -> Normaliser:
+    """Return a normaliser that keeps the wrong and the right output apart.
+
+    The bug may be in the very spaces or digits that are usually ignored.
+    """
+    return as_printed if right and normalise_value(wrong) == normalise_value(right) else normalise_value
 
 
-def is_quoted(quote: str, output: str, form: Form = as_value) -> bool:
-    """Whether a report's `quote` is of `output`. It may have lost or gained quotation marks, or have dots in it."""
-    pairs = [(one, other) for one in _spellings(quote) for other in _spellings(output)]
-    return any((one.strip() and form(one) == form(other)) or _fits_but_for_dots(one, other) for one, other in pairs)
+def is_quoted(quote: str, output: str, normalise: Normaliser = normalise_value) -> bool:
+    """Whether a report's `quote` matches `output`.
+
+    It may have lost or gained quotation marks, or use "..." for a part.
+    """
+    pairs = [(one, other) for one in _with_unquoted(quote) for other in _with_unquoted(output)]
+    return any(
+        (one.strip() and normalise(one) == normalise(other)) or _matches_with_ellipsis(one, other)
+        for one, other in pairs
+    )
 
 
 def has_lines(text: str, part: str) -> bool:
-    """Whether `part` is some of the lines of `text`, in a row."""
-    whole, wanted = (
-        "".join(f"\n{as_value(line)}" for line in each.splitlines() if line.strip()) for each in (text, part)
+    """Whether the lines of `part` appear consecutively in `text`."""
+    lines, wanted = (
+        "".join(f"\n{normalise_value(line)}" for line in each.splitlines() if line.strip()) for each in (text, part)
     )
-    return bool(wanted) and f"{wanted}\n" in f"{whole}\n"
+    return bool(wanted) and f"{wanted}\n" in f"{lines}\n"
 
 
 def has_value(output: str, quote: str) -> bool:
@@ -73,22 +83,23 @@ def has_value(output: str, quote: str) -> bool:
     return any(is_quoted(quote, ending) for ending in endings)
 
 
-def _spellings(text: str) -> list[str]:
-    """With what a string's repr stands for."""
-    literal = _expression(text.strip())
+def _with_unquoted(text: str) -> list[str]:
+    """Return the text and, if it is a string literal, also the string that it stands for."""
+    literal = _parse_expression(text.strip())
     is_string = isinstance(literal, ast.Constant) and isinstance(literal.value, str)
     return [text, str(literal.value)] if is_string and isinstance(literal, ast.Constant) else [text]
 
 
-def _trimmed(text: str) -> str:
+def _without_cosmetics(text: str) -> str:
     text = _ADDRESS.sub("0x0", text).strip()
-    for pattern, replacement in _TRIMMINGS:
+    for pattern, replacement in _COSMETIC_DIFFERENCES:
         text = pattern.sub(replacement, text)
     return text
 
 
-def _fits_but_for_dots(quote: str, output: str) -> bool:
-    quote, output = ("".join(_trimmed(each).split()) for each in (quote, output))
+def _matches_with_ellipsis(quote: str, output: str) -> bool:
+    """Whether `quote` contains "..." and matches `output`, where the dots stand for any text."""
+    quote, output = ("".join(_without_cosmetics(each).split()) for each in (quote, output))
     first, *middle = _ELISION.split(quote)
     if not middle or len(quote) < _SHORTEST_WITH_DOTS:
         return False
@@ -103,20 +114,20 @@ def _fits_but_for_dots(quote: str, output: str) -> bool:
     return output[position:].endswith(last)
 
 
-def _expression(text: str) -> ast.expr | None:
+def _parse_expression(text: str) -> ast.expr | None:
     body = parse_leniently(text).body if len(text) <= _LONGEST_LITERAL else []
     return body[0].value if len(body) == 1 and isinstance(body[0], ast.Expr) else None
 
 
-def _in_order(text: str) -> str:
-    expression = _expression(text)
+def _sort_unordered_parts(text: str) -> str:
+    expression = _parse_expression(text)
     try:
-        return ast.unparse(_Ordering().visit(expression)) if expression else text
+        return ast.unparse(_SortUnordered().visit(expression)) if expression else text
     except RecursionError:
         return text
 
 
-class _Ordering(ast.NodeTransformer):
+class _SortUnordered(ast.NodeTransformer):
     """Sorts whatever has no order of its own: members, keys, terms and factors."""
 
     def visit_Set(self, node: ast.Set) -> ast.AST:
@@ -135,7 +146,7 @@ class _Ordering(ast.NodeTransformer):
             added, subtracted = _terms(node)
             in_order = [
                 sorted(map(self.visit, added), key=ast.unparse),
-                sorted(map(self.visit, subtracted), key=_place_after_a_minus),
+                sorted(map(self.visit, subtracted), key=_subtracted_term_sort_key),
             ]
             return ast.Call(ast.Name("Sum"), [ast.List(each) for each in in_order], [])
         return self.generic_visit(node)
@@ -148,7 +159,7 @@ def _factors(product: ast.expr) -> list[ast.expr]:
 
 
 def _terms(total: ast.expr) -> tuple[list[ast.expr], list[ast.expr]]:
-    """Those that are added, and those that are subtracted."""
+    """Split a sum into the terms that are added and the terms that are subtracted."""
     if isinstance(total, ast.BinOp) and isinstance(total.op, ast.Add | ast.Sub):
         added, subtracted = _terms(total.left)
         (added if isinstance(total.op, ast.Add) else subtracted).append(total.right)
@@ -158,7 +169,7 @@ def _terms(total: ast.expr) -> tuple[list[ast.expr], list[ast.expr]]:
 
 
 def _without_its_minus(term: ast.expr) -> ast.expr | None:
-    """Python binds the minus of `-2*x` to the 2 alone."""
+    """Return a negative term without its sign, or None if it has none. Python binds the minus of `-2*x` to the 2."""
     if isinstance(term, ast.UnaryOp) and isinstance(term.op, ast.USub):
         return term.operand
     if isinstance(term, ast.BinOp) and isinstance(term.op, ast.Mult | ast.Div):
@@ -167,6 +178,9 @@ def _without_its_minus(term: ast.expr) -> ast.expr | None:
     return None
 
 
-def _place_after_a_minus(term: ast.expr) -> str:
-    """Bare words and numbers keep their order, since their minus may be a hyphen, as in a date."""
+def _subtracted_term_sort_key(term: ast.expr) -> str:
+    """Return a sort key under which bare words and numbers keep their order.
+
+    Their minus may be a hyphen, as in a date.
+    """
     return "" if isinstance(term, ast.Name | ast.Constant) else ast.unparse(term)

@@ -1,10 +1,10 @@
-"""From an exception, through its wrappers, to the signature of its root cause."""
+"""Finds the root cause behind an exception and its wrappers, and makes its signature."""
 
 import re
 from collections.abc import Iterator, Sequence
 
 from firstbad.judging import tracebacks
-from firstbad.judging.noise import plain, steady, without
+from firstbad.judging.noise import plain, steady
 from firstbad.judging.tracebacks import Raised
 from firstbad.model.checks import without_suggestion
 from firstbad.model.outcome import SCRIPT, Frame, Signature
@@ -13,17 +13,20 @@ from firstbad.model.profile import Failures
 # Either `File "x.py", line 3, in call  *` or `x.py:3 call  *`.
 _QUOTED_FRAME = re.compile(r'(?m)^ +(?:File "?)?([^"\n]+?\.py)(?:"?, line |:)(\d{1,9})(?:,? in)? (\S+)')
 _BLANK_LINE = re.compile(r"(?m)^[ \t]+$")
-_DEEPEST = 50  # layers within layers
-_FRAMES = 40
-_MOST_STRAYS = 20
+_MOST_PREAMBLES = 50
+_MOST_FRAMES = 40
+_MOST_BACKGROUND_ERRORS = 20
 _MESSAGE_LINES = 3
 _MESSAGE_LENGTH = 400
 _STACK_LINE = re.compile(r'(?m)^[ \t]*File "?[^\n]*, line \d+.*\n(?:[ \t]{4,}(?!File ).*\n)?')
 
 
 def without_preambles(raised: Raised, preambles: Sequence[str]) -> Raised:
-    """A preamble's frames continue the traceback, and its group `type` is the type of the error behind it."""
-    for _ in range(_DEEPEST):
+    """Strip the text that a framework puts before the real error message, as matched by `preambles`.
+
+    Frames quoted in that text are added to the traceback, and a pattern's group `type` gives the real error's type.
+    """
+    for _ in range(_MOST_PREAMBLES):
         message = _BLANK_LINE.sub("", plain(raised.message)).lstrip()
         found = next(filter(None, (re.match(pattern, message) for pattern in preambles)), None)
         if not found:
@@ -40,58 +43,67 @@ def without_preambles(raised: Raised, preambles: Sequence[str]) -> Raised:
 
 
 def is_wrapper(raised: Raised | Signature, rules: Failures) -> bool:
+    """Whether an exception only carries another one, as RayTaskError does."""
     line = f"{raised.type}: {raised.message.lstrip()[:200]}"
     quotes_another = "Traceback (most recent call last):" in raised.message
     return quotes_another or any(re.search(pattern, line) for pattern in rules.wrappers)
 
 
 def of_exception(raised: Raised, log: str, rules: Failures) -> Signature:
-    """The root cause of `raised`. A wrapper that does not hold its cause sends us to the log."""
-    root = _root(raised, rules)
+    """Return the signature of an exception's root cause.
+
+    If a wrapper does not hold its cause, look for it in the log.
+    """
+    root = _root_cause(raised, rules)
     if is_wrapper(root, rules) and (logged := of_log(log, rules)) and not is_wrapper(logged, rules):
         return logged
-    return _signature(root, raised, rules)
+    return _signature_with_chain(root, raised, rules)
 
 
 def of_log(log: str, rules: Failures) -> Signature | None:
-    """The failure that a log shows: the first after a line that announces one, or else the last."""
+    """Return the failure that a log shows: the first after a line that announces trouble, or else the last."""
     announcements = (re.search(pattern, log) for pattern in rules.distress_lines + rules.fatal_lines)
     start = min((found.start() for found in announcements if found), default=len(log))
     candidates = [*tracebacks.parse(log[start:]), *reversed(tracebacks.parse(log[:start]))]
-    return _first_cause(candidates, rules)
+    return _first_root_cause(candidates, rules)
 
 
-def strays_in(log: str, rules: Failures) -> list[Signature]:
-    """The root causes of the exceptions that ended a thread, a task or a child process."""
+def background_errors_in(log: str, rules: Failures) -> list[Signature]:
+    """Return the root causes of the exceptions in a log that ended a thread, a task or a child process."""
     if 'File "' not in log:
         return []
     chains = tracebacks.chains(plain(log).splitlines())
-    return [of_exception(chain.raised, "", rules) for chain in chains if chain.is_stray][:_MOST_STRAYS]
+    return [of_exception(chain.raised, "", rules) for chain in chains if chain.is_background_error][
+        :_MOST_BACKGROUND_ERRORS
+    ]
 
 
 def of_report(traceback: str, rules: Failures) -> Signature | None:
-    return _first_cause(tracebacks.parse(traceback) or [*filter(None, [tracebacks.error_line(traceback)])], rules)
+    """Return the signature of the traceback, or of the bare error line, that a bug report quotes."""
+    return _first_root_cause(tracebacks.parse(traceback) or [*filter(None, [tracebacks.error_line(traceback)])], rules)
 
 
-def _first_cause(candidates: list[Raised], rules: Failures) -> Signature | None:
+def _first_root_cause(candidates: list[Raised], rules: Failures) -> Signature | None:
+    """Return the signature of the first exception whose root cause is known, or else that of the first exception."""
     for raised in candidates:
-        root = _root(raised, rules)
+        root = _root_cause(raised, rules)
         if not is_wrapper(root, rules):
-            return _signature(root, raised, rules)
-    return _signature(candidates[0], candidates[0], rules) if candidates else None
+            return _signature_with_chain(root, raised, rules)
+    return _signature_with_chain(candidates[0], candidates[0], rules) if candidates else None
 
 
-def _root(raised: Raised, rules: Failures, depth: int = 0) -> Raised:
+def _root_cause(raised: Raised, rules: Failures, depth: int = 0) -> Raised:
+    """Follow wrappers and `raise ... from` down to the exception that started the failure."""
     raised = without_preambles(raised, rules.preambles)
     if is_wrapper(raised, rules):
         embedded = tracebacks.parse(raised.message) if depth < 20 else []
         inner = [*embedded, *filter(None, [raised.cause, raised.context])]
-        roots = (_root(each, rules, depth + 1) for each in inner)
+        roots = (_root_cause(each, rules, depth + 1) for each in inner)
         return next((root for root in roots if not is_wrapper(root, rules)), raised)
     inner_one = raised.cause or raised.context
     if inner_one is None:
         return raised
-    root = _root(inner_one, rules, depth + 1)
+    root = _root_cause(inner_one, rules, depth + 1)
     if is_wrapper(root, rules):
         return raised
     if root.type == raised.type and root.message.strip() == raised.message.strip():
@@ -114,36 +126,40 @@ def _chain(raised: Raised | None) -> Iterator[Raised]:
         raised = raised.cause or raised.context
 
 
-def _signature(root: Raised, outermost: Raised, rules: Failures) -> Signature:
-    signature = _single(root, rules)
+def _signature_with_chain(root: Raised, outermost: Raised, rules: Failures) -> Signature:
+    """Return the signature of `root`, with the other exceptions of its chain listed as related."""
+    signature = _signature_without_chain(root, rules)
     handled = list(_chain(root))
     for link in (*handled, *_chain(outermost)):
-        other = _single(without_preambles(link, rules.preambles), rules)
+        other = _signature_without_chain(without_preambles(link, rules.preambles), rules)
         other.is_consequence = not any(link is each for each in handled)
         if not is_wrapper(link, rules) and str(other) not in map(str, [signature, *signature.related]):
             signature.related.append(other)
     # A cause's traceback stops where it was caught, but the script's line tells two bugs apart.
     if not any(frame.file == SCRIPT for frame in signature.frames):
-        signature.frames[:0] = [frame for frame in map(_relative, outermost.frames) if frame.file == SCRIPT]
+        signature.frames[:0] = [frame for frame in map(_with_relative_path, outermost.frames) if frame.file == SCRIPT]
     return signature
 
 
-def _single(raised: Raised, rules: Failures) -> Signature:
-    frames = [_relative(frame) for frame in raised.frames if not frame.file.startswith("<frozen")]
-    if len(frames) > _FRAMES:
-        frames = frames[:1] + frames[1 - _FRAMES :]
+def _signature_without_chain(raised: Raised, rules: Failures) -> Signature:
+    frames = [_with_relative_path(frame) for frame in raised.frames if not frame.file.startswith("<frozen")]
+    if len(frames) > _MOST_FRAMES:
+        frames = frames[:1] + frames[1 - _MOST_FRAMES :]
     return Signature(type=raised.type, message=normalise(raised.message, rules), frames=frames)
 
 
 def normalise(message: str, rules: Failures) -> str:
-    text = without(_STACK_LINE.sub("", plain(message[:200_000]) + "\n"), rules.noise)
+    """Return the start of an error message on one line, without the parts that vary between runs."""
+    text = _STACK_LINE.sub("", plain(message[:200_000]) + "\n")
+    for pattern in rules.noise:
+        text = re.sub(pattern, "", text)
     paragraph = text.strip().split("\n\n")[0]
     lines = [line[: 2 * _MESSAGE_LENGTH] for line in paragraph.splitlines() if line.strip()]
     start = without_suggestion(" ".join(lines[:_MESSAGE_LINES]))
     return " ".join(steady(start).split())[:_MESSAGE_LENGTH]
 
 
-def _relative(frame: Frame) -> Frame:
+def _with_relative_path(frame: Frame) -> Frame:
     path = frame.file.replace("\\", "/")
     if path == "<run>/work/repro.py":
         path = SCRIPT

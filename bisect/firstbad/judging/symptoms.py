@@ -1,4 +1,4 @@
-"""Whether a run shows what a report describes, and how that bug is then followed across builds."""
+"""Decides whether a run shows what a bug report describes, and then recognises that bug on other builds."""
 
 import re
 from collections.abc import Sequence
@@ -11,23 +11,26 @@ from firstbad.judging.noise import plain
 from firstbad.judging.tracebacks import without_source
 from firstbad.model.checks import patterns_of
 from firstbad.model.options import Settings, Symptom
-from firstbad.model.outcome import SCRIPT, Outcome, Printed, Signature
+from firstbad.model.outcome import SCRIPT, Outcome, Signature, StatementOutput
 from firstbad.model.records import Verdict
 
-_WARNING_START = 60  # characters that identify one; the rest often names versions and remedies
-_SLIPS = ("NameError", "SyntaxError", "IndentationError", "ImportError", "ModuleNotFoundError")
+_WARNING_START = 60  # how many characters identify a warning; the rest often names versions and remedies
+_SCRIPT_MISTAKES = ("NameError", "SyntaxError", "IndentationError", "ImportError", "ModuleNotFoundError")
 
 
 @dataclass(frozen=True)
 class Described:
-    """The bug as a report tells it, before any run has shown it."""
+    """A bug as its report describes it, before any run has shown it."""
 
     symptoms: Sequence[Symptom]
     expect: str | None = None
 
     @classmethod
     def of(cls, settings: Settings) -> "Described":
-        """An `expect` overrules the symptoms that it does not describe."""
+        """Return the bug that the settings' symptoms describe.
+
+        With `expect`, only the symptoms that match it are kept.
+        """
         patterns = patterns_of(settings.expect) if settings.expect else [""]
         kept = [each for each in settings.symptoms if any(re.search(pattern, each.seen) for pattern in patterns)]
         return cls(kept, settings.expect)
@@ -35,30 +38,35 @@ class Described:
     def verdict(self, outcome: Outcome) -> Verdict:
         if self.as_seen_in(outcome):
             return "bad"
-        wishes = [each.expected for each in self.symptoms if each.expected and each.kind == "output"]
-        is_as_wished = any(printing.is_quoted(wish, each.text) for wish in wishes for each in outcome.printed)
-        return "good" if outcome.status == "pass" and (is_as_wished or not wishes) else "unknown"
+        expected_outputs = [each.expected for each in self.symptoms if each.expected and each.kind == "output"]
+        is_as_expected = any(
+            printing.is_quoted(expected, each.text) for expected in expected_outputs for each in outcome.printed
+        )
+        return "good" if outcome.status == "pass" and (is_as_expected or not expected_outputs) else "unknown"
 
     def as_seen_in(self, outcome: Outcome) -> Bug | None:
-        """The bug to follow, if `outcome` shows it."""
+        """If `outcome` shows the reported bug, return a precise definition of it to test other builds with."""
         if failure := self._failure_in(outcome):
             expected = next((each.expected for each in self.symptoms if each.expected), "")
             return FailureInPlaceOfOutput(failure, expected, outcome.stdout) if expected else failure
         outputs = [each for each in self.symptoms if each.kind == "output"]
-        traces = {trace.printed: trace for symptom in outputs for trace in _traces(symptom, outcome)}
+        traces = {trace.printed: trace for symptom in outputs for trace in _statements_showing(symptom, outcome)}
         return Followed(list(traces.values())) if traces else None
 
     def _failure_in(self, outcome: Outcome) -> Bug | None:
+        """Return the reported error, hang, crash or warning that `outcome` shows, if any."""
         stated: list[Bug] = [Expected(self.expect)] if self.expect else []
         failure = outcome.signature
-        if failure and any(_is_failure_of(symptom, outcome, failure) for symptom in self.symptoms):
-            return Either([Failure(failure), *stated])
-        warnings = (Warned(each.seen) for each in self.symptoms if each.kind == "warning")
+        if failure and any(_failure_matches(symptom, outcome, failure) for symptom in self.symptoms):
+            return AnyOfBugs([Failure(failure), *stated])
+        warnings = (ReportedWarning(each.seen) for each in self.symptoms if each.kind == "warning")
         return next((bug for bug in (*stated, *warnings) if bug.verdict(outcome) == "bad"), None)
 
 
 @dataclass(frozen=True)
-class Either:
+class AnyOfBugs:
+    """A bug that is present if any of several is. Otherwise the first one gives the verdict."""
+
     bugs: Sequence[Bug]
 
     def verdict(self, outcome: Outcome) -> Verdict:
@@ -67,7 +75,7 @@ class Either:
 
 
 @dataclass(frozen=True)
-class Warned:
+class ReportedWarning:
     warning: str  # as "Category: message"
 
     def verdict(self, outcome: Outcome) -> Verdict:
@@ -82,31 +90,34 @@ class Warned:
 
 @dataclass(frozen=True)
 class Trace:
-    """A statement, with what it printed on a build that has the bug."""
+    """A statement of the script, with the wrong output that it printed on a build that has the bug."""
 
-    printed: Printed
+    printed: StatementOutput
     symptom: Symptom
 
     def value_in(self, outcome: Outcome) -> str | None:
+        """Return what this statement printed in another run, or None if it printed nothing."""
         return next((each.text for each in outcome.printed if each[:2] == self.printed[:2]), None)
 
     def has_changed_in(self, outcome: Outcome) -> bool:
+        """Whether the statement printed something else in this run, or raised as the report says that it should."""
         value = self.value_in(outcome)
         if value is None:
-            return self._is_refused_in(outcome)
-        return self._form(value) != self._form(self.printed.text)
+            return self._raises_as_expected_in(outcome)
+        return self._normalise(value) != self._normalise(self.printed.text)
 
     def is_right_in(self, outcome: Outcome) -> bool:
+        """Whether the statement did in this run what the report expects."""
         value, expected = self.value_in(outcome), self.symptom.expected
         if value is None:
-            return self._is_refused_in(outcome)
-        return self.has_changed_in(outcome) and printing.is_quoted(expected, value, self._form)
+            return self._raises_as_expected_in(outcome)
+        return self.has_changed_in(outcome) and printing.is_quoted(expected, value, self._normalise)
 
     @property
-    def _form(self) -> printing.Form:
-        return _form_for(self.printed.text, self.symptom)
+    def _normalise(self) -> printing.Normaliser:
+        return _normaliser_for(self.printed.text, self.symptom)
 
-    def _is_refused_in(self, outcome: Outcome) -> bool:
+    def _raises_as_expected_in(self, outcome: Outcome) -> bool:
         """Whether the statement raised, as the report says that it should."""
         if not self.symptom.should_raise or not outcome.signature or outcome.setup_fault:
             return False
@@ -115,13 +126,14 @@ class Trace:
 
 @dataclass(frozen=True)
 class Followed:
-    """A wrong output. What the script does after these statements has no bearing."""
+    """A bug in which some statements print the wrong output. What the script does after them is ignored."""
 
     traces: Sequence[Trace]
     is_strict: bool = False  # only the expected output is good, and not every other
 
     @property
     def has_wish(self) -> bool:
+        """Whether the report says what should happen instead."""
         return any(each.symptom.expected or each.symptom.should_raise for each in self.traces)
 
     @property
@@ -163,23 +175,28 @@ class FailureInPlaceOfOutput:
         return "unknown" if verdict == "good" and self.is_strict and not self.is_right_in(outcome) else verdict
 
 
-# With these bugs, a build can be without the bug and still not do what the report asks for.
+# With these kinds of bug, a build can be free of the bug and still not do what the report asks for.
 JudgedByOutput = Followed | FailureInPlaceOfOutput
 
 
-def _form_for(wrong: str, symptom: Symptom) -> printing.Form:
-    return printing.with_every_space if symptom.spaces_count else printing.form_that_tells(wrong, symptom.expected)
+def _normaliser_for(wrong: str, symptom: Symptom) -> printing.Normaliser:
+    if symptom.spaces_count:
+        return printing.normalise_keeping_spaces
+    return printing.choose_normaliser(wrong, symptom.expected)
 
 
-def _traces(symptom: Symptom, outcome: Outcome) -> list[Trace]:
+def _statements_showing(symptom: Symptom, outcome: Outcome) -> list[Trace]:
+    """Return the statements of a run that printed the wrong output that `symptom` describes."""
     candidates = [each for each in outcome.printed if symptom.statement in ("", each.statement) and each.text.strip()]
-    form = _form_for(symptom.seen, symptom)
+    normalise = _normaliser_for(symptom.seen, symptom)
     if not symptom.seen:
-        is_wanting = candidates and symptom.expected and not printing.is_quoted(symptom.expected, candidates[-1].text)
-        found = candidates[-1:] if is_wanting else []
-    elif whole := [each for each in candidates if printing.is_quoted(symptom.seen, each.text, form)]:
-        found = whole[-1:]
-    elif form is printing.as_value and printing.has_lines(outcome.stdout, symptom.seen):
+        is_unexpected = (
+            candidates and symptom.expected and not printing.is_quoted(symptom.expected, candidates[-1].text)
+        )
+        found = candidates[-1:] if is_unexpected else []
+    elif exact := [each for each in candidates if printing.is_quoted(symptom.seen, each.text, normalise)]:
+        found = exact[-1:]
+    elif normalise is printing.normalise_value and printing.has_lines(outcome.stdout, symptom.seen):
         # The quote spans several statements, or is a part of what one of them printed.
         within = [each for each in candidates if printing.has_lines(symptom.seen, each.text)]
         found = within or [each for each in candidates if printing.has_lines(each.text, symptom.seen)]
@@ -189,33 +206,37 @@ def _traces(symptom: Symptom, outcome: Outcome) -> list[Trace]:
 
 
 def _names_a_version(text: str, outcome: Outcome) -> bool:
-    """Such output changes with every release."""
+    """Whether the text holds the version of an installed package. Such output changes with every release."""
     return any(word.count(".") > 1 and word in outcome.versions.values() for word in re.findall(r"\d[\w.]*\w", text))
 
 
-def _is_failure_of(symptom: Symptom, outcome: Outcome, failure: Signature) -> bool:
+def _failure_matches(symptom: Symptom, outcome: Outcome, failure: Signature) -> bool:
+    """Whether a run's failure is the error, hang or crash that `symptom` describes."""
     if symptom.kind != "error":
         return (symptom.kind, outcome.status) in (("hang", "timeout"), ("crash", "crash"))
     if outcome.status != "fail" or outcome.is_blocked:
         return False
-    if symptom.from_script and not _is_check_of_script(failure):
+    if symptom.from_script and not _is_scripts_own_check(failure):
         return False
     name, _, message = (part.strip() for part in symptom.seen.partition(":"))
     name = name.rpartition(".")[2]
-    if not message:  # so little is known that whatever looks like set-up must be taken for that
-        is_slip = failure.type in _SLIPS and name != failure.type
-        return name in ("", failure.type) and not outcome.setup_fault and not is_slip
-    return any(link.type == name and _says(message, link) for link in (failure, *failure.related))
+    if not message:  # with no message to match, anything that looks like a set-up fault is taken as one
+        is_mistake = failure.type in _SCRIPT_MISTAKES and name != failure.type
+        return name in ("", failure.type) and not outcome.setup_fault and not is_mistake
+    return any(link.type == name and _quote_matches(message, link) for link in (failure, *failure.related))
 
 
-def _is_check_of_script(failure: Signature) -> bool:
-    """Whether the script raised it, by itself or through a helper such as `assert_allclose` or `assertEqual`."""
+def _is_scripts_own_check(failure: Signature) -> bool:
+    """Whether the script raised the failure, directly or through a helper such as `assert_allclose`."""
     below_script = list(takewhile(lambda frame: frame.file != SCRIPT, reversed(failure.frames)))
     return not below_script or any("assert" in frame.function.lower() for frame in below_script)
 
 
-def _says(quote: str, failure: Signature) -> bool:
-    """The reporter's data, platform or Python may have worded it a little differently."""
+def _quote_matches(quote: str, failure: Signature) -> bool:
+    """Whether a quoted error message matches a failure.
+
+    The reporter's data, platform or Python may change its wording.
+    """
     if failure.type in ("KeyError", "AttributeError", "NameError", "ImportError", "ModuleNotFoundError"):
         names, ours = messages.quoted_names(quote), messages.quoted_names(failure.message)
         if names and ours and names[-1] != ours[-1]:

@@ -18,16 +18,18 @@ _GROUP_MARGIN = re.compile(r"^ *[|+] ")
 _CAUSE = "The above exception was the direct cause"
 _CONTEXT = "During handling of the above exception"
 _IGNORED = ("Exception ignored", "Error in atexit", "--- Logging error", "Original stack trace")
-_STRAY = re.compile(r"Exception in (thread|callback) |(Task|Future) exception was never retrieved|Process \S+:$")
+_BACKGROUND_HEADER = re.compile(
+    r"Exception in (thread|callback) |(Task|Future) exception was never retrieved|Process \S+:$"
+)
 _OWN_CODE = re.compile(r"<run>/work/repro\.py|-packages/")  # where a module's own `except` may have printed it
-_PROMISES_MORE = re.compile(r"(:|found\.)\s*$|^Exception encountered when")
+_MESSAGE_CONTINUES = re.compile(r"(:|found\.)\s*$|^Exception encountered when")
 _DETAIL_LINES = 400  # TensorFlow puts a whole stack between an error's name and its reason
 _LONGEST_LINE = 4000
 _DEEPEST = 50  # links of one chain
 
 
 class Raised(Record):
-    """An exception as it was raised, before anything is made of it."""
+    """An exception as it was raised, before it is unwrapped or normalised."""
 
     type: str
     message: str = ""
@@ -38,35 +40,36 @@ class Raised(Record):
 
 @dataclass(frozen=True)
 class Chain:
-    """An exception with those that led to it, and where it stands among the lines."""
+    """An exception with those that led to it, and its position among the lines of the text."""
 
     raised: Raised
     first_frame: int
-    error_line: int  # that of the outermost exception
+    error_line: int  # the line of the outermost exception
     lead: tuple[str, ...]  # the few lines before its first frame
 
     @property
     def ignored(self) -> bool:
-        """Python printed it and went on, as for one in a destructor."""
+        """Whether Python printed the exception and went on, as it does for one in a destructor."""
         return any(line.startswith(_IGNORED) for line in self.lead)
 
     @property
-    def is_stray(self) -> bool:
-        """Nothing caught it, and yet it ended only a thread, a task or a child process."""
+    def is_background_error(self) -> bool:
+        """Whether the exception was uncaught, but ended only a thread, a task or a child process."""
         first = self.raised.frames[0]
         began_a_program = first.function in ("<module>", "_run_module_as_main") and not _OWN_CODE.search(first.file)
-        return began_a_program or any(map(_STRAY.match, self.lead))
+        return began_a_program or any(map(_BACKGROUND_HEADER.match, self.lead))
 
 
 def parse(text: str) -> list[Raised]:
-    """The outermost exception of each chain in `text`, in order. Those that Python ignored are left out."""
+    """Return the outermost exception of each chain in `text`, in order. Those that Python ignored are left out."""
     return [chain.raised for chain in chains(plain(text).splitlines()) if not chain.ignored]
 
 
 def chains(lines: list[str]) -> list[Chain]:
+    """Parse the tracebacks in `lines`, and join those that Python printed as the cause or context of the next."""
     found: list[Chain] = []
     depth = 0
-    for alone in _exceptions([_GROUP_MARGIN.sub("", line[:_LONGEST_LINE]) for line in lines]):
+    for alone in _parse_exceptions([_GROUP_MARGIN.sub("", line[:_LONGEST_LINE]) for line in lines]):
         link = next((line for line in alone.lead if line.startswith((_CAUSE, _CONTEXT))), None)
         if link and found and depth < _DEEPEST:
             depth += 1
@@ -79,8 +82,8 @@ def chains(lines: list[str]) -> list[Chain]:
     return found
 
 
-def _exceptions(lines: list[str]) -> Iterator[Chain]:
-    """Each exception as a chain of its own."""
+def _parse_exceptions(lines: list[str]) -> Iterator[Chain]:
+    """Yield each traceback in `lines` separately, without joining causes to the exceptions that they led to."""
     frames: list[Frame] = []
     before: list[str] = []
     indent = floor = first = last = 0
@@ -94,11 +97,11 @@ def _exceptions(lines: list[str]) -> Iterator[Chain]:
         elif frames and line.strip() and len(line) - len(line.lstrip()) < max(indent, 1):
             found = _EXCEPTION.match(line.strip())
             if found and _names_a_class(found[1], line):
-                message = _message(found[3] or "", lines[number + 1 : number + _DETAIL_LINES])
+                message = _full_message(found[3] or "", lines[number + 1 : number + _DETAIL_LINES])
                 raised = Raised(type=found[1] + (found[2] or ""), message=message, frames=frames)
                 yield Chain(raised, first, number, tuple(before))
                 frames, floor = [], number + 1
-            elif line.lstrip().startswith("Traceback") or _has_ended(lines, number):
+            elif line.lstrip().startswith("Traceback") or _ends_traceback(lines, number):
                 frames = []
     # A pasted Ray traceback is often cut before its last line, but its header has the type.
     header = re.search(r"RayTaskError\((\w+)\)", "".join(lines[max(floor - 1, 0) : floor]))
@@ -107,7 +110,7 @@ def _exceptions(lines: list[str]) -> Iterator[Chain]:
 
 
 def error_line(text: str) -> Raised | None:
-    """The last line that reads as an exception, for a report that gives no frames."""
+    """Parse the last line that looks like an exception. This is for bug reports that quote no frames."""
     found = (_EXCEPTION.match(line.strip()[:_LONGEST_LINE]) for line in reversed(plain(text).splitlines()))
     return next(
         (Raised(type=each[1], message=each[3] or "") for each in found if each and _names_a_class(each[1], each[0])),
@@ -116,20 +119,24 @@ def error_line(text: str) -> Raised | None:
 
 
 def _names_a_class(name: str, line: str) -> bool:
+    """Whether `name`, at the start of `line`, looks like an exception class and not a label such as "ERROR"."""
     dotted = "." in line.split(":")[0]
     is_label = name.isupper() or name in ("Node", "Warning", "Note")
     return not is_label and (dotted or name.lstrip("_")[:1].isupper())
 
 
-def _has_ended(lines: list[str], number: int) -> bool:
-    """Whether a stray line ends the frames, rather than being another process's line in their midst."""
+def _ends_traceback(lines: list[str], number: int) -> bool:
+    """Whether the unindented line `number` ends a traceback, and is not another process's output within it."""
     following = lines[number + 1 : number + 3]
     return not any(line.startswith(" ") or _EXCEPTION.match(line) for line in following if line)
 
 
-def _message(first: str, following: list[str]) -> str:
-    """Nothing marks the end of a message in a log, so further lines count only after a first that promises more."""
-    if not _PROMISES_MORE.search(first):
+def _full_message(first: str, following: list[str]) -> str:
+    """Return an error's message: its first line, and also the following lines if the first says that more follows.
+
+    Nothing marks the end of a message in a log.
+    """
+    if not _MESSAGE_CONTINUES.search(first):
         return first
     detail = []
     for line in following:
@@ -140,7 +147,7 @@ def _message(first: str, following: list[str]) -> str:
 
 
 def without_source(text: str) -> str:
-    """`text` less the source lines that tracebacks quote, which can hold the words of an error never raised."""
+    """Remove the source lines that tracebacks quote. They can hold the text of an error that was never raised."""
     kept = []
     quoting = -1
     for line in text.split("\n"):

@@ -19,16 +19,21 @@ ArrayReader = Callable[[Leaf], Iterable["NDArray[Any]"]]  # gives an array in sl
 
 @dataclass(frozen=True)
 class Tolerance:
-    """Floats get a default tolerance; whole numbers are exact unless the user gave one."""
+    """How far two numbers may differ.
+
+    Floats have a default tolerance; integers must be equal unless the user gave one.
+    """
 
     rtol: float | None = None
     atol: float | None = None
 
     def bounds(self, whole: bool) -> tuple[float, float]:
+        """Return the relative and the absolute tolerance, for integers if `whole` and otherwise for floats."""
         rtol, atol = (0.0, 0.0) if whole else (1e-5, 1e-8)
         return rtol if self.rtol is None else self.rtol, atol if self.atol is None else self.atol
 
     def admits(self, left: float, right: float) -> bool:
+        """Whether two numbers are equal within the tolerance. Two NaNs are equal."""
         if left == right or (left != left and right != right):
             return True
         rtol, atol = self.bounds(isinstance(left, int) and isinstance(right, int))
@@ -38,6 +43,7 @@ class Tolerance:
 def compare(
     left: Mapping[str, Leaf], right: Mapping[str, Leaf], tolerance: Tolerance, read: ArrayReader
 ) -> Iterator[Difference]:
+    """Yield a difference for each watched value that differs between two runs, or that only one of them has."""
     for path in {**left, **right}:
         one, other = left.get(path), right.get(path)
         if one is None or other is None:
@@ -48,6 +54,7 @@ def compare(
 
 
 def _compare_leaves(path: str, one: Leaf, other: Leaf, tolerance: Tolerance, read: ArrayReader) -> Difference | None:
+    """Return how two watched values differ in shape, dtype or content, or None if they do not."""
     found = Difference(name=path, left=str(one.summary()), right=str(other.summary()), dtype=one.type_name)
     problems = []
     if one.kind == other.kind == "array":
@@ -70,11 +77,12 @@ def _compare_leaves(path: str, one: Leaf, other: Leaf, tolerance: Tolerance, rea
 
 
 def _comparable(leaf: Leaf) -> object:
-    """An opaque value is little more than its type and its address."""
+    """Return the value to compare. An opaque value is mostly a type and an address, so its address is masked."""
     return steady(str(leaf.value)) if leaf.kind == "opaque" else leaf.value
 
 
 def _compare_arrays(found: Difference, one: Leaf, other: Leaf, tolerance: Tolerance, read: ArrayReader) -> list[str]:
+    """Describe how two arrays of the same shape differ, and record their most different element in `found`."""
     import numpy as np
 
     whole = all(np.dtype(leaf.dtype).kind in "biu" for leaf in (one, other))
@@ -100,6 +108,7 @@ def _compare_arrays(found: Difference, one: Leaf, other: Leaf, tolerance: Tolera
 
 
 def require_values(names: Iterable[str], outcomes: list[Outcome]) -> None:
+    """Raise an error if a watched name has no value in any of the outcomes."""
     paths = {path for outcome in outcomes for path in outcome.values}
     for name in names:
         if not any(path == name or path.startswith((f"{name}.", f"{name}[")) for path in paths):

@@ -1,1 +1,1 @@
-"""The values that every layer speaks of. Nothing in this package does I/O."""
+"""The value types that every layer shares. Nothing in this package does I/O."""

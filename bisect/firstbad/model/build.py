@@ -33,14 +33,15 @@ class File:
 
     @property
     def pythons(self) -> frozenset[int]:
+        """Return the minor versions of Python 3 that can install this file."""
         return tags.served_by(self.filename) & tags.allowed_by(self.requires_python)
 
 
 class Release(Record):
     version: str
-    uploaded: datetime | None = None  # its first file's time, whatever the platform
+    uploaded: datetime | None = None  # when its first file was uploaded, for any platform
     yanked: bool = False
-    files: list[File] = []  # those for this platform
+    files: list[File] = []  # only the files for this platform
 
     @cached_property
     def number(self) -> Version:
@@ -56,7 +57,7 @@ class Release(Record):
 
     @property
     def wheels(self) -> list[File]:
-        """Those that some Python can install, the preferred one first."""
+        """Return the wheels that some Python can install, the preferred one first."""
         return [file for file in reversed(self.files) if file.is_wheel and file.pythons]
 
     @property
@@ -64,6 +65,7 @@ class Release(Record):
         return bool(self.wheels) and not any(file.filename.endswith("-any.whl") for file in self.wheels)
 
     def wheel(self, minor: int | None = None) -> File | None:
+        """Return the preferred wheel for Python 3.`minor`, or for any Python if none is given."""
         return next((file for file in self.wheels if minor is None or minor in file.pythons), None)
 
 
@@ -71,28 +73,34 @@ class Release(Record):
 class Wheel:
     filename: str
     sha256: str
-    origin: str  # where a person could get it
+    origin: str  # where a user could download it
 
 
 def as_on(day: date | None, releases: list[Release]) -> list[Release]:
-    """Those that a resolver could take on that day, each with the files that it had."""
+    """Return the releases that a resolver could have chosen on `day`, each with only the files that it had then."""
     if not day:
         return [release for release in releases if not release.yanked]
     end = end_of(day)
-    there = [release for release in releases if not release.uploaded or release.uploaded < end]
-    standing = [each for each in there if not each.yanked or (day < today() and _may_have_stood(each, there))]
-    return [_until(end, release) for release in standing]
+    uploaded = [release for release in releases if not release.uploaded or release.uploaded < end]
+    available = [
+        each for each in uploaded if not each.yanked or (day < today() and _may_have_been_available(each, uploaded))
+    ]
+    return [_with_files_before(end, release) for release in available]
 
 
-def _may_have_stood(yanked: Release, releases: list[Release]) -> bool:
-    """No index tells when a release was yanked. One that the numbering went on below was given up by then."""
+def _may_have_been_available(yanked: Release, releases: list[Release]) -> bool:
+    """Whether a release that is yanked now may not have been yanked yet when `releases` were all that existed.
+
+    No index says when a release was yanked. If every later upload has a lower version, it must have been yanked by
+    then.
+    """
     if not yanked.uploaded:
         return False
     later = [each for each in releases if each.uploaded and each.uploaded > yanked.uploaded and not each.yanked]
     return not later or any(each.number > yanked.number for each in later)
 
 
-def _until(end: datetime, release: Release) -> Release:
+def _with_files_before(end: datetime, release: Release) -> Release:
     files = [file for file in release.files if not file.uploaded or file.uploaded < end]
     if len(files) == len(release.files):
         return release
@@ -104,21 +112,22 @@ def name_and_version(filename: str) -> tuple[str, str]:
         name, version, _, _ = parse_wheel_filename(filename)
     except InvalidWheelFilename:
         raise InputError(
-            f"{filename} is not a wheel's name.",
+            f"{filename} is not a valid file name for a wheel.",
             "Keep its original name, such as ray-2.5.1-cp39-cp39-any.whl.",
         ) from None
     return name, str(version)
 
 
 def is_pin(specifier: SpecifierSet) -> bool:
+    """Whether the specifier allows exactly one version."""
     return any(each.operator in ("==", "===") and not each.version.endswith("*") for each in specifier)
 
 
 @dataclass(frozen=True)
 class InexactOverlay:
-    """Python files that are laid over a wheel whose compiled code is not known to match them."""
+    """Describes Python files that were copied over a wheel whose compiled code may not match them."""
 
-    base: str  # that wheel's file name
+    base: str  # the file name of that wheel
     involves_base: Callable[[Signature], bool]  # whether a failure touches code that only that wheel supplies
 
 
@@ -126,7 +135,7 @@ class InexactOverlay:
 class Build:
     package: str
     label: str  # as findings name it: a version, a full commit hash, a file's name
-    spelling: str  # as a user would ask for it again
+    spelling: str  # what a user types to select it, such as "2.5.1" or "commit:abc123"
     distribution: str  # the name that it installs under
     made: datetime | None = field(default=None, compare=False)
     release: Release | None = field(default=None, compare=False)
@@ -134,7 +143,7 @@ class Build:
     obtain: Callable[[Interpreter], Wheel] | None = field(default=None, compare=False)
     pythons: frozenset[int] = field(default_factory=lambda: frozenset(tags.minors()), compare=False)
     commit: Commit | None = field(default=None, compare=False)
-    # Filled by `obtain`, with the hash of each wheel that it makes in that way.
+    # Filled in when a wheel is made by copying Python files over another. The key is the new wheel's hash.
     inexact_overlays: dict[str, InexactOverlay] = field(default_factory=dict, compare=False)
 
     @classmethod
@@ -148,7 +157,7 @@ class Build:
 
     @property
     def series(self) -> tuple[int, ...] | None:
-        """The major and minor version."""
+        """Return the major and minor version."""
         return self.number.release[:2] if self.number else None
 
     @property
@@ -166,7 +175,7 @@ class Build:
 
     @property
     def world(self) -> date | None:
-        """The day whose dependencies it gets: the one after its first upload."""
+        """Return the date as of which its dependencies are resolved: the day after its first upload."""
         return min(self.made.date() + timedelta(days=1), today()) if self.made else None
 
     @property

@@ -1,4 +1,4 @@
-"""The kinds of value that users type, each checked when it is read."""
+"""The types of the values that users type. Each is validated when it is read."""
 
 import re
 from datetime import date
@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from firstbad.model.days import parse_day
 from firstbad.model.python import OLDEST_PYTHON
 
-# The interpreter adds this from 3.10 on, mostly only as it prints. The backslash is for a pattern made from it.
+# Python 3.10 and later add "Did you mean", mostly only when printing. The optional backslash is for an escaped copy.
 _SUGGESTION = re.compile(
     r"(has no attribute '\w+'|is not defined|cannot import name .*?|unexpected keyword argument '\w+')"
     r"\\?\. Did you (?:mean|forget).*"
@@ -20,21 +20,22 @@ _SUGGESTION = re.compile(
 
 
 def without_suggestion(message: str) -> str:
+    """Remove the "Did you mean ...?" that Python appends to an error message."""
     return _SUGGESTION.sub(r"\1", message)
 
 
 def patterns_of(expect: str) -> list[str]:
-    """Regular expressions, any of which is a match: `expect` as one, if it can be, and `expect` as text."""
+    """Return the regular expressions to try for an --expect value: itself, if it is valid, and its escaped text."""
     text = without_suggestion(expect)
-    return [re.escape(text)] if flaw_as_pattern(text) else [text, re.escape(text)]
+    return [re.escape(text)] if _why_unusable_as_pattern(text) else [text, re.escape(text)]
 
 
-def flaw_as_pattern(text: str) -> str | None:
+def _why_unusable_as_pattern(text: str) -> str | None:
     try:
-        matches_nothing_at_all = re.search(text, "")
+        matches_empty_text = re.search(text, "")
     except (re.error, RecursionError, OverflowError) as error:
         return f"it is not a regular expression ({error}); escape special characters"
-    return "it matches every run; give text that only the bug prints" if matches_nothing_at_all else None
+    return "it matches every run; give text that only the bug prints" if matches_empty_text else None
 
 
 def check_python(value: str) -> str:
@@ -48,7 +49,7 @@ def _check_requirement(value: str) -> str:
     try:
         return str(Requirement(value))
     except InvalidRequirement:
-        raise ValueError("write a requirement as pip takes it, such as numpy<2") from None
+        raise ValueError("write a requirement in pip's syntax, such as numpy<2") from None
 
 
 def _check_pin(value: str) -> str:
@@ -73,13 +74,16 @@ def _check_range(value: str) -> str:
 
 
 def _check_pattern(value: str) -> str:
-    if flaw := flaw_as_pattern(value):
-        raise ValueError(flaw)
+    if problem := _why_unusable_as_pattern(value):
+        raise ValueError(problem)
     return value
 
 
 def _check_expectation(value: str) -> str:
-    """A few words are a message, whatever their brackets. Less than that is a pattern, and may be a wrong one."""
+    """Validate an --expect value.
+
+    Several words are accepted as a pasted message; anything else must be a valid regex.
+    """
     is_message = re.search(r"\w:? \S*\w", value)
     return value if is_message and not re.fullmatch(r"\|.*|.*[^|]\|", value) else _check_pattern(value)
 
@@ -112,20 +116,20 @@ def _parse_size(value: object) -> object:
     return int(float(match[1]) * 1024 ** " kmgt".index(match[2] or " "))
 
 
-def _text(value: object) -> object:
+def _to_text(value: object) -> object:
     if isinstance(value, float):
         raise ValueError("put it in quotes: as a number, 3.10 would be read as 3.1")
     return str(value) if type(value) is int else value
 
 
-def _listed(value: Any) -> Any:
+def _to_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
 def _parse_axes(value: object) -> object:
-    """A table, or strings as --axis takes them, into name -> values."""
+    """Turn a TOML table, or strings in the form that --axis takes, into a mapping from each axis to its values."""
     if isinstance(value, str | list):
-        pairs = [_split_axis(str(each)) for each in _listed(value)]
+        pairs = [_split_axis(str(each)) for each in _to_list(value)]
     elif isinstance(value, dict):
         variables = value["env"] if isinstance(value.get("env"), dict) else {}
         pairs = [(name, each) for name, each in value.items() if each is not variables]
@@ -152,10 +156,10 @@ def _split_axis(text: str) -> tuple[str, object]:
     return found[1], found[2]
 
 
-Text = Annotated[str, BeforeValidator(_text), Field(pattern=r"^[^\x00]*$")]
+Text = Annotated[str, BeforeValidator(_to_text), Field(pattern=r"^[^\x00]*$")]
 Day = Annotated[date, BeforeValidator(parse_day)]
 Python = Annotated[Text, AfterValidator(check_python)]
-Requirements = Annotated[list[Annotated[str, AfterValidator(_check_requirement)]], BeforeValidator(_listed)]
+Requirements = Annotated[list[Annotated[str, AfterValidator(_check_requirement)]], BeforeValidator(_to_list)]
 Size = Annotated[int, BeforeValidator(_parse_size), Field(ge=0)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Margin = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -163,11 +167,11 @@ Pattern = Annotated[str, AfterValidator(_check_pattern)]
 Expectation = Annotated[str, AfterValidator(_check_expectation)]
 Axes = Annotated[dict[str, list[Text]], BeforeValidator(_parse_axes)]
 Name = Annotated[str, AfterValidator(_check_name)]
-Names = Annotated[list[Name], BeforeValidator(_listed)]
-Pins = Annotated[list[Annotated[str, AfterValidator(_check_pin)]], BeforeValidator(_listed)]
+Names = Annotated[list[Name], BeforeValidator(_to_list)]
+Pins = Annotated[list[Annotated[str, AfterValidator(_check_pin)]], BeforeValidator(_to_list)]
 Range = Annotated[str, AfterValidator(_check_range)]
 Variable = Annotated[str, AfterValidator(_check_variable)]
-Globs = Annotated[list[str], BeforeValidator(_listed)]
+Globs = Annotated[list[str], BeforeValidator(_to_list)]
 Global = Annotated[str, AfterValidator(_check_watch)]
-Globals = Annotated[list[Global], BeforeValidator(_listed)]
+Globals = Annotated[list[Global], BeforeValidator(_to_list)]
 Shard = Annotated[str, AfterValidator(_check_shard)]

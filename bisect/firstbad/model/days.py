@@ -1,4 +1,4 @@
-"""Days, which are always those of UTC."""
+"""Helpers for dates, which are always in UTC."""
 
 from datetime import UTC, date, datetime, time, timedelta
 

@@ -1,4 +1,4 @@
-"""The ways a command ends without a finding. Each names its cause and, as `hint`, the remedy."""
+"""The errors that end a command without a finding. Each names its cause and, as `hint`, the remedy."""
 
 from dataclasses import dataclass
 
@@ -18,28 +18,28 @@ class FirstbadError(Exception):
 
 
 class InputError(FirstbadError):
-    """An option, a setting or a file is wrong, and the user can mend it."""
+    """An option, a setting or a file is wrong, and the user can correct it."""
 
     exit_status = 2
 
 
 class MachineError(FirstbadError):
-    """Trouble with the machine or an index. It says nothing about a build, so it is never stored."""
+    """The machine or a package index failed. That says nothing about a build, so it is never stored."""
 
     exit_status = 4
 
 
 @dataclass(frozen=True)
 class Obstacle:
-    """What is known of why a cell has no environment. Repairs go by this, never by the words of the message."""
+    """Says why an environment could not be installed. Repairs use these fields, and never parse the message."""
 
     sdist: str | None = None  # the package whose sdist did not build
     wrong_python: bool = False  # a build has no file for the cell's interpreter
-    is_stalled: bool = False
+    is_stalled: bool = False  # the installer took too long
 
 
 class Unbuildable(FirstbadError):
-    """A cell has no environment. The lab records this as an outcome."""
+    """A cell's environment cannot be resolved or installed. The runner records this as an outcome."""
 
     exit_status = 3
 
@@ -57,4 +57,4 @@ class Stalled(Unbuildable):
 
 
 class Cancelled(Exception):
-    """The command that wanted this work is over."""
+    """The command that asked for this work has ended."""

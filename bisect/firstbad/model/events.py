@@ -7,7 +7,7 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Event:
-    """One piece of news.
+    """One progress update.
 
     - `stage`: work on `build` has reached the step named by `text`.
     - `ran`: `build` has an outcome, described by `text`.

@@ -18,7 +18,7 @@ class Pin(Record):
     hashes: list[str] = []  # of the files that the index has for this version
     wheel: Wheel | None = None  # in place of the index
     url: str | None = None  # a direct reference that is not a wheel
-    yanked: bool = False  # by now
+    yanked: bool = False  # whether it is yanked today
 
 
 class Lock(Record):
@@ -27,12 +27,13 @@ class Lock(Record):
     indexes: list[str]
     pins: dict[str, Pin]
     as_of: date | None = None  # the day that it was resolved for, which also dates the tools that build an sdist
-    exempt: list[str] = []  # from that cut-off
-    reuploaded: list[str] = []  # those of `exempt` that were uploaded again, and have no file from before the cut-off
+    exempt: list[str] = []  # the packages to which that cut-off date does not apply
+    reuploaded: list[str] = []  # exempt packages that were uploaded again, and have no file from before the cut-off
     notes: list[str] = []
 
     @cached_property
     def id(self) -> str:
+        """Return the hash that identifies this environment."""
         pins = {
             name: (pin.version, pin.wheel.sha256 if pin.wheel else pin.url or pin.hashes or self.indexes)
             for name, pin in self.pins.items()
@@ -45,15 +46,16 @@ class Lock(Record):
 
     @property
     def wheels(self) -> list[Wheel]:
-        """Those that are on no index."""
+        """Return the pinned wheels that do not come from an index."""
         return [pin.wheel for pin in self.pins.values() if pin.wheel]
 
     @property
     def pinned(self) -> tuple[str, ...]:
-        """As "name==version". A direct reference has no version to give."""
+        """Return each pin as "name==version". Direct references have no version, and are left out."""
         return tuple(f"{name}=={pin.version}" for name, pin in self.pins.items() if not pin.url)
 
     def changes_to(self, other: "Lock") -> Changes:
+        """Return the old and new version of each package, and of Python, that differs between this lock and `other`."""
         ours, theirs = self.versions, other.versions
         names = sorted(name for name in ours | theirs if ours.get(name) != theirs.get(name))
         changes = {name: (ours.get(name), theirs.get(name)) for name in names}

@@ -1,17 +1,11 @@
-"""What a user may ask for. Values are checked here, once, whether they were typed or saved in a script."""
+"""The options that a user may give. They are validated here, once, whether typed or saved in a script."""
 
 import difflib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import (
-    AliasChoices,
-    BaseModel,
-    ConfigDict,
-    Field,
-    ValidationError,
-)
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import ErrorDetails
 
 from firstbad.model.checks import (
@@ -38,7 +32,7 @@ from firstbad.model.errors import InputError
 
 
 class Strict(BaseModel):
-    """A table that users type: keys are spelt with dashes, and an unknown key is an error."""
+    """The base of every table that users type. Keys are written with dashes, and an unknown key is an error."""
 
     model_config = ConfigDict(
         extra="forbid",
@@ -49,7 +43,7 @@ class Strict(BaseModel):
     )
 
     def given(self) -> dict[str, Any]:
-        """The values that were stated, as against the defaults."""
+        """Return the values that were set explicitly, without the defaults."""
         return {name: getattr(self, name) for name in type(self).model_fields if name in self.model_fields_set}
 
 
@@ -62,15 +56,15 @@ class Symptom(Strict):
     kind: Literal["error", "output", "warning", "hang", "crash"]
     seen: Text = ""  # the error's line, the output or the warning, where the report quotes it
     expected: Text = ""  # the output that would be right
-    should_raise: bool = False  # no output would be right
-    spaces_count: bool = False  # the complaint is of the output's spaces, which are otherwise passed over
+    should_raise: bool = False  # the right behaviour is to raise an error
+    spaces_count: bool = False  # the report is about whitespace, which is otherwise ignored
     intermittent: bool = False  # the report says that it happens only in some runs
     from_script: bool = False  # the error must come from a check in the script, and not from within a package
-    statement: Text = ""  # the one that prints it; any, if this is empty
+    statement: Text = ""  # the statement that prints it; empty for any statement
 
 
 class Settings(Strict):
-    """The options that describe a repro, and so may stand in its `[tool.firstbad]` table. No others may."""
+    """The options that describe a repro. Only these may appear in a script's `[tool.firstbad]` table."""
 
     format: Literal[1] = 1
     package: Name | None = None
@@ -120,7 +114,7 @@ class Settings(Strict):
         return self.flaky or any(symptom.intermittent for symptom in self.symptoms)
 
     def over(self, lower: "Settings") -> Self:
-        """These on top of a script's settings. Requirements, variables and axes add up."""
+        """Return `lower` overridden by these settings. Requirements, variables and axes are combined."""
         merged = lower.given() | self.given()
         if self.with_ and lower.with_:
             merged["with_"] = lower.with_ + self.with_
@@ -132,7 +126,7 @@ class Settings(Strict):
 
 
 class Origins(Strict):
-    """Where builds and the knowledge of them come from."""
+    """The options that say where builds and profiles come from."""
 
     index_url: str | None = None
     nightly_url: str | None = None
@@ -143,7 +137,7 @@ class Origins(Strict):
 
 
 class Allowance(Strict):
-    """What a run may use."""
+    """The options that limit what a run may use."""
 
     network: bool = False
     memory_limit: Size | None = None
@@ -151,7 +145,7 @@ class Allowance(Strict):
 
 
 class HostOptions(Strict):
-    """How this machine goes about the work. They change no question, so no `repeat` command has them."""
+    """The options for how this machine does the work. They change no result, so `repeat` commands leave them out."""
 
     sandbox: Literal["auto", "bubblewrap", "unshare", "landlock", "none"] = "auto"
     jobs: Annotated[int, Field(ge=1)] | None = None
@@ -173,27 +167,28 @@ class Options(HostOptions, Allowance, Origins, Settings):
     # How a bug report is made into a script, and whether any script may be changed.
     rewrite: bool = True
     reading: Annotated[int, Field(ge=1)] | None = None
-    # What repairs and cross-checks do to a cell, so that `run` can be asked for the very same one.
+    # The changes that repairs and cross-checks make to a cell, so that `firstbad run` can repeat the same one.
     constraint: Requirements = []
     prefer: Pins = []
     only_binary: Names = []
     port_rounds: Annotated[int, Field(ge=0)] | None = None
 
     def part(self, kind: type[Table]) -> Table:
+        """Return the explicitly set options that belong to the smaller table `kind`."""
         given = {name: value for name, value in self.given().items() if name in kind.model_fields}
         return kind.model_construct(**given)
 
 
 def validate(model: type[Table], data: Mapping[str, Any], where: str, prefix: str = "") -> Table:
-    """`data` as a `model`, or one error that lists every mistake."""
+    """Parse `data` as a `model`, or raise one error that lists every mistake."""
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        problems = dict.fromkeys(_describe(model, problem, prefix) for problem in error.errors())
+        problems = dict.fromkeys(_describe_problem(model, problem, prefix) for problem in error.errors())
         raise InputError(f"In {where}: " + "; ".join(problems) + ".") from None
 
 
-def _describe(model: type[Strict], problem: ErrorDetails, prefix: str) -> str:
+def _describe_problem(model: type[Strict], problem: ErrorDetails, prefix: str) -> str:
     path = [str(part) for part in problem["loc"] if isinstance(part, str) and "[" not in part]
     key = ".".join(path).rstrip("_").replace("_", "-")
     if problem["type"] != "extra_forbidden":

@@ -23,8 +23,8 @@ class Signature(Record):
     type: str
     message: str
     frames: list[Frame] = []  # innermost last
-    related: list["Signature"] = []  # the other exceptions of its chain, less the wrappers
-    is_consequence: bool = False  # of a related one: it was raised from the root cause, and not before it
+    related: list["Signature"] = []  # the other exceptions of its chain, without those that only wrap another
+    is_consequence: bool = False  # for a related exception: it was raised from the root cause, and not before it
 
     def __str__(self) -> str:
         return f"{self.type}: {self.message}" if self.message else self.type
@@ -37,17 +37,19 @@ Kind = Literal[
     "variable",
     "input",  # from the keyboard
     "typo",  # a name that the script never defines
-    "name",  # one that the package lacks: misspelt, or not there yet
+    "name",  # a name that the package lacks: misspelled, or not added yet
     "package",
-    "environment",  # in which the profile's control fails too
+    "environment",  # the profile's known-good script fails there too
     "sandbox",  # Landlock refused what namespaces would have allowed in private
 ]
 
 
 class SetupFault(Record):
+    """Something that the script or its environment lacks, and that is not the package's fault."""
+
     kind: Kind
     subject: str = ""  # the file, variable, name or package
-    # A certain one is never the bug unasked. Any other can be, if some build passes with the same set-up.
+    # A certain fault is the bug only if the user says so. Any other can be, if some build passes with the same set-up.
     is_certain: bool = False
 
 
@@ -55,7 +57,7 @@ Status = Literal["pass", "fail", "timeout", "crash", "unbuildable", "skip"]
 
 
 class Leaf(Record):
-    """One value within a watched global. An opaque one could not be turned into data."""
+    """One value within a watched global variable. It is "opaque" if it could not be turned into data."""
 
     model_config = ConfigDict(ser_json_inf_nan="constants")
 
@@ -72,10 +74,12 @@ class Leaf(Record):
 
     @property
     def size(self) -> int:
+        """Return the size of an array in bytes."""
         return math.prod(self.shape) * int(self.dtype.lstrip("<>|")[1:] or -1)
 
     @property
     def type_name(self) -> str | None:
+        """Return the name of the dtype, such as "float32", or None if the value has none."""
         code = self.dtype.lstrip("<>|")
         if not code or not self.typed:
             return None
@@ -86,6 +90,7 @@ class Leaf(Record):
         return self.value if self.kind == "scalar" and isinstance(self.value, int | float) else None
 
     def summary(self) -> JsonValue:
+        """Return a short form for a finding: an array's type and shape, or the value itself."""
         if self.kind == "array":
             return f"{self.type_name or 'list'}{self.shape}"
         if isinstance(self.value, float) and not math.isfinite(self.value):
@@ -93,11 +98,11 @@ class Leaf(Record):
         return self.value[:200] if isinstance(self.value, str) else self.value
 
 
-class Printed(NamedTuple):
-    """All that one statement of the script printed."""
+class StatementOutput(NamedTuple):
+    """Everything that one statement of the script printed."""
 
     statement: str
-    line: int  # its first, in what the user wrote
+    line: int  # the statement's first line in the user's file
     text: str
 
 
@@ -113,26 +118,26 @@ class Outcome(Record):
     traceback: str = ""
     values: dict[str, Leaf] = {}
     tests: list[str] = []
-    cases: dict[str, "Outcome"] | None = None  # of each test of a file; None unless the runner came to its own end
+    cases: dict[str, "Outcome"] | None = None  # the outcome of each test; None unless the test runner finished
     skipped_on_import: bool = False  # as by pytest.importorskip
     executed: list[str] | None = None  # "file:first line:name" for each function that ran
     executed_by: dict[int, list[str]] = {}  # the same, by the script's line; -1 is an import, 0 another process
-    lines: list[int] = []  # where asked for: those of the script that ran
-    operands: list[str] = []  # where asked for: the values of some expressions, as the script failed
-    writes: list[tuple[int, str]] = []  # where asked for: the output in pieces, each with the line that printed it
+    lines: list[int] = []  # if requested: the lines of the script that ran
+    operands: list[str] = []  # if requested: the values of some expressions when the script failed
+    writes: list[tuple[int, str]] = []  # if requested: the output in pieces, each with the line that printed it
     matched: str | None = None  # the job's `expect`, if the output matched it
-    limits: str | None = None  # the job's, if one of them cut the run or its output short
-    steps: int | None = None  # the lines that it printed, or wrote to the profiles' progress files
-    ended_early: bool = False  # at a milestone
+    limits: str | None = None  # a hash of the job's limits, if one of them cut the run or its output short
+    steps: int | None = None  # how many lines it printed, or wrote to the profiles' progress files
+    ended_early: bool = False  # it was stopped as a pass, well past the point where the bug shows
     isolation: str = ""
-    preambles: list[str] = []  # those of the profiles that its log holds
+    preambles: list[str] = []  # the profiles' `preambles` patterns that match its log
     guarded: list[str] | None = None  # absent optional modules that the failing line uses; None if not looked for
     has_attribute: bool = False  # the build defines the attribute that the script missed on some object
     was_starved: bool = False  # for a time-out that a busy machine may have caused
-    # The lab adds what follows to each trial's outcome, and it is not stored.
+    # The runner adds the fields below to each outcome. They are not stored.
     versions: dict[str, str] = Field(default={}, exclude=True)  # of the packages, and of "python"
-    strays: list[Signature] = Field(default=[], exclude=True)  # of a pass: what ended a thread, task or child
-    printed: list[Printed] = Field(default=[], exclude=True)  # `writes`, by statement
+    strays: list[Signature] = Field(default=[], exclude=True)  # errors that ended a thread, task or child of a pass
+    printed: list[StatementOutput] = Field(default=[], exclude=True)  # `writes`, by statement
     setup_fault: SetupFault | None = Field(default=None, exclude=True)
 
     @property
@@ -145,12 +150,12 @@ class Outcome(Record):
 
     @property
     def is_blocked(self) -> bool:
-        """Whether its set-up certainly kept the script from saying anything about the build."""
+        """Whether the script certainly failed because of its set-up, and not because of the build."""
         return bool(self.setup_fault and self.setup_fault.is_certain)
 
     @property
     def tells(self) -> bool:
-        """Whether it says anything about the build."""
+        """Whether the outcome says anything about the build: the script ran, and its set-up did not stop it."""
         return self.ran and not self.is_blocked
 
     def __str__(self) -> str:

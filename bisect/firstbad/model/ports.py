@@ -1,4 +1,4 @@
-"""What a profile knows of a package's renames. docs/porting.md says how each kind of rule is written."""
+"""A profile's rules for porting a script across a package's renames. docs/porting.md gives their format."""
 
 import ast
 import re
@@ -17,11 +17,11 @@ _DOTTED = r"^[\w{}]+(\(\))?(\.[\w{}]+(\(\))?)*$"
 
 
 class Spelling(NamedTuple):
-    """A word of a script, by the places in which it counts. Those in which it does not are empty."""
+    """A word in a script: a string key, an attribute, a method or a keyword argument. Unused fields are empty."""
 
     key: str = ""  # a string
     attribute: str = ""
-    method: str = ""  # of a call. With `keyword`, it only says whose that is
+    method: str = ""  # a called method; with `keyword`, the method that takes that keyword
     keyword: str = ""
 
     @classmethod
@@ -37,22 +37,22 @@ class Spelling(NamedTuple):
         return f"{self.method}()" if self.method else self.attribute or f'"{self.key}"'
 
 
-def _spelling(text: str) -> str:
+def _check_word(text: str) -> str:
     Spelling.parse(text)
     return text
 
 
-def _version(text: str) -> str:
+def _normalise_version(text: str) -> str:
     return str(Version(text))
 
 
-def _one_group(pattern: str) -> str:
+def _check_one_group(pattern: str) -> str:
     if re.compile(pattern).groups != 1:
-        raise ValueError("it needs one group, around the name of what is gone")
+        raise ValueError("it needs one group, around the name of what was removed")
     return pattern
 
 
-def _code(text: str) -> str:
+def _check_code(text: str) -> str:
     try:
         ast.parse(text)
     except SyntaxError as error:
@@ -60,39 +60,41 @@ def _code(text: str) -> str:
     return text
 
 
-def _function(text: str) -> str:
-    if [type(each) for each in ast.parse(_code(text)).body] != [ast.FunctionDef]:
+def _check_function(text: str) -> str:
+    if [type(each) for each in ast.parse(_check_code(text)).body] != [ast.FunctionDef]:
         raise ValueError("it must define one function, and nothing else")
     return text
 
 
-Spellings = Annotated[list[Annotated[str, AfterValidator(_spelling)]], Field(min_length=1)]
-Number = Annotated[str, AfterValidator(_version)]
-Code = Annotated[str, AfterValidator(_code)]
-NamingPattern = Annotated[Pattern, AfterValidator(_one_group)]
+Spellings = Annotated[list[Annotated[str, AfterValidator(_check_word)]], Field(min_length=1)]
+Number = Annotated[str, AfterValidator(_normalise_version)]
+Code = Annotated[str, AfterValidator(_check_code)]
+NamingPattern = Annotated[Pattern, AfterValidator(_check_one_group)]
 
 
 class Rule(Strict):
     why: str = ""
-    when: Requirements = []  # all are installed
-    without: list[str] = []  # none is
-    matches: Pattern = ""  # the script as it was written
+    when: Requirements = []  # all of these must be installed
+    without: list[str] = []  # none of these may be installed
+    matches: Pattern = ""  # must match the original script
     unless: Pattern = ""
-    symptom: Pattern = ""  # the failure, which then calls for a port though it names nothing
+    symptom: Pattern = ""  # a failure that matches this calls for a port, even if it mentions no missing name
 
     def suits(self, code: str) -> bool:
+        """Whether the script's code matches `matches` and does not match `unless`."""
         return bool(re.search(self.matches, code)) and not (self.unless and re.search(self.unless, code))
 
     def holds_for(self, versions: Mapping[str, Version]) -> bool:
+        """Whether the installed `versions` satisfy all of `when` and include none of `without`."""
         wanted = map(Requirement, self.when)
         has_all = all(each.name in versions and each.specifier.contains(versions[each.name], True) for each in wanted)
         return has_all and not any(name in versions for name in self.without)
 
 
 class NameRule(Rule):
-    """The start of a dotted name. It is read both ways, and the build's own files say which form it has.
+    """Renames the start of a dotted name. It applies in either direction, according to which name the build has.
 
-    With `when`, the name is another package's, and is replaced wherever that holds.
+    With `when`, the name belongs to another package, and is replaced wherever that condition holds.
     """
 
     old: Annotated[str, Field(pattern=_DOTTED)]
@@ -100,17 +102,21 @@ class NameRule(Rule):
 
 
 class WordRule(Rule):
+    """Renames a string key, an attribute, a method or a keyword argument, and optionally its values."""
+
     old: Spellings
     new: Spellings
     values: dict[Code, Code] = {}
     since: Number | None = None  # the first release that has the new form. Before it, the rule is read backwards
-    until: Number | None = None  # the first that lacks the old one, if that came later
+    until: Number | None = None  # the first release without the old form, if that came later
 
     def is_due(self, version: Version) -> bool:
+        """Whether `version` no longer has the old form."""
         first = self.until or self.since
         return first is None or version >= Version(first)
 
     def is_yet_to_come(self, version: Version) -> bool:
+        """Whether `version` is from before the new form was added."""
         return self.since is not None and version < Version(self.since)
 
 
@@ -122,11 +128,11 @@ class Argument(Strict):
 
 
 class Adapter(Rule):
-    """A function that is added to the script, and put around the places that it names."""
+    """A function that is added to the script, and wrapped around the calls, arguments or classes that match."""
 
-    code: Annotated[str, AfterValidator(_function)]
-    results: Pattern = ""  # of these calls
-    functions: Pattern = ""  # wherever they are called
+    code: Annotated[str, AfterValidator(_check_function)]
+    results: Pattern = ""  # wrap the results of these calls
+    functions: Pattern = ""  # wrap these functions wherever they are called
     arguments: list[Argument] = []
     classes: Pattern = ""
 
@@ -144,8 +150,8 @@ class GpuSetting(Rule):
 
 class Ports(Strict):
     missing: list[Pattern] = []  # failures that mean that a name is not there
-    outdated: list[Pattern] = []  # those that may mean that a shape or a default has changed
-    gone: list[NamingPattern] = []  # those that mean that a feature was removed
+    outdated: list[Pattern] = []  # failures that may mean that a shape or a default has changed
+    gone: list[NamingPattern] = []  # failures that mean that a feature was removed
     names: list[NameRule] = []
     words: list[WordRule] = []
     adapters: list[Adapter] = []

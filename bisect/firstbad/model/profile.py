@@ -15,10 +15,13 @@ _FEWEST_CPUS, _MOST_CPUS = 4, 256
 
 
 class Companion(Strict):
-    """A pairing that the packages' own metadata leaves out. It applies where all of `when` are installed."""
+    """A rule about compatible versions that the packages' metadata leaves out.
+
+    It applies if all of `when` are installed.
+    """
 
     when: Requirements
-    symptom: Pattern = ""  # which failures it is worth a run for
+    symptom: Pattern = ""  # the rule is tried only for failures that match this
     limit: Requirements = []
     add: list[str] = []  # "{series}" stands for the major.minor version of the first of `when`
     env: dict[str, str] = {}
@@ -34,7 +37,7 @@ class Framework(Strict):
 
 
 class Fallback(Strict):
-    """The framework of a script that imports `module` and names none. The first that fits counts."""
+    """The framework to install for a script that imports `module` and names none. The first that matches is used."""
 
     module: str
     add: Requirements
@@ -77,21 +80,21 @@ class Failures(Strict):
 
 
 class Service(Strict):
-    """Something that is slow to start, and that the warm runs of one environment can share."""
+    """A process that is slow to start, such as a Ray cluster, which the warm runs of one environment can share."""
 
-    start: str = ""  # code, whose process stays
+    start: str = ""  # code that starts it, in a process that keeps running
     releases: Range = ""
-    unless: Pattern = ""  # the script wants one of its own, or could leave something behind in it
-    env: dict[str, str] = {}  # by which a script finds it
+    unless: Pattern = ""  # matches a script that starts its own, or could leave state behind in it
+    env: dict[str, str] = {}  # the variables by which a script finds it
 
 
 class Prelude(Strict):
-    """What a package's users take for granted, and so leave out of the code in their reports."""
+    """The imports and set-up that a package's users usually leave out of the code in their bug reports."""
 
     setup: str = ""  # runs before the script
-    unless: Pattern = ""  # the script has such a set-up of its own
+    unless: Pattern = ""  # matches a script that does this set-up itself
     names: dict[Pattern, str] = {}  # undefined names -> the code that defines one, in which it is "{name}"
-    displays: list[str] = []  # further ways in which a session may have shown a value, which is "{value}"
+    displays: list[str] = []  # other ways in which an interactive session may have shown "{value}"
 
 
 class Profile(Strict):
@@ -107,10 +110,10 @@ class Profile(Strict):
     undeclared: list[str] = []  # modules that some releases import without declaring them
     companions: list[Companion] = []
     controls: dict[str, str] = {}  # a module -> a script that uses it, and is known to be good
-    start_up: list[str] = []  # functions in which a failure is one of starting up
+    start_up: list[str] = []  # a failure within these functions is a failure to start up
     env: dict[str, str] = {}
     cpu_requests: list[Pattern] = []  # where a script says how many CPUs it wants; each has one group
-    counts_cpus: Range = ""  # the releases that go by Python's count of the CPUs, which is then raised to "{cpus}"
+    counts_cpus: Range = ""  # the releases that use Python's CPU count, which is then raised to "{cpus}"
     progress_files: list[str] = []  # patterns for files that gain a line with each step of a long run
     commands: dict[str, str] = {}  # a program that reports quote -> its "module:function"
     home_files: dict[str, str] = {}
@@ -123,28 +126,30 @@ class Profile(Strict):
     prelude: Prelude = Prelude()
     ports: Ports = Ports()
     space: Space = Space()
-    bystanders: list[str] = []  # packages that most scripts use, whichever they are about
-    slow_to_build: list[str] = []  # for a report, these come as wheels or not at all
+    bystanders: list[str] = []  # packages that most scripts import, even when the bug is in another
+    slow_to_build: list[str] = []  # for a bug report, these are installed only from wheels
 
     @property
     def is_only_for_reports(self) -> bool:
+        """Whether the profile holds nothing but the prelude for code in bug reports."""
         return self.model_fields_set <= {"format", "name", "prelude"}
 
     def env_for(self, script: str) -> dict[str, str]:
-        """`env`, with "{cpus}" replaced by enough for all that `script` asks for."""
+        """Return `env`, with "{cpus}" replaced by enough CPUs for everything that `script` asks for."""
         cpus = str(self.cpus_for(script))
         return {name: value.replace("{cpus}", cpus) for name, value in self.env.items()}
 
     def cpus_for(self, script: str) -> int:
+        """Return how many CPUs to claim to have, so that all the workers that the script asks for can start."""
         cpus = 1
-        for pattern in self.cpu_requests:  # such as the workers, times the CPUs of each; and one more of both
+        for pattern in self.cpu_requests:  # for example, (workers + 1) times (CPUs per worker + 1)
             largest = max([1, *map(int, re.findall(pattern, script))])
             cpus *= largest + 1
         return max(_FEWEST_CPUS, min(cpus, _MOST_CPUS))
 
     @property
     def distributions(self) -> set[str]:
-        """Every name under which this package can be installed."""
+        """Return every name under which this package can be installed."""
         return {self.name, self.cpu_distribution or self.name, *self.nightly.distributions}
 
 
@@ -161,27 +166,29 @@ class Profiles:
         return list(self._profiles.values())
 
     def package_of(self, distribution: str) -> str:
-        """The package that `distribution` is a form of: tensorflow for tf-nightly-cpu."""
+        """Return the package that `distribution` is a variant of, such as tensorflow for tf-nightly-cpu."""
         name: str = canonicalize_name(distribution)
         return self._owners.get(name, name)
 
     def of(self, name: str) -> Profile:
+        """Return the profile for a package or distribution, or an empty one if there is none."""
         package = self.package_of(name)
         return self._profiles.get(package) or Profile(name=package)
 
     def active(self, distributions: Iterable[str]) -> list[Profile]:
-        """The profiles that bear on an environment with these distributions."""
+        """Return the profiles that apply to an environment with these distributions."""
         present = {"python", *map(self.package_of, distributions)}
         return [profile for profile in self._profiles.values() if profile.name in present]
 
     def provider(self, module: str) -> str | None:
-        """The requirement that is known to provide `module`, by its longest known prefix."""
+        """Return the requirement that is known to provide `module`, going by its longest known prefix."""
         parts = module.split(".")
         prefixes = (".".join(parts[:length]) for length in range(len(parts), 0, -1))
         return next((self.imports[prefix] for prefix in prefixes if prefix in self.imports), None)
 
 
 def failures_of(profiles: Iterable[Profile]) -> Failures:
+    """Join the failure patterns of all the profiles into one table."""
     tables = [profile.failures for profile in profiles]
     lists: dict[str, Any] = {
         name: [pattern for table in tables for pattern in getattr(table, name)] for name in Failures.model_fields

@@ -1,4 +1,4 @@
-"""What holds for every Python that a script may run on."""
+"""Facts and helpers that apply to every Python version that a script may run on."""
 
 import ast
 import sys
@@ -21,7 +21,7 @@ STANDARD = frozenset(sys.stdlib_module_names) | frozenset(
 class Interpreter:
     version: str
     path: Path
-    needs_libraries: bool = False  # those on the user's LD_LIBRARY_PATH
+    needs_libraries: bool = False  # whether it needs the libraries on the user's LD_LIBRARY_PATH
 
     @property
     def minor(self) -> int:
@@ -32,10 +32,12 @@ class Interpreter:
         return self.path.parent.parent
 
     def satisfies(self, request: str) -> bool:
+        """Whether this is the requested version, given as "3.10" or "3.10.4"."""
         return f"{self.version}.".startswith(f"{request}.")
 
 
 def parse_leniently(source: str | bytes) -> ast.Module:
+    """Parse Python source without warnings. Return an empty module if it is not valid."""
     with warnings.catch_warnings(action="ignore"), suppress(SyntaxError, ValueError, RecursionError):
         return ast.parse(source)
     return ast.Module(body=[], type_ignores=[])

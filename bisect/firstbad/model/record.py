@@ -1,4 +1,4 @@
-"""The base of everything that is written as JSON."""
+"""The base class of everything that is written as JSON, and the hash that cache keys are made with."""
 
 import hashlib
 import json

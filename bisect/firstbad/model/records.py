@@ -13,19 +13,19 @@ Purpose = Literal["test", "repair", "repeat", "cross-check", "reduce", "measure"
 
 
 class Absence(Record):
-    """Something that the script uses, that a build lacks, and for which no port was found."""
+    """A name that the script uses and a build lacks, and for which no replacement was found."""
 
     name: str
     kind: Literal["removed", "not-yet"]
-    release: str | None = None  # in which it was removed or arrives; None where only the run's error tells of it
+    release: str | None = None  # the release that removed or added it; None if only the run's error shows it
 
 
 class RunRecord(Record):
-    build: str  # the build under test, as a user would spell it
+    build: str  # the build under test, as a user would type it
     repro: str = ""
     axes: dict[str, str] = {}
     purpose: Purpose = "test"
-    versions: dict[str, str]  # the whole lock; empty where none could be resolved
+    versions: dict[str, str]  # every package of the lock; empty if none could be resolved
     wheels: dict[str, str] = {}  # name -> origin, for pins that do not come from the index
     python: str
     as_of: str | None = None  # dependencies are of the end of this UTC day

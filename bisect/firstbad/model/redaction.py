@@ -1,4 +1,4 @@
-"""Keeps the credentials of an address out of everything that is shown or stored."""
+"""Removes the credentials in URLs from everything that is shown or stored."""
 
 import re
 from collections.abc import Iterable
@@ -16,12 +16,12 @@ _COMMON = re.compile(r"\+?simple|pypi|python|api|repository|artifactory|packages
 
 
 def redact(text: str) -> str:
-    """`text` with every address stripped of its user, password and query (signed links keep a token there)."""
+    """Remove the user, password and query from every URL in `text`. Signed links keep a token in the query."""
     return _QUERY.sub(r"\1", _USER_INFO.sub("", text))
 
 
 def mask_tokens(text: str, indexes: Iterable[str]) -> str:
-    """`text` without what looks like a token in the paths of these indexes, as in https://host/TOKEN/simple/."""
+    """Hide whatever looks like a token in the paths of these indexes, as in https://host/TOKEN/simple/."""
     paths = (found[1] for url in indexes if (found := _PATH.match(redact(url))))
     for folder in {folder for path in paths for folder in path.split("/") if _looks_random(folder)}:
         text = text.replace(folder, "****")
@@ -29,7 +29,7 @@ def mask_tokens(text: str, indexes: Iterable[str]) -> str:
 
 
 def for_posting(text: str) -> str:
-    """Also without any folder of an index's address that is not a common one: a token may look like a word."""
+    """Hide every part of an index URL's path that is not a well-known word, since a token may look like a word."""
     prefixes = {found[1] or found[2] for found in _INDEX.finditer(text)}
     for prefix in sorted(prefixes, key=len, reverse=True):
         scheme, _, host, *folders = prefix.rstrip("/").split("/")

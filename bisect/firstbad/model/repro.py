@@ -1,4 +1,4 @@
-"""A script with all that was settled about it: its requirements, and its settings under the command line's."""
+"""A repro: a script with its requirements, and its settings as overridden by the command line."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,11 +22,11 @@ class Repro:
     requirements: tuple[str, ...]
     requires_python: SpecifierSet
     notes: tuple[str, ...] = ()
-    guessed: frozenset[str] = frozenset()  # requirements that are only an import's name
+    guessed: frozenset[str] = frozenset()  # requirements that were guessed from an import's name
     own: tuple[str, ...] = ()  # the packages that the script itself asks for
-    imported: frozenset[Path] = frozenset()  # the files around it that it imports
+    imported: frozenset[Path] = frozenset()  # the local files that it imports
     spares: tuple[str, ...] = ()  # frameworks to install only where a run fails without them
-    # Both are for the commands that follow one bug across builds. To a comparison, a rename is a difference.
+    # Only commands that follow one bug across builds set these two. In a comparison, a rename is a difference.
     port_rounds: int = 0
     may_end_early: bool = False
 
@@ -35,6 +35,7 @@ class Repro:
         return self.script.name
 
     def required(self, package: str) -> list[Requirement]:
+        """Return the repro's requirements on `package`."""
         parsed = map(Requirement, self.requirements)
         return [each for each in parsed if canonicalize_name(each.name) == package]
 
@@ -42,14 +43,15 @@ class Repro:
         return replace(self, settings=self.settings.model_copy(update=settings))
 
     def seeded(self) -> "Repro":
+        """Return this repro with a random seed: its own, or else 0."""
         return self.but(seed=self.settings.seed or 0)
 
     def seeded_if_watched(self) -> "Repro":
-        """A seed would freeze the very chance that a flaky search has to sample."""
+        """Set a seed if values are watched, unless the bug is flaky: a flaky search has to sample the randomness."""
         return self.seeded() if self.settings.watch and not self.settings.flaky else self
 
     def as_reported(self) -> "Repro":
-        """With the versions that its report lists, wherever it needs those packages."""
+        """Return this repro, set to install the package versions that its bug report lists."""
         return self.but(as_reported=True)
 
     def only_test(self, test: str) -> "Repro":

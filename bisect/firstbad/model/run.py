@@ -1,4 +1,4 @@
-"""What is to be run, and what came of running it."""
+"""Run specs, which say what to run, and runs, which hold what happened."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
@@ -17,9 +17,9 @@ _TIMES_AS_LONG, _LEAST_SECONDS, _MORE_STEPS = 3, 20.0, 3
 
 @dataclass(frozen=True)
 class RunSettings:
-    """The options that bear on one run, each under its own name.
+    """The options that affect a single run.
 
-    A field that is added here goes into the store's key and into the `repeat` command with no further word.
+    A field that is added here automatically becomes part of the store's key and of the `repeat` command.
     """
 
     installer: str
@@ -37,24 +37,24 @@ class RunSettings:
     @classmethod
     def of(cls, settings: Settings, allowance: Allowance) -> "RunSettings":
         options = dict(settings) | dict(allowance)
-        values = {each.name: options[each.name] for each in fields(cls)}
-        return cls(**{name: _frozen(value) for name, value in values.items()})
-
-
-def _frozen(value: Any) -> Any:
-    return tuple(value) if isinstance(value, list) else value
+        values: dict[str, Any] = {each.name: options[each.name] for each in fields(cls)}
+        values |= {name: tuple(value) for name, value in values.items() if isinstance(value, list)}
+        return cls(**values)
 
 
 @dataclass(frozen=True)
 class Milestone:
-    """A point well past that at which a bad build fails. A run that gets there is good, and need not go on."""
+    """A point well past the one where a bad build fails. A run that reaches it counts as a pass, and is stopped."""
 
     seconds: float
     steps: int
 
     @classmethod
     def past(cls, failures: Iterable[Outcome]) -> "Milestone | None":
-        """Time alone would pass a run that hangs, or one that is only slow to start."""
+        """Return a point well past all these failures, in both time and output, or None if none can be measured.
+
+        Time alone would pass a run that hangs, or one that is only slow to start.
+        """
         known = [(each.seconds, each.steps) for each in failures if each.steps is not None and each.status != "timeout"]
         if not known:
             return None
@@ -71,14 +71,14 @@ class RunSpec:
     cell: Cell
     settings: RunSettings
     may_repair: bool = False
-    timed: str = ""  # names a series of measurements, which are comparable with no others
+    timed: str = ""  # names a series of timings, which can be compared only with each other
     by_line: bool = False  # whether to record which line of the script printed what
     traced: bool = False  # whether to record which functions of the package under test ran
     covered: bool = False  # whether to record which lines of the script ran
     operands: tuple[str, ...] = ()  # expressions to evaluate where the script fails
-    warm: tuple[str, ...] = ()  # imports to make once, and fork from. Such a run may guide a search, and proves nothing
-    port_rounds: int = 0  # how often the script may be ported further
-    may_end_early: bool = False  # at a milestone, once the bug is known
+    warm: tuple[str, ...] = ()  # modules to import once and fork from. Such a run guides a search, but proves nothing
+    port_rounds: int = 0  # how many times the script may be ported
+    may_end_early: bool = False  # whether a run may stop as a pass once it is well past where the bug shows
     milestone: Milestone | None = None
 
     def in_cell(self, cell: Cell) -> "RunSpec":
@@ -87,13 +87,13 @@ class RunSpec:
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """One run of one run spec. Two runs are never the same one, however alike."""
+    """One run of one run spec. Runs are compared by identity, so two with the same outcome stay distinct."""
 
     spec: RunSpec
-    lock: Lock | None  # None where the cell has no solution
+    lock: Lock | None  # None if the cell could not be resolved
     outcome: Outcome
     cached: bool = False
-    obstacle: Obstacle | None = None  # for an unbuildable one
+    obstacle: Obstacle | None = None  # why the environment could not be installed
 
     @property
     def cell(self) -> Cell:
@@ -101,7 +101,7 @@ class Run:
 
     @property
     def build(self) -> Build:
-        """The build under test."""
+        """Return the build under test."""
         return self.cell.builds[0]
 
     @property
@@ -110,10 +110,10 @@ class Run:
 
     @property
     def failure(self) -> Signature:
-        assert self.outcome.signature, "only a trial that failed has a signature"
+        assert self.outcome.signature, "only a run that failed has a signature"
         return self.outcome.signature
 
     @property
     def ran_in(self) -> Lock:
-        assert self.lock, "only a trial that ran is sure to have a lock"
+        assert self.lock, "a run whose cell could not be resolved has no lock"
         return self.lock

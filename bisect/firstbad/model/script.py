@@ -1,4 +1,4 @@
-"""A script: its text, the files that travel with it, and the way back to what the user wrote."""
+"""A script: its text, the files that it needs, and the map from its lines to those that the user wrote."""
 
 import difflib
 import re
@@ -21,7 +21,7 @@ WITH_UNITTEST = "<unittest>"  # every test, with no need of pytest
 
 @dataclass(frozen=True)
 class Header:
-    """What a script asks for by itself, so that no command line has to."""
+    """The settings and requirements that a script declares itself."""
 
     settings: Settings = field(default_factory=Settings)
     requirements: tuple[str, ...] = ()
@@ -29,7 +29,7 @@ class Header:
 
 @dataclass(frozen=True)
 class Place:
-    """Where a file of tests lies in the copy of its project. Each path is relative to the project's root."""
+    """Says where a test file is in the copy of its project. Each path is relative to the project's root."""
 
     file: str
     start: str  # the folder in which pytest is started
@@ -38,11 +38,11 @@ class Place:
 
 @dataclass(frozen=True)
 class Port:
-    """How a script came to be carried to a build."""
+    """Records how a script was rewritten to run on a build with a different API."""
 
     origin: "Script"
-    build: str  # its label
-    rounds: int  # each answers one failure
+    build: str  # the label of that build
+    rounds: int  # each round deals with one failure
     rewrites: tuple[Rewrite, ...]
 
 
@@ -52,20 +52,21 @@ class Script:
     text: str
     files: Mapping[str, bytes] = field(default_factory=dict, hash=False)  # modules and data, by relative path
     test: str | None = None  # None for a plain script
-    place: Place | None = None  # None for one that stands alone, which runs as repro.py
+    place: Place | None = None  # None for a script outside a project, which runs as repro.py
     header: Header = field(default_factory=Header, compare=False)
-    is_control: bool = False  # from a profile, and so in no file of the user's
-    is_draft: bool = False  # on the way to a smaller one, and in no file either
+    is_control: bool = False  # a profile's known-good script, which is in no file of the user's
+    is_draft: bool = False  # an intermediate script of a reduction, which is in no file either
     folder: Path | None = field(default=None, compare=False)  # where its files came from
     # For each line of a script that we changed, its number in what the user wrote; 0 for a line that we added.
     written_lines: tuple[int, ...] | None = None
     rewrites: tuple[Rewrite, ...] = field(default=(), compare=False)  # what we changed
-    prose: str = field(default="", compare=False)  # what its report says
-    reading: int | None = field(default=None, compare=False)  # which, of a report that has several
+    prose: str = field(default="", compare=False)  # the text of its bug report
+    reading: int | None = field(default=None, compare=False)  # its number, if its bug report gives several scripts
     port: Port | None = field(default=None, compare=False)
 
     @property
     def unported(self) -> "Script":
+        """Return the script as it was before any port."""
         return self.port.origin if self.port else self
 
     @property
@@ -83,7 +84,7 @@ class Script:
 
     @cached_property
     def code(self) -> str:
-        """The text less what its block says, so that a change of settings keeps stored outcomes."""
+        """Return the text with its PEP 723 block blanked, so that a change of settings keeps stored outcomes valid."""
         lines = self.text.split("\n")
         for number in block_lines(lines, self.name):
             lines[number] = "#"
@@ -95,17 +96,18 @@ class Script:
 
     @cached_property
     def content(self) -> str:
-        """A digest of its code, its files and its place among them."""
+        """Return a hash of the script's code, its files and its location in its project."""
         files = {name: sha256(data).hexdigest() for name, data in self.files.items()}
         return digest(self.code, files, astuple(self.place)) if self.place else digest(self.code, files)
 
     def written_line(self, number: int) -> int:
+        """Return the number that a line of this script has in the user's file, or 0 if firstbad added the line."""
         if self.written_lines is None:
             return number
         return self.written_lines[number - 1] if 0 < number <= len(self.written_lines) else 0
 
     def rewritten(self, text: str) -> "Script":
-        """This script with another text. A line that takes another's place keeps its number."""
+        """Return this script with another text. A line that replaces another keeps its original line number."""
         old, new = self.text.split("\n"), text.split("\n")
         numbers = [0] * len(new)
         edits = difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
@@ -116,13 +118,13 @@ class Script:
 
 
 def block_lines(lines: list[str], name: str) -> range:
-    """The lines between the markers of the PEP 723 block."""
+    """Return the indexes of the lines between the markers of the PEP 723 block."""
     blocks = []
     opened = closed = None
     for number, line in enumerate([*map(str.rstrip, lines), ""]):
         is_comment = line == "#" or line.startswith("# ")
         if opened is not None and (not is_comment or line == "# /// script"):
-            # PEP 723 would have it ignored, but then the settings in it would silently not apply.
+            # PEP 723 says to ignore an unclosed block, but then its settings would silently not apply.
             if closed is None:
                 raise InputError(
                     f"The `# /// script` block at line {opened + 1} of {name} is never closed.",

@@ -1,24 +1,26 @@
-"""A list of names within a sentence."""
+"""Formats counts, sizes and lists for use in sentences."""
 
 from collections.abc import Sequence
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
+    """Return a number with its noun, such as "1 run" or "1,200 runs"."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-def size(octets: float) -> str:
+def size(byte_count: float) -> str:
     for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
-        if octets >= scale:
-            return f"{octets / scale:,.1f} {unit}"
-    return f"{octets:.0f} B"
+        if byte_count >= scale:
+            return f"{byte_count / scale:,.1f} {unit}"
+    return f"{byte_count:.0f} B"
 
 
 def as_sentence(text: str) -> str:
-    """With one full stop, whether or not a quoted message brought its own."""
+    """End the text with exactly one full stop."""
     return text.rstrip(".") + "."
 
 
 def first_few(names: Sequence[str], most: int) -> str:
+    """Join at most `most` names with commas, and say how many more there are."""
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more

@@ -1,4 +1,4 @@
-"""A space of programs, as a profile or the user describes it. docs/hunting.md has the format."""
+"""A space: the programs that `hunt` can generate, as described in TOML. docs/hunting.md has the format."""
 
 import re
 from typing import Annotated, Literal
@@ -17,14 +17,14 @@ FileName = Annotated[str, Field(pattern=r"^(\w[\w.-]*)?$")]
 class Part(Strict):
     """Code that goes into a program where its conditions hold."""
 
-    when: Requirements = []  # installed with the baseline
+    when: Requirements = []  # these must be installed with the baseline
     needs: list[str] = []  # traits that the values of earlier factors give
     without: list[str] = []
     code: dict[str, str] = {}  # by slot
 
 
 class Value(Part):
-    """One of a factor's values. Several with one name are its variants, of which the last that fits counts."""
+    """One of a factor's values. If several have the same name, the last whose conditions hold is used."""
 
     name: Text
     gives: list[str] = []
@@ -33,19 +33,19 @@ class Value(Part):
 
 
 class Factor(Strict):
-    values: list[Value] = []  # the plainest first
-    sparse: bool = False  # its values go into crowds, on programs that have passed
+    values: list[Value] = []  # the simplest first
+    sparse: bool = False  # its values are only added, in batches, to programs that have passed
 
 
 class Surveyed(Value):
-    """A value that the survey found on the baseline."""
+    """A value that the space's `survey` script found on the baseline."""
 
     factor: str
 
 
 class Space(Strict):
     format: Literal[1] = 1
-    replace: bool = False  # in a user's file: do without the profile's space
+    replace: bool = False  # in a user's file: ignore the profile's space
     requirements: Requirements = []
     frameworks: list[Requirements] = []  # each with what it needs; the first is the default
     sources: str = ""  # the folder of the wheel that the space is about
@@ -59,13 +59,15 @@ class Space(Strict):
         return [*self.parts, *(value for factor in self.factors.values() for value in factor.values)]
 
     def flaw(self) -> str | None:
-        """A slip that would silently keep some code out of every program."""
+        """Describe a mistake that would silently keep some code out of every program, or return None."""
         if self.factors and not self.template.strip():
             return "it has factors but no `template`"
         texts = [self.template, *(text for piece in self.pieces for text in piece.code.values())]
         used = {PRELOAD, *(slot for text in texts for slot in SLOT.findall(text))}
         if unused := sorted({slot for piece in self.pieces for slot in piece.code} - used):
-            return f"there is code for `{unused[0]}`, but no `${unused[0]}` in the template (it has {_listed(used)})"
+            return (
+                f"there is code for `{unused[0]}`, but no `${unused[0]}` in the template (it has {_join_slots(used)})"
+            )
         given: set[str] = set()
         for name, factor in self.factors.items():
             if not factor.values:
@@ -78,8 +80,9 @@ class Space(Strict):
 
 
 def _unknown_trait(pieces: list[Part], given: set[str]) -> str | None:
+    """Return the first trait that one of `pieces` refers to and that is not in `given`."""
     return next((trait for piece in pieces for trait in (*piece.needs, *piece.without) if trait not in given), None)
 
 
-def _listed(slots: set[str]) -> str:
+def _join_slots(slots: set[str]) -> str:
     return ", ".join(sorted(slots - {PRELOAD})) or "no slot"

@@ -1,4 +1,4 @@
-"""Which Pythons a file can be installed on, on this platform."""
+"""Works out which Python versions can install a file on this platform. A "minor" is the x of Python 3.x."""
 
 import re
 from collections.abc import Iterable
@@ -16,11 +16,12 @@ _RELEASED = {6: date(2016, 12, 23), 7: date(2018, 6, 27), 8: date(2019, 10, 14)}
 
 
 def released(minor: int) -> date:
+    """Return the date on which Python 3.`minor` was released, approximately from 3.9 on."""
     return _RELEASED.get(minor) or date(2011 + minor, 10, 7)
 
 
 def minors() -> range:
-    """The x of every Python 3.x that can be tested."""
+    """Return the x of every Python 3.x that can be tested."""
     return range(OLDEST_PYTHON, today().year - 2011 + 1)
 
 
@@ -35,6 +36,7 @@ def platforms() -> frozenset[str]:
 
 @cache
 def allowed_by(requires_python: str | None) -> frozenset[int]:
+    """Return the x of every Python 3.x that `requires_python` allows. An invalid specifier allows all."""
     try:
         specifier = SpecifierSet(re.sub(r"([<>]=?\s*[\d.]+)\.\*", r"\1", requires_python or ""))
     except InvalidSpecifier:
@@ -43,29 +45,36 @@ def allowed_by(requires_python: str | None) -> frozenset[int]:
 
 
 def patches_within(specifier: SpecifierSet, minor: int) -> list[str]:
-    """Versions of Python 3.`minor` that it allows, oldest first: of the first, the last, and those at its bounds."""
+    """Return some versions of Python 3.`minor` that the specifier allows, oldest first.
+
+    Only the first patch, the last, and those next to the specifier's bounds are considered.
+    """
     named = map(int, re.findall(rf"\b3\.{minor}\.(\d+)", str(specifier)))
     patches = {0, 99, *(patch + step for patch in named for step in (-1, 0, 1))} - {-1}
     return list(specifier.filter(f"3.{minor}.{patch}" for patch in sorted(patches)))
 
 
 def served_by(filename: str) -> frozenset[int]:
-    """By its tags; an sdist serves all, if it is of a kind that uv takes."""
+    """Return the x of every Python 3.x that can install this file.
+
+    Any can install an sdist in a format that uv takes.
+    """
     if not filename.endswith(".whl"):
         return frozenset(minors() if filename.endswith((".tar.gz", ".zip")) else ())
-    return _served_by_tags("-".join(filename.removesuffix(".whl").split("-")[-3:]))
+    return _minors_for_tags("-".join(filename.removesuffix(".whl").split("-")[-3:]))
 
 
 @cache
-def _served_by_tags(text: str) -> frozenset[int]:
+def _minors_for_tags(text: str) -> frozenset[int]:
     try:
         usable = [tag for tag in tags.parse_tag(text) if tag.platform in platforms()]
     except ValueError:
         return frozenset()
-    return frozenset(minor for tag in usable for minor in _minors_of(tag))
+    return frozenset(minor for tag in usable for minor in _minors_for_tag(tag))
 
 
-def _minors_of(tag: tags.Tag) -> Iterable[int]:
+def _minors_for_tag(tag: tags.Tag) -> Iterable[int]:
+    """Return the x of every Python 3.x that a wheel tag supports."""
     match = re.fullmatch(r"(py|cp)3(\d*)", tag.interpreter)
     if not match:
         return ()

@@ -17,8 +17,10 @@ _MOST_REPAIRS = 10
 
 @dataclass(frozen=True)
 class Attempts:
+    """All the runs that were made for one spec. `kept` is the one that counts."""
+
     kept: Run
-    # The last run before the script was ported, else the first that had an environment. It may be `kept` itself.
+    # The last run before the script was ported, or else the first that had an environment. It may be `kept` itself.
     unrepaired: Run
     made: list[Run]  # all of them, in order
     controls: list[Run]
@@ -41,7 +43,7 @@ class Retries:
     def run(self, spec: RunSpec, bug: Bug | None) -> Attempts:
         """Run the spec, then port or repair it until it passes, shows `bug`, or nothing more helps."""
         kept = unrepaired = self._run_if_buildable(spec, spec.may_repair)
-        while not _shows(bug, kept):
+        while not _shows_bug(bug, kept):
             # The run may have been made for another spec, which allowed more or less than this one.
             current = replace(spec, script=kept.spec.script, cell=kept.cell)
             better = self._try_port(kept, current)
@@ -52,10 +54,11 @@ class Retries:
             if not better:
                 break
             kept = better
-        lacking = self._porter.port(kept) if _may_port(spec, kept) and not _shows(bug, kept) else None
-        absence, as_known = lacking if isinstance(lacking, Absence) else None, self._controls.as_known
-        made = list(map(as_known, self._made))
-        return Attempts(as_known(kept), as_known(unrepaired), made, self._control_runs, absence)
+        port_result = self._porter.port(kept) if _may_port(spec, kept) and not _shows_bug(bug, kept) else None
+        absence = port_result if isinstance(port_result, Absence) else None
+        with_fault = self._controls.with_environment_fault
+        made = list(map(with_fault, self._made))
+        return Attempts(with_fault(kept), with_fault(unrepaired), made, self._control_runs, absence)
 
     def _run_if_buildable(self, spec: RunSpec, may_repair: bool) -> Run:
         """Run the spec. If its environment cannot be built, run the first repaired cell that can be."""
@@ -85,7 +88,7 @@ class Retries:
         better = self._try_repairs(run, spec, is_not_the_bug)
         if not better and not is_not_the_bug and (control := self._controls.check(run)):
             self._control_runs.append(control)
-            if self._controls.as_known(run).outcome.is_blocked:
+            if self._controls.with_environment_fault(run).outcome.is_blocked:
                 return self._try_repairs(run, spec, is_not_the_bug=True)
         return better
 
@@ -112,15 +115,16 @@ class Retries:
         return None
 
 
-def _shows(bug: Bug | None, run: Run) -> bool:
+def _shows_bug(bug: Bug | None, run: Run) -> bool:
     return bug is not None and bug.verdict(run.outcome) == "bad"
 
 
 def _may_port(spec: RunSpec, run: Run) -> bool:
+    """Whether the run's script has been ported fewer times than the spec allows."""
     port = run.spec.script.port
     return (port.rounds if port else 0) < spec.port_rounds
 
 
 def _is_same_error(one: Run, other: Run) -> bool:
-    """Compare the exact words too, since going from one missing name to the next on a line is progress."""
+    """Whether two runs failed in exactly the same words. Going from one missing name to the next is progress."""
     return str(one.failure) == str(other.failure) and same_bug(one.failure, other.failure)

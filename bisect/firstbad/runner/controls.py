@@ -1,4 +1,4 @@
-"""Before a release is blamed for failing at import or start-up, a script that is known to be good runs there."""
+"""Runs a control, a script that is known to be good, to tell a broken environment from a bug in the build."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,31 +12,37 @@ from firstbad.model.run import Run, RunSpec
 from firstbad.repro.imports import modules_imported
 from firstbad.runner.jobs import control_spec
 
-_SLIPS = ("NameError", "UnboundLocalError", "SyntaxError", "IndentationError")  # no compiled code could mend these
+_PURE_PYTHON_ERRORS = ("NameError", "UnboundLocalError", "SyntaxError", "IndentationError")
 
 
-def skip_if_misfit(outcome: Outcome, overlay: InexactOverlay, run_control: Callable[[], Outcome | None]) -> Outcome:
-    """Turn the outcome, and that of each of its tests, into a skip where the overlay may have caused the failure.
+def skip_if_overlay_at_fault(
+    outcome: Outcome, overlay: InexactOverlay, run_control: Callable[[], Outcome | None]
+) -> Outcome:
+    """Turn a failure into a skip if it may come from copying a checkout's Python files over a mismatched wheel.
 
-    `run_control` runs a script that is known to be good in the same environment, if the profile has one.
+    The same is done for each of the outcome's tests. `run_control` runs the profile's known-good script, if it has one.
     """
     if outcome.cases:
-        cases = {name: skip_if_misfit(case, overlay, run_control) for name, case in outcome.cases.items()}
+        cases = {name: skip_if_overlay_at_fault(case, overlay, run_control) for name, case in outcome.cases.items()}
         outcome = outcome.model_copy(update={"cases": cases})
     failure = outcome.signature
-    if not failure or failure.type in _SLIPS:
+    if not failure or failure.type in _PURE_PYTHON_ERRORS:
         return outcome
-    if not overlay.involves_base(failure) and not _stops_control_too(outcome, failure, run_control):
+    if not overlay.involves_base(failure) and not _control_fails_too(outcome, failure, run_control):
         return outcome
     reason = (
-        f"its Python files may not fit the compiled and generated code of {overlay.base}, which they are laid over "
-        f"({failure}). Build a wheel from these sources, and test that or give it with --base"
+        f"its Python files may not fit the compiled and generated code of {overlay.base}, which they were copied over "
+        f"({failure}). Build a wheel from these sources, then test that wheel or pass it as --base"
     )
     return outcome.model_copy(update={"status": "skip", "signature": None, "setup_fault": None, "reason": reason})
 
 
-def _stops_control_too(outcome: Outcome, failure: Signature, run_control: Callable[[], Outcome | None]) -> bool:
-    """A misfit with a compiled program leaves no frame in it, but then even the simplest use of the package fails."""
+def _control_fails_too(outcome: Outcome, failure: Signature, run_control: Callable[[], Outcome | None]) -> bool:
+    """Whether the known-good script fails in this environment as the user's script did.
+
+    A mismatch with a compiled program does not show in the traceback, but it breaks even the simplest use of the
+    package.
+    """
     lacks_package = outcome.setup_fault is not None and outcome.setup_fault.kind == "package"  # a repair can add it
     if outcome.status == "fail" and (lacks_package or _is_raised_by_import(failure)):
         return False
@@ -55,30 +61,34 @@ class Controls:
     def __init__(self, first_run: Callable[[RunSpec], Run], profiles: Profiles) -> None:
         self._first_run = first_run
         self._profiles = profiles
-        self._excused: dict[Run, Run] = {}
+        self._with_faults: dict[Run, Run] = {}
 
     def check(self, run: Run) -> Run | None:
-        """The control's run, where one is called for. `as_known` then tells what it showed."""
+        """If a release failed at import or start-up, run the known-good script there and return that run.
+
+        If it fails in the same way, `with_environment_fault` marks the user's run from then on.
+        """
         spec = self._control_for(run)
         if not spec:
             return None
         control = self._first_run(spec)
-        if control.outcome.signature and same_bug(control.failure, run.failure) and run not in self._excused:
+        if control.outcome.signature and same_bug(control.failure, run.failure) and run not in self._with_faults:
             fault = SetupFault(kind="environment", is_certain=True)
-            self._excused[run] = replace(run, outcome=run.outcome.model_copy(update={"setup_fault": fault}))
+            self._with_faults[run] = replace(run, outcome=run.outcome.model_copy(update={"setup_fault": fault}))
         return control
 
-    def as_known(self, run: Run) -> Run:
-        """With its failure put down to the environment, if a control has failed there in the same way."""
-        return self._excused.get(run, run)
+    def with_environment_fault(self, run: Run) -> Run:
+        """Return the run, marked with a set-up fault if the known-good script failed there in the same way."""
+        return self._with_faults.get(run, run)
 
     def _control_for(self, run: Run) -> RunSpec | None:
+        """Return the spec of the known-good script to check this failure with, or None if no check is needed."""
         # A nightly or a commit may well fail to import. A release that does so everywhere would have been withdrawn.
         if not run.outcome.signature or not run.cell.builds or not run.build.release or run.build.is_nightly:
             return None
         profile, fault = self._profiles.of(run.build.package), run.outcome.setup_fault
-        # A missing package says for itself what is wrong, and an absent framework can be the true cause.
-        if not _fails_early(run, profile) or (fault and (fault.is_certain or fault.kind == "package")):
+        # A missing package needs no control to explain it, and an absent framework can be the true cause.
+        if not _fails_at_import_or_start_up(run, profile) or (fault and (fault.is_certain or fault.kind == "package")):
             return None
         imported = modules_imported(parse_leniently(run.spec.script.text))
         used = [name for name in profile.controls if any(f"{each}.".startswith(f"{name}.") for each in imported)]
@@ -88,6 +98,6 @@ class Controls:
         return control_spec(module, profile.controls[module], run.spec)
 
 
-def _fails_early(run: Run, profile: Profile) -> bool:
+def _fails_at_import_or_start_up(run: Run, profile: Profile) -> bool:
     installed = (frame for frame in run.failure.frames if not frame.file.startswith("<"))
     return any(frame.function in ("<module>", *profile.start_up) for frame in installed)

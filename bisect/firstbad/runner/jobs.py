@@ -1,4 +1,4 @@
-"""Applies the profiles to a run spec."""
+"""Turns a run spec into a job, by applying the profiles of the installed packages."""
 
 import re
 from dataclasses import replace
@@ -17,15 +17,15 @@ from firstbad.repro.beside import with_files
 
 def job_for(spec: RunSpec, lock: Lock, profiles: Profiles) -> Job:
     script, cell, active = spec.script, spec.cell, profiles.active(lock.pins)
-    quiet = {name: value for each in active for name, value in each.env_for(script.code).items()}
-    under_test = _under_test(cell, lock, profiles)
+    profile_env = {name: value for each in active for name, value in each.env_for(script.code).items()}
+    under_test = _distributions_under_test(cell, lock, profiles)
     return Job(
         label=cell.label,
         lock=lock,
         script=with_files(script, cell.files),
         settings=spec.settings,
         failures=failures_of(profiles.all()),  # a fork or a vendored copy has the same wrappers
-        env=quiet | _cpu_count(script.code, lock, active) | dict(cell.env),
+        env=profile_env | _cpu_count_variable(script.code, lock, active) | dict(cell.env),
         home_files={name: text for each in active for name, text in each.home_files.items()},
         timed=spec.timed,
         by_line=spec.by_line,
@@ -37,39 +37,37 @@ def job_for(spec: RunSpec, lock: Lock, profiles: Profiles) -> Job:
         progress_files=tuple(pattern for each in active for pattern in each.progress_files),
         covered=spec.covered,
         operands=spec.operands,
-        warm=_warmth(spec, lock, active) if spec.warm else None,
+        warm=_warm_setup(spec, lock, active) if spec.warm else None,
     )
 
 
 def control_spec(module: str, code: str, checked: RunSpec) -> RunSpec:
     """Return the run spec that runs a profile's known-good script in the cell of `checked`, with default settings."""
-    plain = RunSettings.of(Settings(), Allowance())
-    settings = replace(plain, installer=checked.settings.installer, timeout=checked.settings.timeout)
+    defaults = RunSettings.of(Settings(), Allowance())
+    settings = replace(defaults, installer=checked.settings.installer, timeout=checked.settings.timeout)
     return RunSpec(Script(f"the control for {module}", code, is_control=True), checked.cell, settings)
 
 
-def _warmth(spec: RunSpec, lock: Lock, profiles: list[Profile]) -> Warmth:
+def _warm_setup(spec: RunSpec, lock: Lock, profiles: list[Profile]) -> Warmth:
+    """Return what warm runs share: the spec's imports, and a profile's background service if the script can use it."""
     for profile in profiles:
         service, pin = profile.service, lock.pins.get(profile.name)
-        is_refused = service.unless and re.search(service.unless, spec.script.code)
-        if service.start and pin and SpecifierSet(service.releases).contains(pin.version, True) and not is_refused:
+        is_excluded = service.unless and re.search(service.unless, spec.script.code)
+        if service.start and pin and SpecifierSet(service.releases).contains(pin.version, True) and not is_excluded:
             return Warmth(spec.warm, service.start, tuple(service.env.items()))
     return Warmth(spec.warm)
 
 
-def _cpu_count(code: str, lock: Lock, profiles: list[Profile]) -> dict[str, str]:
+def _cpu_count_variable(code: str, lock: Lock, profiles: list[Profile]) -> dict[str, str]:
+    """Return the variable that raises Python's CPU count, if an installed release depends on that count."""
     for profile in profiles:
         pin = lock.pins.get(profile.name)
-        if (
-            profile.counts_cpus
-            and pin
-            and not pin.url
-            and SpecifierSet(profile.counts_cpus).contains(pin.version, True)
-        ):
+        releases = profile.counts_cpus
+        if releases and pin and not pin.url and SpecifierSet(releases).contains(pin.version, True):
             return {"PYTHON_CPU_COUNT": str(profile.cpus_for(code))}
     return {}
 
 
-def _under_test(cell: Cell, lock: Lock, profiles: Profiles) -> tuple[str, ...]:
-    """The distributions that the cell's builds were installed as."""
+def _distributions_under_test(cell: Cell, lock: Lock, profiles: Profiles) -> tuple[str, ...]:
+    """Return the names of the distributions that the cell's builds were installed as."""
     return tuple(name for build in cell.builds for name in lock.pins if profiles.package_of(name) == build.package)

@@ -1,11 +1,11 @@
-"""Ties what a run shows to the script's statements, and to the lines as the user wrote them."""
+"""Maps the line numbers in a run's results back to the user's own file, and its output to statements."""
 
 import ast
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from firstbad.model.outcome import SCRIPT, Printed, Signature
+from firstbad.model.outcome import SCRIPT, Signature, StatementOutput
 from firstbad.model.python import parse_leniently
 from firstbad.model.script import Script
 
@@ -13,7 +13,7 @@ _OWN_FRAME = re.compile(r'File "<run>/work/repro\.py", line (\d{1,9})')
 
 
 def signature(failure: Signature, script: Script) -> Signature:
-    """Renumbered, so that two rewritings can show one bug."""
+    """Return the failure with the line numbers of the user's file, so that rewritten scripts can be compared."""
     renumbered = failure.model_copy(deep=True)
     for link in (renumbered, *renumbered.related):
         for frame in link.frames:
@@ -23,7 +23,7 @@ def signature(failure: Signature, script: Script) -> Signature:
 
 
 def traceback(text: str, script: Script) -> str:
-    """A line that we added is in no file of the user's, and keeps its place in the script that ran."""
+    """Return a traceback with the name and line numbers of the user's file. Lines that firstbad added are unchanged."""
 
     def relocated(frame: re.Match[str]) -> str:
         line = script.written_line(int(frame[1]))
@@ -32,11 +32,14 @@ def traceback(text: str, script: Script) -> str:
     return text if script.written_lines is None else _OWN_FRAME.sub(relocated, text)
 
 
-def printed(writes: Sequence[tuple[int, str]], script: Script) -> list[Printed]:
-    """Pythons disagree on which line of a long call is the current one, but not on its statement."""
+def printed(writes: Sequence[tuple[int, str]], script: Script) -> list[StatementOutput]:
+    """Group the pieces of output by the statement that printed them.
+
+    Python versions disagree on which line of a long call is the current one, but they agree on the statement.
+    """
     if not writes:
         return []
-    if script.port:  # a report knows the statement as it was before the port
+    if script.port:  # a bug report quotes the statement as it was before the port
         lines = {script.unported.written_line(number): number for number in range(script.unported.text.count("\n") + 2)}
         writes = [(lines.get(script.written_line(line) or -1, 0), text) for line, text in writes]
         script = script.unported
@@ -48,4 +51,4 @@ def printed(writes: Sequence[tuple[int, str]], script: Script) -> list[Printed]:
     for line, text in writes:
         if line in innermost:
             texts[innermost[line]] += text
-    return [Printed(ast.unparse(node), script.written_line(node.lineno), text) for node, text in texts.items()]
+    return [StatementOutput(ast.unparse(node), script.written_line(node.lineno), text) for node, text in texts.items()]

@@ -1,4 +1,4 @@
-"""The evidence of one command: which runs its finding lists, for what purpose and in what order."""
+"""Records which runs a command's finding lists, with their purposes and their order."""
 
 from collections.abc import Container, Iterable
 
@@ -27,14 +27,15 @@ class RunLog:
         return self._purposes[run]
 
     def positions(self) -> dict[Run, int]:
-        """Where each run stands among the finding's runs."""
+        """Return the index of each run in the finding's list of runs."""
         return {run: position for position, run in enumerate(self._purposes)}
 
     def unrepaired(self, run: Run) -> Run | None:
-        """The failing run that this one is a repair of."""
+        """Return the failing run that `run` is a repair or port of, if any."""
         return self._unrepaired.get(run)
 
     def absence(self, run: Run) -> Absence | None:
+        """Return the name that the run's build lacks and that made the script fail, if any."""
         return self._absences.get(run)
 
     def note(self, note: str) -> None:
@@ -43,20 +44,20 @@ class RunLog:
     def enter(self, run: Run, purpose: Purpose) -> None:
         self._purposes[run] = purpose
 
-    def enter_attempts(self, attempts: Attempts, purpose: Purpose) -> None:
-        """The run that was kept, and as steps on the way those others that ran."""
+    def add_attempts(self, attempts: Attempts, purpose: Purpose) -> None:
+        """Log the run that counts under `purpose`, and the other attempts and controls as supporting runs."""
         kept = attempts.kept
         if attempts.absence:
             self._absences[kept] = attempts.absence
         for repaired, unrepaired in list(self._unrepaired.items()):
             if unrepaired is kept:
-                self.enter(repaired, "repair")  # it hid what has since turned out to be the bug
+                self.enter(repaired, "repair")  # the repair hid what has since turned out to be the bug
         if kept is not attempts.unrepaired:
             self._unrepaired[kept] = attempts.unrepaired
         if attempts.made == [kept] and self._purposes.get(kept, "repair") != "repair":
             return  # a run that serves a second time keeps its first purpose
         if attempts.made == [kept] and purpose == "cross-check" and kept in self._unrepaired.values():
-            return  # nor does a build's unported run become another, for being asked for again
+            return  # an unported run also keeps its purpose when a cross-check asks for it
         for run in attempts.made:
             if run is kept:
                 self.enter(run, purpose)
@@ -66,10 +67,11 @@ class RunLog:
             self.enter(control, "control")
 
     def set_aside_readings(self, scripts: Container[Script]) -> None:
-        """These are other ways to read a report, and their runs only helped to choose one."""
+        """Mark the runs of `scripts` as having only helped to choose among the scripts that a bug report gives."""
         self._purposes |= {run: "reading" for run in self._purposes if run.spec.script.unported in scripts}
 
     def demote(self, runs: Iterable[Run]) -> None:
+        """Change the purpose of these runs from "test" to "cross-check"."""
         self._purposes |= {run: "cross-check" for run in runs if self._purposes.get(run) == "test"}
 
     def withdraw(self, run: Run) -> None:
@@ -80,5 +82,5 @@ class RunLog:
             self._purposes[run] = self._purposes.pop(run)
 
     def put_first(self, runs: Iterable[Run]) -> None:
-        """Order the finding's runs, which parallel work leaves to chance."""
+        """Move these runs to the front, in this order. Parallel work logs them in no fixed order."""
         self._purposes = {run: self._purposes[run] for run in runs} | self._purposes

@@ -27,11 +27,11 @@ from firstbad.model.script import Script
 from firstbad.porting.porter import Porter
 from firstbad.runner import line_numbers
 from firstbad.runner.attempts import Attempts, Retries
-from firstbad.runner.controls import Controls, skip_if_misfit
+from firstbad.runner.controls import Controls, skip_if_overlay_at_fault
 from firstbad.runner.jobs import control_spec, job_for
 from firstbad.runner.repairs import Repairs
 from firstbad.runner.run_log import RunLog
-from firstbad.runner.setup_faults import fault_in
+from firstbad.runner.setup_faults import find_setup_fault
 from firstbad.runner.stored import StoredOutcomes
 
 
@@ -67,10 +67,10 @@ class Runner:
         bad_runs = criterion.showing(spec.script)
         if spec.may_end_early:
             spec = replace(spec, milestone=Milestone.past(each.outcome for each in bad_runs))
-        if any(map(self._porter.lacks_a_name, bad_runs)):  # a port would carry the script past that very bug
+        if any(map(self._porter.lacks_a_name, bad_runs)):  # the missing name is the bug, so a port would hide it
             spec = replace(spec, port_rounds=0)
         attempts = self._attempt(spec, criterion)
-        self.log.enter_attempts(attempts, purpose)
+        self.log.add_attempts(attempts, purpose)
         return attempts.kept
 
     def repeat(self, run: Run, purpose: Purpose = "repeat", *, timed: str = "", traced: bool = False) -> Run:
@@ -82,7 +82,10 @@ class Runner:
     def repeat_until(
         self, runs: list[Run], is_enough: Callable[[list[Run]], bool], most: int, purpose: Purpose = "repeat"
     ) -> list[Run]:
-        """Add repeats of the first of `runs` to that list, until it `is_enough` or holds `most`. Return the list."""
+        """Append repeats of `runs[0]` to `runs` until `is_enough(runs)` or there are `most` of them.
+
+        Return the list.
+        """
         while len(runs) < most and not is_enough(runs):
             runs.append(self.repeat(runs[0], purpose))
         return runs
@@ -134,6 +137,7 @@ class Runner:
         return Retries(self._first_run, self._porter, self.repairs, self._controls).run(spec, criterion.bug)
 
     def _first_run(self, spec: RunSpec) -> Run:
+        """Return the first run of a spec, making it only if no earlier call has."""
         try:
             job = self._job(spec)
         except Unbuildable as error:
@@ -154,8 +158,10 @@ class Runner:
             return _unbuildable_run(spec, lock, error)
         for build, wheel in product(spec.cell.builds, lock.wheels):
             if overlay := build.inexact_overlays.get(wheel.sha256):
-                outcome = skip_if_misfit(outcome, overlay, partial(self._control_outcome, build.package, spec, lock))
-        return _announced(Run(spec, lock, outcome, was_stored))
+                outcome = skip_if_overlay_at_fault(
+                    outcome, overlay, partial(self._control_outcome, build.package, spec, lock)
+                )
+        return _report_progress(Run(spec, lock, outcome, was_stored))
 
     def _outcome(self, job: Job) -> tuple[Outcome, bool]:
         """Return the job's next outcome, and whether it came from the store."""
@@ -177,7 +183,7 @@ class Runner:
         return self._control_outcomes[job.key]
 
     def _job(self, spec: RunSpec, lock: Lock | None = None) -> Job:
-        """Raises Unbuildable where no lock is given and the cell cannot be resolved."""
+        """Return the job for a spec. Raise Unbuildable if no lock is given and the cell cannot be resolved."""
         return job_for(spec, lock or self._resolver.lock(spec.cell), self._profiles)
 
 
@@ -186,7 +192,7 @@ def _job_name(job: Job) -> str:
 
 
 def _run_for_cell(spec: RunSpec, lock: Lock, runs_of_job: list[Run]) -> Run:
-    """Give each cell a run of its own. Two commits, or two cells of a matrix, can come to one job and its outcome."""
+    """Return a separate Run for each cell, though two commits or two matrix cells may share one job and outcome."""
     for run in runs_of_job:
         if (run.cell.builds, run.cell.axes) == (spec.cell.builds, spec.cell.axes):
             return run
@@ -196,10 +202,10 @@ def _run_for_cell(spec: RunSpec, lock: Lock, runs_of_job: list[Run]) -> Run:
 
 def _unbuildable_run(spec: RunSpec, lock: Lock | None, error: Unbuildable) -> Run:
     outcome = Outcome(status="unbuildable", reason=error.message)
-    return _announced(Run(spec, lock, outcome, error.stored, error.obstacle))
+    return _report_progress(Run(spec, lock, outcome, error.stored, error.obstacle))
 
 
-def _announced(run: Run) -> Run:
+def _report_progress(run: Run) -> Run:
     how = "stored" if run.cached else f"{run.outcome.seconds:.1f} s"
     activity.tell(Event("ran", f"{str(run.outcome)[:160]} ({how})", run.cell.label))
     return run
@@ -208,16 +214,17 @@ def _announced(run: Run) -> Run:
 def _with_details(outcome: Outcome, job: Job) -> Outcome:
     """Add what the store does not keep, and give line numbers as they are in the user's file."""
     script = job.script
-    strays = signatures.strays_in(outcome.log, job.failures) if outcome.status == "pass" else []
-    strays = [line_numbers.signature(stray, script) for stray in strays]
+    errors = signatures.background_errors_in(outcome.log, job.failures) if outcome.status == "pass" else []
+    errors = [line_numbers.signature(error, script) for error in errors]
     details = {
         "versions": job.lock.versions | {"python": job.lock.python},
         "signature": line_numbers.signature(outcome.signature, script) if outcome.signature else None,
         "traceback": line_numbers.traceback(outcome.traceback, script),
         "printed": line_numbers.printed(outcome.writes, script),
-        "strays": strays,
-        "reason": outcome.reason or (f"a thread, task or child process died of {strays[0]}" if strays else ""),
-        "setup_fault": fault_in(outcome, script),
+        "reason": outcome.reason or (f"a thread, task or child process died of {errors[0]}" if errors else ""),
+        "setup_fault": find_setup_fault(outcome, script),
         "cases": outcome.cases and {name: _with_details(case, job) for name, case in outcome.cases.items()},
     }
-    return outcome.model_copy(update=details)
+    detailed = outcome.model_copy(update=details)
+    detailed.strays = errors
+    return detailed

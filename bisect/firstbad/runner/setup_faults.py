@@ -1,4 +1,4 @@
-"""Tells from a failure what the script's set-up may lack."""
+"""Recognises failures that come from the script's set-up, such as a missing file, argument or package."""
 
 import re
 
@@ -6,7 +6,7 @@ from firstbad.model.outcome import SCRIPT, Frame, Kind, Outcome, SetupFault, Sig
 from firstbad.model.python import parse_leniently
 from firstbad.model.script import Script
 
-_LACKS: dict[Kind, str] = {
+_DESCRIPTIONS: dict[Kind, str] = {
     "network": "the script needs a network that it cannot reach",
     "file": "the script needs a file that is not there",
     "argument": "the script needs an argument",
@@ -19,16 +19,16 @@ _LACKS: dict[Kind, str] = {
     "sandbox": "the script does something that the Landlock sandbox refuses",
 }
 _REMEDIES: dict[Kind, str] = {
-    "network": "Pass --network if you trust the script, or give it its data in a file beside it.",
-    "file": "Put the file beside the script and give its relative path; hidden files are never taken.",
+    "network": "Pass --network if you trust the script, or put its data in a file next to it.",
+    "file": "Put the file beside the script and give its relative path; hidden files are never copied.",
     "argument": "Give it with --arg.",
     "variable": "Set it with --env NAME=VALUE.",
     "input": "Put the answer in the script, which has no keyboard.",
-    "typo": "Mend the spelling, or add the missing import.",
+    "typo": "Correct the spelling, or add the missing import.",
     "name": "Check the spelling and the arguments, or widen --range.",
     "package": "Add it with --with, or to the script's dependencies.",
     "environment": "The dependencies do not fit together: choose others with --with, --as-of or --python.",
-    "sandbox": "Keep it to its working folder, or allow user namespaces as `firstbad doctor` says.",
+    "sandbox": "Make the script use only its working folder, or enable user namespaces (see `firstbad doctor`).",
 }
 _NO_NETWORK = re.compile(r"failure in name resolution|Name or service not known|Network is unreachable|nodename nor")
 _REFUSED = re.compile(r"Connection refused|Connect call failed")  # the sandbox has a loopback of its own
@@ -46,7 +46,7 @@ _BOUND = r"(?:[<>]=?|[=!]=)\d+(?:\.\d+)*(?:(?:a|b|rc)\d+)?"
 
 def describe_fault(fault: SetupFault) -> str:
     has_subject = fault.subject and fault.subject != "<path>"
-    return f"{_LACKS[fault.kind]} ({fault.subject})" if has_subject else _LACKS[fault.kind]
+    return f"{_DESCRIPTIONS[fault.kind]} ({fault.subject})" if has_subject else _DESCRIPTIONS[fault.kind]
 
 
 def remedy_for(fault: SetupFault) -> str:
@@ -59,38 +59,40 @@ _PIP_INSTALL = re.compile(
 )
 
 
-def fault_in(outcome: Outcome, script: Script) -> SetupFault | None:
+def find_setup_fault(outcome: Outcome, script: Script) -> SetupFault | None:
     failure = outcome.signature
     if outcome.failed and outcome.isolation == "landlock" and _is_denied(outcome):
         return SetupFault(kind="sandbox", is_certain=True)
     if outcome.status != "fail" or not failure:
         return None
     return (
-        _of_network(failure)
-        or _of_invocation(failure, outcome.log, script)
-        or _of_file(failure)
-        or _of_package(failure, outcome)
-        or (None if outcome.has_attribute else _of_name(failure, script))
+        _network_fault(failure)
+        or _invocation_fault(failure, outcome.log, script)
+        or _file_fault(failure)
+        or _package_fault(failure, outcome)
+        or (None if outcome.has_attribute else _name_fault(failure, script))
     )
 
 
 def _is_denied(outcome: Outcome) -> bool:
-    """Where a worker is refused, the script itself may only hang or crash."""
+    """Whether the run met a permission error.
+
+    After a hang or crash the log is searched, since a worker may have met it.
+    """
     failure = outcome.signature
-    said = (
-        [str(link) for link in (failure, *failure.related)] if failure and outcome.status == "fail" else [outcome.log]
-    )
-    return any(map(_DENIED.search, said))
+    if failure and outcome.status == "fail":
+        return any(_DENIED.search(str(link)) for link in (failure, *failure.related))
+    return bool(_DENIED.search(outcome.log))
 
 
 def is_raised_by_script(failure: Signature) -> bool:
-    """Itself, or through the standard library."""
-    frames = _outside_python(failure)
+    """Whether the script raised the failure, directly or through the standard library."""
+    frames = _frames_outside_stdlib(failure)
     return bool(frames) and frames[-1].file == SCRIPT
 
 
 def requested_package(failure: Signature) -> str | None:
-    """The requirement that installed code, not the script, tells the user to install."""
+    """Return the requirement that an error from installed code, not from the script, tells the user to install."""
     for link in (failure, *failure.related):
         if (found := _PIP_INSTALL.search(link.message)) and is_raised_by_library(link):
             return found[1]
@@ -98,25 +100,28 @@ def requested_package(failure: Signature) -> str | None:
 
 
 def is_raised_by_library(failure: Signature) -> bool:
-    return bool(_outside_python(failure)) and not is_raised_by_script(failure)
+    return bool(_frames_outside_stdlib(failure)) and not is_raised_by_script(failure)
 
 
-def _outside_python(failure: Signature) -> list[Frame]:
+def _frames_outside_stdlib(failure: Signature) -> list[Frame]:
     return [frame for frame in failure.frames if not frame.file.startswith("<python>")]
 
 
-def _of_network(failure: Signature) -> SetupFault | None:
+def _network_fault(failure: Signature) -> SetupFault | None:
     if _NO_NETWORK.search(failure.message):
         return SetupFault(kind="network", is_certain=True)
     return SetupFault(kind="network") if _REFUSED.search(failure.message) else None
 
 
-def _of_invocation(failure: Signature, log: str, script: Script) -> SetupFault | None:
-    """What the reporter typed or had in the shell. Where a package reads it, that package may be at fault."""
+def _invocation_fault(failure: Signature, log: str, script: Script) -> SetupFault | None:
+    """Return the fault if the script lacks an argument, an environment variable or typed input.
+
+    If a package reads that input and not the script, the package may be to blame.
+    """
     by_script = is_raised_by_script(failure)
-    line = _line_of(failure, script) if by_script else ""
-    if failure.type == "SystemExit" and (said := list(_MISSING_ARGUMENT.finditer(log))):
-        names = said[-1][1] or said[-1][2] or ""
+    line = _failing_line(failure, script) if by_script else ""
+    if failure.type == "SystemExit" and (usage_errors := list(_MISSING_ARGUMENT.finditer(log))):
+        names = usage_errors[-1][1] or usage_errors[-1][2] or ""
         return SetupFault(kind="argument", subject=names, is_certain=by_script and bool(names))
     if failure.type in ("IndexError", "ValueError") and "argv" in line and re.search("index|unpack", failure.message):
         return SetupFault(kind="argument", is_certain=True)
@@ -127,7 +132,7 @@ def _of_invocation(failure: Signature, log: str, script: Script) -> SetupFault |
     return None
 
 
-def _of_file(failure: Signature) -> SetupFault | None:
+def _file_fault(failure: Signature) -> SetupFault | None:
     if failure.type not in ("FileNotFoundError", "OSError"):
         return None
     found = _MISSING_FILE.search(failure.message)
@@ -136,20 +141,21 @@ def _of_file(failure: Signature) -> SetupFault | None:
     return SetupFault(kind="file", subject=found[1] or found[2])
 
 
-def _of_package(failure: Signature, outcome: Outcome) -> SetupFault | None:
+def _package_fault(failure: Signature, outcome: Outcome) -> SetupFault | None:
     missing = _MISSING_MODULE.match(failure.message)
     name = requested_package(failure) or next(iter(outcome.guarded or ()), None) or (missing[1] if missing else None)
     return SetupFault(kind="package", subject=name) if name else None
 
 
-def _of_name(failure: Signature, script: Script) -> SetupFault | None:
+def _name_fault(failure: Signature, script: Script) -> SetupFault | None:
+    """Return the fault if the script itself uses a name that it never defines, or that the build does not have."""
     # A lazy module raises in its __getattr__. An object that does so has code of its own that may be at fault.
-    is_of_module = " object has no " not in failure.message
-    frames = [frame for frame in failure.frames if not (is_of_module and frame.function == "__getattr__")]
+    is_about_module = " object has no " not in failure.message
+    frames = [frame for frame in failure.frames if not (is_about_module and frame.function == "__getattr__")]
     if not frames or frames[-1].file != SCRIPT:
         return None
     if failure.type == "NameError" and (undefined := re.match(r"name '(\w+)'", failure.message)):
-        from firstbad.repro import syntax  # it brings pyflakes
+        from firstbad.repro import syntax  # imported late, because it loads pyflakes
 
         names = syntax.names(parse_leniently(script.text))
         is_typo = undefined[1] in names.undefined and not names.star
@@ -160,6 +166,6 @@ def _of_name(failure: Signature, script: Script) -> SetupFault | None:
     return None
 
 
-def _line_of(failure: Signature, script: Script) -> str:
-    lines, number = script.text.split("\n"), _outside_python(failure)[-1].line
+def _failing_line(failure: Signature, script: Script) -> str:
+    lines, number = script.text.split("\n"), _frames_outside_stdlib(failure)[-1].line
     return lines[number - 1] if 0 < number <= len(lines) else ""

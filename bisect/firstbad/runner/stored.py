@@ -1,4 +1,4 @@
-"""Stored outcomes. Each counts as one run, so a command is handed each of them once."""
+"""Reuses stored outcomes. Each counts as one run, so a request is given each of them only once."""
 
 import threading
 
@@ -10,45 +10,55 @@ from firstbad.sandbox.sandbox import Sandbox
 
 class StoredOutcomes:
     def __init__(self, store: Store, arrays: Arrays, sandbox: Sandbox, fresh: bool) -> None:
-        self.fresh = fresh  # the user distrusts what is stored
+        self.fresh = fresh  # whether to ignore what is stored, as with --fresh
         self._store = store
         self._arrays = arrays
         self._sandbox = sandbox
-        self._counted: set[str] = set()
-        self._counting = threading.Lock()
+        self._used: set[str] = set()
+        self._lock = threading.Lock()
 
     def has(self, job: Job) -> bool:
-        return self._next(job) is not None
+        return self._next_unused(job) is not None
 
     def take(self, job: Job) -> Outcome | None:
-        with self._counting:
-            if not (found := self._next(job)):
+        """Return a stored outcome of the job that this request has not used yet, and mark it as used."""
+        with self._lock:
+            if not (found := self._next_unused(job)):
                 return None
             name, outcome = found
-            self._counted.add(name)
+            self._used.add(name)
         return outcome
 
     def add(self, job: Job, outcome: Outcome) -> None:
+        """Store a new outcome, unless it is a time-out that may not happen again."""
         if outcome.was_starved or job.internal_timeout_in(outcome):
             return
-        with self._counting:
-            self._counted.add(self._store.add_sample(job.key, outcome))
-            if self.fresh:  # what the user distrusted must not come back next time
-                for name in set(self._store.samples(job.key)) - self._counted:
+        with self._lock:
+            self._used.add(self._store.add_sample(job.key, outcome))
+            if self.fresh:  # outcomes that --fresh ignored must not come back next time
+                for name in set(self._store.samples(job.key)) - self._used:
                     self._store.drop_sample(name)
 
-    def _next(self, job: Job) -> tuple[str, Outcome] | None:
+    def _next_unused(self, job: Job) -> tuple[str, Outcome] | None:
         if self.fresh:
             return None
         for name in self._store.samples(job.key):
-            outcome = None if name in self._counted else self._store.get("outcomes", name, Outcome)
-            if outcome and job.could_give(outcome) and self._is_whole(outcome) and self._has_same_sandbox(outcome):
+            outcome = None if name in self._used else self._store.get("outcomes", name, Outcome)
+            if (
+                outcome
+                and job.could_give(outcome)
+                and self._has_all_arrays(outcome)
+                and self._has_same_sandbox(outcome)
+            ):
                 return name, outcome
         return None
 
     def _has_same_sandbox(self, outcome: Outcome) -> bool:
-        """A script can catch what a sandbox refuses and leave no sign of it, so no outcome answers for another kind."""
+        """Whether the outcome came from the kind of sandbox in use.
+
+        A script can silently catch what a sandbox denies.
+        """
         return outcome.isolation == self._sandbox.kind
 
-    def _is_whole(self, outcome: Outcome) -> bool:
+    def _has_all_arrays(self, outcome: Outcome) -> bool:
         return all(self._arrays.has(leaf) for leaf in outcome.values.values() if leaf.kind == "array")

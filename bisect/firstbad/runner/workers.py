@@ -1,4 +1,4 @@
-"""Work that goes on side by side: several run specs at once, and environments made ahead of need."""
+"""Runs several specs in parallel, and installs environments before they are needed."""
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -17,9 +17,9 @@ from firstbad.model.run import Run, RunSpec
 from firstbad.runner.runner import Runner
 from firstbad.sandbox.machine import cores, free_memory_gb
 
-_WORTH_PREPARING = 1.0  # seconds; behind a shorter run there is nothing to hide
-_LEAST_APPETITE = 0.5  # GB
-_WORST_SLOWDOWN = 4  # of a run that has others beside it
+_WORTH_PREPARING = 1.0  # seconds; a shorter run leaves no time to install anything meanwhile
+_LEAST_MEMORY_GB = 0.5
+_WORST_SLOWDOWN = 4  # how many times slower a run may be when others share the machine
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -32,34 +32,34 @@ class Workers:
         self._options = options
         self._profiles = profiles
         self._cancel = activity.current().cancel
-        self._ahead = activity.thread_pool(1, background=True)
-        self._spare = activity.thread_pool(1)  # at low priority, a run could starve until it timed out
+        self._install_pool = activity.thread_pool(1, background=True)
+        self._run_pool = activity.thread_pool(1)  # at low priority, a run could starve until it timed out
 
     def close(self) -> None:
         self._cancel.set()
-        self._ahead.shutdown(cancel_futures=True)
-        self._spare.shutdown(cancel_futures=True)
+        self._install_pool.shutdown(cancel_futures=True)
+        self._run_pool.shutdown(cancel_futures=True)
 
     @property
     def slots(self) -> int:
-        """How many builds a search tests in one round."""
+        """Return how many builds a search tests in one round."""
         return self._executor.slots
 
     def room_for(self, cells: Iterable[Cell]) -> int:
-        """How many of these can run at once."""
+        """Return how many runs in these cells can go at once, given the cores and the free memory."""
         if self._options.jobs or self._options.cluster:
             return self.slots
         kinds = {(cell.requirements, tuple(build.package for build in cell.builds)) for cell in cells}
-        appetite = max((self._appetite(*kind) for kind in kinds), default=0)
-        return max(1, min(cores(), int(free_memory_gb() / max(appetite, _LEAST_APPETITE))))
+        memory_gb = max((self._expected_memory_gb(*kind) for kind in kinds), default=0)
+        return max(1, min(cores(), int(free_memory_gb() / max(memory_gb, _LEAST_MEMORY_GB))))
 
     def room_for_more_like(self, runs: Sequence[Run]) -> int:
-        """Sharing the machine slows a run down, which must not be what decides its verdict."""
+        """Return how many more runs like these can go at once, without the slowdown changing a verdict."""
         is_safe = all(map(_has_time_to_spare, runs))
         return self.room_for(run.cell for run in runs) if is_safe else self.slots
 
     def each(self, work: Callable[[T], R], items: Sequence[T], at_once: int, *, counted: bool = True) -> list[R]:
-        """`work` on each item. If it is `counted`, the listener hears how many are left."""
+        """Apply `work` to each item, `at_once` at a time. If `counted`, report how many are left as progress."""
 
         def collect(results: Iterable[R]) -> list[R]:
             done = []
@@ -81,34 +81,35 @@ class Workers:
 
     @contextmanager
     def preparing(self, upcoming: Sequence[RunSpec], run: Callable[[RunSpec], object] | None = None) -> Iterator[None]:
-        """While the block runs, if it takes long enough, make environments that may be wanted next.
+        """Install the environments of `upcoming` in the background while the block runs, if it takes long enough.
 
         Given `run`, the first of them is run as well. Nothing waits for that run unless it is wanted.
         """
-        over = threading.Event()
+        block_ended = threading.Event()
 
         def meanwhile(work: Callable[[RunSpec], object], specs: Sequence[RunSpec]) -> None:
-            over.wait(_WORTH_PREPARING)
+            block_ended.wait(_WORTH_PREPARING)
             for spec in specs:
-                with suppress(Exception):  # if it is wanted, the same will go wrong in the open
-                    if not over.is_set():
+                with suppress(Exception):  # if the run is needed later, the error is raised again then
+                    if not block_ended.is_set():
                         work(spec)
 
         if upcoming and self._options.jobs != 1:
-            self._ahead.submit(meanwhile, self._runner.prepare, upcoming)
+            self._install_pool.submit(meanwhile, self._runner.prepare, upcoming)
             if run:
-                self._spare.submit(meanwhile, run, upcoming[:1])
+                self._run_pool.submit(meanwhile, run, upcoming[:1])
         try:
             yield
         finally:
-            over.set()
+            block_ended.set()
 
-    def _appetite(self, requirements: Iterable[str], built: Iterable[str]) -> float:
+    def _expected_memory_gb(self, requirements: Iterable[str], built: Iterable[str]) -> float:
         names = [*(Requirement(each).name for each in requirements), *built]
         return sum(profile.memory_gb for profile in self._profiles.active(names))
 
 
 def _has_time_to_spare(run: Run) -> bool:
+    """Whether this run would have had the same outcome on a busy machine."""
     settings, outcome = run.spec.settings, run.outcome
     if settings.pass_after or outcome.ended_early:
         return False
