@@ -85,7 +85,7 @@ def test_requires_python_counts_to_the_patch(user, index):
         (OURS, "pass"),
         *((python, "unbuildable") for python in (later, "3.10.1", later)),
     ]
-    with pytest.raises(InputError, match="Mend requires-python"):
+    with pytest.raises(InputError, match="Correct requires-python"):
         firstbad.run(requiring(user, "==2.7.18"), "1.0", user.options())
 
 

@@ -86,7 +86,7 @@ def test_as_reported_takes_the_listed_versions_of_what_is_needed(user, index):
     assert user.type(*shlex.split(run["repeat"])[1:], "--json").json["runs"][0]["versions"] == run["versions"]
 
 
-def test_a_bug_that_shows_in_neither_world_is_not_reproduced(user, index):
+def test_a_bug_that_shows_with_neither_set_of_dependencies_is_not_reproduced(user, index):
     report = late_dependency(user, index)
     report.write_text(report.read_text().replace("ValueError: the widget melted", "OSError: the disk is square"))
     finding = user.bisect(report, package="demo")

@@ -80,7 +80,7 @@ def on_a_small_disk(user, size, steps):
     return [int(status) for status in done.stdout.split()], done.stderr
 
 
-def test_a_full_disk_is_trouble_and_prune_mends_it(user, index):
+def test_a_full_disk_is_a_machine_error_and_prune_frees_it(user, index):
     publish_heavy(index, "1.0", 5 * MB)
     index.publish("demo", "1.1", BAD)
     user.script()

@@ -73,7 +73,7 @@ def test_damage_reaches_neither_new_nor_kept_environments(user, patterns, harm):
 
 
 @pytest.mark.parametrize("harm", ["garbage", "emptied"])
-def test_a_large_file_that_uv_pools_by_content_is_mended(user, index, harm):
+def test_a_large_file_that_uv_pools_by_content_is_replaced(user, index, harm):
     index.publish("helper", "1.0", "VALUE = 1\n" * 1000)
     index.history("demo", [GOOD, GOOD], requires=["helper"])
     user.run(CHECK, on="1.0")
@@ -91,7 +91,7 @@ def test_a_file_that_vanished_is_installed_again(user):
 
 
 @pytest.mark.usefixtures("demo")
-def test_damage_that_cannot_be_mended_offline_is_trouble(user):
+def test_damage_that_needs_a_download_is_a_machine_error_offline(user):
     user.run(CHECK)
     damage(user.cache, "site/uv/**/helper/*.py")
     with pytest.raises(MachineError, match=r"helper is damaged\. Run once without --offline"):

@@ -1,4 +1,4 @@
-"""The world of each build: its day and its interpreter."""
+"""The cut-off date and the interpreter that each build gets."""
 
 import sys
 from datetime import date

@@ -18,7 +18,7 @@ RULES = {
 
 
 def without(*what):
-    """What to put before a command line."""
+    """Return a command prefix that runs a program without these kernel features."""
     return [sys.executable, __file__, ",".join(what)]
 
 

@@ -1,4 +1,4 @@
-"""Scripts that linger, and the finding of their processes."""
+"""Scripts that keep running, and functions that find their processes."""
 
 import os
 import subprocess
@@ -41,12 +41,12 @@ def wait_for(condition, seconds=120):
 
 
 def processes_in(cache):
-    """Every sandbox, installer and script has the cache's path among its arguments."""
+    """Return the sandboxes, installers and scripts of a cache, which all have its path among their arguments."""
     return [each for each in psutil.process_iter(["cmdline"]) if f"{cache}/" in " ".join(each.info["cmdline"] or ())]
 
 
 def waiting_script(command, besides=None):
-    """The process of a WAITING script, once it waits."""
+    """Return the process of a WAITING script, once it has started to wait."""
 
     def find():
         assert command.poll() is None, command.communicate()

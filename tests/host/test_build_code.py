@@ -1,4 +1,4 @@
-"""The code that builds an sdist is a stranger's too."""
+"""The code that builds an sdist is untrusted, and is sandboxed too."""
 
 import subprocess
 

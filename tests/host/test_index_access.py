@@ -32,7 +32,7 @@ def test_only_a_dependency_has_no_upload_times(user, index):
     assert any("no upload times for helper" in note for note in finding.notes)
 
 
-def test_builds_on_an_undated_index_share_one_world(user, index):
+def test_builds_on_an_undated_index_share_their_dependencies(user, index):
     index.html = True
     index.publish("helper", "1.0", GOOD)
     index.publish("demo", "1.0", "from helper import work", requires=["helper"])
@@ -137,7 +137,7 @@ def test_credentials_work_and_are_kept_nowhere(user, index):
     assert not [name for name, data in kept.items() if any(secret in data for secret in secrets)]
 
 
-def test_wrong_credentials_are_trouble(user, index):
+def test_wrong_credentials_are_a_machine_error(user, index):
     index.credentials = "me:right"
     with pytest.raises(MachineError, match=r"answered 401\. Check the credentials") as caught:
         user.bisect(index_url=index.url.replace("//", "//me:mistaken@"))

@@ -1,4 +1,4 @@
-"""An index in trouble ends a command or is waited out. Only a file that is faulty as published is a gap."""
+"""A failing index is retried, or ends the command. Only a file that was published corrupt is a gap."""
 
 import threading
 from dataclasses import replace
@@ -56,7 +56,7 @@ def assert_nothing_is_stored(user):
     "target",
     ["page", "file", *(pytest.param(each, marks=pytest.mark.long) for each in ("dependency's page", "metadata"))],
 )
-def test_trouble_is_never_a_result(user, index, monkeypatch, target):
+def test_an_index_fault_is_never_a_result(user, index, monkeypatch, target):
     for name, fault in FAULTS.items():
         with monkeypatch.context() as patch:
             patch.setenv("UV_HTTP_TIMEOUT", "1" if name == "slow" else "60")
@@ -71,7 +71,7 @@ def test_trouble_is_never_a_result(user, index, monkeypatch, target):
 
 @pytest.mark.usefixtures("demo")
 @pytest.mark.parametrize("name", ["rate-limited", "cut off"])
-def test_passing_trouble_is_waited_out(user, index, name):
+def test_a_brief_index_fault_is_retried(user, index, name):
     index.fault = lambda path, reply: FAULTS[name](reply) if index.requests.count(("GET", path)) == 1 else reply
     assert user.run(CALL).outcome == "pass"
 

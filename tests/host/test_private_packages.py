@@ -1,4 +1,4 @@
-"""A private package is never swapped for its public namesake, and its index's token is never shown."""
+"""A private package is never swapped for a public one of the same name, and its index's token is never shown."""
 
 import json
 
@@ -45,7 +45,7 @@ def test_a_script_pins_a_package_to_an_explicit_index(user, private):
 
 
 @pytest.mark.parametrize("folder", [".", "elsewhere"])
-def test_a_project_does(user, private, folder):
+def test_a_project_pins_a_package_to_an_explicit_index(user, private, folder):
     script = user.script(USE, None, name=f"{folder}/repro.py")
     (script.parent / "pyproject.toml").write_text(pinned_to(private), "utf-8-sig")
     assert outcome(user, script) == "pass"
@@ -92,7 +92,7 @@ def test_a_file_that_is_replaced_in_a_flat_index_is_read_again(user, private):
     assert outcomes == ["pass", "fail"]
 
 
-def test_a_folder_has_no_stand_in(user, private):
+def test_a_package_from_a_folder_is_never_taken_from_an_index(user, private):
     script = user.script(USE, ["demo", "helper"], '[tool.uv.sources]\nhelper = { path = "..", editable = true }')
     with pytest.raises(InputError, match="helper is set to come from a folder"):
         outcome(user, script)

@@ -1,4 +1,4 @@
-"""Whatever lets the user's pip or uv reach an index lets us."""
+"""Any setting that lets the user's pip or uv reach an index works for firstbad too."""
 
 import os
 import ssl
@@ -113,7 +113,7 @@ def test_an_extra_index_that_answers_403_for_what_it_lacks(user, index, outside,
     assert user.run(CALL, index_url=None).versions == {"demo": "1.0", "helper": "1.0"}
 
 
-def test_one_that_refuses_our_login_gives_way_to_no_namesake(user, index, outside, monkeypatch):
+def test_an_index_that_rejects_our_login_is_not_replaced_by_a_public_one(user, index, outside, monkeypatch):
     outside.fault = lambda path, reply: Reply(403)
     index.history("demo", [GOOD])
     monkeypatch.setenv("UV_DEFAULT_INDEX", index.url)

@@ -112,7 +112,7 @@ def type_as(uid, user, sandbox, *words):
 
 @pytest.mark.parametrize("uid", [0, NOBODY], ids=["root", "ordinary"])
 @pytest.mark.parametrize("sandbox", SANDBOXES)
-def test_a_script_is_held_in(user, index, outside, sandbox, uid):
+def test_a_script_is_confined(user, index, outside, sandbox, uid):
     need(sandbox)
     index.history("demo", [GOOD])
     door = str(user.folder / "door")

@@ -1,11 +1,11 @@
 """Runs that are forked from one process must not see each other."""
 
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 
 import pytest
 
+from firstbad.activity import thread_pool
 from firstbad.engine.request import open_request
 from processes import DAEMON, need, processes_in
 
@@ -43,7 +43,7 @@ def test_nothing_of_one_script_is_left_for_the_next(user, index, sandbox):
 
 
 @pytest.mark.parametrize("python", ["3.6", None])
-def test_every_ending_is_told_as_for_a_cold_run(user, index, python, request):
+def test_every_ending_is_reported_as_for_a_cold_run(user, index, python, request):
     if python:
         request.getfixturevalue("all_pythons")
         if not user.pythons().at_hand(python):
@@ -90,7 +90,7 @@ def test_a_failing_import_is_the_script_s_own_failure(user, index):
 def test_runs_side_by_side_keep_to_their_own_folders(user, index):
     index.history("demo", [MARKED])
     code = "import time\nprint({0}, file=open('mine', 'w'), end='')\ntime.sleep(0.3)\nprint(open('mine').read())"
-    with warm_runs(user) as run, ThreadPoolExecutor(2) as pool:
+    with warm_runs(user) as run, thread_pool(2) as pool:
         assert [each.stdout for each in pool.map(run, map(code.format, range(4)))] == ["0\n", "1\n", "2\n", "3\n"]
 
 

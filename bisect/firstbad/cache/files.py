@@ -1,4 +1,4 @@
-"""Writing, measuring and removing files, while other commands do the same."""
+"""Writes, measures and removes files safely while other commands do the same."""
 
 import hashlib
 import os
@@ -12,21 +12,21 @@ from pathlib import Path
 
 def write_atomically(path: Path, data: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        draft.write_bytes(data)
-        draft.replace(path)
+        temporary.write_bytes(data)
+        temporary.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
-def sha256_of(path: Path) -> str:
+def file_sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def remove(path: Path) -> None:
-    """Remove a file or tree, also one whose folders a script made unreadable, or nested beyond any path's length."""
+    """Remove a file or tree, also one whose folders a script made unreadable, or nested too deeply for a path."""
     if not path.is_dir() or path.is_symlink():
         path.unlink(missing_ok=True)
         return
@@ -38,7 +38,7 @@ def remove(path: Path) -> None:
 
 
 def _flatten(top: Path) -> None:
-    """Unlock every folder below `top`, and make it a child of `top`."""
+    """Make every folder below `top` accessible, and move it directly under `top`."""
     with suppress(OSError):
         top.chmod(stat.S_IRWXU)
         pending = [top]
@@ -50,7 +50,7 @@ def _flatten(top: Path) -> None:
 
 
 def walk(folder: Path | str) -> Iterator[tuple[str, os.stat_result]]:
-    """Every file and link below `folder`. Files may vanish meanwhile."""
+    """Yield the path and stat of every file and link below `folder`, skipping those that vanish meanwhile."""
     with suppress(FileNotFoundError, NotADirectoryError, PermissionError), os.scandir(folder) as entries:
         for entry in entries:
             if entry.is_dir(follow_symlinks=False):
@@ -67,5 +67,5 @@ def remove_files(folder: Path, unwanted: Callable[[os.stat_result], bool]) -> No
 
 
 def disk_size(*folders: Path) -> int:
-    """Bytes in `folders`, counting a hard-linked file once."""
+    """Return the total bytes in `folders`, counting a hard-linked file once."""
     return sum({status.st_ino: status.st_size for folder in folders for _, status in walk(folder)}.values())

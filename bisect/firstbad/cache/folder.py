@@ -15,7 +15,7 @@ from firstbad.cache.files import remove
 from firstbad.cache.store import Store
 from firstbad.model.errors import InputError, MachineError
 
-_LAST_BYTES = 4 * 2**20
+_MIN_FREE_BYTES = 4 * 2**20
 
 
 class Cache:
@@ -45,27 +45,27 @@ class Cache:
             ) from None
 
     def exclusive(self, name: str) -> filelock.BaseFileLock:
-        """Held while `name` is being made."""
+        """Return a lock that only one thread or process can hold, for use while `name` is being created."""
         return filelock.FileLock(self._locks / f"{name}.lock")
 
     @contextmanager
     def using(self, name: str) -> Iterator[None]:
-        """Held, by any number of commands at once, while `name` must not be removed."""
-        with self._usage(name) as lock:
+        """Hold a shared lock on `name`, which keeps other commands from removing it."""
+        with self._read_write_lock(name) as lock:
             lock.acquire_read()
             yield
 
     @contextmanager
-    def alone(self, name: str) -> Iterator[None]:
-        """Waits until nobody is `using` it, and keeps them out."""
-        with self._usage(name) as lock:
+    def using_alone(self, name: str) -> Iterator[None]:
+        """Wait until nobody holds the shared lock on `name`, and keep everyone else out until the block ends."""
+        with self._read_write_lock(name) as lock:
             lock.acquire_write()
             yield
 
     @contextmanager
     def unused(self, name: str) -> Iterator[bool]:
-        """Whether nobody is `using` it; if so, nobody can until the block ends."""
-        with self._usage(name) as lock:
+        """Yield whether nobody holds the shared lock on `name`. If so, nobody can take it until the block ends."""
+        with self._read_write_lock(name) as lock:
             try:
                 lock.acquire_write(blocking=False)
             except filelock.Timeout:
@@ -74,7 +74,7 @@ class Cache:
                 yield True
 
     @contextmanager
-    def _usage(self, name: str) -> Iterator[filelock.ReadWriteLock]:
+    def _read_write_lock(self, name: str) -> Iterator[filelock.ReadWriteLock]:
         path = self._locks / f"{name}.use"
         with suppress(FileNotFoundError):
             if path.stat().st_size:  # the lock is an empty database, so any content is damage
@@ -90,7 +90,7 @@ class Cache:
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
-        """A folder that is removed afterwards, or by `sweep` if this process is killed."""
+        """Yield a temporary folder. If this process is killed, a later `sweep` removes it."""
         with self.using("scratch"):
             folder = Path(tempfile.mkdtemp(dir=self._scratch))
             try:
@@ -99,6 +99,7 @@ class Cache:
                 remove(folder)
 
     def sweep(self) -> None:
+        """Remove the temporary folders that killed commands left, unless some command is using one."""
         with self.unused("scratch") as idle:
             if idle:
                 for leftover in self._scratch.iterdir():
@@ -108,4 +109,4 @@ class Cache:
         return shutil.disk_usage(self.root).free
 
     def is_full(self) -> bool:
-        return self.free_bytes() < _LAST_BYTES
+        return self.free_bytes() < _MIN_FREE_BYTES

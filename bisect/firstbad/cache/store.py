@@ -1,4 +1,4 @@
-"""The bytes of watched arrays, which are kept under their hash."""
+"""Stores records as JSON files with a checksum, and reads the stored bytes of watched arrays."""
 
 import hashlib
 import os
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
-from firstbad.cache.files import sha256_of, write_atomically
+from firstbad.cache.files import file_sha256, write_atomically
 from firstbad.model.outcome import Leaf
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ def write_record(path: Path, value: object) -> None:
 
 
 def read_record(path: Path, shape: type[T]) -> T | None:
+    """Return the value that `write_record` wrote, or None if it is missing, damaged or not of type `shape`."""
     try:
         checksum, _, body = path.read_bytes().partition(b"\n")
         if hashlib.sha256(body).hexdigest().encode() != checksum:
@@ -56,7 +57,7 @@ class Store:
         write_record(self.root / kind / key, value)
 
     def samples(self, key: str) -> list[str]:
-        """The names of the outcomes stored under `key`, oldest first; `get("outcomes", name)` reads one."""
+        """Return the names of the outcomes stored under `key`, oldest first. `get("outcomes", name)` reads one."""
         try:
             names = os.listdir(self.root / "outcomes" / key)
         except FileNotFoundError:
@@ -80,11 +81,12 @@ class Arrays:
         self._folder = folder
 
     def has(self, leaf: Leaf) -> bool:
-        """Whether its bytes are there and undamaged."""
+        """Whether the array's bytes are stored and undamaged."""
         path = self._folder / leaf.blob
-        return path.is_file() and sha256_of(path) == leaf.blob
+        return path.is_file() and file_sha256(path) == leaf.blob
 
     def slices(self, leaf: Leaf) -> Iterator["NDArray[Any]"]:
+        """Yield the array's elements in flat chunks, so that a large one need not fit in memory."""
         import numpy as np
 
         with (self._folder / leaf.blob).open("rb") as file:

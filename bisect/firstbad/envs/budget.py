@@ -1,4 +1,4 @@
-"""Keeps the cache within its disk budget, least recently used first. Stored outcomes are never removed."""
+"""Keeps the cache within its disk budget by removing the least recently used items. Stored outcomes always stay."""
 
 import os
 import time
@@ -13,8 +13,8 @@ from firstbad.model.options import HostOptions, validate
 from firstbad.model.record import Record
 
 DEFAULT_LIMIT = 20 * 2**30
-_PLENTY = 20 * 2**30  # no environment is as large as this
-_UNPACKED = 4  # times a wheel's size
+_AMPLE_SPACE = 20 * 2**30  # no environment is as large as this
+_UNPACK_RATIO = 4  # an installed wheel is about this many times larger
 
 
 class Manifest(Record):
@@ -22,8 +22,8 @@ class Manifest(Record):
 
     interpreter: str
     versions: dict[str, str]
-    sizes: dict[str, int]  # by stamp, which environments that share a distribution's files have in common
-    seal: str = ""
+    sizes: dict[str, int]  # by the fingerprint of a distribution's files, so that shared files are counted once
+    seal: str = ""  # the fingerprint of all its files
 
 
 class Budget:
@@ -37,25 +37,19 @@ class Budget:
         found = {path: read_record(path, Manifest) for path in self._cache.envs.glob("*.manifest")}
         return {path: manifest for path, manifest in found.items() if manifest}
 
-    def missing(self, downloads: dict[str, int | None]) -> dict[str, int | None]:
-        """Those of `downloads` ("name==version") that no environment has."""
-        present = {
-            f"{name}=={version}" for each in self.manifests().values() for name, version in each.versions.items()
-        }
-        return {pin: size for pin, size in downloads.items() if pin not in present}
-
     def enforce(self, *, alone: bool = False) -> None:
+        """Evict until the cache is within its limit. With `alone`, unused wheels and arrays may be removed too."""
         self._shrink(self.limit, alone)
 
     @property
-    def has_plenty(self) -> bool:
-        return self._cache.free_bytes() >= _PLENTY
+    def has_ample_space(self) -> bool:
+        return self._cache.free_bytes() >= _AMPLE_SPACE
 
     def make_room(self, downloads: dict[str, int | None]) -> None:
-        """For an environment that needs wheels of these sizes."""
-        needed = _UNPACKED * sum(size or 0 for size in downloads.values())
+        """Free enough disk space to install wheels of these sizes, or raise MachineError."""
+        needed = _UNPACK_RATIO * sum(size or 0 for size in downloads.values())
         if (lacking := needed - self._cache.free_bytes()) > 0:
-            self._shrink(self._size(self.manifests(), self._loose()) - lacking, alone=False)
+            self._shrink(self._total_size(self.manifests(), self._wheels_and_arrays()) - lacking, alone=False)
         if (free := self._cache.free_bytes()) < needed:
             raise MachineError(
                 f"The next environment needs about {needed // 2**20} MB, and the disk has {free // 2**20} MB free.",
@@ -63,7 +57,10 @@ class Budget:
             )
 
     def prune(self, limit: int) -> None:
-        """Also removes what killed commands left. With a limit of 0, everything that can be made again."""
+        """Shrink the cache to `limit` bytes, and remove what killed commands left behind.
+
+        A limit of 0 removes everything that can be downloaded or built again.
+        """
         self._cache.sweep()
         for folder in self._cache.envs.iterdir():
             if folder.is_dir() and not folder.with_suffix(".manifest").exists():
@@ -77,32 +74,37 @@ class Budget:
                 for folder in (self._cache.bytecode, self._cache.pythons, self._cache.repositories):
                     remove(folder)
 
-    def _loose(self) -> dict[Path, int]:
-        """Wheels and watched arrays. Any command may be about to use one, so they go only when none runs."""
+    def _wheels_and_arrays(self) -> dict[Path, int]:
+        """Return the size of each cached wheel and watched array."""
         wheels = {folder: disk_size(folder) for folder in self._cache.wheels.iterdir()}
         return wheels | {Path(path): status.st_size for path, status in walk(self._cache.values)}
 
-    def _size(self, manifests: dict[Path, Manifest], loose: dict[Path, int]) -> int:
-        shared = {stamp: size for manifest in manifests.values() for stamp, size in manifest.sizes.items()}
-        return sum(shared.values()) + sum(loose.values())
+    def _total_size(self, manifests: dict[Path, Manifest], files: dict[Path, int]) -> int:
+        shared = {fingerprint: size for manifest in manifests.values() for fingerprint, size in manifest.sizes.items()}
+        return sum(shared.values()) + sum(files.values())
 
     def _shrink(self, limit: int, alone: bool) -> None:
-        manifests, loose = self.manifests(), self._loose()
+        """Evict the least recently used items until the cache is within `limit` bytes.
+
+        With `alone`, that includes wheels and arrays, but only while no command runs: any may be about to use one.
+        """
+        manifests, files = self.manifests(), self._wheels_and_arrays()
         dropped: set[tuple[str, str]] = set()
-        for path in sorted([*manifests, *(loose if alone else ())], key=_last_use):
-            if limit and self._size(manifests, loose) <= limit:
+        for path in sorted([*manifests, *(files if alone else ())], key=_last_use):
+            if limit and self._total_size(manifests, files) <= limit:
                 break
             if path in manifests and self._evict(path):
                 dropped |= manifests.pop(path).versions.items()
-            elif path in loose:
+            elif path in files:
                 with self._cache.unused("commands") as idle:
                     if idle:
                         remove(path)
-                        del loose[path]
+                        del files[path]
         if dropped:
             self._release_downloads(dropped - {pin for each in manifests.values() for pin in each.versions.items()})
 
     def _evict(self, manifest: Path) -> bool:
+        """Remove an environment unless it is in use, and return whether it was removed."""
         with self._cache.unused(manifest.stem) as idle:
             if idle:
                 manifest.unlink(missing_ok=True)
@@ -110,7 +112,7 @@ class Budget:
             return idle
 
     def _release_downloads(self, unused: set[tuple[str, str]]) -> None:
-        """An environment is only links; the bytes are in uv's cache and in the bytecode pool."""
+        """Remove the files that evicted environments linked to, from uv's cache and from the bytecode pool."""
         uv_cache.drop_unused(self._cache, unused)
         remove_files(self._cache.bytecode, lambda status: status.st_nlink == 1 and time.time() - status.st_mtime > 60)
 

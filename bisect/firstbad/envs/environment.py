@@ -1,4 +1,4 @@
-"""An installed lock, and where its parts are."""
+"""An installed environment, and the files that it holds."""
 
 import re
 from collections import defaultdict
@@ -25,34 +25,35 @@ class Environment:
 
     @property
     def manifest(self) -> Path:
-        """Written last, so an environment without one is unfinished."""
+        """The file that describes the environment. It is written last, so an environment without one is unfinished."""
         return self.path.with_suffix(".manifest")
 
-    def own_paths(self, listing: str) -> set[str]:
-        """Of the lines in a run's `listing`, those in site-packages, relative to it."""
+    def paths_in_site_packages(self, listing: str) -> set[str]:
+        """Return the paths in `listing`, one a line, that lie in site-packages, relative to that folder."""
         prefix = f"<env>/{self.site_packages.relative_to(self.path)}/"
         return {line.removeprefix(prefix) for line in listing.splitlines() if line.startswith(prefix)}
 
-    def functions_of(self, distribution: str, executed: str) -> dict[int, list[str]]:
-        """Those that a traced run noted, by the line of the script that called them."""
-        installed = integrity.distributions(self.site_packages).get(distribution)
-        files = installed.files if installed else {}
+    def called_functions(self, distribution: str, executed: str) -> dict[int, list[str]]:
+        """Return the functions of `distribution` in a run's trace, by the line of the script that called them."""
+        files = integrity.recorded_files(self.site_packages).get(distribution, {})
         by_line = defaultdict(list)
         for line, entry in re.findall(r"(?m)^(-?\d{1,9}) (.+)$", executed):
             by_line[int(line)].append(entry)
-        own = {line: self.own_paths("\n".join(entries)) for line, entries in by_line.items()}
+        own = {line: self.paths_in_site_packages("\n".join(entries)) for line, entries in by_line.items()}
         return {line: sorted(each for each in paths if each.partition(":")[0] in files) for line, paths in own.items()}
 
     def top_modules(self, distributions: Iterable[str]) -> set[str]:
-        """The files by which these are imported, as `six.py` and `ray/__init__.py`."""
-        return {file for file in self._modules(set(distributions)) if "/" not in file.removesuffix("/__init__.py")}
+        """Return the top-level modules of these distributions, such as `six.py` and `ray/__init__.py`."""
+        return {
+            file for file in self._module_hashes(set(distributions)) if "/" not in file.removesuffix("/__init__.py")
+        }
 
     def sources(self, distributions: Iterable[str]) -> Iterator[Path]:
-        yield from (self.site_packages / file for file in self._modules(set(distributions)))
+        yield from (self.site_packages / file for file in self._module_hashes(set(distributions)))
 
     def changed_in(self, other: "Environment", distributions: set[str]) -> dict[str, tuple[bytes, bytes]]:
-        """Each Python file of these distributions that differs in `other`, with its two contents."""
-        ours, theirs = self._modules(distributions), other._modules(distributions)
+        """Return each Python file of these distributions that differs in `other`, with its content here and there."""
+        ours, theirs = self._module_hashes(distributions), other._module_hashes(distributions)
         return {
             file: (
                 (self.site_packages / file).read_bytes() if file in ours else b"",
@@ -62,8 +63,7 @@ class Environment:
             if ours.get(file) != theirs.get(file)
         }
 
-    def _modules(self, distributions: set[str]) -> dict[str, str]:
-        """Each Python file of these distributions, with its hash."""
-        installed = integrity.distributions(self.site_packages)
-        files = (each for name in distributions & set(installed) for each in installed[name].files.items())
+    def _module_hashes(self, distributions: set[str]) -> dict[str, str]:
+        installed = integrity.recorded_files(self.site_packages)
+        files = (each for name in distributions & set(installed) for each in installed[name].items())
         return {file: checksum for file, checksum in files if file.endswith(".py") and ".." not in file}

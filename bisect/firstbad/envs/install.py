@@ -1,4 +1,4 @@
-"""Two ways to turn a lock into an environment: uv, and virtualenv with pip as most reporters do."""
+"""Installs a lock into an environment, either with uv or with virtualenv and pip, as most reporters do."""
 
 import time
 import tomllib
@@ -19,7 +19,7 @@ from firstbad.model.errors import MachineError
 from firstbad.model.lock import Lock
 from firstbad.model.python import Interpreter
 
-_SEEDS = ("setuptools", "wheel", "pip")
+_SEED_PACKAGES = ("setuptools", "wheel", "pip")
 
 
 class Installers:
@@ -34,8 +34,8 @@ class Installers:
     def may_download(self) -> bool:
         return not self._tools.offline
 
-    def sizes(self, lock: Lock, interpreter: Interpreter) -> dict[str, int | None]:
-        """The bytes to download for each pin that comes from the index."""
+    def download_sizes(self, lock: Lock, interpreter: Interpreter) -> dict[str, int | None]:
+        """Return the download size of each pin that comes from the index, by "name==version"."""
         wanted = [f"{name}=={pin.version}" for name, pin in lock.pins.items() if not pin.wheel and not pin.url]
         with self._cache.scratch() as scratch:
             (scratch / "pins.txt").write_text("\n".join(wanted))
@@ -48,43 +48,46 @@ class Installers:
         }
 
     def install(self, installer: str, lock: Lock, environment: Environment) -> dict[str, int]:
-        """Gives each distribution's size by its stamp. One that does not match its RECORD is fetched again."""
+        """Install `lock`, and return the size of each distribution by the fingerprint of its files.
+
+        A distribution whose files differ from its RECORD is downloaded and installed again.
+        """
         began = time.time()
-        self._install_afresh(installer, lock, environment)
+        self._install_from_scratch(installer, lock, environment)
         sizes, damaged = integrity.audit(environment.site_packages, self._cache.store, trusted_since=began)
         if not damaged:
             return sizes
         if not self.may_download:
             raise MachineError(f"The cached copy of {damaged[0]} is damaged.", "Run once without --offline.")
-        self._tools.forget(damaged)
-        self._install_afresh(installer, lock, environment)
-        # Straight from a download whose hash was checked, a mismatch is the wheel's own RECORD at fault.
+        self._tools.remove_from_uv_cache(damaged)
+        self._install_from_scratch(installer, lock, environment)
+        # The new download's hash was checked, so any remaining mismatch is an error in the wheel's own RECORD.
         sizes, _ = integrity.audit(environment.site_packages, self._cache.store, trusted_since=0)
         return sizes
 
-    def _install_afresh(self, installer: str, lock: Lock, environment: Environment) -> None:
+    def _install_from_scratch(self, installer: str, lock: Lock, environment: Environment) -> None:
         environment.manifest.unlink(missing_ok=True)
         remove(environment.path)
         interpreter = environment.interpreter
         with self._cache.scratch() as scratch:
-            (scratch / "lock.txt").write_text("\n".join(self._lines(lock, installer)))
-            steps = self._with_uv if installer == "uv" else self._with_pip
+            (scratch / "lock.txt").write_text("\n".join(self._requirement_lines(lock, installer)))
+            steps = self._uv_commands if installer == "uv" else self._pip_commands
             self._tools.run_all(list(steps(lock, interpreter, environment.path)), scratch, interpreter)
 
-    def _lines(self, lock: Lock, installer: str) -> list[str]:
-        # pip takes hashes for every line or for none.
+    def _requirement_lines(self, lock: Lock, installer: str) -> list[str]:
+        # pip requires hashes on every line or on none.
         hashed = installer == "uv" or all(pin.hashes or pin.wheel for pin in lock.pins.values())
         lines = []
         for name, pin in lock.pins.items():
             url = self._wheels.path(pin.wheel).as_uri() if pin.wheel else None
             if pin.url:
-                _, url = self._references.fetch(name, pin.url, anew=False)
+                _, url = self._references.fetch(name, pin.url, refresh=False)
             hashes = [f"sha256:{pin.wheel.sha256}"] if pin.wheel else pin.hashes
             line = f"{name} @ {url}" if url else f"{name}=={pin.version}"
             lines.append(" ".join([line, *(f"--hash={each}" for each in hashes if hashed)]))
         return lines
 
-    def _with_uv(self, lock: Lock, interpreter: Interpreter, path: Path) -> Iterator[list[str]]:
+    def _uv_commands(self, lock: Lock, interpreter: Interpreter, path: Path) -> Iterator[list[str]]:
         uv = str(self._tools.uv_path)
         yield [uv, "venv", "--no-project", "--clear", str(path), "--python", str(interpreter.path)]
         if lock.pins:
@@ -93,29 +96,33 @@ class Installers:
                 arguments.append("--only-binary=:all:")
             yield [uv, "pip", "install", *arguments, *cutoff_options(lock.as_of, lock.exempt)]
 
-    def _with_pip(self, lock: Lock, interpreter: Interpreter, path: Path) -> Iterator[list[str]]:
-        yield [str(self._virtualenv(interpreter) / "bin" / "python"), "-m", "virtualenv", "--clear", str(path)]
+    def _pip_commands(self, lock: Lock, interpreter: Interpreter, path: Path) -> Iterator[list[str]]:
+        yield [str(self._virtualenv_host(interpreter) / "bin" / "python"), "-m", "virtualenv", "--clear", str(path)]
         pip = [str(path / "bin" / "python"), "-m", "pip"]
         if lock.pins:
             arguments = ["--no-deps", "--ignore-requires-python", "--requirement", "lock.txt"]
             if self._wheels_only:
                 arguments.append("--only-binary=:all:")
             yield [*pip, "install", *arguments]
-        if unasked := [name for name in _SEEDS if name not in lock.pins]:
-            yield [*pip, "uninstall", "--yes", *unasked]
+        if unwanted := [name for name in _SEED_PACKAGES if name not in lock.pins]:
+            yield [*pip, "uninstall", "--yes", *unwanted]
 
-    def _virtualenv(self, interpreter: Interpreter) -> Path:
-        """Installed on the target Python itself, which selects a release old enough to support it."""
+    def _virtualenv_host(self, interpreter: Interpreter) -> Path:
+        """Return an environment that has virtualenv, creating it if needed.
+
+        It uses the target Python, so that the virtualenv release is old enough to support that Python.
+        """
         cache = self._cache
         host = cache.site / "virtualenv" / interpreter.version
         with cache.exclusive(f"virtualenv-{interpreter.version}"), cache.scratch() as scratch:
             if not (host / ".complete").exists():
                 self._tools.uv(["venv", "--no-project", "--clear", str(host)], scratch, interpreter)
-                self._add_virtualenv(host, interpreter, scratch)
+                self._install_virtualenv(host, interpreter, scratch)
                 (host / ".complete").touch()
         return host
 
-    def _add_virtualenv(self, host: Path, interpreter: Interpreter, scratch: Path) -> None:
+    def _install_virtualenv(self, host: Path, interpreter: Interpreter, scratch: Path) -> None:
+        """Install virtualenv into `host`, from the request's indexes or else from those that the user configured."""
         for pages in (self._tools.pages, self._tools.pages.with_indexes(configured_indexes(None))):
             try:
                 arguments = ["pip", "install", "virtualenv", "--python", str(host)]

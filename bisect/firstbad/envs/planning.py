@@ -1,4 +1,4 @@
-"""Gives each build the world of its own day: a cut-off date, and an interpreter of that time."""
+"""Chooses a cell for each build: a cut-off date for its dependencies, and a Python from the time of its release."""
 
 import re
 from collections import Counter
@@ -19,8 +19,8 @@ from firstbad.model.events import Note
 from firstbad.model.profile import Profiles
 from firstbad.model.repro import Repro
 
-_SETTLING = timedelta(days=365)  # the first wheels for a new Python are often broken, or lack their dependencies
-_LIFETIME = timedelta(days=5 * 365)
+_MIN_PYTHON_AGE = timedelta(days=365)  # the first wheels for a new Python are often broken, or lack their dependencies
+_MAX_PYTHON_AGE = timedelta(days=5 * 365)
 
 
 class Planner:
@@ -34,7 +34,7 @@ class Planner:
         self._note = note
 
     def cells(self, builds: Sequence[Build], prefer: str | None = None) -> list[Cell]:
-        """A cell for each build, on as few interpreters as will serve them."""
+        """Return a cell for each build, using as few different Pythons as possible."""
         cells = self.together([self.draft([build]) for build in builds], prefer)
         if any(build.made is None for build in builds) and not self._repro.settings.as_of:
             self._note(
@@ -56,7 +56,7 @@ class Planner:
         absent: frozenset[str] = frozenset(),
         axes: Mapping[str, str] | None = None,
     ) -> Cell:
-        """A cell that has an interpreter only if the user chose one. `together` gives the rest theirs."""
+        """Return a cell for `builds` that has a Python only if the user chose one. `choose_pythons` sets the others."""
         settings = self._repro.settings
         chosen = python or settings.python or ""
         fixed_day = as_of or settings.as_of
@@ -68,7 +68,7 @@ class Planner:
             requirements=tuple(
                 each for each in self._repro.requirements if package_of(Requirement(each).name) not in absent
             ),
-            python=chosen and self._exactly(chosen),
+            python=chosen and self._add_patch_number(chosen),
             is_python_given=bool(chosen),
             as_of=fixed_day or (builds[0].world if builds else today()),
             env=tuple({**settings.env, **(env or {})}.items()),
@@ -76,37 +76,42 @@ class Planner:
             axes=tuple((axes or {}).items()),
             day_may_move=not fixed_day,
             spares=tuple(each for each in self._repro.spares if Requirement(each).name not in absent),
-            listed=self._listed(builds, absent),
-            wheels_only=self._not_worth_building(builds) if settings.is_from_report else (),
+            listed=self._reported_pins(builds, absent),
+            wheels_only=self._too_slow_to_build(builds) if settings.is_from_report else (),
         )
 
     def together(self, drafts: Sequence[Cell], prefer: str | None = None) -> list[Cell]:
+        """Give a Python to each cell that has none yet, using as few different ones as possible."""
         prefer = prefer or self._repro.settings.prefer_python
         favourite = tags.minor_of(prefer) if prefer else None
-        suitable = {index: self._suitable(cell, favourite) for index, cell in enumerate(drafts) if not cell.python}
+        suitable = {index: self._best_minors(cell, favourite) for index, cell in enumerate(drafts) if not cell.python}
         cells = list(drafts)
         while suitable:
             served = Counter(minor for minors in suitable.values() for minor in minors)
             best = max(served, key=lambda minor: (minor == favourite, served[minor], minor))
             for index in [index for index, minors in suitable.items() if best in minors]:
                 del suitable[index]
-                others = self._alternatives(cells[index], best)
-                cells[index] = replace(cells[index], python=self._exactly(f"3.{best}"), other_pythons=others)
+                others = self._fallback_pythons(cells[index], best)
+                cells[index] = replace(cells[index], python=self._add_patch_number(f"3.{best}"), other_pythons=others)
         return cells
 
     def is_possible(self, draft: Cell) -> bool:
-        """By the listings alone: whether one Python can have all of its builds."""
-        minors = self._possible(draft)
+        """Whether the index lists files of all the cell's builds for one and the same Python."""
+        minors = self._supported_minors(draft)
         return tags.minor_of(draft.python) in minors if draft.python else bool(minors)
 
-    def _listed(self, builds: Sequence[Build], absent: frozenset[str]) -> tuple[str, ...]:
+    def _reported_pins(self, builds: Sequence[Build], absent: frozenset[str]) -> tuple[str, ...]:
+        """Return the versions that the reporter listed, under --as-reported, except for tested and absent packages."""
         settings, package_of = self._repro.settings, self._profiles.package_of
-        settled = {*absent, *(build.package for build in builds)}
+        excluded = {*absent, *(build.package for build in builds)}
         pins = settings.reported_with if settings.as_reported else []
-        return tuple(each for each in pins if package_of(Requirement(each).name) not in settled)
+        return tuple(each for each in pins if package_of(Requirement(each).name) not in excluded)
 
-    def _not_worth_building(self, builds: Sequence[Build]) -> tuple[str, ...]:
-        """A report gives no range, so its search meets releases that would compile for many minutes, and then fail."""
+    def _too_slow_to_build(self, builds: Sequence[Build]) -> tuple[str, ...]:
+        """Return the packages that must not be built from source when the script comes from a bug report.
+
+        A report gives no range, so its search meets old releases that would compile for many minutes and then fail.
+        """
         listed = [name for profile in self._profiles.all() for name in profile.slow_to_build]
         for build in builds:
             if build.release and not build.release.wheel_pythons:
@@ -114,35 +119,40 @@ class Planner:
                 listed += [build.distribution] if newest.is_compiled else []
         return tuple(dict.fromkeys(listed))
 
-    def _possible(self, cell: Cell) -> frozenset[int]:
+    def _supported_minors(self, cell: Cell) -> frozenset[int]:
+        """Return the minor versions of Python that the script and all the cell's builds support."""
         minors = tags.allowed_by(str(self._repro.requires_python))
         return minors.intersection(*(build.pythons for build in cell.builds))
 
-    def _suitable(self, cell: Cell, favourite: int | None) -> frozenset[int]:
-        """Each wish narrows the choice, unless it would leave none."""
-        minors = self._possible(cell) or tags.allowed_by(str(self._repro.requires_python))
+    def _best_minors(self, cell: Cell, favourite: int | None) -> frozenset[int]:
+        """Return the best minor versions of Python for a cell. A preference that would leave none is ignored."""
+        minors = self._supported_minors(cell) or tags.allowed_by(str(self._repro.requires_python))
         if not minors:
+            oldest, newest = min(tags.minors()), max(tags.minors())
             raise InputError(
-                f"No Python from 3.{min(tags.minors())} to 3.{max(tags.minors())} is {self._repro.requires_python}.",
-                f"Mend requires-python of {self._repro.name}, or pass --python.",
+                f"No Python from 3.{oldest} to 3.{newest} satisfies {self._repro.requires_python}.",
+                f"Correct requires-python in {self._repro.name}, or pass --python.",
             )
-        for wish in self._wishes(cell, minors, favourite):
-            minors = minors & wish or minors
+        for preferred in self._preferred_minors(cell, minors, favourite):
+            minors = minors & preferred or minors
         return minors
 
-    def _wishes(self, cell: Cell, possible: frozenset[int], favourite: int | None) -> Iterator[frozenset[int]]:
+    def _preferred_minors(
+        self, cell: Cell, possible: frozenset[int], favourite: int | None
+    ) -> Iterator[frozenset[int]]:
+        """Yield sets of preferred minor versions of Python, the most important preference first."""
         day = cell.as_of or today()
         yield from (build.release.wheel_pythons for build in cell.builds if build.release)
-        companions = list(self._companions(cell))
-        yield from (frozenset().union(*releases) for releases in companions)
+        dependencies = list(self._dependency_minors(cell))
+        yield from (frozenset().union(*releases) for releases in dependencies)
         yield frozenset(minor for minor in possible if tags.released(minor) <= day) or frozenset({min(possible)})
-        yield from (releases[-1] for releases in companions)
+        yield from (releases[-1] for releases in dependencies)
         yield frozenset({favourite} if favourite else ())
-        yield frozenset(minor for minor in possible if _SETTLING <= day - tags.released(minor) <= _LIFETIME)
-        yield self._installed()
+        yield frozenset(minor for minor in possible if _MIN_PYTHON_AGE <= day - tags.released(minor) <= _MAX_PYTHON_AGE)
+        yield self._installed_minors()
 
-    def _companions(self, cell: Cell) -> Iterator[list[frozenset[int]]]:
-        """For each other requirement, the Pythons that its releases of that day have wheels for."""
+    def _dependency_minors(self, cell: Cell) -> Iterator[list[frozenset[int]]]:
+        """For each requirement that is not under test, yield the Pythons that each of its recent releases supports."""
         own = {build.package for build in cell.builds}
         for requirement in map(Requirement, cell.requirements):
             if self._profiles.package_of(requirement.name) in own or requirement.url or requirement.marker:
@@ -150,13 +160,13 @@ class Planner:
             if releases := self._catalogue.matching(requirement.name, requirement.specifier, cell.as_of):
                 yield [release.wheel_pythons or release.pythons for release in releases[-20:]]
 
-    def _alternatives(self, cell: Cell, chosen: int) -> tuple[str, ...]:
-        others = self._possible(cell) - {chosen}
-        nearest = sorted(others & self._installed() or others, key=lambda minor: (abs(minor - chosen), minor))
-        return tuple(self._exactly(f"3.{minor}") for minor in nearest[:2])
+    def _fallback_pythons(self, cell: Cell, chosen: int) -> tuple[str, ...]:
+        others = self._supported_minors(cell) - {chosen}
+        nearest = sorted(others & self._installed_minors() or others, key=lambda minor: (abs(minor - chosen), minor))
+        return tuple(self._add_patch_number(f"3.{minor}") for minor in nearest[:2])
 
-    def _exactly(self, python: str) -> str:
-        """With a patch number, where requires-python rules out the interpreter that `python` alone would get."""
+    def _add_patch_number(self, python: str) -> str:
+        """Return `python`, adding a patch number if requires-python rules out the patch release that it would get."""
         wanted, minor = self._repro.requires_python, tags.minor_of(python)
         patches = tags.patches_within(wanted, minor)
         if python.count(".") > 1 or not patches or not re.search(rf"\b3\.{minor}\.\d", str(wanted)):
@@ -172,5 +182,5 @@ class Planner:
             iter(wanted.filter(installed)), (named or [each for each in patches if not each.endswith(".99")])[-1]
         )
 
-    def _installed(self) -> frozenset[int]:
+    def _installed_minors(self) -> frozenset[int]:
         return frozenset(interpreter.minor for interpreter in self._interpreters.installed)

@@ -1,4 +1,4 @@
-"""Fetches the sdists and repositories that requirements name by address, since the installers have no network."""
+"""Downloads the sdists and repositories that requirements name by URL, since the installers have no network."""
 
 import re
 import shutil
@@ -22,28 +22,32 @@ class References:
         self._wheels = wheels
         self._offline = offline
 
-    def fetch(self, name: str, address: str, *, anew: bool) -> tuple[str, str]:
-        """The address for a lock, with a repository's commit, and that of a copy which the installers can read."""
-        url, mark, fragment = address.partition("#")
-        said = dict(parse_qsl(fragment))
-        inside = f"#subdirectory={said['subdirectory']}" if "subdirectory" in said else ""
-        if url.startswith("git+"):
-            url, copy = self._of_repository(name, url)
-        else:
-            copy = self._of_archive(name, url, said.get("sha256"), anew)
-        return redact(f"{url}{mark}{fragment}"), f"{copy.as_uri()}{inside}"
+    def fetch(self, name: str, address: str, *, refresh: bool) -> tuple[str, str]:
+        """Download a requirement. Return its URL for the lock, with any git commit pinned, and the local copy's URL.
 
-    def _of_archive(self, name: str, url: str, sha256: str | None, anew: bool) -> Path:
+        With `refresh`, an archive whose URL has no hash is downloaded again if it has changed.
+        """
+        url, mark, fragment = address.partition("#")
+        parameters = dict(parse_qsl(fragment))
+        subdirectory = f"#subdirectory={parameters['subdirectory']}" if "subdirectory" in parameters else ""
+        if url.startswith("git+"):
+            url, copy = self._fetch_repository(name, url)
+        else:
+            copy = self._fetch_archive(name, url, parameters.get("sha256"), refresh)
+        return redact(f"{url}{mark}{fragment}"), f"{copy.as_uri()}{subdirectory}"
+
+    def _fetch_archive(self, name: str, url: str, sha256: str | None, refresh: bool) -> Path:
         if not url.startswith(("http://", "https://")) and not (url.startswith("file:") and path_of(url).is_file()):
             raise InputError(
-                f"{name} is to come from {redact(url)}, which is neither a file nor a web or git address.",
+                f"Cannot install {name} from {redact(url)}, which is neither a file nor a web or git address.",
                 f"Make a wheel of it with `uv build`, and give that with --with '{name} @ ADDRESS'.",
             )
-        archive = self._wheels.download(url, sha256, mutable=anew and not sha256, absent=())
+        archive = self._wheels.download(url, sha256, mutable=refresh and not sha256, absent=())
         assert archive
         return self._wheels.path(archive)
 
-    def _of_repository(self, name: str, url: str) -> tuple[str, Path]:
+    def _fetch_repository(self, name: str, url: str) -> tuple[str, Path]:
+        """Clone a git URL and pack it as an archive. Return the URL with its commit pinned, and the archive."""
         parts = urlsplit(url.removeprefix("git+"))
         path, _, revision = parts.path.partition("@")
         repository, revision = parts._replace(path=path).geturl(), unquote(revision) or "HEAD"
@@ -59,16 +63,16 @@ class References:
 
 
 def _check_out(repository: str, revision: str, folder: Path) -> str:
-    """With its history, from which many a build takes its version."""
+    """Clone `revision` into `folder` and return its commit. The history is kept, as builds take versions from it."""
     if git(folder.parent, "clone", "--quiet", "--", repository, folder.name) is None:
         raise MachineError(f"git cannot fetch {redact(repository)}.", "Check the address.")
     switch = ("checkout", "--quiet", "--detach")
-    fetched = git(folder, "fetch", "--quiet", "--", "origin", revision) is not None  # no server gives a short hash
+    fetched = git(folder, "fetch", "--quiet", "--", "origin", revision) is not None  # fails for a short hash
     if revision.startswith("-") or git(folder, *switch, "FETCH_HEAD" if fetched else revision, "--") is None:
         raise InputError(f"{redact(repository)} has no {revision}.", "Give a branch, a tag or a commit.")
     if git(folder, "submodule", "--quiet", "update", "--init", "--recursive") is None:
         raise MachineError(f"git cannot fetch the submodules of {redact(repository)}.", "Check their addresses.")
-    git(folder, "remote", "remove", "origin")  # its address may hold credentials, which these record too
+    git(folder, "remote", "remove", "origin")  # its URL may hold credentials, as may the logs and FETCH_HEAD
     shutil.rmtree(folder / ".git" / "logs", ignore_errors=True)
     (folder / ".git" / "FETCH_HEAD").unlink(missing_ok=True)
     return (git(folder, "rev-parse", "HEAD") or b"").decode().strip()

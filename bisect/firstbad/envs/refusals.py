@@ -1,24 +1,24 @@
-"""Cells and locks that could not be made into environments, remembered for a while."""
+"""Remembers for a day which cells could not be resolved, and which locks could not be installed."""
 
 import time
 
 from firstbad import activity
 from firstbad.cache.store import Store
-from firstbad.installers.errors import obstacle_in
+from firstbad.installers.errors import parse_install_error
 from firstbad.model.errors import Unbuildable
 from firstbad.model.record import Record
 from firstbad.sandbox.sandbox import Sandbox
 
-_REFUSALS_LAST = 24 * 3600  # the machine may gain a compiler, or the index a file
+_EXPIRY_SECONDS = 24 * 3600  # the machine may gain a compiler, or the index a file
 
 
-class Refusal(Record):
+class InstallFailure(Record):
     reason: str
     when: float
     isolation: str = ""  # the kind of sandbox, which may be what stopped a build
 
-    def error(self, stored: bool) -> Unbuildable:
-        return Unbuildable(self.reason, stored=stored, obstacle=obstacle_in(self.reason))
+    def to_error(self, stored: bool) -> Unbuildable:
+        return Unbuildable(self.reason, stored=stored, obstacle=parse_install_error(self.reason))
 
 
 class Refusals:
@@ -27,21 +27,22 @@ class Refusals:
         self._offline = offline
         self._sandbox = sandbox
 
-    def recall(self, key: str) -> Refusal | None:
-        refusal = self._store.get("refusals", _with_trust(key), Refusal)
-        if not refusal or self._offline:
-            return refusal
-        if refusal.isolation != self._sandbox.kind:
+    def recall(self, key: str) -> InstallFailure | None:
+        """Return the failure stored under `key`, unless it is too old or happened in another kind of sandbox."""
+        failure = self._store.get("refusals", _store_key(key), InstallFailure)
+        if not failure or self._offline:
+            return failure
+        if failure.isolation != self._sandbox.kind:
             return None
-        is_recent = time.time() - refusal.when < _REFUSALS_LAST
-        return refusal if is_recent and not activity.current().fresh else None
+        is_recent = time.time() - failure.when < _EXPIRY_SECONDS
+        return failure if is_recent and not activity.current().fresh else None
 
-    def record(self, key: str, error: Unbuildable) -> Refusal:
-        refusal = Refusal(reason=error.message, when=time.time(), isolation=self._sandbox.kind)
-        self._store.put("refusals", _with_trust(key), refusal)
-        return refusal
+    def record(self, key: str, error: Unbuildable) -> InstallFailure:
+        failure = InstallFailure(reason=error.message, when=time.time(), isolation=self._sandbox.kind)
+        self._store.put("refusals", _store_key(key), failure)
+        return failure
 
 
-def _with_trust(key: str) -> str:
-    """Keep failures with and without a network apart, since that may be all that a build lacked."""
+def _store_key(key: str) -> str:
+    """Return the key for a failure. It differs with --network, since a network may be all that a build lacked."""
     return f"{key}-with-network" if activity.current().network else key

@@ -1,4 +1,4 @@
-"""From a cell to its lock. A cell is resolved once, and the lock is kept."""
+"""Resolves a cell to a lock with uv, and stores the lock for reuse."""
 
 import re
 from collections.abc import Iterator
@@ -11,8 +11,8 @@ from packaging.utils import canonicalize_name
 from firstbad import activity
 from firstbad.cache.folder import Cache
 from firstbad.envs.references import References
-from firstbad.envs.refusals import Refusal, Refusals
-from firstbad.envs.resolver_input import ResolverInput, ResolverInputs, find_twins, keep_one_twin
+from firstbad.envs.refusals import InstallFailure, Refusals
+from firstbad.envs.resolver_input import ResolverInput, ResolverInputs, find_duplicates, keep_one_duplicate
 from firstbad.envs.reuploads import find_reuploads
 from firstbad.installers.errors import Damaged, ToolFailed
 from firstbad.installers.interpreters import Interpreters, NotFetched
@@ -36,54 +36,56 @@ _YANKED = re.compile(r"([\w.-]+==[\w.!+]+) was yanked")
 class Resolver:
     def __init__(
         self,
-        requests: ResolverInputs,
+        inputs: ResolverInputs,
         profiles: Profiles,
         interpreters: Interpreters,
         tools: Tools,
         references: References,
         cache: Cache,
-        refusals: Refusals,
+        failures: Refusals,
         wheels_only: bool,
     ) -> None:
-        self._requests = requests
+        self._inputs = inputs
         self._profiles = profiles
         self._interpreters = interpreters
         self._tools = tools
         self._references = references
         self._cache = cache
-        self._refusals = refusals
+        self._failures = failures
         self._wheels_only = wheels_only
-        self._known: dict[tuple[str, bool], Lock | Refusal] = {}  # by key, and by whether build code had a network
+        self._known: dict[
+            tuple[str, bool], Lock | InstallFailure
+        ] = {}  # by key, and by whether build code had a network
         self._stalls: dict[str, Stalled] = {}
 
     def lock(self, cell: Cell) -> Lock:
-        """Raises Unbuildable where the cell has no solution."""
+        """Return the cell's lock, resolving it if none is stored. Raise Unbuildable if the cell has no solution."""
         self.check(cell)
         interpreter = self._interpreter(cell)
-        request = self._requests.of(cell, interpreter)
-        key = self._key(cell, request, interpreter)
+        wanted = self._inputs.for_cell(cell, interpreter)
+        key = self._cache_key(cell, wanted, interpreter)
         with self._cache.exclusive(f"resolve-{key[:2]}"):
             if key in self._stalls:
                 raise self._stalls[key]
             recalled = self._recall(key, cell)
-            answer = self._known[key, self._tools.network] = recalled or self._resolve(key, cell, request, interpreter)
-        if isinstance(answer, Refusal):
-            raise answer.error(stored=bool(recalled))
+            answer = self._known[key, self._tools.network] = recalled or self._resolve(key, cell, wanted, interpreter)
+        if isinstance(answer, InstallFailure):
+            raise answer.to_error(stored=bool(recalled))
         return answer
 
     def forget(self) -> None:
         self._known, self._stalls = {}, {}
 
     def stored(self, cell: Cell) -> Lock | None:
-        """The cell's lock, if it can be had with no work."""
+        """Return the cell's lock if that needs no download, build or resolution."""
         interpreter = self._interpreters.at_hand(cell.python)
-        if not interpreter or self._requests.takes_work(cell):
+        if not interpreter or self._inputs.may_need_wheels(cell):
             return None
-        answer = self._recall(self._key(cell, self._requests.of(cell, interpreter), interpreter), cell)
+        answer = self._recall(self._cache_key(cell, self._inputs.for_cell(cell, interpreter), interpreter), cell)
         return answer if isinstance(answer, Lock) else None
 
     def check(self, cell: Cell) -> None:
-        """What the index's listing alone rules out."""
+        """Raise Unbuildable if a build of the cell has no file for the cell's Python."""
         for build in cell.builds:
             if not build.pythons:
                 raise Unbuildable(f"{build} has no file for this platform and a Python from 3.6 on.")
@@ -93,7 +95,10 @@ class Resolver:
                 raise Unbuildable(message, obstacle=Obstacle(wrong_python=True))
 
     def _interpreter(self, cell: Cell) -> Interpreter:
-        """One that was only our choice costs this build, and not the whole command."""
+        """Return the cell's interpreter.
+
+        If firstbad chose it and cannot download it, only this build is unbuildable, and the command goes on.
+        """
         try:
             return self._interpreters.get(cell.python)
         except NotFetched as error:
@@ -101,54 +106,58 @@ class Resolver:
                 raise
             raise Unbuildable(str(error), obstacle=Obstacle(wrong_python=True)) from None
 
-    def _key(self, cell: Cell, request: ResolverInput, interpreter: Interpreter) -> str:
+    def _cache_key(self, cell: Cell, wanted: ResolverInput, interpreter: Interpreter) -> str:
         choices = cell.as_of, cell.limits, cell.preferences, cell.complete, cell.wheels_only, sorted(cell.absent)
-        listed = [cell.listed] if cell.listed else []  # so that a cell without any finds the locks of older stores
-        world = self._tools.indexes.identity, interpreter.version, PLATFORM, self._wheels_only
-        return digest(request.lines, request.contents, sorted(request.excluded), choices, world, *listed)
+        listed = [cell.listed] if cell.listed else []  # left out if empty, so that older stored keys still match
+        context = self._tools.pages.indexes.identity, interpreter.version, PLATFORM, self._wheels_only
+        return digest(wanted.lines, wanted.contents, sorted(wanted.excluded), choices, context, *listed)
 
-    def _recall(self, key: str, cell: Cell) -> Lock | Refusal | None:
+    def _recall(self, key: str, cell: Cell) -> Lock | InstallFailure | None:
+        """Return the lock or the failure that an earlier resolution left under `key`, if it may be reused."""
         if known := self._known.get((key, self._tools.network)):
             return known
         lock = self._cache.store.get("locks", key, Lock)
-        if lock and (self._tools.offline or self._is_held_still(lock, cell)):
+        if lock and (self._tools.offline or self._is_reusable(lock, cell)):
             return lock
-        return self._refusals.recall(key)
+        return self._failures.recall(key)
 
-    def _is_held_still(self, lock: Lock, cell: Cell) -> bool:
-        """Where no cut-off holds a lock still, keeping it would set yesterday's dependencies beside today's."""
-        if not cell.as_of or lock.notes or self._twins(lock.pins, cell):
+    def _is_reusable(self, lock: Lock, cell: Cell) -> bool:
+        """Whether a stored lock can be reused. One without a cut-off date cannot, since it goes out of date."""
+        if not cell.as_of or lock.notes or self._duplicates(lock.pins, cell):
             return False
         return cell.as_of < today() or not activity.current().fresh
 
-    def _resolve(self, key: str, cell: Cell, request: ResolverInput, interpreter: Interpreter) -> Lock | Refusal:
+    def _resolve(self, key: str, cell: Cell, wanted: ResolverInput, interpreter: Interpreter) -> Lock | InstallFailure:
         activity.tell(Event("stage", "resolving", cell.label))
         try:
             try:
-                lock = self._solve(cell, request, interpreter, [])
+                lock = self._solve(cell, wanted, interpreter, [])
             except Damaged:
-                lock = self._solve(cell, request, interpreter, ["--refresh"])
+                lock = self._solve(cell, wanted, interpreter, ["--refresh"])
         except Stalled as stall:
             self._stalls[key] = stall
             raise
         except Unbuildable as error:
-            return self._refusals.record(key, error)
+            return self._failures.record(key, error)
         self._cache.store.put("locks", key, lock)
         return lock
 
-    def _solve(self, cell: Cell, request: ResolverInput, interpreter: Interpreter, more: list[str]) -> Lock:
-        """Resolve again for as long as an attempt shows something to correct in what was asked."""
+    def _solve(self, cell: Cell, wanted: ResolverInput, interpreter: Interpreter, extra_options: list[str]) -> Lock:
+        """Run uv, and run it again whenever its answer shows that the input needs a correction.
+
+        The corrections are for re-uploaded projects, missing upload times, yanked pins and duplicate distributions.
+        """
         undated: set[str] = set()
         reuploaded: dict[str, date] = {}
-        request, addresses = self._with_copies(request)
+        wanted, addresses = self._download_urls(wanted)
         while True:
-            exempt, tools = request.exempt | undated | set(reuploaded), replace(self._tools, too_new=set())
-            options = [*more, *cutoff_options(cell.as_of, sorted(exempt), reuploaded)]
+            exempt, tools = wanted.exempt | undated | set(reuploaded), replace(self._tools, too_new=set())
+            options = [*extra_options, *cutoff_options(cell.as_of, sorted(exempt), reuploaded)]
             try:
-                answer: str | ToolFailed = self._compile(tools, cell, request, interpreter, options)
+                answer: str | ToolFailed = self._compile(tools, cell, wanted, interpreter, options)
             except ToolFailed as error:
                 answer = error
-            # This counts after a success too, which uv may have reached by going back to far older dependents.
+            # Check after a success too: uv may have avoided a re-uploaded project by choosing far older dependents.
             if restored := find_reuploads(tools.too_new - exempt, cell, tools.catalogue):
                 reuploaded |= restored
             elif isinstance(answer, ToolFailed):
@@ -160,57 +169,65 @@ class Resolver:
                 undated |= found
                 cell = replace(cell, preferences=(*cell.preferences, *yanked))
             else:
-                pins = {name: self._marked(name, pin) for name, pin in _pins(answer, request.wheels, addresses)}
-                if not (twins := self._twins(pins, cell)):
+                pins = {
+                    name: self._mark_if_yanked(name, pin) for name, pin in _parse_pins(answer, wanted.wheels, addresses)
+                }
+                if not (duplicates := self._duplicates(pins, cell)):
                     break
-                request = keep_one_twin(twins, pins, request, cell, self._profiles)
-        if unwanted := self._requests.absent_among(pins, cell):
+                wanted = keep_one_duplicate(duplicates, pins, wanted, cell, self._profiles)
+        if unwanted := [name for name in pins if self._profiles.package_of(name) in cell.absent]:
             raise Unbuildable(f"{unwanted[0]} cannot be absent: another package requires it.")
-        late = ", ".join(sorted(undated & set(pins)))
+        undated_pins = ", ".join(sorted(undated & set(pins)))
         return Lock(
             python=interpreter.version,
-            indexes=self._tools.indexes.identity,
+            indexes=self._tools.pages.indexes.identity,
             pins=pins,
             as_of=cell.as_of,
             exempt=sorted(exempt),
             reuploaded=sorted(reuploaded.keys() & pins.keys()),
-            notes=[f"The index gives no upload times for {late}, so no cut-off applies there."] if late else [],
+            notes=[f"The index gives no upload times for {undated_pins}, so no cut-off applies there."]
+            if undated_pins
+            else [],
         )
 
-    def _twins(self, pins: dict[str, Pin], cell: Cell) -> list[str]:
-        return [] if cell.complete else find_twins(pins, self._profiles)
+    def _duplicates(self, pins: dict[str, Pin], cell: Cell) -> list[str]:
+        return [] if cell.complete else find_duplicates(pins, self._profiles)
 
-    def _with_copies(self, request: ResolverInput) -> tuple[ResolverInput, dict[str, str]]:
-        """With what it names by address fetched. Also gives those addresses, by package."""
+    def _download_urls(self, wanted: ResolverInput) -> tuple[ResolverInput, dict[str, str]]:
+        """Download the requirements that are given by URL.
+
+        Return a resolver input that points to the local copies, and the original URL of each package.
+        """
         lines, addresses = [], {}
-        for requirement in map(Requirement, request.lines):
+        for requirement in map(Requirement, wanted.lines):
             name = canonicalize_name(requirement.name)
-            if requirement.url and name not in request.wheels:
-                addresses[str(name)], requirement.url = self._references.fetch(name, requirement.url, anew=True)
+            if requirement.url and name not in wanted.wheels:
+                addresses[str(name)], requirement.url = self._references.fetch(name, requirement.url, refresh=True)
             lines.append(str(requirement))
-        return replace(request, lines=lines), addresses
+        return replace(wanted, lines=lines), addresses
 
-    def _marked(self, name: str, pin: Pin) -> Pin:
+    def _mark_if_yanked(self, name: str, pin: Pin) -> Pin:
         is_yanked = not pin.wheel and not pin.url and self._tools.catalogue.is_yanked(name, pin.version)
         return pin.model_copy(update={"yanked": is_yanked})
 
     def _compile(
-        self, tools: Tools, cell: Cell, request: ResolverInput, interpreter: Interpreter, more: list[str]
+        self, tools: Tools, cell: Cell, wanted: ResolverInput, interpreter: Interpreter, extra_options: list[str]
     ) -> str:
+        """Run `uv pip compile`, and return the pinned requirements that it writes."""
         wheels_only = (":all:",) if self._wheels_only else cell.wheels_only
-        asked = {Requirement(line).name for line in request.lines}
+        asked = {Requirement(line).name for line in wanted.lines}
         arguments = [
             *("pip", "compile", "wanted.txt", "--output-file", "lock.txt", "--generate-hashes"),
-            *("--no-header", "--no-annotate", "--no-sources", *more),
+            *("--no-header", "--no-annotate", "--no-sources", *extra_options),
             *(["--no-deps"] if cell.complete else []),
             *(f"--only-binary={name}" for name in wheels_only),
         ]
         with self._cache.scratch() as scratch:
-            (scratch / "wanted.txt").write_text("\n".join(request.lines))
-            (scratch / "lock.txt").write_text("\n".join(cell.preferences))  # uv keeps what its output file has
+            (scratch / "wanted.txt").write_text("\n".join(wanted.lines))
+            (scratch / "lock.txt").write_text("\n".join(cell.preferences))  # uv prefers the versions in its output file
             for option, lines in (
                 ("constraints", (*cell.limits, *cell.listed)),
-                ("excludes", sorted(request.excluded - asked)),
+                ("excludes", sorted(wanted.excluded - asked)),
             ):
                 if lines:
                     (scratch / f"{option}.txt").write_text("\n".join(lines))
@@ -219,7 +236,7 @@ class Resolver:
             return (scratch / "lock.txt").read_text()
 
 
-def _pins(text: str, wheels: dict[str, Wheel], addresses: dict[str, str]) -> Iterator[tuple[str, Pin]]:
+def _parse_pins(text: str, wheels: dict[str, Wheel], addresses: dict[str, str]) -> Iterator[tuple[str, Pin]]:
     for line in text.replace("\\\n", " ").splitlines():
         if not line.strip() or line.lstrip().startswith("#"):
             continue

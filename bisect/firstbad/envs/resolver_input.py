@@ -1,4 +1,7 @@
-"""Keeps twins out of one environment: distributions that install the same files, such as keras and keras-nightly."""
+"""Turns a cell into the requirements that uv resolves.
+
+It also keeps out duplicates: distributions that install the same files, such as keras and keras-nightly.
+"""
 
 import re
 from collections import defaultdict
@@ -22,13 +25,13 @@ from firstbad.model.python import Interpreter
 
 @dataclass
 class ResolverInput:
-    """What the resolver is asked for."""
+    """The requirement lines and options that uv is given for one cell."""
 
     lines: list[str] = field(default_factory=list)
     wheels: dict[str, Wheel] = field(default_factory=dict)
-    excluded: set[str] = field(default_factory=set)  # other distributions of a package that is there already
-    exempt: set[str] = field(default_factory=set)  # from the cut-off
-    contents: list[str | None] = field(default_factory=list)  # hashes, since an index may replace a file
+    excluded: set[str] = field(default_factory=set)  # duplicates of a package that is already required
+    exempt: set[str] = field(default_factory=set)  # packages to which the cut-off date does not apply
+    contents: list[str | None] = field(default_factory=list)  # file hashes, since an index may replace a file
 
 
 class ResolverInputs:
@@ -41,21 +44,18 @@ class ResolverInputs:
         self._releases = releases
         self._wheel_files = wheel_files
 
-    def takes_work(self, cell: Cell) -> bool:
-        """Whether a wheel may have to be fetched or made before the cell's request is known."""
+    def may_need_wheels(self, cell: Cell) -> bool:
+        """Whether a wheel may have to be downloaded or built before the cell can be resolved."""
         if any(build.obtain for build in cell.builds) or any("@" in each for each in cell.requirements):
             return True
         return any(self._profiles.of(Requirement(each).name).cpu_index for each in cell.requirements)
 
-    def absent_among(self, names: Iterable[str], cell: Cell) -> list[str]:
-        return [name for name in names if self._profiles.package_of(name) in cell.absent]
-
-    def of(self, cell: Cell, interpreter: Interpreter) -> ResolverInput:
-        request, profiles = ResolverInput(), self._profiles
+    def for_cell(self, cell: Cell, interpreter: Interpreter) -> ResolverInput:
+        wanted, profiles = ResolverInput(), self._profiles
         builds = {build.package: build for build in cell.builds}
         extras: dict[str, set[str]] = {}
         requirements = list(map(Requirement, cell.requirements))
-        # Where a package is asked for under two names, the more particular one stands for both.
+        # If a package is required under two names, the more specific one is used for both.
         names = {
             profiles.package_of(each.name): each.name
             for each in requirements
@@ -63,36 +63,38 @@ class ResolverInputs:
         }
         for requirement in requirements:
             package = profiles.package_of(requirement.name)
-            stand_in = None if package in builds or package in names else self._stand_in(requirement, cell, interpreter)
-            if stand_in and stand_in.obtain:
-                builds[package] = stand_in
+            substitute = (
+                None if package in builds or package in names else self._substitute(requirement, cell, interpreter)
+            )
+            if substitute and substitute.obtain:
+                builds[package] = substitute
             if package in builds:
                 extras.setdefault(package, set()).update(requirement.extras)
                 continue
-            if stand_in:
-                requirement.name = stand_in.distribution
+            if substitute:
+                requirement.name = substitute.distribution
             else:
-                requirement.name = names.get(package) or self._nightly_twin(requirement, cell) or requirement.name
-            request.lines.append(str(requirement))
+                requirement.name = names.get(package) or self._matching_nightly(requirement, cell) or requirement.name
+            wanted.lines.append(str(requirement))
             # A plain `keras` leaves the choice open, since a TensorFlow nightly may require keras-nightly.
-            is_open = requirement.name == package and not requirement.url and not is_pin(requirement.specifier)
-            if not is_open or profiles.of(package).is_framework:
-                request.excluded |= profiles.of(package).distributions - {requirement.name}
+            is_unpinned = requirement.name == package and not requirement.url and not is_pin(requirement.specifier)
+            if not is_unpinned or profiles.of(package).is_framework:
+                wanted.excluded |= profiles.of(package).distributions - {requirement.name}
             if is_pin(requirement.specifier):
-                request.exempt.add(canonicalize_name(requirement.name))
-        request.exempt |= {canonicalize_name(Requirement(each).name) for each in cell.listed}
+                wanted.exempt.add(canonicalize_name(requirement.name))
+        wanted.exempt |= {canonicalize_name(Requirement(each).name) for each in cell.listed}
         for package, build in builds.items():
-            self._add(request, build, extras.get(package, set()), interpreter)
-        return request
+            self._add_build(wanted, build, extras.get(package, set()), interpreter)
+        return wanted
 
-    def _nightly_twin(self, requirement: Requirement, cell: Cell) -> str | None:
-        """Return the distribution of nightlies to install for `requirement`, where a framework's nightly is tested.
+    def _matching_nightly(self, requirement: Requirement, cell: Cell) -> str | None:
+        """Return the nightly distribution to install for `requirement`, if the cell tests a framework's nightly.
 
-        A release of tf-keras, for one, is made for the TensorFlow release of the same number.
+        A release of tf-keras, for example, only works with the TensorFlow release of the same number.
         """
         profile = self._profiles.of(requirement.name)
-        held = {Requirement(each).name for each in (*cell.preferences, *cell.limits, *cell.listed)}
-        if profile.is_framework or requirement.url or is_pin(requirement.specifier) or profile.name in held:
+        constrained = {Requirement(each).name for each in (*cell.preferences, *cell.limits, *cell.listed)}
+        if profile.is_framework or requirement.url or is_pin(requirement.specifier) or profile.name in constrained:
             return None
         if not any(build.is_nightly and self._profiles.of(build.package).is_framework for build in cell.builds):
             return None
@@ -103,8 +105,8 @@ class ResolverInputs:
                 return name
         return None
 
-    def _stand_in(self, requirement: Requirement, cell: Cell, interpreter: Interpreter) -> Build | None:
-        """A build to take a requirement's place: the wheel that it points to, or its CPU-only twin."""
+    def _substitute(self, requirement: Requirement, cell: Cell, interpreter: Interpreter) -> Build | None:
+        """Return a build to install for `requirement`: the wheel at its URL, or its CPU-only variant."""
         if requirement.marker:
             return None
         if requirement.url:
@@ -124,22 +126,22 @@ class ResolverInputs:
         build = self._releases.lightest(profile.name, usable[-1]) if usable else None
         return build if build and (build.obtain or build.distribution != profile.name) else None
 
-    def _add(self, request: ResolverInput, build: Build, extras: set[str], interpreter: Interpreter) -> None:
+    def _add_build(self, wanted: ResolverInput, build: Build, extras: set[str], interpreter: Interpreter) -> None:
         suffix = f"[{','.join(sorted(extras))}]" if extras else ""
         name = build.distribution
         if build.obtain:
             wheel = build.obtain(interpreter)
             name = name_and_version(wheel.filename)[0]
-            request.wheels[name] = wheel
-            request.lines.append(f"{name}{suffix} @ {self._wheels.path(wheel).as_uri()}")
+            wanted.wheels[name] = wheel
+            wanted.lines.append(f"{name}{suffix} @ {self._wheels.path(wheel).as_uri()}")
         elif build.release:
-            request.lines.append(f"{name}{suffix}=={build.release.version}")
-            request.contents += [file.sha256 for file in build.release.files if interpreter.minor in file.pythons]
-        request.exempt.add(name)  # a wheel for a new Python can be weeks younger than its release
-        request.excluded |= self._profiles.of(build.package).distributions - {name}
+            wanted.lines.append(f"{name}{suffix}=={build.release.version}")
+            wanted.contents += [file.sha256 for file in build.release.files if interpreter.minor in file.pythons]
+        wanted.exempt.add(name)  # a wheel for a new Python can be weeks younger than its release
+        wanted.excluded |= self._profiles.of(build.package).distributions - {name}
 
 
-def find_twins(names: Iterable[str], profiles: Profiles) -> list[str]:
+def find_duplicates(names: Iterable[str], profiles: Profiles) -> list[str]:
     """Return the distributions of the first package that is among `names` more than once, or an empty list."""
     by_package: dict[str, list[str]] = defaultdict(list)
     for name in names:
@@ -147,23 +149,27 @@ def find_twins(names: Iterable[str], profiles: Profiles) -> list[str]:
     return next((group for group in by_package.values() if len(group) > 1), [])
 
 
-def keep_one_twin(
-    twins: list[str], pins: Mapping[str, Pin], request: ResolverInput, cell: Cell, profiles: Profiles
+def keep_one_duplicate(
+    duplicates: list[str], pins: Mapping[str, Pin], wanted: ResolverInput, cell: Cell, profiles: Profiles
 ) -> ResolverInput:
-    """Return a request in which one of `twins` stands in for the others.
+    """Return a resolver input that keeps one of `duplicates` and excludes the others.
 
-    A nightly is kept before a release, since whatever requires it needs its newer code. The exception is a release
+    A nightly is preferred to a release, since whatever requires it needs its newer code. The exception is a release
     that the cell restricts to versions which the nightly does not have.
     """
-    profile = profiles.of(twins[0])
+    profile = profiles.of(duplicates[0])
     ranking = [*profile.nightly.distributions, profile.cpu_distribution, profile.name]
-    kept = min(twins, key=ranking.index)
-    for limit in map(Requirement, (*request.lines, *cell.limits)):
+    kept = min(duplicates, key=ranking.index)
+    for limit in map(Requirement, (*wanted.lines, *cell.limits)):
         name = canonicalize_name(limit.name)
-        if name in twins and not pins[kept].url and not limit.specifier.contains(pins[kept].version, prereleases=True):
+        if (
+            name in duplicates
+            and not pins[kept].url
+            and not limit.specifier.contains(pins[kept].version, prereleases=True)
+        ):
             kept = name
             break
-    dropped = set(twins) - {kept}
-    lines = [line for line in request.lines if canonicalize_name(Requirement(line).name) not in dropped]
-    # It is asked for by name, in case only a dropped twin required it.
-    return replace(request, lines=[*lines, kept], excluded=request.excluded | dropped)
+    dropped = set(duplicates) - {kept}
+    lines = [line for line in wanted.lines if canonicalize_name(Requirement(line).name) not in dropped]
+    # The kept one is required by name, in case only a dropped duplicate required it.
+    return replace(wanted, lines=[*lines, kept], excluded=wanted.excluded | dropped)

@@ -12,9 +12,9 @@ from firstbad.model.cell import Cell
 from firstbad.model.days import today
 
 # A dependency that appears within this time may simply have been published late, which a later cut-off repairs.
-_MERELY_LATE = timedelta(days=30)
+_LATE_UPLOAD_MARGIN = timedelta(days=30)
 # Releases uploaded within this time of a project's first file are taken to be the restored ones.
-_RESTORING = timedelta(days=7)
+_REUPLOAD_PERIOD = timedelta(days=7)
 _MANY_RELEASES = 3
 
 
@@ -34,9 +34,9 @@ def find_reuploads(too_new: Iterable[str], cell: Cell, catalogue: Catalogue) -> 
     found = {}
     for name in candidates:
         first_day, restored = _first_uploads(catalogue.releases(name, cell.as_of) or [])
-        margin = timedelta() if restored >= _MANY_RELEASES else _MERELY_LATE
+        margin = timedelta() if restored >= _MANY_RELEASES else _LATE_UPLOAD_MARGIN
         if first_day > newest_dependent + margin:
-            found[name] = first_day + _RESTORING
+            found[name] = first_day + _REUPLOAD_PERIOD
     return found
 
 
@@ -44,7 +44,7 @@ def _first_uploads(releases: list[Release]) -> tuple[date, int]:
     """Return the day of a project's first upload, and the number of releases uploaded on or soon after it."""
     days = [release.uploaded.date() for release in releases if release.uploaded]
     first_day = min(days, default=date.min)
-    return first_day, sum(day <= first_day + _RESTORING for day in days)
+    return first_day, sum(day <= first_day + _REUPLOAD_PERIOD for day in days)
 
 
 def _days_exempt_from_cutoff(cell: Cell, catalogue: Catalogue) -> Iterator[date]:

@@ -1,4 +1,4 @@
-"""A run in a sandbox of its own, which is what every claim rests on."""
+"""Starts a run in a new sandbox of its own. Every claim in a finding rests on such cold runs."""
 
 import tempfile
 from collections.abc import Callable, Iterator
@@ -27,23 +27,25 @@ class Launch(NamedTuple):
     run: Callable[[Reader, Check], Ending]
 
 
-class ColdStarts:
+class ColdLauncher:
     def __init__(self, sandbox: Sandbox, cache: Cache) -> None:
         self._sandbox = sandbox
         self._cache = cache
 
     @contextmanager
     def launch(self, job: Job, environment: Environment) -> Iterator[Launch]:
+        """Prepare a cold run of `job`. Its scratch folder is removed when the block ends."""
+
         def run(output: Reader, check: Check) -> Ending:
-            return supervise(
-                self._sandbox, command, output=output, cancel=activity.current().cancel, check=check, last_words=True
-            )
+            cancel = activity.current().cancel
+            return supervise(self._sandbox, command, output=output, cancel=cancel, check=check, dump_stack=True)
 
         with self.prepared(job, environment) as (workspace, command):
             yield Launch(workspace, run)
 
     @contextmanager
     def prepared(self, job: Job, environment: Environment) -> Iterator[tuple[Workspace, Command]]:
+        """Yield a new workspace with the job's files in it, and the command that runs the job there."""
         self._check_network(job)
         readable = [environment.path, environment.interpreter.prefix]
         with self._scratch() as scratch:
@@ -52,13 +54,15 @@ class ColdStarts:
                 [str(environment.python), str(workspace.harness)],
                 View(scratch, readable, hidden=[self._cache.root], network=job.settings.network),
                 workspace.folder,
-                machine.variables(environment.interpreter.needs_libraries) | workspace.variables(environment.path),
+                machine.library_variables(environment.interpreter.needs_libraries)
+                | workspace.variables(environment.path),
                 threads=job.settings.process_limit * _THREADS_PER_PROCESS,
             )
             yield workspace, command
 
     def workspace(self, scratch: Path, job: Job, environment: Environment, inbox: Path | None = None) -> Workspace:
-        # TensorFlow drops from its messages what a path shares with the script's, which lies in /tmp.
+        """Create the job's workspace and write its files, into `inbox` if that is given and else into `scratch`."""
+        # TensorFlow's messages omit the prefix that a path shares with the script's path, which is in /tmp.
         shortened = Path("/", *environment.path.parts[2:])
         library = environment.interpreter.prefix / "lib"
         placeholders = {environment.path: "<env>", shortened: "<env>", library: "<python>/lib"}
@@ -67,6 +71,7 @@ class ColdStarts:
         return workspace
 
     def _check_network(self, job: Job) -> None:
+        """Raise MachineError if the job needs a private network and the sandbox cannot give it one."""
         sandbox = self._sandbox
         if job.needs_private_network and not sandbox.has_namespaces and sandbox.wanted != "none":
             raise MachineError(

@@ -1,4 +1,4 @@
-"""When to stop a run, and what its ending means."""
+"""Decides when to stop a run, and turns the way it ended into an outcome."""
 
 import codecs
 import re
@@ -16,20 +16,21 @@ from firstbad.judging.tracebacks import Raised, without_source
 from firstbad.model.checks import patterns_of
 from firstbad.model.outcome import Frame, Outcome, Signature, Status
 from firstbad.model.redaction import redact
-from firstbad.sandbox.supervise import TAIL, Capped, Ending, Usage
+from firstbad.sandbox.supervise import TAIL, CappedBuffer, Ending, Usage
 
 _OVERLAP = 4096
 SKIP = 125
-_GRACE = 2.0  # for a script that has shown the bug to finish its traceback, or to end by itself
-_PATIENCE = 20.0  # for a script in distress to recover or to end
+_KILL_CODES = {-signal.SIGKILL, -signal.SIGTERM, -signal.SIGHUP, -signal.SIGINT}
+_GRACE = 2.0  # seconds for a script that has shown the bug to finish its traceback, or to end by itself
+_RECOVERY_TIME = 20.0  # seconds for a script to recover or end after it logs one of a profile's `distress_lines`
 
 
 class Output:
-    """Both streams of a run. `seen` tells when a line of each kind in `patterns` last appeared."""
+    """Collects both streams of a run. `seen` holds the time at which each kind of pattern last matched."""
 
     def __init__(self, patterns: Mapping[str, Sequence[str]]) -> None:
-        self.stdout = Capped()
-        self.log = Capped()
+        self.stdout = CappedBuffer()
+        self.log = CappedBuffer()
         self.lines = 0  # on standard output
         self.seen: dict[str, float] = {}
         self.first_seen: dict[str, float] = {}
@@ -43,21 +44,21 @@ class Output:
             self.lines += chunk.count(b"\n")
         if self._patterns:
             stream = self._out if is_stdout else self._error
-            self._search(stream.whole_lines(chunk), stream)
+            self._search(stream.complete_lines(chunk), stream)
 
     def close(self) -> None:
         for stream in (self._error, self._out):
             self._search(stream.unfinished, stream)
 
     def _search(self, lines: str, stream: "_Stream") -> None:
-        """A match may begin in what was searched before, but counts only once."""
+        """Record which patterns match the new `lines`. A match may start in earlier lines, but counts only once."""
         if not lines:
             return
         before = stream.searched
         text = before + (plain(lines) if "\x1b" in lines else lines)
-        stream.keep_end_of(text)
+        stream.remember_tail(text)
         for kind, pattern in self._patterns:
-            if pattern.search(text) and _count(pattern, text) > _count(pattern, before):
+            if pattern.search(text) and _count_matches(pattern, text) > _count_matches(pattern, before):
                 self.seen[kind] = time.monotonic()
                 self.first_seen.setdefault(kind, self.seen[kind])
 
@@ -68,8 +69,8 @@ class _Stream:
         self.searched = ""  # only its end
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
-    def whole_lines(self, chunk: bytes) -> str:
-        """Only those are searched, or a pattern that ends in `$` could match half of one."""
+    def complete_lines(self, chunk: bytes) -> str:
+        """Add a chunk and return the lines that it completes. A pattern that ends in `$` must not see half a line."""
         text = self.unfinished + self._decoder.decode(chunk)
         cut = text.rfind("\n") + 1
         if not cut and len(text) > TAIL:
@@ -77,32 +78,29 @@ class _Stream:
         self.unfinished = text[cut:]
         return text[:cut]
 
-    def keep_end_of(self, text: str) -> None:
+    def remember_tail(self, text: str) -> None:
         start_of_a_line = text.find("\n", -_OVERLAP) + 1 if len(text) > _OVERLAP else 0
         self.searched = text[start_of_a_line:][-_OVERLAP:]
 
 
-def _count(pattern: re.Pattern[str], text: str) -> int:
+def _count_matches(pattern: re.Pattern[str], text: str) -> int:
     return len(pattern.findall(without_source(plain(text))))
 
 
-_FROM_OUTSIDE = {-signal.SIGKILL, -signal.SIGTERM, -signal.SIGHUP, -signal.SIGINT}
-
-
 def watch_output(job: Job) -> Output:
+    """Return a collector for the job's output that looks for --expect and for its profiles' failure patterns."""
     rules = job.failures
-    return Output(
-        {
-            "expect": _expected(job),
-            "fatal": rules.fatal_lines,
-            "distress": rules.distress_lines,
-            "recovery": rules.recovery_lines,
-            "trouble": rules.trouble_lines,
-        }
-    )
+    patterns = {
+        "expect": _expect_patterns(job),
+        "fatal": rules.fatal_lines,
+        "distress": rules.distress_lines,
+        "recovery": rules.recovery_lines,
+        "machine fault": rules.trouble_lines,
+    }
+    return Output(patterns)
 
 
-def _expected(job: Job) -> list[str]:
+def _expect_patterns(job: Job) -> list[str]:
     return patterns_of(job.settings.expect) if job.settings.expect else []
 
 
@@ -111,6 +109,8 @@ def memory_limit(job: Job) -> int:
 
 
 def reason_to_stop(job: Job, output: Output, usage: Usage, steps: Callable[[], int]) -> str | None:
+    """Return why a running script should be stopped now, or None. `steps` counts its lines of progress."""
+
     def waited(kind: str, seconds: float) -> bool:
         return kind in output.first_seen and time.monotonic() - output.first_seen[kind] > seconds
 
@@ -120,38 +120,39 @@ def reason_to_stop(job: Job, output: Output, usage: Usage, steps: Callable[[], i
         return "processes"
     if waited("expect", _GRACE) and not job.settings.watch:
         return "expect"
-    if waited("fatal", _GRACE) or (_in_distress(output) and waited("distress", _PATIENCE)):
+    if waited("fatal", _GRACE) or (_has_unrecovered_error(output) and waited("distress", _RECOVERY_TIME)):
         return "failure"
     if job.settings.pass_after:
-        return "lasted" if usage.seconds >= job.settings.pass_after else None
-    is_healthy = not _in_distress(output) and not {"fatal", "expect"} & set(output.seen)
-    milestone = job.milestone
-    if milestone and is_healthy and usage.seconds >= milestone.seconds and steps() >= milestone.steps:
-        return "milestone"
+        return "pass after" if usage.seconds >= job.settings.pass_after else None
+    is_healthy = not _has_unrecovered_error(output) and not {"fatal", "expect"} & set(output.seen)
+    early_pass = job.milestone
+    if early_pass and is_healthy and usage.seconds >= early_pass.seconds and steps() >= early_pass.steps:
+        return "early pass"
     return "timeout" if usage.seconds >= job.settings.timeout else None
 
 
-def _in_distress(output: Output) -> bool:
+def _has_unrecovered_error(output: Output) -> bool:
+    """Whether the run has logged one of its profile's `distress_lines`, and none of its `recovery_lines` since."""
     return output.seen.get("distress", 0) > output.seen.get("recovery", 0)
 
 
 def killed_from_outside(ending: Ending, result: Result | None) -> bool:
-    """Unless the script did it to itself, which only a second run can tell."""
+    """Whether the run seems to have been killed from outside. Only a rerun shows if the script killed itself."""
     interrupted = bool(result and result.raised and result.raised.type == "KeyboardInterrupt")
-    return not ending.stopped and (ending.code is None or ending.code in _FROM_OUTSIDE or interrupted)
+    return not ending.stopped and (ending.code is None or ending.code in _KILL_CODES or interrupted)
 
 
 def ran_out_of_space(job: Job, signature: Signature | None) -> bool:
-    """The disk need not be full afterwards: a script's temporary files go when it does."""
-    if not signature or re.search(r"/dev/full|ENOSPC|No space left", job.script.text):  # it is what the script is about
-        return False
+    """Whether the run failed on a full disk. The disk may have space again, once the script's files are removed."""
+    if not signature or re.search(r"/dev/full|ENOSPC|No space left", job.script.text):
+        return False  # a script that mentions a full disk is testing that on purpose
     return bool(re.search(r"No space left on device|Disk quota exceeded", signature.message))
 
 
 def classify(
     job: Job, ending: Ending, result: Result | None, output: Output, log: str, stack: str
 ) -> tuple[Status, Signature | None, str]:
-    """The outcome, its signature, and a reason where those two do not say it all."""
+    """Return a finished run's status, its signature, and a reason if those two need explaining."""
     rules = job.failures
     if ending.stopped == "memory":
         limit = f"used more than {memory_limit(job) // 2**20} MB (--memory-limit)"
@@ -163,40 +164,39 @@ def classify(
         return "fail", signatures.of_exception(result.raised, log, rules), ""
     if ending.code == SKIP:
         return "skip", None, (result and result.reason) or f"the script exited {SKIP}"
-    if "fatal" in output.seen or (ending.stopped and _in_distress(output)):
-        logged = signatures.of_log(log, rules) or _logged_line(log, rules.fatal_lines + rules.distress_lines, job)
+    if "fatal" in output.seen or (ending.stopped and _has_unrecovered_error(output)):
+        logged = signatures.of_log(log, rules) or _signature_from_line(
+            log, rules.fatal_lines + rules.distress_lines, job
+        )
         return "fail", logged, "its log shows a failure"
     if ending.stopped == "expect":
-        logged = _matching_exception(log, job) or _logged_line(log, _expected(job), job)
+        logged = _matching_exception(log, job) or _signature_from_line(log, _expect_patterns(job), job)
         return "fail", logged, "stopped once its output matched --expect"
-    if ending.stopped == "lasted":
+    if ending.stopped == "pass after":
         return "pass", None, f"still running after {job.settings.pass_after:g} s (--pass-after)"
-    if ending.stopped == "milestone":
+    if ending.stopped == "early pass":
         return "pass", None, f"stopped after {ending.seconds:.0f} s, well past the point at which the bug shows"
     if ending.stopped:
-        return (
-            "timeout",
-            _from_stack("Timeout", "the script did not finish", stack, job),
-            f"after {job.settings.timeout:g} s",
-        )
+        signature = _signature_from_stack("Timeout", "the script did not finish", stack, job)
+        return "timeout", signature, f"after {job.settings.timeout:g} s"
     if ending.code and ending.code < 0:
-        return "crash", _from_stack("Signal", _signal_name(-ending.code), stack, job), ""
+        return "crash", _signature_from_stack("Signal", _signal_name(-ending.code), stack, job), ""
     if ending.code:
-        return "fail", _from_exit(ending.code, result, log, job), ""
+        return "fail", _signature_from_exit(ending.code, result, log, job), ""
     if job.script.test is not None and not result:
         return "skip", None, "the process ended before its tests had"
     return "pass", None, ""
 
 
-def cases_of(job: Job, ending: Ending, result: Result | None, output: Output) -> dict[str, Outcome] | None:
-    """The outcome of each test of a file. None where something went wrong that cannot be put down to one of them."""
-    is_disturbed = ending.stopped or "fatal" in output.seen or (ending.code or 0) < 0
-    if not job.script.is_whole_file or not result or result.cases is None or is_disturbed:
+def test_outcomes(job: Job, ending: Ending, result: Result | None, output: Output) -> dict[str, Outcome] | None:
+    """Return the outcome of each test in a test file, or None if the run went wrong outside any single test."""
+    was_cut_short = ending.stopped or "fatal" in output.seen or (ending.code or 0) < 0
+    if not job.script.is_whole_file or not result or result.cases is None or was_cut_short:
         return None
-    return {name: _of_case(case, job) for name, case in result.cases.items()}
+    return {name: _test_outcome(case, job) for name, case in result.cases.items()}
 
 
-def _of_case(case: Result, job: Job) -> Outcome:
+def _test_outcome(case: Result, job: Job) -> Outcome:
     seconds = round(case.seconds, 4)
     if case.raised:
         signature = signatures.of_exception(case.raised, "", job.failures)
@@ -205,29 +205,35 @@ def _of_case(case: Result, job: Job) -> Outcome:
     return Outcome(status=status, reason=case.reason, skipped_on_import=case.skipped_on_import, seconds=seconds)
 
 
-def _from_exit(code: int, result: Result | None, log: str, job: Job) -> Signature:
-    """A script that prints a traceback and then exits is telling us why; an earlier one may be harmless."""
+def _signature_from_exit(code: int, result: Result | None, log: str, job: Job) -> Signature:
+    """Return the signature of a run that exited with a non-zero status.
+
+    A traceback at the very end of the log is taken as the reason. An earlier one may be harmless.
+    """
     last_lines = log.rstrip().splitlines()[-4:]
     chains = tracebacks.parse(log)
     if chains and any(chains[-1].type in line for line in last_lines):
         return signatures.of_exception(chains[-1], log, job.failures)
-    said = result.exit if result and isinstance(result.exit, str) else f"exit status {code}"
-    request = Raised(type="SystemExit", message=said, frames=result.exit_frames if result else [])
-    return signatures.of_exception(request, "", job.failures)
+    message = result.exit if result and isinstance(result.exit, str) else f"exit status {code}"
+    raised = Raised(type="SystemExit", message=message, frames=result.exit_frames if result else [])
+    return signatures.of_exception(raised, "", job.failures)
 
 
 def _matching_exception(log: str, job: Job) -> Signature | None:
+    """Return the signature of the first traceback in `log` that matches --expect."""
     found = (signatures.of_exception(raised, "", job.failures) for raised in tracebacks.parse(log))
-    return next((each for each in found if any(re.search(pattern, str(each)) for pattern in _expected(job))), None)
+    return next(
+        (each for each in found if any(re.search(pattern, str(each)) for pattern in _expect_patterns(job))), None
+    )
 
 
-def _logged_line(log: str, patterns: list[str], job: Job) -> Signature:
+def _signature_from_line(log: str, patterns: list[str], job: Job) -> Signature:
     lines = (line for line in plain(log).splitlines() if any(re.search(each, line) for each in patterns))
     return Signature(type="Output", message=signatures.normalise(next(lines, ""), job.failures))
 
 
-def _from_stack(kind: str, message: str, stack: str, job: Job) -> Signature:
-    """faulthandler lists the main thread last, and its innermost frame first."""
+def _signature_from_stack(kind: str, message: str, stack: str, job: Job) -> Signature:
+    """Return a signature with the main thread's frames in a faulthandler dump, which lists that thread last."""
     found = re.findall(r'File "(.+)", line (\d+) in (.+)', stack.rstrip().split("\n\n")[-1])
     frames = [
         Frame(file=file, line=int(line), function=function)

@@ -1,10 +1,10 @@
-"""One run, described so that any machine can make it, and what came of it."""
+"""Describes one run so that any machine can make it, and decides which stored outcomes it may reuse."""
 
 import re
 from dataclasses import dataclass, fields
 from typing import NamedTuple, Protocol
 
-from firstbad.execution.missing_names import may_be_guarded
+from firstbad.execution.missing_names import may_lack_optional_module
 from firstbad.judging.noise import plain
 from firstbad.judging.tracebacks import without_source
 from firstbad.model.lock import Lock
@@ -14,8 +14,9 @@ from firstbad.model.record import digest
 from firstbad.model.run import Milestone, RunSettings
 from firstbad.model.script import Script
 
-# These name the run, or say where it may go or what more to record. A script's `files` count by their content.
-_NO_BEARING = {
+# These fields are not in a job's key: they only label the run, place it, or ask for more to be recorded.
+# The script's `files` are in the key by their content instead.
+_NOT_IN_KEY = {
     "label",
     "needs_private_network",
     "memory_gb",
@@ -25,23 +26,23 @@ _NO_BEARING = {
     "progress_files",
     "milestone",
 }
-# These only decide when a run is stopped. So does the milestone, which moves as a command goes on. See `could_give`.
+# These only decide when a run is stopped, as `milestone` does. They are not in the key, and `could_give` checks them.
 _LIMITS = ("timeout", "pass_after", "expect", "memory_limit", "process_limit")
 # Version 1 of the store has these in every key. Any other field counts once it leaves its default.
 _IN_EVERY_KEY = {"installer", "args", "watch", "seed", "network", "env", "home_files", "timed"}
 
 
 class Warmth(NamedTuple):
-    """What a warm run shares with the others."""
+    """What a fork server prepares once for all its warm runs."""
 
     imports: tuple[str, ...]  # statements, each of one module
     service: str = ""  # code that starts something for the scripts to use
-    variables: tuple[tuple[str, str], ...] = ()  # by which they find it
+    variables: tuple[tuple[str, str], ...] = ()  # environment variables that tell the scripts where the service is
 
 
 @dataclass(frozen=True)
 class Job:
-    """An experiment with its cell resolved and its profiles applied."""
+    """A run spec with its cell resolved to a lock and its profiles applied."""
 
     label: str
     lock: Lock
@@ -56,16 +57,16 @@ class Job:
     needs_private_network: bool = False
     memory_gb: float = 0
     under_test: tuple[str, ...] = ()  # the distributions of the cell's builds
-    milestone: Milestone | None = None
+    milestone: Milestone | None = None  # the point at which a healthy run is stopped early as a pass
     progress_files: tuple[str, ...] = ()
-    covered: bool = False
+    covered: bool = False  # whether to record which lines of the script ran
     operands: tuple[str, ...] = ()
     warm: Warmth | None = None
 
     @property
     def key(self) -> str:
-        """Names the job's outcomes in the store. Every field counts, unless it is listed above as one that does not."""
-        parts = _counted(self) | _counted(self.settings)
+        """The key of the job's outcomes in the store: a hash of every field that can change what the script does."""
+        parts = _key_fields(self) | _key_fields(self.settings)
         del parts["lock"], parts["script"], parts["settings"]
         failures = self.failures.model_dump(exclude={"preambles", "timeout_lines"})  # see `could_give`
         parts |= {"code": self.script.content, "test": self.script.test, "failures": failures}
@@ -73,6 +74,7 @@ class Job:
 
     @property
     def limits(self) -> str:
+        """A hash of the settings that decide when the run is stopped."""
         return digest(*(getattr(self.settings, name) for name in _LIMITS))
 
     def could_give(self, outcome: Outcome) -> bool:
@@ -80,9 +82,9 @@ class Job:
         settings = self.settings
         if self.trace and outcome.executed is None:
             return False
-        if self._was_misread(outcome) or self.would_end_sooner(outcome) or self.internal_timeout_in(outcome):
+        if self._is_outdated(outcome) or self.would_end_sooner(outcome) or self.internal_timeout_in(outcome):
             return False
-        if outcome.ended_early and not self._has_reached_milestone(outcome):
+        if outcome.ended_early and not self._reached_early_pass_point(outcome):
             return False
         if outcome.limits:
             return outcome.limits == self.limits
@@ -90,9 +92,10 @@ class Job:
         return in_time and outcome.peak_memory <= (settings.memory_limit or outcome.peak_memory)
 
     def would_end_sooner(self, outcome: Outcome) -> bool:
-        return outcome.status == "timeout" and self._has_reached_milestone(outcome)
+        """Whether `outcome` is a time-out that this job would have stopped earlier and counted as a pass."""
+        return outcome.status == "timeout" and self._reached_early_pass_point(outcome)
 
-    def _has_reached_milestone(self, outcome: Outcome) -> bool:
+    def _reached_early_pass_point(self, outcome: Outcome) -> bool:
         return self.milestone is not None and self.milestone.is_reached(outcome.seconds, outcome.steps)
 
     def internal_timeout_in(self, outcome: Outcome) -> str | None:
@@ -105,22 +108,23 @@ class Job:
         return next((match[0] for match in matches if match), None)
 
     def preambles_in(self, log: str) -> list[str]:
+        """Return those of the profiles' `preambles` that occur in `log`. They match text before the real error."""
         return [pattern for pattern in self.failures.preambles if re.search(pattern, log)]
 
-    def _was_misread(self, outcome: Outcome) -> bool:
-        """Whether it was stored without something that bears on it. Only such outcomes are made again, not all."""
+    def _is_outdated(self, outcome: Outcome) -> bool:
+        """Whether `outcome` was stored by an older firstbad or profile, and lacks something that is needed now."""
         lacks_checksum = not outcome.left_out and "\n[firstbad: " in outcome.stdout
-        lacks_guarded = outcome.guarded is None and may_be_guarded(outcome.signature, outcome.log)
+        lacks_guarded = outcome.guarded is None and may_lack_optional_module(outcome.signature, outcome.log)
         has_new_preamble = outcome.failed and outcome.preambles != self.preambles_in(outcome.log)
         return lacks_checksum or lacks_guarded or has_new_preamble
 
 
-def _counted(holder: Job | RunSettings) -> dict[str, object]:
+def _key_fields(holder: Job | RunSettings) -> dict[str, object]:
     counted = {}
     for each in fields(holder):
         value = getattr(holder, each.name)
-        has_bearing = each.name not in _NO_BEARING and each.name not in _LIMITS
-        if has_bearing and (each.name in _IN_EVERY_KEY or value != each.default):
+        is_relevant = each.name not in _NOT_IN_KEY and each.name not in _LIMITS
+        if is_relevant and (each.name in _IN_EVERY_KEY or value != each.default):
             counted[each.name] = value
     return counted
 
@@ -128,15 +132,15 @@ def _counted(holder: Job | RunSettings) -> dict[str, object]:
 class Executor(Protocol):
     @property
     def slots(self) -> int:
-        """How many jobs it can usefully run at once."""
+        """The number of jobs that can usefully run at once."""
 
     def prepare(self, job: Job) -> None:
-        """Get ready for a job that may come, at low priority."""
+        """Install the environment of a job that may be run soon, at low priority."""
 
     def run(self, job: Job) -> Outcome:
-        """Raises Unbuildable where the job's environment cannot be made."""
+        """Run `job` and return its outcome. Raise Unbuildable if its environment cannot be installed."""
 
     def shell(self, job: Job, argv: list[str]) -> int:
-        """Run `argv` on the user's terminal, in the sandbox that the job would get. Gives its exit status."""
+        """Run `argv` on the user's terminal, in the sandbox that the job would get. Return its exit status."""
 
     def close(self) -> None: ...

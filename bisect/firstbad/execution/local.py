@@ -2,7 +2,7 @@
 
 import os
 import threading
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 
 from firstbad import activity
@@ -10,10 +10,10 @@ from firstbad.cache.folder import Cache
 from firstbad.envs.environment import Environment
 from firstbad.envs.environments import Environments
 from firstbad.execution import ending as endings
-from firstbad.execution.cold import ColdStarts
+from firstbad.execution.cold import ColdLauncher
 from firstbad.execution.job import Job
-from firstbad.execution.missing_names import guarded_modules, is_defined_in
-from firstbad.execution.warm import WarmStarts
+from firstbad.execution.missing_names import defines_missing_attribute, missing_optional_modules
+from firstbad.execution.warm import ForkServerFailed, WarmLauncher
 from firstbad.index.addresses import current_indexes
 from firstbad.installers.errors import disk_is_full
 from firstbad.model.errors import MachineError
@@ -21,7 +21,6 @@ from firstbad.model.events import Event
 from firstbad.model.outcome import Outcome
 from firstbad.model.redaction import redact
 from firstbad.sandbox.machine import LoadMeter
-from firstbad.sandbox.resident import Lost
 from firstbad.sandbox.sandbox import Sandbox
 from firstbad.sandbox.supervise import supervise
 
@@ -41,52 +40,44 @@ class TimedOutInside(Disturbed):
 
 
 class LocalExecutor:
-    def __init__(
-        self,
-        environments: Environments,
-        sandbox: Sandbox,
-        cache: Cache,
-        slots: int,
-    ) -> None:
+    def __init__(self, environments: Environments, sandbox: Sandbox, cache: Cache, slots: int) -> None:
         self.slots = slots
         self._environments = environments
         self._sandbox = sandbox
         self._cache = cache
-        self._cold = ColdStarts(sandbox, cache)
-        self._warm = WarmStarts(self._cold, environments, sandbox, cache)
+        self._cold = ColdLauncher(sandbox, cache)
+        self._warm = WarmLauncher(self._cold, environments, sandbox, cache)
 
     def prepare(self, job: Job) -> None:
-        with self._cache.using("processor"), self._environments.use(job.lock, job.settings.installer, job.label):
+        with self._cache.using("processor"), self._use_environment(job):
             pass
 
     def run(self, job: Job) -> Outcome:
+        """Run `job` and return its outcome. Retry if something other than the script ended the run.
+
+        If every attempt ends the same way, the script is taken to be the cause. Otherwise raise MachineError.
+        """
         disturbances: list[Disturbed] = []
-        turn = self._cache.alone if job.timed else self._cache.using
+        lock = self._cache.using_alone if job.timed else self._cache.using
         for _ in range(_ATTEMPTS):
             try:
-                with (
-                    turn("processor"),
-                    self._environments.use(job.lock, job.settings.installer, job.label) as environment,
-                ):
+                with lock("processor"), self._use_environment(job) as environment:
                     activity.tell(Event("stage", "running", job.label))
-                    return self._warm_or_cold(job, environment)
+                    return self._run_warm_or_cold(job, environment)
             except Disturbed as disturbance:
                 disturbances.append(disturbance)
                 if isinstance(disturbance, TimedOutInside):
-                    turn = self._cache.alone  # our own parallel runs may be what kept the machine busy
+                    lock = self._cache.using_alone  # our own parallel runs may be what kept the machine busy
         outcomes = [each.outcome for each in disturbances if each.outcome]
         if len(outcomes) == _ATTEMPTS and len({str(each.signature) for each in outcomes}) == 1:
             return outcomes[-1]
         raise MachineError(
             f"The run on {job.label} was disturbed {_ATTEMPTS} times: {disturbances[-1]}.",
-            "Free the machine, then give the same command to resume.",
+            "Stop other heavy work on this machine, then give the same command to resume.",
         )
 
     def shell(self, job: Job, argv: list[str]) -> int:
-        with (
-            self._environments.use(job.lock, job.settings.installer, job.label) as environment,
-            self._cold.prepared(job, environment) as (_, command),
-        ):
+        with self._use_environment(job) as environment, self._cold.prepared(job, environment) as (_, command):
             place = job.script.place
             start = f"pytest {os.path.relpath(place.file, place.start)}" if place else "python repro.py"
             activity.tell(Event("news", f"This is {job.label}. `{start}` runs the script."))
@@ -99,22 +90,26 @@ class LocalExecutor:
     def close(self) -> None:
         self._warm.close()
 
-    def _warm_or_cold(self, job: Job, environment: Environment) -> Outcome:
+    def _use_environment(self, job: Job) -> AbstractContextManager[Environment]:
+        return self._environments.use(job.lock, job.settings.installer, job.label)
+
+    def _run_warm_or_cold(self, job: Job, environment: Environment) -> Outcome:
         if job.warm:
-            with suppress(Lost):
+            with suppress(ForkServerFailed):
                 return self._run(job, environment, self._warm)
         return self._run(job, environment, self._cold)
 
-    def _run(self, job: Job, environment: Environment, starts: ColdStarts | WarmStarts) -> Outcome:
+    def _run(self, job: Job, environment: Environment, launcher: ColdLauncher | WarmLauncher) -> Outcome:
+        """Run `job` once and build its outcome. Raise Disturbed if the machine may have caused that outcome."""
         output = endings.watch_output(job)
-        with starts.launch(job, environment) as (workspace, run):
+        with launcher.launch(job, environment) as (workspace, run):
             load = LoadMeter()
             steps = workspace.steps if job.progress_files else lambda: output.lines
             ending = run(output.add, lambda usage: endings.reason_to_stop(job, output, usage, steps))
             was_busy = load.was_busy()
             if self._cache.is_full():
                 raise disk_is_full()
-            if "trouble" in output.seen or (ending.code is None and not ending.stopped):
+            if "machine fault" in output.seen or (ending.code is None and not ending.stopped):
                 raise Disturbed(f"it was killed or starved ({output.log.text().strip()[-200:] or 'no output'})")
             output.close()
             result, log = workspace.result(), workspace.scrub(output.log.text())
@@ -122,7 +117,7 @@ class LocalExecutor:
             status, signature, reason = endings.classify(job, ending, result, output, log, workspace.read("stack"))
             if endings.ran_out_of_space(job, signature):
                 raise disk_is_full()
-            calls = environment.functions_of(job.trace, workspace.read("executed")) if job.trace else {}
+            calls = environment.called_functions(job.trace, workspace.read("executed")) if job.trace else {}
             outcome = Outcome(
                 status=status,
                 signature=signature,
@@ -134,29 +129,29 @@ class LocalExecutor:
                 log=stored_log,
                 traceback=redact(result.traceback) if result else "",
                 values=workspace.keep_arrays(result.values, self._cache.values) if result else {},
-                lines=workspace.lines() if job.covered else [],
+                lines=workspace.executed_lines() if job.covered else [],
                 operands=result.operands if result else [],
                 writes=result.writes if result else [],
                 tests=result.tests if result else [],
-                cases=endings.cases_of(job, ending, result, output),
+                cases=endings.test_outcomes(job, ending, result, output),
                 skipped_on_import=bool(result and result.skipped_on_import),
                 executed=sorted(set().union(*calls.values())) if job.trace else None,
                 executed_by=calls,
                 matched=job.settings.expect if "expect" in output.seen else None,
                 limits=job.limits if ending.stopped or output.log.dropped else None,
                 steps=steps(),
-                ended_early=ending.stopped == "milestone",
+                ended_early=ending.stopped == "early pass",
                 isolation=self._sandbox.kind,
                 preambles=job.preambles_in(stored_log),
-                has_attribute=is_defined_in(signature, environment.sources(job.under_test)),
-                guarded=guarded_modules(signature, log, environment.site_packages),
+                has_attribute=defines_missing_attribute(signature, environment.sources(job.under_test)),
+                guarded=missing_optional_modules(signature, log, environment.site_packages),
             )
-            self._environments.learn(environment, workspace.read("compiled"))
+            self._environments.keep_bytecode(environment, workspace.read("compiled"))
         if endings.killed_from_outside(ending, result):
             raise Disturbed(f"it was killed by {signature or 'a signal'}", outcome)
-        if said := job.internal_timeout_in(outcome):
+        if message := job.internal_timeout_in(outcome):
             # A part that cannot start at all times out too, but it does so on an idle machine, and every time.
             if was_busy:
-                raise TimedOutInside(f'it timed out on a busy machine ("{said}")')
-            raise TimedOutInside(f'it timed out ("{said}")', outcome)
+                raise TimedOutInside(f'it timed out on a busy machine ("{message}")')
+            raise TimedOutInside(f'it timed out ("{message}")', outcome)
         return outcome

@@ -1,57 +1,89 @@
-"""Runs that are forked from a process which has made their imports already. They guide a search, and prove nothing."""
+"""Forks runs from a server process that has already made their imports. Such warm runs only guide a search."""
 
+import json
 import re
+import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+
+from pydantic import ValidationError
 
 from firstbad import activity
 from firstbad.cache.files import remove
 from firstbad.cache.folder import Cache
 from firstbad.envs.environment import Environment
 from firstbad.envs.environments import Environments
-from firstbad.execution.cold import ColdStarts, Launch
+from firstbad.execution.cold import ColdLauncher, Launch
 from firstbad.execution.ending import memory_limit
 from firstbad.execution.job import Job
-from firstbad.model.record import digest
-from firstbad.sandbox.resident import Lost, Resident, resident
+from firstbad.model.record import Record, digest
 from firstbad.sandbox.sandbox import Sandbox
-from firstbad.sandbox.supervise import Check, Ending, Reader, Usage
+from firstbad.sandbox.supervise import Check, Ending, Reader, RunningSandbox, Usage, start
 
-_SLOWEST_START = 120.0  # seconds
+_START_TIMEOUT = 120.0  # seconds
+_REPLY_TIMEOUT = 10.0  # seconds to wait for the exit code of a script that was stopped
+
+
+class ForkServerFailed(Exception):
+    """The fork server did not start, died, or sent an invalid reply."""
+
+
+class _Reply(Record):
+    code: int
 
 
 @dataclass(frozen=True)
 class _Server:
+    """A running fork server. It reads lines of JSON and replies to each with an exit code. `null` stops a script."""
+
     key: str
-    resident: Resident
+    started: RunningSandbox
+    channel: socket.socket
     scratch: Path
-    inbox: Path  # which it can only read
+    inbox: Path  # where the next script's files are put; the server can only read it
     closers: ExitStack
 
+    def call(self, message: Mapping[str, object], output: Reader, check: Check) -> Ending:
+        """Send `message` and watch the server until it replies. `check` sees only usage above the idle server's."""
+        idle = self.started.usage()
 
-class WarmStarts:
-    """A server runs one script at a time, so jobs that come side by side get one each."""
+        def check_script(usage: Usage) -> str | None:
+            return check(replace(usage, memory=usage.memory - idle.memory, processes=usage.processes - idle.processes))
 
-    def __init__(self, cold: ColdStarts, environments: Environments, sandbox: Sandbox, cache: Cache) -> None:
+        try:
+            self.channel.sendall(json.dumps(message).encode() + b"\n")
+            seen = self.started.watch(output, activity.current().cancel, check_script, self.channel.fileno())
+            if seen.stopped:
+                self.channel.sendall(b"null\n")
+            reply = _Reply.model_validate_json(self.channel.recv(4096))
+        except (OSError, ValidationError):
+            raise ForkServerFailed from None
+        self.started.drain(output)
+        code = None if seen.stopped else reply.code
+        return replace(seen, code=code, peak_memory=max(seen.peak_memory - idle.memory, 0))
+
+
+class WarmLauncher:
+    """Starts runs from fork servers. A server runs one script at a time, so parallel jobs get one each."""
+
+    def __init__(self, cold: ColdLauncher, environments: Environments, sandbox: Sandbox, cache: Cache) -> None:
         self._cold = cold
         self._environments = environments
         self._sandbox = sandbox
         self._cache = cache
         self._idle: list[_Server] = []  # the least recently used first
-        self._hopeless: set[str] = set()
+        self._failed_keys: set[str] = set()
         self._lock = threading.Lock()
 
     @contextmanager
     def launch(self, job: Job, environment: Environment) -> Iterator[Launch]:
-        """Raises Lost where the job has to run cold."""
-        server = self._take(_key(job)) or self._start(job)
-
-        def run(output: Reader, check: Check) -> Ending:
-            return server.resident.ask({"inbox": str(server.inbox)}, output, activity.current().cancel, check)
-
+        """Prepare a warm run of `job`. Raise ForkServerFailed if it has to run cold."""
+        server = self._take(_server_key(job)) or self._start(job)
+        run = partial(server.call, {"inbox": str(server.inbox)})
         try:
             remove(server.inbox)
             yield Launch(self._cold.workspace(server.scratch, job, environment, server.inbox), run)
@@ -66,10 +98,13 @@ class WarmStarts:
             self._idle.pop().closers.close()
 
     def _take(self, key: str) -> _Server | None:
-        """Each may hold gigabytes, so only those of two kinds stay: one for each side of a comparison."""
+        """Take an idle server for `key`. If there is none, stop the idle servers of all keys but the last used.
+
+        A server may hold gigabytes, so only two keys keep theirs: one for each side of a comparison.
+        """
         with self._lock:
-            if key in self._hopeless:
-                raise Lost
+            if key in self._failed_keys:
+                raise ForkServerFailed
             if fitting := next((each for each in self._idle if each.key == key), None):
                 self._idle.remove(fitting)
             else:
@@ -80,38 +115,45 @@ class WarmStarts:
             return fitting
 
     def _start(self, job: Job) -> _Server:
+        """Start a fork server for `job`, and wait until it has made the job's imports."""
+
+        def check(usage: Usage) -> str | None:
+            return "limit" if usage.seconds > _START_TIMEOUT or usage.memory > memory_limit(job) else None
+
         with ExitStack() as closers:
             environment = closers.enter_context(self._environments.use(job.lock, job.settings.installer, job.label))
-            shelf = closers.enter_context(self._cache.scratch())
+            shared = closers.enter_context(self._cache.scratch())
             untraced = replace(job, trace=None, covered=False)
             workspace, command = closers.enter_context(self._cold.prepared(untraced, environment))
-            view = replace(command.view, readable=[*command.view.readable, shelf])
-            command = replace(command, argv=[command.argv[0], str(workspace.server)], view=view)
-            server = closers.enter_context(resident(self._sandbox, command))
-
-            def check(usage: Usage) -> str | None:
-                return "limit" if usage.seconds > _SLOWEST_START or usage.memory > memory_limit(job) else None
-
+            view = replace(command.view, readable=[*command.view.readable, shared])
+            ours, theirs = socket.socketpair()
+            closers.enter_context(ours).settimeout(_REPLY_TIMEOUT)
+            with theirs:
+                argv = [command.argv[0], str(workspace.server), str(theirs.fileno())]
+                command = replace(command, argv=argv, view=view, handles=[theirs.fileno()])
+                started = closers.enter_context(start(self._sandbox, command))
+            server = _Server(_server_key(job), started, ours, view.scratch, shared / "inbox", closers)
             try:
-                if server.ask(_setup(job), lambda *_: None, activity.current().cancel, check).stopped:
-                    raise Lost
-            except Lost:
-                self._hopeless.add(_key(job))
+                if server.call(_setup_message(job), lambda *_: None, check).stopped:
+                    raise ForkServerFailed
+            except ForkServerFailed:
+                self._failed_keys.add(server.key)
                 raise
-            return _Server(_key(job), server, view.scratch, shelf / "inbox", closers.pop_all())
+            return replace(server, closers=closers.pop_all())
 
 
-def _setup(job: Job) -> dict[str, object]:
+def _setup_message(job: Job) -> dict[str, object]:
+    """Return the first message for a fork server: what to import, the seed, and any service to start."""
     assert job.warm
-    beside = {re.split(r"[./]", name)[0] for name in job.script.files}
+    local_modules = {re.split(r"[./]", name)[0] for name in job.script.files}
     imports = [(re.split(r"[ .]", statement)[1], statement) for statement in job.warm.imports]
-    installed = [(package, statement) for package, statement in imports if package not in beside]
+    installed = [(package, statement) for package, statement in imports if package not in local_modules]
     service = {"service": job.warm.service, "variables": dict(job.warm.variables)}
     return {"imports": installed, "seed": job.settings.seed, **service}
 
 
-def _key(job: Job) -> str:
-    """All that is settled when a server starts."""
+def _server_key(job: Job) -> str:
+    """Return a hash of all that is fixed when a fork server starts. Jobs with the same hash can share one."""
     settings = job.settings
     limits = settings.network, settings.process_limit
-    return digest(job.lock.id, settings.installer, limits, job.env, job.home_files, _setup(job))
+    return digest(job.lock.id, settings.installer, limits, job.env, job.home_files, _setup_message(job))

@@ -1,4 +1,4 @@
-"""A run's scratch folder: what goes in, and what may come out. Whatever the script left there is untrusted."""
+"""Fills a run's scratch folder and reads the results from it. Whatever the script left there is untrusted."""
 
 import hashlib
 import json
@@ -11,8 +11,6 @@ from contextlib import ExitStack, contextmanager
 from io import BufferedReader
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from firstbad.execution.job import Job
 from firstbad.judging.tracebacks import Raised
 from firstbad.model.outcome import Frame, Leaf
@@ -22,24 +20,17 @@ from firstbad.sandbox.sandbox import network_variables
 
 INSIDE = Path(__file__).with_name("inside")
 # The harness lies on the script's import path, so its modules get names that no script would use.
-_HARNESS_FILES = {
-    "errors.py": "_firstbad_errors.py",
-    "harness.py": "_firstbad_harness.py",
-    "runners.py": "_firstbad_runners.py",
-    "printing.py": "_firstbad_printing.py",
-    "seeding.py": "_firstbad_seeding.py",
-    "server.py": "_firstbad_server.py",
-    "values.py": "_firstbad_values.py",
-    "sitecustomize.py": "sitecustomize.py",
-}
+_HARNESS_MODULES = ("errors", "harness", "runners", "printing", "seeding", "server", "values")
+_HARNESS_FILES = {f"{name}.py": f"_firstbad_{name}.py" for name in _HARNESS_MODULES}
+_HARNESS_FILES["sitecustomize.py"] = "sitecustomize.py"
 _PASSED_ON = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")  # where set, old NumPy miscomputes without them
 _LARGEST_RESULT = 64 * 2**20
-_CAUTIOUSLY = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
-_ALONE = Place(file="repro.py", start=".", source=".")
+_SAFE_READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+_DEFAULT_PLACE = Place(file="repro.py", start=".", source=".")
 
 
 class Result(Record):
-    """What the harness wrote."""
+    """How a script or one test ended, as the harness wrote it to result.json."""
 
     raised: Raised | None = None
     traceback: str = ""
@@ -59,20 +50,23 @@ class Workspace:
     def __init__(self, scratch: Path, inside: Path, job: Job, placeholders: dict[Path, str]) -> None:
         self.job = job
         self.inside = inside
-        self._place = place = job.script.place or _ALONE
+        self._place = place = job.script.place or _DEFAULT_PLACE
         self.folder = inside / "work" / place.start
         self.harness = inside / ".firstbad" / _HARNESS_FILES["harness.py"]
         self.server = inside / ".firstbad" / _HARNESS_FILES["server.py"]
         self._scratch = scratch
         self._harness_folder = scratch / ".firstbad"
         own = {inside / name: f"<run>/{name}" for name in ("work", "home", ".firstbad")}
-        own[inside / "work" / place.file] = f"<run>/work/{_ALONE.file}"  # by which a traceback's reader knows it
+        own[inside / "work" / place.file] = (
+            f"<run>/work/{_DEFAULT_PLACE.file}"  # tracebacks identify the script by this name
+        )
         self._placeholders = sorted((placeholders | own).items(), key=lambda item: -len(str(item[0])))
 
     def fill(self, under_test: set[str], inbox: Path | None = None) -> None:
-        """`under_test` are installed modules. A copy beside the script, as in a checkout, must not hide them.
+        """Write the script, its files and the harness into the scratch folder, or into `inbox` if that is given.
 
-        A folder that a live process can write to is never written from outside: the files then go to an `inbox`.
+        Files named in `under_test` are left out, so that a checkout's copy cannot hide the installed module. A fork
+        server needs `inbox`, since it is unsafe to write into a folder that a live sandbox can write to.
         """
         job, target = self.job, inbox or self._scratch
         plan = {
@@ -100,6 +94,7 @@ class Workspace:
             (target / name).write_bytes(data)
 
     def variables(self, environment: Path) -> dict[str, str]:
+        """Return the environment variables for the run. `environment` is the path of its virtual environment."""
         job = self.job
         passed = {name: value for name, value in os.environ.items() if name in _PASSED_ON}
         passed |= network_variables() if job.settings.network else {}
@@ -116,75 +111,79 @@ class Workspace:
             "PYTHONDONTWRITEBYTECODE": "1",
             "PYTHONPATH": os.pathsep.join(map(str, [self.harness.parent, *source])),
         }
-        return (
-            passed | fixed | ({} if job.settings.seed is None else {"PYTHONHASHSEED": str(job.settings.seed)}) | job.env
-        )
+        seed = {} if job.settings.seed is None else {"PYTHONHASHSEED": str(job.settings.seed)}
+        return passed | fixed | seed | job.env
 
     def scrub(self, text: str) -> str:
-        """`text` without the paths of this machine."""
+        """Return `text` with the paths of this machine replaced by placeholders."""
         for path, placeholder in self._placeholders:
             text = text.replace(str(path), placeholder)
         return text
 
     def read(self, name: str) -> str:
+        """Return the text of a file that the harness wrote, without local paths, or "" if it is missing."""
         with self._open(name) as file:
             return self.scrub(file.read(_LARGEST_RESULT).decode("utf-8", "replace")) if file else ""
 
-    def lines(self) -> list[int]:
+    def executed_lines(self) -> list[int]:
         return sorted({int(number) for number in re.findall(r"(?m)^[0-9]{1,9}$", self.read("lines"))})
 
     def steps(self) -> int:
-        """The lines of the longest progress file. Several trials side by side have got no further than one."""
+        """Return the number of lines in the longest progress file. Parallel workers each write their own."""
         paths = (path for pattern in self.job.progress_files for path in self._scratch.glob(pattern))
-        return max(map(_lines_in, paths), default=0)
+        return max(map(_count_lines, paths), default=0)
 
     def result(self) -> Result | None:
-        # A lone surrogate is valid in Python's JSON, but in nothing that the result goes on to.
+        # Python's json accepts lone surrogates, but pydantic and UTF-8 do not, so they are replaced.
         try:
             text = json.dumps(json.loads(self.read("result.json")), ensure_ascii=False)
             return Result.model_validate_json(text.encode("utf-8", "replace"))
-        except (ValueError, ValidationError, RecursionError):
+        except (ValueError, RecursionError):
             return None
 
     def keep_arrays(self, values: dict[str, Leaf], store: Path) -> dict[str, Leaf]:
-        """Move each array's bytes into `store`, under their hash."""
+        """Copy each array's bytes into `store` under their hash, and return `values` updated to point there."""
         kept = dict(values)
         for path, leaf in values.items():
             if leaf.kind == "array":
-                blob = self._keep(leaf, store)
+                blob = self._store_array(leaf, store)
                 kept[path] = leaf.model_copy(update={"blob": blob}) if blob else Leaf.unreadable()
         return kept
 
-    def _keep(self, leaf: Leaf, store: Path) -> str | None:
+    def _store_array(self, leaf: Leaf, store: Path) -> str | None:
+        """Copy one array's bytes into `store` and return their hash, or None if they are missing or the wrong size."""
         with self._open(leaf.blob) as file:
             if not file or os.fstat(file.fileno()).st_size != leaf.size:
                 return None
             blob = hashlib.file_digest(file, "sha256").hexdigest()
-            draft = store / f".{blob}.{self._scratch.name}"
+            temporary = store / f".{blob}.{self._scratch.name}"
             file.seek(0)
-            with draft.open("wb") as copy:
+            with temporary.open("wb") as copy:
                 shutil.copyfileobj(file, copy)
-            draft.replace(store / blob)
+            temporary.replace(store / blob)
             return blob
 
     @contextmanager
     def _open(self, name: str) -> Iterator[BufferedReader | None]:
-        """A plain file of the harness's. A link could point at the user's files, and a pipe would block."""
+        """Open a file that the harness wrote, or yield None unless it is a regular file.
+
+        A link could point at the user's files, and a pipe would block.
+        """
         with ExitStack() as opened:
             try:
-                folder = os.open(self._harness_folder, _CAUTIOUSLY | os.O_DIRECTORY)
+                folder = os.open(self._harness_folder, _SAFE_READ | os.O_DIRECTORY)
                 opened.callback(os.close, folder)
-                handle = os.open(name, _CAUTIOUSLY, dir_fd=folder)
+                handle = os.open(name, _SAFE_READ, dir_fd=folder)
                 opened.callback(os.close, handle)
-                is_plain = stat.S_ISREG(os.fstat(handle).st_mode)
+                is_regular = stat.S_ISREG(os.fstat(handle).st_mode)
             except OSError:
-                is_plain = False
-            yield opened.enter_context(open(handle, "rb", closefd=False)) if is_plain else None
+                is_regular = False
+            yield opened.enter_context(open(handle, "rb", closefd=False)) if is_regular else None
 
 
-def _lines_in(path: Path) -> int:
+def _count_lines(path: Path) -> int:
     try:
-        with open(os.open(path, _CAUTIOUSLY), "rb") as file:
+        with open(os.open(path, _SAFE_READ), "rb") as file:
             return (file.read(_LARGEST_RESULT) or b"").count(b"\n")
     except OSError:  # the run may have removed it, or put anything in its place
         return 0

@@ -1,4 +1,4 @@
-"""Which index each package comes from: as the user's uv or pip is set, and as the script or its project says."""
+"""Decides which index each package comes from, by the settings of uv, pip, the script and its project."""
 
 import os
 from collections.abc import Iterator
@@ -20,13 +20,13 @@ _current: ContextVar["Indexes"] = ContextVar("indexes")
 
 @dataclass(repr=False)
 class Indexes:
-    """A package that is not pinned comes from the first index that has it."""
+    """The package indexes of a request. A package that is not in `pins` comes from the first index that has it."""
 
     default: Index
     before: tuple[Index, ...] = ()
     after: tuple[Index, ...] = ()
     pins: dict[str, tuple[Index, ...]] = field(default_factory=dict)  # several only if each is a single file
-    may_change_default: bool = False  # no option or variable chose it
+    may_change_default: bool = False  # true if no option or variable chose the default
 
     @property
     def searched(self) -> tuple[Index, ...]:
@@ -34,43 +34,44 @@ class Indexes:
 
     @property
     def urls(self) -> tuple[str, ...]:
-        """Of them all, credentials included."""
+        """The URLs of all the indexes, with their credentials."""
         pinned = (index for indexes in self.pins.values() for index in indexes if index.kind != "none")
         return tuple(dict.fromkeys(index.url for index in (*self.searched, *pinned)))
 
     @property
     def identity(self) -> list[str]:
+        """The indexes as they appear in cache keys and locks, without credentials."""
         pinned = (f"{name}={redact(index.url)}" for name, indexes in sorted(self.pins.items()) for index in indexes)
         return [*(redact(index.url) for index in self.searched), *pinned]
 
-    def of(self, project: str) -> tuple[Index, ...]:
+    def for_project(self, project: str) -> tuple[Index, ...]:
         return self.pins.get(project) or self.searched
 
     def adopt(self, sources: Sources) -> None:
-        """For the rest of the command."""
-        extra = (_checked(index, sources.origin) for index in sources.extra)
+        """Add the indexes and per-package sources that a script or project declares."""
+        extra = (_validate(index, sources.origin) for index in sources.extra)
         known = {redact(index.url) for index in self.searched}
         self.before = (*(index for index in extra if redact(index.url) not in known), *self.before)
         if sources.default and self.may_change_default and redact(sources.default.url) != redact(self.default.url):
-            self.default, self.may_change_default = _checked(sources.default, sources.origin), False
+            self.default, self.may_change_default = _validate(sources.default, sources.origin), False
         for name, index in sources.pins.items():
-            self._pin(name, _checked(index, sources.origin), sources.origin)
+            self._pin(name, _validate(index, sources.origin), sources.origin)
 
     def _pin(self, name: str, index: Index, origin: str) -> None:
         earlier = self.pins.get(name, ())
         if [redact(each.url) for each in self.searched] == [redact(index.url)] and not earlier:
-            return  # it comes from there anyway, and stored locks go by the pins
+            return  # the package comes from there anyway, and a pin would change the keys of stored locks
         if any(redact(each.url) == redact(index.url) or each.kind == index.kind == "none" for each in earlier):
             return
         if earlier and {each.kind for each in (*earlier, index)} != {"file"}:
             raise InputError(
                 f"{origin} takes {name} from {redact(index.url)}, but it comes from {redact(earlier[0].url)} already.",
-                "One command has one source for each package: make them agree.",
+                "A package can have only one source in a command. Use the same one in both places.",
             )
         self.pins[name] = (*earlier, index)
 
     def conceal(self, text: str) -> str:
-        """`text` without these indexes' credentials, inside an address or on their own."""
+        """Return `text` without these indexes' credentials, whether inside a URL or on their own."""
         for parts in map(urlsplit, self.urls):
             secret = parts.password or parts.username or ""
             if len(secret) >= 6:  # a shorter one would blank out ordinary words
@@ -80,7 +81,7 @@ class Indexes:
 
 @contextmanager
 def using_indexes(indexes: Indexes) -> Iterator[None]:
-    """Set the indexes of the request in hand. A script can add its own, which must not reach any other request."""
+    """Set the indexes of the current request. A script can add its own, which must not reach any other request."""
     token = _current.set(indexes)
     try:
         yield
@@ -93,45 +94,47 @@ def current_indexes() -> Indexes:
 
 
 def configured_indexes(given: str | None) -> Indexes:
+    """Return the indexes that the user's uv and pip are set to use. `given` is the value of --index-url, if any."""
     files = [sources_in(settings, str(path), path.parent, _with_uv_credentials) for path, settings in uv_settings()]
-    indexes = Indexes(index_at(given, "--index-url")) if given else _searched(files)
+    indexes = Indexes(index_at(given, "--index-url")) if given else _indexes_from_settings(files)
     for sources in files:
-        # Its other sources are for the project's own code, which brings them along when it is loaded.
+        # Other kinds of source apply only to a project's own code, and are added when that project is loaded.
         pins = {name: index for name, index in sources.pins.items() if index.kind in ("simple", "flat")}
         indexes.adopt(Sources(sources.origin, pins=pins))
     return indexes
 
 
-def _searched(files: list[Sources]) -> Indexes:
+def _indexes_from_settings(files: list[Sources]) -> Indexes:
     environment, pip = os.environ.get, pip_settings()
     chosen = environment("UV_DEFAULT_INDEX") or environment("UV_INDEX_URL") or environment("PIP_INDEX_URL")
-    in_files = next((_checked(each.default, each.origin) for each in files if each.default), None)
-    default = index_at(chosen) if chosen else in_files or index_at(pip.get("index-url") or standard_index())
+    in_files = next((_validate(each.default, each.origin) for each in files if each.default), None)
+    default = index_at(chosen) if chosen else in_files or index_at(pip.get("index-url") or _pypi_url())
     # uv asks its extra indexes first. pip pools them all, and asking them last comes nearest to that.
     before = [
         *map(index_at, f"{environment('UV_INDEX', '')} {environment('UV_EXTRA_INDEX_URL', '')}".split()),
-        *(_checked(index, each.origin) for each in files for index in each.extra),
+        *(_validate(index, each.origin) for each in files for index in each.extra),
     ]
     after = map(index_at, pip.get("extra-index-url", "").split())
     return Indexes(default, tuple(before), tuple(after), may_change_default=not chosen)
 
 
-def standard_index() -> str:
-    from pypi_simple import PYPI_SIMPLE_ENDPOINT
+def _pypi_url() -> str:
+    from pypi_simple import PYPI_SIMPLE_ENDPOINT  # slow to import
 
     return PYPI_SIMPLE_ENDPOINT
 
 
 def index_at(text: str, where: str = _CONFIGURATION) -> Index:
-    """From an address, a folder, or uv's NAME=ADDRESS."""
+    """Parse an index given as a URL, a folder, or uv's NAME=URL. `where` names the setting in errors."""
     name, _, rest = text.strip().partition("=")
     url = _with_uv_credentials(rest, name) if "://" not in name and "://" in rest else text.strip()
     if "://" not in url and Path(url).is_dir():
         url = Path(url).resolve().as_uri()
-    return _checked(Index(url), where)
+    return _validate(Index(url), where)
 
 
-def _checked(index: Index, where: str) -> Index:
+def _validate(index: Index, where: str) -> Index:
+    """Return `index` with its URL normalised. Raise InputError if the URL is not valid."""
     url = index.url
     if index.kind == "none":
         return index
@@ -147,6 +150,7 @@ def _checked(index: Index, where: str) -> Index:
 
 
 def _with_uv_credentials(url: str, name: str) -> str:
+    """Add to `url` the credentials in UV_INDEX_<NAME>_USERNAME and _PASSWORD, unless it has its own."""
     prefix = "UV_INDEX_" + "".join(letter if letter.isalnum() else "_" for letter in name.upper())
     user, password = (quote(os.environ.get(f"{prefix}_{part}", ""), safe="") for part in ("USERNAME", "PASSWORD"))
     return url.replace("://", f"://{user}:{password}@", 1) if (user or password) and "@" not in url else url

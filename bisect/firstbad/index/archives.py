@@ -1,4 +1,4 @@
-"""The source files of a wheel, one at a time. A large wheel is read by range requests, and what was read is stored."""
+"""Reads single source files from wheels, and stores what it read. A large wheel is read by range requests."""
 
 import io
 import re
@@ -11,8 +11,7 @@ from functools import cached_property, partial
 from typing import Generic, TypeVar
 
 from firstbad.cache.store import Store
-from firstbad.index import http
-from firstbad.index.http import Http
+from firstbad.index.http import Http, Unreachable
 from firstbad.index.wheels import Wheels, members
 from firstbad.model.build import File, Release, Wheel
 from firstbad.model.errors import MachineError
@@ -22,15 +21,17 @@ from firstbad.model.redaction import redact
 T = TypeVar("T")
 _SMALL = 2**20  # a wheel up to this size is quicker to download than to read by range requests
 _UNPACKED_LIMIT = 32 * 2**20
-_KINDS = (".py", ".so", ".yaml", ".yml")
+_SUFFIXES = (".py", ".so", ".yaml", ".yml")
 _LONGEST_FILE = 2 * 2**20
 
 
 @dataclass(frozen=True)
 class Query(Generic[T]):
+    """Says which files to read from a wheel, and how to compute an answer from their contents."""
+
     key: object  # the answer is stored under it
     shape: type[list[T]]
-    wants: Callable[[str], bool]  # a file, by its path as installed
+    wants: Callable[[str], bool]  # whether to read the file with this installed path
     answer: Callable[[Mapping[str, bytes]], list[T]]
 
 
@@ -39,13 +40,15 @@ def is_small(file: File) -> bool:
 
 
 class Peeker:
+    """Runs queries on wheels without installing them. The answers are only hints, so errors are ignored."""
+
     def __init__(self, client: Http, store: Store) -> None:
         self._client = client
         self._store = store
         self._may_fetch = not client.offline
 
     def ask(self, file: File, query: Query[T]) -> list[T]:
-        """Nothing where the wheel cannot be read."""
+        """Return the answer to `query` for a wheel, or an empty list if the wheel cannot be read."""
         key = digest(file.url, file.sha256, query.key)
         answer = self._store.get("fingerprints", key, query.shape)
         if answer is None and self._may_fetch:
@@ -53,7 +56,7 @@ class Peeker:
                 answer = query.answer(self._read(file, query.wants))
             except (zipfile.BadZipFile, zipfile.LargeZipFile):
                 answer = []
-            except Exception:  # no peek is worth a failure, or a second wait for a server in trouble
+            except Exception:  # a hint is not worth failing for, or waiting again for a failing server
                 self._may_fetch = False
                 return []
             self._store.put("fingerprints", key, answer)
@@ -79,11 +82,11 @@ class Peeker:
 
 
 class NotStored(MachineError):
-    """Under --offline, a wheel would have to be fetched."""
+    """A wheel is needed that is not in the cache, and --offline forbids downloading it."""
 
 
 class Archive:
-    """`openers` are tried in turn. The last reads from the disk."""
+    """The source files of one wheel. `openers` are tried in order, and the last one reads from the disk."""
 
     def __init__(self, key: str, openers: list[Callable[[], zipfile.ZipFile]], store: Store) -> None:
         self._key = key
@@ -91,11 +94,11 @@ class Archive:
         self._store = store
         self._opened: zipfile.ZipFile | None = None
         self._members: dict[str, zipfile.ZipInfo] = {}
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
 
     @cached_property
     def files(self) -> dict[str, str]:
-        """By installed path, each with a checksum. A wheel that is no archive has none."""
+        """Maps the installed path of each source file to a checksum. It is empty if the wheel is not a valid zip."""
         files = self._store.get("listings", self._key, dict[str, str])
         if files is None:
             self._read(None)
@@ -112,7 +115,7 @@ class Archive:
         return text
 
     def search(self, pattern: str, paths: Iterable[str]) -> list[str]:
-        """Those of `paths` that match."""
+        """Return those of `paths` whose text matches `pattern`."""
         paths = list(paths)
         key = digest(self._key, pattern, paths)
         found = self._store.get("searches", key, list[str])
@@ -127,12 +130,13 @@ class Archive:
             self._opened = None
 
     def _read(self, path: str | None) -> str:
+        """Return the text of a file in the wheel, trying the next opener after an error. None only opens the wheel."""
         import remotezip
 
-        with self._turn:
+        with self._lock:
             while True:
                 try:
-                    return self._read_from_first(path)
+                    return self._read_with_first_opener(path)
                 except (remotezip.RemoteZipError, OSError, zipfile.BadZipFile, zlib.error) as error:
                     self.close()
                     if len(self._openers) > 1:
@@ -142,10 +146,10 @@ class Archive:
                     else:
                         return ""
 
-    def _read_from_first(self, path: str | None) -> str:
+    def _read_with_first_opener(self, path: str | None) -> str:
         if not self._opened:
             self._opened = self._openers[0]()
-            self._members = {name: each for name, each in members(self._opened).items() if name.endswith(_KINDS)}
+            self._members = {name: each for name, each in members(self._opened).items() if name.endswith(_SUFFIXES)}
         if path is None or path.endswith(".so") or self._members[path].file_size > _LONGEST_FILE:
             return ""
         return self._opened.read(self._members[path]).decode("utf-8-sig", "replace")
@@ -159,12 +163,12 @@ class Archives:
         self._known: dict[str, Archive] = {}
 
     def of_release(self, release: Release) -> Archive | None:
-        """None where it has no wheel."""
+        """Return the archive for a release's wheel, or None if it has no wheel."""
         if not (file := release.wheel()):
             return None
         is_remote = not is_small(file) and file.url.startswith("http") and not self._client.offline
-        openers = [self._remote, self._downloaded] if is_remote else [self._downloaded]
-        return self._archive(digest(redact(file.url), file.sha256), [partial(each, file) for each in openers])
+        remote = [partial(self._client.remote_zip, file.url)] if is_remote else []
+        return self._archive(digest(redact(file.url), file.sha256), [*remote, partial(self._download_and_open, file)])
 
     def of_wheel(self, wheel: Wheel) -> Archive:
         return self._archive(wheel.sha256, [partial(zipfile.ZipFile, self._wheels.path(wheel))])
@@ -176,13 +180,10 @@ class Archives:
     def _archive(self, key: str, openers: list[Callable[[], zipfile.ZipFile]]) -> Archive:
         return self._known.setdefault(key, Archive(key, openers, self._store))
 
-    def _remote(self, file: File) -> zipfile.ZipFile:
-        return self._client.remote_zip(file.url)
-
-    def _downloaded(self, file: File) -> zipfile.ZipFile:
+    def _download_and_open(self, file: File) -> zipfile.ZipFile:
         try:
             wheel = self._wheels.download(file.url, file.sha256, absent=())
-        except http.Unreachable as error:
+        except Unreachable as error:
             raise NotStored(error.message, error.hint) if self._client.offline else error from None
         assert wheel
         return zipfile.ZipFile(self._wheels.path(wheel))

@@ -1,4 +1,4 @@
-"""A project's releases, from the files that its index lists."""
+"""Groups the files that an index lists for a project into releases."""
 
 import threading
 from collections import defaultdict
@@ -28,7 +28,7 @@ class Listing(Record):
 
     @property
     def is_dated(self) -> bool:
-        """If not, no cut-off applies, and a release published since the page was fetched counts for any day."""
+        """Whether every release has an upload time. If not, no cut-off applies, so an old listing is out of date."""
         return bool(self.releases) and all(release.uploaded for release in self.releases or ())
 
 
@@ -45,76 +45,83 @@ class Catalogue:
         self._started, self._others = datetime.now(UTC), {}
 
     def at(self, url: str) -> "Catalogue":
-        """That of another index. Those served from object stores answer 403 for what they lack."""
+        """Return the catalogue of another index. A 403 from it means "not found", as object stores use it."""
         if url not in self._others:
             index = replace(index_at(url, "a profile or --nightly-url"), absent=(403, 404, 410))
             self._others[url] = Catalogue(self._pages.with_indexes(Indexes(index)), self._store)
         return self._others[url]
 
     def releases(self, project: str, known_until: date | None = None) -> list[Release] | None:
-        """With `known_until`, only what existed by that day matters, so a page stored since then will do."""
+        """Return a project's releases, oldest first, or None if no index has the project.
+
+        With `known_until`, only releases up to that day matter, so any listing stored since then is reused.
+        """
         needed = min(end_of(known_until), self._started) if known_until else self._started
         project = canonicalize_name(project)
-        addresses = [redact(index.url) for index in self._pages.indexes.of(project)]
+        addresses = [redact(index.url) for index in self._pages.indexes.for_project(project)]
         key = digest(addresses, project, sorted(tags.platforms()))
         with self._lock:
             listing = self._listings.get(key) or self._store.get("listings", key, Listing)
             stale = listing and (listing.fetched < (needed if listing.is_dated else self._started))
             if not listing or (stale and not self._pages.offline):
                 now = datetime.now(UTC)
-                listing = Listing(fetched=now, releases=releases_in(self._pages.files(project), project) or None)
+                listing = Listing(
+                    fetched=now, releases=group_into_releases(self._pages.files(project), project) or None
+                )
                 self._store.put("listings", key, listing)
             self._listings[key] = listing
         return listing.releases
 
     def covers(self, project: str) -> bool:
-        """False for one that is set to come from a repository or a folder, about which no index may be asked."""
-        return self._pages.indexes.of(canonicalize_name(project))[0].kind != "none"
+        """Whether an index may be asked about a project. False if it is set to come from a repository or a folder."""
+        return self._pages.indexes.for_project(canonicalize_name(project))[0].kind != "none"
 
     def has(self, project: str) -> bool:
         return bool(self.releases(project, date.min))
 
     def matching(self, project: str, specifier: SpecifierSet, day: date | None) -> list[Release]:
-        """The releases that a resolver could take for a requirement on that day, oldest first."""
+        """Return the releases that a resolver could choose for a requirement on `day`, oldest first."""
         pinned = is_pin(specifier)
         releases = self.releases(project, None if pinned else day) or []
         by_number = {release.number: release for release in (releases if pinned else as_on(day, releases))}
         return [by_number[number] for number in specifier.filter(by_number)]
 
     def is_yanked(self, project: str, version: str) -> bool:
-        yanked = releases_in((each for each in self._pages.files(project) if each.is_yanked), project)
+        yanked = group_into_releases((each for each in self._pages.files(project) if each.is_yanked), project)
         return any(release.version == version for release in yanked)
 
 
-def releases_in(entries: Iterable[Entry], project: str) -> list[Release]:
+def group_into_releases(entries: Iterable[Entry], project: str) -> list[Release]:
     import pypi_simple
 
-    by_spelling: dict[str, list[Entry]] = defaultdict(list)
+    by_version_text: dict[str, list[Entry]] = defaultdict(list)
     for entry in entries:
         with suppress(pypi_simple.UnparsableFilenameError):
             _, version, kind = pypi_simple.parse_filename(entry.filename, project)
             if kind in ("wheel", "sdist"):
-                by_spelling[version].append(entry)
+                by_version_text[version].append(entry)
     groups: dict[Version, list[Entry]] = defaultdict(list)
-    for version, group in by_spelling.items():
+    for version, group in by_version_text.items():
         with suppress(InvalidVersion):
             groups[Version(version)] += group
-    return [_release(number, groups[number]) for number in sorted(groups)]
+    return [_make_release(number, groups[number]) for number in sorted(groups)]
 
 
-def _release(number: Version, entries: list[Entry]) -> Release:
+def _make_release(number: Version, entries: list[Entry]) -> Release:
     return Release(
         version=str(number),
-        uploaded=min(filter(None, map(_uploaded, entries)), default=None),
+        uploaded=min(filter(None, map(_upload_time, entries)), default=None),
         yanked=all(each.is_yanked for each in entries),
         files=[
-            File(each.filename, each.url, each.hashes.get("sha256"), each.size, each.requires_python, _uploaded(each))
+            File(
+                each.filename, each.url, each.hashes.get("sha256"), each.size, each.requires_python, _upload_time(each)
+            )
             for each in entries
             if tags.served_by(each.filename)
         ],
     )
 
 
-def _uploaded(entry: Entry) -> datetime | None:
+def _upload_time(entry: Entry) -> datetime | None:
     time = entry.upload_time
     return time and (time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC))

@@ -1,4 +1,4 @@
-"""What a release holds: its modules and its public names. They are read from its wheel, or else from its sdist."""
+"""Lists the modules and public names of a release, from its wheel or else from its sdist."""
 
 import io
 import math
@@ -15,7 +15,7 @@ from firstbad.model.build import Release
 from firstbad.model.record import Record, digest
 from firstbad.repro.exports import Exports, exports_of, module_of
 
-_LARGEST = 120 * 2**20
+_LARGEST_DOWNLOAD = 120 * 2**20
 _LONGEST_MODULE = 2 * 2**20
 _EXTENSION = re.compile(r"(?:\.[\w-]+)?\.so$")
 _SDIST_ROOT = re.compile(r"^[^/]+/(?:src/|lib/)?")
@@ -26,6 +26,7 @@ class Inside(Record):
     exports: Exports
 
     def provides(self, module: str) -> bool:
+        """Whether the release has this module or package."""
         return any(f"{each}.".startswith(f"{module}.") for each in self.modules)
 
 
@@ -35,9 +36,9 @@ class Contents:
         self._store = store
 
     def of(self, release: Release) -> Inside | None:
-        """None where it has no file that can be read, or only a huge one."""
+        """Return a release's modules and public names, or None if its smallest file is huge or unreadable."""
         file = min(release.wheels or release.files, key=lambda each: each.size or math.inf, default=None)
-        if not file or (file.size or 0) > _LARGEST:
+        if not file or (file.size or 0) > _LARGEST_DOWNLOAD:
             return None
         key = digest(file.url, file.sha256)
         if known := self._store.get("contents", key, Inside):
@@ -45,33 +46,33 @@ class Contents:
         if not (kept := self._wheels.download(file.url, file.sha256)):
             return None
         try:
-            sources = dict(_sources(self._wheels.path(kept)))
+            sources = dict(_module_sources(self._wheels.path(kept)))
         except (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError):
             return None
-        inside = Inside(modules=sorted(map(module_of, sources)), exports=exports_of(sources))
-        self._store.put("contents", key, inside)
-        return inside
+        modules = Inside(modules=sorted(map(module_of, sources)), exports=exports_of(sources))
+        self._store.put("contents", key, modules)
+        return modules
 
 
-def _sources(path: Path) -> Iterator[tuple[str, str]]:
-    """Each module by its path as installed. One that is compiled, or very long, has no text."""
-    for name, data in _files(path):
+def _module_sources(path: Path) -> Iterator[tuple[str, str]]:
+    """Yield the installed path and text of each module in an archive. A compiled or very long one has no text."""
+    for name, data in _module_files(path):
         name = name if path.suffix == ".whl" else _SDIST_ROOT.sub("", name)
         yield _EXTENSION.sub(".py", name), data.decode("utf-8", "replace")
 
 
-def _files(path: Path) -> Iterator[tuple[str, bytes]]:
+def _module_files(path: Path) -> Iterator[tuple[str, bytes]]:
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             for name, each in members(archive).items():
                 if name.endswith((".py", ".so")):
-                    yield name, archive.read(each) if _is_readable(name, each.file_size) else b""
+                    yield name, archive.read(each) if _is_small_source(name, each.file_size) else b""
         return
     with tarfile.open(path) as sdist:
         for entry in sdist:
-            if entry.isfile() and _is_readable(entry.name, entry.size):
+            if entry.isfile() and _is_small_source(entry.name, entry.size):
                 yield entry.name, (sdist.extractfile(entry) or io.BytesIO()).read()
 
 
-def _is_readable(name: str, size: int) -> bool:
+def _is_small_source(name: str, size: int) -> bool:
     return name.endswith(".py") and size <= _LONGEST_MODULE

@@ -1,4 +1,4 @@
-"""The files that the indexes list for a project, in whatever form each index has."""
+"""Reads the list of files that an index has for a project, from JSON, HTML or a folder."""
 
 import hashlib
 import threading
@@ -36,7 +36,7 @@ class Entry(BaseModel):
     url: str
     hashes: dict[str, str] = {}
     size: int | None = None
-    yanked: bool | str | None = False  # a text is the reason
+    yanked: bool | str | None = False  # a string gives the reason
     requires_python: str | None = Field(default=None, alias="requires-python")
     upload_time: datetime | None = Field(default=None, alias="upload-time")
     core_metadata: bool | dict[str, str] | None = Field(default=None, alias="core-metadata")
@@ -46,7 +46,7 @@ class Entry(BaseModel):
         return self.yanked not in (False, None)
 
 
-class _Answer(BaseModel, defer_build=True):
+class _JsonPage(BaseModel, defer_build=True):
     files: list[Entry]
 
 
@@ -56,7 +56,7 @@ class Page(Record):
 
 
 class Pages:
-    """Fetches each page once. The stored copy serves --offline, and spares a download if it is unchanged."""
+    """Fetches each index page once. A stored copy is used under --offline, or if the page is unchanged."""
 
     def __init__(self, http: Http, store: Store, indexes: Indexes | None = None) -> None:
         self._fixed_indexes = indexes
@@ -64,8 +64,8 @@ class Pages:
         self._http = http
         self._store = store
         self._pages: dict[str, Page] = {}
-        self._is_closed: dict[str, bool] = {}  # whether an index refuses even its front page
-        self._turns: dict[str, threading.Lock] = defaultdict(threading.Lock)
+        self._denies_front_page: dict[str, bool] = {}  # whether an index answers 403 even for its front page
+        self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
     @property
     def indexes(self) -> Indexes:
@@ -78,30 +78,31 @@ class Pages:
         return pages
 
     def forget(self) -> None:
-        self._pages, self._is_closed = {}, {}
+        self._pages, self._denies_front_page = {}, {}
 
     def learn_credentials(self) -> None:
         for url in self.indexes.urls:
-            self._http.learn(url)
+            self._http.remember_credentials(url)
 
     def files(self, project: str) -> list[Entry]:
-        indexes = self.indexes.of(project)
+        """Return the project's files from the first index that has any."""
+        indexes = self.indexes.for_project(project)
         if indexes[0].kind == "none":
             raise InputError(
-                f"{project} is set to come from {indexes[0].url}, so its namesake on an index is not taken.",
+                f"{project} is set to come from {indexes[0].url}, so an index's package of that name is not used.",
                 f"Give its wheel with --with '{project} @ ADDRESS', or pass --package {project} to test the index's.",
             )
         if indexes[0].kind == "file":
-            return [_entry_at(index.url) for index in indexes]
-        return next(filter(None, (self._on(index, project) for index in indexes)), [])
+            return [_entry_from_link(index.url) for index in indexes]
+        return next(filter(None, (self._files_on_index(index, project) for index in indexes)), [])
 
-    def _on(self, index: Index, project: str) -> list[Entry]:
+    def _files_on_index(self, index: Index, project: str) -> list[Entry]:
         url = index.url if index.kind == "flat" else f"{index.url}{project}/"
-        with self._turns[url]:
+        with self._locks[url]:
             if url not in self._pages:
-                self._pages[url] = _read(index, url) if url.startswith("file:") else self._fetch(index, url)
+                self._pages[url] = _read_local_page(index, url) if url.startswith("file:") else self._fetch(index, url)
         files = self._pages[url].files
-        return [each for each in files if _is_of(project, each.filename)] if index.kind == "flat" else files
+        return [each for each in files if _belongs_to(project, each.filename)] if index.kind == "flat" else files
 
     def _fetch(self, index: Index, url: str) -> Page:
         key = digest(redact(url))
@@ -111,36 +112,39 @@ class Pages:
         headers = {"Accept": _ACCEPT} | ({"If-None-Match": stored.etag} if stored and stored.etag else {})
         absent = () if index.kind == "flat" else index.absent
         try:
-            page = self._http.fetch(url, partial(_received, stored), headers=headers, absent=absent) or Page()
-        except Refused as refusal:
-            if refusal.status != 403 or not self._forbids_what_it_lacks(index):
+            page = self._http.fetch(url, partial(_parse_response, stored), headers=headers, absent=absent) or Page()
+        except Refused as error:
+            if error.status != 403 or not self._uses_403_for_missing(index):
                 raise
             page = Page()
         if page is not stored:
             self._store.put("pages", key, page)
         return page
 
-    def _forbids_what_it_lacks(self, index: Index) -> bool:
-        """As an object store does. A private index that refuses our login must not give way to a public namesake."""
+    def _uses_403_for_missing(self, index: Index) -> bool:
+        """Whether a 403 from this index only means that it lacks the package, as with an object store.
+
+        If a private index rejects our login, we must not fall back to a public package of the same name.
+        """
         if index.kind == "flat" or index == self.indexes.default or index not in self.indexes.searched:
             return False
-        with self._turns[index.url]:
-            if index.url not in self._is_closed:
-                self._is_closed[index.url] = self._answers_403(index.url)
-        if not self._is_closed[index.url]:
+        with self._locks[index.url]:
+            if index.url not in self._denies_front_page:
+                self._denies_front_page[index.url] = self._answers_403(index.url)
+        if not self._denies_front_page[index.url]:
             return True
         if self._http.has_credentials(index.url):
             return False
         activity.warn(
-            f"{redact(index.url)} answers 403, which is taken to mean that it lacks a package. It got no login."
+            f"{redact(index.url)} answers 403, which is taken to mean that it lacks a package. No login was sent."
         )
         return True
 
     def _answers_403(self, url: str) -> bool:
         try:
             self._http.fetch(url, lambda _: None)
-        except Refused as refusal:
-            return refusal.status == 403
+        except Refused as error:
+            return error.status == 403
         return False
 
 
@@ -148,25 +152,25 @@ def path_of(url: str) -> Path:
     return Path(unquote(urlsplit(url).path))
 
 
-def _read(index: Index, url: str) -> Page:
+def _read_local_page(index: Index, url: str) -> Page:
     root, path = path_of(index.url), path_of(url)
     if not root.exists():
         raise MachineError(f"The index {root} is not a folder.", "Check its address.")
     if index.kind == "flat" and path.is_dir():
         return Page(files=[Entry(filename=file.name, url=file.as_uri()) for file in sorted(path.iterdir())])
     page = path if path.is_file() else path / "index.html"
-    return Page(files=list(_in_html(page.read_bytes(), url)) if page.is_file() else [])
+    return Page(files=list(_parse_html(page.read_bytes(), url)) if page.is_file() else [])
 
 
-def _received(stored: Page | None, response: requests.Response) -> Page:
+def _parse_response(stored: Page | None, response: requests.Response) -> Page:
     if stored and response.status_code == 304:
         return stored
     url = redact(response.url)
     try:
         if "json" in response.headers.get("Content-Type", ""):
-            files = _Answer.model_validate_json(response.content).files
+            files = _JsonPage.model_validate_json(response.content).files
         else:
-            files = list(_in_html(response.content, url))
+            files = list(_parse_html(response.content, url))
     except ValueError:
         raise MachineError(f"{url} is not a page of a package index.", "Check the index's address.") from None
     for each in files:
@@ -175,26 +179,28 @@ def _received(stored: Page | None, response: requests.Response) -> Page:
     return Page(etag=response.headers.get("ETag", ""), files=[each for each in files if each.url.startswith("http")])
 
 
-def _in_html(body: bytes, url: str) -> Iterator[Entry]:
+def _parse_html(body: bytes, url: str) -> Iterator[Entry]:
     import pypi_simple
 
     for link in pypi_simple.RepositoryPage.from_html(body, url).links:
-        entry, said = _entry_at(link.url), link.get_str_attrib
-        entry.requires_python = said("data-requires-python")
-        entry.yanked = said("data-yanked") is not None
-        entry.core_metadata = (said("data-core-metadata") or said("data-dist-info-metadata") or "false") != "false"
+        entry, attribute = _entry_from_link(link.url), link.get_str_attrib
+        entry.requires_python = attribute("data-requires-python")
+        entry.yanked = attribute("data-yanked") is not None
+        entry.core_metadata = (
+            attribute("data-core-metadata") or attribute("data-dist-info-metadata") or "false"
+        ) != "false"
         with suppress(ValueError):  # not in the standard, but Torch's index has it and uv reads it
-            entry.upload_time = datetime.fromisoformat(said("data-upload-time") or "")
+            entry.upload_time = datetime.fromisoformat(attribute("data-upload-time") or "")
         yield entry
 
 
-def _entry_at(link: str) -> Entry:
+def _entry_from_link(link: str) -> Entry:
     url, _, fragment = link.partition("#")
     algorithm, _, value = fragment.partition("=")
     hashes = {algorithm: value} if algorithm in hashlib.algorithms_guaranteed else {}
     return Entry(filename=path_of(url).name, url=url, hashes=hashes)
 
 
-def _is_of(project: str, filename: str) -> bool:
+def _belongs_to(project: str, filename: str) -> bool:
     name = filename.partition("-")[0] if filename.endswith(".whl") else filename.rpartition("-")[0]
     return canonicalize_name(name) == project

@@ -1,4 +1,4 @@
-"""What a failed uv or pip is saying. Both exit 1 for "cannot be installed" and for "could not be fetched"."""
+"""Classifies a failure of uv or pip by its output. Both exit 1 for a bad package and for a failed download."""
 
 import re
 
@@ -6,7 +6,7 @@ from packaging.utils import canonicalize_name
 
 from firstbad.model.errors import MachineError, Obstacle, Unbuildable
 
-_TROUBLE = re.compile(
+_MACHINE_FAULT = re.compile(
     r"Disk quota|Too many open files|Cannot allocate memory|signal: 9|Killed signal"
     r"|Permission denied|Read-only file system|Input/output error"
     r"|Failed to fetch|error sending request|Request failed after|HTTP status (server|client) error"
@@ -24,33 +24,35 @@ _BAD_METADATA = re.compile(r"([\w.-]+)==([\w.!+]+) has (?:invalid metadata|incon
 _FAILED_ON = re.compile(r"Failed to [\w :]+? `?([\w.]+(?:-[a-zA-Z][\w.]*)*)(?:==|-)(\d[\w.!+]*?)(?:\.tar|\.zip|[-`\s])")
 _FAILED_BUILD = re.compile(r"Failed to (?:download and )?build `([\w.-]+)")
 _BUILD_OUTPUT = re.compile(r"(?s)\[std(?:out|err)\].*?(?=\n\s*hint:|\Z)")
-_CHATTER = re.compile(r"\s*(?i:warning:|Using|Resolved|Prepared|Buil(t|ding)|Download(ed|ing)|Collecting)\s")
+_PROGRESS = re.compile(r"\s*(?i:warning:|Using|Resolved|Prepared|Buil(t|ding)|Download(ed|ing)|Collecting)\s")
 _RESUME = "Give the same command to resume."
 
 
 class ToolFailed(Unbuildable):
-    def __init__(self, output: str, remark: str = "") -> None:
-        summary = f"{summarise(output)} {remark}".strip()
-        super().__init__(summary, obstacle=obstacle_in(summary))
+    """uv or pip failed because of a package, and not because of the machine or the index."""
+
+    def __init__(self, output: str, note: str = "") -> None:
+        summary = f"{summarise(output)} {note}".strip()
+        super().__init__(summary, obstacle=parse_install_error(summary))
         self.output = output
 
 
 class Damaged(MachineError):
-    """A file cannot be used. It was harmed in the cache or on the way, unless it was published so."""
+    """A wheel or sdist is corrupt. That happened in the cache or in transit, or else it was published that way."""
 
     def __init__(self, output: str) -> None:
         super().__init__(f"A download is damaged: {summarise(output)}", "Check the index, then resume.")
         self.output = output
-        said = _own_words(output)
-        found = _BAD_METADATA.search(said) or _FAILED_ON.search(said)
+        message = _without_build_output(output)
+        found = _BAD_METADATA.search(message) or _FAILED_ON.search(message)
         self.name = canonicalize_name(found[1]) if found else None
         self.version = found[2] if found else None
-        self.in_metadata = bool(_BAD_METADATA.search(said))
-        self.wrong_file = bool(_WRONG_FILE.search(said))
+        self.in_metadata = bool(_BAD_METADATA.search(message))
+        self.wrong_file = bool(_WRONG_FILE.search(message))
 
 
-def obstacle_in(summary: str) -> Obstacle:
-    """What a repair needs to know of an installer's complaint."""
+def parse_install_error(summary: str) -> Obstacle:
+    """Return what a repair needs from an installer's error: the sdist that failed to build, if any."""
     sdist = _FAILED_BUILD.search(summary)
     return Obstacle(sdist=canonicalize_name(sdist[1]) if sdist else None)
 
@@ -59,17 +61,17 @@ def disk_is_full() -> MachineError:
     return MachineError("The cache's disk is full.", "Free some space, or run `firstbad cache prune`.")
 
 
-def understand(code: int | None, output: str, offline: bool) -> MachineError | ToolFailed:
-    said = _own_words(output)
+def classify_failure(code: int | None, output: str, offline: bool) -> MachineError | ToolFailed:
+    message = _without_build_output(output)
     if "No space left" in output:
         return disk_is_full()
     if code is None or code < 0:
         return MachineError("The installer was killed.", _RESUME)
     if offline:
         return MachineError(f"The cache lacks something: {summarise(output)}", "Run once without --offline.")
-    if _TROUBLE.search(said):
+    if _MACHINE_FAULT.search(message):
         return MachineError(f"The installer could not get what it needs: {summarise(output)}", _RESUME)
-    if any(pattern.search(said) for pattern in (_WRONG_FILE, _DAMAGE, _BAD_METADATA)):
+    if any(pattern.search(message) for pattern in (_WRONG_FILE, _DAMAGE, _BAD_METADATA)):
         return Damaged(output)
     if code == 1:
         return ToolFailed(output)
@@ -77,9 +79,9 @@ def understand(code: int | None, output: str, offline: bool) -> MachineError | T
 
 
 def summarise(output: str) -> str:
-    """The cause on one line, with the end of a failed build's output."""
-    said = _BUILD_OUTPUT.sub("", output).partition("hint:")[0]
-    lines = [line for line in said.splitlines() if not _CHATTER.match(line)]
+    """Return an installer's error on one line, followed by the last line of any failed build's output."""
+    message = _BUILD_OUTPUT.sub("", output).partition("hint:")[0]
+    lines = [line for line in message.splitlines() if not _PROGRESS.match(line)]
     text = " ".join(re.sub(r"[\u2500-\u257f\u25b6\u00d7]", " ", " ".join(lines)).split()).removeprefix("error: ")
     built = _BUILD_OUTPUT.search(output)
     last = built[0].strip().splitlines()[-1].strip()[:200] if built else ""
@@ -87,6 +89,9 @@ def summarise(output: str) -> str:
     return f"{text} ({last})" if last else text
 
 
-def _own_words(output: str) -> str:
-    """A setup.py that cannot download something is that sdist's failure, not the index's."""
+def _without_build_output(output: str) -> str:
+    """Return an installer's output without that of the builds that it ran.
+
+    A setup.py that cannot download something must count as that sdist's failure, and not as the index's.
+    """
     return " ".join(_BUILD_OUTPUT.sub("", output).split()) + " "

@@ -1,4 +1,4 @@
-"""CPython interpreters: those on the machine, else fetched from conda-forge."""
+"""Finds CPython interpreters on this machine, and downloads missing ones from conda-forge."""
 
 import os
 import re
@@ -22,8 +22,8 @@ from firstbad.model.python import OLDEST_PYTHON, Interpreter
 from firstbad.model.record import digest
 from firstbad.sandbox import machine
 
-# Python 2 gets asked too. An interpreter without these modules would fail scripts for its own reasons.
-_QUESTION = """
+# Python 2 may run this too. An interpreter that lacks these modules is rejected, since scripts would fail on it.
+_PRINT_VERSION = """
 import ctypes, platform, ssl, sys, sysconfig, zlib
 assert platform.python_implementation() == "CPython" and not sysconfig.get_config_var("Py_GIL_DISABLED")
 assert sys.version_info.releaselevel == "final"
@@ -33,7 +33,7 @@ _NO_SUCH_PYTHON = 3
 
 
 class NotFetched(MachineError):
-    """conda-forge is out of reach."""
+    """A Python could not be downloaded from conda-forge."""
 
 
 class Interpreters:
@@ -46,14 +46,17 @@ class Interpreters:
 
     @cached_property
     def installed(self) -> list[Interpreter]:
-        """Newest first. Fetched ones are left out, or each fetch would change the next command's plan."""
+        """The machine's interpreters, newest first.
+
+        Downloaded ones are left out, or each download would change which Python the next command chooses.
+        """
         with ThreadPoolExecutor(4) as pool:
             found = filter(None, pool.map(self._inspect, dict.fromkeys(path.resolve() for path in _candidates())))
         usable = [each for each in found if Version(each.version) >= Version(f"3.{OLDEST_PYTHON}")]
         return sorted(usable, key=lambda each: Version(each.version), reverse=True)
 
     def get(self, request: str) -> Interpreter:
-        """An interpreter for "3.10" or "3.10.13"."""
+        """Return an interpreter for a version such as "3.10" or "3.10.13", downloading it if needed."""
         with self._lock:
             if request in self._failures:
                 raise self._failures[request]
@@ -70,23 +73,26 @@ class Interpreters:
         return [each for each in list(self._failures.values()) if isinstance(each, NotFetched)]
 
     def at_hand(self, request: str) -> Interpreter | None:
+        """Return an installed or already downloaded interpreter for a version such as "3.10", if there is one."""
         return next((each for each in chain(self.installed, self._fetched()) if each.satisfies(request)), None)
 
     def _inspect(self, path: Path) -> Interpreter | None:
+        """Return the interpreter at `path`, or None if it is not a usable CPython."""
         if not os.access(path, os.X_OK):
             return None
-        # Without its own library it may start with the system's, and be another version.
-        alone = self._version_of(path, {})
-        version = self._version_of(path, machine.variables()) if machine.folders() else alone
-        needs_libraries = bool(version) and version != alone
-        return Interpreter(version or alone, path, needs_libraries) if version or alone else None
+        # Without LD_LIBRARY_PATH it may load the system's libpython, and so report another version.
+        plain = self._query_version(path, {})
+        version = self._query_version(path, machine.library_variables()) if machine.library_folders() else plain
+        needs_libraries = bool(version) and version != plain
+        return Interpreter(version or plain, path, needs_libraries) if version or plain else None
 
-    def _version_of(self, path: Path, variables: dict[str, str]) -> str:
+    def _query_version(self, path: Path, variables: dict[str, str]) -> str:
+        """Return the version of the interpreter at `path` when run with `variables`, or "" if it is not usable."""
         key = digest(path, path.stat().st_mtime_ns, variables)
         version = self._cache.store.get("interpreters", key, str)
         if version is None:
             try:
-                argv = [str(path), "-E", "-S", "-c", _QUESTION]
+                argv = [str(path), "-E", "-S", "-c", _PRINT_VERSION]
                 answer = subprocess.run(argv, capture_output=True, cwd="/", env=variables, timeout=60)
             except (OSError, subprocess.TimeoutExpired):
                 return ""
@@ -109,7 +115,7 @@ class Interpreters:
         with self._cache.exclusive(f"python-{request}"), self._cache.scratch() as scratch:
             if not (prefix / ".complete").exists():
                 remove(prefix)
-                _install(request, prefix, scratch)
+                _install_from_conda(request, prefix, scratch)
                 (prefix / ".complete").touch()
         found = self._inspect((prefix / "bin" / "python").resolve())
         if not found:
@@ -121,16 +127,9 @@ class Interpreters:
         self._failures = {}
 
 
-def _install(request: str, prefix: Path, scratch: Path) -> None:
-    # In a process of its own: rattler's threads can crash an interpreter that is shutting down.
-    program = [
-        sys.executable,
-        "-P",
-        str(Path(__file__).with_name("conda.py")),
-        request,
-        str(prefix),
-        str(scratch),
-    ]
+def _install_from_conda(request: str, prefix: Path, scratch: Path) -> None:
+    # This needs a separate process, since rattler's threads can crash an interpreter that is shutting down.
+    program = [sys.executable, "-P", str(Path(__file__).with_name("conda.py")), request, str(prefix), str(scratch)]
     done = subprocess.run(program, capture_output=True, text=True, stdin=subprocess.DEVNULL)
     if done.returncode == _NO_SUCH_PYTHON:
         raise Unbuildable(f"Python {request} is neither on this machine nor on conda-forge.")
@@ -143,6 +142,7 @@ def _install(request: str, prefix: Path, scratch: Path) -> None:
 
 
 def _candidates() -> Iterator[Path]:
+    """Yield the paths at which interpreters may be: FIRSTBAD_PYTHONS, or else those of pyenv, uv and PATH."""
     environment, home = os.environ.get, Path.home()
     if only := environment("FIRSTBAD_PYTHONS"):
         yield from map(Path, only.split(os.pathsep))
@@ -152,7 +152,7 @@ def _candidates() -> Iterator[Path]:
         Path(environment("PYENV_ROOT") or home / ".pyenv") / "versions",
         Path(environment("UV_PYTHON_INSTALL_DIR") or data / "uv" / "python"),
     ]
-    # A shim picks its interpreter by the working folder, so it is no interpreter of its own.
+    # Shims are skipped, since the interpreter that they start depends on the working folder.
     on_path = [Path(folder) for folder in os.get_exec_path() if os.path.isabs(folder) and "shims" not in folder]
     for folder in (*(each for root in managers for each in sorted(root.glob("*/bin"))), *on_path):
         if os.access(folder, os.R_OK | os.X_OK) and not (folder.parent / "pyvenv.cfg").exists():

@@ -1,6 +1,6 @@
-"""The one index that uv and pip see: a proxy in the engine, so that build code needs no network and no credentials.
+"""Serves the indexes to uv and pip through a local proxy, so that build code needs no network and no credentials.
 
-Its name stays the same whatever its port, since the installers' caches go by name.
+The proxy's host name stays the same whatever its port, since the installers key their caches by host name.
 """
 
 import html
@@ -23,23 +23,23 @@ from packaging.utils import canonicalize_name
 
 from firstbad import activity
 from firstbad.index import user_settings
-from firstbad.index.catalogue import releases_in
+from firstbad.index.catalogue import group_into_releases
 from firstbad.index.http import Http, Refused, cannot_fetch
 from firstbad.index.pages import JSON, Entry, Pages, path_of
 from firstbad.model.build import as_on
 from firstbad.model.errors import Cancelled, FirstbadError, MachineError
 from firstbad.model.record import digest
-from firstbad.sandbox.sandbox import Door
+from firstbad.sandbox.sandbox import EnginePort
 
 _ROUTE = re.compile(r"/simple/(?P<listed>[A-Za-z0-9][\w.-]*)/?|/files/(?P<project>[a-z0-9-]+)/\w+/(?P<file>[^/]+)")
 _PASSED_BACK = ("Content-Length", "Content-Range", "Accept-Ranges")
 # Mirrors often send no caching headers, and uv would then fetch and build each sdist anew for every environment.
-_FOR_EVER = "max-age=365000000, immutable"
-_TROUBLE = 424  # which no installer retries, or takes for an absence
+_CACHE_FOREVER = "max-age=365000000, immutable"
+_FAILED_DEPENDENCY = 424  # no installer retries this status, or takes it for "not found"
 
 
 class Relay:
-    """Serves one job of an installer, with the yanks as they were on `day`.
+    """The proxy for one call of an installer. Releases that were not yet yanked on `day` are shown as not yanked.
 
     Each project that the installer asks for, and that has no file from `day` or before, is added to `too_new`.
     """
@@ -47,48 +47,50 @@ class Relay:
     def __init__(self, pages: Pages, http: Http, day: date | None, too_new: set[str]) -> None:
         self.host = f"{digest(pages.indexes.identity)[:16]}.firstbad.invalid"
         self.index = f"http://{self.host}/simple/"
-        self.trouble: FirstbadError | None = None  # the first, which is the true cause if the installer fails
+        self.first_error: FirstbadError | None = None  # the real cause, if the installer then fails
         self.password = secrets.token_hex(16)  # other users of this machine can reach its port
         self.http = http
         self._pages = pages
         self._day = day
         self._too_new = too_new
 
-    def proxy(self, door: Door) -> str:
-        return f"http://firstbad:{self.password}@127.0.0.1:{door.port}"
+    def proxy_url(self, engine_port: EnginePort) -> str:
+        return f"http://firstbad:{self.password}@127.0.0.1:{engine_port.port}"
 
     @contextmanager
-    def open(self) -> Iterator[Door]:
+    def open(self) -> Iterator[EnginePort]:
+        """Serve on a loopback port until the block ends."""
         ours, theirs = socket.socketpair()
         listener = socket.create_server(("127.0.0.1", 0), backlog=128)
         accepting = activity.start_thread(self._accept, listener, ours)
         with theirs:
             try:
-                yield Door(listener.getsockname()[1], theirs.fileno())
+                yield EnginePort(listener.getsockname()[1], theirs.fileno())
             finally:
                 theirs.shutdown(socket.SHUT_RDWR)
                 accepting.join()
 
-    def listed(self, project: str) -> list[Entry]:
-        """As the installer is to see them."""
+    def list_files(self, project: str) -> list[Entry]:
+        """Return a project's files as the installer should see them, with URLs that point to this proxy."""
         entries = self._pages.files(project)
-        if self._day and entries and all(_is_after(self._day, each) for each in entries):
+        if self._day and entries and all(_uploaded_after(self._day, each) for each in entries):
             self._too_new.add(project)
         has_yanked = self._day and any(each.is_yanked for each in entries)
-        releases = as_on(self._day, releases_in(entries, project)) if has_yanked else []
-        stood = {file.filename for release in releases if release.yanked for file in release.files}
+        releases = as_on(self._day, group_into_releases(entries, project)) if has_yanked else []
+        not_yet_yanked = {file.filename for release in releases if release.yanked for file in release.files}
         return [
             each.model_copy(
                 update={
-                    "url": f"/files/{project}/{_stamp(each)}/{quote(each.filename)}",
-                    "yanked": each.is_yanked and each.filename not in stood,
+                    "url": f"/files/{project}/{_content_tag(each)}/{quote(each.filename)}",
+                    "yanked": each.is_yanked and each.filename not in not_yet_yanked,
                     "core_metadata": bool(each.core_metadata),
                 }
             )
             for each in entries
         ]
 
-    def origin_of(self, project: str, filename: str) -> str | None:
+    def upstream_url(self, project: str, filename: str) -> str | None:
+        """Return the real URL of a project's file or of its .metadata, or None if the index does not list it."""
         wanted = filename.removesuffix(".metadata")
         entry = next((each for each in self._pages.files(project) if each.filename == wanted), None)
         if not entry:
@@ -96,16 +98,19 @@ class Relay:
         address, mark, query = entry.url.partition("#")[0].partition("?")
         return f"{address}{filename.removeprefix(wanted)}{mark}{query}"
 
-    def _accept(self, listener: socket.socket, door: socket.socket) -> None:
-        """A sandbox with a network of its own listens there, and hands us that socket through `door`."""
+    def _accept(self, listener: socket.socket, channel: socket.socket) -> None:
+        """Accept connections until `channel` closes.
+
+        A sandbox with its own network cannot reach `listener`, so it sends a listening socket of its own on `channel`.
+        """
         with ExitStack() as closers, selectors.DefaultSelector() as waiting:
-            for each in (listener, door):
+            for each in (listener, channel):
                 waiting.register(closers.enter_context(each), selectors.EVENT_READ, each)
             while True:
                 for key, _ in waiting.select():
-                    if key.data is not door:
+                    if key.data is not channel:
                         activity.start_thread(self._serve, *key.data.accept())
-                    elif handles := socket.recv_fds(door, 1, 1)[1]:
+                    elif handles := socket.recv_fds(channel, 1, 1)[1]:
                         inner = closers.enter_context(socket.socket(fileno=handles[0]))
                         waiting.register(inner, selectors.EVENT_READ, inner)
                     else:
@@ -113,21 +118,21 @@ class Relay:
 
     def _serve(self, connection: socket.socket, address: Any) -> None:
         with connection, suppress(OSError, Cancelled):  # an installer hangs up when it has what it needs
-            _Exchange(self, connection, address)
+            _Handler(self, connection, address)
 
 
-def _is_after(day: date, entry: Entry) -> bool:
+def _uploaded_after(day: date, entry: Entry) -> bool:
     return entry.upload_time is not None and entry.upload_time.date() > day
 
 
-def _stamp(entry: Entry) -> str:
-    """Differs for a file that was replaced, which an installer would otherwise take from its cache."""
+def _content_tag(entry: Entry) -> str:
+    """Return a URL segment that changes when a file is replaced, so that an installer does not use its old copy."""
     if "sha256" not in entry.hashes and entry.url.startswith("file:") and path_of(entry.url).exists():
         return digest(path_of(entry.url).stat().st_mtime_ns)
     return re.sub(r"\W", "", entry.hashes.get("sha256", ""))[:16] or "unhashed"
 
 
-class _Exchange(BaseHTTPRequestHandler):
+class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
@@ -141,35 +146,35 @@ class _Exchange(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         relay = self._relay
         route = _ROUTE.fullmatch(unquote(self.path.removeprefix(f"http://{relay.host}")))
-        if self.headers.get("Proxy-Authorization") != user_settings.basic("firstbad", relay.password):
-            return self._answer(407)
+        if self.headers.get("Proxy-Authorization") != user_settings.basic_auth_header("firstbad", relay.password):
+            return self._respond(407)
         if not route:
-            return self._answer(404) if relay.host in self.path else self.send_error(403, "Network is unreachable")
+            return self._respond(404) if relay.host in self.path else self.send_error(403, "Network is unreachable")
         try:
             if route["listed"]:
                 return self._send_page(canonicalize_name(route["listed"]))
             return self._send_file(route["project"], route["file"])
         except FirstbadError as error:
-            relay.trouble = relay.trouble or error
-            return self._answer(_TROUBLE)
+            relay.first_error = relay.first_error or error
+            return self._respond(_FAILED_DEPENDENCY)
 
     do_HEAD = do_GET
 
     def _send_page(self, project: str) -> None:
-        entries, headers = self._relay.listed(project), {"Cache-Control": "no-store"}
+        entries, headers = self._relay.list_files(project), {"Cache-Control": "no-store"}
         if not entries:
-            self._answer(404)
+            self._respond(404)
         elif JSON in self.headers.get("Accept", ""):
             files = [each.model_dump(mode="json", by_alias=True, exclude_none=True) for each in entries]
             page = {"meta": {"api-version": "1.0"}, "name": project, "files": files}
-            self._answer(200, json.dumps(page).encode(), headers | {"Content-Type": JSON})
+            self._respond(200, json.dumps(page).encode(), headers | {"Content-Type": JSON})
         else:  # for the pip of old Pythons, and for setuptools
-            self._answer(200, "\n".join(map(_link, entries)).encode(), headers | {"Content-Type": "text/html"})
+            self._respond(200, "\n".join(map(_html_link, entries)).encode(), headers | {"Content-Type": "text/html"})
 
     def _send_file(self, project: str, filename: str) -> None:
-        url = self._relay.origin_of(project, filename)
+        url = self._relay.upstream_url(project, filename)
         if not url:
-            self._answer(404)
+            self._respond(404)
         elif url.startswith("file:"):
             self._send_from_disk(url)
         else:
@@ -179,7 +184,7 @@ class _Exchange(BaseHTTPRequestHandler):
         path = path_of(url)
         if not path.is_file():
             raise MachineError(f"There is no file at {path}.", "Check the address, or the index that lists it.")
-        self._begin(200, {"Content-Length": str(path.stat().st_size), "Cache-Control": _FOR_EVER})
+        self._send_headers(200, {"Content-Length": str(path.stat().st_size), "Cache-Control": _CACHE_FOREVER})
         if self.command == "GET":
             with path.open("rb") as file:
                 shutil.copyfileobj(file, self.wfile)
@@ -188,42 +193,42 @@ class _Exchange(BaseHTTPRequestHandler):
         part = {"Range": self.headers["Range"]} if "Range" in self.headers else {}
         headers = {"Accept-Encoding": "identity"} | part
         try:
-            self._relay.http.fetch(url, self._pass_on, method=self.command, headers=headers, absent=())
-        except Refused as refusal:
+            self._relay.http.fetch(url, self._forward, method=self.command, headers=headers, absent=())
+        except Refused as error:
             if not part and self.command == "GET":
                 raise
-            self._answer(refusal.status)  # the installer will ask for the whole file
+            self._respond(error.status)  # the installer will ask for the whole file
 
-    def _pass_on(self, response: requests.Response) -> None:
+    def _forward(self, response: requests.Response) -> None:
         is_decoded = response.headers.get("Content-Encoding", "identity") != "identity"
         # Some servers call a .tar.gz encoded, though its hash is that of the bytes as they come.
         decode = is_decoded and not path_of(response.url).name.endswith(".gz")
         headers = {name: response.headers[name] for name in _PASSED_BACK if name in response.headers and not decode}
         is_chunked = self.command == "GET" and "Content-Length" not in headers
-        self._begin(
+        self._send_headers(
             response.status_code,
-            headers | {"Cache-Control": _FOR_EVER} | ({"Transfer-Encoding": "chunked"} if is_chunked else {}),
+            headers | {"Cache-Control": _CACHE_FOREVER} | ({"Transfer-Encoding": "chunked"} if is_chunked else {}),
         )
         try:
             for chunk in filter(None, response.raw.stream(2**18, decode_content=decode)):
                 self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk) if is_chunked else chunk)
             self.wfile.write(b"0\r\n\r\n" if is_chunked else b"")
-        except urllib3.exceptions.HTTPError:  # too late for us to start again, but the installer will
-            self._relay.trouble = self._relay.trouble or cannot_fetch(response.url, "the transfer broke off")
+        except urllib3.exceptions.HTTPError:  # part was sent already, so only the installer can retry
+            self._relay.first_error = self._relay.first_error or cannot_fetch(response.url, "the transfer broke off")
             self.close_connection = True
 
-    def _answer(self, status: int, body: bytes = b"", headers: dict[str, str] | None = None) -> None:
-        self._begin(status, (headers or {}) | {"Content-Length": str(len(body))})
+    def _respond(self, status: int, body: bytes = b"", headers: dict[str, str] | None = None) -> None:
+        self._send_headers(status, (headers or {}) | {"Content-Length": str(len(body))})
         self.wfile.write(body if self.command == "GET" else b"")
 
-    def _begin(self, status: int, headers: dict[str, str]) -> None:
+    def _send_headers(self, status: int, headers: dict[str, str]) -> None:
         self.send_response(status)
         for name, value in headers.items():
             self.send_header(name, value)
         self.end_headers()
 
 
-def _link(entry: Entry) -> str:
+def _html_link(entry: Entry) -> str:
     fragment = next((f"#{name}={value}" for name, value in entry.hashes.items() if name == "sha256"), "")
     python = f' data-requires-python="{html.escape(entry.requires_python)}"' if entry.requires_python else ""
     yanked = ' data-yanked=""' if entry.yanked else ""

@@ -1,4 +1,4 @@
-"""Runs uv and pip. They get a sandbox too, since building an sdist runs a stranger's code."""
+"""Runs uv and pip in a sandbox, since building an sdist runs untrusted code."""
 
 import os
 import re
@@ -14,13 +14,12 @@ from uv import find_uv_bin
 from firstbad import activity
 from firstbad.cache.files import remove
 from firstbad.cache.folder import Cache
-from firstbad.index.addresses import Indexes
 from firstbad.index.catalogue import Catalogue
 from firstbad.index.http import Http
 from firstbad.index.pages import Pages
 from firstbad.index.wheels import Wheels
 from firstbad.installers import uv_cache
-from firstbad.installers.errors import Damaged, ToolFailed, disk_is_full, understand
+from firstbad.installers.errors import Damaged, ToolFailed, classify_failure, disk_is_full
 from firstbad.installers.relay import Relay
 from firstbad.judging.noise import plain
 from firstbad.model.days import end_of
@@ -28,17 +27,17 @@ from firstbad.model.errors import Cancelled, MachineError, Stalled
 from firstbad.model.events import Event
 from firstbad.model.python import Interpreter
 from firstbad.sandbox import machine
-from firstbad.sandbox.sandbox import Command, Door, Sandbox, View, network_variables
-from firstbad.sandbox.supervise import Capped, Usage, supervise
+from firstbad.sandbox.sandbox import Command, EnginePort, Sandbox, View, network_variables
+from firstbad.sandbox.supervise import CappedBuffer, Usage, supervise
 
 _PASSED_ON = re.compile(r"UV_(HTTP_RETRIES|CONCURRENT_\w+)")
-_OUT_OF_REACH = re.compile(
+_NO_NETWORK = re.compile(
     r"Network is unreachable|name resolution|Name or service not known|Could not resolve host|dns error"
 )
-_PATIENCE = "900"  # seconds that an installer waits for the relay, which has time limits and retries of its own
+_RELAY_TIMEOUT = "900"  # seconds that an installer waits for the relay, which has time limits and retries of its own
 # Seconds. A resolution reads metadata, whereas an installation may have to compile something large.
 _LONGEST = {"resolving": 300.0, "installing": 1800.0}
-_WORTH_A_WORD = 30.0
+_NOTICE_AFTER = 30.0
 _PAUSE = 2.0
 # The default way to build an sdist needs a setuptools of February 2019.
 _FIRST_BUILD_TOOLS = date(2019, 3, 1)
@@ -69,15 +68,11 @@ class Tools:
     wheels: Wheels
     sandbox: Sandbox
     offline: bool
-    too_new: set[str] = field(default_factory=set)  # collects the projects that have no file by a job's `day`
-
-    @property
-    def indexes(self) -> Indexes:
-        return self.pages.indexes
+    too_new: set[str] = field(default_factory=set)  # collects the projects that have no file by the `day` of a call
 
     @property
     def network(self) -> bool:
-        """Whether the request in hand lets build code use the network."""
+        """Whether the current request lets build code use the network."""
         return activity.current().network
 
     @cached_property
@@ -92,7 +87,7 @@ class Tools:
         readable: Sequence[Path] = (),
         day: date | None = None,
     ) -> str:
-        """Run uv in `scratch`, and give its output. On a past `day`, it may take what was yanked later."""
+        """Run uv in `scratch` and return its output. With `day`, it may choose releases that were yanked after that."""
         python = ["--python", str(interpreter.path)] if interpreter and "--python" not in arguments else []
         return self.run_all([[str(self.uv_path), *arguments, *python]], scratch, interpreter, readable, day)
 
@@ -104,20 +99,21 @@ class Tools:
         readable: Sequence[Path] = (),
         day: date | None = None,
     ) -> str:
-        """After trouble or damage, start again from the first step: uv takes half an installation for a whole one.
+        """Run the commands in `steps` and return their output. Raise ToolFailed only if a package is at fault.
 
-        Raises ToolFailed only where a package is at fault.
+        After a machine fault or a damaged download, start again from the first step, since uv would take a partial
+        installation for a complete one.
         """
 
         def attempt() -> str:
-            return "".join(self._relayed(argv, view, day, needs_libraries) for argv in steps)
+            return "".join(self._run_with_relay(argv, view, day, needs_libraries) for argv in steps)
 
         needs_libraries = bool(interpreter and interpreter.needs_libraries)
-        view = self._view(scratch, [*readable, *([interpreter.prefix] if interpreter else [])])
+        view = self._sandbox_view(scratch, [*readable, *([interpreter.prefix] if interpreter else [])])
         try:
             return attempt()
         except Damaged as damage:
-            return self._with_new_copies(attempt, damage, interpreter)
+            return self._retry_with_new_downloads(attempt, damage, interpreter)
         except MachineError:
             if self.offline:
                 raise
@@ -125,23 +121,28 @@ class Tools:
             raise Cancelled
         return attempt()
 
-    def forget(self, names: Sequence[str]) -> None:
-        """Drop these packages from uv's cache; with no names, all of it."""
+    def remove_from_uv_cache(self, names: Sequence[str]) -> None:
+        """Remove these packages from uv's cache. With no names, empty the cache."""
         for name in names:
             uv_cache.drop_package(self.cache, name)
         if not names:
             with self.cache.scratch() as scratch:  # uv waits for its other users
-                self._relayed([str(self.uv_path), "cache", "clean"], self._view(scratch, []))
+                self._run_with_relay([str(self.uv_path), "cache", "clean"], self._sandbox_view(scratch, []))
 
-    def _with_new_copies(self, attempt: Callable[[], str], damage: Damaged, interpreter: Interpreter | None) -> str:
-        """An installer stops at the first flaw that it meets, so there may be several, one after another."""
+    def _retry_with_new_downloads(
+        self, attempt: Callable[[], str], damage: Damaged, interpreter: Interpreter | None
+    ) -> str:
+        """Remove a damaged package from the cache and try again, once for each package that turns out to be damaged.
+
+        If a new copy is damaged too, and the index serves it as published, raise ToolFailed.
+        """
         renewed = set()
         while damage.name not in renewed:
             renewed.add(damage.name)
-            if "DO NOT MATCH THE HASHES" in damage.output:  # pip's words, and it cannot forget a single download
+            if "DO NOT MATCH THE HASHES" in damage.output:  # from pip, which cannot remove a single download
                 remove(self.cache.pip)
             else:
-                self.forget([damage.name] if damage.name else [])
+                self.remove_from_uv_cache([damage.name] if damage.name else [])
             try:
                 return attempt()
             except Damaged as further:
@@ -152,7 +153,10 @@ class Tools:
         raise ToolFailed(damage.output)
 
     def _check_served(self, damage: Damaged, interpreter: Interpreter | None) -> None:
-        """uv unpacks as it downloads, so it meets a flaw before it can tell whether the hash is the listed one."""
+        """Raise MachineError if the index serves a damaged package's files with the wrong hash.
+
+        uv unpacks while it downloads, so it reports a corrupt file before it has checked the hash.
+        """
         for release in self.catalogue.matching(damage.name or "", SpecifierSet(f"==={damage.version}"), None):
             named = [file for file in release.files if file.filename in damage.output]
             wheel = release.wheel(interpreter.minor if interpreter else None)
@@ -160,8 +164,8 @@ class Tools:
                 if not file.url.startswith("file:"):
                     self.wheels.check_served(file.url, file.sha256, damage.in_metadata)
 
-    def _view(self, scratch: Path, readable: Sequence[Path]) -> View:
-        authorities = [Path(value) for value in self._for_network().values() if value.startswith("/")]
+    def _sandbox_view(self, scratch: Path, readable: Sequence[Path]) -> View:
+        authorities = [Path(value) for value in self._network_variables().values() if value.startswith("/")]
         return View(
             scratch,
             readable=[self.uv_path, self.cache.wheels, *readable, *authorities],
@@ -170,19 +174,25 @@ class Tools:
             network=self.network and not self.offline,
         )
 
-    def _relayed(self, argv: Sequence[str], view: View, day: date | None = None, needs_libraries: bool = False) -> str:
+    def _run_with_relay(
+        self, argv: Sequence[str], view: View, day: date | None = None, needs_libraries: bool = False
+    ) -> str:
         relay, inside = Relay(self.pages, self.http, day, self.too_new), self.sandbox.inside(view.scratch)
-        with relay.open() as door:
-            env = self._variables(inside) | self._led_to(relay, door, view.scratch) | machine.variables(needs_libraries)
+        with relay.open() as engine_port:
+            env = (
+                self._installer_variables(inside)
+                | self._point_to_relay(relay, engine_port, view.scratch)
+                | machine.library_variables(needs_libraries)
+            )
             nice = activity.BACKGROUND_NICE if activity.in_background() else 0
             try:
-                return self._attempt(Command(argv, view, inside, env, nice=nice, door=door))
+                return self._run_command(Command(argv, view, inside, env, nice=nice, engine_port=engine_port))
             except (MachineError, ToolFailed) as error:
-                raise relay.trouble or error from None
+                raise relay.first_error or error from None
 
-    def _led_to(self, relay: Relay, door: Door, scratch: Path) -> dict[str, str]:
-        """The variables and files by which uv, pip, and the setuptools within a build find the relay."""
-        proxy = relay.proxy(door)
+    def _point_to_relay(self, relay: Relay, engine_port: EnginePort, scratch: Path) -> dict[str, str]:
+        """Write the files, and return the variables, that point uv, pip and setuptools to the relay."""
+        proxy = relay.proxy_url(engine_port)
         (scratch / "uv.toml").write_text(f'index-url = "{relay.index}"\nhttp-proxy = "{proxy}"\n')
         variables = {
             "UV_CONFIG_FILE": str(self.sandbox.inside(scratch) / "uv.toml"),
@@ -191,21 +201,22 @@ class Tools:
             "PIP_PROXY": proxy,
         }
         if self.network:
-            return variables | self._for_network()
+            return variables | self._network_variables()
         (scratch / ".pydistutils.cfg").write_text(f"[easy_install]\nindex_url = {relay.index}\n")
         return variables | {"http_proxy": proxy}
 
-    def _for_network(self) -> dict[str, str]:
+    def _network_variables(self) -> dict[str, str]:
         return network_variables() if self.network else {}
 
-    def _attempt(self, command: Command) -> str:
-        log = Capped()
+    def _run_command(self, command: Command) -> str:
+        """Run an installer command within its time limit. Return its output, or raise the error that it stands for."""
+        log = CappedBuffer()
         stage = "resolving" if "compile" in command.argv[:3] else "installing"
-        words = iter([f"Still {stage}; that is given up after {_LONGEST[stage]:g} s."])
+        notices = iter([f"Still {stage}; firstbad will give up after {_LONGEST[stage]:g} s."])
 
         def check(usage: Usage) -> str | None:
-            if usage.seconds > _WORTH_A_WORD and (word := next(words, None)):
-                activity.tell(Event("news", word))
+            if usage.seconds > _NOTICE_AFTER and (notice := next(notices, None)):
+                activity.tell(Event("news", notice))
             return "slow" if usage.seconds > _LONGEST[stage] else None
 
         ending = supervise(
@@ -222,11 +233,11 @@ class Tools:
             return output
         if self.cache.is_full():
             raise disk_is_full()
-        if ending.code == 1 and not self.network and _OUT_OF_REACH.search(output):
+        if ending.code == 1 and not self.network and _NO_NETWORK.search(output):
             raise ToolFailed(output, "Build code has no network unless you pass --network.")
-        raise understand(ending.code, output, self.offline)
+        raise classify_failure(ending.code, output, self.offline)
 
-    def _variables(self, inside: Path) -> dict[str, str]:
+    def _installer_variables(self, inside: Path) -> dict[str, str]:
         passed = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
         return passed | {
             "PATH": "/usr/local/bin:/usr/bin:/bin",
@@ -238,14 +249,15 @@ class Tools:
             "UV_NO_PROGRESS": "1",
             "UV_PYTHON_DOWNLOADS": "never",
             "UV_LINK_MODE": "hardlink",
-            "UV_HTTP_TIMEOUT": _PATIENCE,
+            "UV_HTTP_TIMEOUT": _RELAY_TIMEOUT,
             "UV_CACHE_DIR": str(self.cache.uv),
             "PIP_CONFIG_FILE": os.devnull,
             "PIP_DISABLE_PIP_VERSION_CHECK": "1",
             "PIP_CACHE_DIR": str(self.cache.pip),
-            "PIP_TIMEOUT": _PATIENCE,
+            "PIP_TIMEOUT": _RELAY_TIMEOUT,
         }
 
     def _scrub(self, text: str) -> str:
-        text = self.indexes.conceal(plain(text))
+        """Return `text` without colours, credentials and the paths of this machine."""
+        text = self.pages.indexes.conceal(plain(text))
         return text.replace(str(self.cache.root), "<cache>").replace(f"{Path.home()}/", "~/")

@@ -1,7 +1,7 @@
-"""The first process of a sandbox. It starts one command, reports how that ended, and outlives none of it.
+"""The first process in a sandbox. It starts one command, reports how that ended, and kills whatever is left.
 
-It is run as a program with `python -I -S`, so it imports only the standard library. The engine holds the
-other end of its lifeline: when that closes, even by `kill -9`, the keeper takes everything down.
+It is run as a program with `python -I -S`, so it imports only the standard library. The engine holds the other end of a
+pipe, the lifeline. When that closes, even through `kill -9`, this process kills the command and exits.
 """
 
 import ctypes
@@ -40,8 +40,8 @@ def _bind(handle: int, target: str) -> None:
     _mount(source, target, flags=_BIND | _RECURSIVE)
 
 
-def _build_view(mounts: list[list[str]]) -> None:
-    """What bubblewrap would do with the same list, for machines that only have `unshare`."""
+def _set_up_mounts(mounts: list[list[str]]) -> None:
+    """Set up `mounts` as bubblewrap would, for machines that only have `unshare`."""
     devices = [["write", f"/dev/{name}", f"/dev/{name}"] for name in _DEVICES if os.path.exists(f"/dev/{name}")]
     mounts = [["hide", "", "/dev"], *devices, ["hide", "", "/dev/shm"], *mounts]
     handles = {source: os.open(source, os.O_PATH) for _, source, _ in mounts if source}
@@ -56,14 +56,14 @@ def _build_view(mounts: list[list[str]]) -> None:
     os.symlink("pts/ptmx", "/dev/ptmx")
     for name, place in (("fd", ""), ("stdin", "/0"), ("stdout", "/1"), ("stderr", "/2")):
         os.symlink(f"/proc/self/fd{place}", f"/dev/{name}")
-    for knob in filter(os.path.exists, ("/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus")):
-        _mount(knob, knob, flags=_BIND | _RECURSIVE)
-    _seal({"/proc", "/dev/shm", "/dev/pts", *(target for kind, _, target in mounts if kind == "write")})
+    for path in filter(os.path.exists, ("/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus")):
+        _mount(path, path, flags=_BIND | _RECURSIVE)
+    _remount_read_only({"/proc", "/dev/shm", "/dev/pts", *(target for kind, _, target in mounts if kind == "write")})
     for handle in handles.values():
         os.close(handle)
 
 
-def _seal(writable: set[str]) -> None:
+def _remount_read_only(writable: set[str]) -> None:
     with open("/proc/self/mountinfo", "rb") as table:
         escaped = {line.split()[4] for line in table}
     for point in {os.fsdecode(name.decode("unicode_escape").encode("latin-1")) for name in escaped} - writable:
@@ -71,11 +71,11 @@ def _seal(writable: set[str]) -> None:
             flags = os.statvfs(point).f_flag
             _mount("", point, flags=_REMOUNT | _BIND | _READ_ONLY | flags & _KEPT_FLAGS)
         except OSError:
-            if os.path.ismount(point) and os.access(point, os.W_OK):  # otherwise it is covered by another
+            if os.path.ismount(point) and os.access(point, os.W_OK):  # otherwise another mount covers it
                 raise
 
 
-def _raise_loopback() -> None:
+def _enable_loopback() -> None:
     import fcntl  # every run pays for the imports at the top
     import socket
     import struct
@@ -85,7 +85,8 @@ def _raise_loopback() -> None:
         fcntl.ioctl(handle, 0x8914, struct.pack("16sH22x", b"lo", 0x1 | 0x8 | 0x40))  # SIOCSIFFLAGS: up
 
 
-def _hand_over_door(port: int, handle: int, own_network: bool) -> None:
+def _share_listener(port: int, handle: int, own_network: bool) -> None:
+    """If the sandbox has its own network, listen on `port` there and send that socket to the engine on `handle`."""
     import socket
 
     with socket.socket(fileno=handle) as engine:  # closed here, so that the command does not get it
@@ -99,7 +100,8 @@ def _prctl(option: int, value: int) -> None:
         _libc.prctl(option, ctypes.c_ulong(value), *[ctypes.c_ulong(0)] * 3)
 
 
-def _become(plan: "dict[str, Any]") -> None:
+def _exec_command(plan: "dict[str, Any]") -> None:
+    """Apply the priority, limits and confinement in `plan` to this process, and replace it with the command."""
     nice, threads = plan["nice"], plan["threads"]
     if not plan["interactive"]:
         os.setpgid(0, 0)  # old Ray signals its whole process group
@@ -115,20 +117,20 @@ def _become(plan: "dict[str, Any]") -> None:
             resource.setrlimit(resource.RLIMIT_NPROC, (threads, threads))
     for number in (signal.SIGINT, signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
-    os.environ.pop("LD_LIBRARY_PATH", None)  # the keeper's own
+    os.environ.pop("LD_LIBRARY_PATH", None)  # it was set for this program, and not for the command
     if plan["libraries"] is not None:
         os.environ["LD_LIBRARY_PATH"] = plan["libraries"]
     if allowed := plan["landlock"]:
         import runpy
 
-        port = plan["door"] and plan["door"]["port"]
+        port = plan["engine_port"] and plan["engine_port"]["port"]
         landlock = runpy.run_path(os.path.join(os.path.dirname(__file__), "landlock.py"))
         landlock["confine"](allowed["readable"], allowed["writable"], plan["network"], port)
     os.execvp(plan["command"][0], plan["command"])
 
 
 def _wait(child: int, lifeline: int, wakeup: int) -> int | None:
-    """The child's exit code, or None if the engine let go first."""
+    """Wait for the child and return its exit code. Return None if the engine closes the `lifeline` pipe first."""
     while True:
         pid, status = os.waitpid(-1, os.WNOHANG)
         if pid == child:
@@ -139,8 +141,8 @@ def _wait(child: int, lifeline: int, wakeup: int) -> int | None:
             os.read(wakeup, 4096)
 
 
-def _end_descendants(child: int) -> None:
-    """Without a PID namespace, orphans come to us as their subreaper, one generation at a time."""
+def _kill_descendants(child: int) -> None:
+    """Kill all descendants. Orphans are reparented to this process, so they are killed one generation at a time."""
     with suppress(OSError):
         os.killpg(child, signal.SIGKILL)
     with suppress(OSError):
@@ -155,13 +157,13 @@ def main() -> None:
     plan = json.loads(sys.argv[1])
     lifeline, report = plan["lifeline"], plan["report"]
     if plan["mounts"]:
-        _build_view(plan["mounts"])
+        _set_up_mounts(plan["mounts"])
         if not plan["network"]:
-            _raise_loopback()
+            _enable_loopback()
         for capability in range(64):
             _prctl(_DROP_CAPABILITY, capability)
-    if door := plan["door"]:
-        _hand_over_door(door["port"], door["handle"], plan["own_network"])
+    if engine_port := plan["engine_port"]:
+        _share_listener(engine_port["port"], engine_port["handle"], plan["own_network"])
     for option in (_NO_NEW_PRIVILEGES, _SUBREAPER):
         _prctl(option, 1)
     _prctl(_DUMPABLE, 0)  # so that the command cannot reach our pipes through /proc
@@ -180,7 +182,7 @@ def main() -> None:
                 _prctl(_DUMPABLE, 1)
                 with open("/proc/self/oom_score_adj", "w") as score:
                     score.write("1000")
-            _become(plan)
+            _exec_command(plan)
         except OSError as error:
             os.write(report, json.dumps({"error": str(error)}).encode() + b"\n")
         finally:
@@ -191,7 +193,7 @@ def main() -> None:
     with suppress(BrokenPipeError):
         os.write(report, json.dumps({"code": code, "seconds": seconds, "peak": peak}).encode() + b"\n")
     if os.getpid() != 1:
-        _end_descendants(child)
+        _kill_descendants(child)
     os._exit(0)
 
 

@@ -1,4 +1,4 @@
-"""How much this machine can run at once, and how busy it is."""
+"""Inspects this machine: its cores, its load, its library path, and why user namespaces may not work on it."""
 
 import glob
 import os
@@ -12,49 +12,51 @@ from pathlib import Path
 import psutil
 
 _CONTAINER_MARKS = (".dockerenv", "run/.containerenv")
-# Each with the value that forbids them, and one that does not.
-_SWITCHES = {
+# For each sysctl, the value that forbids user namespaces and a value that allows them.
+_SYSCTLS = {
     "kernel.apparmor_restrict_unprivileged_userns": ("1", "0"),
     "kernel.unprivileged_userns_clone": ("0", "1"),
     "user.max_user_namespaces": ("0", "15000"),
 }
-VARIABLE = "LD_LIBRARY_PATH"
+LIBRARY_PATH = "LD_LIBRARY_PATH"
 _BUSY_SHARE = 2 / 3  # of the cores' time
 _THROTTLED_SHARE = 0.1  # of the wall time
 
-_FOR_A_CONTAINER = " ".join(f"--security-opt {each}=unconfined" for each in ("seccomp", "apparmor", "systempaths"))
+_DOCKER_OPTIONS = " ".join(f"--security-opt {each}=unconfined" for each in ("seccomp", "apparmor", "systempaths"))
 
 
 def remedy() -> str:
+    """Return advice on how to make user namespaces work on this machine."""
     if sys.platform != "linux":
         return "Run firstbad on Linux, as in a virtual machine"
-    switches = [f"{name}={allows}" for name, (forbids, allows) in _SWITCHES.items() if _value_of(name) == forbids]
-    switching = f"`sudo sysctl -w {' '.join(switches)}`"
+    settings = [f"{name}={allows}" for name, (forbids, allows) in _SYSCTLS.items() if _read_sysctl(name) == forbids]
+    command = f"`sudo sysctl -w {' '.join(settings)}`"
     if any(Path("/", mark).exists() for mark in _CONTAINER_MARKS):
-        on_host = f", and run {switching} on its host" if switches else ""
-        return f"Start the container with `{_FOR_A_CONTAINER}`{on_host}"
-    if switches:
-        return f"Allow user namespaces with {switching}"
+        on_host = f", and run {command} on its host" if settings else ""
+        return f"Start the container with `{_DOCKER_OPTIONS}`{on_host}"
+    if settings:
+        return f"Allow user namespaces with {command}"
     if not shutil.which("bwrap"):
         return "Install bubblewrap, as with `sudo apt-get install bubblewrap`"
-    return f"Lift the seccomp or security policy that forbids user namespaces here (in Docker: `{_FOR_A_CONTAINER}`)"
+    return f"Remove the seccomp or security policy that forbids user namespaces here (in Docker: `{_DOCKER_OPTIONS}`)"
 
 
-def _value_of(switch: str) -> str | None:
+def _read_sysctl(name: str) -> str | None:
     try:
-        return Path("/proc/sys", *switch.split(".")).read_text().strip()
+        return Path("/proc/sys", *name.split(".")).read_text().strip()
     except OSError:
         return None
 
 
-def folders() -> list[Path]:
-    """Only those that hold a library, since a sandbox shows them."""
-    named = os.environ.get(VARIABLE, "").split(os.pathsep)
+def library_folders() -> list[Path]:
+    """Return the folders in LD_LIBRARY_PATH that hold a library. A sandbox exposes these, so others are left out."""
+    named = os.environ.get(LIBRARY_PATH, "").split(os.pathsep)
     return [Path(each) for each in named if os.path.isabs(each) and glob.glob("lib*.so*", root_dir=each)]
 
 
-def variables(needed: bool = True) -> dict[str, str]:
-    return {VARIABLE: os.pathsep.join(map(str, folders()))} if needed and folders() else {}
+def library_variables(needed: bool = True) -> dict[str, str]:
+    """Return LD_LIBRARY_PATH as a dict of environment variables, or an empty one if it is not `needed` or not set."""
+    return {LIBRARY_PATH: os.pathsep.join(map(str, library_folders()))} if needed and library_folders() else {}
 
 
 def cores() -> int:

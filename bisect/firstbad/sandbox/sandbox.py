@@ -1,4 +1,4 @@
-"""What a command may see and touch, and the command line that holds it to that."""
+"""Describes what a command may read, write and reach, and builds the command line that enforces it."""
 
 import json
 import os
@@ -15,7 +15,7 @@ from pathlib import Path
 
 from firstbad.model.errors import MachineError
 from firstbad.sandbox import landlock, machine
-from firstbad.sandbox.machine import VARIABLE
+from firstbad.sandbox.machine import LIBRARY_PATH
 
 UNPROTECTED = "No sandbox works on this machine, so scripts and builds can reach your files and the network."
 
@@ -24,25 +24,27 @@ _PYTHON = Path(os.path.realpath(getattr(sys, "_base_executable", sys.executable)
 # Homes hold secrets, and a read-only mount does not stop a connection to a socket under /run or /tmp.
 _PRIVATE = ("/home", "/root", "/run", "/var/run", "/var/tmp", "/mnt", "/media")
 _WITH_NAMESPACES = ("bubblewrap", "unshare")
-_FOR_NETWORK = re.compile(r"(?i)(https?|no|all)_proxy|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE")
+_NETWORK_VARIABLE = re.compile(r"(?i)(https?|no|all)_proxy|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE")
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "shm")
 
 
 @dataclass(frozen=True)
 class View:
+    """The files and the network that a sandboxed command can use."""
+
     scratch: Path  # becomes /tmp
-    readable: Sequence[Path] = ()  # wanted even if they lie in a hidden folder
+    readable: Sequence[Path] = ()  # visible even if they lie in a hidden folder
     writable: Sequence[Path] = ()
     hidden: Sequence[Path] = ()
     network: bool = False
 
 
 @dataclass(frozen=True)
-class Door:
-    """A port of the engine's on loopback, which a command may reach though it has no network."""
+class EnginePort:
+    """A loopback port of the engine that a command may reach even though it has no network."""
 
     port: int
-    handle: int  # a socket, through which the keeper hands over one that listens in the command's own network
+    handle: int  # a Unix socket on which keeper.py sends the engine a listener from inside the sandbox's network
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ class Command:
     nice: int = 0
     threads: int = 0  # a cap on processes and threads together, or 0
     interactive: bool = False
-    door: Door | None = None
+    engine_port: EnginePort | None = None
     handles: Sequence[int] = ()  # open files that it inherits
 
 
@@ -65,8 +67,8 @@ class Sandbox:
 
     @property
     def kind(self) -> str:
-        """Never "auto". Finding out starts a process, which a stored answer is spared."""
-        return _choose(self.wanted)
+        """The kind of sandbox in use, never "auto". It is found on first use, since that starts a process."""
+        return _choose_kind(self.wanted)
 
     @property
     def isolates(self) -> bool:
@@ -78,7 +80,10 @@ class Sandbox:
         return self.kind in _WITH_NAMESPACES
 
     def inside(self, scratch: Path) -> Path:
-        """Where a command finds its scratch folder. Old Ray ignores TMPDIR, and sockets need short paths."""
+        """Return the path at which a command sees its scratch folder.
+
+        That is /tmp where possible, since old Ray ignores TMPDIR and sockets need short paths.
+        """
         return Path("/tmp") if self.has_namespaces else scratch
 
     def argv(self, command: Command, lifeline: int, report: int) -> list[str]:
@@ -88,45 +93,46 @@ class Sandbox:
 
 
 def network_variables() -> dict[str, str]:
-    """The user's proxies and authorities, for a command that is allowed the network."""
-    return {name: value for name, value in os.environ.items() if _FOR_NETWORK.fullmatch(name)}
+    """Return the user's proxy and certificate variables, for a command that may use the network."""
+    return {name: value for name, value in os.environ.items() if _NETWORK_VARIABLE.fullmatch(name)}
 
 
 def _argv(kind: str, command: Command, lifeline: int, report: int) -> list[str]:
+    """Return the command line that runs `command` under keeper.py, in a sandbox of this kind."""
     mounts = _mounts(command.view)
     plan = {
         "command": list(command.argv),
         "folder": str(command.folder),
         "mounts": mounts if kind == "unshare" else [],
-        "landlock": _allowed(mounts) if kind == "landlock" else None,
+        "landlock": _landlock_paths(mounts) if kind == "landlock" else None,
         "network": command.view.network,
-        "door": command.door and asdict(command.door),
+        "engine_port": command.engine_port and asdict(command.engine_port),
         "own_network": kind in _WITH_NAMESPACES and not command.view.network,
         "nice": command.nice,
         # Outside a user namespace the cap would count the user's other processes too.
         "threads": command.threads if kind in _WITH_NAMESPACES else 0,
         "interactive": command.interactive,
-        "libraries": command.env.get(VARIABLE),
+        "libraries": command.env.get(LIBRARY_PATH),
         "lifeline": lifeline,
         "report": report,
     }
     keeper = [str(_PYTHON), "-I", "-S", "-B", str(_KEEPER), json.dumps(plan)]
-    if needed := machine.variables():  # our own interpreter may not start without
-        keeper = ["/usr/bin/env", f"{VARIABLE}={needed[VARIABLE]}", *keeper]
+    if needed := machine.library_variables():  # our own interpreter may not start without it
+        keeper = ["/usr/bin/env", f"{LIBRARY_PATH}={needed[LIBRARY_PATH]}", *keeper]
     if kind == "bubblewrap":
-        return [*_bubblewrap(mounts, command.view.network), *keeper]
+        return [*_bubblewrap_argv(mounts, command.view.network), *keeper]
     if kind == "unshare":
-        return [*_unshare(command.view.network), *keeper]
+        return [*_unshare_argv(command.view.network), *keeper]
     return keeper
 
 
 def _mounts(view: View) -> list[list[str]]:
-    """[kind, source, target], parents before their children."""
+    """Return the mounts for `view` as [kind, source, target], with parents before their children."""
     homes = [Path.home(), *(Path(user.pw_dir) for user in pwd.getpwall() if user.pw_uid == os.getuid())]
     private = {path.resolve() for path in (*map(Path, _PRIVATE), *homes, *view.hidden) if os.path.isdir(path)}
     private = {path for path in private if len(path.parts) > 1 and path.parts[1] not in ("tmp", "usr", "bin")}
     hidden = [path for path in private if not private.intersection(path.parents)]
-    wanted = {*view.readable, _KEEPER, _PYTHON.parent.parent, *machine.folders()}
+    wanted = {*view.readable, _KEEPER, _PYTHON.parent.parent, *machine.library_folders()}
     if view.network:
         wanted.add(Path("/etc/resolv.conf").resolve())
     covers = {Path("/tmp"), *hidden}
@@ -140,33 +146,28 @@ def _mounts(view: View) -> list[list[str]]:
     return sorted(mounts, key=lambda mount: Path(mount[2]).parts)
 
 
-def _allowed(mounts: list[list[str]]) -> dict[str, list[str]]:
-    """The same view for Landlock, which can only allow."""
+def _landlock_paths(mounts: list[list[str]]) -> dict[str, list[str]]:
+    """Translate `mounts` into readable and writable paths for Landlock, which can allow paths but not hide them."""
     hidden = {Path("/tmp"), Path("/dev"), *(Path(target) for kind, _, target in mounts if kind == "hide")}
     read, write = ([source for kind, source, _ in mounts if kind == wanted] for wanted in ("read", "write"))
     return {
-        "readable": [*map(str, _all_but(hidden, Path("/"))), *read],
+        "readable": [*map(str, _paths_except(hidden, Path("/"))), *read],
         "writable": [*write, *(f"/dev/{name}" for name in _DEVICES)],
     }
 
 
-def _all_but(hidden: set[Path], folder: Path) -> Iterator[Path]:
+def _paths_except(hidden: set[Path], folder: Path) -> Iterator[Path]:
+    """Yield the fewest paths that cover everything in `folder` except the `hidden` paths."""
     if not any(folder in path.parents for path in hidden):
         yield folder
     elif os.access(folder, os.R_OK):
         for entry in folder.iterdir():
-            if entry not in hidden and not entry.is_symlink():  # what a link leads to is judged where it lies
-                yield from _all_but(hidden, entry)
+            if entry not in hidden and not entry.is_symlink():  # Landlock checks a link's target, not the link
+                yield from _paths_except(hidden, entry)
 
 
-def _bubblewrap(mounts: list[list[str]], network: bool) -> list[str]:
-    argv = [
-        shutil.which("bwrap") or "bwrap",
-        "--unshare-user",
-        "--unshare-pid",
-        "--unshare-ipc",
-        "--as-pid-1",
-    ]
+def _bubblewrap_argv(mounts: list[list[str]], network: bool) -> list[str]:
+    argv = [shutil.which("bwrap") or "bwrap", "--unshare-user", "--unshare-pid", "--unshare-ipc", "--as-pid-1"]
     if not network:
         argv += ["--unshare-net", "--unshare-uts", "--hostname", "localhost"]
     argv += ["--cap-drop", "ALL", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
@@ -180,21 +181,17 @@ def _bubblewrap(mounts: list[list[str]], network: bool) -> list[str]:
     return [*argv, "--chdir", "/", "--"]
 
 
-def _unshare(network: bool) -> list[str]:
+def _unshare_argv(network: bool) -> list[str]:
     argv = [shutil.which("unshare") or "unshare", "--user", "--map-root-user", "--mount", "--ipc"]
-    return [
-        *argv,
-        "--pid",
-        "--fork",
-        "--kill-child",
-        "--mount-proc",
-        *([] if network else ["--net", "--uts"]),
-    ]
+    return [*argv, "--pid", "--fork", "--kill-child", "--mount-proc", *([] if network else ["--net", "--uts"])]
 
 
 @cache
-def _choose(wanted: str) -> str:
-    """The best sandbox that works here. Containers and security policies often forbid what is installed."""
+def _choose_kind(wanted: str) -> str:
+    """Return the `wanted` kind of sandbox, or for "auto" the best one that works here.
+
+    Each is tried out, since containers and security policies often forbid one that is installed.
+    """
     candidates = [*_WITH_NAMESPACES, "landlock", "none"] if wanted == "auto" else [wanted]
     for kind in candidates:
         if kind == "none" or _works(kind):

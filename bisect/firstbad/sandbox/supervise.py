@@ -1,4 +1,4 @@
-"""The one place that starts a sandboxed command, reads it, times it and stops it."""
+"""Starts a sandboxed command, reads its output, times it and stops it."""
 
 import json
 import os
@@ -21,8 +21,8 @@ HEAD, TAIL = 128 * 1024, 384 * 1024
 _TICK = 0.1
 
 
-class Capped:
-    """The start and the end of a stream of any length."""
+class CappedBuffer:
+    """Collects a stream of any length, keeping only its start and its end."""
 
     def __init__(self) -> None:
         self._head = bytearray()
@@ -44,7 +44,7 @@ class Capped:
 
     @property
     def checksum(self) -> str:
-        """Of what was dropped, if anything was."""
+        """A checksum of the bytes that were dropped, or "" if none were."""
         return f"{self._checksum:08x}" if self.dropped else ""
 
     def text(self) -> str:
@@ -61,7 +61,7 @@ class Usage:
 
 @dataclass(frozen=True)
 class Ending:
-    code: int | None  # negative for a signal; None if it was stopped, or if its keeper was killed
+    code: int | None  # negative for a signal; None if it was stopped, or if the sandbox was killed
     seconds: float
     peak_memory: int
     stopped: str | None  # what `check` returned
@@ -78,39 +78,41 @@ def supervise(
     output: Reader,
     cancel: threading.Event,
     check: Check | None = None,
-    last_words: bool = False,
+    dump_stack: bool = False,
 ) -> Ending:
-    """Run `command` until it ends or `check` gives a reason to stop it.
+    """Run `command` until it ends or `check` returns a reason to stop it.
 
-    `output` gets each chunk and whether it came from standard output. With `last_words`, the command gets
-    SIGUSR2 and a moment to answer before it is stopped.
+    `output` gets each chunk and whether it came from standard output. With `dump_stack`, the command gets SIGUSR2 and a
+    moment to write its stack before it is stopped.
     """
     with start(sandbox, command) as started:
         seen = started.watch(output, cancel, check)
-        if seen.stopped and last_words:
+        if seen.stopped and dump_stack:
             _ask_for_stack(started.process.pid, command.argv[0])
         started.drain(output)
-        told = {} if seen.stopped else json.loads(os.read(started.report, 4096).partition(b"\n")[0] or b"{}")
-    if "error" in told:
-        raise MachineError(f"Cannot start {command.argv[0]}: {told['error']}.", "Try `firstbad cache prune`.")
-    peak = max(seen.peak_memory, told.get("peak", 0))
-    return Ending(told.get("code"), told.get("seconds", seen.seconds), peak, seen.stopped)
+        report = {} if seen.stopped else json.loads(os.read(started.report, 4096).partition(b"\n")[0] or b"{}")
+    if "error" in report:
+        raise MachineError(f"Cannot start {command.argv[0]}: {report['error']}.", "Try `firstbad cache prune`.")
+    peak = max(seen.peak_memory, report.get("peak", 0))
+    return Ending(report.get("code"), report.get("seconds", seen.seconds), peak, seen.stopped)
 
 
 @dataclass(frozen=True)
-class Started:
+class RunningSandbox:
+    """A running sandbox. Its first process is keeper.py."""
+
     process: subprocess.Popen[bytes]
-    report: int  # on which the keeper says how the command ended
+    report: int  # the pipe on which keeper.py reports how the command ended
     has_namespaces: bool
 
     def watch(self, output: Reader, cancel: threading.Event, check: Check | None, channel: int | None = None) -> Ending:
-        """Until the keeper speaks or dies, there is something to read on `channel`, or `check` gives a reason."""
+        """Pass on output until the command ends, `channel` becomes readable, or `check` returns a reason to stop."""
         began = time.monotonic()
         stopped, peak, next_check = None, 0, began + _TICK
         with self._streams() as streams:
-            for sign in filter(None, (self.report, channel)):
-                streams.register(sign, selectors.EVENT_READ)
-            while not stopped and not _pump(streams, output, _TICK):
+            for handle in filter(None, (self.report, channel)):
+                streams.register(handle, selectors.EVENT_READ)
+            while not stopped and not _read_available(streams, output, _TICK):
                 if cancel.is_set():
                     raise Cancelled
                 if check and (now := time.monotonic()) >= next_check:
@@ -120,15 +122,15 @@ class Started:
         return Ending(None, time.monotonic() - began, peak, stopped)
 
     def usage(self, seconds: float = 0) -> Usage:
-        family = _descendants(self.process.pid)
-        return _usage(family[1:] if self.has_namespaces else family, seconds)  # less the keeper
+        processes = _descendants(self.process.pid)
+        return _measure(processes[1:] if self.has_namespaces else processes, seconds)  # without keeper.py
 
     def drain(self, output: Reader) -> None:
-        """Read what is in the pipes. A daemon may hold them open, or write for ever, so there is no waiting."""
+        """Read what is left in the pipes, without waiting: a daemon may hold them open, or write for ever."""
         with self._streams() as streams:
             for _ in range(32):
                 if streams.get_map() and streams.select(0):
-                    _pump(streams, output, 0)
+                    _read_available(streams, output, 0)
 
     def _streams(self) -> selectors.BaseSelector:
         streams = selectors.DefaultSelector()
@@ -138,7 +140,8 @@ class Started:
 
 
 @contextmanager
-def start(sandbox: Sandbox, command: Command) -> Iterator[Started]:
+def start(sandbox: Sandbox, command: Command) -> Iterator[RunningSandbox]:
+    """Start `command` in a sandbox. All its processes are killed when the block ends."""
     lifeline, held = os.pipe()
     answer, report = os.pipe()
     pipe = None if command.interactive else subprocess.PIPE
@@ -152,31 +155,36 @@ def start(sandbox: Sandbox, command: Command) -> Iterator[Started]:
                 stdin=None if command.interactive else subprocess.DEVNULL,
                 stdout=pipe,
                 stderr=pipe,
-                pass_fds=(lifeline, report, *command.handles, *([command.door.handle] if command.door else [])),
+                pass_fds=(
+                    lifeline,
+                    report,
+                    *command.handles,
+                    *([command.engine_port.handle] if command.engine_port else []),
+                ),
                 start_new_session=not command.interactive,
             )
             afterwards.enter_context(process)
-            afterwards.callback(_finish, process, sandbox, command)
+            afterwards.callback(_wait_or_kill, process, sandbox, command)
         finally:
             afterwards.callback(os.close, held)
             os.close(lifeline)
             os.close(report)
-        yield Started(process, answer, sandbox.has_namespaces)
+        yield RunningSandbox(process, answer, sandbox.has_namespaces)
 
 
-def _finish(process: subprocess.Popen[bytes], sandbox: Sandbox, command: Command) -> None:
-    """The lifeline is cut, so the keeper is leaving. Force is for a keeper that was itself stopped or killed."""
+def _wait_or_kill(process: subprocess.Popen[bytes], sandbox: Sandbox, command: Command) -> None:
+    """Wait for the sandbox to exit, as it does once its lifeline pipe is closed. Kill it if it does not."""
     try:
         process.wait(10)
     except subprocess.TimeoutExpired:
         _kill(_descendants(process.pid))
         process.kill()
     if process.returncode != 0 and not sandbox.has_namespaces:
-        _kill(_strays(command))
+        _kill(_leftover_processes(command))
 
 
-def _strays(command: Command) -> list[psutil.Process]:
-    """With neither a namespace nor a keeper, only its variables tell that a process was this command's."""
+def _leftover_processes(command: Command) -> list[psutil.Process]:
+    """Find a command's leftover processes by their TMPDIR, for a sandbox that has no PID namespace."""
     scratch = str(command.view.scratch)
     return [each for each in psutil.process_iter(["environ"]) if (each.info["environ"] or {}).get("TMPDIR") == scratch]
 
@@ -187,8 +195,8 @@ def _kill(processes: list[psutil.Process]) -> None:
             each.kill()
 
 
-def _pump(streams: selectors.BaseSelector, output: Reader, wait: float) -> bool:
-    """Pass on what there is to read. True once the keeper has spoken or died."""
+def _read_available(streams: selectors.BaseSelector, output: Reader, wait: float) -> bool:
+    """Pass available output to `output`. Return True if the command has ended."""
     ended = False
     for key, _ in streams.select(wait):
         if key.data is None:
@@ -207,8 +215,8 @@ def _descendants(pid: int) -> list[psutil.Process]:
         return []
 
 
-def _usage(processes: list[psutil.Process], seconds: float) -> Usage:
-    """Memory counts each process's own pages, and shared ones (libraries, Ray's object store) once."""
+def _measure(processes: list[psutil.Process], seconds: float) -> Usage:
+    """Measure the processes. Their private memory is added up, and shared memory, such as Ray's, counts once."""
     own = shared = 0
     for each in processes:
         with suppress(psutil.Error):

@@ -8,6 +8,7 @@ HERE = os.path.dirname(os.path.abspath(__file__))
 
 
 def describe(error: BaseException, depth: int = 0) -> Dict[str, Any]:
+    """Return the type, message and frames of an exception and its causes, as JSON data."""
     try:
         message = str(error)
     except Exception:
@@ -28,6 +29,7 @@ def describe(error: BaseException, depth: int = 0) -> Dict[str, Any]:
 
 
 def failure(error: BaseException) -> Dict[str, Any]:
+    """Return the result of a run that raised `error`, without the harness's own frames."""
     trace = error.__traceback__
     while trace is not None and trace.tb_frame.f_code.co_filename.startswith(HERE):
         trace = trace.tb_next
@@ -36,7 +38,7 @@ def failure(error: BaseException) -> Dict[str, Any]:
 
 
 def operands(error: BaseException, path: str, expressions: List[str]) -> List[str]:
-    """The value of each, in the script's innermost frame."""
+    """Evaluate each expression in the script's innermost frame of the traceback, and return the reprs."""
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == path]
     values = []
     for expression in expressions if frames else ():

@@ -24,19 +24,19 @@ def run_script(path: str, module: types.ModuleType, operands: List[str]) -> Dict
         with open(path, "rb") as script:
             code = compile(script.read(), path, "exec", dont_inherit=True)
         exec(code, module.__dict__)
-    except SystemExit as request:
-        said = request.code if isinstance(request.code, (int, type(None))) else str(request.code)
-        frames = errors.describe(request)["frames"]
-        return {"exit": said, "exit_frames": frames, "operands": errors.operands(request, path, operands)}
+    except SystemExit as system_exit:
+        status = system_exit.code if isinstance(system_exit.code, (int, type(None))) else str(system_exit.code)
+        frames = errors.describe(system_exit)["frames"]
+        return {"exit": status, "exit_frames": frames, "operands": errors.operands(system_exit, path, operands)}
     except BaseException as error:
         return dict(errors.failure(error), operands=errors.operands(error, path, operands))
     return {}
 
 
-def leave_early(text: str, linger: bool) -> None:
-    """The verdict is certain, and shutting down Ray or TensorFlow takes seconds."""
-    if linger:
-        time.sleep(1)  # a wrapper's cause may still be on its way to the log
+def exit_at_once(text: str, wait_for_log: bool) -> None:
+    """Print a traceback and exit at once with status 1, since shutting down Ray or TensorFlow takes seconds."""
+    if wait_for_log:
+        time.sleep(1)  # the cause of a wrapper exception may not have reached the log yet
     for stream, last in ((sys.__stdout__, ""), (sys.__stderr__, text)):
         try:
             if stream is not None:
@@ -48,6 +48,7 @@ def leave_early(text: str, linger: bool) -> None:
 
 
 def main() -> Optional[object]:
+    """Run the script or tests that job.json describes, write result.json, and return the argument for sys.exit."""
     with open(os.path.join(HERE, "job.json"), encoding="utf-8") as file:
         job = json.load(file)
     stack = os.open(os.path.join(HERE, "stack"), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
@@ -75,7 +76,7 @@ def main() -> Optional[object]:
             json.dump(result, file)
     if "raised" in result:
         line = "{type}: {message}".format(**result["raised"])
-        leave_early(result["traceback"], any(re.search(wrapper, line) for wrapper in job["wrappers"]))
+        exit_at_once(result["traceback"], any(re.search(wrapper, line) for wrapper in job["wrappers"]))
     return result.get("exit")
 
 

@@ -8,7 +8,7 @@ MOST_CHARACTERS = 200000
 
 
 def record(script: str) -> List[List[Any]]:
-    """A list that fills with [line, text] as the script at that path prints."""
+    """Start recording standard output. Return a list that fills with [line, text] as the file `script` prints."""
     writes: List[List[Any]] = []
     original, size = sys.stdout.write, 0
 
@@ -17,18 +17,18 @@ def record(script: str) -> List[List[Any]]:
         written = original(text)
         size += len(text)
         if size <= MOST_CHARACTERS:
-            line = line_in(script)
+            line = current_line(script)
             if not writes or writes[-1][0] != line:
                 writes.append([line, ""])
             writes[-1][1] += text
         return written
 
-    # The stream stays the object that it was, for the sake of code that checks its type.
+    # Only the method is replaced, since some code checks the type of sys.stdout.
     sys.stdout.write = write  # type: ignore[method-assign]
     return writes
 
 
-def line_in(script: str) -> int:
+def current_line(script: str) -> int:
     frame: Optional[FrameType] = sys._getframe()
     while frame is not None and frame.f_code.co_filename != script:
         frame = frame.f_back

@@ -20,36 +20,36 @@ def skipped(reason: str, on_import: bool = False) -> Result:
 
 
 class Cases:
-    """Of a test's parts and subtests, a failure outweighs a pass, and a pass a skip."""
+    """The result of each test. Among a test's phases and subtests, a failure outranks a pass, and a pass a skip."""
 
     def __init__(self) -> None:
         self.results: Dict[str, Result] = {}
 
     def add(self, name: str, result: Result) -> None:
-        self.results[name] = max(self.results.get(name, result), result, key=_weight)
+        self.results[name] = max(self.results.get(name, result), result, key=_severity)
 
     def overall(self) -> Result:
-        return max(self.results.values(), key=_weight)
+        return max(self.results.values(), key=_severity)
 
 
-def _weight(result: Result) -> int:
+def _severity(result: Result) -> int:
     if "raised" in result:
         return 3
     return 2 if result.get("exit") != SKIP else int(result["skipped_on_import"])
 
 
 class PytestPlugin:
-    def __init__(self, path: str, is_whole: bool) -> None:
+    def __init__(self, path: str, runs_all_tests: bool) -> None:
         self.before_tests: Optional[Result] = None  # what kept the file from being collected
         self.tests: List[str] = []
         self.cases = Cases()
         self.seconds: Dict[str, float] = {}
         self._path = path
-        self._is_whole = is_whole
-        self._errors: Dict[str, BaseException] = {}  # the latest of each node
+        self._runs_all_tests = runs_all_tests
+        self._errors: Dict[str, BaseException] = {}  # the latest exception of each test
 
     def pytest_load_initial_conftests(self) -> Generator[None, Any, None]:
-        """Pytest reports a conftest.py that fails to load only by the status that a missing test has too."""
+        """Record the error of a conftest.py that fails to load. Pytest's exit status would only say "usage error"."""
         outcome = yield
         if outcome.excinfo:
             error = outcome.excinfo[1]
@@ -58,10 +58,10 @@ class PytestPlugin:
     def pytest_configure(self, config: Any) -> None:
         config.option.maxfail = 0
         config.option.continue_on_collection_errors = False  # or the tests that were lost would go unreported
-        config.option.dist = "no"  # xdist's workers would keep the exceptions to themselves
+        config.option.dist = "no"  # exceptions in xdist's workers would not reach this plugin
 
     def pytest_collection(self, session: Any) -> Optional[bool]:
-        if self._is_whole and _is_ignored(self._path, session.config):
+        if self._runs_all_tests and _is_ignored(self._path, session.config):
             self.before_tests = skipped("pytest is configured to ignore the file")
             session.items = []
             return True
@@ -71,11 +71,11 @@ class PytestPlugin:
         report = (yield).get_result()
         if not report.passed:
             caught = getattr(getattr(report, "call", None), "excinfo", None)
-            result = _of_report(report, caught.value if caught else None)
-            self.before_tests = max(self.before_tests or result, result, key=_weight)
+            result = _result_from_report(report, caught.value if caught else None)
+            self.before_tests = max(self.before_tests or result, result, key=_severity)
 
     def pytest_collection_finish(self, session: Any) -> None:
-        self.tests = [_name(item.nodeid) for item in session.items]
+        self.tests = [_test_name(item.nodeid) for item in session.items]
 
     def pytest_runtest_makereport(self, item: Any, call: Any) -> Generator[None, Any, None]:
         yield
@@ -83,33 +83,33 @@ class PytestPlugin:
             self._errors[item.nodeid] = call.excinfo.value
 
     def pytest_runtest_logreport(self, report: Any) -> None:
-        name, error = _name(report.nodeid), self._errors.pop(report.nodeid, None)
+        name, error = _test_name(report.nodeid), self._errors.pop(report.nodeid, None)
         self.seconds[name] = self.seconds.get(name, 0) + getattr(report, "duration", 0)
         if report.failed or report.skipped:
-            self.cases.add(name, _of_report(report, error))
+            self.cases.add(name, _result_from_report(report, error))
         elif report.passed and report.when == "call":
             self.cases.add(name, {})
 
     def pytest_exception_interact(self, node: Any, call: Any, report: Any) -> None:
-        """A subtest's exception comes only here, after its report."""
-        known = self.cases.results.get(_name(node.nodeid), {})
-        if known.get("is_bare"):
-            self.cases.results[_name(node.nodeid)] = failure(call.excinfo.value)
+        """Record a subtest's exception, which pytest passes only to this hook, after the subtest's report."""
+        known = self.cases.results.get(_test_name(node.nodeid), {})
+        if known.get("lacks_exception"):
+            self.cases.results[_test_name(node.nodeid)] = failure(call.excinfo.value)
 
 
-def _name(node_id: str) -> str:
+def _test_name(node_id: str) -> str:
     return node_id.partition("::")[2]
 
 
-def _of_report(report: Any, error: Optional[BaseException]) -> Result:
+def _result_from_report(report: Any, error: Optional[BaseException]) -> Result:
     if report.skipped and hasattr(report, "wasxfail"):
         return skipped("the test is expected to fail")
     if report.skipped:
-        said = str(report.longrepr[-1]) if isinstance(report.longrepr, tuple) else ""
-        why = said.replace("Skipped", "", 1).strip(": ")
+        message = str(report.longrepr[-1]) if isinstance(report.longrepr, tuple) else ""
+        why = message.replace("Skipped", "", 1).strip(": ")
         return skipped("the test was skipped" + (": " + why if why else ""), _is_import_skip(error))
     if error is None:  # as for a strict xfail that passed
-        return {"raised": {"type": "Failed", "message": str(report.longrepr)}, "is_bare": True}
+        return {"raised": {"type": "Failed", "message": str(report.longrepr)}, "lacks_exception": True}
     if type(error).__name__ == "CollectError":
         return failure(error.__cause__ or error.__context__ or error)
     return failure(error)
@@ -123,7 +123,7 @@ def _is_import_skip(error: Optional[BaseException]) -> bool:
 
 
 def _is_ignored(path: str, config: Any) -> bool:
-    """Pytest itself heeds these only for a file that it finds in a folder."""
+    """Whether pytest's settings ignore the file at `path`. Pytest itself never ignores a file that it is given."""
     sources = [(os.getcwd(), config.getoption("ignore", None), config.getoption("ignore_glob", None))]
     for plugin in config.pluginmanager.get_plugins():
         if os.path.basename(getattr(plugin, "__file__", None) or "") == "conftest.py":
@@ -138,6 +138,7 @@ def _is_ignored(path: str, config: Any) -> bool:
 
 
 def with_pytest(path: str, test: str) -> Result:
+    """Run one test or all tests of a file with pytest, or only list them, and return the result."""
     import pytest
 
     for hook in ("load_initial_conftests", "make_collect_report", "runtest_makereport"):
@@ -150,7 +151,7 @@ def with_pytest(path: str, test: str) -> Result:
         return dict(skipped(str(error), _is_import_skip(error)), cases={})
     results, tests = plugin.cases.results, plugin.tests
     if not results and (plugin.before_tests or not tests or test == LIST_TESTS):
-        ended = skipped(_STOPPED) if status == 0 and test != LIST_TESTS else _of_status(status)
+        ended = skipped(_STOPPED) if status == 0 and test != LIST_TESTS else _result_from_status(status)
         return dict(plugin.before_tests or ended, tests=tests, cases={})
     if not results.keys() >= set(tests):  # as after pytest.exit
         failed = next((each for each in results.values() if "raised" in each), None)
@@ -159,33 +160,33 @@ def with_pytest(path: str, test: str) -> Result:
     return dict(plugin.cases.overall(), tests=tests, cases=cases)
 
 
-def _of_status(status: int) -> Result:
-    """For a run with no test to run."""
+def _result_from_status(status: int) -> Result:
+    """Return the result for pytest's exit status when it ran no test."""
     if status == _USAGE_ERROR:
         return skipped("pytest found no such test, or refused its configuration; --with adds a plugin that it lacks")
     return skipped("pytest found no test") if status == _NO_TESTS else {"exit": status}
 
 
 def with_unittest(path: str, module: Any, run_script: Callable[[], Result]) -> Result:
-    """As a script, which may start its tests itself. Its exit status would say only that some test failed."""
+    """Run a unittest file as a script, start its tests unless it does so itself, and return each test's result."""
     import unittest
 
     cases, runs = Cases(), []
 
-    def noting(name: str, result_of: Callable[[Any], Result]) -> None:
+    def record_calls_to(name: str, to_result: Callable[[Any], Result]) -> None:
         method = getattr(unittest.TestResult, name)
 
         def add(result: Any, test: Any, *arguments: Any) -> Any:
             case = getattr(test, "test_case", test)  # a subtest counts for its test
-            cases.add("::".join(case.id().split(".")[-2:]), result_of(arguments[-1] if arguments else None))
+            cases.add("::".join(case.id().split(".")[-2:]), to_result(arguments[-1] if arguments else None))
             return method(result, test, *arguments)
 
         setattr(unittest.TestResult, name, add)
 
     for name in ("addSuccess", "addError", "addFailure", "addSubTest"):
-        noting(name, lambda caught: failure(caught[1]) if caught else {})
-    noting("addSkip", lambda why: skipped(f"the test was skipped: {why}"))
-    noting("addExpectedFailure", lambda _: skipped("the test is expected to fail"))
+        record_calls_to(name, lambda caught: failure(caught[1]) if caught else {})
+    record_calls_to("addSkip", lambda why: skipped(f"the test was skipped: {why}"))
+    record_calls_to("addExpectedFailure", lambda _: skipped("the test is expected to fail"))
     unittest.TestResult.startTestRun = lambda result: runs.append(result)  # type: ignore[method-assign,assignment]
     ended = run_script()
     if not ended and not runs:

@@ -1,4 +1,4 @@
-"""Seeds each library at the moment the script imports it, so that none is imported for the script."""
+"""Seeds each library when the script imports it, so that seeding never imports a library itself."""
 
 import importlib.util
 import random
@@ -18,7 +18,9 @@ SEEDERS: Dict[str, Callable[[Any, int], Any]] = {
 }
 
 
-class Loader:
+class SeedingLoader:
+    """Wraps a library's real loader, and seeds the library once it is imported."""
+
     def __init__(self, real: Any, seed: int) -> None:
         self.real = real
         self.seed = seed
@@ -39,12 +41,13 @@ class Loader:
             pass
 
 
-class Finder:
+class SeedingFinder:
     def __init__(self, seed: int) -> None:
         self.seed = seed
         self.busy = False
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> Any:
+        """For a library that needs a seed, return its usual import spec with a loader that seeds it."""
         if name not in SEEDERS or self.busy:
             return None
         self.busy = True
@@ -53,18 +56,19 @@ class Finder:
         finally:
             self.busy = False
         if spec is not None and spec.loader is not None:
-            spec.loader = Loader(spec.loader, self.seed)
+            spec.loader = SeedingLoader(spec.loader, self.seed)
         return spec
 
 
 def install(seed: int) -> None:
+    """Seed `random` now, and NumPy, TensorFlow and Torch when they are imported."""
     random.seed(seed)
-    if not any(isinstance(each, Finder) for each in sys.meta_path):  # a warm run inherits one
-        sys.meta_path.insert(0, Finder(seed))
+    if not any(isinstance(each, SeedingFinder) for each in sys.meta_path):  # a warm run inherits one
+        sys.meta_path.insert(0, SeedingFinder(seed))
 
 
-def draw_afresh() -> None:
-    """Every fork of one process would otherwise draw the same numbers. TensorFlow has no seed until it is given one."""
+def reseed_randomly() -> None:
+    """Give `random`, NumPy and Torch new seeds, or every fork would draw the same numbers. TensorFlow needs none."""
     random.seed()
     for name in {"numpy.random", "torch"} & sys.modules.keys():
         SEEDERS[name](sys.modules[name], random.getrandbits(31))

@@ -1,4 +1,4 @@
-"""Imports the heavy packages once, then forks for each script and clears up after it."""
+"""The fork server. It imports the heavy packages once, then forks for each script and cleans up after it."""
 
 import atexit
 import ctypes
@@ -31,7 +31,8 @@ def children() -> Set[int]:
         return set(map(int, listing.read().split()))
 
 
-def entries() -> Set[str]:
+def scratch_paths() -> Set[str]:
+    """Return the paths directly inside the scratch folder and inside each of FOLDERS."""
     folders = [SCRATCH, *(os.path.join(SCRATCH, name) for name in FOLDERS)]
     return {os.path.join(folder, name) for folder in folders for name in os.listdir(folder)}
 
@@ -44,27 +45,30 @@ def preload(imports: List[List[str]]) -> None:
 
 
 def start_service(code: str) -> None:
-    """In a fork of its own, since the threads that it starts would not survive a script's."""
-    ready, tell = os.pipe()
+    """Run `code` in a fork that stays alive. The threads that it starts would be lost in a script's fork."""
+    ready, signal_ready = os.pipe()
     if os.fork() == 0:
         try:
             os.setsid()
             for stream in (1, 2):
                 os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
             exec(code, {})
-            os.write(tell, b".")
+            os.write(signal_ready, b".")
             threading.Event().wait()
         finally:
             os._exit(1)
-    os.close(tell)
+    os.close(signal_ready)
     if not os.read(ready, 1):
         sys.exit("the service did not start")
     os.close(ready)
 
 
-def lay_out(inbox: str, ours: Set[str]) -> None:
-    """The folders themselves stay, since a service's processes stand in them."""
-    for path in entries() - ours:
+def replace_files(inbox: str, keep: Set[str]) -> None:
+    """Remove the last script's files, except the paths in `keep`, and copy in the next script's from `inbox`.
+
+    The top folders are never removed, since a service's processes use them as their working folder.
+    """
+    for path in scratch_paths() - keep:
         if os.path.isdir(path) and not os.path.islink(path):
             shutil.rmtree(path)
         else:
@@ -76,41 +80,42 @@ def lay_out(inbox: str, ours: Set[str]) -> None:
             shutil.copyfile(os.path.join(folder, name), os.path.join(target, name))
 
 
-def become_script(setup: Dict[str, Any]) -> None:
+def run_script_and_exit(setup: Dict[str, Any]) -> None:
+    """Run the script in this forked process, and exit as the interpreter would."""
     os.setpgid(0, 0)
     atexit._clear()  # an import's handler may wait for threads that no fork has, as pyarrow's does
     os.environ.update(setup["variables"])
     importlib.invalidate_caches()
     if setup["seed"] is None:
-        seeding.draw_afresh()
-    tracing.trace_as_asked()
-    said = harness.main()
-    # All that an interpreter does as it ends, but for taking its modules apart, which is slow.
+        seeding.reseed_randomly()
+    tracing.start_tracing()
+    status = harness.main()
+    # Do what the interpreter does at exit, except for tearing down modules, which is slow.
     threading._shutdown()  # type: ignore[attr-defined]
     atexit._run_exitfuncs()
-    if isinstance(said, str):
-        print(said, file=sys.stderr)
+    if isinstance(status, str):
+        print(status, file=sys.stderr)
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError, ValueError, AttributeError):
             stream.flush()
-    os._exit(1 if isinstance(said, str) else said or 0)
+    os._exit(1 if isinstance(status, str) else status or 0)
 
 
 def wait_for(script: int, channel: Any) -> int:
-    """Its exit code. Anything on the channel calls it off."""
+    """Wait for the script's process and return its exit code. Any message on `channel` means that it must stop."""
     while not select.select([channel], [], [], 0.005)[0]:
         pid, status = os.waitpid(script, os.WNOHANG)
         if pid:
             return -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
-    os.kill(script, signal.SIGUSR2)  # for its stack
+    os.kill(script, signal.SIGUSR2)  # makes it dump its stack
     time.sleep(0.1)
     return -signal.SIGKILL
 
 
-def end_all_but(ours: Set[int]) -> None:
-    """Orphans come to us as their subreaper, one generation at a time."""
-    while children() - ours:
-        for pid in children() - ours:
+def kill_children_except(keep: Set[int]) -> None:
+    """Kill all descendants but those in `keep`. Orphans become our children, so this goes a generation at a time."""
+    while children() - keep:
+        for pid in children() - keep:
             os.kill(pid, signal.SIGKILL)
             os.waitpid(pid, 0)
 
@@ -126,19 +131,19 @@ def main() -> None:
     if setup["service"]:
         start_service(setup["service"])
     processes = children()
-    paths = {path for path in entries() if os.path.basename(os.path.dirname(path)) not in ("work", ".firstbad")}
+    paths = {path for path in scratch_paths() if os.path.basename(os.path.dirname(path)) not in ("work", ".firstbad")}
     channel.write(b'{"code": 0}')
     for request in filter(None, map(json.loads, channel)):
-        lay_out(request["inbox"], paths)
+        replace_files(request["inbox"], paths)
         script = os.fork()
         if script == 0:
             channel.close()
             try:
-                become_script(setup)
+                run_script_and_exit(setup)
             finally:
                 os._exit(1)
         code = wait_for(script, channel)
-        end_all_but(processes)
+        kill_children_except(processes)
         channel.write(json.dumps({"code": code}).encode())
 
 

@@ -7,7 +7,7 @@ from importlib.machinery import SourceFileLoader
 HERE = os.path.dirname(os.path.abspath(__file__))
 
 
-def note(name: str, line: str) -> None:
+def append_line(name: str, line: str) -> None:
     # Opened each time, since a script may close descriptors that it does not know.
     try:
         with open(os.path.join(HERE, name), "ab", buffering=0) as file:
@@ -16,19 +16,19 @@ def note(name: str, line: str) -> None:
         pass
 
 
-def note_compilations() -> None:
-    """The run cannot write bytecode; the engine compiles these files for the runs that follow."""
+def record_compilations() -> None:
+    """List each module that gets compiled. A run cannot write bytecode, so the engine does it for later runs."""
     original = SourceFileLoader.source_to_code
 
     def source_to_code(loader: object, data: object, path: object, *more: object, **options: object) -> object:
-        note("compiled", str(path))
+        append_line("compiled", str(path))
         return original(loader, data, path, *more, **options)  # type: ignore[arg-type]
 
     SourceFileLoader.source_to_code = source_to_code  # type: ignore[assignment,method-assign]
 
 
-def note_calls() -> None:
-    """Each function once for every statement of the script that calls it; as of line -1 if an import does."""
+def trace_calls() -> None:
+    """List each installed function once for every script line that calls it. Calls during an import get line -1."""
     import threading
     from types import FrameType
 
@@ -44,24 +44,24 @@ def note_calls() -> None:
         key = id(code), -1 if importing else line
         if is_installed and key not in seen:
             seen[key] = code  # holding it keeps its id from being used again
-            note("executed", f"{key[1]} {code.co_filename}:{code.co_firstlineno}:{code.co_name}")
+            append_line("executed", f"{key[1]} {code.co_filename}:{code.co_firstlineno}:{code.co_name}")
         is_script = not is_installed and "/work/" in code.co_filename and frame.f_globals.get("__name__") == "__main__"
-        return within if frame is importing or is_script else None
+        return on_event if frame is importing or is_script else None
 
-    def within(frame: FrameType, event: str, argument: object) -> object:
+    def on_event(frame: FrameType, event: str, argument: object) -> object:
         nonlocal line, importing
         if frame is not importing:
             line = frame.f_lineno
         elif event == "return":
             importing = None
-        return within
+        return on_event
 
     threading.settrace(on_call)  # type: ignore[arg-type]
     sys.settrace(on_call)  # type: ignore[arg-type]
 
 
-def note_lines() -> None:
-    """Those of the script. A function that is sent to another process keeps the name of its file."""
+def trace_lines() -> None:
+    """List each line of the script that runs, also in functions that are sent to another process."""
     import threading
     from types import FrameType
 
@@ -69,31 +69,32 @@ def note_lines() -> None:
     seen = set()
 
     def on_call(frame: FrameType, event: str, argument: object) -> object:
-        return within if frame.f_code.co_filename == script else None
+        return on_event if frame.f_code.co_filename == script else None
 
-    def within(frame: FrameType, event: str, argument: object) -> object:
+    def on_event(frame: FrameType, event: str, argument: object) -> object:
         if frame.f_lineno not in seen:
             seen.add(frame.f_lineno)
-            note("lines", str(frame.f_lineno))
-        return within
+            append_line("lines", str(frame.f_lineno))
+        return on_event
 
     threading.settrace(on_call)  # type: ignore[arg-type]
     sys.settrace(on_call)  # type: ignore[arg-type]
 
 
-def trace_as_asked() -> None:
+def start_tracing() -> None:
+    """Start tracing calls or lines, if the engine created the file that they are listed in."""
     if os.path.exists(os.path.join(HERE, "executed")):
-        note_calls()
+        trace_calls()
     elif os.path.exists(os.path.join(HERE, "lines")):
-        note_lines()
+        trace_lines()
 
 
-def count_cpus_as_told(count: int) -> None:
-    """Python does so itself from 3.13 on."""
+def override_cpu_count(count: int) -> None:
+    """Make os.cpu_count return `count`, as Python 3.13 and later do for PYTHON_CPU_COUNT."""
     os.cpu_count = lambda: count
 
 
-note_compilations()
+record_compilations()
 if os.environ.get("PYTHON_CPU_COUNT", "").isdigit():
-    count_cpus_as_told(int(os.environ["PYTHON_CPU_COUNT"]))
-trace_as_asked()
+    override_cpu_count(int(os.environ["PYTHON_CPU_COUNT"]))
+start_tracing()

@@ -1,4 +1,4 @@
-"""The world of a day is as it was on that day."""
+"""Dependencies are resolved as the index stood on the cut-off date."""
 
 from datetime import timedelta
 

@@ -42,7 +42,7 @@ def test_a_tensorflow_nightly_gets_one_keras(installed, requirements, expected):
     assert installed(*requirements) == expected
 
 
-def test_twins_that_only_dependencies_require_are_not_both_installed(user, index):
+def test_duplicates_that_only_dependencies_require_are_not_both_installed(user, index):
     for name in ("tensorflow", "tensorflow-cpu"):
         index.publish(name, "2.20.0", files={"tensorflow.py": ""})
     index.publish("demo", "1.0", GOOD, requires=["tensorflow", "tensorflow-cpu"])
