@@ -1,8 +1,9 @@
-"""The front door: `nox -s bisect -- repro.py`. `nox -l` lists the rest."""
+"""Runs firstbad and its checks: `nox -s bisect -- repro.py`. `nox -l` lists the sessions."""
 
 import hashlib
 import os
 import re
+import runpy
 import subprocess
 import sys
 import tomllib
@@ -13,25 +14,11 @@ import nox
 
 ROOT = Path(__file__).parent
 PROJECT = ROOT / "pyproject.toml"
-COMMANDS = {
-    "bisect": "Find the first bad release, the fix and the cause: nox -s bisect -- repro.py",
-    "matrix": "Run a repro across packages, Pythons and variables.",
-    "diff": "Compare two builds, and watched values.",
-    "confirm": "Check that a build fixes a bug.",
-    "qualify": "Qualify the newest Ray against the one before, or any suite.",
-    "drift": "Find the upgrade that broke a script.",
-    "reduce": "Shrink a repro to the lines that its bug needs.",
-    "hunt": "Look for regressions between two builds, with generated programs.",
-    "triage": "Give each bug report a status, and a comment for its thread.",
-    "post": "Keep one comment and one label on an issue, from a finding.",
-    "import": "Turn a bug report into a repro.",
-    "doctor": "Check the sandbox, indexes, interpreters and free disk.",
-    "firstbad": "Any other command: nox -s firstbad -- report finding.json",
-}
+COMMANDS = runpy.run_path(str(ROOT / "bisect" / "firstbad" / "cli" / "table.py"))["COMMANDS"]
 # Tests of hangs and time limits mostly wait, which leaves room for one more worker than there are cores.
-SIDE_BY_SIDE = ["-n", str((os.cpu_count() or 1) + 1), "--dist", "worksteal"]
+IN_PARALLEL = ["-n", str((os.cpu_count() or 1) + 1), "--dist", "worksteal"]
 OWN_PIP = [sys.executable, "-m", "pip"]
-# For each setting of pip's: the variable that says the same to uv, and what stands between several values in it.
+# For each setting of pip's: uv's environment variable for it, and the separator between its values.
 UV_VARIABLES = {
     "index-url": ("UV_INDEX_URL", " "),
     "extra-index-url": ("UV_EXTRA_INDEX_URL", " "),
@@ -58,11 +45,11 @@ nox.options.default_venv_backend = "none"
 
 
 def environment(session: nox.Session, group: str | None = None, *extras: str) -> Path:
-    """The `bin` folder of an environment with firstbad in it.
+    """Return the `bin` folder of an environment with firstbad in it, creating it if it is missing or out of date.
 
-    nox's own environments are installed into on every call, which takes longer than a stored answer does.
+    nox reinstalls its own environments on every call, which takes longer than a command whose runs are stored.
     """
-    # uv compiles nothing ahead, so with this set every start would compile all that it imports.
+    # uv writes no bytecode when it installs, so with this variable every start would compile every import.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     folder = ROOT / ".nox" / "-".join(["firstbad", *filter(None, [group]), *extras])
     stamp, wanted = folder / "stamp", hashlib.sha256(PROJECT.read_bytes() + bytes(ROOT)).hexdigest()
@@ -75,7 +62,7 @@ def environment(session: nox.Session, group: str | None = None, *extras: str) ->
 
 
 def install(session: nox.Session, folder: Path, *what: str) -> None:
-    """uv is far quicker, but pip has the last try: it is sure to understand the user's settings."""
+    """Create an environment and install into it with uv. Fall back to pip, which understands all its settings."""
     virtualenv = [sys.executable, "-m", "virtualenv", "--clear", str(folder)]
     if find_spec("pip") and (variables := pip_settings_for_uv()):
         session.run(*virtualenv, "--no-seed", silent=True, external=True)
@@ -90,11 +77,11 @@ def install(session: nox.Session, folder: Path, *what: str) -> None:
 
 
 def pip_settings_for_uv() -> dict[str, str] | None:
-    """uv reads none of them by itself. None where it cannot be told."""
+    """Translate pip's settings into environment variables for uv. Return None if uv has no equivalent for one."""
     listing = subprocess.run([*OWN_PIP, "config", "list"], capture_output=True, text=True).stdout
     settings = {
         name: value.replace(r"\n", " ").split()
-        for section in ("global", "install", ":env:")  # a later one overrules
+        for section in ("global", "install", ":env:")  # a later section overrides an earlier one
         for name, value in re.findall(rf"(?m)^{section}\.([\w-]+)='(.*)'$", listing)
     }
     if settings.keys() & {"no-index", "proxy"}:
@@ -106,33 +93,35 @@ def pip_settings_for_uv() -> dict[str, str] | None:
     return variables
 
 
-def add_command(name: str) -> None:
+def add_command_session(name: str, summary: str) -> None:
     def command(session: nox.Session) -> None:
         extras = ["cluster"] if any("--cluster" in each for each in session.posargs) else []
         program = environment(session, None, *extras)
         os.chdir(session.invoked_from)
-        # nox would turn every exit status into 0 or 1, so the command takes its place.
+        # nox would turn every exit status into 0 or 1, so the command replaces the nox process.
         os.execv(program / "firstbad", ["firstbad", *([] if name == "firstbad" else [name]), *session.posargs])
 
-    command.__doc__ = COMMANDS[name]
+    command.__doc__ = summary
     nox.session(name=name)(command)
 
 
-for each in COMMANDS:
-    add_command(each)
+for name, command in COMMANDS.items():
+    if command.has_nox_session or name == "doctor":
+        add_command_session(name, command.summary)
+add_command_session("firstbad", "Any other command: nox -s firstbad -- report finding.json")
 
 
 @nox.session
 def tests(session: nox.Session) -> None:
     """Run the tests, which use an index on loopback."""
-    session.run(str(environment(session, "test") / "pytest"), *SIDE_BY_SIDE, *session.posargs, external=True)
+    session.run(str(environment(session, "test") / "pytest"), *IN_PARALLEL, *session.posargs, external=True)
 
 
 @nox.session
 def long(session: nox.Session) -> None:
     """Run the tests that repeat a check at a larger size, or with more seeds."""
     pytest = environment(session, "test") / "pytest"
-    session.run(str(pytest), *SIDE_BY_SIDE, "-m", "long", *session.posargs, external=True)
+    session.run(str(pytest), *IN_PARALLEL, "-m", "long", *session.posargs, external=True)
 
 
 @nox.session
@@ -151,7 +140,7 @@ def lowest(session: nox.Session) -> None:
     lowest_direct = ["--resolution", "lowest-direct", "--only-binary", "libcst,numpy,pyyaml"]
     for step in (
         ["venv", "--clear", "--python", sys.executable, str(folder)],
-        # The test tools come afterwards, or they would be taken at their lowest too, or would raise our dependencies.
+        # The test tools come afterwards, so that they are not at their lowest too and raise no dependency's version.
         ["pip", "compile", "--python", str(folder), *lowest_direct, "--output-file", pins, str(PROJECT)],
         ["pip", "install", "--python", str(folder), "--constraints", pins, "--editable", str(ROOT), *test_tools],
     ):
@@ -197,10 +186,10 @@ def results(session: nox.Session) -> None:
 def benchmark(session: nox.Session) -> None:
     """Run the benchmarks of docs/benchmarks.md: all, or those named. Leave the machine idle."""
     python = environment(session, "benchmark") / "python"
-    on_reports = {"reports", "triage"}  # these need to be told where the reports are
-    if session.posargs and session.posargs[0] in on_reports:
+    need_reports = {"reports", "triage"}  # these need to be told where the reports are
+    if session.posargs and session.posargs[0] in need_reports:
         session.run(str(python), f"benchmarks/{session.posargs[0]}.py", *session.posargs[1:], external=True)
         return
-    names = sorted({path.stem for path in ROOT.glob("benchmarks/[!_]*.py")} - on_reports)
+    names = sorted({path.stem for path in ROOT.glob("benchmarks/[!_]*.py")} - need_reports)
     for name in session.posargs or names:
         session.run(str(python), f"benchmarks/{name}.py", external=True)

@@ -1,4 +1,4 @@
-"""What users have stored must open whole in every later release. The samples are never edited."""
+"""What users have stored must load with nothing lost in every later release. The samples are never edited."""
 
 import hashlib
 import json
@@ -62,8 +62,8 @@ def test_a_lock_is_stored_under_the_key_of_version_1(user, index):
     run = user.run(CALL)
     wheel = hashlib.sha256(index.projects["demo"][0].data).hexdigest()
     choices = [run.as_of, [], [], False, [], []]
-    world = [[index.url], run.python, f"{sys.platform}-{platform.machine()}", False]
-    key = hashlib.sha256(json.dumps([["demo==1.0"], [wheel], [], choices, world]).encode()).hexdigest()[:32]
+    machine = [[index.url], run.python, f"{sys.platform}-{platform.machine()}", False]
+    key = hashlib.sha256(json.dumps([["demo==1.0"], [wheel], [], choices, machine]).encode()).hexdigest()[:32]
     assert [path.name for path in user.cache.glob("store/v1/locks/*")] == [key]
 
 

@@ -9,10 +9,10 @@ from pathlib import Path
 import nox
 from nox.logger import logger
 
-from firstbad.cli.parser import SUMMARIES
+from firstbad.cli import table
 from firstbad.model.errors import InputError
 
-COMMANDS = ("bisect", "matrix", "diff", "confirm", "qualify", "drift", "reduce", "hunt", "triage", "post", "import")
+COMMANDS = tuple(name for name, command in table.COMMANDS.items() if command.has_nox_session)
 
 
 def register(
@@ -21,10 +21,10 @@ def register(
     """Add a session for each command, and a `qualify-cell` session for each cell of the matrix.
 
     The matrix is `axes`, or else that of [tool.firstbad.qualify]. Its values are taken as they are written,
-    so listing the sessions asks no index.
+    so listing the sessions needs no package index.
     """
-    if unknown := [command for command in commands if command not in SUMMARIES]:
-        raise InputError(f"firstbad has no command {unknown[0]!r}.", f"Choose from {', '.join(SUMMARIES)}.")
+    if unknown := [command for command in commands if command not in table.COMMANDS]:
+        raise InputError(f"firstbad has no command {unknown[0]!r}.", f"Choose from {', '.join(table.COMMANDS)}.")
     for command in commands:
         _register_command(prefix, command)
     if "qualify" in commands and (axes := _project_axes() if axes is None else axes):
@@ -33,10 +33,10 @@ def register(
 
 def _register_command(prefix: str, command: str) -> None:
     def forward(session: nox.Session) -> None:
-        # Nox has moved to the noxfile's folder, but paths that the user typed start from the user's.
-        _run(session, [command], Path(session.invoked_from) if session.posargs else Path.cwd())
+        # Nox has changed to the noxfile's folder, but paths that the user typed are relative to the user's.
+        _run_firstbad(session, [command], Path(session.invoked_from) if session.posargs else Path.cwd())
 
-    forward.__doc__ = SUMMARIES[command]
+    forward.__doc__ = table.COMMANDS[command].summary
     nox.session(name=prefix + command, venv_backend="none", default=False)(forward)
 
 
@@ -46,7 +46,7 @@ def _project_axes() -> Mapping[str, Sequence[str]]:
     try:
         return read_suite(Path("pyproject.toml")).axes
     except InputError as error:  # raising would take the project's other sessions down too
-        logger.warning(f"firstbad lists no cells. {error}")
+        logger.warning(f"firstbad cannot add its qualify-cell sessions. {error}")
         return {}
 
 
@@ -57,15 +57,15 @@ def _register_cells(prefix: str, axes: Mapping[str, Sequence[str]]) -> None:
     @nox.parametrize("cell", [nox.param(cell, id=", ".join(cell)) for cell in cells])
     def qualify_cell(session: nox.Session, cell: tuple[str, ...]) -> None:
         """Qualify one cell of the matrix."""
-        _run(session, ["qualify", *(f"--axis={each}" for each in cell)], Path.cwd())
+        _run_firstbad(session, ["qualify", *(f"--axis={each}" for each in cell)], Path.cwd())
 
 
-def _run(session: nox.Session, words: list[str], folder: Path) -> None:
+def _run_firstbad(session: nox.Session, words: list[str], folder: Path) -> None:
     with subprocess.Popen([sys.executable, "-P", "-m", "firstbad", *words, *session.posargs], cwd=folder) as process:
         try:
             status = process.wait()
         except KeyboardInterrupt:
-            process.wait()  # the terminal interrupted it too, and it has runs to stop
+            process.wait()  # the terminal interrupted it too, and it needs time to stop its runs
             raise
     if status == 1:
         session.error("firstbad exited with status 1")

@@ -1,5 +1,6 @@
 """The command as it is typed: streams, exit statuses and the contract's keys."""
 
+import inspect
 import json
 import os
 import pty
@@ -9,6 +10,10 @@ import sys
 
 import pytest
 
+import firstbad
+from firstbad.cli.parser import build_parser
+from firstbad.cli.table import COMMANDS
+from firstbad.commands import finding_class
 from users import BAD, GOOD, OTHER
 
 REPORT = """\
@@ -114,6 +119,16 @@ def test_bad_input_is_status_2_with_the_cause(user, index, words, message):
 def test_help_loads_none_of_the_engine():
     code = "import sys, firstbad.cli as c; c.build_parser(); print({'pydantic', 'requests', 'rich'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("name", [name for name, command in COMMANDS.items() if command.has_finding])
+def test_every_flag_reaches_a_parameter_or_an_option(name):
+    parameters = inspect.signature(getattr(firstbad, COMMANDS[name].function or name)).parameters
+    [parsers] = [action.choices for action in build_parser()._actions if isinstance(action.choices, dict)]
+    handled_by_the_cli = {"help", "json", "results", "markdown", "html", "junit", "save_ported"}
+    parsed = {action.dest for action in parsers[name]._actions}
+    assert parsed - {*parameters, *firstbad.Options.model_fields, *handled_by_the_cli} == set()
+    assert finding_class(name)
 
 
 def test_import_writes_a_repro_that_bisects_and_runs_nothing(user, index):

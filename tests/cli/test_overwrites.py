@@ -18,7 +18,7 @@ BUILDS = "--package demo --baseline 1.0 --candidate 1.1"
 
 @pytest.fixture
 def command(user, index, monkeypatch):
-    """Runs a command line in this process, which spares the start-up."""
+    """Run a command line in this process, which saves the start-up time."""
     index.history("demo", [GOOD, BAD])
     monkeypatch.setenv("UV_DEFAULT_INDEX", index.url)
     monkeypatch.setenv("FIRSTBAD_CACHE_DIR", str(user.cache))

@@ -27,14 +27,14 @@ def github(monkeypatch, tmp_path):
 
 
 def event(github, action="opened", number=1, sender="stranger", **more):
-    """With no action, that of a schedule."""
+    """Write a workflow's event. With no action, it is a schedule's."""
     about = {"action": action, "issue": github.issues[number], "sender": {"login": sender}} if action else {}
     Path("event.json").write_text(json.dumps({"repository": {"full_name": REPOSITORY}, **about, **more}))
     return "event.json"
 
 
 def workflow(user, happened, every_issue=False):
-    """What the three jobs do. Gives the action of the last that ran."""
+    """Run admit, triage and post as the workflow does. Return the action of the last that ran."""
     shutil.rmtree("issues", ignore_errors=True)
     options = user.options(package="demo", quick=True)
     firstbad.admit(happened, "issues", options, every_issue=every_issue)
@@ -120,7 +120,7 @@ def test_a_refused_permission_call_is_an_error(github):
     with pytest.raises(firstbad.MachineError, match="403"):
         firstbad.post(saved(), happened)
     github.permissions["maintainer"] = 404  # the account is gone
-    assert "no maintainer" in firstbad.admit(happened, "issues").summary
+    assert "not a maintainer" in firstbad.admit(happened, "issues").summary
 
 
 def test_labels_match_in_any_case(github):
@@ -168,14 +168,14 @@ def test_an_event_insists_on_a_sandbox(github):
     [
         ("opened", "stranger", {}, {}, "Nobody asked"),
         ("edited", "stranger", {}, {}, "Nobody asked"),
-        ("labeled", "stranger", {"label": {"name": "firstbad"}}, {}, "no maintainer"),
+        ("labeled", "stranger", {"label": {"name": "firstbad"}}, {}, "not a maintainer"),
         ("labeled", "maintainer", {"label": {"name": "bug"}}, {}, "Nobody asked"),
         (
             "created",
             "member",
             {"comment": {"body": "/firstbad", "user": {"login": "member"}, "author_association": "MEMBER"}},
             {},
-            "no maintainer",
+            "not a maintainer",
         ),
         (
             "created",

@@ -58,7 +58,7 @@ def test_the_bad_build_defaults_to_the_reported_one(user, index):
 
 
 @pytest.mark.parametrize(("module", "status"), [("helper", "fixed"), ("pkg_resources", "not-reproduced")])
-def test_a_forgotten_dependency_is_the_bug_unless_it_is_a_routine_slip(user, index, module, status):
+def test_an_undeclared_dependency_is_the_bug_unless_it_is_routinely_omitted(user, index, module, status):
     index.publish("helper", "1.0")
     index.publish("setuptools", "1.0", files={"pkg_resources.py": ""})
     index.history("demo", [f"import {module}\n{GOOD}", GOOD])

@@ -338,7 +338,7 @@ _USER_KEYED = {"axes", "versions", "values", "env", "wheels", "downloads", "lock
 
 
 def poisoned(finding, text=HOSTILE):
-    """`finding` with `text` added to every string that is free to hold it."""
+    """Return `finding` with `text` added to every free-text field."""
 
     def poison(value, field=""):
         if isinstance(value, dict):

@@ -4,12 +4,13 @@ import inspect
 import re
 
 import firstbad
-from firstbad.cli.parser import SUMMARIES, build_parser
+from firstbad.cli.parser import build_parser
+from firstbad.cli.table import COMMANDS
 from firstbad.commands import finding_class
 
 
 def surface():
-    """Each of them as one line."""
+    """List each flag, JSON key and API name as one line."""
     return sorted({*_flags(), *_keys(), *_api()})
 
 
@@ -20,8 +21,8 @@ def _flags():
 
 
 def _keys():
-    """By the names that their models had in the first release."""
-    for command in filter(None, map(finding_class, SUMMARIES)):
+    """List the JSON keys, under the names that their models had in the first release."""
+    for command in filter(None, map(finding_class, COMMANDS)):
         schema = command.model_json_schema(mode="serialization")
         for model, part in {command.__name__: schema, **schema["$defs"]}.items():
             yield from (f"key {model.removesuffix('Record')} {key}" for key in part.get("properties", ()))

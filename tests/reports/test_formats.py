@@ -63,7 +63,7 @@ def test_colour_adds_nothing_but_colour(make):
 
 
 def test_the_terminal_view_imports_nothing_heavy():
-    script = "import sys, firstbad.reports.terminal; print(*sys.modules)"
+    script = "import sys, firstbad.output.terminal; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"jinja2", "numpy", "scipy", "rich"} & set(modules)
 

@@ -34,7 +34,7 @@ def browser():
 
 @pytest.fixture
 def show(browser, tmp_path):
-    """Opens a finding's page. The test fails if the page complains or asks for anything but itself."""
+    """Open a finding's page. The test fails if the page logs an error or requests anything else."""
     path, complaints, requests = tmp_path / "report.html", [], set()
 
     def open_page(finding):

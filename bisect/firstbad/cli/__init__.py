@@ -12,6 +12,7 @@ INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line. Turn every error into a message and an exit status."""
     arguments = build_parser().parse_args(argv)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:
@@ -23,10 +24,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         return execute(arguments)
     except FirstbadError as error:
-        _complain(f"error: {error.message}", *([f"hint: {error.hint}"] if error.hint else []))
+        _print_error(f"error: {error.message}", *([f"hint: {error.hint}"] if error.hint else []))
         return error.exit_status
     except KeyboardInterrupt:
-        _complain("Interrupted. Finished runs are stored; give the same command to resume.")
+        _print_error("Interrupted. Finished runs are stored; give the same command to resume.")
         return INTERRUPTED
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -35,14 +36,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Python's own status for this is 1, which would read as "regression" or "bad".
         if os.environ.get("FIRSTBAD_DEBUG"):
             raise
-        _complain(
+        _print_error(
             f"error: firstbad itself failed with {type(error).__name__}: {error}",
             "hint: Please report this; FIRSTBAD_DEBUG=1 shows where.",
         )
         return FirstbadError.exit_status
 
 
-def _complain(*lines: str) -> None:
+def _print_error(*lines: str) -> None:
+    """Print to standard error, without credentials, control characters or GitHub workflow commands."""
     from firstbad.model.redaction import redact
     from firstbad.output.text import disarmed, printable
 

@@ -1,17 +1,23 @@
-"""The files that a command's output flags name."""
+"""The files that a command's output flags name: checking them before the work, and writing them after it."""
 
+import errno
 import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from firstbad.cache.files import write_atomically
+from firstbad.cache.folder import Cache
+from firstbad.cli.table import COMMANDS
+from firstbad.commands import finding_class
 from firstbad.commands.hunt.finding import HuntFinding
-from firstbad.commands.triage.finding import TriageFinding, comment_names
-from firstbad.model.errors import InputError
+from firstbad.commands.triage.finding import comment_names, comments
+from firstbad.model.errors import InputError, MachineError
 from firstbad.model.options import Options
 from firstbad.model.redaction import redact
 from firstbad.output.finding import Finding
+from firstbad.output.formats import render
 from firstbad.textfiles.overwrites import reserve_output
 
 Arguments = Mapping[str, Any]
@@ -19,60 +25,94 @@ Arguments = Mapping[str, Any]
 _FILE_FLAGS = {"markdown": "--markdown", "html": "--html", "junit": "--junit", "save_ported": "--save-ported"}
 
 
-def reserve_before_work(command: str, arguments: Arguments, options: Options) -> None:
+def reserve_outputs(command: str, arguments: Arguments, options: Options) -> None:
     """Refuse an output that cannot be written, and reserve the others so that no input may be one of them."""
     for key, flag in _FILE_FLAGS.items():
         if key in arguments:
             _reserve(Path(arguments[key]), flag, is_folder=False)
     if "output" in arguments:
-        _reserve(Path(arguments["output"]), "-o", is_folder=command in ("hunt", "admit"))
-    if "results" not in arguments:
-        return
-    _reserve(Path(arguments["results"]), "--results", is_folder=True)
-    repro = redact(arguments.get("repro") or arguments.get("source") or "")
-    package = options.package if command in ("hunt", "qualify") else None
-    sources = _triage_sources(arguments) if command == "triage" else []
-    _reserve_results(arguments, _stem(repro, package, command, options.shard), sources)
-
-
-def reserve_after_work(finding: Finding, arguments: Arguments) -> None:
-    """Check the names that only the finding tells, before any file is written."""
+        is_folder = any(flag.metavar == "FOLDER" for flag in COMMANDS[command].flags if "--output" in flag.name)
+        _reserve(Path(arguments["output"]), "-o", is_folder=is_folder)
     if "results" in arguments:
-        sources = [each.source for each in finding.issues] if isinstance(finding, TriageFinding) else []
-        _reserve_results(arguments, results_stem(finding), sources)
-    if isinstance(finding, HuntFinding):
-        for script in (Path(each.output) for each in finding.regressions if each.output):
-            reserve_output(script, "-o")
-            reserve_output(script.with_suffix(".md"), "-o")
+        _reserve(Path(arguments["results"]), "--results", is_folder=True)
+        kind = finding_class(command) or Finding
+        repro = redact(arguments.get("repro") or arguments.get("source") or "")
+        package = options.package if "package" in kind.model_fields else None
+        stem = _file_stem(repro, package, command, options.shard)
+        _reserve_results(arguments, stem, _expected_comments(command, arguments))
 
 
-def results_stem(finding: Finding) -> str:
-    """Return the name under which the finding is saved, without a suffix."""
-    return _stem(finding.repro, getattr(finding, "package", ""), finding.command, getattr(finding, "shard", None))
+def save_finding(finding: Finding, arguments: Arguments, options: Options) -> Path:
+    """Write the finding as JSON, and in each format that a flag asks for. Return the path of the JSON file."""
+    folder = Path(arguments["results"]) if "results" in arguments else Cache(options.cache_dir).root / "findings"
+    stem = _file_stem(finding.repro, getattr(finding, "package", ""), finding.command, getattr(finding, "shard", None))
+    json_path = folder / f"{stem}.json"
+    texts = comments(finding) if "results" in arguments else {}
+
+    # Some names are known only now. Check them all before any file is written.
+    if "results" in arguments:
+        _reserve_results(arguments, stem, texts)
+    for path in _written_files(finding):
+        reserve_output(path, "-o")
+    if "results" not in arguments:
+        reserve_output(json_path, "the finding in the cache")
+
+    write_file(json_path, render(finding, "json"))
+    if "results" in arguments:
+        write_file(folder / f"{stem}.md", render(finding))
+    for name, text in texts.items():
+        write_file(_comment_path(folder, name), text)
+    for format in ("markdown", "html", "junit"):
+        if format in arguments:
+            write_file(Path(arguments[format]), render(finding, format))
+    return json_path
 
 
-def comment_path(results: Path, name: str) -> Path:
+def write_file(path: Path, text: str) -> None:
+    try:
+        if path.exists() and not path.is_file():  # such as /dev/stdout
+            path.write_text(text, "utf-8")
+        else:
+            write_atomically(path.resolve(), text.encode("utf-8", "replace"))
+    except OSError as error:
+        kind = MachineError if error.errno == errno.ENOSPC else InputError
+        hint = "The runs are stored, so repeating the command is quick."
+        raise kind(f"Cannot write {path}: {error.strerror}.", hint) from None
+
+
+def _comment_path(results: Path, name: str) -> Path:
     return results / "comments" / f"{name}.md"
 
 
-def _reserve_results(arguments: Arguments, stem: str, sources: Iterable[str]) -> None:
+def _reserve_results(arguments: Arguments, stem: str, comment_stems: Iterable[str]) -> None:
+    """Reserve the files in the --results folder: the finding as JSON and as Markdown, and each comment."""
     folder = Path(arguments["results"])
     report = folder / f"{stem}.md"
     _reserve(folder / f"{stem}.json", "--results", is_folder=False)
     # --markdown may name the same file, since it writes the same text.
     if "markdown" not in arguments or os.path.realpath(arguments["markdown"]) != os.path.realpath(report):
         _reserve(report, "--results", is_folder=False)
-    for name in comment_names(list(sources)):
-        _reserve(comment_path(folder, name), "--results", is_folder=False)
+    for name in comment_stems:
+        _reserve(_comment_path(folder, name), "--results", is_folder=False)
 
 
-def _triage_sources(arguments: Arguments) -> list[str]:
+def _expected_comments(command: str, arguments: Arguments) -> list[str]:
+    if command != "triage":
+        return []
     from firstbad.commands.triage.sources import find_reports  # other commands need not load the reader of reports
 
-    return list(map(redact, find_reports(arguments.get("sources", ())).sources))
+    return comment_names(list(map(redact, find_reports(arguments.get("sources", ())).sources)))
+
+
+def _written_files(finding: Finding) -> list[Path]:
+    scripts = (
+        [Path(each.output) for each in finding.regressions if each.output] if isinstance(finding, HuntFinding) else []
+    )
+    return [*scripts, *(each.with_suffix(".md") for each in scripts)]
 
 
 def _reserve(path: Path, flag: str, *, is_folder: bool) -> None:
+    """Reserve an output, after checking that no file stands where it needs a folder, or the reverse."""
     nearest = next(each for each in (path, *Path(os.path.realpath(path)).parents) if os.path.exists(each))
     if nearest.is_dir() != (is_folder or nearest != path):
         kind = "folder" if is_folder or flag == "--results" else "file"
@@ -80,7 +120,8 @@ def _reserve(path: Path, flag: str, *, is_folder: bool) -> None:
     reserve_output(path, flag, is_folder=is_folder)
 
 
-def _stem(repro: str, package: str | None, command: str, shard: str | None) -> str:
+def _file_stem(repro: str, package: str | None, command: str, shard: str | None) -> str:
+    """Return the name under which a finding is saved, without a suffix, such as `repro.matrix.1of4`."""
     subject = Path(repro.partition("::")[0]).stem or package or ""
     name = ".".join(filter(None, [subject[:100], command, (shard or "").replace("/", "of")]))
     return re.sub(r"[^\w.-]+", "_", name).lstrip(".-")

@@ -15,73 +15,76 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 
-def _safe(text: str) -> str:
+def _safe_line(text: str) -> str:
+    """Shorten `text` to one line, without credentials, control characters or GitHub workflow commands."""
     return disarmed(one_line(redact(text), 400))
 
 
-def _left(runs: int) -> str:
+def _describe_runs_left(runs: int) -> str:
     return f"about {count(runs, 'run')} left" if runs else ""
 
 
 class PlainLines:
-    """A short log: that the work has begun, each build's outcome once, and the news."""
+    """Logs progress as plain lines: the start of the first run, each build's outcome once, and announcements."""
 
     def __init__(self) -> None:
-        self._count = 0
+        self._runs_left = 0
         self._has_begun = False
-        self._told: set[tuple[str, str]] = set()
+        self._shown_outcomes: set[tuple[str, str]] = set()
 
     def __call__(self, event: Event) -> None:
         line = f"{event.build}: {event.text}" if event.build else event.text
         if event.kind == "left":
-            self._count = event.count
+            self._runs_left = event.count
         elif event.kind == "ran":
-            self._count = max(self._count - 1, 0)
-            outcome = event.build, event.text.rpartition(" (")[0]  # less the time that it took
-            if outcome not in self._told:
-                self._told.add(outcome)
-                self._write(f"{line}; {_left(self._count)}" if self._count else line)
+            self._runs_left = max(self._runs_left - 1, 0)
+            outcome = event.build, event.text.rpartition(" (")[0]  # without the time that it took
+            if outcome not in self._shown_outcomes:
+                self._shown_outcomes.add(outcome)
+                self._write(f"{line}; {_describe_runs_left(self._runs_left)}" if self._runs_left else line)
         elif event.kind == "news" or (event.text == "running" and not self._has_begun):
             self._has_begun |= event.kind == "stage"
             self._write(line)
 
     def _write(self, line: str) -> None:
         with suppress(OSError):  # a full disk or a closed pipe here is no reason to stop
-            sys.stderr.write(_safe(line) + "\n")
+            sys.stderr.write(_safe_line(line) + "\n")
 
 
 class LiveLines:
-    """One line for each build in hand; finished ones scroll up."""
+    """Shows the builds in progress on one live line, and prints each finished run above it."""
 
     def __init__(self, progress: "Progress") -> None:
         self._progress = progress
         self._task = progress.add_task("starting")
         self._stages: dict[str, str] = {}
-        self._count = 0
+        self._runs_left = 0
         self._lock = threading.Lock()
 
     def __call__(self, event: Event) -> None:
         with self._lock:
             if event.kind == "left":
-                self._count = event.count
+                self._runs_left = event.count
             elif event.kind == "stage":
                 self._stages[event.build] = event.text
             else:
                 self._stages.pop(event.build, None)
-                self._count = max(self._count - (event.kind == "ran"), 0)
-                line = _safe(f"{event.build}: {event.text}" if event.build else event.text)
+                self._runs_left = max(self._runs_left - (event.kind == "ran"), 0)
+                line = _safe_line(f"{event.build}: {event.text}" if event.build else event.text)
                 is_news = event.kind == "news"
                 self._progress.console.print(
                     line, style="bold" if is_news else "dim", no_wrap=not is_news, overflow="ellipsis"
                 )
-            in_hand = [f"{build}: {stage}" for build, stage in self._stages.items()][-2:]
+            in_progress = [f"{build}: {stage}" for build, stage in self._stages.items()][-2:]
             self._progress.update(
-                self._task, description=_safe(" · ".join(filter(None, [*in_hand, _left(self._count)])))
+                self._task,
+                description=_safe_line(" · ".join(filter(None, [*in_progress, _describe_runs_left(self._runs_left)]))),
             )
 
 
 @contextmanager
 def showing_progress() -> Iterator[Listener]:
+    """Yield a listener that shows progress on standard error, as a live line if that is a terminal."""
     if not sys.stderr.isatty():
         yield PlainLines()
         return

@@ -1,4 +1,4 @@
-"""`firstbad admit`: which issues an event asks an answer for. It reads the tracker, and runs nothing."""
+"""`firstbad admit`: download the issues that a GitHub workflow's event asks firstbad to triage. It runs no script."""
 
 import re
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ from firstbad.textfiles.overwrites import preventing_overwrites, reserve_output
 
 
 class Handled(Record):
-    """What became of one issue of a tracker."""
+    """What `admit` or `post` did with one issue."""
 
     number: int
     action: Literal["admitted", "created", "updated", "unchanged", "silent", "refused"]
@@ -41,8 +41,10 @@ class TrackerFinding(Finding):
     command: Literal["admit", "post"]
     issues: list[Handled] = []
 
+    is_about_a_bug = False
 
-_WATCHED = (*BROKEN, "fixed")
+
+_RECHECKED_STATUSES = (*BROKEN, "fixed")
 
 
 @preventing_overwrites()
@@ -55,54 +57,63 @@ def admit(
     login: str = BOT,
     listener: Listener | None = None,
 ) -> TrackerFinding:
-    """Save each such issue in the folder `output`, for a job with no token to triage."""
-    happened, finding = read_event(Path(event)), TrackerFinding(command="admit")
-    with open_tracker(happened.repository_name, login) as tracker, machine_errors():
-        if issue := happened.issue:
+    """Save the issues to triage in the folder `output`, so that a later job can triage them without a token.
+
+    These are the event's own issue or, if it has none, the issues last answered before the newest release.
+    """
+    workflow_event, finding = read_event(Path(event)), TrackerFinding(command="admit")
+    with open_tracker(workflow_event.repository_name, login) as tracker, machine_errors():
+        if issue := workflow_event.issue:
             issue.comments = tracker.comments(issue.number)
-            refusal = _refusal(happened, issue, tracker, every_issue)
-            finding.issues += [Handled(number=issue.number, action="silent", reason=refusal)] if refusal else []
-            admitted = [] if refusal else [issue]
+            reason = _why_not_admitted(workflow_event, issue, tracker, every_issue)
+            finding.issues += [Handled(number=issue.number, action="silent", reason=reason)] if reason else []
+            admitted = [] if reason else [issue]
         else:
-            admitted = list(_outdated(tracker, _newest_release(options, listener)))
+            admitted = list(_outdated_issues(tracker, _newest_release(options, listener)))
         files = {Path(output) / f"{each.number}.json": each for each in admitted}
         for path in files:
             reserve_output(path, "-o")
         for path, each in files.items():
             write_atomically(path, each.model_dump_json().encode())
             finding.issues.append(Handled(number=each.number, action="admitted"))
-    finding.summary = of_handled(finding)
+    finding.summary = summarise_actions(finding)
     return finding
 
 
-def is_asked_for(event: WorkflowEvent) -> bool:
+def is_explicit_request(event: WorkflowEvent) -> bool:
+    """Whether someone asked for a triage, by adding the trigger label or commenting with the slash command."""
     is_labelled = event.action == "labeled" and event.label is not None and event.label.name.casefold() == TRIGGER
-    return is_labelled or (event.action == "created" and _is_command(event))
+    return is_labelled or (event.action == "created" and _is_slash_command(event))
 
 
-def lack_of_permission(event: WorkflowEvent, tracker: Tracker) -> str:
-    """A label too can come from anyone, by way of an issue template."""
+def why_not_permitted(event: WorkflowEvent, tracker: Tracker) -> str:
+    """Say why the person who asked may not start a triage, or return "" if they may.
+
+    Labels are checked too, because an issue template lets anyone add one.
+    """
     asker = event.comment.author if event.comment else event.sender
-    return "" if asker and tracker.may_ask(asker.login) else "Whoever asked is no maintainer"
+    return "" if asker and tracker.may_ask(asker.login) else "The person who asked is not a maintainer"
 
 
-def _is_command(event: WorkflowEvent) -> bool:
+def _is_slash_command(event: WorkflowEvent) -> bool:
     return bool(event.comment and re.match(rf"\s*/{TRIGGER}(\s|$)", event.comment.body or "", re.I))
 
 
-def _refusal(event: WorkflowEvent, issue: Issue, tracker: Tracker, every_issue: bool) -> str:
+def _why_not_admitted(event: WorkflowEvent, issue: Issue, tracker: Tracker, every_issue: bool) -> str:
+    """Say why the event's issue should not be triaged, or return "" if it should."""
     if issue.pull_request:
         return "It is a pull request"
     if issue.locked:
         return "It is locked"
-    if is_asked_for(event):
-        return lack_of_permission(event, tracker)
+    if is_explicit_request(event):
+        return why_not_permitted(event, tracker)
     is_new_text = event.action in ("opened", "edited") and not event.comment
-    return "" if is_new_text and (every_issue or tracker.own(issue.comments)) else "Nobody asked"
+    return "" if is_new_text and (every_issue or tracker.own(issue.comments)) else "Nobody asked for a triage"
 
 
-def _outdated(tracker: Tracker, newest: str) -> Iterator[Issue]:
-    issues = {issue.number: issue for status in _WATCHED for issue in tracker.open_issues(LABELS[status])}
+def _outdated_issues(tracker: Tracker, newest: str) -> Iterator[Issue]:
+    """Yield the open, labelled issues whose firstbad comment was not written for the release `newest`."""
+    issues = {issue.number: issue for status in _RECHECKED_STATUSES for issue in tracker.open_issues(LABELS[status])}
     for issue in (each for each in issues.values() if not each.locked):
         issue.comments = tracker.comments(issue.number)
         if (own := tracker.own(issue.comments)) and Marker.read(own.body).newest != newest:
@@ -111,11 +122,15 @@ def _outdated(tracker: Tracker, newest: str) -> Iterator[Issue]:
 
 def _newest_release(options: Options | None, listener: Listener | None) -> str:
     if not (options and options.package):
-        raise InputError("An event with no issue is a check of the newest release.", "Name its package with --package.")
+        raise InputError(
+            "--event names no issue, so admit needs a package whose newest release to check.", "Name it with --package."
+        )
     with open_request(options, listener) as request:
         return request.finder(request.profiles.package_of(options.package)).find("latest").label
 
 
-def of_handled(finding: TrackerFinding) -> str:
-    told = [" ".join(filter(None, [f"Issue {each.number}: {each.action}.", each.reason])) for each in finding.issues]
-    return " ".join(map(as_sentence, told)) or "No issue is due."
+def summarise_actions(finding: TrackerFinding) -> str:
+    sentences = [
+        " ".join(filter(None, [f"Issue {each.number}: {each.action}.", each.reason])) for each in finding.issues
+    ]
+    return " ".join(map(as_sentence, sentences)) or "No issue needs an answer."

@@ -1,4 +1,4 @@
-"""`firstbad cache`: what is kept, and making room."""
+"""`firstbad cache`: show how much disk space the cache uses, or free some."""
 
 from pathlib import Path
 
@@ -21,21 +21,22 @@ class Usage(Record):
 
 
 def info(options: HostOptions) -> Usage:
+    """Return the cache's size, in total and by part."""
     with machine_errors():
-        return _usage(Cache(options.cache_dir), options.cache_limit)
+        return _measure_usage(Cache(options.cache_dir), options.cache_limit)
 
 
 def prune(options: HostOptions) -> Usage:
-    """Down to --cache-limit if it is given; else all that can be made again. Outcomes and locks stay."""
+    """Shrink the cache to --cache-limit, or else delete all that can be rebuilt. Outcomes and locks are kept."""
     with machine_errors():
         cache = Cache(options.cache_dir)
         before = disk_size(cache.root)
         Budget(cache, options.cache_limit).prune(options.cache_limit or 0)
-        usage = _usage(cache, options.cache_limit)
+        usage = _measure_usage(cache, options.cache_limit)
         return usage.model_copy(update={"freed": max(before - usage.bytes, 0)})
 
 
-def _usage(cache: Cache, limit: int | None) -> Usage:
+def _measure_usage(cache: Cache, limit: int | None) -> Usage:
     budget = Budget(cache, limit)
     parts = {
         "environments and downloads": disk_size(cache.site, cache.bytecode, cache.wheels),

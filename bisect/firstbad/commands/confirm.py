@@ -7,9 +7,7 @@ from firstbad.analysis.blame import Blame, by_verdict, describe_cause
 from firstbad.analysis.build_runs import BuildRuns, decisive_run, has_varied
 from firstbad.analysis.criterion_text import describe_contrast
 from firstbad.analysis.mixed_environments import MixedEnvironments, releases_between
-from firstbad.analysis.no_answer import (
-    MATCH_THE_REPORTER,
-)
+from firstbad.analysis.no_answer import MATCH_THE_REPORTER
 from firstbad.analysis.port_checks import (
     PortCheck,
     as_reported,
@@ -29,7 +27,7 @@ from firstbad.judging.criterion import BugCriterion
 from firstbad.model.build import Build
 from firstbad.model.errors import InputError
 from firstbad.model.events import Listener
-from firstbad.model.lock import Changes, describe_changes
+from firstbad.model.lock import describe_changes
 from firstbad.model.options import Options
 from firstbad.model.outcome import SetupFault, Signature
 from firstbad.model.records import Cause, Verdict
@@ -44,8 +42,8 @@ from firstbad.runner.setup_faults import describe_fault, remedy_for
 
 Confirmed = Literal["fixed", "not-fixed", "not-reproduced", "inconclusive"]
 
-_BY_VERDICT: dict[Verdict, Confirmed] = {"good": "fixed", "bad": "not-fixed", "unknown": "inconclusive"}
-_EXIT: dict[Confirmed, int] = {"fixed": 0, "not-fixed": 1, "not-reproduced": 3, "inconclusive": 3}
+_STATUS_BY_VERDICT: dict[Verdict, Confirmed] = {"good": "fixed", "bad": "not-fixed", "unknown": "inconclusive"}
+_EXIT_STATUS: dict[Confirmed, int] = {"fixed": 0, "not-fixed": 1, "not-reproduced": 3, "inconclusive": 3}
 _CHANGES_SHOWN = 5
 
 
@@ -56,10 +54,10 @@ class ConfirmFinding(Finding):
     bad: str
     on: str
     signature: Signature | None = None
-    decided_by: Cause | None = None  # as for a bisection
-    doubtful: bool = False  # the two builds ran different ports, and neither ran both
-    cause: Cause | None = None  # of the bug being gone, where the two environments differ in more than the package
-    script: str = ""  # as for a bisection
+    decided_by: Cause | None = None  # if the bug shows only with the reporter's versions: the one that it needs
+    doubtful: bool = False  # the script was ported differently for the two builds, and neither build ran both forms
+    cause: Cause | None = None  # what removed the bug, if the two environments differ in more than the package
+    script: str = ""  # the script's text, for the comment
 
     badge_words = ("Fixed", "Not fixed")
 
@@ -67,7 +65,7 @@ class ConfirmFinding(Finding):
         bug = next((run for run in self.runs if run.verdict == "bad"), None)
         return [
             section(f"Runs of {self.package}", parts.runs_table(self)),
-            _obstacle(self),
+            _other_failure_section(self),
             section("Cause", *parts.cause_blocks("Gone with", self.cause)),
             section(
                 "The bug",
@@ -89,11 +87,7 @@ class ConfirmFinding(Finding):
 
 
 def confirm(
-    repro: str | Path,
-    on: str = "nightly",
-    options: Options | None = None,
-    *,
-    listener: Listener | None = None,
+    repro: str | Path, on: str = "nightly", options: Options | None = None, *, listener: Listener | None = None
 ) -> ConfirmFinding:
     """Show the bug on the build `options.bad`, then see whether the build `on` still has it."""
     with open_request(options, listener) as request:
@@ -113,7 +107,7 @@ def confirm(
             finding.script = shareable(adopt(request, loaded))
             finding.bad, criterion = bad.build.label, shown or criterion
             if shown:
-                _compare(request, finding, loaded, shown, bad, candidate)
+                _judge_candidate(request, finding, loaded, shown, bad, candidate)
                 finding.summary = as_reported(finding.summary, finding.decided_by)
             else:
                 finding.status, finding.summary = "not-reproduced", describe_not_reproduced(bad.first)
@@ -122,11 +116,11 @@ def confirm(
                     try_another_day(request, bad, criterion)
         if not finding.complete:
             finding.status = "inconclusive"
-        finding.exit_status = _EXIT[finding.status]
+        finding.exit_status = _EXIT_STATUS[finding.status]
         return request.finish(finding, [str(repro), "--on", on], criterion.verdict)
 
 
-def _compare(
+def _judge_candidate(
     request: Request,
     finding: ConfirmFinding,
     repro: Repro,
@@ -134,16 +128,21 @@ def _compare(
     bad: BuildRuns,
     candidate: BuildRuns,
 ) -> None:
+    """Run the candidate, and set the finding's status and summary by whether it still shows the bug of `bad`."""
     finding.signature = bad.showing(criterion)[0].outcome.signature
     run = decisive_run(criterion, bad, candidate, repro.settings, request.options.quick, request.note)
-    finding.status = _status(criterion, run)
+    finding.status = _STATUS_BY_VERDICT[criterion.verdict(run)]
+    if finding.status == "fixed" and not criterion.is_right(run):
+        finding.status = "inconclusive"  # an output that only changed may still be wrong
     if finding.status == "fixed" and (check := check_port(run, bad.showing(criterion)[0], criterion, request.runner)):
         request.note(describe_check(check))
         finding.doubtful = check.is_doubtful
         if check.at_fault or check.is_doubtful:
             finding.status, finding.summary = "inconclusive", describe_doubtful_fix(check)
             return
-    if finding.status == "not-fixed" and (check := _doubt_from_port(request, repro, criterion, bad, candidate)):
+    if finding.status == "not-fixed" and (
+        check := _check_if_port_restores_bug(request, repro, criterion, bad, candidate)
+    ):
         request.note(describe_check(check))
         finding.status, finding.doubtful, finding.summary = "inconclusive", True, describe_doubtful_return(check)
         return
@@ -153,9 +152,9 @@ def _compare(
         )
         return
     if finding.status == "fixed":
-        _credit_the_fix(request, finding, repro, criterion, bad, candidate)
-    finding.summary = of_confirmation(finding.status, criterion, bad.build, run, finding.cause)
-    if finding.status == "not-fixed" and (fault := _shared_fault(request, criterion, run)):
+        _find_cause_of_fix(request, finding, repro, criterion, bad, candidate)
+    finding.summary = _summarise_confirmation(finding.status, criterion, bad.build, run, finding.cause)
+    if finding.status == "not-fixed" and (fault := _suspected_setup_fault(request, criterion, run)):
         finding.status, finding.summary = "inconclusive", f"Inconclusive: on both builds, {describe_fault(fault)}."
         request.note(remedy_for(fault))
     if finding.status == "fixed" and (newest := _newer_release(request.finder(finding.package), run.build)):
@@ -165,15 +164,15 @@ def _compare(
 
 
 def _newer_release(finder: Finder, build: Build) -> Build | None:
-    """The package's newest release, if it is newer than `build`."""
+    """Return the package's newest release, if it is newer than `build`."""
     newest = finder.find("latest") if build.number and finder.has_releases else None
     return newest if newest and newest.number and build.number and newest.number > build.number else None
 
 
-def _doubt_from_port(
+def _check_if_port_restores_bug(
     request: Request, repro: Repro, criterion: BugCriterion, bad: BuildRuns, candidate: BuildRuns
 ) -> PortCheck | None:
-    """Check whether the bug was fixed in between, and only the candidate's port brings the error back."""
+    """Check whether the bug was fixed in between, and came back only because the script was ported to the candidate."""
     old, new = bad.first, candidate.showing(criterion)[0]
     if old.spec.script.text == new.spec.script.text:
         return None
@@ -186,7 +185,7 @@ def _doubt_from_port(
     return check if check and (check.is_doubtful or check.at_fault) else None
 
 
-def _credit_the_fix(
+def _find_cause_of_fix(
     request: Request,
     finding: ConfirmFinding,
     repro: Repro,
@@ -194,39 +193,39 @@ def _credit_the_fix(
     bad: BuildRuns,
     candidate: BuildRuns,
 ) -> None:
-    """Each build ran in the world of its own day, so it may be a dependency that took the bug away."""
+    """Find out whether the package or a dependency removed the bug, since each build has dependencies of its own date.
+
+    If the candidate still shows the bug with the older dependencies, the status becomes "not-fixed".
+    """
     old, new = bad.showing(criterion)[0], candidate.first
     if not (changes := MixedEnvironments(repro.requirements, request.profiles).changes(old, new)):
         return
     is_flaky = repro.settings.flaky or has_varied(criterion, bad)
     if request.options.quick or is_flaky:
-        request.note(of_unchecked(changes))
+        listed = first_few(describe_changes(changes), _CHANGES_SHOWN)
+        request.note(f"The fix was not cross-checked, and may lie in what else changed: {listed}.")
         return
     cause = Blame(request, repro, by_verdict(repro, request.runner, criterion, newer="good")).cross_check(old, new)
     if not cause:
         return
     finding.cause = cause
-    # A build that requires the newer dependency cannot be had with the bug, and that is a fix.
+    # If the build requires the newer dependency, nobody can install it with the bug, so it counts as fixed.
     still_has_it = any(each.build == new.build and criterion.verdict(each) == "bad" for each in request.runner.log.runs)
     if still_has_it and cause.kind != "interaction":
         finding.status = "not-fixed"
 
 
-def _shared_fault(request: Request, criterion: BugCriterion, run: Run) -> SetupFault | None:
-    """Unless the user stated the bug, or a repair has shown it to be a dependency that the build forgot."""
-    is_forgotten = any(each.passed and each.cell.repairs for each in request.runner.log.runs)
+def _suspected_setup_fault(request: Request, criterion: BugCriterion, run: Run) -> SetupFault | None:
+    """Return the run's set-up fault, if that may be all that both builds fail on.
+
+    Return None if the user or the report stated the bug, or a repair showed it to be an undeclared dependency.
+    """
+    is_undeclared_dependency = any(each.passed and each.cell.repairs for each in request.runner.log.runs)
     is_stated = not criterion.shown_by or criterion.rule == "described"
-    return None if is_stated or is_forgotten else run.outcome.setup_fault
+    return None if is_stated or is_undeclared_dependency else run.outcome.setup_fault
 
 
-def _status(criterion: BugCriterion, run: Run) -> Confirmed:
-    verdict = criterion.verdict(run)
-    if verdict == "good" and not criterion.is_right(run):
-        return "inconclusive"  # an output that merely changed is no fix
-    return _BY_VERDICT[verdict]
-
-
-def of_confirmation(status: str, criterion: BugCriterion, bad: Build, run: Run, cause: Cause | None) -> str:
+def _summarise_confirmation(status: str, criterion: BugCriterion, bad: Build, run: Run, cause: Cause | None) -> str:
     shown = f"the bug shows on {bad}"
     if criterion.contrast:
         shown += f" (it prints {describe_contrast(criterion.contrast)})"
@@ -250,13 +249,8 @@ def of_confirmation(status: str, criterion: BugCriterion, bad: Build, run: Run, 
     return f"Inconclusive: {shown}, but on {run.build} the script {what} ({run.outcome})."
 
 
-def of_unchecked(changes: Changes) -> str:
-    listed = first_few(describe_changes(changes), _CHANGES_SHOWN)
-    return f"The fix was not cross-checked, and may lie in what else changed: {listed}."
-
-
-def _obstacle(finding: ConfirmFinding) -> Section:
-    """The other failure, where one kept the command from an answer."""
+def _other_failure_section(finding: ConfirmFinding) -> Section:
+    """Show the unrelated failure that kept the command from an answer, if there was one."""
     unjudged = [run for run in finding.runs if run.verdict == "unknown"]
     if finding.status in ("fixed", "not-fixed") or not unjudged:
         return section("")

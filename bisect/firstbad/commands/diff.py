@@ -1,4 +1,4 @@
-"""`firstbad diff`: two builds, side by side."""
+"""`firstbad diff`: compare what a script does on two builds."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -37,112 +37,99 @@ class DiffFinding(Finding):
     def sections(self, width: int) -> list[Section]:
         left, right, *_ = *self.sides, "left", "right"
         return [
-            section("Side by side", _side_by_side(self.runs[:2], [left, right])),
+            section("Side by side", _side_by_side_table(self.runs[:2], [left, right])),
             section("Differences", *parts.differences_blocks(self.differences, left, right)),
-            section("Set aside, as the baseline differs from itself", bullets(self.set_aside)),
+            section("Ignored, since it differs between two runs of the baseline", bullets(self.set_aside)),
             section("Lock changes", parts.lock_changes_table(self.lock_changes, left, right)),
         ]
 
 
-class Comparison:
-    def __init__(self, specs: Sequence[RunSpec], criterion: BugCriterion, runner: Runner, comparer: Comparer) -> None:
-        self._specs = specs
-        self._criterion = criterion
-        self._runner = runner
-        self._comparer = comparer
-
-    def run_sides(self) -> tuple[Run, Run]:
-        left, right = (self._runner.run(each, self._criterion) for each in self._specs)
-        if right.outcome is not left.outcome or not left.outcome.ran:
-            return left, right
-        # The sides came to one job. A run is no evidence of being the same as itself, so there is a second.
-        if right is not left:
-            self._runner.log.withdraw(right)
-        return left, self._runner.repeat(right, "test")
-
-    def learn_noise(self, left: Run) -> Run:
-        """Run the baseline again, and set aside what differs. Gives that run."""
-        again = self._runner.repeat(left)
-        self._comparer.learn(left.outcome, again.outcome)
-        return again
-
-    def differences(self, left: Run, right: Run, quick: bool) -> list[Difference]:
-        """Coarse noise, such as a rounded timing, can agree in two runs by chance; so look once more."""
-        found = self._between(left, right)
-        if not found or found[0].name in ("outcome", "signature") or quick:
-            return found
-        right_again = self._runner.repeat(right)
-        self.learn_noise(left)
-        self._comparer.learn_while_in_doubt(left.outcome, [right.outcome], lambda: self._runner.repeat(left).outcome)
-        lasting = {each.name for each in self._between(left, right_again)}
-        passing = {each.name for each in found} - lasting
-        self._comparer.distrust(passing & {*left.outcome.values, *right.outcome.values})
-        return [each for each in self._between(left, right) if each.name in lasting]
-
-    def _between(self, left: Run, right: Run) -> list[Difference]:
-        return list(self._comparer.everything(left.outcome, right.outcome))
-
-
 def diff(
-    repro: str | Path,
-    left: str,
-    right: str,
-    options: Options | None = None,
-    *,
-    listener: Listener | None = None,
+    repro: str | Path, left: str, right: str, options: Options | None = None, *, listener: Listener | None = None
 ) -> DiffFinding:
     """Compare two sides. Each is a build, axis values, or both: "2.0.0,torch=absent,env.FRAMEWORK=tf"."""
     with open_request(options, listener) as request:
         loaded = load_script(request, repro).seeded()
         cells = request.planner(loaded).together([draft_of_side(request, loaded, side) for side in (left, right)])
         criterion = BugCriterion.expecting(loaded.settings.expect)
-        comparer = request.comparers(loaded)()
-        comparison = Comparison([loaded.spec(cell) for cell in cells], criterion, request.runner, comparer)
         finding = DiffFinding(repro=loaded.name, sides=[redact(left), redact(right)], exit_status=3)
         with request.deadline.guarding(finding):
-            _compare(request, finding, comparison, criterion, comparer)
+            one, other = _run_both(request.runner, [loaded.spec(cell) for cell in cells], criterion)
+            _fill_in_comparison(request, finding, one, other, criterion, request.comparers(loaded)())
         return request.finish(finding, [str(repro), left, right], criterion.verdict)
 
 
-def _compare(
-    request: Request, finding: DiffFinding, comparison: Comparison, criterion: BugCriterion, comparer: Comparer
+def _run_both(runner: Runner, specs: Sequence[RunSpec], criterion: BugCriterion) -> tuple[Run, Run]:
+    """Run the two sides. If they resolve to the same job, run it twice, since a run always equals itself."""
+    left, right = (runner.run(each, criterion) for each in specs)
+    if right.outcome is not left.outcome or not left.outcome.ran:
+        return left, right
+    if right is not left:
+        runner.log.withdraw(right)
+    return left, runner.repeat(right, "test")
+
+
+def _fill_in_comparison(
+    request: Request, finding: DiffFinding, one: Run, other: Run, criterion: BugCriterion, comparer: Comparer
 ) -> None:
-    one, other = comparison.run_sides()
+    """Put the differences between two runs into `finding`, or the reason why they cannot be compared."""
     if one.lock and other.lock:
         finding.lock_changes = one.lock.changes_to(other.lock)
-    if obstacle := _why_not(comparison, one, other):
-        finding.summary = f"No comparison: {obstacle}."
-    elif fault := _setup_fault(one, other, criterion):
+    if reason := _why_not_comparable(request.runner, comparer, one, other):
+        finding.summary = f"No comparison: {reason}."
+    elif fault := _blocking_setup_fault(one, other, criterion):
         finding.summary = f"No comparison: {describe_fault(fault)}."
         request.note(remedy_for(fault))
     else:
-        differences = comparison.differences(one, other, request.options.quick)
+        differences = _stable_differences(request, comparer, one, other)
         finding.differences, finding.set_aside = differences[:_MOST_DIFFERENCES], comparer.set_aside()
         finding.same, finding.exit_status = not differences, 1 if differences else 0
-        finding.summary = of_diff(one, other, differences, len(finding.set_aside))
-        for note in _on_values(one.outcome, comparer):
+        finding.summary = _summarise_diff(one, other, differences, len(finding.set_aside))
+        for note in _notes_on_uncompared_values(one.outcome, comparer):
             request.note(note)
         if finding.same and one.passed and comparer.leaves_nothing(one.outcome):
             what = "watched value" if one.outcome.values else "line of output"
             finding.same, finding.exit_status = None, 3
-            finding.summary = f"No comparison: both pass, but no {what} is steady data."
+            finding.summary = (
+                f"No comparison: both pass, but no {what} is both comparable and the same from run to run."
+            )
     request.runner.log.put_first([one, other])
 
 
-def _why_not(comparison: Comparison, one: Run, other: Run) -> str | None:
+def _stable_differences(request: Request, comparer: Comparer, left: Run, right: Run) -> list[Difference]:
+    """Return the differences that remain when both sides are run again.
+
+    The repeats are needed because a noisy value, such as a rounded timing, can agree in two runs by chance.
+    """
+    runner = request.runner
+    found = list(comparer.everything(left.outcome, right.outcome))
+    if not found or found[0].name in ("outcome", "signature") or request.options.quick:
+        return found
+    right_again = runner.repeat(right)
+    comparer.learn(left.outcome, runner.repeat(left).outcome)
+    comparer.learn_while_in_doubt(left.outcome, [right.outcome], lambda: runner.repeat(left).outcome)
+    stable = {each.name for each in comparer.everything(left.outcome, right_again.outcome)}
+    unstable = {each.name for each in found} - stable
+    comparer.distrust(unstable & {*left.outcome.values, *right.outcome.values})
+    return [each for each in comparer.everything(left.outcome, right.outcome) if each.name in stable]
+
+
+def _why_not_comparable(runner: Runner, comparer: Comparer, one: Run, other: Run) -> str | None:
+    """Say why two runs cannot be compared, or return None. Repeat the baseline, so `comparer` learns its noise."""
     for run in (one, other):
         if not run.outcome.ran:
             return f"{run.cell.label} cannot be run ({run.outcome.reason})"
     if passed := [run.outcome for run in (one, other) if run.passed]:
         require_values(one.spec.settings.watch, passed)
-    again = comparison.learn_noise(one)
+    again = runner.repeat(one)
+    comparer.learn(one.outcome, again.outcome)
     if again.outcome.status != one.outcome.status:
         return f"the baseline is flaky ({one.outcome.status}, then {again.outcome.status})"
     return None
 
 
-def _setup_fault(one: Run, other: Run, criterion: BugCriterion) -> SetupFault | None:
-    """One that is certain, or that both sides have. Two runs that it stopped agree on nothing."""
+def _blocking_setup_fault(one: Run, other: Run, criterion: BugCriterion) -> SetupFault | None:
+    """Return a set-up fault that makes the comparison meaningless: one that both runs have, or one that is certain."""
     faults = [run.outcome.setup_fault for run in (one, other)]
     if not criterion.is_open and "bad" in map(criterion.verdict, (one, other)):
         return None
@@ -151,14 +138,14 @@ def _setup_fault(one: Run, other: Run, criterion: BugCriterion) -> SetupFault | 
     return next((fault for fault in faults if fault and fault.is_certain), None)
 
 
-def _on_values(baseline: Outcome, comparer: Comparer) -> Iterator[str]:
+def _notes_on_uncompared_values(baseline: Outcome, comparer: Comparer) -> Iterator[str]:
     if opaque := [path for path, leaf in baseline.values.items() if leaf.kind == "opaque"]:
         yield f"Not compared, as they cannot be turned into data: {', '.join(opaque[:10])}."
     if baseline.values and comparer.noisy_values >= set(baseline.values):
         yield "Every watched value differs from run to run, so none was compared. Try `bisect --metric`."
 
 
-def of_diff(left: Run, right: Run, differences: list[Difference], set_aside: int) -> str:
+def _summarise_diff(left: Run, right: Run, differences: list[Difference], set_aside: int) -> str:
     sides = f"{left.cell.label} and {right.cell.label}".replace(", ", " with ")
     if differences:
         first = differences[0]
@@ -172,7 +159,7 @@ def of_diff(left: Run, right: Run, differences: list[Difference], set_aside: int
     return f"{sides} are the same: {how}."
 
 
-def _side_by_side(runs: list[RunRecord], sides: list[str]) -> Table | None:
+def _side_by_side_table(runs: list[RunRecord], sides: list[str]) -> Table | None:
     if not runs:
         return None
     outcomes = [TableCell(run.outcome, parts.outcome_tone(run.outcome), runs=(n,)) for n, run in enumerate(runs)]
@@ -182,11 +169,11 @@ def _side_by_side(runs: list[RunRecord], sides: list[str]) -> Table | None:
     if any(run.reason for run in runs):
         rows.append(row("Reason", *(run.reason for run in runs)))
     for name in dict.fromkeys(name for run in runs for name in run.values):
-        rows.append(row(TableCell(name, code=True), *(_value(run, name) for run in runs)))
+        rows.append(row(TableCell(name, code=True), *(_watched_value_cell(run, name) for run in runs)))
     return table(["Side", *map(parts.short, sides[: len(runs)])], rows)
 
 
-def _value(run: RunRecord, name: str) -> TableCell:
+def _watched_value_cell(run: RunRecord, name: str) -> TableCell:
     if name not in run.values:
         return TableCell("not set")
     return TableCell(parts.watched(run.values[name]), code=True, clip=True)

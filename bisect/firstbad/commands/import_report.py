@@ -1,4 +1,4 @@
-"""`firstbad import`: from a bug report to a repro with its settings filled in. Nothing in the report is run."""
+"""`firstbad import`: turn a bug report into a repro with its settings filled in. Nothing in the report is run."""
 
 import re
 from pathlib import Path
@@ -22,8 +22,11 @@ def import_report(
     force: bool = False,
     listener: Listener | None = None,
 ) -> ImportFinding:
-    """`source` is a saved report, "-" for standard input, or a GitHub issue's address."""
-    path = Path(output or _default_name(str(source)))
+    """Write the script of a bug report to `output`.
+
+    `source` is a saved report, "-" for standard input, or a GitHub issue's URL.
+    """
+    path = Path(output or _default_script_name(str(source)))
     with preventing_overwrites(), open_request(options, listener) as request:
         reserve_output(path, "-o")
         report = ReportScripts(str(source), request, for_saving=True)
@@ -37,8 +40,8 @@ def import_report(
                     f"The report can be read in {len(report.scripts)} ways; --reading writes another. "
                     "Given the report itself, `bisect` tries them all."
                 )
-            finding.script = str(_write(path, script.text, force))
-        finding.summary = _summary(finding)
+            finding.script = str(_write_script(path, script.text, force))
+        finding.summary = _summarise_import(finding)
         if report.trouble:
             finding.summary += f" This may be incomplete: {report.trouble.message}"
             finding.exit_status = report.trouble.exit_status
@@ -46,13 +49,13 @@ def import_report(
         return request.finish(finding, arguments, BugCriterion().verdict)
 
 
-def _default_name(source: str) -> str:
+def _default_script_name(source: str) -> str:
     if number := re.search(r"://.*/(\d+)", source):
         return f"issue_{number[1]}.py"
     return "repro.py" if source == "-" else re.sub(r"\W+", "_", Path(source).stem) + "_repro.py"
 
 
-def _write(path: Path, text: str, force: bool) -> Path:
+def _write_script(path: Path, text: str, force: bool) -> Path:
     if path.is_dir():
         raise InputError(f"{path} is a folder.", "Give -o a file's name.")
     if path.exists() and path.read_bytes() not in (text.encode(), b"") and not force:
@@ -61,7 +64,7 @@ def _write(path: Path, text: str, force: bool) -> Path:
     return path
 
 
-def _summary(finding: ImportFinding) -> str:
+def _summarise_import(finding: ImportFinding) -> str:
     subject = (
         " ".join(filter(None, [finding.package, finding.versions.get(finding.package or "")])) or "no clear package"
     )

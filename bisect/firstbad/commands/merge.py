@@ -17,27 +17,28 @@ from firstbad.output.finding import Finding
 
 Shard = MatrixFinding | QualifyFinding | HuntFinding
 
-_ASKED = {"command", "repro", "axes", "package", "baseline", "candidate", "repeat"}
+_MUST_MATCH = {"command", "repro", "axes", "package", "baseline", "candidate", "repeat"}
 
 
 def merge(findings: Sequence[Finding]) -> Finding:
-    """Every shard must be there: a regression could be in the one that is not."""
-    shards = sorted(map(_copy_of_shard, findings), key=_place)
-    _check_one_command(shards)
-    _check_complete(shards)
-    whole = shards[0]
+    """Join the shards of one command into one finding. All are required, since any could hold a regression."""
+    shards = sorted(map(_validated_copy, findings), key=_index_and_count)
+    _check_same_command(shards)
+    _check_all_present(shards)
+    merged = shards[0]
     for shard in shards[1:]:
-        _absorb(whole, shard)
-    whole.shard = None
-    if isinstance(whole, QualifyFinding):
-        return qualify.conclude(whole)
-    if isinstance(whole, HuntFinding):
-        return record.conclude(whole)
-    whole.cells.sort(key=lambda cell: place_of(cell.axes, whole.axes))
-    return matrix.conclude(whole)
+        _append_shard(merged, shard)
+    merged.shard = None
+    if isinstance(merged, QualifyFinding):
+        return qualify.conclude(merged)
+    if isinstance(merged, HuntFinding):
+        return record.conclude(merged)
+    merged.cells.sort(key=lambda cell: place_of(cell.axes, merged.axes))
+    return matrix.conclude(merged)
 
 
-def _copy_of_shard(finding: Finding) -> Shard:
+def _validated_copy(finding: Finding) -> Shard:
+    """Check that the finding is a shard that ran, and return a copy without --shard in its command line."""
     if not isinstance(finding, Shard) or not re.fullmatch(r"\d+/\d+", finding.shard or ""):
         raise InputError(
             "These findings are not shards of one matrix, qualification or hunt.", "Report on one at a time."
@@ -47,15 +48,15 @@ def _copy_of_shard(finding: Finding) -> Shard:
     return finding.model_copy(deep=True, update={"repeat": re.sub(r" --shard \d+/\d+", "", finding.repeat)})
 
 
-def _place(shard: Shard) -> tuple[int, int]:
+def _index_and_count(shard: Shard) -> tuple[int, int]:
     index, count = str(shard.shard).split("/")
     return int(index), int(count)
 
 
-def _check_one_command(shards: list[Shard]) -> None:
-    first = shards[0].model_dump(include=_ASKED)
+def _check_same_command(shards: list[Shard]) -> None:
+    first = shards[0].model_dump(include=_MUST_MATCH)
     for shard in shards[1:]:
-        other = shard.model_dump(include=_ASKED)
+        other = shard.model_dump(include=_MUST_MATCH)
         if key := next((key for key in first if first[key] != other.get(key)), None):
             raise InputError(
                 f"Shards {shards[0].shard} and {shard.shard} answer different questions: "
@@ -64,35 +65,37 @@ def _check_one_command(shards: list[Shard]) -> None:
             )
 
 
-def _check_complete(shards: list[Shard]) -> None:
-    count = _place(shards[0])[1]
-    if len(shards) != count or list(map(_place, shards)) != [(index + 1, count) for index in range(count)]:
+def _check_all_present(shards: list[Shard]) -> None:
+    count = _index_and_count(shards[0])[1]
+    if len(shards) != count or list(map(_index_and_count, shards)) != [(index + 1, count) for index in range(count)]:
         given = ", ".join(str(shard.shard) for shard in shards)
         raise InputError(f"The shards given are {given}.", f"Give each of the {count} exactly once.")
 
 
-def _absorb(whole: Shard, shard: Shard) -> None:
-    def moved(run: int | None) -> int | None:
-        return None if run is None else run + len(whole.runs)
+def _append_shard(merged: Shard, shard: Shard) -> None:
+    """Add a shard's results and runs to `merged`, renumbering their references to runs and ported scripts."""
 
-    if isinstance(whole, MatrixFinding) and isinstance(shard, MatrixFinding):
-        whole.cells += [cell.model_copy(update={"run": moved(cell.run)}) for cell in shard.cells]
-    elif isinstance(whole, HuntFinding) and isinstance(shard, HuntFinding):
+    def renumbered(run: int | None) -> int | None:
+        return None if run is None else run + len(merged.runs)
+
+    if isinstance(merged, MatrixFinding) and isinstance(shard, MatrixFinding):
+        merged.cells += [cell.model_copy(update={"run": renumbered(cell.run)}) for cell in shard.cells]
+    elif isinstance(merged, HuntFinding) and isinstance(shard, HuntFinding):
         for _, found in discoveries(shard):
-            found.baseline, found.candidate = moved(found.baseline), moved(found.candidate)
-        record.absorb(whole, shard)
+            found.baseline, found.candidate = renumbered(found.baseline), renumbered(found.candidate)
+        record.absorb(merged, shard)
     else:
         for kind in KINDS:
             for entry in getattr(shard, kind):
-                entry.baseline, entry.candidate = moved(entry.baseline), moved(entry.candidate)
-                getattr(whole, kind).append(entry)
+                entry.baseline, entry.candidate = renumbered(entry.baseline), renumbered(entry.candidate)
+                getattr(merged, kind).append(entry)
     for run in shard.runs:
-        run.port = None if run.port is None else run.port + len(whole.ports)
-    whole.complete &= shard.complete
-    whole.runs += shard.runs
-    whole.ports += shard.ports
-    whole.rewrites = joined_rewrites([*whole.rewrites, *shard.rewrites])
-    whole.notes = list(dict.fromkeys(whole.notes + shard.notes))
-    whole.repairs = list(dict.fromkeys(whole.repairs + shard.repairs))
-    whole.created = max(whole.created, shard.created)
-    whole.isolation = joined_isolation(kind for each in (whole, shard) for kind in each.isolation.split(", "))
+        run.port = None if run.port is None else run.port + len(merged.ports)
+    merged.complete &= shard.complete
+    merged.runs += shard.runs
+    merged.ports += shard.ports
+    merged.rewrites = joined_rewrites([*merged.rewrites, *shard.rewrites])
+    merged.notes = list(dict.fromkeys(merged.notes + shard.notes))
+    merged.repairs = list(dict.fromkeys(merged.repairs + shard.repairs))
+    merged.created = max(merged.created, shard.created)
+    merged.isolation = joined_isolation(kind for each in (merged, shard) for kind in each.isolation.split(", "))

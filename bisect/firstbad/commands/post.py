@@ -1,5 +1,8 @@
-"""`firstbad post`: the one command that writes to a tracker. The job that made its finding ran a stranger's code, so
-the finding only supplies text, which is rendered inert. The event says where that goes, and the labels are ours."""
+"""`firstbad post`: the one command that writes to an issue tracker.
+
+The job that made the finding ran untrusted code. So the finding only supplies text, which is escaped; the event decides
+which issue gets it, and the labels come from a fixed list.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,7 +21,7 @@ from firstbad.bug_reports.tracker import (
     read_event,
 )
 from firstbad.commands import load
-from firstbad.commands.admit import Handled, TrackerFinding, is_asked_for, lack_of_permission, of_handled
+from firstbad.commands.admit import Handled, TrackerFinding, is_explicit_request, summarise_actions, why_not_permitted
 from firstbad.commands.bisect.finding import BisectFinding
 from firstbad.commands.confirm import ConfirmFinding
 from firstbad.commands.triage.finding import Triaged, TriageFinding, of_issue
@@ -31,38 +34,47 @@ _LARGEST_FINDING = 64 * 2**20
 
 
 class _Answer(NamedTuple):
+    """What a finding has to say about the issue with this number."""
+
     number: int
     finding: Finding
-    issue: Triaged | None = None  # of a triage
+    issue: Triaged | None = None  # set if the finding is a triage
 
     @property
     def marker(self) -> Marker:
         return Marker(self.issue.status, self.issue.newest or "") if self.issue else Marker()
 
     def report(self, was: str) -> Report:
+        """Lay out the comment. `was` is the issue's status before a new release changed it, if one did."""
         report = of_issue(self.finding, self.issue, was) if self.issue else self.finding.comment()
         assert report
         return report
 
 
 def post(finding: str | Path, event: str | Path, *, login: str = BOT) -> TrackerFinding:
-    """Keep one comment, and one label, on the event's issue; on a schedule, on each issue that has them already."""
-    happened, path = read_event(Path(event)), Path(finding)
+    """Create or update firstbad's comment and label on the event's issue.
+
+    For an event with no issue, such as a schedule, update each issue of the finding that already has the comment.
+    """
+    workflow_event, path = read_event(Path(event)), Path(finding)
     if path.is_file() and path.stat().st_size > _LARGEST_FINDING:
         raise InputError(f"{path} is larger than {_LARGEST_FINDING // 2**20} MB.", "Triage fewer issues at once.")
-    answers, result = list(_answers(load(path), happened)), TrackerFinding(command="post")
-    with open_tracker(happened.repository_name, login) as tracker:
-        result.issues = [_handle(answer, happened, tracker) for answer in answers]
-    result.summary = of_handled(result)
+    answers, result = list(_answers_for_event(load(path), workflow_event)), TrackerFinding(command="post")
+    with open_tracker(workflow_event.repository_name, login) as tracker:
+        result.issues = [_post_answer(answer, workflow_event, tracker) for answer in answers]
+    result.summary = summarise_actions(result)
     result.exit_status = 4 if any(each.action == "refused" for each in result.issues) else 0
     return result
 
 
-def _answers(finding: Finding, event: WorkflowEvent) -> Iterator[_Answer]:
+def _answers_for_event(finding: Finding, event: WorkflowEvent) -> Iterator[_Answer]:
+    """Yield the answer for the event's issue or, if it names none, for every numbered issue of a triage."""
     if isinstance(finding, BisectFinding | ConfirmFinding) and event.issue:
         yield _Answer(event.issue.number, finding)
     elif not isinstance(finding, TriageFinding):
-        raise InputError(f"A finding of `{finding.command}` is no answer to this event.", "Give one of `triage`.")
+        raise InputError(
+            f"A finding of `{finding.command}` cannot be posted for this event.", "Give a finding of `triage`."
+        )
     elif event.issue:
         numbers = (event.issue.number, None) if len(finding.issues) == 1 else (event.issue.number,)
         if not (issue := next((each for each in finding.issues if each.number in numbers), None)):
@@ -73,66 +85,71 @@ def _answers(finding: Finding, event: WorkflowEvent) -> Iterator[_Answer]:
         yield from (_Answer(number, finding, issue) for number, issue in numbered.items())
 
 
-def _handle(answer: _Answer, event: WorkflowEvent, tracker: Tracker) -> Handled:
+def _post_answer(answer: _Answer, event: WorkflowEvent, tracker: Tracker) -> Handled:
+    """Comment on one issue and label it, unless there is a reason not to. Return what was done."""
     number = answer.number
     if (event.issue and event.issue.locked) or (event.issue and event.issue.pull_request and answer.issue):
         return Handled(number=number, action="silent", reason="It is locked, or a pull request")
-    if is_asked_for(event) and (lack := lack_of_permission(event, tracker)):
-        return Handled(number=number, action="silent", reason=lack)
+    if is_explicit_request(event) and (reason := why_not_permitted(event, tracker)):
+        return Handled(number=number, action="silent", reason=reason)
     try:
-        issue, own = tracker.issue(number), tracker.own(tracker.comments(number))
+        issue, our_comment = tracker.issue(number), tracker.own(tracker.comments(number))
     except InputError as error:
         return Handled(number=number, action="refused", reason=error.message)
     if issue.locked or (not event.issue and issue.state != "open"):
         return Handled(number=number, action="silent", reason="It is locked or closed")
-    if reason := _reason_for_silence(answer, event, own):
+    if reason := _why_not_to_post(answer, event, our_comment):
         return Handled(number=number, action="silent", reason=reason)
     try:
-        handled = _say(answer, own, tracker)
+        handled = _write_comment(answer, our_comment, tracker)
         if answer.issue:
-            handled.label = _label(number, answer.issue, issue.label_names, tracker)
-    except Refused as refusal:
-        reason = f"GitHub answered {refusal.status}; the job needs the permission `issues: write`"
+            handled.label = _set_label(number, answer.issue, issue.label_names, tracker)
+    except Refused as error:
+        reason = f"GitHub answered {error.status}; the job needs the permission `issues: write`"
         return Handled(number=number, action="refused", reason=reason)
     return handled
 
 
-def _reason_for_silence(answer: _Answer, event: WorkflowEvent, own: Comment | None) -> str:
+def _why_not_to_post(answer: _Answer, event: WorkflowEvent, our_comment: Comment | None) -> str:
+    """Say why this answer should not be posted, or return "" if it should."""
     issue = answer.issue
     if not issue:
         return "There is no answer" if answer.finding.exit_status > 1 else ""
     if issue.trouble:
         return "Trouble with the machine cut its triage short"
     if not event.issue:
-        if not own:
-            return "It has no comment of ours to bring up to date"
+        if not our_comment:
+            return "It has no firstbad comment to update"
         return "" if issue.status in (*BROKEN, "fixed") else "The new release gave no answer"
-    if own:  # whatever it says may no longer hold
+    if our_comment:  # the earlier comment may be out of date, so it is replaced even by a weak answer
         is_cut_short = issue.status == "inconclusive" and not answer.finding.complete
         return "The time ran out before there was an answer" if is_cut_short else ""
     if issue.status == "inconclusive" and not issue.last_bad and not issue.signature:
         return "There is no answer"
-    return "" if issue.is_bug_report or is_asked_for(event) else "It has no code and no traceback"
+    return "" if issue.is_bug_report or is_explicit_request(event) else "It has no code and no traceback"
 
 
-def _say(answer: _Answer, own: Comment | None, tracker: Tracker) -> Handled:
-    before, now = Marker.read(own.body if own else None), answer.marker
-    is_of_new_release = bool(before.newest) and before.newest != now.newest
-    has_turned = (before.status in BROKEN) != (now.status in BROKEN) and "fixed" in (before.status, now.status)
-    was = before.status if is_of_new_release and has_turned else before.was if before.status == now.status else ""
+def _write_comment(answer: _Answer, our_comment: Comment | None, tracker: Tracker) -> Handled:
+    """Create or update firstbad's comment. Its hidden marker records the status, so a later change can be announced."""
+    before, now = Marker.read(our_comment.body if our_comment else None), answer.marker
+    is_new_release = bool(before.newest) and before.newest != now.newest
+    has_flipped = (before.status in BROKEN) != (now.status in BROKEN) and "fixed" in (before.status, now.status)
+    was = before.was if before.status == now.status else ""
+    if is_new_release and has_flipped:
+        was = before.status
     marker = f"{now._replace(was=was)}\n"
     body = marker + markdown.render_report(answer.report(was), room=markdown.COMMENT_LIMIT - len(marker))
-    if not own:
+    if not our_comment:
         tracker.create_comment(answer.number, body)
-    elif (own.body or "").strip() != body.strip():
-        tracker.update_comment(own, body)
+    elif (our_comment.body or "").strip() != body.strip():
+        tracker.update_comment(our_comment, body)
     else:
         return Handled(number=answer.number, action="unchanged")
-    return Handled(number=answer.number, action="updated" if own else "created")
+    return Handled(number=answer.number, action="updated" if our_comment else "created")
 
 
-def _label(number: int, issue: Triaged, present: list[str], tracker: Tracker) -> str | None:
-    """Leave the issue with the one label of its status. GitHub matches labels without regard to case."""
+def _set_label(number: int, issue: Triaged, present: list[str], tracker: Tracker) -> str | None:
+    """Give the issue the label for its status, and remove firstbad's other labels. GitHub ignores case in labels."""
     wanted = LABELS.get(issue.status)
     if wanted and wanted not in map(str.casefold, present):
         tracker.add_label(number, wanted)

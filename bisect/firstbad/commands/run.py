@@ -1,4 +1,4 @@
-"""`firstbad run` and `firstbad shell`: one build."""
+"""`firstbad run` and `firstbad shell`: run a script, or open a shell, in one build's environment."""
 
 import shutil
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ from firstbad.output.finding import Finding
 from firstbad.output.parts import output, run_facts, short, watched
 from firstbad.runner.setup_faults import describe_fault, remedy_for
 
-_GIT_BISECT = {"good": 0, "bad": 1, "unknown": 125}
+_GIT_BISECT_STATUS = {"good": 0, "bad": 1, "unknown": 125}
 
 
 class RunFinding(Finding):
@@ -39,7 +39,7 @@ class RunFinding(Finding):
     def sections(self, width: int) -> list[Section]:
         if not self.runs:
             return []
-        # Any later test is of a build that was run to learn what the bug is.
+        # Any later test ran on the --bad or --good build, to learn what the bug is.
         index = next((number for number, run in enumerate(self.runs) if run.purpose == "test"), 0)
         run = self.runs[index]
         values = (row(name, TableCell(watched(value), code=True)) for name, value in run.values.items())
@@ -51,29 +51,29 @@ class RunFinding(Finding):
 
 
 def run(repro: str | Path, on: str, options: Options | None = None, *, listener: Listener | None = None) -> RunFinding:
-    """Run `repro` on one build. The finding's `exit_status` is 0, 1 or 125, as `git bisect run` wants."""
+    """Run `repro` on one build. The finding's `exit_status` is 0, 1 or 125, as `git bisect run` expects."""
     with open_request(options, listener) as request:
         readings = load_readings(request, str(repro))
         finding = RunFinding(package=package_under_test(request, readings[0]), repro=readings[0].name)
         criterion = BugCriterion.stated(readings[0].settings)
         with request.deadline.guarding(finding):
-            run, criterion = _telling_run(request, readings, on)
+            run, criterion = _run_until_bug_shows(request, readings, on)
             request.runner.log.put_first([run])
             if criterion.is_open and (fault := run.outcome.setup_fault) and not fault.is_certain:
-                request.note(f"This may be no bug: {describe_fault(fault)}. {remedy_for(fault)}")
-            finding.summary = of_run(run, criterion, request.runner.log.absence(run))
-            finding.exit_status = _GIT_BISECT[criterion.verdict(run)]
+                request.note(f"This may not be a bug: {describe_fault(fault)}. {remedy_for(fault)}")
+            finding.summary = _summarise_run(run, criterion, request.runner.log.absence(run))
+            finding.exit_status = _GIT_BISECT_STATUS[criterion.verdict(run)]
         if not finding.complete:
-            finding.exit_status = _GIT_BISECT["unknown"]
+            finding.exit_status = _GIT_BISECT_STATUS["unknown"]
         return request.finish(finding, [str(repro), "--on", on], criterion.verdict)
 
 
-def _telling_run(request: Request, readings: list[Repro], on: str) -> tuple[Run, BugCriterion]:
-    """That of the first reading which shows the bug; else that of the likeliest."""
+def _run_until_bug_shows(request: Request, readings: list[Repro], on: str) -> tuple[Run, BugCriterion]:
+    """Run each reading of a report on the build `on`. Return the first run that shows the bug, or else the first."""
     tried: list[tuple[Repro, Run, BugCriterion]] = []
     for reading in readings:
-        cell = _cell(request, reading, on)
-        criterion = _criterion(request, reading, cell)
+        cell = _plan_cell(request, reading, on)
+        criterion = _choose_criterion(request, reading, cell)
         tried.append((reading, request.runner.run(reading.spec(cell), criterion), criterion))
         if is_bad := criterion.verdict(tried[-1][1]) == "bad":
             break
@@ -86,32 +86,34 @@ def _telling_run(request: Request, readings: list[Repro], on: str) -> tuple[Run,
 def shell(
     repro: str | Path, on: str, command: Sequence[str], options: Options, *, listener: Listener | None = None
 ) -> int:
-    """Start a shell, or `command`, in the sandbox that a run would get. Gives its exit status."""
+    """Start a shell, or `command`, in the sandbox that a run would get. Return its exit status."""
     with open_request(options, listener) as request:
         loaded = load_script(request, repro)
-        spec = loaded.spec(_cell(request, loaded, on))
+        spec = loaded.spec(_plan_cell(request, loaded, on))
         cell, _ = request.runner.expected_environment(spec)
-        return request.runner.shell(spec.in_cell(cell), list(command) or _interactive_shell())
+        bash = shutil.which("bash", path="/usr/bin:/bin")
+        interactive = [bash, "--norc"] if bash else ["/bin/sh"]
+        return request.runner.shell(spec.in_cell(cell), list(command) or interactive)
 
 
-def _cell(request: Request, repro: Repro, on: str) -> Cell:
-    """`on` is a build, which axis values may follow."""
+def _plan_cell(request: Request, repro: Repro, on: str) -> Cell:
+    """Plan the environment for `on`: a build, optionally followed by axis values, as in "2.0,torch=absent"."""
     planner = request.planner(repro)
     build, axes = split_side(on)
     if build and axes:
         [cell] = planner.together([draft_of_side(request, repro, on)])
     else:
         cell = planner.cell(request.finder(package_under_test(request, repro)).find(on))
-    steering = request.options
     return replace(
         cell,
-        limits=tuple(steering.constraint),
-        preferences=tuple(steering.prefer),
-        wheels_only=tuple(steering.only_binary) or cell.wheels_only,
+        limits=tuple(request.options.constraint),
+        preferences=tuple(request.options.prefer),
+        wheels_only=tuple(request.options.only_binary) or cell.wheels_only,
     )
 
 
-def _criterion(request: Request, repro: Repro, cell: Cell) -> BugCriterion:
+def _choose_criterion(request: Request, repro: Repro, cell: Cell) -> BugCriterion:
+    """Decide what counts as the bug: what the settings state, or else what the script does on the --bad build."""
     stated, bad = BugCriterion.stated(repro.settings), repro.settings.bad
     if not stated.is_open or not bad:
         return stated
@@ -125,30 +127,27 @@ def _criterion(request: Request, repro: Repro, cell: Cell) -> BugCriterion:
     return stated
 
 
-def _interactive_shell() -> list[str]:
-    bash = shutil.which("bash", path="/usr/bin:/bin")
-    return [bash, "--norc"] if bash else ["/bin/sh"]
-
-
-def of_run(run: Run, criterion: BugCriterion, absence: Absence | None) -> str:
+def _summarise_run(run: Run, criterion: BugCriterion, absence: Absence | None) -> str:
     verdict, outcome = criterion.verdict(run), run.outcome
     if verdict == "good":
-        told = "passes"
+        result = "passes"
     elif absence:
-        told = f"cannot run: {describe_absence(absence)}"
+        result = f"cannot run: {describe_absence(absence)}"
     elif verdict == "unknown" and run.passed and (error := criterion.other_error_in(run)):
-        told = f"cannot be judged: it caught and printed another error ({error})"
+        result = f"cannot be judged: it caught and printed another error ({error})"
     elif verdict == "unknown":
-        told = f"cannot be judged: {'its output is neither the wrong one nor the right one' if run.passed else outcome}"
+        result = (
+            f"cannot be judged: {'its output is neither the wrong one nor the right one' if run.passed else outcome}"
+        )
     elif outcome.failed:
-        told = f"fails: {outcome}"
+        result = f"fails: {outcome}"
     elif criterion.contrast:
-        told = f"shows the bug: it prints {describe_contrast(criterion.contrast)}"
+        result = f"shows the bug: it prints {describe_contrast(criterion.contrast)}"
     elif criterion.rule == "described":
-        told = "does what the report describes"
+        result = "does what the report describes"
     elif criterion.rule != "stated":
-        told = f"shows the bug: {outcome.reason}"
+        result = f"shows the bug: {outcome.reason}"
     else:
-        told = "shows the bug: its output matches --expect"
+        result = "shows the bug: its output matches --expect"
     script = "ported script" if run.spec.script.port else "script"
-    return as_sentence(f"On {run.cell.label}, the {script} {told}")
+    return as_sentence(f"On {run.cell.label}, the {script} {result}")

@@ -1,1 +1,1 @@
-"""Views of a finding."""
+"""Shows a finding as text, Markdown, HTML, JUnit XML or JSON."""

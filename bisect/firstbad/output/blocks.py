@@ -1,4 +1,4 @@
-"""The parts of a report, in no format. Their strings are raw: making them safe is each renderer's job."""
+"""The parts of a report, independent of the output format. Their strings are raw, and each renderer escapes them."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ Tone = Literal["", "good", "bad", "unknown", "fixed", "muted"]
 @dataclass(frozen=True, slots=True)
 class TableCell:
     text: str
-    tone: Tone = ""  # only ever repeats what `text` says
+    tone: Tone = ""  # a colour; it must add no meaning that `text` lacks
     code: bool = False
     runs: tuple[int, ...] = ()  # the evidence, as indexes into the finding's runs
     hint: str = ""  # more words, for formats that can hover and filter
@@ -21,7 +21,7 @@ class TableCell:
 @dataclass(frozen=True, slots=True)
 class Row:
     cells: Sequence[TableCell]
-    key: bool = False  # the last to go when the table is cut
+    key: bool = False  # key rows are dropped last when the table is too long
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,10 @@ class Table:
     headers: Sequence[str]
     rows: Sequence[Row]
     grid: bool = False  # a heat map
-    page_only: bool = False  # too large for anything but HTML
+    page_only: bool = False  # shown only in HTML, because it is too large for the other formats
 
-    def kept(self, limit: int) -> list[int]:
-        """The indexes, in order, of the rows to show where there is room for `limit`."""
+    def shown_rows(self, limit: int) -> list[int]:
+        """Return the indexes, in order, of at most `limit` rows to show. Key rows are chosen first."""
         return sorted(sorted(range(len(self.rows)), key=lambda index: not self.rows[index].key)[:limit])
 
 
@@ -56,6 +56,8 @@ class Code:
 
 @dataclass(frozen=True)
 class Stop:
+    """One build on a timeline, or a range of builds that were not run."""
+
     label: str
     date: str = ""
     edge: str = ""
@@ -64,7 +66,7 @@ class Stop:
 
 @dataclass(frozen=True)
 class Timeline:
-    """Drawn in HTML only; a table beside it gives the same facts."""
+    """A row of builds, oldest first. Only HTML draws it, so a table must give the same facts."""
 
     stops: Sequence[Stop]
 
@@ -76,7 +78,7 @@ Block = Table | Bullets | Facts | Code | Timeline
 class Section:
     title: str
     blocks: Sequence[Block]
-    folded: bool = False  # in a comment
+    folded: bool = False  # collapsed, in a GitHub comment
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,7 @@ class Report:
     footer: str
 
 
-# These builders give None for an empty block, and `section` drops it: layouts need no conditions.
+# These builders give None for an empty block, and `section` drops it, so callers need not check for emptiness.
 
 
 def section(title: str, *blocks: Block | None) -> Section:
@@ -96,6 +98,7 @@ def section(title: str, *blocks: Block | None) -> Section:
 
 
 def folded(title: str, *blocks: Block | None) -> Section:
+    """Build a section that starts collapsed in a GitHub comment."""
     return Section(title, [block for block in blocks if block], folded=True)
 
 
@@ -104,27 +107,22 @@ def bullets(items: Sequence[str]) -> Bullets | None:
 
 
 def facts(*items: tuple[str, TableCell | str | None]) -> Facts | None:
-    cells = [(label, _cell(value)) for label, value in items]
+    """Build a list of labelled values, leaving out the empty ones."""
+    cells = [(label, _as_cell(value)) for label, value in items]
     filled = [(label, cell) for label, cell in cells if cell.text]
     return Facts(filled) if filled else None
 
 
-def code(
-    text: str,
-    kind: CodeKind = "output",
-    *,
-    caption: str = "",
-    detail: bool = False,
-) -> Code | None:
+def code(text: str, kind: CodeKind = "output", *, caption: str = "", detail: bool = False) -> Code | None:
     return Code(text, kind, caption, detail) if text.strip() else None
 
 
 def row(*cells: TableCell | str | None, key: bool = False) -> Row:
-    return Row([_cell(cell) for cell in cells], key)
+    return Row([_as_cell(cell) for cell in cells], key)
 
 
 def table(headers: Sequence[str], rows: Iterable[Row]) -> Table | None:
-    """A table less its empty columns."""
+    """Build a table without its empty columns. Return None if all are empty."""
     rows = list(rows)
     used = [column for column in range(len(headers)) if any(each.cells[column].text for each in rows)]
     if not used:
@@ -133,7 +131,7 @@ def table(headers: Sequence[str], rows: Iterable[Row]) -> Table | None:
     return Table([headers[column] for column in used], narrowed)
 
 
-def _cell(value: TableCell | str | None) -> TableCell:
+def _as_cell(value: TableCell | str | None) -> TableCell:
     return value if isinstance(value, TableCell) else TableCell(value or "")
 
 

@@ -29,6 +29,7 @@ class Finding(Record):
     runs: list[RunRecord] = []
 
     badge_words: ClassVar[tuple[str, str] | None] = None  # for the exit statuses 0 and 1
+    is_about_a_bug: ClassVar[bool] = True  # if so, the command line says how to get a comment for the bug's thread
 
     def sections(self, width: int) -> list[Section]:
         """Lay out the command's own keys. `width` is the room for a grid, in characters."""

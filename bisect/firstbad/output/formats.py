@@ -1,4 +1,4 @@
-"""A finding in the format of one's choice."""
+"""Renders a finding in any format, importing only the renderer that it needs."""
 
 from importlib import import_module
 from typing import Literal

@@ -1,4 +1,4 @@
-"""A finding as one HTML file that needs nothing else."""
+"""Renders a finding as one self-contained HTML file."""
 
 import base64
 import hashlib
@@ -18,24 +18,28 @@ from firstbad.output.parts import lay_out, run_facts, runs_table
 from firstbad.output.text import disarmed, one_line, printable
 
 _GRID_WIDTH = 10_000  # the page scrolls sideways
-# Laying out cells is what makes a large page slow, so the rest of a table waits to be asked for.
+# Laying out cells is what makes a large page slow, so further rows stay hidden until the reader asks for them.
 _ROWS_AT_FIRST = 100
 
 
 _Piece = str | tuple[int, ...]
 
 
-class _Pool:
-    """Holds each text once. A piece is a string, or the numbers of the pieces that make it up."""
+class _TextPool:
+    """Numbers texts and stores each once, to keep the page small.
+
+    A piece is a string, or the numbers of the pieces that make it up.
+    """
 
     def __init__(self) -> None:
         self._numbers: dict[_Piece, int] = {}
 
     def add(self, piece: _Piece) -> int:
+        """Store a piece if it is new, and return its number."""
         return self._numbers.setdefault(piece, len(self._numbers))
 
     def join(self, texts: Iterable[str]) -> int:
-        """For a text that is nearly the same in many runs, as a lock is."""
+        """Store a text as its parts, which other texts can share, and return its number. Locks share most lines."""
         return self.add(tuple(map(self.add, texts)))
 
     def pieces(self) -> list[_Piece]:
@@ -43,22 +47,23 @@ class _Pool:
 
 
 def pack(finding: Finding) -> dict[str, object]:
-    pool = _Pool()
+    """Return the details of every run, in the compact form that the page's script reads."""
+    pool = _TextPool()
     runs = [_pack_run(run, finding.repro, pool) for run in finding.runs]
     return {"runs": runs, "pool": pool.pieces()}
 
 
-def _pack_run(run: RunRecord, repro: str, pool: _Pool) -> dict[str, object]:
+def _pack_run(run: RunRecord, repro: str, pool: _TextPool) -> dict[str, object]:
     run = run if run.repro else run.model_copy(update={"repro": repro})
     return {
         "name": one_line(f"{parts.short(run.build)}: {run.verdict}"),
         "title": one_line(f"{run.repro} on {parts.short(run.build)}".removeprefix(" on ")),
-        "facts": [(pool.add(label), pool.add(text)) for label, text in _facts(run) if text],
-        "texts": [(pool.add(title), number) for title, number in _texts(run, pool)],
+        "facts": [(pool.add(label), pool.add(text)) for label, text in _labelled_facts(run) if text],
+        "texts": [(pool.add(title), number) for title, number in _long_texts(run, pool)],
     }
 
 
-def _facts(run: RunRecord) -> list[tuple[str, str]]:
+def _labelled_facts(run: RunRecord) -> list[tuple[str, str]]:
     shared = run_facts(run)
     return [
         ("Cell", parts.assignments(run.axes)),
@@ -69,34 +74,37 @@ def _facts(run: RunRecord) -> list[tuple[str, str]]:
     ]
 
 
-def _texts(run: RunRecord, pool: _Pool) -> list[tuple[str, int]]:
+def _long_texts(run: RunRecord, pool: _TextPool) -> list[tuple[str, int]]:
+    """Add a run's traceback, log, lock and so on to `pool`. Return each one's title and number."""
     values = "\n".join(f"{name} = {parts.watched(value)}" for name, value in run.values.items())
     plain = {"Traceback": run.traceback, "Log": run.log, "Watched values": values, "Repeat": run.repeat}
     texts = [(title, pool.add(text)) for title, text in plain.items() if text]
     if run.versions:
-        lines = (pool.join(_words(command)) for command in rebuild.commands(run))
-        texts.append(("Lock", pool.join(_pin(run, name) for name in run.versions)))
+        lines = (pool.join(_split_words(command)) for command in rebuild.commands(run))
+        texts.append(("Lock", pool.join(_lock_line(run, name) for name in run.versions)))
         texts.append(("Rebuild without firstbad", pool.add(tuple(lines))))
     return texts
 
 
-def _pin(run: RunRecord, name: str) -> str:
+def _lock_line(run: RunRecord, name: str) -> str:
     origin = f"  # {run.wheels[name]}" if name in run.wheels else ""
     return f"{name}=={run.versions[name]}{origin}\n"
 
 
-def _words(line: str) -> list[str]:
+def _split_words(line: str) -> list[str]:
+    """Split a line into words that keep their trailing space or newline, so that they join back into the line."""
     *words, last = line.split(" ")
     return [*(f"{word} " for word in words), f"{last}\n"]
 
 
 def render(finding: Finding) -> str:
-    style, script = _asset("report.css"), _asset("report.js")
+    folder = files("firstbad.output") / "page"
+    style, script = ((folder / name).read_text(encoding="utf-8") for name in ("report.css", "report.js"))
     policy = (
-        f"default-src 'none'; style-src '{_digest(style)}'; script-src '{_digest(script)}'; "
+        f"default-src 'none'; style-src '{_csp_hash(style)}'; script-src '{_csp_hash(script)}'; "
         "img-src data:; base-uri 'none'; form-action 'none'"
     )
-    template = _environment().get_template("report.html.jinja")
+    template = _jinja_environment().get_template("report.html.jinja")
     # With no "<" in it, nothing in the data can end its script element.
     data = json.dumps(pack(finding), separators=(",", ":")).replace("<", "\\u003c")
     page = template.render(
@@ -110,7 +118,7 @@ def render(finding: Finding) -> str:
     return disarmed(page, "&#91;", "&#58;")
 
 
-def _environment() -> Environment:
+def _jinja_environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("firstbad.output", "page"),
         autoescape=True,
@@ -124,23 +132,20 @@ def _environment() -> Environment:
     return environment
 
 
-def _asset(name: str) -> str:
-    return (files("firstbad.output") / "page" / name).read_text(encoding="utf-8")
-
-
-def _digest(text: str) -> str:
+def _csp_hash(text: str) -> str:
+    """Return the hash by which a Content-Security-Policy allows this inline script or style."""
     return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
 
 
 def _with_other_runs(report: Report, finding: Finding) -> Report:
-    """Adds the runs to which no cell leads, such as cross-checks, so that all the evidence is in reach."""
+    """Add a table of the runs that no cell links to, such as cross-checks, so that every run can be opened."""
     blocks = [block for each in report.sections for block in each.blocks]
-    linked = {index for block in blocks for cell in _cells(block) for index in cell.runs}
+    linked = {index for block in blocks for cell in _cells_in(block) for index in cell.runs}
     others = runs_table(finding, (index for index in range(len(finding.runs)) if index not in linked))
     return replace(report, sections=[*report.sections, section("Other runs", others)]) if others else report
 
 
-def _cells(block: Block) -> list[TableCell]:
+def _cells_in(block: Block) -> list[TableCell]:
     match block:
         case Table():
             return [cell for row in block.rows for cell in row.cells]

@@ -1,4 +1,4 @@
-"""A finding as JUnit XML, for CI systems."""
+"""Renders a finding as JUnit XML, for CI systems."""
 
 from collections import Counter
 from xml.etree import ElementTree
@@ -11,9 +11,9 @@ from firstbad.output.text import disarmed, one_line, printable
 
 def render(finding: Finding) -> str:
     cases = finding.junit_cases()
-    hides_the_status = finding.exit_status and not any(case.result in ("failure", "error") for case in cases)
-    if not cases or hides_the_status or not finding.complete:
-        cases.append(_answer(finding))
+    no_case_shows_failure = finding.exit_status and not any(case.result in ("failure", "error") for case in cases)
+    if not cases or no_case_shows_failure or not finding.complete:
+        cases.append(_overall_case(finding))
     results = Counter(case.result for case in cases)
     totals = {
         "name": f"firstbad.{one_line(finding.command)}",
@@ -24,7 +24,7 @@ def render(finding: Finding) -> str:
     }
     root = ElementTree.Element("testsuites", totals)
     suite = ElementTree.SubElement(root, "testsuite", totals, skipped=str(results["skipped"]))
-    suite.extend(_element(case, totals["name"]) for case in cases)
+    suite.extend(_testcase_element(case, totals["name"]) for case in cases)
     ElementTree.SubElement(suite, "system-out").text = printable(finding.summary)
     ElementTree.indent(root)
     # In ASCII, the declaration holds whichever encoding the caller writes with.
@@ -32,7 +32,8 @@ def render(finding: Finding) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{body}\n'
 
 
-def _answer(finding: Finding) -> JunitCase:
+def _overall_case(finding: Finding) -> JunitCase:
+    """Return one test case that stands for the whole finding, and passes only if its exit status is 0."""
     results: dict[int, JunitResult] = {0: "passed", 1: "failure"}
     return JunitCase(
         f"{finding.command} {finding.repro}",
@@ -43,7 +44,7 @@ def _answer(finding: Finding) -> JunitCase:
     )
 
 
-def _element(case: JunitCase, classname: str) -> ElementTree.Element:
+def _testcase_element(case: JunitCase, classname: str) -> ElementTree.Element:
     name = one_line(case.name)
     element = ElementTree.Element("testcase", classname=classname, name=name, time=f"{case.seconds:.3f}")
     if case.result != "passed":

@@ -1,4 +1,4 @@
-"""Pieces that several kinds of finding share."""
+"""Tables, cells and phrases that several kinds of finding share, and the layout of a whole report."""
 
 import json
 import re
@@ -30,21 +30,23 @@ from firstbad.output.blocks import (
 from firstbad.output.finding import Finding
 from firstbad.output.text import excerpt
 
-_HASH = re.compile(r"\b([0-9a-f]{12})[0-9a-f]{28}\b")
+_COMMIT_HASH = re.compile(r"\b([0-9a-f]{12})[0-9a-f]{28}\b")
 _LONG_MESSAGE, _START_OF_MESSAGE = 25, 10  # lines
 _TONES: dict[str, Tone] = {"pass": "good", "fail": "bad", "crash": "bad", "timeout": "bad"}
 
 
 def evidence(finding: Finding, *indexes: int | None) -> tuple[int, ...]:
-    """Those of `indexes` that name a run. People trim `runs` from a saved finding to make it small."""
+    """Keep the `indexes` that exist in `finding.runs`. Users may have trimmed that list to make the file small."""
     return tuple(index for index in indexes if index is not None and 0 <= index < len(finding.runs))
 
 
 def short(build: str) -> str:
-    return _HASH.sub(r"\1", build)
+    """Shorten any commit hash in a build's name to 12 characters."""
+    return _COMMIT_HASH.sub(r"\1", build)
 
 
 def listed(builds: Sequence[str], limit: int = 8) -> str:
+    """Join builds' names with commas, leaving out those before the last if there are more than `limit`."""
     names = [short(build) for build in builds]
     if len(names) <= limit:
         return ", ".join(names)
@@ -56,7 +58,7 @@ def assignments(values: Mapping[str, str]) -> str:
 
 
 def letter(group: int) -> str:
-    """A, B, ... Z, AA, AB, as a spreadsheet names its columns."""
+    """Name a group's number as a spreadsheet names its columns: A, B, ... Z, AA, AB."""
     more, last = divmod(group, 26)
     return (letter(more - 1) if more > 0 else "") + ascii_uppercase[last]
 
@@ -78,7 +80,7 @@ def signature_cell(signature: Signature | None, runs: tuple[int, ...] = ()) -> T
 
 
 def failure_cell(run: RunRecord) -> TableCell:
-    """What went wrong in `run`, in short."""
+    """Say briefly what went wrong in `run`."""
     if run.signature:
         return TableCell(str(run.signature), code=True, clip=True)
     if run.outcome == "pass":
@@ -87,11 +89,15 @@ def failure_cell(run: RunRecord) -> TableCell:
 
 
 def output(run: RunRecord, caption: str = "", *, detail: bool = False) -> Code | None:
+    """Return a code block with the run's traceback, or else its log."""
     return code(up_to_error(run.traceback or run.log, run), caption=caption, detail=detail)
 
 
 def up_to_error(text: str, run: RunRecord) -> str:
-    """Output is shown from its end, where a long message, such as one with a stack of its own, would hide the error."""
+    """Cut a long error message at the end of `text` down to its first lines.
+
+    Reports show only the end of the output, where a long message would push the error's own line out of view.
+    """
     lines, start = text.rstrip().split("\n"), error_line(text, run)
     if start is None or len(lines) - start <= _LONG_MESSAGE:
         return text
@@ -100,7 +106,7 @@ def up_to_error(text: str, run: RunRecord) -> str:
 
 
 def error_line(text: str, run: RunRecord) -> int | None:
-    """The last place where the run's error is announced."""
+    """Return the number of the last line of `text` that starts with the type of the run's exception."""
     if not run.signature:
         return None
     announces = re.compile(rf"[\w.]*{re.escape(run.signature.type)}\b")
@@ -108,6 +114,7 @@ def error_line(text: str, run: RunRecord) -> int | None:
 
 
 def runs_table(finding: Finding, indexes: Iterable[int] | None = None) -> Table | None:
+    """Build a table with a row for each run at `indexes`, or for every run."""
     chosen = range(len(finding.runs)) if indexes is None else indexes
     runs = [(index, finding.runs[index]) for index in chosen]
     several_repros = len({run.repro for run in finding.runs}) > 1
@@ -131,6 +138,7 @@ def runs_table(finding: Finding, indexes: Iterable[int] | None = None) -> Table 
 
 
 def cause_blocks(label: str, cause: Cause | None) -> list[Block | None]:
+    """Show a cause under `label`: the package and its versions, the explanation, and each change."""
     if cause is None:
         return []
     versions = " -> ".join(short(version) for version in (cause.last_good, cause.version) if version)
@@ -142,7 +150,7 @@ def cause_blocks(label: str, cause: Cause | None) -> list[Block | None]:
 
 
 def differences_blocks(differences: Sequence[Difference], left: str, right: str) -> list[Block | None]:
-    """A table, then a block for each difference that has a diff of several lines."""
+    """Build a table of the differences, then a code block for each one that has a diff of several lines."""
     rows = (
         row(
             TableCell(each.name, code=True),
@@ -171,16 +179,18 @@ def _has_diff(difference: Difference) -> bool:
 
 
 def rewrites_table(finding: Finding) -> Table | None:
+    """Build a table of the changes that firstbad made to the script, and the builds that needed each."""
+
     def shortened(lines: str) -> TableCell:
         first, more, _ = lines.partition("\n")
         return TableCell(f"{first} ..." if more and len(lines) > 80 else lines.replace("\n", "; "), code=True)
 
     tested = {run.build for run in finding.runs if run.purpose == "test"}
 
-    def builds(labels: list[str]) -> str:
+    def only_on(labels: list[str]) -> str:
         return "" if set(labels) >= tested else listed(labels)
 
-    rows = (row(shortened(each.old), shortened(each.new), each.why, builds(each.builds)) for each in finding.rewrites)
+    rows = (row(shortened(each.old), shortened(each.new), each.why, only_on(each.builds)) for each in finding.rewrites)
     return table(["Was", "Is", "Why", "Only on"], rows)
 
 
@@ -215,7 +225,10 @@ def junit_case(name: str, result: JunitResult, message: str, run: RunRecord | No
 
 
 def lay_out(finding: Finding, *, width: int) -> Report:
-    """`width` is the room for a grid, in characters."""
+    """Build the report: the finding's own sections, then those that every finding has.
+
+    `width` is the room for a grid, in characters.
+    """
     sections = [
         *finding.sections(width),
         section("Repairs", bullets(finding.repairs)),

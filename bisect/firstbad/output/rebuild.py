@@ -14,8 +14,8 @@ _URL = re.compile(r"[a-z+]+://\S+")
 
 
 def virtualenv_requirement(python: str) -> str:
-    """A virtualenv that can still make environments for `python`, a version such as "3.7" or "3.7.16"."""
-    version = _minor(python)
+    """Return a requirement for a virtualenv that still supports `python`, a version such as "3.7" or "3.7.16"."""
+    version = _major_minor(python)
     if not version or version >= (3, 10):
         return "virtualenv"
     if version >= (3, 8):
@@ -24,21 +24,27 @@ def virtualenv_requirement(python: str) -> str:
 
 
 def commands(run: RunRecord) -> list[str]:
+    """Return the shell commands that create the run's environment, install its packages and start its script."""
     if run.outcome == "unbuildable" and not run.versions:
-        return [_comment(f"There is no environment to rebuild. {run.reason}")]
+        return [_shell_comment(f"There is no environment to rebuild. {run.reason}")]
     advice = (
         f"Save the ported script first: firstbad report FINDING.json --ported {shlex.quote(run.build)} -o {_PORTED}"
     )
-    return [*_create(run.python), *_install(run), *([] if run.port is None else [_comment(advice)]), _start(run)]
+    return [
+        *_virtualenv_commands(run.python),
+        *_install_commands(run),
+        *([] if run.port is None else [_shell_comment(advice)]),
+        _script_command(run),
+    ]
 
 
-def _minor(python: str) -> tuple[int, ...]:
+def _major_minor(python: str) -> tuple[int, ...]:
     match = re.search(r"(\d{1,3})\.(\d{1,3})", python)
     return (int(match[1]), int(match[2])) if match else ()
 
 
-def _create(python: str) -> list[str]:
-    version = _minor(python)
+def _virtualenv_commands(python: str) -> list[str]:
+    version = _major_minor(python)
     interpreter = "python" + (".".join(map(str, version)) or "3")
     # A package that the lock lacks can hide the bug, so seed pip alone. Newer virtualenvs never seed wheel.
     seeds = "--no-setuptools --no-wheel" if version and version < (3, 9) else "--no-setuptools"
@@ -49,7 +55,7 @@ def _create(python: str) -> list[str]:
     ]
 
 
-def _install(run: RunRecord) -> list[str]:
+def _install_commands(run: RunRecord) -> list[str]:
     requirements, by_hand = [], []
     for name, version in run.versions.items():
         origin = run.wheels.get(name)
@@ -60,13 +66,13 @@ def _install(run: RunRecord) -> list[str]:
         elif origin.endswith(".whl"):
             requirements.append(origin)
         else:
-            by_hand.append(_comment(f"Install {name} {version} by hand, with --no-deps, from: {origin}"))
+            by_hand.append(_shell_comment(f"Install {name} {version} by hand, with --no-deps, from: {origin}"))
     if not requirements:
         return by_hand
     return [f"{_PYTHON} -m pip install --no-deps -- {shlex.join(requirements)}", *by_hand]
 
 
-def _start(run: RunRecord) -> str:
+def _script_command(run: RunRecord) -> str:
     variables = [f"{name}={value}" for name, value in run.env.items()]
     repro = (run.repro or "repro.py") if run.port is None else _PORTED
     file, _, test = repro.partition("::")
@@ -79,5 +85,5 @@ def _start(run: RunRecord) -> str:
     return shlex.join([*(["env", "--", *variables] if variables else []), _PYTHON, *arguments])
 
 
-def _comment(text: str) -> str:
+def _shell_comment(text: str) -> str:
     return f"# {one_line(redact(text), 500)}"

@@ -19,11 +19,12 @@ _NON_FINITE = ("NaN", "Infinity", "-Infinity")
 
 
 def dumps(finding: Finding) -> str:
-    """Strict JSON, in ASCII. It has no non-finite numbers, so those are written as strings, such as "NaN"."""
-    return disarmed(json.dumps(_strict(finding.model_dump()), indent=2, allow_nan=False), "\\u005b") + "\n"
+    """Write the finding as strict JSON, in ASCII. Non-finite numbers become strings, such as "NaN"."""
+    return disarmed(json.dumps(_to_strict_json(finding.model_dump()), indent=2, allow_nan=False), "\\u005b") + "\n"
 
 
 def load(path: Path, finding_class: Callable[[str], type[Finding] | None]) -> Finding:
+    """Read and validate a saved finding. `finding_class` gives the class for a command's name."""
     data = _read_json(path)
     _check_schema(path, data)
     if not (kind := finding_class(str(data.get("command")))):
@@ -32,30 +33,32 @@ def load(path: Path, finding_class: Callable[[str], type[Finding] | None]) -> Fi
     try:
         finding = kind.model_validate(data)
     except ValidationError as error:
-        raise InputError(f"{path} is not a valid finding: {_first_problem(error)}.", _REMEDY) from None
+        raise InputError(f"{path} is not a valid finding: {_describe_first_error(error)}.", _REMEDY) from None
     # Pydantic reads "NaN" back wherever it expects a float; watched values have no declared type.
     for run in finding.runs:
-        run.values = _revive(run.values)
+        run.values = _restore_non_finite(run.values)
     return finding
 
 
-def _strict(value: Any) -> Any:
+def _to_strict_json(value: Any) -> Any:
+    """Replace what strict JSON cannot hold: lone surrogates by escapes, and non-finite floats by strings."""
     if isinstance(value, str):
         return value if value.isascii() else value.encode(errors="backslashreplace").decode()
     if isinstance(value, dict):
-        return {_strict(key): _strict(item) for key, item in value.items()}
+        return {_to_strict_json(key): _to_strict_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_strict(item) for item in value]
+        return [_to_strict_json(item) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return json.dumps(value)
     return value
 
 
-def _revive(value: Any) -> Any:
+def _restore_non_finite(value: Any) -> Any:
+    """Turn the strings "NaN", "Infinity" and "-Infinity" back into floats, at any depth."""
     if isinstance(value, dict):
-        return {key: _revive(item) for key, item in value.items()}
+        return {key: _restore_non_finite(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_revive(item) for item in value]
+        return [_restore_non_finite(item) for item in value]
     return float(value) if value in _NON_FINITE else value
 
 
@@ -81,7 +84,7 @@ def _check_schema(path: Path, data: Any) -> None:
         )
 
 
-def _first_problem(error: ValidationError) -> str:
+def _describe_first_error(error: ValidationError) -> str:
     problem = error.errors()[0]
     where = ".".join(map(str, problem["loc"]))
     return one_line(f"{where}: {problem['msg']}", 300)

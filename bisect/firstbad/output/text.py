@@ -5,23 +5,24 @@ import re
 from firstbad.model.sentences import count
 
 # Colours, cursor moves, titles and links: complete sequences carry no text worth keeping.
-_SEQUENCE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
+_TERMINAL_SEQUENCE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 _UNPRINTABLE = re.compile(
-    r"[\x00-\x08\x0b-\x1f\x7f-\x9f"  # controls, but for tab and newline
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f"  # control characters, except tab and newline
     r"\u061c\u200e\u200f\u2028-\u202e\u2066-\u206f"  # bidi controls and line separators
     r"\u200b\u2060-\u2064\ufeff\ufff9-\ufffb\U000e0000-\U000e007f"  # invisible
     r"\ud800-\udfff\ufffe\uffff]"  # illegal in UTF-8 or XML
 )
-_AT_LINE_START = re.compile(r"(?m)^([^\S\n]*):(?=:)")
+_COLONS_AT_LINE_START = re.compile(r"(?m)^([^\S\n]*):(?=:)")
 
 
 def printable(text: str) -> str:
-    """`text` without terminal sequences, and with every other unprintable character spelt as an escape."""
-    text = _SEQUENCE.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
+    """Remove terminal sequences from `text`, and write every other unprintable character as an escape."""
+    text = _TERMINAL_SEQUENCE.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def one_line(text: str, limit: int | None = None) -> str:
+    """Join `text` into one printable line of at most `limit` characters."""
     line = " ".join(printable(text).split())
     if limit is None or len(line) <= limit:
         return line
@@ -29,15 +30,18 @@ def one_line(text: str, limit: int | None = None) -> str:
 
 
 def excerpt(text: str, *, lines: int, columns: int, from_end: bool) -> str:
-    """At most `lines` lines of `text`, and one more that says how many were cut."""
-    whole = printable(text).strip("\n").split("\n")
-    kept = whole[-lines:] if from_end else whole[:lines]
+    """Keep the first or last `lines` lines of `text`, and add one that says how many were cut."""
+    all_lines = printable(text).strip("\n").split("\n")
+    kept = all_lines[-lines:] if from_end else all_lines[:lines]
     kept = [line if len(line) <= columns else line[:columns] + "..." for line in kept]
-    if len(whole) > lines:
-        kept.insert(0 if from_end else lines, f"[{count(len(whole) - lines, 'line')} cut]")
+    if len(all_lines) > lines:
+        kept.insert(0 if from_end else lines, f"[{count(len(all_lines) - lines, 'line')} cut]")
     return "\n".join(kept)
 
 
 def disarmed(text: str, bracket: str = "\\[", colon: str = "\\:") -> str:
-    """GitHub's runner obeys `##[` anywhere in a line of a log, and `::` at its start. A format brings its escapes."""
-    return _AT_LINE_START.sub(lambda found: found[1] + colon, text.replace("##[", f"##{bracket}"))
+    """Escape `##[` anywhere and `::` at the start of a line, which GitHub Actions would run as commands in a log.
+
+    `bracket` and `colon` are the escapes to use, since they depend on the output format.
+    """
+    return _COLONS_AT_LINE_START.sub(lambda found: found[1] + colon, text.replace("##[", f"##{bracket}"))

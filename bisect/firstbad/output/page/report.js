@@ -49,18 +49,18 @@ function foldedText(title, text) {
 
 // The filter. A row stays if it has every word; in a heat map, so must a cell and its headers.
 
-const wordsOf = (node) => `${node.textContent} ${node.firstElementChild?.title ?? ""}`.toLowerCase();
+const searchableText = (node) => `${node.textContent} ${node.firstElementChild?.title ?? ""}`.toLowerCase();
 const hasAll = (text, words) => words.every((word) => text.includes(word));
 
 function rowMatches(row, words) {
-  return hasAll([...row.cells].map(wordsOf).join(" "), words);
+  return hasAll([...row.cells].map(searchableText).join(" "), words);
 }
 
 function gridRowMatches(row, words, headers) {
-  const labels = all("th", row).map(wordsOf).join(" ");
+  const labels = all("th", row).map(searchableText).join(" ");
   let found = false;
   for (const cell of all("td", row)) {
-    const match = hasAll(`${labels} ${headers[cell.cellIndex]} ${wordsOf(cell)}`, words);
+    const match = hasAll(`${labels} ${headers[cell.cellIndex]} ${searchableText(cell)}`, words);
     cell.classList.toggle("unmatched", !match);
     found ||= match;
   }
@@ -69,17 +69,17 @@ function gridRowMatches(row, words, headers) {
 
 function filterTable(box, words) {
   const rows = all("tbody tr", box);
-  const headers = all("thead th", box).map(wordsOf);
+  const headers = all("thead th", box).map(searchableText);
   const test = box.classList.contains("grid") ? gridRowMatches : rowMatches;
   const matches = rows.filter((row) => test(row, words, headers));
   const keyFirst = matches.toSorted((a, b) => b.classList.contains("key") - a.classList.contains("key"));
   const shown = new Set(keyFirst.slice(0, Number(box.dataset.limit)));
   for (const row of rows) row.hidden = !shown.has(row);
-  refresh(box, matches.length);
+  updateTableControls(box, matches.length);
   return matches.length;
 }
 
-function refresh(box, matches) {
+function updateTableControls(box, matches) {
   const more = box.querySelector(".more");
   more.hidden = matches <= Number(box.dataset.limit);
   more.textContent = `Show all ${matches.toLocaleString("en")} rows`;
@@ -140,4 +140,4 @@ document.addEventListener("click", ({ target }) => {
 
 byId("filter").addEventListener("input", applyFilter);
 document.querySelector("search").hidden = !document.querySelector(".table");
-for (const box of all(".table")) refresh(box, box.querySelector("tbody").rows.length);
+for (const box of all(".table")) updateTableControls(box, box.querySelector("tbody").rows.length);
