@@ -1,14 +1,17 @@
-"""A package's own time-outs, which a busy machine can cause."""
+"""Time-outs that a busy machine can cause: a package's own, and that of --timeout."""
 
 import itertools
 import os
+import subprocess
+import sys
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
 import firstbad
 from firstbad import MachineError
 from indexes import Reply
-from users import CALL
+from users import CALL, GOOD
 
 # It keeps its core busy, and times out when the test's server says so. As with Ray Serve, only the log says why.
 SLOW_TO_START = """
@@ -22,6 +25,15 @@ def work():
         raise RuntimeError("The actor died")
 """
 
+# It never ends, and keeps printing the share of a core that it has had.
+SPINNING = """
+import time
+start = time.monotonic()
+while True:
+    sum(range(10**6))
+    print(time.process_time() / (time.monotonic() - start))
+"""
+
 
 @pytest.fixture
 def one_core():
@@ -29,6 +41,16 @@ def one_core():
     os.sched_setaffinity(0, {min(cores)})
     yield
     os.sched_setaffinity(0, cores)
+
+
+@contextmanager
+def other_work():
+    """Keep four processes spinning. Each has its own session, since Linux divides a core between sessions first."""
+    with ExitStack() as running:
+        for _ in range(4):
+            process = subprocess.Popen([sys.executable, "-c", "while True: pass"], start_new_session=True)
+            running.callback(running.enter_context(process).kill)
+        yield
 
 
 def publish(index, loads):
@@ -47,6 +69,26 @@ def test_timeouts_on_a_busy_machine_end_the_command_and_are_not_stored(user, ind
         user.run(CALL, network=True)
     run = user.run(CALL, network=True)
     assert (run.outcome, run.cached) == ("pass", False)
+
+
+def test_a_run_that_other_work_starved_is_not_stored_but_a_hang_is(user, index, one_core):
+    index.history("demo", [GOOD])
+    hang = "import time\ntime.sleep(600)\n"
+    assert user.run(CALL).outcome == "pass"  # installs the environment while the core is free
+    with other_work():
+        assert user.run(SPINNING, timeout=2).outcome == "timeout"
+        assert user.run(hang, timeout=6).outcome == "timeout"
+    assert not user.run(SPINNING, timeout=2).cached
+    assert user.run(hang, timeout=6).cached
+
+
+def test_an_endless_loop_that_had_most_of_a_core_is_stored(user, index):
+    index.history("demo", [GOOD])
+    run = user.run(SPINNING, timeout=2)
+    assert run.outcome == "timeout"
+    if not run.log or float(run.log.split()[-1]) < 0.7:
+        pytest.skip("This machine is too busy to give the loop most of a core.")
+    assert user.run(SPINNING, timeout=2).cached
 
 
 def test_a_timeout_that_was_stored_before_a_profile_knew_of_it_is_not_reused(user, index):

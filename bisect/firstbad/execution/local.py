@@ -20,11 +20,12 @@ from firstbad.model.errors import MachineError
 from firstbad.model.events import Event
 from firstbad.model.outcome import Outcome
 from firstbad.model.redaction import redact
-from firstbad.sandbox.machine import LoadMeter
+from firstbad.sandbox.machine import LoadMeter, StarvationMeter
 from firstbad.sandbox.sandbox import Sandbox
-from firstbad.sandbox.supervise import supervise
+from firstbad.sandbox.supervise import Usage, supervise
 
 _ATTEMPTS = 3
+_STARVATION_SAMPLES = 50  # within a run's time-out; each reads a file for every thread
 
 
 class Disturbed(Exception):
@@ -102,10 +103,16 @@ class LocalExecutor:
     def _run(self, job: Job, environment: Environment, launcher: ColdLauncher | WarmLauncher) -> Outcome:
         """Run `job` once and build its outcome. Raise Disturbed if the machine may have caused that outcome."""
         output = endings.watch_output(job)
+        starvation = StarvationMeter(job.settings.timeout / _STARVATION_SAMPLES)
+
+        def check(usage: Usage) -> str | None:
+            starvation.sample(usage.pids)
+            return endings.reason_to_stop(job, output, usage, steps)
+
         with launcher.launch(job, environment) as (workspace, run):
             load = LoadMeter()
             steps = workspace.steps if job.progress_files else lambda: output.lines
-            ending = run(output.add, lambda usage: endings.reason_to_stop(job, output, usage, steps))
+            ending = run(output.add, check)
             was_busy = load.was_busy()
             if self._cache.is_full():
                 raise disk_is_full()
@@ -141,6 +148,7 @@ class LocalExecutor:
                 limits=job.limits if ending.stopped or output.log.dropped else None,
                 steps=steps(),
                 ended_early=ending.stopped == "early pass",
+                was_starved=status == "timeout" and starvation.was_starved(),
                 isolation=self._sandbox.kind,
                 preambles=job.preambles_in(stored_log),
                 has_attribute=defines_missing_attribute(signature, environment.sources(job.under_test)),

@@ -6,6 +6,7 @@ import re
 import shutil
 import sys
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -80,6 +81,49 @@ class LoadMeter:
         elapsed = time.monotonic() - self._started
         working = elapsed - (_idle_seconds() - self._idle)
         return working > _BUSY_SHARE * elapsed or _throttled_seconds() - self._throttled > _THROTTLED_SHARE * elapsed
+
+
+class StarvationMeter:
+    """Measures how long a run's threads wait for a core, from samples taken at most once in `interval` seconds."""
+
+    def __init__(self, interval: float) -> None:
+        self._interval = interval
+        self._sampled_at: float | None = None
+        self._times: dict[str, tuple[float, float]] = {}
+        self._elapsed = self._ran = self._waited = 0.0
+
+    def sample(self, pids: Iterable[int]) -> None:
+        """Add what these processes did since the last sample. The first sample only sets the starting point."""
+        now = time.monotonic()
+        if self._sampled_at is not None and now - self._sampled_at < self._interval:
+            return
+        times = _thread_times(pids)
+        if self._sampled_at is not None:
+            waits = []
+            for thread, (ran, waited) in times.items():
+                ran_before, waited_before = self._times.get(thread, (0, 0))
+                self._ran += ran - ran_before
+                waits.append(waited - waited_before)
+            # The sum would be large even for a hung run, if it has hundreds of threads that poll, as Ray does.
+            self._waited += max(waits, default=0)
+            self._elapsed += now - self._sampled_at
+        self._times |= times
+        self._sampled_at = now
+
+    def was_starved(self) -> bool:
+        """Whether the run waited for a core most of the time, and not because it kept the cores busy itself."""
+        return self._waited > self._elapsed / 2 and self._ran < self._elapsed * cores() / 2
+
+
+def _thread_times(pids: Iterable[int]) -> dict[str, tuple[float, float]]:
+    """Return the seconds that each thread of these processes has run, and has waited to run. Only Linux has them."""
+    times = {}
+    for pid in pids:
+        for path in glob.glob(f"/proc/{pid}/task/*/schedstat"):
+            with suppress(OSError, ValueError):  # the thread may have ended
+                ran, waited, _ = Path(path).read_text().split()
+                times[path] = int(ran) / 1e9, int(waited) / 1e9
+    return times
 
 
 def _idle_seconds() -> float:

@@ -57,6 +57,7 @@ class Usage:
     seconds: float
     memory: int
     processes: int
+    pids: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -223,7 +224,7 @@ def _measure(processes: list[psutil.Process], seconds: float) -> Usage:
             memory = each.memory_info()
             own += memory.rss - getattr(memory, "shared", 0)
             shared = max(shared, getattr(memory, "shared", 0))
-    return Usage(seconds, own + shared, len(processes))
+    return Usage(seconds, own + shared, len(processes), tuple(each.pid for each in processes))
 
 
 def _ask_for_stack(pid: int, program: str) -> None:
