@@ -75,7 +75,7 @@ def test_changing_a_setting_keeps_stored_outcomes():
         (with_settings('index-url = "http://127.0.0.1/"'), "may not set `index-url`"),
         (with_settings("format = 2"), "format cannot be 2"),
         (with_settings("range = "), "not valid TOML.*line 3"),
-        (with_settings('files = ["../secret"]'), "no such file lies beside"),
+        (with_settings('files = ["../secret"]'), "a pasted script has no folder to find them in"),
         (CLEAN + "\n" + CLEAN, "second `# /// script` block at line 9"),
         ("# /// script\n# dependecies = []\n# ///\npass", "did you mean `dependencies`"),
         ('# /// script\n# dependencies = ["a"]\nimport a', "never closed"),

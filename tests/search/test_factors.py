@@ -7,8 +7,8 @@ import pytest
 
 from firstbad.commands.matrix import factors
 from firstbad.commands.matrix.covering import pairwise
-from firstbad.commands.matrix.factors import wanted
-from firstbad.commands.matrix.sentences import of_explanation
+from firstbad.commands.matrix.factors import next_cells
+from firstbad.commands.matrix.sentences import describe_explanation
 
 AXES = {
     "ray": ["2.4.0", "2.5.0", "2.6.3", "2.7.2", "2.10.0"],
@@ -28,7 +28,7 @@ def explore(axes, fails, possible=lambda *cell: True):
         assert tried.isdisjoint(cells)
         tried.update(cells)
         results |= {cell: fails(*cell) for cell in cells if possible(*cell)}
-        cells = wanted(axes, results, tried)
+        cells = next_cells(axes, results, tried)
     return results, tried
 
 
@@ -51,8 +51,8 @@ class Explanation(NamedTuple):
 
 def explain(axes, results):
     found = factors.explain(axes, results)
-    sentence = of_explanation(found, axes).removeprefix("The script ").removesuffix(".")
-    return Explanation(found.factors, [each.name for each in found.bystanders if each.cleared], sentence)
+    sentence = describe_explanation(found, axes).removeprefix("The script ").removesuffix(".")
+    return Explanation(found.factors, [each.name for each in found.other_axes if each.irrelevant], sentence)
 
 
 def masked_encoder(ray, torch, python):
@@ -88,7 +88,7 @@ def test_sentences(fails, sentence):
 
 def test_nothing_judged():
     assert explain(AXES, {}) == Explanation([], [], "No cell could be judged")
-    assert wanted(AXES, {}, set()) == []
+    assert next_cells(AXES, {}, set()) == []
 
 
 @pytest.mark.parametrize("middle", [{}, {("2",): False}])
@@ -102,7 +102,7 @@ def test_confounded_axes_are_not_factors():
     assert explain(AXES, results) == Explanation(
         [],
         [],
-        "fails when ray is 2.5.0 and torch is absent; the cells run do not separate ray and torch; "
+        "fails when ray is 2.5.0 and torch is absent; the cells that were run do not separate ray and torch; "
         "Python was not varied",
     )
 
@@ -131,7 +131,7 @@ def test_a_full_product_gives_exactly_the_planted_axes():
         explanation = explain(axes, results)
         assert explanation.factors == planted
         assert explanation.irrelevant == [name for name in axes if name not in planted]
-        assert wanted(axes, results, set(results)) == []
+        assert next_cells(axes, results, set(results)) == []
 
 
 def test_a_covering_set_and_a_few_more_cells_say_what_the_full_product_does():

@@ -116,7 +116,7 @@ def test_overlay_of_a_commit_ignores_export_rules_and_never_goes_on_without_a_fi
     repo.commit("Lose a file", {"rllib/lost.py": "lost = True"})
     blob = repo.git("rev-parse", "HEAD:rllib/lost.py")
     (repo.path / ".git/objects" / blob[:2] / blob[2:]).unlink()
-    with pytest.raises(MachineError, match="whole clone"):
+    with pytest.raises(MachineError, match="complete clone"):
         run_ray(user, "commit:HEAD", commits="checkout")
 
 

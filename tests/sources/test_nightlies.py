@@ -78,7 +78,7 @@ def test_nightly_is_the_newest_that_is_not_yanked_and_a_stale_one_is_said_to_be(
         ("demo-1.0-py3-none-any.whl", "There is no wheel at"),
         ("demo.whl", "is not a wheel's name"),
         ("other-1.0-py3-none-any.whl", "is a wheel of other"),
-        ("demo-2.0-py3-none-any.whl", "is not a whole wheel"),
+        ("demo-2.0-py3-none-any.whl", "is not a complete wheel"),
         (".", "is not a checkout of demo"),
     ],
 )

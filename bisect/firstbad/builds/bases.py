@@ -1,4 +1,4 @@
-"""Finds the published wheel nearest to a state of the sources: its own, an ancestor's, or a release's."""
+"""Chooses the published wheel that a checkout or a commit is laid over: an ancestor's, or a release's."""
 
 import re
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ from firstbad.model.profile import Profile
 from firstbad.model.python import Interpreter
 
 _ANCESTORS = 20  # how far back a per-commit wheel is looked for
-_NEARBY = 8  # releases weighed as an overlay's base
+_NEARBY = 8  # how many releases are considered as an overlay's base
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,12 @@ class Base:
     """The wheel that gives a tree its compiled code."""
 
     wheel: Wheel
-    commit: str | None = None  # the wheel's, if the repository has it
+    commit: str | None = None  # the commit that the wheel was built from, if the repository has it
     differing: tuple[str, ...] = ()  # the sources of compiled code that differ between it and the tree
 
     @property
     def is_exact(self) -> bool:
+        """Whether the wheel's compiled code is known to be the same as the tree's."""
         return self.commit is not None and not self.differing
 
     def __str__(self) -> str:
@@ -61,39 +62,47 @@ class Bases:
         self._bucket = bucket if profile.nightly.commit else None
         self._note = note
 
-    def ready_wheel(self, tree: CommitTree, interpreter: Interpreter) -> Wheel | None:
-        """The wheel that was built from this very commit."""
+    def commit_wheel(self, tree: CommitTree, interpreter: Interpreter) -> Wheel | None:
+        """Return the published wheel that was built from exactly this commit, if there is one."""
         try:
-            return self._bucket.of_commit(tree.head, self._version(tree), interpreter) if self._bucket else None
+            return (
+                self._bucket.wheel_for_commit(tree.head, self._declared_version(tree), interpreter)
+                if self._bucket
+                else None
+            )
         except Unreachable:
             self._bucket = None
             self._note("The per-commit wheels cannot be reached, so released wheels are overlaid.")
             return None
 
-    def settled(self, tree: Tree) -> Build | None:
-        """The base that needs no search: the user's, or the release whose version the sources carry."""
+    def known_base(self, tree: Tree) -> Build | None:
+        """Return the build given with --base, or else the release whose version the sources declare, if any."""
         if self._chosen:
             return self._chosen
-        version = self._version(tree)
+        version = self._declared_version(tree)
         return next((each for each in self._published if each.label == version), None)
 
     def nearest(self, tree: Tree, made: datetime, interpreter: Interpreter) -> Base:
+        """Return the wheel to lay the tree over: that of a recent ancestor, or else that of the nearest release."""
         for ancestor in self._ancestors(tree):
             with suppress(Unbuildable):
-                if wheel := self.ready_wheel(ancestor, interpreter):
-                    return self._compared(wheel, ancestor.head, tree)
+                if wheel := self.commit_wheel(ancestor, interpreter):
+                    return self._as_base(wheel, ancestor.head, tree)
         build = self.nearest_release(tree, made)
         if build and not build.obtain and build.release:
             build = self._releases.downloaded(self._package, build.release)
         if not build or not build.obtain:
             raise Unbuildable(f"There is no wheel of {self._package} to lay these sources over.")
         wheel = build.obtain(interpreter)
-        return self._compared(wheel, self._commit_of(wheel, build, tree), tree)
+        return self._as_base(wheel, self._find_source_commit(wheel, build, tree), tree)
 
     def nearest_release(self, tree: Tree, made: datetime) -> Build | None:
-        """By the commits between them, since a release is cut weeks before it is uploaded; else by date."""
-        if settled := self.settled(tree):
-            return settled
+        """Return the release nearest to the tree: by the number of commits between them, or without tags by date.
+
+        Commits are the better measure, since a release is branched off weeks before it is uploaded.
+        """
+        if known_base := self.known_base(tree):
+            return known_base
         nearby = sorted(self._published, key=lambda each: abs((each.made or made) - made))[:_NEARBY]
         if not nearby or not tree.repository or not tree.head:
             return next(iter(nearby), None)
@@ -106,34 +115,37 @@ class Bases:
         return min(distance, key=distance.__getitem__)
 
     def tag_of(self, build: Build, repository: Repository) -> str | None:
+        """Return the git tag of a release, if the repository has one."""
         return repository.tags(self._package, self._source.tags).get(build.number) if build.number else None
 
     def commit_in(self, wheel: Wheel) -> str | None:
         return commit_in(self._wheels.path(wheel), self._source)
 
-    def _commit_of(self, wheel: Wheel, build: Build, tree: Tree) -> str | None:
+    def _find_source_commit(self, wheel: Wheel, build: Build, tree: Tree) -> str | None:
+        """Find the commit that a wheel was built from in the tree's repository, by its recorded hash or its tag."""
         if not tree.repository:
             return None
         names = filter(None, [self.commit_in(wheel), self.tag_of(build, tree.repository)])
         return next((commit.sha for commit in map(tree.repository.commit, names) if commit), None)
 
-    def _compared(self, wheel: Wheel, commit: str | None, tree: Tree) -> Base:
+    def _as_base(self, wheel: Wheel, commit: str | None, tree: Tree) -> Base:
+        """Make a base of the wheel built from `commit`, with the compiled sources that differ from the tree's."""
         changed = tree.changed_since(commit) if commit else []
         return Base(wheel, commit, tuple(overlay.compiled_among(changed, self._source)))
 
     def _ancestors(self, tree: Tree) -> Iterator[CommitTree]:
-        """Those whose own wheel could be the base."""
-        if self._bucket and tree.repository and tree.head and not self.settled(tree):
+        """Yield the recent commits whose wheels in the bucket could be the base, newest first."""
+        if self._bucket and tree.repository and tree.head and not self.known_base(tree):
             for commit in tree.repository.commits("--first-parent", f"-{_ANCESTORS}", tree.head):
                 yield CommitTree(tree.repository, commit.sha)
 
     @cached_property
     def _published(self) -> list[Build]:
-        """Newest first, which settles a tie."""
+        """Return the releases that have wheels, newest first, so that the newer one wins a tie."""
         return self._releases.with_wheels(self._package)[::-1]
 
-    def _version(self, tree: Tree) -> str | None:
-        """What the sources call themselves. No table of dates could say: master's version has jumped about."""
+    def _declared_version(self, tree: Tree) -> str | None:
+        """Read the version from the sources. Dates cannot give it: the version on Ray's master has jumped about."""
         for path in self._source.version_files:
             if found := re.search(rb"""(?m)^_*version_*\s*=\s*["']([^"']+)["']""", tree.read(path) or b""):
                 with suppress(InvalidVersion):

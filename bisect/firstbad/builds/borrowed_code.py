@@ -24,7 +24,7 @@ _MODULE_SUFFIX = re.compile(r"(/__init__)?(\.py|(\.[\w-]+)?\.(so|pyd))$")
 
 
 class BorrowedCode:
-    """The modules of an overlaid wheel that do not come from the checkout."""
+    """The modules of an overlaid wheel that come from the base wheel, and not from the checkout."""
 
     def __init__(self, overlaid_wheel: Path, tree: Tree, base: Base, source: Source) -> None:
         self._wheel = overlaid_wheel
@@ -33,9 +33,11 @@ class BorrowedCode:
         self._source = source
 
     def is_involved_in(self, failure: Signature) -> bool:
-        return any(map(self._is_involved_in_link, (failure, *failure.related)))
+        """Whether a failure, or an exception chained to it, involves code from the base wheel."""
+        return any(map(self._is_involved_in_error, (failure, *failure.related)))
 
-    def _is_involved_in_link(self, error: Signature) -> bool:
+    def _is_involved_in_error(self, error: Signature) -> bool:
+        """Whether one exception was raised in the base wheel's code, or by using that code in a way that it rejects."""
         ours = [each for each in error.frames if self._is_in_script_or_package(each.file)]
         if ours and self._is_borrowed_file(ours[-1].file):
             return True
@@ -49,18 +51,18 @@ class BorrowedCode:
 
     @cached_property
     def _files(self) -> dict[str, str]:
-        """Each module file of the overlaid wheel, with its name in the archive."""
+        """Map the installed path of each module in the overlaid wheel to its name in the archive."""
         with zipfile.ZipFile(self._wheel) as wheel:
             return {path: entry.filename for path, entry in members(wheel).items() if _MODULE_SUFFIX.search(path)}
 
     @cached_property
     def _modules(self) -> dict[str, str]:
-        """The file of each module, by its name with slashes in place of dots."""
+        """Map each module's name, with slashes in place of dots, to its installed path."""
         return {_MODULE_SUFFIX.sub("", path): path for path in self._files}
 
     @cached_property
     def _changed_words(self) -> set[str]:
-        """The words that the sources of compiled code have gained or lost since the base wheel was built."""
+        """Return the words that the sources of compiled code have gained or lost since the base wheel was built."""
         if not self._tree.repository or not self._base.commit:
             return set()
         is_differing = set(self._base.differing).__contains__
@@ -74,10 +76,10 @@ class BorrowedCode:
         return path == SCRIPT or path in self._files or self._is_compiled_source(path)
 
     def _is_compiled_source(self, path: str) -> bool:
-        """Cython's frames name its source files."""
+        """Whether a traceback's path is a source file of compiled code, as in Cython's frames."""
         return not path.endswith(".py") and bool(compiled_among([path], self._source))
 
-    def _is_kept(self, path: str) -> bool:
+    def _is_kept_from_base(self, path: str) -> bool:
         return any(fnmatch(path, pattern) for pattern in self._source.keep)
 
     def _is_in_checkout(self, path: str) -> bool:
@@ -85,15 +87,16 @@ class BorrowedCode:
         return any(self._tree.read(folder + path.removeprefix(place)) is not None for folder, place in folders)
 
     def _is_borrowed_file(self, path: str) -> bool:
+        """Whether the code in this file comes from the base wheel."""
         if path not in self._files:
             return self._is_compiled_source(path)
-        return self._is_kept(path) or not self._is_in_checkout(path)
+        return self._is_kept_from_base(path) or not self._is_in_checkout(path)
 
     def _is_borrowed_name(self, name: str) -> bool:
-        """Whether a dotted name lies in a borrowed module, or in one that only a build of the checkout would make."""
+        """Whether a dotted name is in a module from the base wheel, or in one that only a real build would make."""
         path = name.replace(".", "/")
         while "/" in path and path not in self._modules:
-            if self._is_kept(f"{path}.py") or self._is_in_checkout(f"{path}.pyx"):
+            if self._is_kept_from_base(f"{path}.py") or self._is_in_checkout(f"{path}.pyx"):
                 return True
             path = path.rpartition("/")[0]
         return path in self._modules and self._is_borrowed_file(self._modules[path])

@@ -1,4 +1,4 @@
-"""Commits and checkouts as builds: a ready wheel where there is one, else an overlay or a build from source."""
+"""Turns commits and checkouts into builds, by a published wheel, an overlay or a build from source."""
 
 import tomllib
 from collections.abc import Callable, Sequence
@@ -35,10 +35,7 @@ class WheelMaker:
         self._tools = tools
         self._profiles = profiles
 
-    def path(self, wheel: Wheel) -> Path:
-        return self._wheels.path(wheel)
-
-    def built(self, build: Build, tree: Tree, interpreter: Interpreter) -> Wheel:
+    def build_from_source(self, build: Build, tree: Tree, interpreter: Interpreter) -> Wheel:
         key = digest(build.package, tree.identity, interpreter.minor)
         if wheel := self._wheels.remembered(key):
             return wheel
@@ -56,18 +53,22 @@ class WheelMaker:
                 raise InputError(f"{build.spelling} builds {name}, not {build.package}.", "Check --package.")
             return self._wheels.add(file, f"a build of {build.spelling}", key)
 
-    def overlaid(self, build: Build, tree: Tree, base: Base) -> Wheel:
+    def lay_over(self, build: Build, tree: Tree, base: Base) -> Wheel:
+        """Return the base wheel with the tree's Python files in it. If they may not fit, record that on `build`."""
         source, name = self._profiles.of(build.package).source, base.wheel.filename
         key = digest(base.wheel.sha256, base.commit, tree.identity, source.model_dump())
-        if wheel := self._wheels.remembered(key):
-            return wheel
-        with self._cache.scratch() as scratch:
-            overlay.write(self._wheels.path(base.wheel), scratch / name, tree, base.commit, source)
-            return self._wheels.add(scratch / name, f"{build.spelling} laid over {name}", key)
+        if not (wheel := self._wheels.remembered(key)):
+            with self._cache.scratch() as scratch:
+                overlay.write(self._wheels.path(base.wheel), scratch / name, tree, base.commit, source)
+                wheel = self._wheels.add(scratch / name, f"{build.spelling} laid over {name}", key)
+        if not base.is_exact:
+            borrowed = BorrowedCode(self._wheels.path(wheel), tree, base, source)
+            build.inexact_overlays[wheel.sha256] = InexactOverlay(name, borrowed.is_involved_in)
+        return wheel
 
 
-# What to do about an overlay: describe it in a note, keep quiet, or refuse it unless its compiled code is its own.
-Overlays = Literal["noted", "quiet", "exact"]
+# "noted" describes an overlay in a note, and "quiet" does not. "exact" refuses one whose compiled code may differ.
+OverlayPolicy = Literal["noted", "quiet", "exact"]
 
 
 class Checkouts:
@@ -80,17 +81,19 @@ class Checkouts:
         self._note = note
         self._overlaid_on: dict[str, Base] = {}  # by a build's label
 
-    def of_commit(self, repository: Repository, commit: Commit) -> Build:
-        return self._of_commit(repository, commit, frozenset(), "noted")
-
     def of_commits(
         self, repository: Repository, commits: Sequence[Commit], ends: Sequence[Build], exact: bool
     ) -> list[Build]:
-        """Commits to search. They take the Pythons of `ends`, as asking thousands of trees would take minutes."""
-        pythons = ends[0].pythons & ends[1].pythons or ends[0].pythons | ends[1].pythons
-        return [self._of_commit(repository, commit, pythons, "exact" if exact else "quiet") for commit in commits]
+        """Return a build for each commit of a search. With `exact`, refuse overlays whose compiled code may differ.
 
-    def of_folder(self, folder: Path, spelling: str) -> Build:
+        They get the Python versions of the builds at the two `ends`, since reading thousands of trees would take
+        minutes.
+        """
+        pythons = ends[0].pythons & ends[1].pythons or ends[0].pythons | ends[1].pythons
+        return [self.build_for_commit(repository, commit, pythons, "exact" if exact else "quiet") for commit in commits]
+
+    def build_for_folder(self, folder: Path, spelling: str) -> Build:
+        """Return the build for a checkout, with its uncommitted edits. `spelling` is the path as the user typed it."""
         marks = self._source.overlay or ("pyproject.toml", "setup.py", "setup.cfg")
         if not any((folder / mark).exists() for mark in marks):
             raise InputError(
@@ -99,12 +102,14 @@ class Checkouts:
             )
         tree, made = WorkingTree(folder.resolve()), datetime.now(UTC)
         if tree.repository and (head := tree.repository.commit("HEAD")):
-            made = tree.repository.landed[head.sha]
+            made = tree.repository.committed_at[head.sha]
             self._note(f"{spelling} is at commit {head.sha[:10]}; uncommitted edits are included.")
-        if self._source.overlay and (base := self._bases.settled(tree)):
+        if self._source.overlay and (base := self._bases.known_base(tree)):
             made = base.made or made  # the wheel's metadata decides the dependencies
-        draft = Build(self._package, spelling, spelling, self._package, made, pythons=self._pythons(tree, made))
-        return replace(draft, obtain=_once(partial(self._make, draft, tree, "noted")))
+        draft = Build(
+            self._package, spelling, spelling, self._package, made, pythons=self._supported_pythons(tree, made)
+        )
+        return replace(draft, obtain=_cached_with_failures(partial(self._make_wheel, draft, tree, "noted")))
 
     def tag_of(self, build: Build, repository: Repository) -> str | None:
         return self._bases.tag_of(build, repository)
@@ -117,9 +122,9 @@ class Checkouts:
             self._note(f"The Python files of {build} are laid over {base}.")
 
     def are_comparable(self, old: Build, new: Build) -> bool:
-        """Whether what differs between two commits, as they were run, is only what differs in their sources.
+        """Whether the wheels that were run for two commits differ only as their sources do.
 
-        It is not so where each borrowed its compiled code from another wheel.
+        That is false if they were laid over different base wheels, and the compiled code of either is not its own.
         """
         bases = [self._overlaid_on.get(build.label) for build in (old, new)]
         origins = {
@@ -128,16 +133,25 @@ class Checkouts:
         }
         return len(origins) == 1 or all(base.is_exact for base in bases if base)
 
-    def _of_commit(self, repository: Repository, commit: Commit, pythons: frozenset[int], overlays: Overlays) -> Build:
-        tree, made = CommitTree(repository, commit.sha), repository.landed[commit.sha]
+    def build_for_commit(
+        self,
+        repository: Repository,
+        commit: Commit,
+        pythons: frozenset[int] = frozenset(),
+        overlays: OverlayPolicy = "noted",
+    ) -> Build:
+        """Return the build for a commit. Unless `pythons` is given, its Python versions are read from its sources."""
+        tree, made = CommitTree(repository, commit.sha), repository.committed_at[commit.sha]
         draft = Build(self._package, commit.sha, f"commit:{commit.sha}", self._package, made, commit=commit)
 
         def obtain(interpreter: Interpreter) -> Wheel:
-            return self._bases.ready_wheel(tree, interpreter) or self._make(draft, tree, overlays, interpreter)
+            return self._bases.commit_wheel(tree, interpreter) or self._make_wheel(draft, tree, overlays, interpreter)
 
-        return replace(draft, obtain=_once(obtain), pythons=pythons or self._pythons(tree, made))
+        return replace(
+            draft, obtain=_cached_with_failures(obtain), pythons=pythons or self._supported_pythons(tree, made)
+        )
 
-    def _pythons(self, tree: Tree, made: datetime) -> frozenset[int]:
+    def _supported_pythons(self, tree: Tree, made: datetime) -> frozenset[int]:
         if self._source.overlay:
             nearest = self._bases.nearest_release(tree, made)
             return nearest.pythons if nearest else frozenset(tags.minors())
@@ -146,25 +160,24 @@ class Checkouts:
             return tags.allowed_by(project.get("requires-python"))
         return frozenset(tags.minors())
 
-    def _make(self, build: Build, tree: Tree, overlays: Overlays, interpreter: Interpreter) -> Wheel:
+    def _make_wheel(self, build: Build, tree: Tree, overlays: OverlayPolicy, interpreter: Interpreter) -> Wheel:
         self._tell(Event("stage", "building", str(build)))
         if not self._source.overlay:
-            return self._maker.built(build, tree, interpreter)
+            return self._maker.build_from_source(build, tree, interpreter)
         assert build.made
         base = self._overlaid_on[build.label] = self._bases.nearest(tree, build.made, interpreter)
         if overlays == "exact" and not base.is_exact:
             raise Unbuildable(f"There is no wheel with the compiled code of {build}.")
         if overlays == "noted":
             self.note_overlay(build)
-        wheel = self._maker.overlaid(build, tree, base)
-        if not base.is_exact:
-            borrowed = BorrowedCode(self._maker.path(wheel), tree, base, self._source)
-            build.inexact_overlays[wheel.sha256] = InexactOverlay(base.wheel.filename, borrowed.is_involved_in)
-        return wheel
+        return self._maker.lay_over(build, tree, base)
 
 
-def _once(obtain: Callable[[Interpreter], Wheel]) -> Callable[[Interpreter], Wheel]:
-    """Remembers a failure too, or every repair that is tried would build the sources again."""
+def _cached_with_failures(obtain: Callable[[Interpreter], Wheel]) -> Callable[[Interpreter], Wheel]:
+    """Cache a function that gets a wheel, including its failure.
+
+    Otherwise every repair would build the sources again.
+    """
 
     @cache
     def attempt(interpreter: Interpreter) -> Wheel | Unbuildable:

@@ -1,4 +1,4 @@
-"""From the way users spell a BUILD to the build."""
+"""Finds the build that the user names with a BUILD argument."""
 
 import re
 from collections.abc import Callable
@@ -23,10 +23,12 @@ from firstbad.model.options import Origins
 from firstbad.model.redaction import redact
 from firstbad.textfiles.overwrites import record_input
 
-SPELLINGS = "a version, latest, nightly, nightly:DATE, commit:SHA, a wheel's path or address, or a checkout's path"
+_BUILD_FORMS = "a version, latest, nightly, nightly:DATE, commit:SHA, a wheel's path or address, or a checkout's path"
 
 
 class Finder:
+    """Finds the builds of one package."""
+
     def __init__(
         self,
         package: str,
@@ -49,7 +51,7 @@ class Finder:
 
     @cached_property
     def releases(self) -> list[Build]:
-        return self._releases.of(self.package)
+        return self._releases.all_builds(self.package)
 
     @property
     def has_releases(self) -> bool:
@@ -69,10 +71,13 @@ class Finder:
     @cached_property
     def repository(self) -> Repository:
         if not self._origins.commits:
-            raise InputError(f"That needs the repository of {self.package}.", "Give it with --commits REPO.")
+            raise InputError(
+                f"Testing commits needs the git repository of {self.package}.", "Give it with --commits REPO."
+            )
         return self._open_repository(self._origins.commits)
 
     def within(self, specifier: str | None, pre: bool) -> list[Build]:
+        """Return the releases that match a version specifier, oldest first. `pre` includes pre-releases."""
         wanted = SpecifierSet(specifier or "")
         return [
             build
@@ -83,40 +88,45 @@ class Finder:
         ]
 
     def find(self, spelling: str) -> Build:
+        """Return the build that the user's text names, such as "2.9.0", "nightly" or a path, or raise InputError."""
         text = spelling.strip()
         kind, _, detail = text.partition(":")
         if text.lower() == "latest":
-            return self._newest(1)
+            return self._nth_newest_release(1)
         if text.lower() == "previous":
-            return self._newest(2)
+            return self._nth_newest_release(2)
         if kind.lower() == "nightly":
-            return self._nightly(detail)
+            return self._find_nightly(detail)
         if kind.lower() == "commit":
-            return self._commit(detail)
+            return self._find_commit(detail)
         if re.search(r"\.whl($|[?#])", text):
             return self._wheel_files.build(self.package, text)
         try:
-            return self._version(Version(text))
+            return self._find_version(Version(text))
         except InvalidVersion:
             if text and Path(text).expanduser().is_dir():
                 return self._checkout(Path(text).expanduser(), text)
-        raise InputError(f"{redact(text)!r} is not a build of {self.package}.", f"Give {SPELLINGS}.")
+        raise InputError(f"{redact(text)!r} is not a build of {self.package}.", f"Give {_BUILD_FORMS}.")
 
     def _checkout(self, folder: Path, spelling: str) -> Build:
-        """Return the build of a checkout, and protect its sources from the command's outputs."""
-        build, tree = self.checkouts.of_folder(folder, spelling), WorkingTree(folder.resolve())
+        """Return the build of a checkout, and keep the command's output files from overwriting its sources."""
+        build, tree = self.checkouts.build_for_folder(folder, spelling), WorkingTree(folder.resolve())
         for name in tree.repository.names("ls-files", "-z") if tree.repository else tree.paths:
             record_input(folder / name, unless_generated=True)
         return build
 
-    def _newest(self, place: int) -> Build:
+    def _nth_newest_release(self, place: int) -> Build:
+        """Return the newest release for `place` 1, the one before it for 2.
+
+        Prefer final, installable, unyanked ones.
+        """
         candidates = self.within(None, pre=False) or self.releases
         usable = [build for build in candidates if build.pythons and not build.yanked] or candidates
         if len(usable) < place:
             raise InputError(f"{self.package} has only one release, {usable[0].label}.", "Name another build.")
         return usable[-place]
 
-    def _version(self, number: Version) -> Build:
+    def _find_version(self, number: Version) -> Build:
         pool = self.nightlies.builds if number.is_devrelease and not self.nightlies.are_in_bucket else []
         for build in pool or self.releases:
             if build.number and number in (build.number, Version(build.number.public)):
@@ -126,13 +136,14 @@ class Finder:
         above = [build.label for build in known if build.number and build.number > number][:1]
         raise InputError(f"{self.package} has no version {number}.", f"The nearest: {' and '.join(below + above)}.")
 
-    def _nightly(self, detail: str) -> Build:
+    def _find_nightly(self, detail: str) -> Build:
+        """Return the nightly of the date in `detail`, or the newest one if that is empty."""
         try:
             day = parse_day(detail) if detail else None
         except ValueError:
             raise InputError(f"{detail!r} is not a date.", "Write it like nightly:2025-11-15.") from None
         if day and self.nightlies.are_in_bucket:
-            return self._last_commit_of(day)
+            return self._last_commit_by(day)
         if not self.nightlies.builds:
             raise InputError(
                 f"No nightly of {self.package} was found for this platform.",
@@ -151,22 +162,23 @@ class Finder:
         nightly = next(
             (build for build in reversed(self.nightlies.builds) if not build.yanked), self.nightlies.builds[-1]
         )
-        latest = self._newest(1) if nightly.number and self.has_releases else None
+        latest = self._nth_newest_release(1) if nightly.number and self.has_releases else None
         if latest and latest.number and nightly.number and nightly.number < latest.number:
             self._note(f"The newest nightly, {nightly.label}, is behind the latest release, {latest.label}.")
         return nightly
 
-    def _last_commit_of(self, day: date) -> Build:
+    def _last_commit_by(self, day: date) -> Build:
+        """Return the build of the last commit made by the end of `day`, which stands in for that day's nightly."""
         if not (commit := self.repository.last_of(day)):
             raise InputError(f"The repository has no commit as old as {day}.", "Give a later date, or a deeper clone.")
-        landed = self.repository.landed[commit.sha].date()
+        landed = self.repository.committed_at[commit.sha].date()
         self._note(f"nightly:{day} is the repository's last commit by then, {commit.sha[:10]} of {landed}.")
-        return self.checkouts.of_commit(self.repository, commit)
+        return self.checkouts.build_for_commit(self.repository, commit)
 
-    def _commit(self, name: str) -> Build:
+    def _find_commit(self, name: str) -> Build:
         if self.nightlies.are_in_bucket and not self.has_repository and re.fullmatch(r"[0-9a-f]{40}", name):
-            return self.nightlies.of_commit(name)
+            return self.nightlies.build_for_commit(name)
         commit = self.repository.commit(name)
         if not commit:
             raise InputError(f"The repository has no commit {name!r}.", "Check the hash, or fetch it first.")
-        return self.checkouts.of_commit(self.repository, commit)
+        return self.checkouts.build_for_commit(self.repository, commit)

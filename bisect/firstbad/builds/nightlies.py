@@ -1,4 +1,4 @@
-"""Nightlies as builds: dev releases on the index, other distributions, another index, or a latest wheel."""
+"""Finds nightlies: dev releases on the index, separate distributions, a separate index, or a bucket of wheels."""
 
 import re
 from contextlib import suppress
@@ -32,17 +32,17 @@ class Nightlies:
 
     @property
     def names(self) -> list[str]:
-        """Distributions that hold nothing but nightlies, such as tf-nightly-cpu."""
+        """Return the distributions that hold only nightlies, such as tf-nightly-cpu."""
         return self._layout.distributions
 
     @property
     def are_in_bucket(self) -> bool:
-        """If so, only the latest is listed, and earlier ones are found by their commits."""
+        """Whether nightlies are plain files in a bucket. Only the latest is then listed; others are found by commit."""
         return bool(self._layout.bucket)
 
     @cached_property
     def builds(self) -> list[Build]:
-        """Those that can be installed here, oldest first."""
+        """Return the nightlies that can be installed on this machine, oldest first."""
         if self.are_in_bucket:
             return self._latest_wheel()
         index = self._mirror or self._layout.index
@@ -52,27 +52,29 @@ class Nightlies:
         by_number = {Version(build.number.public): build for build in reversed(usable) if build.number}
         return [by_number[number] for number in sorted(by_number)]
 
-    def of_commit(self, sha: str) -> Build:
-        """A commit's wheel in the bucket, for a user who has no repository."""
+    def build_for_commit(self, sha: str) -> Build:
+        """Return the build for a commit's wheel in the bucket. This needs no repository."""
 
         def obtain(interpreter: Interpreter) -> Wheel:
-            if wheel := self._bucket.of_commit(sha, None, interpreter):
+            if wheel := self._bucket.wheel_for_commit(sha, None, interpreter):
                 return wheel
             raise Unbuildable(f"There is no wheel of commit {sha[:10]}. With --commits REPO it can be overlaid.")
 
-        uploads = self._bucket.uploads_of(sha)
+        uploads = self._bucket.commit_uploads(sha)
         made = min(uploads.values(), default=datetime.now(UTC))
         build = Build(self._package, sha, f"commit:{sha}", self._package, made, obtain=obtain)
         return replace(build, pythons=frozenset(uploads) or build.pythons)
 
     def _on_own_index(self, index: str) -> list[Build]:
+        """Return the builds on a separate index of nightlies."""
         return [
-            _dated(self._releases.downloaded(self._package, release))
+            _dated_by_version(self._releases.downloaded(self._package, release))
             for name in self.names or [self._package]
             for release in self._catalogue.at(index).releases(name) or ()
         ]
 
     def _among_releases(self) -> list[Build]:
+        """Return the builds of the package and its nightly distributions on the usual index."""
         return [
             Build.of_release(self._package, release, name)
             for name in [*self.names, self._package]
@@ -80,6 +82,7 @@ class Nightlies:
         ]
 
     def _latest_wheel(self) -> list[Build]:
+        """Return the bucket's latest wheel as a list of one build, or an empty list if it has none."""
         package = self._package
 
         @cache  # one command tests one wheel, even if it is replaced meanwhile
@@ -97,18 +100,18 @@ class Nightlies:
 
 
 def day_of(build: Build) -> date | None:
-    """The date in a nightly's version, else the day it was made."""
-    made = stamp_in(build.label) or build.made
+    """Return the date in a nightly's version, or else the day on which it was made."""
+    made = date_in_version(build.label) or build.made
     return made.date() if made else None
 
 
-def stamp_in(version: str) -> datetime | None:
+def date_in_version(version: str) -> datetime | None:
     if stamp := re.search(r"\.dev(20\d{6})", version):
         with suppress(ValueError):
             return datetime.fromisoformat(stamp[1]).replace(tzinfo=UTC)
     return None
 
 
-def _dated(build: Build) -> Build:
-    """On an object store the upload time is that of the last copy, so the version's date is the steadier clock."""
-    return replace(build, made=stamp_in(build.label) or build.made)
+def _dated_by_version(build: Build) -> Build:
+    """Date a build by its version where possible, since an object store's upload time changes with each copy."""
+    return replace(build, made=date_in_version(build.label) or build.made)

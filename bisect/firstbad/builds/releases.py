@@ -1,4 +1,4 @@
-"""Releases on the index, as builds."""
+"""Turns the releases on the index into builds."""
 
 from dataclasses import replace
 
@@ -19,8 +19,8 @@ class Releases:
     def exist(self, package: str) -> bool:
         return self._catalogue.has(package)
 
-    def of(self, package: str) -> list[Build]:
-        """Oldest first, pre-releases and yanked ones included."""
+    def all_builds(self, package: str) -> list[Build]:
+        """Return a build for each release, oldest first, including pre-releases and yanked ones."""
         releases = self._catalogue.releases(package)
         if not releases:
             raise InputError(
@@ -30,33 +30,39 @@ class Releases:
         return [self.lightest(package, release) for release in releases]
 
     def with_wheels(self, package: str) -> list[Build]:
-        """Oldest first, and never a CPU-only twin."""
+        """Return the releases that have wheels, oldest first, without substituting CPU-only variants."""
         listed = self._catalogue.releases(package) or []
         return [Build.of_release(package, release) for release in listed if release.wheel_pythons]
 
     def lightest(self, package: str, release: Release) -> Build:
-        """`release`, as its CPU-only twin if it has one for the same Pythons."""
+        """Return the build for a release, using its CPU-only variant if there is one for the same Python versions."""
         profile = self._profiles.of(package)
         plain = Build.of_release(package, release)
-        twins: list[Release] | None = None
+        cpu_releases: list[Release] | None = None
         if profile.cpu_distribution:
-            twins = self._catalogue.releases(profile.cpu_distribution, plain.world)
+            cpu_releases = self._catalogue.releases(profile.cpu_distribution, plain.world)
         elif profile.cpu_index:
-            twins = self._catalogue.at(profile.cpu_index).releases(package, plain.world)
+            cpu_releases = self._catalogue.at(profile.cpu_index).releases(package, plain.world)
         # One version can be listed several times: as 2.3.0 for macOS, and as 2.3.0+cpu for Linux.
-        same = [each for each in twins or () if each.version.partition("+")[0] == release.version]
+        same = [each for each in cpu_releases or () if each.version.partition("+")[0] == release.version]
         usable = [each for each in same if each.pythons and each.pythons >= release.pythons]
-        twin = min(usable, key=lambda each: each.number.local != "cpu", default=None)
-        if not twin:
+        cpu_release = min(usable, key=lambda each: each.number.local != "cpu", default=None)
+        if not cpu_release:
             return plain
         if profile.cpu_distribution:
-            return replace(plain, distribution=profile.cpu_distribution, release=twin)
-        # Under the plain version, which tags and ranges know: 2.1.0+cpu is above 2.1.0.
-        renamed = Release(version=release.version, uploaded=release.uploaded, yanked=release.yanked, files=twin.files)
+            return replace(plain, distribution=profile.cpu_distribution, release=cpu_release)
+        # Keep the plain version, which tags and ranges use: 2.1.0+cpu would sort above 2.1.0.
+        renamed = Release(
+            version=release.version, uploaded=release.uploaded, yanked=release.yanked, files=cpu_release.files
+        )
         return self.downloaded(package, renamed)
 
     def downloaded(self, package: str, release: Release) -> Build:
-        """A release of another index. Only its wheel is taken, lest that index's copies shadow real dependencies."""
+        """Return a build that downloads the release's wheel directly.
+
+        This keeps a separate index out of the resolution, where its copies of other packages could shadow the real
+        ones.
+        """
 
         def obtain(interpreter: Interpreter) -> Wheel:
             if not (file := release.wheel(interpreter.minor)):

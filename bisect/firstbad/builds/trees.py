@@ -1,4 +1,4 @@
-"""A state of the sources: one commit, or a working folder with its uncommitted edits."""
+"""Reads one state of the sources: a commit, or a working folder with its uncommitted edits."""
 
 import hashlib
 import os
@@ -16,6 +16,8 @@ _NOT_SOURCE = {".git", ".nox", ".tox", ".venv", "venv", "__pycache__", "node_mod
 
 
 class Tree(Protocol):
+    """One state of a package's sources. Two trees with the same `identity` have the same contents."""
+
     @property
     def repository(self) -> Repository | None: ...
 
@@ -32,7 +34,7 @@ class Tree(Protocol):
     def changed_since(self, commit: str) -> list[str]: ...
 
     def copy_to(self, target: Path) -> list[Path]:
-        """Gives the folders outside `target` that a build of the copy must be able to read."""
+        """Copy the sources to `target`. Return the folders outside it that a build of the copy must be able to read."""
 
 
 @dataclass(frozen=True)
@@ -71,23 +73,28 @@ class WorkingTree:
     @cached_property
     def paths(self) -> list[str]:
         if not self.repository:
-            return sorted(self._below("."))
-        return self._unfolded(self.repository.names("ls-files", "-z", "--cached", "--others", "--exclude-standard"))
+            return sorted(self._files_below("."))
+        return self._expand_submodules(
+            self.repository.names("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        )
 
     @cached_property
-    def _edits(self) -> list[str]:
-        """What differs from HEAD. `git diff` would write to the index; `diff-index` names files merely touched."""
+    def _edited_paths(self) -> list[str]:
+        """Return the paths that differ from HEAD, or all paths if there is no repository.
+
+        It uses `git status`, since `git diff` writes to the index and `diff-index` lists files that were only touched.
+        """
         if not self.repository:
             return self.paths
         entries = self.repository.names("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
-        return self._unfolded([entry[3:] for entry in entries])
+        return self._expand_submodules([entry[3:] for entry in entries])
 
-    def _unfolded(self, names: list[str]) -> list[str]:
-        """git lists a submodule as one entry."""
-        nested = (self._below(name) if _is_folder(self.folder / name) else [name] for name in names)
+    def _expand_submodules(self, names: list[str]) -> list[str]:
+        """Replace each submodule, which git lists as one entry, by the files in it."""
+        nested = (self._files_below(name) if _is_folder(self.folder / name) else [name] for name in names)
         return sorted({name for each in nested for name in each})
 
-    def _below(self, start: str) -> list[str]:
+    def _files_below(self, start: str) -> list[str]:
         names = []
         for folder, folders, files in os.walk(self.folder / start):
             folders[:] = [name for name in folders if name not in _NOT_SOURCE]
@@ -96,7 +103,7 @@ class WorkingTree:
 
     @cached_property
     def identity(self) -> str:
-        contents = ((path, self.read(path)) for path in self._edits)
+        contents = ((path, self.read(path)) for path in self._edited_paths)
         return digest(
             self.head, {path: data is not None and hashlib.sha256(data).hexdigest() for path, data in contents}
         )
@@ -110,12 +117,12 @@ class WorkingTree:
     def changed_since(self, commit: str) -> list[str]:
         assert self.repository
         assert self.head
-        return sorted({*CommitTree(self.repository, self.head).changed_since(commit), *self._edits})
+        return sorted({*CommitTree(self.repository, self.head).changed_since(commit), *self._edited_paths})
 
     def copy_to(self, target: Path) -> list[Path]:
-        """With its history where it has one, since many packages take their version from git."""
+        """Copy the folder to `target`, with any git history, since many packages take their version from git."""
         borrowed = [self.repository.copy_to(self.head, target)] if self.repository and self.head else []
-        for path in self._edits:
+        for path in self._edited_paths:
             if not _is_folder(target / path):
                 (target / path).unlink(missing_ok=True)
         for path in self.paths:

@@ -1,4 +1,4 @@
-"""A wheel's path or address, as a build."""
+"""Turns the path or URL of a wheel into a build."""
 
 import zipfile
 from datetime import UTC, datetime
@@ -6,7 +6,7 @@ from email.parser import BytesHeaderParser
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from firstbad.builds.nightlies import stamp_in
+from firstbad.builds.nightlies import date_in_version
 from firstbad.index.catalogue import Catalogue
 from firstbad.index.wheels import Wheels, commit_in, filename_of
 from firstbad.model import tags
@@ -26,20 +26,21 @@ class WheelFiles:
         self._note = note
 
     def build(self, package: str, location: str) -> Build:
-        wheel, spelling = self._take(package, location), redact(location)
+        wheel, spelling = self._fetch(package, location), redact(location)
         name, version = name_and_version(wheel.filename)
         path = self._wheels.path(wheel)
         try:
             requires_python = _requires_python(path)
         except (zipfile.BadZipFile, StopIteration):
-            raise InputError(f"{spelling} is not a whole wheel.", "Download or build it again.") from None
+            raise InputError(f"{spelling} is not a complete wheel.", "Download or build it again.") from None
         if commit := commit_in(path, self._profiles.of(package).source):
             self._note(f"{wheel.filename} was built from commit {commit} (wheel sha256 {wheel.sha256[:12]}).")
         pythons = tags.served_by(wheel.filename) & tags.allowed_by(requires_python)
-        made = self._made(name, version)
+        made = self._creation_time(name, version)
         return Build(package, wheel.filename, spelling, name, made, obtain=lambda _: wheel, pythons=pythons)
 
-    def _take(self, package: str, location: str) -> Wheel:
+    def _fetch(self, package: str, location: str) -> Wheel:
+        """Download or copy the wheel into the cache, after checking that it is a wheel of `package`."""
         is_remote = location.startswith(("http://", "https://"))
         path = Path(unquote(urlsplit(location).path) if location.startswith("file:") else location).expanduser()
         name, _ = name_and_version(filename_of(location) if is_remote else path.name)
@@ -55,12 +56,12 @@ class WheelFiles:
             raise InputError(f"There is no wheel at {redact(location)}.", "Check the path or address.")
         return wheel
 
-    def _made(self, name: str, version: str) -> datetime:
-        """A wheel's own time stamps are often fixed, so it is dated by its release or its version, else today."""
+    def _creation_time(self, name: str, version: str) -> datetime:
+        """Date a wheel by its release, else by its version, else as today. Its own time stamps are often fixed."""
         public = version.partition("+")[0]
         releases = self._catalogue.releases(name) if self._catalogue.covers(name) else None
         uploads = (each.uploaded for each in releases or () if each.version == public)
-        return next(uploads, None) or stamp_in(version) or datetime.now(UTC)
+        return next(uploads, None) or date_in_version(version) or datetime.now(UTC)
 
 
 def _requires_python(path: Path) -> str | None:

@@ -1,4 +1,7 @@
-"""The built-in profiles, and the reading of them and of the user's."""
+"""Loads profiles, which hold what firstbad knows about particular packages.
+
+The TOML files in this folder are the built-in ones. The user's own files extend them.
+"""
 
 import os
 import tomllib
@@ -17,13 +20,13 @@ from firstbad.textfiles import read_text
 
 
 def load_profiles(extra: Sequence[Path] = ()) -> Profiles:
-    """The built-in profiles, extended by the user's."""
+    """Load the built-in profiles, and merge in those from the user's folder, $FIRSTBAD_PROFILES and `extra`."""
     folders = [Path(__file__).parent, platformdirs.user_config_path("firstbad") / "profiles"]
     named = [Path(path) for path in os.environ.get("FIRSTBAD_PROFILES", "").split(os.pathsep) if path]
     tables: dict[str, dict[str, Any]] = {}
     profiles: dict[str, Profile] = {}
-    for path in _files([*filter(Path.is_dir, folders), *named, *extra]):
-        table = _read(path)
+    for path in _toml_files([*filter(Path.is_dir, folders), *named, *extra]):
+        table = _read_toml(path)
         name = canonicalize_name(str(table.get("name", path.stem)))
         tables[name] = _merge(tables.get(name, {}), table) | {"name": name}
         profiles[name] = validate(Profile, tables[name], f"the profile {path}")
@@ -31,10 +34,10 @@ def load_profiles(extra: Sequence[Path] = ()) -> Profiles:
 
 
 def load_space(own: Space, path: Path | None) -> Space:
-    """A profile's space, extended or replaced by the user's."""
+    """Return a profile's space for `hunt`, extended or replaced by the user's file at `path`."""
     where, space = f"the space {path}" if path else "the profile's space", own
     if path:
-        table = _read(path, "space")
+        table = _read_toml(path, "space")
         space = validate(Space, table, where)
         if not space.replace:
             space = validate(Space, _merge(own.model_dump(by_alias=True), table), where)
@@ -43,19 +46,19 @@ def load_space(own: Space, path: Path | None) -> Space:
     return space
 
 
-def _files(paths: Iterable[Path]) -> list[Path]:
+def _toml_files(paths: Iterable[Path]) -> list[Path]:
     return [file for path in paths for file in (sorted(path.glob("*.toml")) if path.is_dir() else [path])]
 
 
-def _read(path: Path, what: str = "profile") -> dict[str, Any]:
+def _read_toml(path: Path, what: str = "profile") -> dict[str, Any]:
     try:
         return tomllib.loads(read_text(path, what, 2**20))
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"The {what} {path} is not valid TOML: {error}.", "Mend that line.") from None
+        raise InputError(f"The {what} {path} is not valid TOML: {error}.", "Fix that line.") from None
 
 
 def _merge(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
-    """Tables merge, lists add up, and other values are replaced."""
+    """Merge two TOML tables: nested tables are merged, lists are concatenated, and other values come from `new`."""
     merged = dict(old)
     for key, value in new.items():
         if isinstance(value, dict) and isinstance(old.get(key), dict):

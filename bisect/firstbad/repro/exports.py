@@ -1,4 +1,4 @@
-"""A package's public names, read from its files. Nothing is imported."""
+"""Finds a package's public names by reading its files, without importing it."""
 
 import ast
 import re
@@ -7,9 +7,9 @@ from functools import cache
 
 from firstbad.model.python import parse_leniently
 
-Exports = dict[str, list[str]]  # each module, with the names that it offers
+Exports = dict[str, list[str]]  # the public names of each module
 
-# Parsing every module of a large package takes half a minute, so only the `__init__.py` files are.
+# Parsing every module of a large package takes half a minute, so only `__init__.py` files are parsed.
 _DEFINITION = re.compile(r"(?m)^(?:(?:def|class) +([A-Za-z]\w*)|([A-Za-z]\w*) *=(?!=))")
 _NOT_PUBLIC = re.compile(r"(?:^|\.)(?:_|tests?\b|test_|conftest|examples?\b|externals?\b|vendor|benchmarks?\b)")
 
@@ -19,28 +19,28 @@ def module_of(path: str) -> str:
 
 
 def exports_of(sources: Mapping[str, str]) -> Exports:
-    """`sources` are by their paths as installed."""
+    """Return the public names of each public module. `sources` maps each installed path to its text."""
     paths = {module_of(path): path for path in sources}
     visiting: set[str] = set()
 
     @cache
-    def offered(module: str) -> frozenset[str]:
+    def public_names(module: str) -> frozenset[str]:
         if module not in paths or module in visiting:
             return frozenset()
         text = sources[paths[module]]
         names = {function or variable for function, variable in _DEFINITION.findall(text)}
         if paths[module].endswith("__init__.py"):
             visiting.add(module)
-            for origin, name in _imported(text, module):
-                names |= offered(origin) if name == "*" else {name}
+            for origin, name in _imports_from_own_package(text, module):
+                names |= public_names(origin) if name == "*" else {name}
             visiting.remove(module)
         return frozenset(name for name in names if not name.startswith("_"))
 
-    return {module: sorted(offered(module)) for module in sorted(paths) if not _NOT_PUBLIC.search(module)}
+    return {module: sorted(public_names(module)) for module in sorted(paths) if not _NOT_PUBLIC.search(module)}
 
 
-def _imported(text: str, package: str) -> Iterator[tuple[str, str]]:
-    """What an `__init__.py` takes from its own distribution, and from where."""
+def _imports_from_own_package(text: str, package: str) -> Iterator[tuple[str, str]]:
+    """Yield (module, name) for each name that an `__init__.py` imports from its own top-level package."""
     parts = package.split(".")
     for node in ast.walk(parse_leniently(text)):
         if isinstance(node, ast.ImportFrom):

@@ -1,4 +1,4 @@
-"""What a script with no dependency list needs, told from its imports."""
+"""Infers a script's dependencies from its imports, and which of them is the package under test."""
 
 import ast
 import re
@@ -18,7 +18,10 @@ _MAY_BE_A_PACKAGE = re.compile(r"[A-Za-z0-9](\w*[A-Za-z0-9])?", re.ASCII)
 
 
 class Frameworks:
-    """`modules` are those that the script imports, and `written_for` the release that it names, if any."""
+    """Chooses the frameworks, such as Torch for RLlib, that a script needs but does not import.
+
+    `modules` are those that the script imports, and `written_for` is the release that it names, if any.
+    """
 
     def __init__(self, source: str, modules: Collection[str], profiles: Profiles, written_for: Version | None) -> None:
         self._code = re.sub(r"(?m)^\s*#.*", "", source)
@@ -27,38 +30,47 @@ class Frameworks:
         self._written_for = written_for
 
     def added_to(self, requirements: Sequence[str]) -> list[str]:
+        """Return the requirements, plus the frameworks that the profiles' rules add for this script."""
         found = list(requirements)
         for rule in (rule for profile in self._profiles.all() for rule in profile.frameworks):
             is_excepted = rule.unless and re.search(rule.unless, self._code)
             if self._uses(rule.module, found) and re.search(rule.matches, self._code) and not is_excepted:
                 found += rule.add
-        fallback = self._fallback(found)
+        fallback = self._fallback_rule(found)
         return [*found, *fallback.add] if fallback and not fallback.only_at_need else found
 
-    def spares(self, requirements: Sequence[str]) -> tuple[str, ...]:
-        fallback = self._fallback(requirements)
+    def kept_in_reserve(self, requirements: Sequence[str]) -> tuple[str, ...]:
+        """Return the default frameworks that are installed only if a run turns out to need them."""
+        fallback = self._fallback_rule(requirements)
         return tuple(fallback.add) if fallback and fallback.only_at_need else ()
 
-    def _fallback(self, requirements: Sequence[str]) -> Fallback | None:
+    def _fallback_rule(self, requirements: Sequence[str]) -> Fallback | None:
+        """Return the rule that gives the script a default framework, unless it already requires a framework."""
         if any(self._profiles.of(Requirement(each).name).is_framework for each in requirements):
             return None
         profiles = self._profiles.all()
         plain = [Fallback(module=name, add=add) for each in profiles for name, add in each.default_framework.items()]
         rules = [*plain, *(rule for each in profiles for rule in each.fallbacks)]
-        return next((rule for rule in rules if self._uses(rule.module, requirements) and self._fits(rule)), None)
+        return next(
+            (rule for rule in rules if self._uses(rule.module, requirements) and self._rule_applies(rule)), None
+        )
 
-    def _fits(self, rule: Fallback) -> bool:
+    def _rule_applies(self, rule: Fallback) -> bool:
         version = self._written_for
-        is_of_its_time = version is not None and SpecifierSet(rule.written_for).contains(version, prereleases=True)
-        return (is_of_its_time or not rule.written_for) and bool(re.search(rule.matches, self._code))
+        matches_version = version is not None and SpecifierSet(rule.written_for).contains(version, prereleases=True)
+        return (matches_version or not rule.written_for) and bool(re.search(rule.matches, self._code))
 
     def _uses(self, wanted: str, requirements: Sequence[str]) -> bool:
+        """Whether the script imports the module `wanted`, or requires the extra that provides it."""
         by_extra = self._profiles.provider(wanted) in requirements
         return by_extra or any(module == wanted or module.startswith(f"{wanted}.") for module in self._modules)
 
 
 def subject_of(repro: Repro, profiles: Profiles) -> str | None:
-    """None where that is not clear: the first shortlist with a single name decides."""
+    """Return the package that a repro is about, or None if that is unclear.
+
+    Without --package, several shortlists of its dependencies are tried in turn. The first with a single name decides.
+    """
     if repro.settings.package:
         return profiles.package_of(repro.settings.package)
     names = repro.own or [Requirement(each).name for each in repro.requirements]
@@ -79,12 +91,14 @@ def subject_of(repro: Repro, profiles: Profiles) -> str | None:
 
 
 def _only_names_nightlies(profile: Profile) -> bool:
-    """Such a profile, like that of Keras, is no sign that a script is about its package."""
+    """Whether a profile only names nightlies, as that of Keras does. It is then no sign of a script's subject."""
     return profile.model_fields_set <= {"format", "name", "nightly"} and bool(profile.nightly.distributions)
 
 
 @dataclass
 class Needs:
+    """A script's requirements, those of them that were guessed from an import's name, and notes for the user."""
+
     requirements: list[str]
     guessed: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
@@ -94,7 +108,7 @@ def name_of(requirement: str) -> str:
     return canonicalize_name(Requirement(requirement).name)
 
 
-def infer(
+def infer_requirements(
     trees: Sequence[ast.Module],
     frameworks: Frameworks,
     local: set[str],
@@ -102,7 +116,10 @@ def infer(
     given: set[str],
     may_guess: bool = True,
 ) -> Needs:
-    """`local` are the top-level modules that travel along; `given`, the packages that the user named."""
+    """Infer requirements from the imports in `trees`.
+
+    `local` are the top-level modules that are copied with the script, and `given` the packages that the user named.
+    """
     found = [pair for each in trees for pair in _imports(each) if pair[0].split(".")[0] not in STANDARD | local]
     needed = {module.split(".")[0] for module, optional in found if not optional}
     needs = Needs([])
@@ -116,11 +133,11 @@ def infer(
             needs.requirements.append(canonicalize_name(top))
             needs.guessed |= {canonicalize_name(top)} - given
     needs.requirements = list(dict.fromkeys(frameworks.added_to(needs.requirements)))
-    _explain(needs, sorted({module.split(".")[0] for module, _ in found} - needed))
+    _add_notes(needs, sorted({module.split(".")[0] for module, _ in found} - needed))
     return needs
 
 
-def _explain(needs: Needs, optional: list[str]) -> None:
+def _add_notes(needs: Needs, optional: list[str]) -> None:
     if needs.requirements:
         needs.notes.append(
             f"The script lists no dependencies, so these were inferred from it: {', '.join(needs.requirements)}."
@@ -135,7 +152,7 @@ def _explain(needs: Needs, optional: list[str]) -> None:
 
 
 def _imports(node: ast.AST, optional: bool = False) -> Iterator[tuple[str, bool]]:
-    """Each module imported, and whether the script is ready for that import to fail."""
+    """Yield each imported module, and whether the script catches the failure of that import."""
     if isinstance(node, ast.Import):
         yield from ((alias.name, optional) for alias in node.names)
     elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
@@ -143,25 +160,25 @@ def _imports(node: ast.AST, optional: bool = False) -> Iterator[tuple[str, bool]
     elif isinstance(node, ast.If) and "TYPE_CHECKING" in ast.unparse(node.test):
         yield from (pair for child in node.orelse for pair in _imports(child, optional))
     elif not isinstance(node, ast.expr):
-        guarded = node.body if isinstance(node, ast.Try) and _forgives_import(node) else []
+        guarded = node.body if isinstance(node, ast.Try) and _catches_import_error(node) else []
         for child in ast.iter_child_nodes(node):
             yield from _imports(child, optional or child in guarded)
 
 
-def _forgives_import(node: ast.Try) -> bool:
+def _catches_import_error(node: ast.Try) -> bool:
     caught = (ast.unparse(handler.type) for handler in node.handlers if handler.type)
     only_imports = all(isinstance(each, ast.Import | ast.ImportFrom | ast.Assign) for each in node.body)
     return only_imports and any(re.search("ImportError|ModuleNotFoundError", names) for names in caught)
 
 
 def import_lines(source: str) -> ast.Module:
-    """The imports of a script that cannot be parsed as a whole."""
+    """Parse only the import lines, for a script that cannot be parsed as a whole."""
     body = [node for line in re.findall(r"(?m)^(?:import|from) .*", source) for node in parse_leniently(line).body]
     return ast.Module(body=body, type_ignores=[])
 
 
 def modules_imported(tree: ast.Module, relative: bool = False) -> list[str]:
-    """Dotted names, each of which may end in an attribute. A `relative` one begins with its dots."""
+    """Return each import's dotted name, which may end in an attribute. `relative` adds those that start with dots."""
     names = [module for module, _ in _imports(tree)]
     if relative:
         statements = (node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom) and node.level)

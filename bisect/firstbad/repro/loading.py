@@ -1,4 +1,4 @@
-"""Reads a repro: the script, its PEP 723 block, and the files that travel with it."""
+"""Loads a repro: the script, its PEP 723 block, and the files that it needs."""
 
 import ast
 import re
@@ -26,12 +26,11 @@ from firstbad.model.profile import Profiles
 from firstbad.model.python import OLDEST_PYTHON
 from firstbad.model.repro import Repro
 from firstbad.model.script import EVERY_TEST, WITH_UNITTEST, Header, Script, block_lines
-from firstbad.repro import gathering, imports, uv_settings
-from firstbad.repro.beside import read_file
-from firstbad.repro.gathering import Gathered
+from firstbad.repro import imports, uv_settings
+from firstbad.repro.beside import Gathered, gather_for_script, installed_modules, read_file
 from firstbad.repro.imports import Frameworks
 from firstbad.repro.project_copy import ProjectCopy
-from firstbad.repro.projects import project_of
+from firstbad.repro.projects import find_project
 from firstbad.repro.syntax import how_to_run, is_named_as_tests
 from firstbad.textfiles import decode, read_bytes
 
@@ -40,15 +39,17 @@ _CODING = re.compile(r"\A((?:.*\n)?[ \t]*#.*?coding[:=][ \t]*)(?P<encoding>[-\w.
 
 
 class Block(Strict):
+    """A script's PEP 723 block."""
+
     dependencies: Requirements | None = None
     requires_python: str = ""
     tool: dict[str, Any] = {}
 
 
 class Loader:
-    """`given` are the command line's settings, which go over those of each script.
+    """Loads scripts as repros. `given` are the command line's settings, which override those of each script.
 
-    `adopt` is told where a script or its project says that packages come from.
+    `adopt` is called with the package sources that a script or its project names.
     """
 
     def __init__(
@@ -65,36 +66,43 @@ class Loader:
         self._read = cache(read_file)  # the files of a suite share one copy of their folder
 
     def load(self, path: Path, test: str | None = None) -> Repro:
-        """With no `test` named, a file of tests has them all run."""
+        """Load the script at `path`. For a file of tests, `test` selects one; by default all are run."""
         if path.suffix.lower() == ".ipynb":  # its JSON would pass as a script that does nothing
             raise InputError(f"{path} is a notebook.", f"Make a script of it with `firstbad import {path}`.")
         source = read_source(path)
         test = how_to_run(source, path) if test is None else test
-        if test == WITH_UNITTEST and is_named_as_tests(path) and project_of(path):
-            test = EVERY_TEST  # it may rest on the project's conftest.py, or be part of a package
+        if test == WITH_UNITTEST and is_named_as_tests(path) and find_project(path):
+            test = EVERY_TEST  # it may depend on the project's conftest.py, or be part of a package
         return self.read(Script(str(path), source, test=test), path.parent)
 
     def read(self, script: Script, folder: Path | None = None, written_for: str | None = None) -> Repro:
-        """`folder` is where the script's files lie, if it has any. `written_for` is its report's version."""
+        """Make a repro from a script's text, working out its settings, files and requirements.
+
+        `folder` is where the script's files are, if it has any. `written_for` is the version that its bug report names.
+        """
         block = read_block(script.text, script.name)
         own_settings = self._settings_in(block, script.name)
         settings = self.given.over(own_settings)
-        requires_python = _specifier(block.requires_python, script.name)
-        tree = _parse(script.text, script.name, requires_python, settings.python)
+        requires_python = _parse_requires_python(block.requires_python, script.name)
+        tree = _parse_script(script.text, script.name, requires_python, settings.python)
         runner = [] if script.test in (None, WITH_UNITTEST) else ["pytest"]
         gathered = self._gather(tree, script, folder, settings, block)
-        modules = [module for each in (tree, *gathered.trees) for module in imports.modules_imported(each)]
-        release = _number(written_for or own_settings.reported or own_settings.bad)
+        trees = [tree, *gathered.trees]
+        modules = [module for each in trees for module in imports.modules_imported(each)]
+        release = _parse_version(written_for or own_settings.reported or own_settings.bad)
         frameworks = Frameworks(script.text, modules, self._profiles, release)
         if block.dependencies is None:
             named = [*filter(None, [settings.package]), *settings.with_, *runner]
-            needs = self._infer(tree, frameworks, gathered, named)
+            given = set(map(imports.name_of, [*named, *gathered.declared]))
+            needs = imports.infer_requirements(
+                trees, frameworks, gathered.local, self._profiles, given, not gathered.is_all_declared
+            )
             requirements = [*needs.requirements, *gathered.declared]
-            requires_python &= _specifier(gathered.requires_python, f"the project of {script.name}")
+            requires_python &= _parse_requires_python(gathered.requires_python, f"the project of {script.name}")
         else:
             needs, requirements = imports.Needs(block.dependencies), block.dependencies
-        requirements = self._with_sources(requirements, block, script.name, folder, bool(gathered.place))
-        header = Header(own_settings, _combine(requirements, [*own_settings.with_, *runner]))
+        requirements = self._apply_sources(requirements, block, script.name, folder, bool(gathered.place))
+        header = Header(own_settings, _merge_requirements(requirements, [*own_settings.with_, *runner]))
         if gathered.place and gathered.place.file != Path(script.name).name:
             folder = None  # a file that turns out to be missing is looked for only beside a script
         is_inferred = block.dependencies is None or settings.is_from_report
@@ -102,58 +110,57 @@ class Loader:
             script=replace(script, files=gathered.files, place=gathered.place, folder=folder, header=header),
             settings=settings,
             allowance=self._allowance,
-            requirements=_combine(requirements, [*settings.with_, *runner]),
-            requires_python=requires_python & SpecifierSet(f">=3.{_oldest_grammar(script.text)}"),
+            requirements=_merge_requirements(requirements, [*settings.with_, *runner]),
+            requires_python=requires_python & SpecifierSet(f">=3.{_oldest_python_minor(script.text)}"),
             notes=(*needs.notes, *gathered.notes),
             guessed=frozenset(needs.guessed),
             own=tuple(dict.fromkeys(map(imports.name_of, needs.requirements))),
             imported=gathered.imported,
-            spares=frameworks.spares([*requirements, *settings.with_]) if is_inferred else (),
+            spares=frameworks.kept_in_reserve([*requirements, *settings.with_]) if is_inferred else (),
         )
 
-    def _with_sources(
+    def _apply_sources(
         self, requirements: list[str], block: Block, name: str, folder: Path | None, is_test: bool
     ) -> list[str]:
-        """As with uv, a script that lists its own dependencies is no part of the project around it."""
-        stated = (
-            [uv_settings.sources_in(uv_settings.settings_in(block.tool["uv"], name), name, folder)]
-            if "uv" in block.tool
-            else []
-        )
+        """Adopt the package sources of the script and its project, and add their direct URLs to the requirements.
+
+        As in uv, a script that lists its own dependencies ignores the project around it, unless it is one of its tests.
+        """
+        stated = []
+        if "uv" in block.tool:
+            stated.append(uv_settings.sources_in(uv_settings.parse_settings(block.tool["uv"], name), name, folder))
         if folder and (is_test or block.dependencies is None):
-            stated += uv_settings.of_project(folder.resolve())
+            stated += uv_settings.project_sources(folder.resolve())
         addresses: dict[str, str] = {}
         for sources in stated:
             self._adopt(sources)
             addresses = sources.addresses | addresses
         addresses.pop(canonicalize_name(self.given.package or ""), None)
-        return [_at_address(each, addresses) for each in requirements]
-
-    def _infer(self, tree: ast.Module, frameworks: Frameworks, gathered: Gathered, named: list[str]) -> imports.Needs:
-        given = set(map(imports.name_of, [*named, *gathered.declared]))
-        trees = [tree, *gathered.trees]
-        return imports.infer(trees, frameworks, gathered.local, self._profiles, given, not gathered.is_all_declared)
+        return [_with_address(each, addresses) for each in requirements]
 
     def _gather(
         self, tree: ast.Module, script: Script, folder: Path | None, settings: Settings, block: Block
     ) -> Gathered:
+        """Collect the files that the script needs, from its project if it is a test, or else from its folder."""
         if not folder:
             if settings.files:
-                raise InputError("`files` is set, but no such file lies beside a pasted script.", "Save the script.")
+                raise InputError(
+                    "`files` is set, but a pasted script has no folder to find them in.", "Save the script to a file."
+                )
             return Gathered()
         path = folder / Path(script.name).name
         varied = [axis for axis in settings.axes if axis != "python" and not axis.startswith("env.")]
         wanted = [*filter(None, [settings.package]), *varied, *(block.dependencies or ()), *settings.with_]
-        if script.test not in (None, WITH_UNITTEST) and (project := project_of(path, script.text)):
+        if script.test not in (None, WITH_UNITTEST) and (project := find_project(path, script.text)):
             return ProjectCopy(project, settings, wanted, self._profiles).gather(tree, self._read)
-        installed = gathering.installed_modules([tree], folder, wanted, self._profiles)
-        return gathering.for_script(tree, path, settings, installed)
+        installed = installed_modules([tree], folder, wanted, self._profiles)
+        return gather_for_script(tree, path, settings, installed)
 
     def _settings_in(self, block: Block, name: str) -> Settings:
         table = block.tool.get("firstbad", {})
         if not isinstance(table, dict):
             raise InputError(f"In {name}: tool.firstbad is not a table.", "Put the settings under [tool.firstbad].")
-        # A script may state that it needs the network, so long as the user is the one who grants it.
+        # A script may state that it needs the network, but only if the user has allowed that with --network.
         table = {key: value for key, value in table.items() if key != "network" or value != self._allowance.network}
         return validate(Settings, table, f"the settings of {name}")
 
@@ -162,7 +169,7 @@ def read_source(path: Path) -> str:
     data = read_bytes(path, "script", SCRIPT_LIMIT)
     header = _CODING.match(data.decode("latin-1"))
     source = decode(data, header["encoding"]) if header else decode(data)
-    return _CODING.sub(r"\1utf-8", source)  # which is how a run gets it
+    return _CODING.sub(r"\1utf-8", source)  # the script is written out as UTF-8 for a run
 
 
 def read_block(source: str, name: str) -> Block:
@@ -173,12 +180,12 @@ def read_block(source: str, name: str) -> Block:
     try:
         table = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"The script block of {name} is not valid TOML: {error}.", "Mend that line.") from None
+        raise InputError(f"The script block of {name} is not valid TOML: {error}.", "Fix that line.") from None
     return validate(Block, table, f"the script block of {name}")
 
 
 def block_of(table: dict[str, Any]) -> str:
-    """The PEP 723 block that holds `table`."""
+    """Write `table` as a PEP 723 block."""
     comment = textwrap.indent(tomli_w.dumps(table), "# ", lambda _: True).replace("# \n", "#\n")
     return f"# /// script\n{comment}# ///\n"
 
@@ -189,7 +196,8 @@ def without_block(source: str) -> str:
     return "\n".join(lines[: inner.start - 1] + lines[inner.stop + 1 :]) if inner.start else source
 
 
-def _at_address(text: str, addresses: dict[str, str]) -> str:
+def _with_address(text: str, addresses: dict[str, str]) -> str:
+    """Rewrite a requirement as `name @ address`, if `addresses` has one for it."""
     requirement = Requirement(text)
     if requirement.url or not (address := addresses.get(canonicalize_name(requirement.name))):
         return text
@@ -197,14 +205,14 @@ def _at_address(text: str, addresses: dict[str, str]) -> str:
     return str(requirement)
 
 
-def _number(build: str | None) -> Version | None:
+def _parse_version(build: str | None) -> Version | None:
     try:
         return Version(build or "")
     except InvalidVersion:
         return None
 
 
-def _specifier(text: str, name: str) -> SpecifierSet:
+def _parse_requires_python(text: str, name: str) -> SpecifierSet:
     try:
         return SpecifierSet(text)
     except InvalidSpecifier:
@@ -216,25 +224,27 @@ def _quiet_parse(source: str, minor: int | None = None) -> ast.Module:
         return ast.parse(source, feature_version=(3, minor) if minor else None)
 
 
-def _parse(source: str, name: str, requires_python: SpecifierSet, python: str | None) -> ast.Module:
+def _parse_script(source: str, name: str, requires_python: SpecifierSet, python: str | None) -> ast.Module:
+    """Parse a script, or raise InputError. If it is meant for a newer Python than this one, parse only its imports."""
     try:
         tree = _quiet_parse(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         ours = sys.version_info.minor
         older = (f"3.{minor}.99" for minor in range(OLDEST_PYTHON, ours + 1))
         if (python and int(python.split(".")[1]) > ours) or not any(requires_python.filter(older)):
-            return imports.import_lines(source)  # its grammar is newer than ours, so its own Python must judge
+            return imports.import_lines(source)  # it may use newer syntax than this Python can parse
         where = f"line {error.lineno}: {error.msg}" if isinstance(error, SyntaxError) and error.lineno else str(error)
         raise InputError(
             f"{name} is not valid Python ({where}).",
-            f"Mend the script, or pass --python if it needs a Python newer than 3.{ours}.",
+            f"Fix the script, or pass --python if it needs a Python newer than 3.{ours}.",
         ) from None
     if not tree.body:
         raise InputError(f"{name} holds no code.", "Give a script that shows the bug.")
     return tree
 
 
-def _oldest_grammar(source: str) -> int:
+def _oldest_python_minor(source: str) -> int:
+    """Return the x of the oldest Python 3.x whose syntax accepts the source."""
     for minor in range(OLDEST_PYTHON, sys.version_info.minor + 1):
         try:
             _quiet_parse(source, minor)
@@ -245,8 +255,8 @@ def _oldest_grammar(source: str) -> int:
     return sys.version_info.minor + 1
 
 
-def _combine(own: list[str], added: list[str]) -> tuple[str, ...]:
-    """`added` wins over the script's own version of a package, and keeps its extras."""
+def _merge_requirements(own: list[str], added: list[str]) -> tuple[str, ...]:
+    """Merge the requirements for each package. A version in `added` replaces that in `own`; extras add up."""
     combined: dict[tuple[str, str], Requirement] = {}
     for position, text in enumerate([*own, *added]):
         requirement = Requirement(text)

@@ -1,4 +1,4 @@
-"""Tells a file of tests from a script. Run as a script, it would define its tests and pass."""
+"""Inspects Python source without running it: whether it parses, the names it uses, and whether it holds tests."""
 
 import ast
 import warnings
@@ -14,6 +14,7 @@ LONGEST_SCRIPT = 200_000
 
 
 def parse(source: str, longest: int = LONGEST_SCRIPT) -> ast.Module | SyntaxError:
+    """Parse the source. If it is invalid or too long, return the SyntaxError instead of raising it."""
     if len(source) > longest:
         return SyntaxError("too long to be a script")
     try:
@@ -30,7 +31,7 @@ def parses(source: str) -> bool:
 
 
 def compile_error(source: str) -> str | None:
-    """What the compiler refuses though the parser accepts it, such as `return` outside a function."""
+    """Return the compiler's error message, if any. It finds more than the parser, such as a stray `return`."""
     try:
         with warnings.catch_warnings(action="ignore"):
             compile(source, "<report>", "exec", dont_inherit=True)
@@ -42,7 +43,7 @@ def compile_error(source: str) -> str | None:
 
 
 def dotted(node: ast.AST) -> str:
-    """`a.b.c` for that expression or a call of it. Whatever is not a name is left empty."""
+    """Return "a.b.c" for the expression `a.b.c` or a call of it. A first part that is not a name is left empty."""
     parts = []
     node = node.func if isinstance(node, ast.Call) else node
     while isinstance(node, ast.Attribute):
@@ -52,7 +53,7 @@ def dotted(node: ast.AST) -> str:
 
 
 def imported_modules(tree: ast.Module) -> list[str]:
-    """The top-level name of each import; an empty one for a relative import."""
+    """Return the top-level name of each imported module, with "" for a relative import."""
     names = []
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
@@ -71,7 +72,7 @@ class Names:
 
 
 def names(tree: ast.Module) -> Names:
-    """The names that a module binds, and those that it uses without binding them first."""
+    """Return the names that a module binds, and those that it uses without binding them first."""
     try:
         checked = checker.Checker(tree)
     except RecursionError:  # as for a chain of hundreds of operators; nothing is known to be missing
@@ -79,13 +80,13 @@ def names(tree: ast.Module) -> Names:
     module = checked.deadScopes[-1]
     not_names = (checker.Builtin, checker.StarImportation)
     bound = {name.partition(".")[0] for name, binding in module.items() if not isinstance(binding, not_names)}
-    complaints = (messages.UndefinedName, messages.ImportStarUsage)
-    undefined = {each.message_args[0] for each in checked.messages if isinstance(each, complaints)}
-    return Names(frozenset(bound), frozenset(undefined & _evaluated(tree)), star=module.importStarred)
+    undefined_messages = (messages.UndefinedName, messages.ImportStarUsage)
+    undefined = {each.message_args[0] for each in checked.messages if isinstance(each, undefined_messages)}
+    return Names(frozenset(bound), frozenset(undefined & _evaluated_names(tree)), star=module.importStarred)
 
 
-def _evaluated(tree: ast.Module) -> set[str]:
-    """The names that a run would look up. pyflakes checks quoted and postponed annotations too."""
+def _evaluated_names(tree: ast.Module) -> set[str]:
+    """Return the names that a run would look up. Unlike pyflakes, this ignores quoted and postponed annotations."""
     nodes = list(ast.walk(tree))
     postponed: set[ast.AST] = set()
     if "__future__" in imported_modules(tree):
@@ -98,7 +99,10 @@ _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 def how_to_run(source: str, path: Path) -> str | None:
-    """EVERY_TEST, WITH_UNITTEST, or None for a script."""
+    """Return EVERY_TEST for a file that needs pytest, WITH_UNITTEST for one that needs unittest, or None for a script.
+
+    Run as a script, a file of tests would only define its tests, and so always pass.
+    """
     tree = parse_leniently(source)
     classes = [node for node in tree.body if isinstance(node, ast.ClassDef) and any(map(_is_test, node.body))]
     cases = [node for node in classes if any(ast.unparse(base).endswith("TestCase") for base in node.bases)]
@@ -107,7 +111,7 @@ def how_to_run(source: str, path: Path) -> str | None:
     uncalled = [node for node in (*filter(_is_test, tree.body), *others) if getattr(node, "name", "") not in used]
     if "pytest.main(" in source and (uncalled or cases):
         return EVERY_TEST
-    if uncalled and (is_named_as_tests(path) or not any(map(_does_something, tree.body))):
+    if uncalled and (is_named_as_tests(path) or not any(map(_is_script_statement, tree.body))):
         return EVERY_TEST
     if cases:
         return EVERY_TEST if "pytest" in used else WITH_UNITTEST
@@ -122,8 +126,8 @@ def _is_test(node: ast.stmt) -> bool:
     return isinstance(node, _Function) and node.name.startswith("test")
 
 
-def _does_something(node: ast.stmt) -> bool:
-    """If so, a function such as `test_model` is more likely the script's own."""
+def _is_script_statement(node: ast.stmt) -> bool:
+    """Whether a top-level statement does work, as in a script. If so, a function like `test_model` may be no test."""
     if isinstance(node, ast.Expr):
         return isinstance(node.value, ast.Call)
     return isinstance(node, ast.If | ast.For | ast.While | ast.With | ast.Assert)

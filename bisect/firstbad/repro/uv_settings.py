@@ -1,4 +1,4 @@
-"""What uv's settings say of indexes, in uv.toml or under [tool.uv] of a project or a script."""
+"""Reads the indexes and package sources in uv.toml, or under [tool.uv] of a project or a script."""
 
 import tomllib
 from collections.abc import Callable
@@ -45,14 +45,14 @@ class _Source(_Table):
     group: str | None = None
 
 
-_Choices = Annotated[list[_Source], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
+_SourceList = Annotated[list[_Source], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
 
 
 class UvSettings(_Table):
     index: list[_UvIndex] = []
     index_url: str | None = None
     extra_index_url: list[str] = []
-    sources: dict[str, _Choices] = {}
+    sources: dict[str, _SourceList] = {}
     workspace: dict[str, Any] | None = None
     allow_insecure_host: list[str] = []
     keyring_provider: str | None = None
@@ -62,12 +62,12 @@ class UvSettings(_Table):
     pip: "UvSettings | None" = None
 
 
-def settings_in(table: object, origin: str) -> UvSettings:
+def parse_settings(table: object, origin: str) -> UvSettings:
     try:
         return UvSettings.model_validate(table)
-    except ValidationError as error:  # whose own text would show the value, credentials and all
+    except ValidationError as error:  # its text is not used, since it could show credentials
         key = next(iter(error.errors()[0]["loc"]), "tool.uv")
-        raise _unreadable(origin, f"`{key}` is not as uv wants it") from None
+        raise _parse_error(origin, f"`{key}` does not have the form that uv expects") from None
 
 
 def read_settings(path: Path) -> UvSettings | None:
@@ -76,28 +76,28 @@ def read_settings(path: Path) -> UvSettings | None:
     try:
         table = tomllib.loads(read_text(path, "uv configuration", _SIZE_LIMIT))
     except tomllib.TOMLDecodeError as error:
-        raise _unreadable(str(path), str(error)) from None
+        raise _parse_error(str(path), str(error)) from None
     if path.name == "pyproject.toml":
         table = table["tool"].get("uv") if isinstance(table.get("tool"), dict) else {}
-    settings = settings_in(table, str(path)) if table else None
+    settings = parse_settings(table, str(path)) if table else None
     if settings and path.name == "pyproject.toml":
-        settings.index += _of_workspace(path, settings)
+        settings.index += _workspace_indexes(path, settings)
     return settings
 
 
-def _of_workspace(path: Path, member: UvSettings) -> list[_UvIndex]:
-    """The indexes that a member's sources name, and only its workspace defines."""
+def _workspace_indexes(path: Path, member: UvSettings) -> list[_UvIndex]:
+    """Return the indexes that a workspace member refers to, but that only the workspace's root defines."""
     wanted = {each.index for choices in member.sources.values() for each in choices if each.index}
     wanted -= {each.name for each in member.index}
     for folder in path.resolve().parents[1:] if wanted else ():
         if (root := read_settings(folder / "pyproject.toml")) and root.workspace is not None:
             found = (each for each in root.index if each.name in wanted)
-            return [each.model_copy(update={"url": located(each.url, str(path), folder)}) for each in found]
+            return [each.model_copy(update={"url": as_url(each.url, str(path), folder)}) for each in found]
     return []
 
 
-def of_project(folder: Path) -> list[Sources]:
-    """Those of the project around `folder`, and then of its workspace."""
+def project_sources(folder: Path) -> list[Sources]:
+    """Return the package sources of the project around `folder`, followed by those of its workspace."""
     files = [path for each in (folder, *folder.parents) if (path := each / "pyproject.toml").is_file()]
     found = [(path, read_settings(path)) for path in files]
     return [
@@ -110,41 +110,44 @@ def of_project(folder: Path) -> list[Sources]:
 def sources_in(
     settings: UvSettings, origin: str, folder: Path | None, sign: Callable[[str, str], str] = lambda url, _: url
 ) -> Sources:
-    """`folder` is where relative addresses start. `sign` adds the credentials that go with an index's name."""
-    listed = [
-        (
-            each,
-            Index(
-                sign(located(each.url, origin, folder), each.name), each.format, (404, 410, *each.ignore_error_codes)
-            ),
-        )
-        for each in settings.index
-    ]
+    """Return the indexes and per-package sources that uv's settings define.
+
+    `origin` names their file, for messages. Relative paths start at `folder`. `sign` takes an index's URL and name, and
+    returns the URL with credentials.
+    """
+    listed = []
+    for each in settings.index:
+        signed = sign(as_url(each.url, origin, folder), each.name)
+        listed.append((each, Index(signed, each.format, (404, 410, *each.ignore_error_codes))))
     extra = [index for each, index in listed if not each.default and not each.explicit]
     defaults = [index for each, index in listed if each.default]
     for section in filter(None, (settings.pip, settings)):
-        extra += [Index(located(url, origin, folder)) for url in section.extra_index_url]
-        defaults += [Index(located(section.index_url, origin, folder))] if section.index_url else []
+        extra += [Index(as_url(url, origin, folder)) for url in section.extra_index_url]
+        defaults += [Index(as_url(section.index_url, origin, folder))] if section.index_url else []
     named = {each.name: index for each, index in listed}
-    chosen = {canonicalize_name(name): one for name, each in settings.sources.items() if (one := _applicable(each))}
+    chosen = {
+        canonicalize_name(name): one for name, each in settings.sources.items() if (one := _applicable_source(each))
+    }
     pins = {str(name): _index_for(source, named, origin, folder) for name, source in chosen.items()}
     addresses = {
-        str(name): url for name, source in chosen.items() if pins[name].kind == "none" and (url := _address(source))
+        str(name): url for name, source in chosen.items() if pins[name].kind == "none" and (url := _direct_url(source))
     }
     return Sources(origin, tuple(extra), next(iter(defaults), None), pins, addresses)
 
 
-def located(address: str, origin: str, folder: Path | None) -> str:
-    """A path as a file: address."""
+def as_url(address: str, origin: str, folder: Path | None) -> str:
+    """Return a URL unchanged, and turn a path relative to `folder` into a file: URL."""
     if "://" in address or "@" in address:
         return address
     if not folder:
-        raise InputError(f"{origin} names {address}, but nothing lies beside a pasted script.", "Save the script.")
+        raise InputError(
+            f"{origin} names {address}, but a pasted script has no folder to find it in.", "Save the script to a file."
+        )
     return (folder / address).resolve().as_uri()
 
 
-def one_file(url: str) -> Index:
-    """An index that has only the file at `url`, if its name tells the version."""
+def single_file_index(url: str) -> Index:
+    """Return an index of the one file at `url`, or one of kind "none" if the file's name gives no version."""
     filename = unquote(urlsplit(url).path).rpartition("/")[2]
     try:
         (parse_wheel_filename if filename.endswith(".whl") else parse_sdist_filename)(filename)
@@ -153,8 +156,8 @@ def one_file(url: str) -> Index:
     return Index(url, "file")
 
 
-def _applicable(choices: list[_Source]) -> _Source | None:
-    """One that depends on an extra or a group counts where there is no other."""
+def _applicable_source(choices: list[_Source]) -> _Source | None:
+    """Choose the source whose marker holds on this machine, preferring one that needs no extra or group."""
     here = [each for each in choices if not each.marker or Marker(each.marker).evaluate()]
     return min(here, key=lambda each: bool(each.extra or each.group), default=None)
 
@@ -168,11 +171,12 @@ def _index_for(source: _Source, named: dict[str, Index], origin: str, folder: Pa
             )
         return named[source.index]
     if (address := source.url or source.path) and not source.git and not source.subdirectory:
-        return one_file(located(address, origin, folder))
+        return single_file_index(as_url(address, origin, folder))
     return Index(redact(source.git or source.url or "a folder"), "none")
 
 
-def _address(source: _Source) -> str | None:
+def _direct_url(source: _Source) -> str | None:
+    """Return a git or URL source as the address in a `name @ address` requirement."""
     inside = f"#subdirectory={source.subdirectory}" if source.subdirectory else ""
     if source.git:
         revision = source.rev or source.tag or source.branch
@@ -180,5 +184,5 @@ def _address(source: _Source) -> str | None:
     return source.url and f"{source.url}{inside}"
 
 
-def _unreadable(origin: str, flaw: str) -> InputError:
-    return InputError(f"{origin}, which may name your index, cannot be parsed: {flaw}.", "Mend it.")
+def _parse_error(origin: str, problem: str) -> InputError:
+    return InputError(f"{origin}, which may name your index, cannot be parsed: {problem}.", "Fix the file.")

@@ -1,4 +1,4 @@
-"""`firstbad drift`: the script worked in one environment and not in another; which upgrade did it?"""
+"""`firstbad drift`: finds the upgrades that broke a script, and the constraints that undo them."""
 
 import re
 from dataclasses import replace
@@ -7,12 +7,13 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
 
-from firstbad.analysis.blame import describe_cause
+from firstbad.analysis.blame import Blame, by_presence, by_verdict, describe_cause
+from firstbad.analysis.choose_bug import BugChooser
 from firstbad.analysis.prepare_script import load_script
 from firstbad.commands.drift import saved_env
 from firstbad.commands.drift.finding import DriftFinding
-from firstbad.commands.drift.search import Drift
 from firstbad.engine.request import Request, open_request
 from firstbad.judging.criterion import BugCriterion
 from firstbad.model.cell import Cell
@@ -25,6 +26,120 @@ from firstbad.model.repro import Repro
 from firstbad.model.run import Run
 from firstbad.model.sentences import as_sentence
 
+_MOST_CAUSES = 5
+_RUNS_FOR_LATER_CAUSE = 8
+
+
+class Drift:
+    """The search for one script. It makes no repairs, since a missing or broken dependency may be the answer."""
+
+    def __init__(self, request: Request, repro: Repro) -> None:
+        self._request = request
+        self._repro = repro
+        self._runner = request.runner
+        self._chooser = BugChooser(request, repro)
+        self._note = request.note
+
+    def explain(self, finding: DriftFinding, before: Run, after: Run) -> BugCriterion | None:
+        """Fill in the finding from a run in each environment. Return what counts as the bug, if the two differ."""
+        for run in (before, after):
+            if not run.outcome.ran:
+                finding.summary = as_sentence(f"The script cannot be run in {run.cell.label}: {run.outcome.reason}")
+                return None
+        finding.lock_changes, finding.signature = before.ran_in.changes_to(after.ran_in), after.outcome.signature
+        criterion = self._chooser.of_departure(before, after)
+        if not criterion or not finding.lock_changes:
+            finding.summary = _describe_no_drift(before, after)
+            return None
+        if before.outcome.failed:
+            self._note(f"The script fails in {before.cell.label} too ({before.outcome}); that counts as good here.")
+        for run in () if self._request.options.quick else (before, after):
+            if criterion.verdict(self._runner.repeat(run)) != criterion.verdict(run):
+                finding.summary = f"No cause can be named: the script is flaky in {run.cell.label}."
+                return criterion
+        causes, finding.constraints = self._find_causes(before, after)
+        finding.cause, finding.exit_status = causes[0], 0
+        if not finding.constraints:
+            self._note(f"To restore the script, install {before.cell.label}: `firstbad report --rebuild 0` prints how.")
+        finding.summary = _describe_drift(causes, finding.constraints)
+        return criterion
+
+    def run_in(self, cell: Cell) -> Run:
+        """Run the script in a cell.
+
+        If a saved environment cannot be resolved, install its pins without resolving them. If that fails too, install
+        only what the script needs.
+        """
+        run = self._run(cell)
+        if not run.obstacle or cell.as_of:
+            return run
+        if not (as_it_is := self._run(replace(cell, complete=True))).obstacle:
+            self._note(f"The pins in {cell.label} conflict, and were installed as they are.")
+            return as_it_is
+        pins = tuple(re.sub(r"\[.*?\]", "", each, count=1) for each in cell.requirements if "==" in each)
+        if not (in_part := self._run(replace(cell, requirements=self._repro.requirements, limits=pins))).obstacle:
+            self._note(f"Not all of {cell.label} can be installed here, so only what the script needs was installed.")
+            return in_part
+        return run
+
+    def _find_causes(self, before: Run, after: Run) -> tuple[list[Cause], list[str]]:
+        """Find a cause and undo it with a constraint, and repeat while that uncovers another failure.
+
+        Return the causes and the constraints. The constraints are empty unless a run with them was good.
+        """
+        causes: list[Cause] = []
+        constraints: list[str] = []
+        current = after
+        while len(causes) < _MOST_CAUSES and (criterion := self._chooser.of_departure(before, current)):
+            strict = Blame(self._request, self._repro, by_verdict(self._repro, self._runner, criterion, newer="bad"))
+            if causes:
+                # This failure may hide further ones, so first look for a change that merely makes it go away.
+                lenient = Blame(self._request, self._repro, by_presence(self._repro, self._runner, criterion))
+                cause = lenient.follow_clue(before, current) or strict.narrow(before, current, _RUNS_FOR_LATER_CAUSE)
+                if not cause.package:
+                    break
+            else:
+                cause = strict.narrow(before, current)
+            causes.append(cause)
+            constraint = _constraint_against(cause)
+            if not constraint or constraint in constraints:
+                break
+            constraints.append(constraint)
+            current = self._run(_constrained_cell(after, constraints))
+            if criterion.verdict(current) == "good":
+                return causes, constraints
+            if current.outcome.failed:
+                self._note(f"With {', '.join(constraints)}, the script fails on: {current.outcome}")
+        return causes, []
+
+    def _run(self, cell: Cell) -> Run:
+        return self._runner.run(self._repro.spec(cell, may_repair=False))
+
+
+def _constraint_against(cause: Cause) -> str | None:
+    """Return a requirement that excludes the bad version, or None if no requirement can undo the cause."""
+    if cause.package == "python" or not cause.last_good:
+        return None
+    try:
+        operator = "<" if Version(cause.last_good) < Version(cause.version or "") else ">"
+    except InvalidVersion:
+        return f"{cause.package}=={cause.last_good}"
+    return f"{cause.package}{operator}{cause.version}"
+
+
+def _constrained_cell(after: Run, constraints: list[str]) -> Cell:
+    """Return the bad environment with the constraints added, and as little else changed as they allow."""
+    cell, lock = after.cell, after.ran_in
+    if not cell.as_of:  # it is a saved environment, so loosen its pins to preferences
+        cell = replace(cell, requirements=tuple(lock.versions), preferences=lock.pinned)
+    return replace(
+        cell,
+        label=f"{cell.label} with {', '.join(constraints)}",
+        requirements=(*cell.requirements, *(Requirement(each).name for each in constraints)),
+        limits=tuple(constraints),
+        complete=False,
+    )
+
 
 def drift(
     repro: str | Path,
@@ -34,7 +149,10 @@ def drift(
     *,
     listener: Listener | None = None,
 ) -> DriftFinding:
-    """`good` and `bad` are each a date, or a saved environment: pip freeze, requirements, a lock or environment.yml."""
+    """Find the upgrade that breaks `repro` between the environments `good` and `bad`.
+
+    Each is a date, or the path of a saved environment: pip freeze, requirements, a lock or environment.yml.
+    """
     with open_request(options, listener) as request:
         loaded = load_script(request, repro)
         if loaded.settings.watch:
@@ -43,23 +161,24 @@ def drift(
         finding = DriftFinding(repro=loaded.name, good=good, bad=bad, exit_status=3)
         criterion = BugCriterion()
         with request.deadline.guarding(finding):
-            before, after = (search.first_that_builds(cell) for cell in _cells(request, loaded, good, bad))
-            criterion = _explain(request, finding, search, before, after) or criterion
+            before, after = (search.run_in(cell) for cell in _plan_cells(request, loaded, good, bad))
+            criterion = search.explain(finding, before, after) or criterion
         return request.finish(finding, [str(repro), "--good", good, "--bad", bad], criterion.verdict)
 
 
-def _cells(request: Request, repro: Repro, good: str, bad: str) -> tuple[Cell, Cell]:
-    """On one interpreter unless each names its own, or that would be one more thing that changed."""
-    old, new = _draft(request, repro, good), _draft(request, repro, bad)
+def _plan_cells(request: Request, repro: Repro, good: str, bad: str) -> tuple[Cell, Cell]:
+    """Return the good and the bad cell. They share one Python unless each names its own, so that less differs."""
+    old, new = _draft_cell(request, repro, good), _draft_cell(request, repro, bad)
     planned, _ = request.planner(repro).together([old, new])
     python = new.python or planned.python
     return replace(old, python=old.python or python), replace(new, python=python)
 
 
-def _draft(request: Request, repro: Repro, text: str) -> Cell:
+def _draft_cell(request: Request, repro: Repro, text: str) -> Cell:
+    """Turn the value of --good or --bad, a date or a saved environment, into a cell."""
     planner = request.planner(repro)
     if not Path(text).exists() and re.fullmatch(r"[\d./-]+|today", text):
-        day = _past_day(text)
+        day = _parse_past_day(text)
         return planner.draft([], label=f"the environment of {day}", as_of=day)
     saved = saved_env.read(Path(text))
     request.take_packages_from(saved.sources)
@@ -71,7 +190,7 @@ def _draft(request: Request, repro: Repro, text: str) -> Cell:
     return replace(draft, requirements=(*saved.requirements, *unlisted), limits=saved.limits, as_of=None)
 
 
-def _past_day(text: str) -> date:
+def _parse_past_day(text: str) -> date:
     try:
         day = parse_day(text)
     except ValueError as error:
@@ -81,35 +200,7 @@ def _past_day(text: str) -> date:
     return day
 
 
-def _explain(request: Request, finding: DriftFinding, search: Drift, before: Run, after: Run) -> BugCriterion | None:
-    """Fills in the answer. Gives the criterion, where there was a drift to ask about."""
-    for run in (before, after):
-        if not run.outcome.ran:
-            finding.summary = as_sentence(f"The script cannot be run in {run.cell.label}: {run.outcome.reason}")
-            return None
-    finding.lock_changes, finding.signature = before.ran_in.changes_to(after.ran_in), after.outcome.signature
-    criterion = search.criterion(before, after)
-    if not criterion or not finding.lock_changes:
-        finding.summary = of_no_drift(before, after)
-        return None
-    if before.outcome.failed:
-        request.note(f"The script fails in {before.cell.label} too ({before.outcome}); that counts as good here.")
-    for run in (before, after):
-        if not request.options.quick and search.is_flaky(run, criterion):
-            finding.summary = f"No cause can be named: the script is flaky in {run.cell.label}."
-            return criterion
-    restoration = search.restore(before, after)
-    causes = restoration.causes
-    finding.cause, finding.exit_status = causes[0], 0
-    if restoration.succeeded:
-        finding.constraints = restoration.constraints
-    else:
-        request.note(f"To get the script back, install {before.cell.label}: `firstbad report --rebuild 0` prints how.")
-    finding.summary = of_drift(causes, finding.constraints)
-    return criterion
-
-
-def of_no_drift(before: Run, after: Run) -> str:
+def _describe_no_drift(before: Run, after: Run) -> str:
     now = "passes" if after.passed else f"fails ({after.outcome})"
     if before.outcome.status == after.outcome.status:
         then = f"does the same in {before.cell.label}"
@@ -118,15 +209,15 @@ def of_no_drift(before: Run, after: Run) -> str:
     return f"No drift was seen: the script {now} in {after.cell.label}, and {then}."
 
 
-def of_drift(causes: list[Cause], constraints: list[str]) -> str:
-    first, *behind = causes
+def _describe_drift(causes: list[Cause], constraints: list[str]) -> str:
+    first, *hidden = causes
     opening = f"The cause is {describe_cause(first)}"
     if first.last_good and first.version:
         opening += f" ({first.last_good} is good)"
     if first.kind == "interaction" and first.package:
         opening += f", together with {len(first.changes) - 1} more"
-    if behind:
-        opening += f", and behind it {' and '.join(map(describe_cause, behind))}"
+    if hidden:
+        opening += f", followed by {' and '.join(map(describe_cause, hidden))}"
     if not constraints:
         return f"{opening}; undoing that does not yet restore the script."
     return f"{opening}; {' '.join(constraints)} {'restores' if len(constraints) == 1 else 'restore'} the script."

@@ -1,8 +1,4 @@
-"""A conda environment.yml.
-
-Conda also lists libraries and programs, and an index may have a stranger's package under such a name. So what conda
-installed only limits the versions of packages that are needed anyway.
-"""
+"""Collects the entries of a saved environment, and reads those of a conda environment.yml."""
 
 import re
 from dataclasses import dataclass, field
@@ -19,13 +15,15 @@ from firstbad.model.indexes import Index
 _SPEC = re.compile(
     r"(?:\S+::)?(?P<name>[\w.-]+)\s*(?:=?\s*(?P<version>\d[\w.!+]*?)(?:\.?\*)?(?:[= ](?P<build>\S+))?|(?P<range>.*))"
 )
-# Where conda's name is not the index's.
+# Packages whose name in conda differs from their name on the index.
 _RENAMED = {"pytorch": "torch", "msgpack-python": "msgpack", "pytables": "tables", "matplotlib-base": "matplotlib"}
 _PART_OF_RAY = re.compile(r"ray-(core|default|rllib|tune|serve|data|train|all)")
 
 
 @dataclass
 class Entries:
+    """What has been read so far from a saved environment, in any format."""
+
     requirements: dict[Requirement, str] = field(default_factory=dict)
     limits: list[str] = field(default_factory=list)
     indexes: list[Index] = field(default_factory=list)
@@ -39,6 +37,7 @@ class Entries:
         self.notes.append(f"{where}: left out {what}.")
 
     def add(self, text: str, where: str) -> None:
+        """Add a requirement, or note why it is left out. `where` names its file and line, for messages."""
         requirement = Requirement(text)
         requirement.name = name = canonicalize_name(requirement.name)
         if requirement.url:
@@ -49,14 +48,15 @@ class Entries:
             self.leave_out(where, "pkg-resources, which old Debian environments list but no index has")
         else:
             if re.fullmatch(r"===?[^*,]+", str(requirement.specifier)):
-                self._pin(requirement, where)
+                self._record_pin(requirement, where)
             self.requirements.setdefault(requirement, str(requirement))
 
-    def _pin(self, requirement: Requirement, where: str) -> None:
+    def _record_pin(self, requirement: Requirement, where: str) -> None:
+        """Record an exact version. Raise InputError if an earlier line pins another version for the same machines."""
         name, pin, marker = requirement.name, requirement.specifier, str(requirement.marker or "")
         pins = self.pins.setdefault(name, {})
-        rivals = [pins[key] for key in (marker, "") if key in pins] if marker else pins.values()
-        for other, place in rivals:
+        overlapping = [pins[key] for key in (marker, "") if key in pins] if marker else pins.values()
+        for other, place in overlapping:
             if other != pin:
                 raise InputError(
                     f"{where} pins {name}{pin}, but {place} pins {name}{other}.",
@@ -68,16 +68,21 @@ class Entries:
 
 
 def only_minor(requires_python: str) -> str | None:
+    """Return the minor version, such as "3.10", if the specifier allows exactly one."""
     allowed = SpecifierSet(requires_python)
     minors = [f"3.{n}" for n in range(40) if any(f"3.{n}.{patch}" in allowed for patch in range(30))]
     return minors[0] if len(minors) == 1 else None
 
 
 def read_conda(path: Path, text: str, found: Entries) -> list[str]:
-    """Gives the lines that are for pip."""
+    """Add conda's packages to `found`, and return the lines of the file's `pip` section.
+
+    Conda also lists libraries and programs, and an index may have an unrelated package under such a name. So conda's
+    packages are not requirements: they only limit the versions of packages that are needed anyway.
+    """
     remedy = "Save it again with `conda env export`."
     try:
-        entries = yaml.load(text, yaml.BaseLoader)["dependencies"]  # which leaves 3.10 a text
+        entries = yaml.load(text, yaml.BaseLoader)["dependencies"]  # BaseLoader keeps 3.10 a string
     except (yaml.YAMLError, RecursionError, TypeError, KeyError) as error:
         mark = getattr(error, "problem_mark", None)
         raise InputError(f"{path}{f', line {mark.line + 1},' if mark else ''} is not valid YAML.", remedy) from None
@@ -96,14 +101,14 @@ def read_conda(path: Path, text: str, found: Entries) -> list[str]:
 
 
 def _as_requirement(spec: str) -> Requirement | None:
-    """None where it can be no package of an index, as with a version like 2024a1b."""
-    if not (said := _SPEC.fullmatch(spec.strip())):
+    """Convert a conda package spec. Return None if no index could have it, as with a version like 2024a1b."""
+    if not (match := _SPEC.fullmatch(spec.strip())):
         return None
-    name = "ray" if _PART_OF_RAY.fullmatch(said["name"]) else _RENAMED.get(said["name"], said["name"])
+    name = "ray" if _PART_OF_RAY.fullmatch(match["name"]) else _RENAMED.get(match["name"], match["name"])
     version = (
-        said["version"] and f"=={said['version']}{'' if said['build'] or said['version'].count('.') > 1 else '.*'}"
+        match["version"] and f"=={match['version']}{'' if match['build'] or match['version'].count('.') > 1 else '.*'}"
     )
     try:
-        return Requirement(name + (version or re.sub(r"(?<=\d)=.*", "", said["range"])))
+        return Requirement(name + (version or re.sub(r"(?<=\d)=.*", "", match["range"])))
     except InvalidRequirement:
         return None

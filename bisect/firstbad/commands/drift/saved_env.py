@@ -1,4 +1,4 @@
-"""Environments as people save them: pip's freeze and list, requirements files, locks and environment.yml."""
+"""Reads a saved environment: pip's freeze or list, a requirements file, a lock or environment.yml."""
 
 import os
 import re
@@ -15,7 +15,7 @@ from firstbad.commands.drift.saved_locks import read_lock
 from firstbad.model.errors import InputError
 from firstbad.model.indexes import Index, Sources
 from firstbad.model.redaction import redact
-from firstbad.repro.uv_settings import located, one_file
+from firstbad.repro.uv_settings import as_url, single_file_index
 from firstbad.textfiles import read_text
 
 _SIZE_LIMIT = 20 * 2**20
@@ -24,7 +24,7 @@ _MOST_FILES = 100
 _LOCK = re.compile(r"^[ \t]*+(?:\[\[ ?packages? ?\]\]|(?:lock-version|requires-python) *=)", re.M)
 _CONDA = re.compile(r"^dependencies *:", re.M)
 _PYTHON = re.compile(r"(?:pip-compile with python|^using python|^#.*--python(?:-version)?)[ =](\d\.\d+)", re.I)
-_CHATTER = re.compile(
+_TERMINAL_NOISE = re.compile(
     r"-+(?: +-+)+$|\[notice\]|(?:WARNING|DEPRECATION|Note): |You (?:are using|should consider) |Using Python "
     r"|(?:.{0,200}[$>%] |!)?(?:\S+ -m |uv )?pip3? (?:freeze|list)\b|```"
 )
@@ -51,21 +51,21 @@ class SavedEnvironment:
     """The minor version, if the file states exactly one."""
     notes: list[str]
     limits: tuple[str, ...] = ()
-    """On packages that it does not ask for, if they are installed."""
+    """Version limits that apply only if something else requires the package."""
     sources: Sources = field(default=Sources(), compare=False)
 
 
 def read(path: Path) -> SavedEnvironment:
-    """The environment saved at `path`, whose format is told by its content."""
+    """Read the environment saved at `path`. Its format is recognised from its content."""
     text = read_text(path, "saved environment", _SIZE_LIMIT)
     found = Entries()
     if _LOCK.search(text):
         read_lock(path, text, found)
     elif _CONDA.search(text):
         for_pip = read_conda(path, text, found)
-        _read_list(path, "\n".join(for_pip), found, ", `pip`")
+        _read_pip_lines(path, "\n".join(for_pip), found, ", `pip`")
     else:
-        _read_list(path, text, found)
+        _read_pip_lines(path, text, found)
     if not found.requirements and not found.limits:
         raise InputError(
             " ".join([f"{path} names no package that an index could supply.", *found.notes[:3]]),
@@ -77,7 +77,8 @@ def read(path: Path) -> SavedEnvironment:
     return SavedEnvironment(list(found.requirements.values()), found.python, found.notes, limits, sources)
 
 
-def _read_list(path: Path, text: str, found: Entries, section: str = "") -> None:
+def _read_pip_lines(path: Path, text: str, found: Entries, section: str = "") -> None:
+    """Read a requirements file, or the output of `pip freeze` or `pip list`, into `found`."""
     found.files.add(path.resolve())
     has_editables = False
     for number, raw in _logical_lines(text):
@@ -89,11 +90,11 @@ def _read_list(path: Path, text: str, found: Entries, section: str = "") -> None
             has_editables = "editable" in line.lower()
         elif include := _INCLUDE.match(line):
             _include(path, include[1].strip("\"'"), where, found)
-        elif line and not _CHATTER.match(line):
+        elif line and not _TERMINAL_NOISE.match(line):
             try:
                 _read_line(line, where, found, has_editables, path.parent)
             except (ValueError, RecursionError):
-                # Only what cannot hold a password is quoted back.
+                # Quote the line only if it cannot hold a password.
                 shown = f": {line!r}" if re.fullmatch(r"(?!-)[\w .,=<>~!*\[\]-]{1,80}", line) else ""
                 raise InputError(
                     f"{where} is not a requirement{shown}.", "Write it as name==version, or remove it."
@@ -101,6 +102,7 @@ def _read_list(path: Path, text: str, found: Entries, section: str = "") -> None
 
 
 def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Yield each line with its number, joining backslash continuations and dropping invisible characters."""
     parts: list[str] = []
     for number, raw in enumerate([*text.split("\n"), ""], 1):
         line = raw.replace("\xa0", " ").replace("\ufeff", "").replace("\u200b", "").rstrip()
@@ -111,6 +113,7 @@ def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
 
 
 def _include(parent: Path, name: str, where: str, found: Entries) -> None:
+    """Read the file that a `-r NAME` line of `parent` refers to."""
     if "://" in name:
         found.leave_out(where, "a requirements file at a web address")
         return
@@ -122,15 +125,16 @@ def _include(parent: Path, name: str, where: str, found: Entries) -> None:
     if len(found.files) >= _MOST_FILES:
         raise InputError(f"{where}: more than {_MOST_FILES} files are included.", "Join them into one.")
     if path.resolve() not in found.files:
-        _read_list(path, text, found)
+        _read_pip_lines(path, text, found)
 
 
 def _read_line(line: str, where: str, found: Entries, has_editables: bool, folder: Path) -> None:
+    """Add the package or index that one line names, or note why the line is left out."""
     if _EDITABLE.match(line):
         egg = re.search(r"#egg=([\w.-]+)", line)
         found.leave_out(where, f"{egg[1]}, an editable install" if egg else "an editable install")
     elif index := _INDEX.fullmatch(line):
-        found.indexes.append(Index(located(index[1].strip("\"'"), where, folder)))
+        found.indexes.append(Index(as_url(index[1].strip("\"'"), where, folder)))
     elif option := _OPTION.match(line):
         found.leave_out(where, f"the option {option[0]}")
     elif row := _ROW.fullmatch(line):
@@ -145,6 +149,7 @@ def _read_line(line: str, where: str, found: Entries, has_editables: bool, folde
 
 
 def _read_location(location: re.Match[str], where: str, found: Entries, folder: Path) -> None:
+    """Add a package that is given by a URL or a path, taking its version from the file's name."""
     file = unquote(re.split(r"[/\\]", re.split(r"[#?]", location["url"])[0])[-1]).strip()
     try:
         name, version = parse_wheel_filename(file)[:2] if file.endswith(".whl") else parse_sdist_filename(file)
@@ -158,8 +163,8 @@ def _read_location(location: re.Match[str], where: str, found: Entries, folder: 
         return
     marker = f"; {location['marker']}" if location["marker"] else ""
     found.add(f"{name}{location['extras'] or ''}=={version}{marker}", where)
-    url = located(location["url"].strip(), where, folder)
+    url = as_url(location["url"].strip(), where, folder)
     if url.startswith("http") or os.path.isfile(unquote(urlsplit(url).path)):
-        found.sources[name] = one_file(url)
+        found.sources[name] = single_file_index(url)
     else:  # conda's own packages name the folder in which they were built
         found.notes.append(f"{where}: took {name}=={version} from the file's name; the index will supply it.")

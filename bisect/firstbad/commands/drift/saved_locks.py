@@ -1,4 +1,4 @@
-"""The locks of uv and Poetry, and pylock.toml."""
+"""Reads uv.lock, poetry.lock and pylock.toml."""
 
 import re
 import tomllib
@@ -15,7 +15,7 @@ from firstbad.commands.drift.saved_entries import Entries, only_minor
 from firstbad.model.errors import InputError
 from firstbad.model.indexes import Index
 from firstbad.model.redaction import redact
-from firstbad.repro.uv_settings import located, one_file
+from firstbad.repro.uv_settings import as_url, single_file_index
 
 _MOST_ROUTES = 32
 
@@ -34,18 +34,18 @@ def read_lock(path: Path, text: str, found: Entries) -> None:
     where = str(path)
     try:
         lines = _name_lines(text)
-        python, packages = _contents(lock, where, remedy)
+        python, packages = _python_and_packages(lock, where, remedy)
         found.python = only_minor(python)
         for package, marker in packages:
             name = canonicalize_name(package["name"], validate=True)
             where = f"{path}, line {lines[name].pop(0)}" if lines.get(name) else str(path)
-            if source := _source_of(package, path):
+            if source := _package_source(package, path):
                 found.sources[name] = source
             if source and source.kind == "none":
                 found.leave_out(where, f"{name}, which comes from {source.url}")
             elif "version" not in package:
                 found.leave_out(where, f"{name}, which has no version")
-            elif package.get("optional"):  # of an extra, which may not have been installed
+            elif package.get("optional"):  # it belongs to an extra, which may not have been installed
                 found.limits.append(str(Requirement(f"{name}=={package['version']}")))
             else:
                 found.add(f"{name}=={package['version']}" + (f"; {marker}" if marker else ""), where)
@@ -56,7 +56,7 @@ def read_lock(path: Path, text: str, found: Entries) -> None:
 
 
 def _name_lines(text: str) -> dict[str, list[int]]:
-    """Where each package's entry is, which tomllib does not tell."""
+    """Return the line numbers of each package's entries, since tomllib does not report them."""
     lines: dict[str, list[int]] = {}
     for number, line in enumerate(text.split("\n"), 1):
         if match := re.match(r"""\s*name\s*=\s*["']([\w.-]+)["']""", line):
@@ -64,46 +64,49 @@ def _name_lines(text: str) -> dict[str, list[int]]:
     return lines
 
 
-def _contents(lock: _Table, where: str, remedy: str) -> tuple[str, Iterator[tuple[_Table, str]]]:
-    """The Pythons that it is for, and each package with its marker."""
+def _python_and_packages(lock: _Table, where: str, remedy: str) -> tuple[str, Iterator[tuple[_Table, str]]]:
+    """Return the lock's requires-python, and each of its packages with its environment marker."""
     if "content-hash" in lock.get("metadata", ()):
         python = re.sub(
             r"^~(?=3\.\d+$)(.*)|^(3\.\d+\.[\d*]+)$", _as_specifier, lock["metadata"].get("python-versions", "")
         )
-        return python if re.fullmatch(r"[<>=!~]=?[\d.*,<>=! ]+", python) and "=" in python else "", _poetry_packages(
-            lock
-        )
+        is_specifier = re.fullmatch(r"[<>=!~]=?[\d.*,<>=! ]+", python) and "=" in python
+        return python if is_specifier else "", _poetry_packages(lock)
     is_uv = "lock-version" not in lock
     if str(lock.get("version" if is_uv else "lock-version")).partition(".")[0] != "1":
-        raise InputError(f"{where} is TOML, but not version 1 of uv.lock or pylock.toml, and no poetry.lock.", remedy)
+        raise InputError(f"{where} is TOML, but not version 1 of uv.lock or pylock.toml, nor a poetry.lock.", remedy)
     return lock.get("requires-python", ""), _uv_packages(lock) if is_uv else _pylock_packages(lock)
 
 
 def _as_specifier(poetry: re.Match[str]) -> str:
+    """Convert Poetry's `~3.10` or `3.10.4` to a standard version specifier."""
     return f"=={poetry[1]}.*" if poetry[1] else f"=={poetry[2]}"
 
 
-def _source_of(package: _Table, lock: Path) -> Index | None:
-    """None for the public index, or whichever mirror of it the user has."""
+def _package_source(package: _Table, lock: Path) -> Index | None:
+    """Return where a locked package comes from, or None for PyPI, which the user may reach through a mirror."""
     from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
-    said = {**package, **package.get("archive", {}), **package.get("source", {})}
-    if "type" in said:  # Poetry's way to say the same
-        said = {{"legacy": "registry", "file": "path"}.get(said["type"], said["type"]): said["url"]}
-    if said.keys() & {"editable", "virtual", "directory"}:
+    fields = {**package, **package.get("archive", {}), **package.get("source", {})}
+    if "type" in fields:  # translate Poetry's keys to uv's
+        fields = {{"legacy": "registry", "file": "path"}.get(fields["type"], fields["type"]): fields["url"]}
+    if fields.keys() & {"editable", "virtual", "directory"}:
         return Index("a folder", "none")
-    if said.keys() & {"git", "vcs"}:
-        return Index(redact(said.get("git", "a repository")), "none")
-    if file := said.get("url") or said.get("path"):
-        return one_file(located(file, str(lock), lock.parent))
-    registry = said.get("registry") or said.get("index")
+    if fields.keys() & {"git", "vcs"}:
+        return Index(redact(fields.get("git", "a repository")), "none")
+    if file := fields.get("url") or fields.get("path"):
+        return single_file_index(as_url(file, str(lock), lock.parent))
+    registry = fields.get("registry") or fields.get("index")
     if not registry or registry.rstrip("/") == PYPI_SIMPLE_ENDPOINT.rstrip("/"):
         return None
-    return Index(located(registry, str(lock), lock.parent), "simple" if "://" in registry else "flat")
+    return Index(as_url(registry, str(lock), lock.parent), "simple" if "://" in registry else "flat")
 
 
 def _poetry_packages(lock: _Table) -> Iterator[tuple[_Table, str]]:
-    """Before version 2.1, only those that need a package say on which machines."""
+    """Yield each package of a poetry.lock with its environment marker.
+
+    Before lock version 2.1, a package's markers are recorded only in the packages that depend on it.
+    """
     needed_on = defaultdict(list)
     for package in lock.get("package", []):
         for name, needs in package.get("dependencies", {}).items():
@@ -123,17 +126,18 @@ def _poetry_packages(lock: _Table) -> Iterator[tuple[_Table, str]]:
 def _pylock_packages(lock: _Table) -> Iterator[tuple[_Table, str]]:
     groups = lock.get("default-groups", [])
 
-    # Only an installer of locks knows these two variables, so they are settled as for a default install.
-    def settle(match: re.Match[str]) -> str:
+    # The resolver does not know the marker variables `extras` and `dependency_groups`, so assume a default install.
+    def evaluate(match: re.Match[str]) -> str:
         holds = (match[3] == "dependency_groups" and match[1] in groups) != bool(match[2])
         return 'python_version >= "0"' if holds else 'python_version < "0"'
 
     pattern = r"""["']([\w.-]+)["'] +(not +)?in +(extras|dependency_groups)"""
     for package in lock.get("packages", []):
-        yield package, re.sub(pattern, settle, package.get("marker", ""))
+        yield package, re.sub(pattern, evaluate, package.get("marker", ""))
 
 
 def _uv_packages(lock: _Table) -> Iterator[tuple[_Table, str]]:
+    """Yield each package that a uv.lock would install, with the marker under which it would."""
     packages: list[_Table] = lock.get("package", [])
     by_name: dict[str, list[int]] = {}
     for index, package in enumerate(packages):
@@ -147,6 +151,7 @@ def _uv_packages(lock: _Table) -> Iterator[tuple[_Table, str]]:
 
 
 def _join(operator: str, markers: list[str]) -> str:
+    """Combine environment markers with `and` or `or`, dropping empty and repeated ones."""
     parts = list(dict.fromkeys(str(Marker(marker)) for marker in markers if marker))
     return f" {operator} ".join(f"({part})" if len(parts) > 1 and " or " in part else part for part in parts)
 
@@ -154,7 +159,11 @@ def _join(operator: str, markers: list[str]) -> str:
 def _uv_routes(
     packages: list[_Table], by_name: dict[str, list[int]], everything: bool
 ) -> dict[tuple[int, str], _Routes]:
-    """The routes to each package and extra. Of conflicting extras and groups, none is followed."""
+    """Walk the dependency graph, and return the markers under which each (package index, extra) is reached.
+
+    With `everything`, follow all of the project's extras and groups. Without it, as where they conflict, follow only
+    the `dev` group.
+    """
 
     def edges(package: _Table, extra: str) -> list[_Table]:
         if extra:
@@ -177,7 +186,7 @@ def _uv_routes(
         known = routes.get((index, extra), set())
         if any(other <= route for other in known):
             continue
-        # Routes can multiply without end. Past the limit, installing a package too many is the lesser harm.
+        # The number of routes can explode. Past the limit, drop the markers: at worst an extra package is installed.
         route = route if len(known) < _MOST_ROUTES else frozenset()
         routes[index, extra] = {other for other in known if not route <= other} | {route}
         for edge in edges(packages[index], extra):

@@ -11,9 +11,8 @@ from firstbad.analysis.prepare_script import load_script, portable
 from firstbad.commands.matrix import covering, factors
 from firstbad.commands.matrix.factors import Point
 from firstbad.commands.matrix.finding import MatrixCell, MatrixFinding
-from firstbad.commands.matrix.sentences import of_explanation
+from firstbad.commands.matrix.sentences import describe_explanation
 from firstbad.engine.request import Request, open_request
-from firstbad.envs.planning import Planner
 from firstbad.judging.criterion import BugCriterion
 from firstbad.judging.same_bug import FailureGroups
 from firstbad.model.cell import Cell
@@ -24,35 +23,36 @@ from firstbad.model.outcome import Outcome
 from firstbad.model.records import RunRecord
 from firstbad.model.repro import Repro
 from firstbad.model.run import Run, RunSpec
-from firstbad.runner.runner import Runner
 from firstbad.runner.setup_faults import describe_fault, remedy_for
-from firstbad.runner.workers import Workers
 
 
 class Matrix:
-    def __init__(self, repro: Repro, grid: Grid, planner: Planner, runner: Runner, workers: Workers) -> None:
+    """Chooses the cells of a matrix and runs the repro in them."""
+
+    def __init__(self, request: Request, repro: Repro, grid: Grid) -> None:
         self.stated = BugCriterion.stated(repro.settings)
+        self._request = request
         self._repro = repro
         self._grid = grid
-        self._planner = planner
-        self._runner = runner
-        self._workers = workers
+        self._planner = request.planner(repro)
         self._is_pairwise = repro.settings.cover == "pairwise"
         self._runs: dict[Point, Run] = {}
-        self._python: str | None = None  # the commonest among the first cells, which later ones keep to
+        self._python: str | None = None  # the most common one among the first cells; later cells use it too
 
-    def first_cells(self, shard: str | None) -> Sequence[Cell]:
+    def first_cells(self) -> Sequence[Cell]:
+        """Return the cells to start with: a pairwise covering set, or else all the cells of this shard."""
         if self._is_pairwise:
-            return self._cells(covering.pairwise(self._grid.axes, self._is_possible))
-        return shard_of(self._cells(self._grid.product()), shard)
+            return self._plan_cells(covering.pairwise(self._grid.axes, self._is_possible))
+        return shard_of(self._plan_cells(self._grid.product()), self._request.options.shard)
 
-    def run(self, shard: str | None) -> dict[Point, Run]:
-        self._run(self.first_cells(shard))
-        while self._is_pairwise and (points := self._wanted()):
-            self._run(self._cells([dict(zip(self._grid.axes, point, strict=True)) for point in points]))
+    def run(self) -> dict[Point, Run]:
+        """Run the first cells. For a pairwise cover, add further cells until the failures are explained."""
+        self._run_cells(self.first_cells())
+        while self._is_pairwise and (points := self._next_points()):
+            self._run_cells(self._plan_cells([dict(zip(self._grid.axes, point, strict=True)) for point in points]))
         return self._runs
 
-    def _cells(self, choices: list[Choice]) -> list[Cell]:
+    def _plan_cells(self, choices: list[Choice]) -> list[Cell]:
         drafts = [self._grid.draft(self._repro, choice) for choice in choices]
         cells = self._planner.together(drafts, self._python)
         if cells and not self._python:
@@ -62,15 +62,16 @@ class Matrix:
     def _is_possible(self, choice: Choice) -> bool:
         return self._planner.is_possible(self._grid.draft(self._repro, choice))
 
-    def _run(self, cells: Sequence[Cell]) -> None:
-        runs = self._workers.each(self._test, cells, self._workers.room_for(cells))
+    def _run_cells(self, cells: Sequence[Cell]) -> None:
+        runner, workers = self._request.runner, self._request.workers
+        runs = workers.each(
+            lambda cell: runner.run(self._repro.spec(cell), self.stated), cells, workers.room_for(cells)
+        )
         for cell, run in zip(cells, runs, strict=True):
             self._runs[tuple(value for _, value in cell.axes)] = run
 
-    def _test(self, cell: Cell) -> Run:
-        return self._runner.run(self._repro.spec(cell), self.stated)
-
-    def _wanted(self) -> list[Point]:
+    def _next_points(self) -> list[Point]:
+        """Return the axis values of the cells that would best explain the failures seen so far."""
         criterion = self.stated
         if criterion.is_open:
             failing = ((run.cell.builds, run.outcome.signature) for run in self._runs.values())
@@ -79,7 +80,7 @@ class Matrix:
             )
         verdicts = {point: criterion.verdict(run) for point, run in self._runs.items()}
         results = {point: verdict == "bad" for point, verdict in verdicts.items() if verdict != "unknown"}
-        return factors.wanted(self._grid.axes, results, self._runs.keys())
+        return factors.next_cells(self._grid.axes, results, self._runs.keys())
 
 
 def matrix(
@@ -96,68 +97,70 @@ def matrix(
             raise InputError("A matrix needs at least one axis.", "Give one like --axis ray=2.4.0,2.5.1.")
         if shard and loaded.settings.cover == "pairwise":
             raise InputError(
-                "A pairwise cover chooses cells as it goes, so it cannot be sharded.", "Drop one of the two."
+                "--cover pairwise chooses cells from earlier results, so it cannot be used with --shard.",
+                "Remove one of the two.",
             )
         grid = Grid(request, loaded.settings.axes, loaded.settings.pre)
-        cells = Matrix(loaded, grid, request.planner(loaded), request.runner, request.workers)
+        cells = Matrix(request, loaded, grid)
         finding = MatrixFinding(repro=loaded.name, axes=grid.axes, shard=shard)
         if dry_run:
             with request.deadline.guarding(finding):
-                _plan(request, finding, [loaded.spec(cell) for cell in cells.first_cells(shard)])
+                _fill_dry_run(request, finding, [loaded.spec(cell) for cell in cells.first_cells()])
             return request.finish(finding, [str(repro), "--dry-run"], cells.stated.verdict)
-        with request.deadline.guarding(finding, partial(_so_far, request, finding)):
-            _record(request, finding, cells.run(shard))
+        with request.deadline.guarding(finding, partial(_record_progress, request, finding)):
+            _add_cells(request, finding, cells.run())
         finding.bug = "" if cells.stated.is_open else "stated"
         return conclude(request.finish(finding, [str(repro)], cells.stated.verdict))
 
 
 def conclude(finding: MatrixFinding) -> MatrixFinding:
-    """Group the failures and explain the bug. It reads only the finding, so it serves merged shards too."""
+    """Group the failures, find the axes that decide the bug, and write the summary. It also works on merged shards."""
     runs = [(cell, finding.runs[cell.run]) for cell in finding.cells if cell.run is not None]
     failures = [(run.build, run.signature) for _, run in runs if run.signature and run.verdict == "bad"]
     groups = FailureGroups()
-    if not finding.bug:  # a shard chose among its own failures, so the choice is made anew
-        cells_runs = [run for _, run in runs]
+    if not finding.bug:  # choose the bug from all cells, since each shard saw only its own failures
+        cell_runs = [run for _, run in runs]
         failures = [
-            (run.build, run.signature) for run in cells_runs if run.signature and not _is_setup(run, cells_runs)
+            (run.build, run.signature) for run in cell_runs if run.signature and not _is_setup_failure(run, cell_runs)
         ]
         criterion = criterion_for_matrix(failures)
         for run in finding.runs:
             verdict = criterion.verdict_of(Outcome(status=run.outcome, signature=run.signature))
-            run.verdict = "unknown" if _is_setup(run, cells_runs) else verdict
+            run.verdict = "unknown" if _is_setup_failure(run, cell_runs) else verdict
     if failures:
         groups.add(main_failure(failures))
     for cell, run in runs:
         cell.group = groups.add(run.signature) if run.signature else None
     finding.groups = groups.signatures
-    if not finding.complete:  # factors read off some of the cells would be a guess
+    if not finding.complete:  # with only some cells run, naming factors would be a guess
         return finding
     judged = {tuple(cell.axes.values()): run.verdict == "bad" for cell, run in runs if run.verdict != "unknown"}
     explanation = factors.explain(finding.axes, judged)
     finding.factors, finding.exit_status = explanation.factors, 0 if judged else 3
     others = sum(run.signature is not None and run.verdict == "unknown" for _, run in runs)
-    finding.summary = of_explanation(explanation, finding.axes, others)
+    finding.summary = describe_explanation(explanation, finding.axes, others)
     if not judged and (fault := next((run.setup_fault for _, run in runs if run.setup_fault), None)):
         finding.summary = f"No cell could be judged: {describe_fault(fault)}."
         finding.notes = list(dict.fromkeys([*finding.notes, remedy_for(fault)]))
     return finding
 
 
-def _so_far(request: Request, finding: MatrixFinding) -> str:
+def _record_progress(request: Request, finding: MatrixFinding) -> str:
+    """Add the cells that were run before an interruption to the finding, and say how many of them fail."""
     tested = (run for run in request.runner.log.runs if request.runner.log.purpose(run) == "test")
     runs = {tuple(dict(run.cell.axes)[name] for name in finding.axes): run for run in tested}
-    _record(request, finding, runs)
+    _add_cells(request, finding, runs)
     return f"of the {len(runs)} cells that were run, {sum(run.outcome.failed for run in runs.values())} fail"
 
 
-def _is_setup(run: RunRecord, runs: list[RunRecord]) -> bool:
-    """A fault that is not certain can be the bug, if some cell gets past it."""
+def _is_setup_failure(run: RunRecord, runs: list[RunRecord]) -> bool:
+    """Whether a run failed on its set-up, and not on the bug: the fault is certain, or every cell that ran has it."""
     fault = run.setup_fault
     ran = (each for each in runs if each.outcome not in ("unbuildable", "skip"))
     return fault is not None and (fault.is_certain or all(each.setup_fault == fault for each in ran))
 
 
-def _record(request: Request, finding: MatrixFinding, runs: Mapping[tuple[str, ...], Run]) -> None:
+def _add_cells(request: Request, finding: MatrixFinding, runs: Mapping[Point, Run]) -> None:
     request.runner.log.put_first(runs.values())
     positions = request.runner.log.positions()
     finding.cells = [
@@ -171,14 +174,15 @@ def _record(request: Request, finding: MatrixFinding, runs: Mapping[tuple[str, .
     ]
     pythons = sorted({run.cell.python for run in runs.values() if run.outcome.ran})
     if len(pythons) > 1 and "python" not in finding.axes:
-        request.note(f"No one Python serves every cell, so it varies too: {', '.join(pythons)}.")
+        request.note(f"No single Python version works for every cell, so it varies too: {', '.join(pythons)}.")
 
 
-def _plan(request: Request, finding: MatrixFinding, specs: list[RunSpec]) -> None:
+def _fill_dry_run(request: Request, finding: MatrixFinding, specs: list[RunSpec]) -> None:
+    """Add to the finding the cells that would run and what they would download."""
     for spec in specs:
         axes = dict(spec.cell.axes)
         try:
-            finding.downloads |= _downloads(request, spec)
+            finding.downloads |= _downloads_needed(request, spec)
             finding.cells.append(MatrixCell(axes=axes, status="planned"))
         except Unbuildable as error:
             finding.cells.append(MatrixCell(axes=axes, status="impossible", reason=error.message))
@@ -188,7 +192,8 @@ def _plan(request: Request, finding: MatrixFinding, specs: list[RunSpec]) -> Non
     finding.summary = f"{planned} of {len(finding.cells)} cells would run, after {downloads}."
 
 
-def _downloads(request: Request, spec: RunSpec) -> dict[str, int | None]:
+def _downloads_needed(request: Request, spec: RunSpec) -> dict[str, int | None]:
+    """Return what a run would download, with each size in bytes where it is known."""
     cell = spec.cell
     request.engine.resolver.check(cell)
     if not request.engine.interpreters.at_hand(cell.python):

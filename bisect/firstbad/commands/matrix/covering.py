@@ -13,7 +13,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import combinations, product
 
-Point = tuple[str, ...]  # a cell, as its value on each axis
+from firstbad.commands.matrix.factors import Point
+
 Value = tuple[int, str]  # an axis, by position, and its value
 Pair = tuple[Value, ...]
 
@@ -24,7 +25,7 @@ MAX_COMPLETIONS = 500
 def pairwise(axes: Mapping[str, Sequence[str]], possible: Callable[[dict[str, str]], bool]) -> list[dict[str, str]]:
     """Return possible cells that cover every pair of values found in a possible cell.
 
-    The answer depends only on the arguments. `possible` sees whole cells, each at most once.
+    The answer depends only on the arguments. `possible` is called with complete cells, at most once for each.
     """
     values = [list(dict.fromkeys(axis)) for axis in axes.values()]
     if not all(values):
@@ -39,7 +40,7 @@ def pairwise(axes: Mapping[str, Sequence[str]], possible: Callable[[dict[str, st
 
 
 class _Cover:
-    """A covering set as it grows."""
+    """Builds a covering set, one cell at a time."""
 
     def __init__(self, values: list[list[str]], possible: Callable[[Point], bool]) -> None:
         self.values = values
@@ -53,14 +54,17 @@ class _Cover:
         }
 
     def build(self) -> list[Point]:
-        self._sweep(self._candidates)
-        # Cells found late may hold the key to a pair that was given up early.
-        while self._sweep(self._grafts):
+        self._cover_pairs(self._candidates)
+        # A pair that fitted no cell at first may fit one that was found later.
+        while self._cover_pairs(self._chosen_cells_with):
             pass
         return _without_redundant(self.cells)
 
-    def _sweep(self, candidates: Callable[[Pair], Iterator[Point]]) -> bool:
-        """Give each uncovered pair the first possible one of its candidates. Say whether any had one."""
+    def _cover_pairs(self, candidates: Callable[[Pair], Iterator[Point]]) -> bool:
+        """For each uncovered pair, add the first of its candidate cells that is possible.
+
+        Return whether any was added.
+        """
         count = len(self.cells)
         for pair in list(self.uncovered):
             if pair not in self.uncovered:
@@ -73,45 +77,51 @@ class _Cover:
         return len(self.cells) > count
 
     def _candidates(self, pair: Pair) -> Iterator[Point]:
-        yield from sorted((self._greedy(pair) for _ in range(GREEDY_TRIES)), key=self._gain, reverse=True)
-        yield from self._grafts(pair)
-        yield from sorted(self._completions(pair), key=self._gain, reverse=True)
+        """Yield cells that contain `pair`, the most promising first."""
+        yield from sorted(
+            (self._greedy_cell(pair) for _ in range(GREEDY_TRIES)), key=self._count_new_pairs, reverse=True
+        )
+        yield from self._chosen_cells_with(pair)
+        yield from sorted(self._completions(pair), key=self._count_new_pairs, reverse=True)
 
-    def _greedy(self, pair: Pair) -> Point:
+    def _greedy_cell(self, pair: Pair) -> Point:
+        """Complete `pair` to a cell, taking on each other axis the value that covers the most new pairs."""
         chosen = dict(pair)
         free = [axis for axis in range(len(self.values)) if axis not in chosen]
         for axis in self.random.sample(free, len(free)):
             options = self.random.sample(self.values[axis], len(self.values[axis]))
-            gains = [self._gain_beside((axis, value), chosen) for value in options]
+            gains = [self._count_new_pairs_with((axis, value), chosen) for value in options]
             chosen[axis] = options[gains.index(max(gains))]
         return tuple(value for _, value in sorted(chosen.items()))
 
-    def _grafts(self, pair: Pair) -> Iterator[Point]:
-        """The cells chosen so far, with `pair` written over each."""
+    def _chosen_cells_with(self, pair: Pair) -> Iterator[Point]:
+        """Return the cells chosen so far, each changed to contain `pair`, those that cover the most new pairs first."""
         fixed = dict(pair)
-        grafts = [tuple(fixed.get(axis, value) for axis, value in enumerate(cell)) for cell in self.cells]
-        return iter(sorted(grafts, key=self._gain, reverse=True))
+        cells = [tuple(fixed.get(axis, value) for axis, value in enumerate(cell)) for cell in self.cells]
+        return iter(sorted(cells, key=self._count_new_pairs, reverse=True))
 
     def _completions(self, pair: Pair) -> list[Point]:
+        """Return every cell that contains `pair`, or a random sample if there are too many."""
         fixed = dict(pair)
         options = [[fixed[axis]] if axis in fixed else values for axis, values in enumerate(self.values)]
         if math.prod(map(len, options)) <= MAX_COMPLETIONS:
             return list(product(*options))
         return [tuple(map(self.random.choice, options)) for _ in range(MAX_COMPLETIONS)]
 
-    def _gain(self, cell: Point) -> int:
+    def _count_new_pairs(self, cell: Point) -> int:
         return sum(pair in self.uncovered for pair in _pairs(cell))
 
-    def _gain_beside(self, choice: Value, chosen: dict[int, str]) -> int:
+    def _count_new_pairs_with(self, choice: Value, chosen: dict[int, str]) -> int:
         return sum(tuple(sorted((choice, other))) in self.uncovered for other in chosen.items())
 
 
 def _pairs(cell: Point) -> Iterator[Pair]:
-    """The pairs in a cell. With a single axis, its one value stands for a pair."""
+    """Return the pairs of values in a cell. With a single axis, its one value counts as a pair."""
     return combinations(enumerate(cell), min(2, len(cell)))
 
 
 def _without_redundant(cells: list[Point]) -> list[Point]:
+    """Drop each cell whose pairs are all covered by other cells."""
     counts = Counter(pair for cell in cells for pair in _pairs(cell))
     kept = []
     for cell in cells:

@@ -1,15 +1,13 @@
-"""`firstbad qualify`: does a candidate break anything that the baseline did?"""
+"""`firstbad qualify`: checks whether a candidate breaks anything that works on the baseline."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from firstbad.analysis.grid import Grid, place_of, shard_of
-from firstbad.analysis.stage import Stages
-from firstbad.commands.qualify.collect import collect
 from firstbad.commands.qualify.compare import KINDS, Pair, Row, Sides
 from firstbad.commands.qualify.finding import Entry, QualifyFinding, can_pass
-from firstbad.commands.qualify.sentences import of_pair, of_qualification
-from firstbad.commands.qualify.suite import Known, Suite, read_suite
+from firstbad.commands.qualify.sentences import describe_pair, summarize_qualification
+from firstbad.commands.qualify.suite import Known, Suite, collect, read_suite
 from firstbad.engine.deadline import status_for_no_answer
 from firstbad.engine.request import Request, open_request
 from firstbad.judging.same_bug import FailureGroups
@@ -39,61 +37,64 @@ def qualify(
         wanted = {"PATH": paths, "--package": package, "--baseline": baseline, "--candidate": candidate}
         missing = ", ".join(name for name, value in wanted.items() if not value)
         raise InputError(
-            f"qualify needs {missing}.", "Give that here, or in [tool.firstbad.qualify] of pyproject.toml."
+            f"qualify needs {missing}.", "Give it on the command line, or in [tool.firstbad.qualify] of pyproject.toml."
         )
     with open_request(options, listener) as request:
         finder = request.finder(request.profiles.package_of(package))
         if finder.package in map(request.profiles.package_of, options.axes):
-            raise InputError(f"{package} is what is being qualified, so it cannot be an axis too.", "Drop that axis.")
+            raise InputError(
+                f"{package} is the package being qualified, so it cannot be an axis too.", "Remove that --axis."
+            )
         old, new = finder.find(baseline), finder.find(candidate)
         if old == new:
             request.note(f"The baseline and the candidate are both {new}.")
         grid = Grid(request, options.axes, options.pre)
-        sides = Sides(old, new, grid, request.planner, request.runner, request.profiles, request.options.quick)
+        sides = Sides(request, old, new, grid)
         finding = QualifyFinding(
             package=finder.package, baseline=old.label, candidate=new.label, axes=grid.axes, shard=options.shard
         )
-        files = _files(request, finding, paths, grid, suite.known)
+        files = _collect_rows(request, finding, paths, grid, suite.known)
         at_once = request.workers.room_for(grid.draft(file.repro, file.choice, [old]) for file in files)
         pairs: list[Pair] = []
-        with request.deadline.guarding(finding, lambda: _so_far(pairs, suite.known)):
+        with request.deadline.guarding(finding, lambda: _describe_progress(pairs, suite.known)):
             request.workers.each(lambda file: pairs.extend(sides.judge(file)), files, at_once)
             for place, pair in enumerate(pairs if bisect else ()):
-                if pair.can_be_followed and not _excuse(pair, suite.known):
-                    pairs[place] = sides.follow(pair, finder, Stages(request, pair.row.repro))
+                if pair.can_be_bisected and not _known_reason(pair, suite.known):
+                    pairs[place] = sides.bisect(pair)
         pairs.sort(key=lambda pair: (pair.row.repro.script.title, place_of(pair.row.choice, grid.axes)))
-        _record(finding, pairs, suite.known, request.runner.log)
+        _add_entries(finding, pairs, suite.known, request.runner.log)
         arguments = [*map(str, paths), "--baseline", baseline, "--candidate", candidate]
         return conclude(request.finish(finding, [*arguments, "--bisect"] if bisect else arguments, sides.verdict))
 
 
 def conclude(finding: QualifyFinding) -> QualifyFinding:
-    """Order the entries, group the regressions and sum up. It reads only the finding, so it serves merged shards."""
+    """Group the regressions, and set the exit status and the summary. It also works on merged shards."""
     for kind in KINDS:
         getattr(finding, kind).sort(key=lambda entry: (entry.repro, place_of(entry.axes, finding.axes)))
     groups = FailureGroups()
     for entry in finding.regressions:
         entry.group = groups.add(entry.signature) if entry.signature else None
-    if not finding.complete:
-        finding.exit_status = 1 if finding.regressions else status_for_no_answer(finding)
-        return finding
     if finding.regressions:
         finding.exit_status = 1
-    elif can_pass(finding):
+    elif finding.complete and can_pass(finding):
         finding.exit_status = 0
     else:
         finding.exit_status = status_for_no_answer(finding)
-    finding.summary = of_qualification(finding)
+    if finding.complete:
+        finding.summary = summarize_qualification(finding)
     return finding
 
 
-def _so_far(pairs: list[Pair], known: Sequence[Known]) -> str:
-    regressions = sum(pair.kind == "regressions" and not _excuse(pair, known) for pair in pairs)
+def _describe_progress(pairs: list[Pair], known: Sequence[Known]) -> str:
+    regressions = sum(pair.kind == "regressions" and not _known_reason(pair, known) for pair in pairs)
     return f"{count(regressions, 'regression')} in the {count(len(pairs), 'check')} made so far"
 
 
 def _suite_for(package: str | None, paths: Sequence[str | Path]) -> Suite:
-    """The project's table means nothing for another package, and its matrix nothing for another suite."""
+    """Read the suite's settings from ./pyproject.toml, as far as they apply to this command.
+
+    They are ignored for another package. Their axes and extra packages are ignored for paths outside the suite.
+    """
     suite = read_suite(Path("pyproject.toml"))
     if package and suite.settings().package not in (None, package):
         return Suite()
@@ -103,47 +104,53 @@ def _suite_for(package: str | None, paths: Sequence[str | Path]) -> Suite:
     return suite if is_its_suite else suite.model_copy(update={"axes": {}, "with_": []})
 
 
-def _files(
+def _collect_rows(
     request: Request, finding: QualifyFinding, paths: Sequence[str | Path], grid: Grid, known: Sequence[Known]
 ) -> Sequence[Row]:
-    """This shard's files, each in its cells. To deal out single tests, every shard would build every cell."""
-    contents = collect(paths, finding.package, request.loader, request.profiles)
-    finding.notes += contents.notes
-    tests = contents.unreadable_tests
-    unreadable = [Entry(repro=name, reason=why, uncollected=name in tests) for name, why in contents.unreadable.items()]
+    """Return this shard's files, each once for every cell, and add the unreadable files to the finding.
+
+    Shards get whole files. If they got single tests, every shard would have to install every cell.
+    """
+    collected = collect(paths, finding.package, request.loader, request.profiles)
+    finding.notes += collected.notes
+    tests = collected.unreadable_tests
+    unreadable = [
+        Entry(repro=name, reason=why, uncollected=name in tests) for name, why in collected.unreadable.items()
+    ]
     for entry in shard_of(unreadable, finding.shard):
-        excuse = next((each.reason for each in known if entry.uncollected and each.covers(entry)), None)
-        entry.reason = excuse or entry.reason
-        (finding.known if excuse else finding.untested).append(entry)
-    choices = grid.product(len(contents.repros))
-    return shard_of([Row(repro, choice) for repro in contents.repros for choice in choices], finding.shard)
+        known_reason = next((each.reason for each in known if entry.uncollected and each.covers(entry)), None)
+        entry.reason = known_reason or entry.reason
+        (finding.known if known_reason else finding.untested).append(entry)
+    choices = grid.product(len(collected.repros))
+    return shard_of([Row(repro, choice) for repro in collected.repros for choice in choices], finding.shard)
 
 
-def _record(finding: QualifyFinding, pairs: list[Pair], known: Sequence[Known], run_log: RunLog) -> None:
+def _add_entries(finding: QualifyFinding, pairs: list[Pair], known: Sequence[Known], run_log: RunLog) -> None:
+    """Put the runs in a stable order, and add an entry to the finding for each pair."""
     run_log.put_first(sorted(run_log.runs, key=lambda run: (run.spec.script.title, run.cell.label)))
     run_log.put_first(run for pair in pairs for run in (pair.old, pair.new))
     positions = run_log.positions()
     for pair in pairs:
-        entry, excuse = _entry(pair), _excuse(pair, known)
+        entry, known_reason = _make_entry(pair), _known_reason(pair, known)
         entry.baseline, entry.candidate = positions[pair.old], positions[pair.new]
-        entry.reason = excuse or of_pair(pair)
-        getattr(finding, "known" if excuse else pair.kind).append(entry)
+        entry.reason = known_reason or describe_pair(pair)
+        getattr(finding, "known" if known_reason else pair.kind).append(entry)
 
 
-def _excuse(pair: Pair, known: Sequence[Known]) -> str | None:
-    """The project's reason, for a failure that it knows of."""
+def _known_reason(pair: Pair, known: Sequence[Known]) -> str | None:
+    """Return the reason that the project gives for this failure, if it lists it as known."""
     if pair.kind not in ("regressions", "still_failing") and not pair.is_uncollected:
         return None
-    return next((each.reason for each in known if each.covers(_entry(pair))), None)
+    return next((each.reason for each in known if each.covers(_make_entry(pair))), None)
 
 
-def _entry(pair: Pair) -> Entry:
+def _make_entry(pair: Pair) -> Entry:
     script = pair.row.repro.script
     return Entry(
         repro=script.name if script.is_whole_file else script.title,
         axes=pair.row.choice,
         signature=pair.new.outcome.signature or pair.old.outcome.signature,
-        changed=pair.changed,
+        changed=pair.fails_differently,
         uncollected=pair.is_uncollected,
         first_bad=pair.first_bad.label if pair.first_bad else None,
     )

@@ -1,8 +1,8 @@
-"""One row of a qualification on both builds: what changed between them, and in which release."""
+"""Runs one script or file of tests on the baseline and the candidate, and classifies what changed."""
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import zip_longest
@@ -11,15 +11,13 @@ from typing import Literal, get_args
 from firstbad.analysis.grid import Choice, Grid
 from firstbad.analysis.mixed_environments import held_equal, not_held_equal, releases_between, with_build
 from firstbad.analysis.stage import Stages
-from firstbad.builds.finder import Finder
-from firstbad.envs.planning import Planner
+from firstbad.engine.request import Request
 from firstbad.judging.criterion import BugCriterion
 from firstbad.judging.same_bug import same_bug
 from firstbad.model.build import Build
 from firstbad.model.cell import Repair
 from firstbad.model.lock import Changes
 from firstbad.model.outcome import Outcome
-from firstbad.model.profile import Profiles
 from firstbad.model.records import Verdict
 from firstbad.model.repro import Repro
 from firstbad.model.run import Run
@@ -28,25 +26,27 @@ from firstbad.runner.runner import Runner
 from firstbad.search.edges import OLDER
 
 Kind = Literal["regressions", "fixes", "still_failing", "untested", "flaky", "known", "passing"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
 
 NO_SUCH_TEST = "it has no such test"
-# The runners' reasons for a skip that neither the file nor its project asked for.
+# The reasons that are given for a skip which neither the file nor its project asked for.
 _UNWANTED_SKIP = re.compile(r"pytest stopped before|pytest found no such test|the process ended before")
 _IN_SET_UP = re.compile(r"(?m), in (pytest_runtest_setup|setUp|asyncSetUp|setUpClass|setUpModule)$")
-_BY_VERDICTS: dict[tuple[Verdict, Verdict], Kind] = {
+_KIND_BY_VERDICTS: dict[tuple[Verdict, Verdict], Kind] = {
     ("good", "good"): "passing",
     ("good", "bad"): "regressions",
     ("bad", "good"): "fixes",
     ("bad", "bad"): "still_failing",
 }
-# A test that fails half the time on both sides gets through three repeats once in 256 qualifications.
+# With three repeats, a test that fails half the time on both builds is taken for a regression once in 256 times.
 _REPEATS = {"regressions": 3, "fixes": 1}
 
 
-def paired(old: Collection[str], new: Collection[str]) -> list[tuple[str, str]]:
-    """Each test's name on both sides. An id that holds a version or an address is known by its place in its function.
+def pair_test_names(old: Collection[str], new: Collection[str]) -> list[tuple[str, str]]:
+    """Pair each test's name on the baseline with its name on the candidate.
 
-    A test that one side lacks has the other's name there.
+    A parametrised id that holds a version or an address differs between the two, so it is matched by its position among
+    its function's tests. A test that only one build has is paired with its own name.
     """
     pairs = [(name, name) for name in old if name in new]
     unmatched: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
@@ -59,20 +59,20 @@ def paired(old: Collection[str], new: Collection[str]) -> list[tuple[str, str]]:
 
 
 class Side:
-    """The runs of one script on one build. `test` picks a test out of each, or is None for the run as a whole."""
+    """The runs of one script on one build. A `test` argument selects one test's result; None selects the whole run."""
 
     def __init__(self, first: Run, runner: Runner) -> None:
-        self.whole = first
+        self.first_run = first
         self._runner = runner.unlogged()
-        self._repeats: list[Run] = []
+        self._runs = [first]
 
     @property
     def tests(self) -> Collection[str]:
-        return self.whole.outcome.cases or {}
+        return self.first_run.outcome.cases or {}
 
     @property
     def was_cut_short(self) -> bool:
-        return self.whole.outcome.cases is None and self.whole.outcome.status != "unbuildable"
+        return self.first_run.outcome.cases is None and self.first_run.outcome.status != "unbuildable"
 
     @cached_property
     def never_reached_tests(self) -> bool:
@@ -81,7 +81,7 @@ class Side:
         The cause may be its installation, an import, a conftest.py, pytest's configuration or a fixture.
         A file that has no tests, or is skipped or ignored on purpose, was not stopped.
         """
-        script, outcome = self.whole.spec.script, self.whole.outcome
+        script, outcome = self.first_run.spec.script, self.first_run.outcome
         if script.test is None:
             return False
         if outcome.cases:
@@ -92,154 +92,153 @@ class Side:
         if script.is_whole_file:
             return outcome.failed or outcome.status == "unbuildable" or outcome.cases == {}
         if outcome.failed and not outcome.tests:  # the test may have crashed, or its file may never have loaded
-            listing = replace(self.whole.spec, script=replace(script, test=LIST_TESTS))
+            listing = replace(self.first_run.spec, script=replace(script, test=LIST_TESTS))
             return not self._runner.run(listing).outcome.tests
         return outcome.status == "unbuildable" or bool(_IN_SET_UP.search(outcome.traceback))
 
     def first(self, test: str | None) -> Run:
-        return self._pick(self.whole, test)
+        return self._run_for_test(self.first_run, test)
 
     def repeat(self, number: int, test: str | None) -> Run:
-        while len(self._repeats) <= number:
-            self._repeats.append(self._runner.repeat(self.whole))
-        return self._pick(self._repeats[number], test)
+        """Return a test's result in repeat `number`, counted from 1. The tests of a file share its repeats."""
+        runs = self._runner.repeat_until(self._runs, lambda _: False, most=number + 1)
+        return self._run_for_test(runs[number], test)
 
     def repaired(self, test: str | None) -> Run:
-        return self._pick(self._runner.run(self.whole.spec), test)
+        """Run the script again with repairs allowed, and return the test's result."""
+        return self._run_for_test(self._runner.run(self.first_run.spec), test)
 
-    def _pick(self, run: Run, test: str | None) -> Run:
+    def _run_for_test(self, run: Run, test: str | None) -> Run:
+        """Return a copy of a file's run that holds only the outcome of `test`."""
         if test is None:
             return run
-        whole, cases = run.outcome, run.outcome.cases
-        outcome = whole  # what befell the file befell each of its tests
+        file, cases = run.outcome, run.outcome.cases
+        outcome = file  # where no test has a result of its own, each gets that of the file
         if cases:
-            name = test if test in cases else dict(paired(self.tests, cases)).get(test, test)
-            case = cases.get(name) or Outcome(status="skip", reason=NO_SUCH_TEST, versions=whole.versions)
-            outcome = case.model_copy(update={"isolation": whole.isolation, "log": whole.log if case.failed else ""})
+            name = test if test in cases else dict(pair_test_names(self.tests, cases)).get(test, test)
+            case = cases.get(name) or Outcome(status="skip", reason=NO_SUCH_TEST, versions=file.versions)
+            outcome = case.model_copy(update={"isolation": file.isolation, "log": file.log if case.failed else ""})
         script = replace(run.spec.script, test=test)
         return replace(run, spec=replace(run.spec, script=script), outcome=outcome)
 
 
-KINDS: tuple[Kind, ...] = get_args(Kind)
-
-
 @dataclass(frozen=True)
 class Row:
+    """One repro with one value for each axis."""
+
     repro: Repro
     choice: Choice
 
 
 @dataclass(frozen=True)
 class Pair:
+    """A row's runs on the baseline (`old`) and the candidate (`new`), and what they show."""
+
     kind: Kind
     row: Row
     old: Run
     new: Run
-    unsteady: Build | None = None  # for a flaky row: the build on which it both passed and failed
-    other_changes: Changes = field(default_factory=dict)  # what could not be held equal, and so may be to blame
-    mended_by: tuple[Repair, ...] = ()
+    flaky_on: Build | None = None  # for a flaky row: the build on which it both passed and failed
+    other_changes: Changes = field(default_factory=dict)  # other packages that differ, and so may be the cause
+    fixing_repairs: tuple[Repair, ...] = ()
     first_bad: Build | None = None
     maybe_bad_from: Build | None = None  # the first of the builds before `first_bad` that cannot be judged
     is_uncollected: bool = False  # its file was stopped before any test was called, which could hide a regression
 
     @property
-    def can_be_followed(self) -> bool:
+    def can_be_bisected(self) -> bool:
         return self.kind == "regressions" and self.old.outcome.ran and self.new.outcome.ran
 
     @property
-    def changed(self) -> bool:
+    def fails_differently(self) -> bool:
         before, after = self.old.outcome.signature, self.new.outcome.signature
         return bool(before and after and not same_bug(before, after))
 
 
 class Sides:
-    def __init__(
-        self,
-        baseline: Build,
-        candidate: Build,
-        grid: Grid,
-        planner_of: Callable[[Repro], Planner],
-        runner: Runner,
-        profiles: Profiles,
-        quick: bool,
-    ) -> None:
+    """Compares the baseline and the candidate, one row at a time."""
+
+    def __init__(self, request: Request, baseline: Build, candidate: Build, grid: Grid) -> None:
+        self._request = request
+        self._runner = request.runner
         self._baseline = baseline
         self._candidate = candidate
         self._grid = grid
-        self._planner_of = planner_of
-        self._runner = runner
-        self._profiles = profiles
-        self._quick = quick
-        self._followed: dict[Run, Verdict] = {}
+        self._bisection_verdicts: dict[Run, Verdict] = {}
 
     def judge(self, row: Row) -> list[Pair]:
-        """A pair for each test of a file; one for a script, or for a file whose tests neither side can name."""
+        """Run a row on both builds. Return a pair for each test, or one pair if it has no tests that can be listed."""
         script = row.repro.script
         if not script.is_whole_file:
             return [self._judge_alone(row)]
-        if row.repro.settings.expect:  # the output of a whole file does not tell which test it came from
+        if row.repro.settings.expect:  # the file's output does not show which test printed the match
             return self._judge_each_alone(row)
-        old, new = self._run(row, self._runner.unlogged())
+        old, new = self._run_both(row, self._runner.unlogged())
         if any(side.was_cut_short for side in (old, new)):
             return self._judge_each_alone(row)
-        names = paired(old.tests, new.tests)
-        return [self._judge_case(row, old, new, each) for each in names] or [self._compare(row, old, new)]
+        names = pair_test_names(old.tests, new.tests)
+        return [self._judge_test(row, old, new, each) for each in names] or [self._compare(row, old, new)]
 
-    def _judge_case(self, file: Row, old: Side, new: Side, names: tuple[str, str]) -> Pair:
+    def _judge_test(self, file: Row, old: Side, new: Side, names: tuple[str, str]) -> Pair:
+        """Compare one test within a file's runs. `names` are its names on the baseline and the candidate."""
         row = Row(file.repro.only_test(names[1]), file.choice)
         fault = old.first(names[0]).outcome.setup_fault
-        # A repair is made for a run's first failure, so it takes a run of its own for this one to get any.
+        # Only the first failure of a run is repaired, so a test that lacks a package needs a run of its own.
         if fault and fault.kind == "package" and old.tests and file.repro.script.test == EVERY_TEST:
             return self._judge_alone(row, names[0])
         return self._compare(row, old, new, names)
 
     def _judge_each_alone(self, file: Row) -> list[Pair]:
-        """For a file in which some test takes the whole run down with it."""
+        """Run each test of a file in a process of its own, so that one test's crash does not hide the others."""
         if file.repro.script.test != EVERY_TEST:
             return [self._judge_alone(file)]
-        listings = self._run(Row(file.repro.only_test(LIST_TESTS), file.choice), self._runner.unlogged())
-        names = paired(*(side.whole.outcome.tests for side in listings))
+        listings = self._run_both(Row(file.repro.only_test(LIST_TESTS), file.choice), self._runner.unlogged())
+        names = pair_test_names(*(side.first_run.outcome.tests for side in listings))
         pairs = [self._judge_alone(Row(file.repro.only_test(new), file.choice), old) for old, new in names]
         return pairs or [self._judge_alone(file)]
 
     def _judge_alone(self, row: Row, old_test: str | None = None) -> Pair:
-        return self._compare(row, *self._run(row, self._runner, old_test))
+        """Run one script or test by itself on both builds, and compare the results."""
+        return self._compare(row, *self._run_both(row, self._runner, old_test))
 
     def _compare(
         self, row: Row, before: Side, after: Side, names: tuple[str | None, str | None] = (None, None)
     ) -> Pair:
+        """Log and classify the two builds' results. A regression or a fix is repeated, in case it is flaky."""
         criterion, run_log = BugCriterion.of_suite(row.repro.settings.expect), self._runner.log
         old, new = before.first(names[0]), after.first(names[1])
         run_log.enter(old, "test")
         run_log.enter(new, "test")
-        kind = _kind(criterion, old, new)
+        kind = _classify(criterion, old, new)
         if kind != "regressions" and (after.never_reached_tests or (new.outcome.failed and before.never_reached_tests)):
-            is_failing = kind == "still_failing"
-            return Pair("still_failing" if is_failing else "untested", row, old, new, is_uncollected=True)
+            return Pair(kind if kind == "still_failing" else "untested", row, old, new, is_uncollected=True)
         if kind == "untested" or not new.lock or new.obstacle:
             return Pair(kind, row, old, new)
-        for number in range(0 if self._quick else _REPEATS.get(kind, 0)):
+        for number in range(0 if self._request.options.quick else _REPEATS.get(kind, 0)):
             for side, name, run in ((after, names[1], new), (before, names[0], old)):
-                repeat = side.repeat(number, name)
+                repeat = side.repeat(number + 1, name)
                 run_log.enter(repeat, "repeat")
                 if criterion.verdict(repeat) != criterion.verdict(run):
-                    return Pair("flaky", row, old, new, unsteady=run.build)
-        others = not_held_equal(old.ran_in, new.ran_in, self._baseline.package, self._profiles)
-        mended_by = self._mending(after, names[1], new) if kind == "regressions" and row.repro.settings.repair else ()
-        return Pair(kind, row, old, new, other_changes=others, mended_by=mended_by)
+                    return Pair("flaky", row, old, new, flaky_on=run.build)
+        others = not_held_equal(old.ran_in, new.ran_in, self._baseline.package, self._request.profiles)
+        fixing_repairs = (
+            self._repairs_that_fix(after, names[1], new) if kind == "regressions" and row.repro.settings.repair else ()
+        )
+        return Pair(kind, row, old, new, other_changes=others, fixing_repairs=fixing_repairs)
 
-    def _mending(self, side: Side, test: str | None, run: Run) -> tuple[Repair, ...]:
-        """The repairs with which the candidate passes after all, as it would in a bisection."""
+    def _repairs_that_fix(self, side: Side, test: str | None, run: Run) -> tuple[Repair, ...]:
+        """Return the repairs that make the failing candidate pass, which `bisect` would also make."""
         fault = run.outcome.setup_fault
         if not fault or fault.kind != "package" or not (repaired := side.repaired(test)).passed:
             return ()
         self._runner.log.enter(repaired, "repair")
         return repaired.cell.repairs[len(run.cell.repairs) :]
 
-    def follow(self, pair: Pair, finder: Finder, stages: Stages) -> Pair:
-        """A regression to its first bad build, in the candidate's environment."""
+    def bisect(self, pair: Pair) -> Pair:
+        """Find the first release with this regression, in the candidate's environment, and add it to the pair."""
         old, new = pair.old, pair.new
-        releases = releases_between(old.ran_in, new.ran_in, finder, pair.row.repro.settings.pre, self._profiles)
+        finder, stages = self._request.finder(self._baseline.package), Stages(self._request, pair.row.repro)
+        releases = releases_between(old.ran_in, new.ran_in, finder, pair.row.repro.settings.pre, self._request.profiles)
         between = [stages.for_cell(with_build(new.cell, build)) for build in releases]
         by_build = [stages.for_cell(old.cell, [old]), *between, stages.for_cell(new.cell, [new])]
         if new.outcome.signature:
@@ -248,33 +247,38 @@ class Sides:
             criterion = BugCriterion.expecting(pair.row.repro.settings.expect)
         stage = stages.make("", by_build, criterion)
         edge = stage.edge_from(stage.newest, OLDER)
-        self._followed |= {run: criterion.verdict(run) for run in stage.tested().values()}
+        self._bisection_verdicts |= {run: criterion.verdict(run) for run in stage.tested().values()}
         gap = [stage.builds[index] for index in edge.span()]
         return replace(pair, first_bad=stage.builds[edge.bad], maybe_bad_from=gap[0] if gap else None)
 
     def verdict(self, run: Run) -> Verdict:
-        """By the regression that it was run for, if any; else as a suite judges."""
-        return self._followed.get(run) or BugCriterion.of_suite(run.spec.settings.expect).verdict(run)
+        """Judge a run. One that was made to bisect a regression is bad only if it shows that regression."""
+        return self._bisection_verdicts.get(run) or BugCriterion.of_suite(run.spec.settings.expect).verdict(run)
 
-    def _run(self, row: Row, runner: Runner, old_test: str | None = None) -> tuple[Side, Side]:
+    def _run_both(self, row: Row, runner: Runner, old_test: str | None = None) -> tuple[Side, Side]:
+        """Run a row on the baseline, and then on the candidate with the same dependencies as far as possible."""
         repro = row.repro
         drafts = [self._grid.draft(repro, row.choice, [build]) for build in (self._baseline, self._candidate)]
-        before, after = self._planner_of(repro).together(drafts)
+        before, after = self._request.planner(repro).together(drafts)
         on_baseline = repro.only_test(old_test) if old_test else repro
         old = runner.run(on_baseline.spec(before), BugCriterion.expecting(repro.settings.expect))
-        # No failure of the candidate's is repaired: a dependency that it forgets is a regression.
+        # The candidate is never repaired, because a dependency that it forgets to declare is a regression.
         held = repro.spec(held_equal(old, after))
         new = runner.run(held, BugCriterion.of_suite(repro.settings.expect))
         return Side(old, runner), Side(new, runner)
 
 
-def _kind(criterion: BugCriterion, old: Run, new: Run) -> Kind:
-    """A row that only the candidate cannot install or import is lost, though it does not fail."""
+def _classify(criterion: BugCriterion, old: Run, new: Run) -> Kind:
+    """Classify a row by its two runs.
+
+    It is also a regression if the baseline passes and the candidate cannot be installed or imported, or if a test that
+    only the candidate has fails.
+    """
     if old.outcome.is_blocked and new.outcome.is_blocked:
         return "untested"
     before, after = criterion.verdict(old), criterion.verdict(new)
-    is_lost = new.outcome.status == "unbuildable" or new.outcome.skipped_on_import
-    is_new = old.outcome.reason == NO_SUCH_TEST
-    if (is_lost and before == "good") or (is_new and after == "bad"):
+    cannot_run = new.outcome.status == "unbuildable" or new.outcome.skipped_on_import
+    is_new_test = old.outcome.reason == NO_SUCH_TEST
+    if (cannot_run and before == "good") or (is_new_test and after == "bad"):
         return "regressions"
-    return _BY_VERDICTS.get((before, after), "untested")
+    return _KIND_BY_VERDICTS.get((before, after), "untested")

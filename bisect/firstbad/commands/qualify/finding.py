@@ -1,4 +1,4 @@
-"""The layout of a qualification."""
+"""The result of `qualify`, and how it is shown."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -73,15 +73,15 @@ class QualifyFinding(Finding):
     def sections(self, width: int) -> list[Section]:
         lists = [kind for kind in _KINDS if kind not in ("regressions", "passing")]
         return [
-            _totals(self),
-            section("Regressions", *_regressions(self)),
-            section("Every repro, by cell", _heat_map(self)),
-            *(section(_KINDS[kind][0], _list(self, kind)) for kind in lists),
+            _totals_section(self),
+            section("Regressions", *_regression_blocks(self)),
+            section("Every repro, by cell", _results_grid(self)),
+            *(section(_KINDS[kind][0], _entries_table(self, kind)) for kind in lists),
         ]
 
     def junit_cases(self) -> list[JunitCase]:
         unchecked = set(map(id, [*unchecked_entries(self), *misfit_entries(self)]))
-        return [_entry_case(self, kind, entry, id(entry) in unchecked) for kind, entry in entries(self)]
+        return [_junit_case(self, kind, entry, id(entry) in unchecked) for kind, entry in _all_entries(self)]
 
 
 def unchecked_entries(finding: QualifyFinding) -> list[Entry]:
@@ -124,20 +124,20 @@ def file_name(entry: Entry) -> str:
 
 
 def _could_not_be_installed(entry: Entry, finding: QualifyFinding) -> bool:
-    indexes = (index for index in (entry.baseline, entry.candidate) if index is not None)
-    return any(run.outcome == "unbuildable" for index in indexes for run in finding.runs[index : index + 1])
+    runs = (run_at(finding, entry.baseline), run_at(finding, entry.candidate))
+    return any(run and run.outcome == "unbuildable" for run in runs)
 
 
-def entries(finding: QualifyFinding) -> Iterator[tuple[str, Entry]]:
-    """Every entry, with the key of the list that holds it."""
+def _all_entries(finding: QualifyFinding) -> Iterator[tuple[str, Entry]]:
+    """Yield every entry, with the key of the list that holds it."""
     return ((kind, entry) for kind in _KINDS for entry in getattr(finding, kind))
 
 
-def word(kind: str, entry: Entry) -> str:
+def _result_word(kind: str, entry: Entry) -> str:
     return "fails differently" if kind == "still_failing" and entry.changed else _KINDS[kind][1]
 
 
-def _totals(finding: QualifyFinding) -> Section:
+def _totals_section(finding: QualifyFinding) -> Section:
     title = f"Baseline {finding.package} {finding.baseline}, candidate {finding.candidate}"
     sizes = [(len(getattr(finding, kind)), tone) for kind, (_, _, tone) in _KINDS.items()]
     totals = row(*(TableCell(f"{size:,}", tone if size else "") for size, tone in sizes))
@@ -148,12 +148,12 @@ def _totals(finding: QualifyFinding) -> Section:
     )
 
 
-def _result(finding: QualifyFinding, kind: str, entry: Entry) -> TableCell:
+def _result_cell(finding: QualifyFinding, kind: str, entry: Entry) -> TableCell:
     runs = parts.evidence(finding, entry.candidate, entry.baseline)
-    return TableCell(word(kind, entry), _KINDS[kind][2], runs=runs, hint=str(entry.signature or entry.reason))
+    return TableCell(_result_word(kind, entry), _KINDS[kind][2], runs=runs, hint=str(entry.signature or entry.reason))
 
 
-def _regressions(finding: QualifyFinding) -> list[Block | None]:
+def _regression_blocks(finding: QualifyFinding) -> list[Block | None]:
     by_failure: dict[int | str, list[Entry]] = defaultdict(list)
     for entry in finding.regressions:
         by_failure[str(entry.signature) if entry.group is None else entry.group].append(entry)
@@ -167,7 +167,7 @@ def _regressions(finding: QualifyFinding) -> list[Block | None]:
             name,
             entry.repro,
             parts.assignments(entry.axes),
-            _result(finding, "regressions", entry),
+            _result_cell(finding, "regressions", entry),
             parts.short(entry.first_bad or ""),
             key=entry is group[0],
         )
@@ -186,12 +186,12 @@ def _regressions(finding: QualifyFinding) -> list[Block | None]:
     ]
 
 
-def _list(finding: QualifyFinding, kind: str) -> Table | None:
+def _entries_table(finding: QualifyFinding, kind: str) -> Table | None:
     rows = (
         row(
             entry.repro,
             parts.assignments(entry.axes),
-            _result(finding, kind, entry),
+            _result_cell(finding, kind, entry),
             parts.signature_cell(entry.signature),
             entry.reason,
             key=entry.changed,
@@ -201,13 +201,14 @@ def _list(finding: QualifyFinding, kind: str) -> Table | None:
     return table(["Repro", "Cell", "Result", "Was" if kind == "fixes" else "Failure", "Reason"], rows)
 
 
-def _heat_map(finding: QualifyFinding) -> Table | None:
+def _results_grid(finding: QualifyFinding) -> Table | None:
+    """Build the table with a row for each repro and a column for each cell. Only the HTML page shows it."""
     lines: dict[str, dict[str, TableCell]] = defaultdict(dict)
     places: dict[str, list[int]] = {}
-    for kind, entry in entries(finding):
+    for kind, entry in _all_entries(finding):
         column = parts.assignments(entry.axes) or "Result"
-        lines[entry.repro][column] = _result(finding, kind, entry)
-        places[column] = _place(finding, entry)
+        lines[entry.repro][column] = _result_cell(finding, kind, entry)
+        places[column] = _column_order(finding, entry)
     columns = sorted(places, key=places.__getitem__)
     rows = [
         row(
@@ -220,19 +221,19 @@ def _heat_map(finding: QualifyFinding) -> Table | None:
     return Table(["Repro", *columns], rows, grid=True, page_only=True) if rows else None
 
 
-def _place(finding: QualifyFinding, entry: Entry) -> list[int]:
-    """Sorts cells in the order in which the axes list their values."""
+def _column_order(finding: QualifyFinding, entry: Entry) -> list[int]:
+    """Return a key that sorts cells in the order in which the axes list their values."""
     return [
         values.index(entry.axes[name]) if entry.axes.get(name) in values else len(values)
         for name, values in finding.axes.items()
     ]
 
 
-def _entry_case(finding: QualifyFinding, kind: str, entry: Entry, is_unchecked: bool) -> JunitCase:
+def _junit_case(finding: QualifyFinding, kind: str, entry: Entry, is_unchecked: bool) -> JunitCase:
     results: dict[str, JunitResult] = {"regressions": "failure", "fixes": "passed", "passing": "passed"}
     first_bad = f"first bad build {entry.first_bad}" if entry.first_bad else ""
     why = "; ".join(filter(None, [entry.reason, str(entry.signature or ""), first_bad]))
-    message = ": ".join(filter(None, [word(kind, entry), why]))
+    message = ": ".join(filter(None, [_result_word(kind, entry), why]))
     run = run_at(finding, entry.candidate)
     result: JunitResult = "error" if is_unchecked else results.get(kind, "skipped")
     return junit_case(case_name(entry.repro, entry.axes), result, message, run)

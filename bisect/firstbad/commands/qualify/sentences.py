@@ -1,4 +1,4 @@
-"""A qualification's answer, and the reason beside each of its rows."""
+"""The summary of a qualification, and the reason shown beside each of its rows."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,8 +15,8 @@ _SINGULAR = {"regressions": "regression", "fixes": "fix"}
 _SHOWN = 3  # files, or changes
 
 
-def of_qualification(finding: QualifyFinding) -> str:
-    counts = ", ".join(_count(kind, getattr(finding, kind)) for kind in KINDS if getattr(finding, kind))
+def summarize_qualification(finding: QualifyFinding) -> str:
+    counts = ", ".join(_count_entries(kind, getattr(finding, kind)) for kind in KINDS if getattr(finding, kind))
     sides = f"{finding.package} {finding.candidate} against {finding.baseline}"
     if finding.shard:
         sides += f" (shard {finding.shard})"
@@ -39,28 +39,30 @@ def of_qualification(finding: QualifyFinding) -> str:
     return f"Nothing could be tested for {sides}: {counts or 'no repro'}."
 
 
-def of_pair(pair: Pair) -> str:
+def describe_pair(pair: Pair) -> str:
+    """Return the text for a row's Reason column, which may be empty."""
     match pair.kind:
         case "untested":
             return _why_untested(pair.old, pair.new)
         case "flaky":
-            return f"it both passes and fails on {pair.unsteady}"
-        case "still_failing" if pair.changed:
+            return f"it both passes and fails on {pair.flaky_on}"
+        case "still_failing" if pair.fails_differently:
             return f"on the baseline: {pair.old.outcome.signature}"
         case "regressions" | "fixes":
-            return "; ".join(_on_a_change(pair))
+            return "; ".join(_details_on_change(pair))
     return ""
 
 
-def _on_a_change(pair: Pair) -> Iterator[str]:
+def _details_on_change(pair: Pair) -> Iterator[str]:
+    """Yield what the reader should know about a regression or a fix, besides its failure."""
     if pair.new.outcome.status == "unbuildable":
         yield f"{pair.new.build} cannot be installed: {pair.new.outcome.reason}"
     elif not (pair.old.outcome.ran and pair.new.outcome.ran):
         yield _why_untested(pair.old, pair.new)
     elif pair.kind == "regressions" and not pair.new.outcome.signature:
         yield f"its output matches {pair.row.repro.settings.expect!r}"
-    if pair.mended_by:
-        yield f"it passes with a repair that bisect would make: {', '.join(map(describe_repair, pair.mended_by))}"
+    if pair.fixing_repairs:
+        yield f"it passes with a repair that bisect would make: {', '.join(map(describe_repair, pair.fixing_repairs))}"
     if changes := describe_changes(pair.other_changes):
         yield f"also changed: {first_few(changes, _SHOWN)}"
     if pair.maybe_bad_from:
@@ -78,11 +80,11 @@ def _why_untested(old: Run, new: Run) -> str:
     return "; ".join(f"on {build}: {reason}" for build, reason in reasons.items())
 
 
-def _count(kind: Kind, entries: list[Entry]) -> str:
+def _count_entries(kind: Kind, entries: list[Entry]) -> str:
     word = _SINGULAR.get(kind, kind) if len(entries) == 1 else kind
     counted = f"{len(entries)} {word.replace('_', ' ')}"
     if kind == "regressions":
-        files = list(dict.fromkeys(Path(entry.repro.partition("::")[0]).name for entry in entries))
+        files = list(dict.fromkeys(Path(file_name(entry)).name for entry in entries))
         return f"{counted} ({', '.join(files[:_SHOWN])}{', ...' if len(files) > _SHOWN else ''})"
     if uncollected := sum(entry.uncollected for entry in entries if kind == "still_failing"):
         return f"{counted} ({uncollected} before any test ran)"
