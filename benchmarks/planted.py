@@ -49,7 +49,7 @@ def plant(faults: list[dict], real: Path, folder: Path) -> Path:
 
 
 def main(programs: str = "220", *names: str) -> None:
-    """Which entry shows which fault is for the reader to say."""
+    """Print the planted faults and the finding of the hunt. Matching the two is left to the reader."""
     by_name = {each["name"]: each for each in PLANTED["faults"]}
     faults = [by_name[name] for name in names or by_name]
     options = firstbad.Options(package="ray", python=f"3.{MINOR}", budget=int(programs), quick=True)

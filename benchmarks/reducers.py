@@ -22,7 +22,7 @@ from uv import find_uv_bin
 
 import firstbad
 from firstbad.commands.reduce.candidates import early_imports
-from firstbad.commands.reduce.draft import size_of
+from firstbad.commands.reduce.script_tree import script_size
 from firstbad.engine.request import Request, open_request
 from firstbad.model.outcome import Outcome
 from firstbad.repro.loading import without_block
@@ -38,6 +38,8 @@ while read asker status; do [ "$asker" = $$ ] && exit "$status"; done < {folder}
 
 
 class Judge:
+    """Tells a reducer whether a smaller script still shows the bug, and counts the runs that this takes."""
+
     def __init__(self, request: Request, path: Path) -> None:
         self.path = path
         self._request = request
@@ -67,7 +69,7 @@ class Judge:
         ).kept.outcome
 
 
-def ours(judge: Judge) -> str:
+def with_firstbad(judge: Judge) -> str:
     finding = firstbad.reduce(judge.path, None, firstbad.Options(fresh=True))
     judge.runs = finding.tried
     return without_block(finding.script)
@@ -93,7 +95,7 @@ def with_shrinkray(judge: Judge, python: Path) -> str:
 
 @contextmanager
 def answering(judge: Judge, folder: Path) -> Iterator[threading.Event]:
-    """Through two named pipes, so that a question costs no start of Python."""
+    """Answer shrinkray's tests through two named pipes, so that none has to start Python. Yield a stop signal."""
     is_spent, pipes = threading.Event(), [folder / "question", folder / "answer"]
     for pipe in pipes:
         os.mkfifo(pipe)
@@ -119,25 +121,25 @@ def answering(judge: Judge, folder: Path) -> Iterator[threading.Event]:
 
 
 def is_python(code: str) -> bool:
-    """What does not compile costs a peer no run."""
+    """Whether the code compiles and has no settings block. Other code is rejected without counting a run."""
     return compile_error(code) is None and not re.search(r"(?m)^# /// ", code)
 
 
 def compare(request: Request, path: Path, tools: dict[str, Callable[[Judge], str]]) -> list[int]:
     judge = Judge(request, path)
-    figures = [size_of(judge.code).tokens]
+    figures = [script_size(judge.code).tokens]
     for tool in tools.values():
         judge.start_afresh()
         code = tool(judge)
-        figures += [judge.runs, size_of(code).tokens, not judge.is_interesting(code)]
+        figures += [judge.runs, script_size(code).tokens, not judge.is_interesting(code)]
     print(path.stem, figures, file=sys.stderr, flush=True)
     return figures
 
 
 def main() -> None:
-    """shrinkray takes four minutes a script, so it runs only on those that are named."""
+    """Compare the reducers. shrinkray takes four minutes a script, so it runs only on those that are named."""
     named = [ROOT / "benchmarks" / "padded" / f"{name}.py" for name in sys.argv[1:]]
-    tools = {"firstbad": ours, "pysource-minimize": lambda judge: minimize(judge.code, judge.is_interesting)}
+    tools = {"firstbad": with_firstbad, "pysource-minimize": lambda judge: minimize(judge.code, judge.is_interesting)}
     with open_request(firstbad.Options(), None) as request:
         if named:
             tools["shrinkray"] = partial(with_shrinkray, python=request.engine.interpreters.get("3.13").path)

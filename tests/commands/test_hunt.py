@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 import firstbad
-from firstbad.commands.reduce.draft import size_of
+from firstbad.commands.reduce.script_tree import script_size
 
 SPACE = """
 template = '''
@@ -64,7 +64,7 @@ def test_a_regression_gets_its_factors_its_first_bad_build_and_a_repro_that_qual
     (found,) = finding.regressions
     assert (str(found.signature), found.first_bad) == ("ValueError: the widget melted", "1.2")
     assert found.factors == ["shape=cube", "colour=red"]
-    assert (size_of(found.script).lines, finding.exit_status, finding.complete) == (2, 1, True)
+    assert (script_size(found.script).lines, finding.exit_status, finding.complete) == (2, 1, True)
     assert [finding.runs[each].verdict for each in (found.baseline, found.candidate)] == ["good", "bad"]
     assert sum(run.purpose == "repeat" for run in finding.runs) == 4
     assert (finding.pairs.total, finding.pairs.covered, finding.ruled_out) == (37, 36, ["shape=cube, colour=red"])
@@ -78,13 +78,13 @@ def test_a_regression_gets_its_factors_its_first_bad_build_and_a_repro_that_qual
     assert [str(each.signature) for each in qualified.regressions] == ["ValueError: the widget melted"]
 
 
-def test_a_plain_value_is_named_where_it_decides(hunt):
+def test_a_default_value_is_named_where_it_decides(hunt):
     finding = hunt(library(), library("if shape == 'ball' and size > 1: raise ValueError('it burst')"), quick=True)
     assert finding.regressions[0].factors == ["shape=ball", "size=large"]
 
 
 @pytest.fixture
-def factors_of_melting(hunt, index):
+def melting_factors(hunt, index):
     """Hunts where weighing comes first and has moved, so that a program that weighs passes only in a port."""
 
     def go(refuse, melt):
@@ -100,20 +100,20 @@ def factors_of_melting(hunt, index):
     return go
 
 
-def test_a_plain_value_is_not_named_where_its_rival_only_brings_an_earlier_error(factors_of_melting):
+def test_a_default_value_is_not_named_where_the_other_value_only_brings_an_earlier_error(melting_factors):
     """Only weighed cubes ever pass."""
     refuse = "if shape == 'cube' and colour != 'grey' and not WEIGHED: raise TypeError('weigh it first')"
     melt = "if shape == 'cube' and colour == 'grey': raise ValueError('the widget melted')"
-    assert factors_of_melting(refuse, melt) == [["shape=cube"]]
+    assert melting_factors(refuse, melt) == [["shape=cube"]]
 
 
-def test_a_plain_value_is_named_though_the_nearest_programs_pass_only_in_a_port(factors_of_melting):
+def test_a_default_value_is_named_though_the_nearest_programs_pass_only_in_a_port(melting_factors):
     refuse = "if shape != 'ball' and (colour == 'grey' or size == 1): raise TypeError('too dull')"
     melt = "if shape == 'ball' and not WEIGHED: raise ValueError('the widget melted')"
-    assert factors_of_melting(refuse, melt) == [["shape=ball"]]
+    assert melting_factors(refuse, melt) == [["shape=ball"]]
 
 
-def test_a_plain_value_is_not_named_where_its_rival_fails_beside_another_factor(hunt):
+def test_a_default_value_is_not_named_where_the_other_value_fails_beside_another_factor(hunt):
     """With so few programs, the nearest one that passes differs in both shape and colour."""
     refuse = "if shape == 'ball' and colour != 'grey': raise TypeError('balls take no paint')"
     burst = "if shape == 'ball': raise ValueError('it burst')"
@@ -137,7 +137,7 @@ def test_two_causes_behind_one_check_are_told_apart(hunt):
     assert {str(each.signature) for each in finding.regressions} == {"AssertionError: the result is not positive"}
 
 
-def test_a_steady_number_that_changes_becomes_an_assertion(hunt):
+def test_a_stable_number_that_changes_becomes_an_assertion(hunt):
     (found,) = hunt(library(), library("if colour == 'blue': return size * 1.5", "size *= 1.00001")).regressions
     assert found.factors == ["colour=blue"]
     assert "assert abs(observed['result'] - 1) <= 0.00101," in found.script
@@ -148,7 +148,7 @@ def test_numbers_are_not_compared_where_they_vary(hunt):
     assert hunt(noisy, noisy + "# new").regressions == []
 
 
-def test_a_number_that_varies_by_less_than_the_tolerance_is_not_steady(hunt):
+def test_a_number_that_varies_by_less_than_the_tolerance_is_not_stable(hunt):
     noise = "import random", "size *= 1 + random.random() / 1001"
     space = SPACE.replace('{"result": result}', '{"result": result, "again": demo.make("ball") * 100}')
     finding = hunt(library(*noise), library(*noise, "if shape == 'cone': size *= 1.003"), space=space, budget=7)
@@ -158,7 +158,7 @@ def test_a_number_that_varies_by_less_than_the_tolerance_is_not_steady(hunt):
 def test_numbers_are_not_compared_where_the_start_differs(hunt):
     finding = hunt(library(), library("size += 1", start=2))
     assert finding.regressions == []
-    assert any("other random numbers" in note for note in finding.notes)
+    assert any("different random numbers" in note for note in finding.notes)
 
 
 def test_a_failure_that_only_warm_runs_show_is_left_out(hunt):
@@ -290,7 +290,7 @@ def test_a_candidate_that_cannot_be_installed_is_no_answer(user, index):
     ],
     ids=["toml", "key", "slot", "trait", "python"],
 )
-def test_a_slip_in_the_space_is_named(hunt, space, message):
+def test_a_mistake_in_the_space_is_named(hunt, space, message):
     with pytest.raises(firstbad.InputError, match=message):
         hunt(library(), library(), space=space)
 

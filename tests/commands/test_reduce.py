@@ -46,7 +46,7 @@ def reduce(user, code, **given):
     return firstbad.reduce(user.script(code), None, user.options(**{"bad": "1.1"} | given))
 
 
-def code_of(finding):
+def script_code(finding):
     return without_block(finding.script).lstrip("\n")
 
 
@@ -77,7 +77,7 @@ def test_a_good_build_is_looked_for_and_keeps_the_failure_a_bug(user, index):
     index.history("demo", [lookup.format(""), lookup.format("[1:]")])
     code = "import demo\ntable = ['http://a/?q=1', 'b']\ndemo.find(table, 'http://a/?q=1')\n"
     finding = reduce(user, code)
-    assert (finding.good, code_of(finding)) == ("1.0", code.replace(", 'b'", ""))
+    assert (finding.good, script_code(finding)) == ("1.0", code.replace(", 'b'", ""))
     blind = reduce(user, code, good="")
     assert "table = []" in blind.script
     assert "may no longer show the bug" in blind.summary
@@ -91,7 +91,7 @@ def test_a_good_build_is_looked_for_and_keeps_the_failure_a_bug(user, index):
 def test_a_wrong_value_stays_that_value(user, index, check, good):
     index.history("demo", ["def add(items):\n    return sum(items)", "def add(items):\n    return sum(items) + 1"])
     kept = f"items = []\nitems.append(3)\ntotal = demo.add(items)\n{check}\n"
-    assert code_of(reduce(user, f"import demo, os\nos.getcwd()\n{kept}", good=good)) == f"import demo\n{kept}"
+    assert script_code(reduce(user, f"import demo, os\nos.getcwd()\n{kept}", good=good)) == f"import demo\n{kept}"
 
 
 @pytest.mark.parametrize("given", [{}, {"expect": "is 2"}, {"watch": ["value"], "good": "1.0"}])
@@ -99,30 +99,30 @@ def test_a_bug_that_raises_nothing(user, index, given):
     index.history("demo", [GOOD, GOOD.replace("1", "2")])
     code = "import demo, time\nprint(time.time_ns())\nvalue = demo.work()\nprint('it is', value)\nprint('bye')\n"
     rest = "" if "watch" in given else "print('it is', value)\n"
-    assert code_of(reduce(user, code, **given)) == f"import demo\nvalue = demo.work()\n{rest}"
+    assert script_code(reduce(user, code, **given)) == f"import demo\nvalue = demo.work()\n{rest}"
 
 
 def test_a_hang_stays_in_the_same_call(user, index):
     index.history("demo", [GOOD, "import time\ndef work():\n    time.sleep(600)"])
     code = "import demo\nturns = 2\nwhile turns:\n    turns -= 1\ndemo.work()\n"
-    assert code_of(reduce(user, code, timeout=2, quick=True)) == "import demo\ndemo.work()\n"
+    assert script_code(reduce(user, code, timeout=2, quick=True)) == "import demo\ndemo.work()\n"
 
 
 def test_a_flaky_bug_is_given_several_tries(user, index):
     index.history("demo", [GOOD, dice(index)])
     finding = reduce(user, "import demo\nabs(1)\ndemo.work()\n", network=True, good="1.0")
-    assert code_of(finding) == "import demo\ndemo.work()\n"
+    assert script_code(finding) == "import demo\ndemo.work()\n"
     assert any("flaky" in note for note in finding.notes)
 
 
-def test_warm_runs_guide_and_a_cold_one_has_the_last_word(user, index):
+def test_a_cold_run_overrules_the_warm_ones(user, index):
     files = {
         "demo/__init__.py": "import time\ntime.sleep(1)\nhooks = []\ndef work():\n    return 1 / (1 - len(hooks))",
         "demo/plugin.py": "import demo\ndemo.hooks.append(1)",
     }
     index.publish("demo", "1.1", files=files)
     finding = reduce(user, "import demo\nfrom demo import plugin\nprint(1)\ndemo.work()\n", quick=True)
-    assert code_of(finding) == "import demo\nfrom demo import plugin\ndemo.work()\n"
+    assert script_code(finding) == "import demo\nfrom demo import plugin\ndemo.work()\n"
     assert finding.warm > 0
     assert any("cold runs alone" in note for note in finding.notes)
 
@@ -156,10 +156,10 @@ def test_a_report_and_a_notebook(user, index):
     for name, text in (("report.md", report), ("book.ipynb", json.dumps(book))):
         (user.folder / name).write_text(text)
         finding = firstbad.reduce(name, None, user.options(package="demo", quick=True))
-        assert (finding.bad, code_of(finding).split()) == ("1.1", ["import", "demo", "demo.work()"])
+        assert (finding.bad, script_code(finding).split()) == ("1.1", ["import", "demo", "demo.work()"])
 
 
-def test_no_answer_and_no_file_without_the_bug_or_a_sound_good_build(user, index):
+def test_no_answer_and_no_file_without_the_bug_or_a_passing_good_build(user, index):
     index.history("demo", [GOOD, BAD, BAD])
     for given, start in (({"bad": "1.0"}, "Not reproduced"), ({"bad": "1.2", "good": "1.1"}, "Nothing was reduced")):
         finding = firstbad.reduce(user.script(), "small.py", user.options(**given))

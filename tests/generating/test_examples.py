@@ -4,7 +4,7 @@ import pytest
 
 from firstbad.commands.hunt.examples import Examples
 
-COMPLAINT = "'demo.work does not give what its example shows'"
+MESSAGE = "'demo.work does not give what its example shows'"
 
 
 def scripts(docstring, path="demo/__init__.py", head="", others=None):
@@ -15,16 +15,16 @@ def scripts(docstring, path="demo/__init__.py", head="", others=None):
 @pytest.mark.parametrize(
     ("docstring", "code"),
     [
-        (">>> work()\n1", f"assert repr(work()) == '1', {COMPLAINT}\n"),
-        (">>> print(work())\na\n  b", f"assert str(work()).strip().split() == 'a b'.split(), {COMPLAINT}\n"),
+        (">>> work()\n1", f"assert repr(work()) == '1', {MESSAGE}\n"),
+        (">>> print(work())\na\n  b", f"assert str(work()).strip().split() == 'a b'.split(), {MESSAGE}\n"),
         (">>> work()\n[1, ...]", "work()\n"),
         (">>> work()\n>>> 1 / 0  # doctest: +SKIP", "work()\n"),
         (".. testcode::\n\n    work()\n\n.. testcode::\n    :skipif: True\n\n    1 / 0\n\nProse.", "work()\n"),
         ("```python\nwork()\n```", "work()\n"),
-        ("```python\n>>> work()\n1\n```", f"assert repr(work()) == '1', {COMPLAINT}\n"),
+        ("```python\n>>> work()\n1\n```", f"assert repr(work()) == '1', {MESSAGE}\n"),
         (
             ">>> work()\nTraceback (most recent call last):\nValueError: no",
-            f"try:\n    work()\nexcept Exception:\n    pass\nelse:\n    raise AssertionError({COMPLAINT})\n",
+            f"try:\n    work()\nexcept Exception:\n    pass\nelse:\n    raise AssertionError({MESSAGE})\n",
         ),
     ],
 )

@@ -9,18 +9,14 @@ from typing import cast
 
 from firstbad import activity
 from firstbad.analysis.grid import shard_of
-from firstbad.analysis.mixed_environments import releases_between
-from firstbad.analysis.stage import Stages
 from firstbad.builds.finder import Finder
-from firstbad.commands.hunt import record as hunt_finding
-from firstbad.commands.hunt.confirm import Examiner
-from firstbad.commands.hunt.explorer import Explorer
-from firstbad.commands.hunt.finding import HuntFinding, Pairs
-from firstbad.commands.hunt.prepare import Ground, prepare
-from firstbad.commands.hunt.programs import heat_of
-from firstbad.commands.hunt.record import check_folder, conclude, write_regressions
-from firstbad.commands.hunt.sentences import notes_on, of_confirmed, of_progress, of_unbuildable
-from firstbad.commands.hunt.sweep import Catch, Lead, Sweep
+from firstbad.commands.hunt.chooser import ProgramChooser
+from firstbad.commands.hunt.confirm import Confirmer
+from firstbad.commands.hunt.finding import HuntFinding
+from firstbad.commands.hunt.loop import ConfirmedDifference, DifferenceGroup, ProgramLoop
+from firstbad.commands.hunt.prepare import HuntSetup, prepare
+from firstbad.commands.hunt.programs import relevance_to_changes
+from firstbad.commands.hunt.record import check_folder, conclude, fill_in_finding, percent_covered, write_regressions
 from firstbad.engine.deadline import RESUME, Interrupted
 from firstbad.engine.request import Request, open_request
 from firstbad.judging.criterion import BugCriterion
@@ -29,13 +25,14 @@ from firstbad.model.events import Event, Listener
 from firstbad.model.options import Options
 from firstbad.model.records import Verdict
 from firstbad.model.run import Run
+from firstbad.model.sentences import as_sentence, count
 from firstbad.model.space import Space
 from firstbad.profiles import load_space
 
 _BATCHES_IN_A_ROUND = 10
-_SWEEPS_SHARE = 0.3  # of the time that is left, after which its leads are looked into
-_RESERVE = 1 / 8  # of the time limit: for the last leads, and for one reduction
-_FOR_ONE_REPRO = ("expect", "any_failure", "pass_after", "files", "as_reported")
+_SEARCH_SHARE = 0.3  # of the time that is left; then the differences found so far are confirmed
+_RESERVE = 1 / 8  # of the time limit: kept to confirm the last differences, and to reduce one script
+_OPTIONS_FOR_ONE_REPRO = ("expect", "any_failure", "pass_after", "files", "as_reported")
 
 
 def hunt(
@@ -56,138 +53,133 @@ def hunt(
     check_folder(folder)
     with open_request(options, listener) as request:
         finder = request.finder(request.profiles.package_of(package))
-        programs = load_space(request.profiles.of(finder.package).space, Path(space) if space else None)
+        program_space = load_space(request.profiles.of(finder.package).space, Path(space) if space else None)
         old, new = finder.find(baseline), finder.find(candidate)
         finding = HuntFinding(
             package=finder.package, baseline=old.label, candidate=new.label, seed=options.seed or 0, shard=options.shard
         )
         work = None
         with request.deadline.guarding(finding):
-            ground = prepare(request, programs, old, new, may_warm=not options.cluster)
-            if isinstance(ground, Run):
-                request.note(of_unbuildable(ground))
+            setup = prepare(request, program_space, old, new, may_warm=not options.cluster)
+            if isinstance(setup, Run):
+                request.note(as_sentence(f"{setup.build} cannot be installed: {setup.outcome.reason}"))
             else:
-                work = _Work(request, ground, programs, finder, options)
+                work = _Hunt(request, setup, program_space, finder, options)
                 finding.complete = work.run()
                 finding.notes += [] if finding.complete else [RESUME]
-        catches = work.record(finding, folder) if work else []
+        regressions = work.record(finding, folder) if work else []
         arguments = ["--baseline", baseline, "--candidate", candidate]
         arguments += [*(["--space", str(space)] if space else []), *(["-o", str(output)] if output else [])]
         try:
             finding = request.finish(conclude(finding), arguments, partial(_verdict, work))
         except Interrupted as interruption:
-            write_regressions(cast(HuntFinding, interruption.finding), catches)
+            write_regressions(cast(HuntFinding, interruption.finding), regressions)
             raise
-        write_regressions(finding, catches)
+        write_regressions(finding, regressions)
         return finding
 
 
-class _Work:
-    """Sweeps and examines in turn, so that whatever has been seen is confirmed before the time runs out."""
+class _Hunt:
+    """Runs programs and confirms their differences in turn, so that few are unconfirmed when the time runs out."""
 
-    def __init__(self, request: Request, ground: Ground, space: Space, finder: Finder, options: Options) -> None:
-        programs, wheels, shard = ground.programs, ground.wheels, options.shard
-        changed = {path: texts for path, texts in wheels.changed.items() if path.startswith(space.sources)}
-        self._explorer = Explorer(
-            programs.menu,
+    def __init__(self, request: Request, setup: HuntSetup, space: Space, finder: Finder, options: Options) -> None:
+        programs, sources, shard = setup.programs, setup.sources, options.shard
+        changed = {path: texts for path, texts in sources.changed.items() if path.startswith(space.sources)}
+        self._chooser = ProgramChooser(
+            programs.table,
             seed=f"{options.seed or 0} {shard or ''}",
-            heat=heat_of(programs.choices, changed) if programs.factors else {},
+            relevance=relevance_to_changes(programs.choices, changed) if programs.factors else {},
             slow={choice for choice, variants in programs.choices.items() if any(each.slow for each in variants)},
             share=partial(shard_of, shard=shard),
             is_endless=bool(options.budget),
         )
-        index, count = map(int, (shard or "1/1").split("/"))
-        examples = itertools.islice(wheels.examples(space.sources), index - 1, None, count)
-        self._sweep = Sweep(ground.arena, programs, self._explorer, examples, request.workers, options.budget)
-        self.examiner = Examiner(ground.arena, programs, request.runner, request.options.quick)
+        index, shards = map(int, (shard or "1/1").split("/"))
+        examples = itertools.islice(sources.examples(space.sources), index - 1, None, shards)
+        self._loop = ProgramLoop(setup, self._chooser, examples, request.workers, options.budget)
+        self.confirmer = Confirmer(request, setup)
         self._request = request
-        self._ground = ground
+        self._setup = setup
         self._finder = finder
-        self._scripts = itertools.count()
+        self._scripts_reduced = itertools.count()
         self._reserve = _RESERVE * (options.time_limit or 0)
 
     def run(self) -> bool:
-        """False if the time ran out."""
-        sweep, time_left = self._sweep, self._request.deadline.time_left
-        while not sweep.is_finished and time_left() > self._reserve:
-            until = max(time_left() * (1 - _SWEEPS_SHARE), self._reserve) if math.isfinite(time_left()) else 0
+        """Run the hunt. Return whether it finished before the time ran out."""
+        loop, time_left = self._loop, self._request.deadline.time_left
+        while not loop.is_finished and time_left() > self._reserve:
+            until = max(time_left() * (1 - _SEARCH_SHARE), self._reserve) if math.isfinite(time_left()) else 0
             for _ in range(_BATCHES_IN_A_ROUND):
-                if not sweep.is_finished and time_left() > until:
-                    self._advance()
-            self._examine_leads()
-        self._each(self._follow, [catch for catch in sweep.leads.catches if not catch.is_followed])
-        return sweep.is_finished
+                if not loop.is_finished and time_left() > until:
+                    self._run_batch()
+            self._confirm_groups()
+        confirmed = [group.confirmed for group in loop.groups.all if group.confirmed]
+        self._in_parallel(self._bisect_and_reduce, [each for each in confirmed if not each.is_bisected])
+        return loop.is_finished
 
-    def record(self, finding: HuntFinding, folder: Path | None) -> list[Catch]:
-        """Gives the catch of each regression."""
-        self._sweep.leads.merge_twins()
-        finding.pairs = self._pairs()
-        labels = (map(self._ground.programs.label, each) for each in self._explorer.ruled_out())
-        finding.ruled_out = list(map(", ".join, labels))
-        catches = hunt_finding.record(finding, self._sweep, self._ground, self._request.runner.log, folder)
-        finding.notes += notes_on(finding, self._sweep)
-        return catches
+    def record(self, finding: HuntFinding, folder: Path | None) -> list[ConfirmedDifference]:
+        """Fill in the finding. Return the confirmed difference behind each of its regressions."""
+        self._loop.groups.merge_duplicates()
+        finding.pairs = self._chooser.coverage()
+        finding.ruled_out = [", ".join(map(self._setup.programs.label, each)) for each in self._chooser.ruled_out()]
+        return fill_in_finding(finding, self._loop, self._setup, self._request.runner.log, folder)
 
-    def _advance(self) -> None:
-        self._sweep.advance()
-        if not self._sweep.is_finished:
-            self._tell(of_progress(self._sweep, self._pairs()))
+    def _run_batch(self) -> None:
+        loop = self._loop
+        loop.run_batch()
+        if not loop.is_finished:
+            pairs = self._chooser.coverage()
+            covered = f"{percent_covered(pairs)}% of the pairs covered, " if pairs.total else ""
+            tried, found = count(loop.counts.total(), "program"), count(len(loop.groups.all), "difference")
+            activity.tell(Event("news", f"{tried} tried, {covered}{found} seen."))
 
-    def _examine_leads(self) -> None:
-        """What most programs met comes first, and is seen through: half an answer to each would serve nobody."""
-        leads = self._sweep.leads
-        while due := [lead for lead in leads.all if lead.is_due]:
-            due.sort(key=lambda lead: (lead.first.is_fix, lead.first.is_changed_value, -lead.programs))
-            self._each(self._examine, due)
-            for lead in due:
-                if lead.catch:
-                    leads.settle(lead)
-            leads.merge_twins()
+    def _confirm_groups(self) -> None:
+        """Confirm the waiting groups of differences: new failures first, and of those the most frequent."""
+        groups = self._loop.groups
+        while waiting := [group for group in groups.all if group.awaits_confirmation]:
+            waiting.sort(key=lambda group: (group.first.is_fix, group.first.is_changed_value, -group.programs))
+            self._in_parallel(self._confirm_group, waiting)
+            for group in waiting:
+                if group.confirmed:
+                    groups.split_off_other_causes(group)
+            groups.merge_duplicates()
 
-    def _examine(self, lead: Lead) -> None:
-        if catch := self.examiner.confirm(lead, self._sweep.free_of(lead.first)):
-            if not catch.divergence.is_fix:
-                catch.notice = self._ground.wheels.notice_of(catch, self.examiner.log_with_warnings(catch))
-            lead.catch = catch
-            self._tell(of_confirmed(catch))
-            if catch.is_regression and not self._sweep.leads.twin_of(lead):
-                self._follow(catch)
+    def _confirm_group(self, group: DifferenceGroup) -> None:
+        """Confirm one group. Bisect a new regression at once, so that it is complete if the time runs out."""
+        if confirmed := self.confirmer.confirm(group, self._loop.passing_points_for(group.first)):
+            group.confirmed = confirmed
+            is_fix = confirmed.difference.is_fix
+            kind = "A fix" if is_fix else "An announced change" if confirmed.notice else "A regression"
+            activity.tell(Event("news", f"{kind}: {confirmed.bad.outcome}"))
+            if confirmed.is_regression and not self._loop.groups.earlier_duplicate(group):
+                self._bisect_and_reduce(confirmed)
 
-    def _follow(self, catch: Catch) -> None:
-        request, ground = self._request, self._ground
-        locks = ground.old.ran_in, ground.new.ran_in
-        between = releases_between(*locks, self._finder, ground.repro.settings.pre, request.profiles)
-        self.examiner.find_edge(catch, between, Stages(request, ground.repro))
-        if not request.options.quick:
-            self.examiner.shrink(catch, request.comparers(ground.repro), self._time_to_shrink())
-        catch.is_followed = True
+    def _bisect_and_reduce(self, confirmed: ConfirmedDifference) -> None:
+        self.confirmer.bisect(confirmed, self._finder)
+        if not self._request.options.quick:
+            self.confirmer.reduce_script(confirmed, self._time_to_shrink())
+        confirmed.is_bisected = True
 
     def _time_to_shrink(self) -> Callable[[], float]:
-        """The first script may take all that it needs. Later ones must leave time for the search."""
+        """Return a countdown for one reduction. The first may use all the time left, later ones only the reserve."""
         time_left = self._request.deadline.time_left
-        kept = max(time_left() - self._reserve, 0) if self._reserve and next(self._scripts) else 0
+        kept = max(time_left() - self._reserve, 0) if self._reserve and next(self._scripts_reduced) else 0
         return lambda: time_left() - kept
 
-    def _each(self, work: Callable[..., None], items: Sequence[object]) -> None:
+    def _in_parallel(self, work: Callable[..., None], items: Sequence[object]) -> None:
         workers = self._request.workers
-        workers.each(work, items, workers.room_for([self._ground.old.cell]), counted=False)
-
-    def _pairs(self) -> Pairs:
-        total, covered, ruled_out = self._explorer.coverage()
-        return Pairs(total=total, covered=covered, ruled_out=ruled_out)
-
-    def _tell(self, news: str) -> None:
-        activity.tell(Event("news", news))
+        workers.each(work, items, workers.room_for([self._setup.old.cell]), counted=False)
 
 
-def _verdict(work: _Work | None, run: Run) -> Verdict:
-    return (work and work.examiner.verdicts.get(run)) or BugCriterion().verdict(run)
+def _verdict(work: _Hunt | None, run: Run) -> Verdict:
+    """Return the verdict that the hunt gave a run, or else the default verdict for its outcome."""
+    return (work and work.confirmer.verdicts.get(run)) or BugCriterion().verdict(run)
 
 
 def _checked_package(options: Options) -> str:
-    if stray := next((name for name in _FOR_ONE_REPRO if getattr(options, name)), None):
-        flag = "file" if stray == "files" else stray.replace("_", "-")
-        raise InputError(f"--{flag} describes one repro, and a hunt writes its own.", "Leave it out.")
+    """Return the package to hunt in. Raise InputError if there is none, or an option does not apply to a hunt."""
+    if given := next((name for name in _OPTIONS_FOR_ONE_REPRO if getattr(options, name)), None):
+        flag = "file" if given == "files" else given.replace("_", "-")
+        raise InputError(f"--{flag} cannot be used with hunt, which generates its own scripts.", "Leave it out.")
     if not options.package:
         raise InputError("hunt needs --package.", "Name the package whose builds are to be compared.")
     return options.package

@@ -1,4 +1,4 @@
-"""The examples in a package's docstrings, each as a script of its own. Nothing is imported."""
+"""Turns each example in a package's docstrings into a script, without importing the package."""
 
 import ast
 import doctest
@@ -13,7 +13,7 @@ from firstbad.repro import syntax
 from firstbad.repro.exports import exports_of, module_of
 
 _HAS_EXAMPLES = re.compile(r">>>|testcode::|code(?:-block)?:: *python|```python")
-_NOT_OWN = re.compile(
+_TESTS_OR_VENDORED = re.compile(
     r"(?:^|/)(?:tests?|examples?|_?vendor(?:ed)?|externals?|thirdparty\w*)/|(?:^|/)(?:test_|conftest)"
 )
 _DIRECTIVE = re.compile(
@@ -22,14 +22,14 @@ _DIRECTIVE = re.compile(
 )
 _TEST_OUTPUT = re.compile(r"( *)\.\. testoutput::.*\n(?: +:hide:.*\n)?\n(?P<body>(?:\1 +.*\n|\n)+)")
 _FENCE = re.compile(r"(?ms)^ *```python\n(?P<options>)(?P<body>.*?)^ *```")
-_UNSTEADY = re.compile(r"\.\.\.|0x[0-9a-f]{4}|<BLANKLINE>|# (?:may vary|random)")
+_VARYING_OUTPUT = re.compile(r"\.\.\.|0x[0-9a-f]{4}|<BLANKLINE>|# (?:may vary|random)")
 _DEPRECATED = re.compile(r"(?im)^(\.\. deprecated::|deprecated\b)")  # not indented, as for one parameter
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _CAPTURE_IMPORTS = "from contextlib import redirect_stdout\nfrom io import StringIO\nfrom sys import displayhook\n"
 
 
 class Examples:
-    """`sources` are by their paths as installed. `aliases` give the import for a name such as np."""
+    """Finds the examples in `sources`, which maps installed paths to text. `aliases` has imports for names like np."""
 
     def __init__(self, sources: Mapping[str, str], aliases: Mapping[str, str]) -> None:
         self._sources = sources
@@ -37,20 +37,22 @@ class Examples:
         self._exports = exports_of(sources)
 
     def programs(self, folder: str = "") -> Iterator[Program]:
+        """Yield a program for each runnable example in the files under `folder`."""
         for path, text in sorted(self._sources.items()):
-            if path.startswith(folder) and not _NOT_OWN.search(path) and _HAS_EXAMPLES.search(text):
+            if path.startswith(folder) and not _TESTS_OR_VENDORED.search(path) and _HAS_EXAMPLES.search(text):
                 tree = parse_leniently(text)
                 for name, docstring in _docstrings(tree, module_of(path)):
-                    yield from self._program(name, docstring, module_of(path), tree)
+                    yield from self._docstring_program(name, docstring, module_of(path), tree)
 
     def has_dropped(self, example: Program, line: int, paths: Iterable[str]) -> bool:
-        """Whether these files have that example of another build too, but without that line."""
+        """Whether the files at `paths` have their own version of another build's example, but without this line."""
         name = example.example.rpartition(".")[2]
-        namesakes = [each for path in paths for each in self._named(path, name)]
-        wanted = _lines_of(example)[line - 1 : line]
-        return bool(namesakes and wanted) and all(wanted[0] not in _lines_of(each) for each in namesakes)
+        same_named = [each for path in paths for each in self._examples_named(path, name)]
+        wanted = _lines_in_all_forms(example)[line - 1 : line]
+        return bool(same_named and wanted) and all(wanted[0] not in _lines_in_all_forms(each) for each in same_named)
 
-    def _named(self, path: str, name: str) -> Iterator[Program]:
+    def _examples_named(self, path: str, name: str) -> Iterator[Program]:
+        """Yield the examples in a file that document a function, class or module of this name."""
         is_there = name in path or re.search(rf"(def|class) {name}\b", self._sources.get(path, ""))
         return (
             each
@@ -58,17 +60,18 @@ class Examples:
             if each.example.endswith(f".{name}") or each.example == name
         )
 
-    def _program(self, name: str, docstring: str, module: str, tree: ast.Module) -> Iterator[Program]:
-        sessions = _sessions(docstring)
-        steps = sessions or _blocks(docstring)
-        lenient = "".join(_statement(step, "") for step in steps)
-        complaint = f"{name} does not give what its example shows" if sessions else ""
-        strict = "".join(_statement(step, complaint) for step in steps)
+    def _docstring_program(self, name: str, docstring: str, module: str, tree: ast.Module) -> Iterator[Program]:
+        """Yield a docstring's example as a program, with its more lenient forms. Yield nothing if it could not run."""
+        sessions = _doctest_steps(docstring)
+        steps = sessions or _code_blocks(docstring)
+        lenient = "".join(_step_as_code(step, "") for step in steps)
+        message = f"{name} does not give what its example shows" if sessions else ""
+        strict = "".join(_step_as_code(step, message) for step in steps)
         parsed = syntax.parse(lenient)
         if isinstance(parsed, SyntaxError) or not parsed.body:
             return
         names = syntax.names(parsed)
-        imports = [self._import_of(each, module, tree) for each in sorted(names.undefined)]
+        imports = [self._import_statement(each, module, tree) for each in sorted(names.undefined)]
         if all(imports) or names.star:
             head = "".join(f"{line}\n" for line in sorted(filter(None, imports), key=str.swapcase))
             is_deprecated = bool(_DEPRECATED.search(docstring))
@@ -82,25 +85,25 @@ class Examples:
                     program = replace(program, text=text, lenient=program, plain=plain)
             yield program
 
-    def _import_of(self, name: str, module: str, tree: ast.Module) -> str | None:
-        """From as public a place as there is, since a private module may move at any time."""
+    def _import_statement(self, name: str, module: str, tree: ast.Module) -> str | None:
+        """Return an import of a name from its most public module, since a private module may move at any time."""
         parts = module.split(".")
         if name == parts[0]:
             return f"import {name}"
-        homes = (".".join(parts[:length]) for length in range(1, len(parts) + 1))
-        if home := next((each for each in homes if name in self._exports.get(each, ())), None):
-            return f"from {home} import {name}"
-        return _own_import(name, tree, module in self._exports and module) or self._aliases.get(name)
+        packages = (".".join(parts[:length]) for length in range(1, len(parts) + 1))
+        if package := next((each for each in packages if name in self._exports.get(each, ())), None):
+            return f"from {package} import {name}"
+        return _import_copied_from_module(name, tree, module in self._exports and module) or self._aliases.get(name)
 
 
-def _lines_of(example: Program) -> list[str]:
-    """With those of its lenient form after them."""
+def _lines_in_all_forms(example: Program) -> list[str]:
+    """Return the lines of an example, less its name, followed by the lines of its more lenient forms."""
     own = example.text.replace(example.example, "").split("\n")
-    return own + (_lines_of(example.lenient) if example.lenient else [])
+    return own + (_lines_in_all_forms(example.lenient) if example.lenient else [])
 
 
-def _own_import(name: str, tree: ast.Module, public_module: str | bool) -> str | None:
-    """For a name that the docstring's module itself imports."""
+def _import_copied_from_module(name: str, tree: ast.Module, public_module: str | bool) -> str | None:
+    """Return an import for a name that the docstring's own module imports, or None if there is no public one."""
     for node in tree.body:
         for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
             if (alias.asname or alias.name) != name:
@@ -114,6 +117,7 @@ def _own_import(name: str, tree: ast.Module, public_module: str | bool) -> str |
 
 
 def _docstrings(node: ast.Module | ast.ClassDef, name: str) -> Iterator[tuple[str, str]]:
+    """Yield the dotted name and docstring of a module or class, and of each public definition in it."""
     yield name, ast.get_docstring(node) or ""
     for child in node.body:
         if isinstance(child, _DEFINITIONS) and not re.match(r"_(?!_\w+__$)", child.name):
@@ -123,7 +127,8 @@ def _docstrings(node: ast.Module | ast.ClassDef, name: str) -> Iterator[tuple[st
                 yield f"{name}.{child.name}", ast.get_docstring(child) or ""
 
 
-def _sessions(docstring: str) -> list[doctest.Example]:
+def _doctest_steps(docstring: str) -> list[doctest.Example]:
+    """Return the `>>>` steps of a docstring, less those marked to be skipped."""
     try:
         steps = doctest.DocTestParser().get_examples(re.sub(r"(?m)^ *```.*", "", docstring))
     except ValueError:  # bad indentation, or an option that only the package's own runner knows
@@ -131,7 +136,8 @@ def _sessions(docstring: str) -> list[doctest.Example]:
     return [step for step in steps if not step.options.get(doctest.SKIP)]
 
 
-def _blocks(docstring: str) -> list[doctest.Example]:
+def _code_blocks(docstring: str) -> list[doctest.Example]:
+    """Return the Sphinx and Markdown code blocks of a docstring, each with its expected output."""
     found = [*_DIRECTIVE.finditer(docstring + "\n"), *_FENCE.finditer(docstring)]
     kept = (each for each in found if ":skipif: True" not in each["options"])
     return [doctest.Example(textwrap.dedent(each["body"]).strip(), _output_after(each)) for each in kept]
@@ -148,26 +154,28 @@ def _forms_that_capture_output(steps: list[doctest.Example], name: str, is_sessi
 
     The first form checks the steps that show an output. The second also checks that the other steps print nothing.
     """
-    yield "".join(_capturing(step, name, is_session) if step.want else _statement(step, "") for step in steps)
+    yield "".join(
+        _step_with_print_check(step, name, is_session) if step.want else _step_as_code(step, "") for step in steps
+    )
     if is_session:
-        yield "".join(_capturing(step, name, is_session) for step in steps)
+        yield "".join(_step_with_print_check(step, name, is_session) for step in steps)
 
 
-def _capturing(step: doctest.Example, name: str, is_session: bool) -> str:
+def _step_with_print_check(step: doctest.Example, name: str, is_session: bool) -> str:
     """Return a step with an assertion that it prints what the docstring shows, whichever code does the printing."""
     if step.exc_msg:
-        return _statement(step, f"{name} does not give what its example shows")
+        return _step_as_code(step, f"{name} does not give what its example shows")
     tree = parse_leniently(step.source)
     only_defines = all(isinstance(node, (ast.Import, ast.ImportFrom, *_DEFINITIONS)) for node in tree.body)
-    if _UNSTEADY.search(step.want) or (only_defines and not step.want):
+    if _VARYING_OUTPUT.search(step.want) or (only_defines and not step.want):
         return step.source
     if is_session and step.want:  # docstrings often leave out a value that is of no interest
         _display_values(tree)
     code = ast.unparse(tree)
-    complaint = f"{name} does not print what its example shows for: {step.source.splitlines()[0]}"
+    message = f"{name} does not print what its example shows for: {step.source.splitlines()[0]}"
     return (
         f"with redirect_stdout(StringIO()) as _printed:\n{textwrap.indent(code, '    ')}\n"
-        f"assert _printed.getvalue().split() == {step.want.split()!r}, {complaint!r}\n"
+        f"assert _printed.getvalue().split() == {step.want.split()!r}, {message!r}\n"
     )
 
 
@@ -180,21 +188,21 @@ def _display_values(node: ast.AST) -> None:
             _display_values(child)
 
 
-def _statement(step: doctest.Example, complaint: str) -> str:
-    """With a `complaint`, it also asserts the output that the docstring shows."""
+def _step_as_code(step: doctest.Example, message: str) -> str:
+    """Return a step as code. Given a failure `message`, the code also asserts the result that the docstring shows."""
     if step.exc_msg:
-        otherwise = f"else:\n    raise AssertionError({complaint!r})\n" if complaint else ""
+        otherwise = f"else:\n    raise AssertionError({message!r})\n" if message else ""
         return f"try:\n{textwrap.indent(step.source, '    ')}except Exception:\n    pass\n{otherwise}"
-    shown = _shown_by(step.source)
-    if not (complaint and shown and step.want) or _UNSTEADY.search(step.want):
+    shown = _expression_for_output(step.source)
+    if not (message and shown and step.want) or _VARYING_OUTPUT.search(step.want):
         return step.source
     if "\n" in step.want.strip():
-        return f"assert {shown}.split() == {' '.join(step.want.split())!r}.split(), {complaint!r}\n"
-    return f"assert {shown} == {step.want.strip()!r}, {complaint!r}\n"
+        return f"assert {shown}.split() == {' '.join(step.want.split())!r}.split(), {message!r}\n"
+    return f"assert {shown} == {step.want.strip()!r}, {message!r}\n"
 
 
-def _shown_by(source: str) -> str | None:
-    """An expression for the text that an interactive session shows."""
+def _expression_for_output(source: str) -> str | None:
+    """Return an expression for the text that an interactive session prints for this statement, if there is one."""
     match parse_leniently(source).body:
         case [ast.Expr(ast.Call(func=ast.Name("print"), args=[printed], keywords=[]))]:
             return None if isinstance(printed, ast.Starred) else f"str({ast.unparse(printed)}).strip()"

@@ -1,4 +1,4 @@
-"""The layout of a hunt, and of the report on one of its regressions."""
+"""The result of `hunt`, how it is shown, and the bug report for one of its regressions."""
 
 import shlex
 from collections.abc import Iterator
@@ -35,11 +35,11 @@ KINDS: dict[str, tuple[str, str, Tone]] = {
     "announced": ("Announced", "announced", "unknown"),
     "fixes": ("Fixes", "fixed", "fixed"),
 }
-_SCRIPTS = 10
+_SCRIPTS_SHOWN = 10
 
 
 class Discovery(Record):
-    """A difference between two builds that a hunt found, and that cold runs bore out."""
+    """A difference between two builds that a hunt found, and confirmed in cold runs."""
 
     signature: Signature | None = None  # the candidate's failure; the baseline's for a fix
     script: str  # the text, with its settings block
@@ -47,24 +47,24 @@ class Discovery(Record):
     first_bad: str | None = None
     first_fixed: str | None = None
     reason: str = ""
-    programs: int = 1  # that showed it
+    programs: int = 1  # how many showed it
     is_reduced: bool = False
-    files: list[str] = []  # that the baseline made, and the script needs beside it
+    files: list[str] = []  # made by the baseline; the script needs them beside it
     output: str | None = None  # the file that it was written to
     baseline: int | None = None  # index into the finding's runs
     candidate: int | None = None
 
 
 class Pairs(Record):
-    """Of the pairs of values that a space allows."""
+    """How many pairs of values a space allows, and how many of them a hunt has settled."""
 
     total: int = 0
     covered: int = 0  # by a program that passed on both builds
-    ruled_out: int = 0  # no program that has one did
+    ruled_out: int = 0  # no program with the pair passed on both builds
 
 
 class Tally(Record):
-    """The programs that had one value of a space's first factor, and one of another."""
+    """The results of the programs that had one value of the first factor (column) and one of another factor (row)."""
 
     column: str
     row: str
@@ -95,26 +95,26 @@ class HuntFinding(Finding):
 
     def sections(self, width: int) -> list[Section]:
         return [
-            *(section(KINDS[kind][0], _list(self, kind), *_scripts(self, kind)) for kind in KINDS),
-            section("What was tried", _totals(self), _heat_map(self.tallies), _ruled_out(self)),
+            *(section(KINDS[kind][0], _discoveries_table(self, kind), *_script_blocks(self, kind)) for kind in KINDS),
+            section("What was tried", _totals(self), _tallies_table(self.tallies), _ruled_out_table(self)),
         ]
 
     def badge(self) -> TableCell:
-        if self.exit_status == 1:  # also where the time ran out
+        if self.exit_status == 1:  # even if the time ran out
             return TableCell("Regression", "bad")
         return super().badge()
 
     def junit_cases(self) -> list[JunitCase]:
-        return [_discovery_case(self, kind, each) for kind, each in discoveries(self)] if self.regressions else []
+        return [_as_junit_case(self, kind, each) for kind, each in discoveries(self)] if self.regressions else []
 
 
 def discoveries(finding: HuntFinding) -> Iterator[tuple[str, Discovery]]:
-    """Each with the key of the list that holds it."""
+    """Yield each regression, announced change and fix, with the name of the finding's list that holds it."""
     return ((kind, found) for kind in KINDS for found in getattr(finding, kind))
 
 
-def issue(finding: HuntFinding, found: Discovery) -> Report:
-    """What a maintainer needs, and nothing of the hunt around it."""
+def bug_report(finding: HuntFinding, found: Discovery) -> Report:
+    """Lay out one regression as a bug report for a maintainer, with nothing about the rest of the hunt."""
     old, new = (finding.runs[index] for index in parts.evidence(finding, found.baseline, found.candidate))
     since = f"since {finding.package} {found.first_bad}" if found.first_bad else f"in {finding.package} {new.build}"
     name = PurePath(found.output or "repro.py").name
@@ -122,14 +122,14 @@ def issue(finding: HuntFinding, found: Discovery) -> Report:
         section(
             "What happens",
             facts(
-                ("Works on", _environment(finding, old)),
-                ("Fails on", _environment(finding, new)),
+                ("Works on", _describe_environment(finding, old)),
+                ("Fails on", _describe_environment(finding, new)),
                 ("Needs", ", ".join(found.factors)),
                 ("Note", found.reason),
             ),
             parts.output(new),
         ),
-        section("Script", code(found.script, "python", caption=name), facts(("Beside it", ", ".join(found.files)))),
+        section("Script", code(found.script, "python", caption=name), facts(("Files needed", ", ".join(found.files)))),
         section("To repeat", code(shlex.join(["firstbad", "bisect", name]), "command")),
         section(
             "Packages where it fails", code(" ".join(f"{key}=={each}" for key, each in new.versions.items()), "command")
@@ -139,11 +139,11 @@ def issue(finding: HuntFinding, found: Discovery) -> Report:
     return Report("firstbad hunt", TableCell("Regression", "bad"), summary, sections, f"firstbad {finding.firstbad}")
 
 
-def _environment(finding: HuntFinding, run: RunRecord) -> str:
+def _describe_environment(finding: HuntFinding, run: RunRecord) -> str:
     return f"{finding.package} {parts.short(run.build)}, Python {run.python}"
 
 
-def _list(finding: HuntFinding, kind: str) -> Table | None:
+def _discoveries_table(finding: HuntFinding, kind: str) -> Table | None:
     _, word, tone = KINDS[kind]
     rows = (
         row(
@@ -161,8 +161,8 @@ def _list(finding: HuntFinding, kind: str) -> Table | None:
     return table(["No.", "Result", "Failure", "Needs", edge, "Programs", "Note"], rows)
 
 
-def _scripts(finding: HuntFinding, kind: str) -> list[Block | None]:
-    """Less their settings blocks, which are all much the same."""
+def _script_blocks(finding: HuntFinding, kind: str) -> list[Block | None]:
+    """Show the scripts of the first few discoveries of a kind, without their nearly identical settings blocks."""
     return [
         code(
             found.script.rpartition("# ///\n")[2],
@@ -170,7 +170,7 @@ def _scripts(finding: HuntFinding, kind: str) -> list[Block | None]:
             caption=found.output or f"The script of no. {number}",
             detail=kind != "regressions",
         )
-        for number, found in enumerate(getattr(finding, kind)[:_SCRIPTS], 1)
+        for number, found in enumerate(getattr(finding, kind)[:_SCRIPTS_SHOWN], 1)
     ]
 
 
@@ -186,13 +186,13 @@ def _totals(finding: HuntFinding) -> Block | None:
     )
 
 
-def _ruled_out(finding: HuntFinding) -> Table | None:
+def _ruled_out_table(finding: HuntFinding) -> Table | None:
     rows = [row(each) for each in finding.ruled_out]
     return Table(["Ruled out: no program with this passes on both builds"], rows, page_only=True) if rows else None
 
 
-def _heat_map(tallies: list[Tally]) -> Table | None:
-    cells = {(each.row, each.column): _heat(each) for each in tallies}
+def _tallies_table(tallies: list[Tally]) -> Table | None:
+    cells = {(each.row, each.column): _tally_cell(each) for each in tallies}
     columns = list(dict.fromkeys(each.column for each in tallies))
     rows = [
         row(feature, *(cells.get((feature, column), TableCell("not tried", "muted")) for column in columns))
@@ -201,7 +201,7 @@ def _heat_map(tallies: list[Tally]) -> Table | None:
     return Table(["Feature", *columns], rows, grid=True, page_only=True) if rows else None
 
 
-def _heat(tally: Tally) -> TableCell:
+def _tally_cell(tally: Tally) -> TableCell:
     hint = f"{tally.passed} passed, {tally.regressed} regressed, {tally.invalid} failed on the baseline"
     if tally.regressed:
         text = f"{tally.regressed} of {tally.regressed + tally.passed} broke"
@@ -211,7 +211,7 @@ def _heat(tally: Tally) -> TableCell:
     return TableCell("invalid" if tally.invalid else "no pass", "muted", hint=hint)
 
 
-def _discovery_case(finding: HuntFinding, kind: str, found: Discovery) -> JunitCase:
+def _as_junit_case(finding: HuntFinding, kind: str, found: Discovery) -> JunitCase:
     results: dict[str, JunitResult] = {"regressions": "failure", "fixes": "passed", "announced": "skipped"}
     name = f"{one_line(str(found.signature), 120)}[{', '.join(found.factors)}]"
     message = "; ".join(filter(None, [str(found.signature), found.reason]))

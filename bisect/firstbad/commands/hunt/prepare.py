@@ -1,34 +1,30 @@
-"""Readies the two environments of a hunt, and learns from the baseline what there is to try."""
+"""Installs the two builds of a hunt, and learns from the baseline what there is to try."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
 from firstbad.analysis.mixed_environments import held_equal, not_held_equal
 from firstbad.analysis.prepare_script import portable
-from firstbad.commands.hunt.compare import HANDED_ON, OBSERVED, PREMISE, ProgramComparer
+from firstbad.commands.hunt.compare import HANDED_ON, OBSERVED, PREMISE, BuildDifference, ProgramComparer
 from firstbad.commands.hunt.examples import Examples
 from firstbad.commands.hunt.programs import Program, Programs
-from firstbad.commands.hunt.sentences import of_other_changes
-from firstbad.commands.hunt.sweep import Catch
 from firstbad.engine.request import Request
 from firstbad.envs.environment import Environment
-from firstbad.envs.environments import Environments
 from firstbad.judging.announcements import Notice, notice_of
 from firstbad.judging.values import Tolerance
 from firstbad.model.build import Build
 from firstbad.model.errors import InputError, Unbuildable
-from firstbad.model.lock import Lock
+from firstbad.model.lock import Lock, describe_changes
 from firstbad.model.options import Settings
 from firstbad.model.outcome import SCRIPT
-from firstbad.model.profile import Profiles
 from firstbad.model.repro import Repro
 from firstbad.model.run import Run, RunSpec
 from firstbad.model.script import Script
+from firstbad.model.sentences import first_few
 from firstbad.model.space import Space, Surveyed
 from firstbad.repro import syntax
 from firstbad.repro.exports import module_of
@@ -37,32 +33,35 @@ from firstbad.repro.loading import block_of
 from firstbad.textfiles import decode
 
 _TIMEOUT = 60.0
+_CHANGES_SHOWN = 6
 _RTOL, _ATOL = 1e-3, 1e-5  # a few steps of training magnify any change in the order of a sum
 
 
-class Wheels:
-    """`old` and `new` are runs of the baseline and the candidate."""
+class PackageSources:
+    """Reads the package's installed source files. `old` and `new` are runs of the baseline and the candidate."""
 
-    def __init__(self, old: Run, new: Run, environments: Environments, profiles: Profiles) -> None:
+    def __init__(self, old: Run, new: Run, request: Request) -> None:
         self._old = old
         self._new = new
-        self._environments = environments
-        self._profiles = profiles
+        self._environments = request.engine.environments
+        self._profiles = request.profiles
         pins = {*old.ran_in.pins, *new.ran_in.pins}
-        self._distributions = {name for name in pins if profiles.package_of(name) == old.build.package}
+        self._distributions = {name for name in pins if self._profiles.package_of(name) == old.build.package}
 
     @cached_property
     def changed(self) -> dict[str, tuple[str, str]]:
-        """Both texts of each file that differs."""
-        with self._installed(self._old) as before, self._installed(self._new) as after:
+        """The old and the new text of each file that differs between the builds, by its path."""
+        with self._open_environment(self._old) as before, self._open_environment(self._new) as after:
             files = before.changed_in(after, self._distributions)
         return {path: (decode(old), decode(new)) for path, (old, new) in files.items()}
 
     def examples(self, folder: str) -> Iterator[Program]:
-        yield from Examples(self._sources(self._old), self._aliases).programs(folder)
+        """Yield the baseline's docstring examples under `folder`. No file is read until the first is needed."""
+        yield from Examples(self._read_sources(self._old), self._common_imports).programs(folder)
 
-    def notice_of(self, catch: Catch, baseline_log: str) -> Notice | None:
-        program, failure = catch.divergence.program, catch.bad.failure
+    def find_notice(self, difference: BuildDifference, bad: Run, baseline_log: str) -> Notice | None:
+        """Return how the maintainers announced the failure in the run `bad`, or None if they did not."""
+        program, failure = difference.program, bad.failure
         if program.is_deprecated:
             return "deprecated"
         if notice := notice_of(failure, baseline_log, self.changed, program.text):
@@ -73,52 +72,47 @@ class Wheels:
 
     @cached_property
     def _new_examples(self) -> Examples:
-        return Examples(self._sources(self._new), self._aliases)
+        return Examples(self._read_sources(self._new), self._common_imports)
 
     @property
-    def _aliases(self) -> Mapping[str, str]:
+    def _common_imports(self) -> Mapping[str, str]:
         return self._profiles.of("python").prelude.names
 
-    def _sources(self, run: Run) -> dict[str, str]:
-        with self._installed(run) as environment:
+    def _read_sources(self, run: Run) -> dict[str, str]:
+        with self._open_environment(run) as environment:
             files = environment.sources(self._distributions)
             return {str(file.relative_to(environment.site_packages)): decode(file.read_bytes()) for file in files}
 
-    def _installed(self, run: Run) -> AbstractContextManager[Environment]:
+    def _open_environment(self, run: Run) -> AbstractContextManager[Environment]:
         return self._environments.use(run.ran_in, run.spec.settings.installer, run.cell.label)
 
 
-def main_module(environment: Environment, distributions: set[str]) -> str | None:
-    """Of those that a package installs, the one with the most files."""
-    tops = [Path(file.relative_to(environment.site_packages)).parts[0] for file in environment.sources(distributions)]
-    public = [top for top in sorted(set(tops)) if module_of(top).isidentifier() and top not in ("test", "tests")]
-    return module_of(max(public, key=tops.count)) if public else None
-
-
 @dataclass(frozen=True)
-class Ground:
+class HuntSetup:
+    """What a hunt works with, once both builds are installed."""
+
     repro: Repro  # with the settings and requirements of every program
-    old: Run
-    new: Run
+    old: Run  # the simplest program, on the baseline
+    new: Run  # and on the candidate
     programs: Programs
-    arena: ProgramComparer
-    wheels: Wheels
+    comparer: ProgramComparer
+    sources: PackageSources
 
 
-def prepare(request: Request, space: Space, baseline: Build, candidate: Build, may_warm: bool) -> Ground | Run:
-    """Or else the run of the build that cannot be installed."""
-    repro, given = _repro(request, space, baseline.package), request.loader.given
+def prepare(request: Request, space: Space, baseline: Build, candidate: Build, may_warm: bool) -> HuntSetup | Run:
+    """Install both builds and run the simplest program on each. If one cannot be installed, return its run instead."""
+    repro, given = _empty_repro(request, space, baseline.package), request.loader.given
     planner = request.planner(repro)
     before, after = planner.together([planner.draft([build]) for build in (baseline, candidate)])
     spec = replace(repro.spec(before), port_rounds=0, may_end_early=False)
     try:
         _, lock = request.runner.expected_environment(spec)
-        programs = Programs(space, _versions(request, lock))
+        programs = Programs(space, _versions_by_package(request, lock))
         imports = programs.preload or _main_import(request, spec, lock)
     except Unbuildable:
         return request.runner.run(spec)
-    plainest = programs.menu.complete({})
-    text = _checked(programs.at(plainest).text) if plainest else "\n".join([*imports, ""])
+    simplest = programs.table.complete({})
+    text = _require_valid_python(programs.at(simplest).text) if simplest else "\n".join([*imports, ""])
     # A first cold run fills the cache of bytecode, and has the baseline's environment repaired if it must be.
     spec = replace(spec, settings=replace(spec.settings, timeout=given.timeout))
     old = request.runner.run(replace(spec, script=replace(repro.script, text=text)), purpose="control")
@@ -128,9 +122,12 @@ def prepare(request: Request, space: Space, baseline: Build, candidate: Build, m
     if new.obstacle:
         return new
     if others := not_held_equal(old.ran_in, new.ran_in, baseline.package, request.profiles):
-        request.note(of_other_changes(others))
-    if programs.lacking:
-        request.note(f"The space has no {programs.lacking} for {baseline} with these packages, so it was not used.")
+        listed = first_few(describe_changes(others), _CHANGES_SHOWN)
+        request.note(f"The two builds' environments also differ in these, which may be the cause instead: {listed}.")
+    if programs.empty_factor:
+        request.note(
+            f"The space was not used: no value of `{programs.empty_factor}` fits {baseline} with these packages."
+        )
 
     watching = repro.but(watch=[OBSERVED, PREMISE, HANDED_ON])
     on_old, on_new = (
@@ -138,32 +135,33 @@ def prepare(request: Request, space: Space, baseline: Build, candidate: Build, m
         for side in (old, new)
     )
     on_old = replace(on_old, port_rounds=0)
-    surveyed = _survey(request, space, on_old) if programs.factors else []
+    surveyed = _run_survey(request, space, on_old) if programs.factors else []
     tolerance = Tolerance(_RTOL if given.rtol is None else given.rtol, _ATOL if given.atol is None else given.atol)
-    return Ground(
+    return HuntSetup(
         repro,
         old,
         new,
-        Programs(space, _versions(request, old.ran_in), surveyed),
-        ProgramComparer(on_old, on_new, request.runner.run_and_forget, tolerance),
-        Wheels(old, new, request.engine.environments, request.profiles),
+        Programs(space, _versions_by_package(request, old.ran_in), surveyed),
+        ProgramComparer(on_old, on_new, request.runner, tolerance),
+        PackageSources(old, new, request),
     )
 
 
-def _repro(request: Request, space: Space, package: str) -> Repro:
+def _empty_repro(request: Request, space: Space, package: str) -> Repro:
+    """Return a repro with no code, but with the requirements and settings that all generated programs share."""
     given = request.loader.given
-    requirements = [package, *space.requirements, *_frameworks(request, space, given)]
+    requirements = [package, *space.requirements, *_framework_requirements(request, space, given)]
     repro = request.loader.read(
         Script("program.py", block_of({"dependencies": requirements}) + "pass\n", is_draft=True)
     )
     timeout = given.timeout if "timeout" in given.model_fields_set else _TIMEOUT
-    # Forks share their hash seed, so the order of a set would look steady on each side, and differ between them.
+    # Forks share their hash seed, so the order of a set would look stable on each build, and differ between them.
     env = {"PYTHONHASHSEED": "0", **given.env}
     return portable(request, repro.but(seed=None, timeout=timeout, env=env))  # a hunt's seed chooses its programs
 
 
-def _frameworks(request: Request, space: Space, given: Settings) -> list[str]:
-    """Those that the user asked for, else the first that is not kept out."""
+def _framework_requirements(request: Request, space: Space, given: Settings) -> list[str]:
+    """Return the requirements of the space's frameworks that --with names, or else of the first not in --without."""
     package_of = request.profiles.package_of
     wanted, unwanted = {package_of(name_of(each)) for each in given.with_}, set(map(package_of, given.without))
     allowed = {name_of(each[0]): each for each in space.frameworks if each and name_of(each[0]) not in unwanted}
@@ -171,28 +169,30 @@ def _frameworks(request: Request, space: Space, given: Settings) -> list[str]:
     return [requirement for name in chosen for requirement in allowed[name]]
 
 
-def _versions(request: Request, lock: Lock) -> dict[str, str]:
+def _versions_by_package(request: Request, lock: Lock) -> dict[str, str]:
     return {request.profiles.package_of(name): version for name, version in lock.versions.items()}
 
 
 def _main_import(request: Request, spec: RunSpec, lock: Lock) -> tuple[str, ...]:
-    cell = spec.cell
-    own = {name for name in lock.pins if request.profiles.package_of(name) == cell.builds[0].package}
-    with request.engine.environments.use(lock, spec.settings.installer, cell.label) as environment:
-        module = main_module(environment, own)
-    return (f"import {module}",) if module else ()
+    """Return the import of the package's top-level module that has the most files, if it has any."""
+    own = {name for name in lock.pins if request.profiles.package_of(name) == spec.cell.builds[0].package}
+    with request.engine.environments.use(lock, spec.settings.installer, spec.cell.label) as environment:
+        tops = [file.relative_to(environment.site_packages).parts[0] for file in environment.sources(own)]
+    public = [top for top in sorted(set(tops)) if module_of(top).isidentifier() and top not in ("test", "tests")]
+    return (f"import {module_of(max(public, key=tops.count))}",) if public else ()
 
 
-def _checked(text: str) -> str:
+def _require_valid_python(text: str) -> str:
     if isinstance(error := syntax.parse(text), SyntaxError):
         raise InputError(
-            f"The space's plainest program is not valid Python ({error.msg}: {(error.text or '').strip()!r}).",
-            "Mend the template or that value's code.",
+            f"The space's simplest program is not valid Python ({error.msg}: {(error.text or '').strip()!r}).",
+            "Fix the template, or the code of the factors' first values.",
         )
     return text
 
 
-def _survey(request: Request, space: Space, side: RunSpec) -> list[Surveyed]:
+def _run_survey(request: Request, space: Space, side: RunSpec) -> list[Surveyed]:
+    """Run the space's survey script on the baseline, and return the settings that it finds there."""
     if not space.survey:
         return []
     script, settings = replace(side.script, text=space.survey), replace(side.settings, watch=("found",))
@@ -200,6 +200,6 @@ def _survey(request: Request, space: Space, side: RunSpec) -> list[Surveyed]:
     try:
         return TypeAdapter(list[Surveyed]).validate_json(str(outcome.values["found"].value))
     except (KeyError, ValidationError):
-        why = outcome if outcome.status != "pass" else "its global `found` is no list of values in JSON"
-        request.note(f"The space's survey of the baseline added no values: {why}.")
+        why = outcome if outcome.status != "pass" else "its global `found` is not a JSON list of values"
+        request.note(f"The space's survey script added no values on the baseline: {why}.")
         return []

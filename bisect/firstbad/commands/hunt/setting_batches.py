@@ -1,7 +1,7 @@
-"""Adds the values of sparse factors, many at a time, to programs that have passed without them.
+"""Adds extra settings (the values of sparse factors), many at a time, to programs that passed without them.
 
-Hundreds of settings have too many pairs to aim at one by one. A crowd takes in as many as leave it an even chance to
-pass, which tells the most. So crowds start small, and grow as their members prove harmless.
+Hundreds of settings have too many pairs to try one by one. A program takes as many as leave it an even chance to pass,
+since that gives the most information. So batches start small, and grow as their settings prove harmless.
 """
 
 import math
@@ -11,27 +11,32 @@ from collections.abc import Callable, Hashable, Iterable, Sequence, Set
 from itertools import combinations, dropwhile
 from typing import NamedTuple, TypeVar
 
-from firstbad.commands.hunt.menu import Choice, Combination, Menu, Point
+from firstbad.commands.hunt.factor_table import Choice, Combination, FactorTable, Point
 
-_UNEXPLAINED = 0.03  # the chance of a failure with no guilty suspect
+_UNEXPLAINED = 0.03  # the chance of a failure that none of its suspects caused
 _ROUNDS = 4
 # The chance that a program fails for a sparse value that is new: alone, beside a dense value, or beside two of them.
-_UNTRIED = {1: 0.05, 2: 0.002, 3: 0.0002}
-_BESIDE_SPARSE = 0.00005
-_PRESENCE = 0.75  # not all, since one setting can switch off the code behind another
+_CHANCE_THAT_NEW_FAILS = {1: 0.05, 2: 0.002, 3: 0.0002}
+_CHANCE_THAT_TWO_CLASH = 0.00005
+_CHANCE_TO_INCLUDE = 0.75  # not 1, since one setting can switch off the code behind another
 _EVEN_CHANCE, _SAFE = 0.5, 0.8
-_WORTH = {1: 8.0, 2: 1.0, 3: 0.0}
-_TIMES_IF_HOT = 4
-_MOST_TRIES = 3  # crowds that are built around one combination
+_WEIGHTS = {1: 8.0, 2: 1.0, 3: 0.0}
+_TIMES_IF_RELEVANT = 4
+_MOST_TRIES = 3  # batches that are built around one combination
 _FAILURES_KEPT = 100
-_BASES_WEIGHED = 20
+_BASES_COMPARED = 20
 
 
 Suspect = TypeVar("Suspect", bound=Hashable)
 
 
-def chances_of_guilt(failures: Sequence[Sequence[Suspect]], prior: Callable[[Suspect], float]) -> dict[Suspect, float]:
-    """By belief propagation: a failure weighs on a suspect as far as its other suspects do not explain it."""
+def _chances_of_causing_failure(
+    failures: Sequence[Sequence[Suspect]], prior: Callable[[Suspect], float]
+) -> dict[Suspect, float]:
+    """Estimate how likely each suspect is to cause failures, given the suspects of each failure that was seen.
+
+    This is belief propagation: a failure counts against a suspect as far as its other suspects do not explain it.
+    """
     odds = {each: prior(each) / (1 - prior(each)) for suspects in failures for each in suspects}
     weights = [dict.fromkeys(suspects, 1.0) for suspects in failures]
     for _ in range(_ROUNDS):
@@ -44,113 +49,122 @@ def chances_of_guilt(failures: Sequence[Sequence[Suspect]], prior: Callable[[Sus
     return {suspect: each / (1 + each) for suspect, each in odds.items()}
 
 
-class _Crowd(NamedTuple):
-    promise: float
-    aim: list[Combination]
+class _Batch(NamedTuple):
+    """A program with extra settings, the combinations that it was built to test, and how useful it is to run."""
+
+    score: float
+    goals: list[Combination]
     point: Point
 
 
-class Crowds:
-    """`sought` are the sparse values that are to meet each dense value, the `hot` ones first."""
+class SettingBatches:
+    """Builds programs that try each `wanted` setting with each dense value, the `relevant` settings first."""
 
-    def __init__(self, menu: Menu, sought: Set[Choice], hot: Set[Choice], dice: random.Random) -> None:
-        self._menu = menu
-        self._sought = sought
-        self._hot = hot
-        self._dice = dice
-        self._cleared: set[Combination] = set()
-        self._claimed: set[Combination] = set()  # by crowds that have not run yet
+    def __init__(self, table: FactorTable, wanted: Set[Choice], relevant: Set[Choice], rng: random.Random) -> None:
+        self._table = table
+        self._wanted = wanted
+        self._relevant = relevant
+        self._random = rng
+        self._in_passing: set[Combination] = set()
+        self._claimed: set[Combination] = set()  # covered by batches that have not run yet
         self._failures: deque[tuple[Point, Set[int]]] = deque(maxlen=_FAILURES_KEPT)
         self._tries: Counter[Combination] = Counter()
-        self._guilt: dict[Combination, float] = {}
+        self._blame: dict[Combination, float] = {}
 
-    def passed(self, point: Point) -> None:
-        self._cleared.update(self._suspects(point))
+    def record_pass(self, point: Point) -> None:
+        self._in_passing.update(self._untested_in(point))
 
-    def failed(self, point: Point, named: Set[int]) -> None:
-        """Where the error has `named` some of its factors, only those are suspected."""
+    def record_failure(self, point: Point, named: Set[int]) -> None:
+        """Record a failed program. If its error `named` some of its factors, only those are suspected."""
         self._failures.append((point, named))
 
-    def reconsider(self) -> None:
+    def update_estimates(self) -> None:
+        """Share out the blame for the recorded failures again, before the next programs are chosen."""
         self._claimed.clear()
-        self._guilt = chances_of_guilt([self._accused(*failure) for failure in self._failures], self._prior)
+        suspects = [self._named_suspects(*failure) for failure in self._failures]
+        self._blame = _chances_of_causing_failure(suspects, self._prior_failure_chance)
 
-    def gather(self, bases: Sequence[tuple[Point, float]]) -> Point | None:
-        """A crowd on one of these programs, each given with its cost. None if they have nothing new to meet."""
-        crowds = []
-        for base, cost in self._dice.sample(bases, len(bases)):
-            if crowd := self._on(base, cost):
-                crowds.append(crowd)
-            if len(crowds) == _BASES_WEIGHED:
+    def best_program(self, bases: Sequence[tuple[Point, float]]) -> Point | None:
+        """Add settings to the best of these passing programs, each given with its cost. None if nothing is new."""
+        batches = []
+        for base, cost in self._random.sample(bases, len(bases)):
+            if batch := self._batch_for(base, cost):
+                batches.append(batch)
+            if len(batches) == _BASES_COMPARED:
                 break
-        if not crowds:
+        if not batches:
             return None
-        _, aim, point = max(crowds)
-        self._tries.update(aim)
-        self._claimed.update(self._suspects(point))
+        _, goals, point = max(batches)
+        self._tries.update(goals)
+        self._claimed.update(self._untested_in(point))
         return point
 
-    def _on(self, base: Point, cost: float) -> _Crowd | None:
-        """The most promising newcomer, then old company for it, then more newcomers."""
-        dense = self._menu.dense_in(base)
-        fresh = {each: self._uncleared(_meetings([each], dense)) for each in self._menu.sparse_for(base)}
-        trust = {each: self._trust_in(fresh[each]) for each in fresh}
-        gain = {each: self._gain(each, fresh[each]) for each in fresh}
-        new = [each for each in fresh if gain[each]]
-        self._dice.shuffle(new)
-        new.sort(key=lambda each: (1 - trust[each]) / gain[each])
-        new = list(dropwhile(lambda each: not self._menu.variants(_with(base, each)), new))
+    def _batch_for(self, base: Point, cost: float) -> _Batch | None:
+        """Add settings to `base`: the most useful untested one, then some known to pass, then more untested ones."""
+        dense, allowed = self._table.dense_values(base), self._table.settings_allowed_in(base)
+        untested = {each: self._not_yet_passed(_with_dense_values([each], dense)) for each in allowed}
+        pass_chance = {each: self._chance_that_all_pass(untested[each]) for each in untested}
+        gain = {each: self._coverage_gain(each, untested[each]) for each in untested}
+        new = [each for each in untested if gain[each]]
+        self._random.shuffle(new)
+        new.sort(key=lambda each: (1 - pass_chance[each]) / gain[each])
+        new = list(dropwhile(lambda each: not self._table.variants(_with_value(base, each)), new))
         if not new:
             return None
-        known = [each for each in fresh if all(len(part) == 3 for part in fresh[each])]
-        self._dice.shuffle(known)
+        known = [each for each in untested if all(len(part) == 3 for part in untested[each])]
+        self._random.shuffle(known)
 
-        point, members, chance = _with(base, new[0]), [new[0]], trust[new[0]]
+        point, settings, chance = _with_value(base, new[0]), [new[0]], pass_chance[new[0]]
         floors = [(each, _SAFE * chance) for each in known] + [(each, _EVEN_CHANCE) for each in new[1:]]
         for choice, floor in floors:
-            if point[choice[0]] or self._dice.random() > _PRESENCE:
+            if point[choice[0]] or self._random.random() > _CHANCE_TO_INCLUDE:
                 continue
-            neighbours = self._uncleared(_pair(choice, member) for member in members)
-            after = chance * trust[choice] * self._trust_in(neighbours)
-            if after >= floor and self._menu.variants(larger := _with(point, choice)):
+            neighbours = self._not_yet_passed(_sorted_pair(choice, setting) for setting in settings)
+            after = chance * pass_chance[choice] * self._chance_that_all_pass(neighbours)
+            if after >= floor and self._table.variants(larger := _with_value(point, choice)):
                 point, chance = larger, after
-                members.append(choice)
-        return _Crowd(chance * sum(gain[each] for each in members) / cost, fresh[members[0]], point)
+                settings.append(choice)
+        return _Batch(chance * sum(gain[each] for each in settings) / cost, untested[settings[0]], point)
 
-    def _gain(self, choice: Choice, fresh: Sequence[Combination]) -> float:
-        if choice not in self._sought or any(self._tries[each] >= _MOST_TRIES for each in fresh):
+    def _coverage_gain(self, choice: Choice, untested: Sequence[Combination]) -> float:
+        """Weigh the untested combinations that a setting would cover. It is 0 if unwanted here, or tried too often."""
+        if choice not in self._wanted or any(self._tries[each] >= _MOST_TRIES for each in untested):
             return 0
-        wanted = (each for each in fresh if each not in self._claimed)
-        return sum(_WORTH[len(each)] for each in wanted) * (_TIMES_IF_HOT if choice in self._hot else 1)
+        wanted = (each for each in untested if each not in self._claimed)
+        return sum(_WEIGHTS[len(each)] for each in wanted) * (_TIMES_IF_RELEVANT if choice in self._relevant else 1)
 
-    def _accused(self, point: Point, named: Set[int]) -> list[Combination]:
-        suspects = self._suspects(point)
+    def _named_suspects(self, point: Point, named: Set[int]) -> list[Combination]:
+        """Return a failed program's untested combinations that have a factor named in its error, or else all."""
+        suspects = self._untested_in(point)
         return [each for each in suspects if any(factor in named for factor, _ in each)] or suspects
 
-    def _suspects(self, point: Point) -> list[Combination]:
-        members = self._menu.sparse_in(point)
-        return self._uncleared([*_meetings(members, self._menu.dense_in(point)), *combinations(members, 2)])
+    def _untested_in(self, point: Point) -> list[Combination]:
+        """Return the combinations with an extra setting that this program has, and no passing program had."""
+        settings, dense = self._table.settings_in(point), self._table.dense_values(point)
+        return self._not_yet_passed([*_with_dense_values(settings, dense), *combinations(settings, 2)])
 
-    def _uncleared(self, candidates: Iterable[Combination]) -> list[Combination]:
-        return [each for each in candidates if each not in self._cleared]
+    def _not_yet_passed(self, candidates: Iterable[Combination]) -> list[Combination]:
+        return [each for each in candidates if each not in self._in_passing]
 
-    def _trust_in(self, fresh: Iterable[Combination]) -> float:
-        return math.prod(1 - (self._guilt.get(each) or self._prior(each)) for each in fresh)
+    def _chance_that_all_pass(self, untested: Iterable[Combination]) -> float:
+        return math.prod(1 - (self._blame.get(each) or self._prior_failure_chance(each)) for each in untested)
 
-    def _prior(self, combination: Combination) -> float:
-        is_of_two_sparse = len(combination) == 2 and combination[1][0] in self._menu.sparse
-        return _BESIDE_SPARSE if is_of_two_sparse else _UNTRIED[len(combination)]
-
-
-def _meetings(members: Sequence[Choice], dense: Sequence[Choice]) -> list[Combination]:
-    company = [each for size in range(3) for each in combinations(dense, size)]
-    return [(member, *each) for member in members for each in company]
+    def _prior_failure_chance(self, combination: Combination) -> float:
+        """Return the assumed chance that a combination fails, before any program with it has run."""
+        is_two_settings = len(combination) == 2 and combination[1][0] in self._table.sparse
+        return _CHANCE_THAT_TWO_CLASH if is_two_settings else _CHANCE_THAT_NEW_FAILS[len(combination)]
 
 
-def _pair(one: Choice, other: Choice) -> Combination:
+def _with_dense_values(settings: Sequence[Choice], dense: Sequence[Choice]) -> list[Combination]:
+    """Combine each setting with none, one and two of the dense values, in every way."""
+    dense_groups = [each for size in range(3) for each in combinations(dense, size)]
+    return [(setting, *each) for setting in settings for each in dense_groups]
+
+
+def _sorted_pair(one: Choice, other: Choice) -> Combination:
     return (one, other) if one < other else (other, one)
 
 
-def _with(point: Point, choice: Choice) -> Point:
+def _with_value(point: Point, choice: Choice) -> Point:
     factor, value = choice
     return *point[:factor], value, *point[factor + 1 :]

@@ -1,4 +1,4 @@
-"""The statements by which a script itself tells right from wrong. To edit them would make any bug show."""
+"""Finds the statements with which a script checks its own results. Editing those could fake the bug."""
 
 import ast
 import re
@@ -13,7 +13,7 @@ _SCOPES = (ast.Module, ast.FunctionDef, ast.AsyncFunctionDef)
 
 
 class Checks:
-    """Statements are named by their first lines."""
+    """Answers questions about a script's assertions and raises. Statements are given by their first lines."""
 
     def __init__(self, code: str) -> None:
         nodes = list(ast.walk(parse_leniently(code)))
@@ -21,7 +21,7 @@ class Checks:
         self._statements = {node.lineno: node for node in nodes if isinstance(node, ast.stmt)}  # the innermost
 
     def is_check(self, line: int, error: str) -> bool:
-        """Whether the statement, failing with an error of this type, was passing judgement."""
+        """Whether the statement at `line`, in raising this type of error, was a deliberate check that failed."""
         match self._statements.get(line):
             case ast.Assert():
                 return error == "AssertionError"
@@ -31,43 +31,47 @@ class Checks:
                 return error in ("AssertionError", "SystemExit", "Failed") and bool(_CHECKING.search(dotted(call)))
         return False
 
-    def guarding(self, line: int) -> set[int]:
-        """The statement, and all that decides whether it is reached."""
+    def controlling_lines(self, line: int) -> set[int]:
+        """Return the statement at `line`, and all the statements that decide whether it is reached."""
         lines = set()
-        for node in self._from(line):
-            is_whole = isinstance(node, ast.Try | ast.With) or node is self._statements[line]
-            if is_whole:
+        for node in self._statement_and_parents(line):
+            keeps_body = isinstance(node, ast.Try | ast.With) or node is self._statements[line]
+            if keeps_body:
                 lines |= _lines_in(node)
             elif isinstance(node, ast.If | ast.While):
                 lines.add(node.lineno)
-            earlier = (each for each in _statements_of(node) if each.lineno < line)
-            lines |= {number for each in earlier if _may_leave(each) for number in _lines_in(each)}
+            earlier = (each for each in _child_statements(node) if each.lineno < line)
+            lines |= {number for each in earlier if _may_jump_or_exit(each) for number in _lines_in(each)}
             if isinstance(node, _SCOPES):
                 break
         return lines
 
     def loop_around(self, line: int) -> set[int]:
-        """With any part of a `while` loop gone, it may never end."""
-        return {number for node in self._from(line) if isinstance(node, ast.While) for number in _lines_in(node)}
+        """Return the statements of the `while` loops around a line. Without any one, a loop may never end."""
+        return {
+            number
+            for node in self._statement_and_parents(line)
+            if isinstance(node, ast.While)
+            for number in _lines_in(node)
+        }
 
     def operands(self, line: int) -> tuple[str, ...]:
-        """What the check compares."""
-        for node in self._from(line):
+        """Return the source of the expressions that the check at `line` compares."""
+        for node in self._statement_and_parents(line):
             if isinstance(node, ast.Assert | ast.If):
-                return tuple(map(ast.unparse, _operands(node.test)))
+                return tuple(map(ast.unparse, _compared_expressions(node.test)))
             if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and "assert" in dotted(node.value):
                 return tuple(map(ast.unparse, node.value.args))
         return ()
 
-    def _from(self, line: int) -> Iterator[ast.AST]:
-        """The statement, and then those around it."""
+    def _statement_and_parents(self, line: int) -> Iterator[ast.AST]:
         node: ast.AST | None = self._statements.get(line)
         while node:
             yield node
             node = self._parents.get(node)
 
 
-def _statements_of(node: ast.AST) -> Iterable[ast.stmt]:
+def _child_statements(node: ast.AST) -> Iterable[ast.stmt]:
     return (child for child in ast.iter_child_nodes(node) if isinstance(child, ast.stmt))
 
 
@@ -75,7 +79,8 @@ def _lines_in(node: ast.AST) -> set[int]:
     return {each.lineno for each in ast.walk(node) if isinstance(each, ast.stmt)}
 
 
-def _may_leave(statement: ast.stmt) -> bool:
+def _may_jump_or_exit(statement: ast.stmt) -> bool:
+    """Whether a statement holds a return, break, continue or exit call, and so may skip the code after it."""
     if isinstance(statement, (*_SCOPES, ast.ClassDef)):
         return False
     inside = ast.walk(statement)
@@ -84,16 +89,16 @@ def _may_leave(statement: ast.stmt) -> bool:
     )
 
 
-def _operands(test: ast.expr) -> list[ast.expr]:
+def _compared_expressions(test: ast.expr) -> list[ast.expr]:
     match test:
         case ast.Compare(left=left, comparators=others):
             return [left, *others]
         case ast.BoolOp(values=parts):
-            return [each for part in parts for each in _operands(part)]
+            return [each for part in parts for each in _compared_expressions(part)]
         case ast.UnaryOp(operand=inner):
-            return _operands(inner)
-        case ast.Call(func=ast.Attribute(value=subject), args=arguments):
-            return [subject, *arguments]
+            return _compared_expressions(inner)
+        case ast.Call(func=ast.Attribute(value=receiver), args=arguments):
+            return [receiver, *arguments]
         case ast.Call(args=[_, *_] as arguments):
-            return [each for argument in arguments for each in _operands(argument)]
+            return [each for argument in arguments for each in _compared_expressions(argument)]
     return [test]

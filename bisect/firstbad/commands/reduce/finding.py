@@ -12,7 +12,7 @@ from firstbad.output.parts import evidence, runs_table, signature_cell
 
 
 class ScriptSize(Record):
-    """Of its code: comments, blank lines and the settings block do not count."""
+    """The size of a script's code. Comments, blank lines and the settings block do not count."""
 
     lines: int
     tokens: int
@@ -22,7 +22,7 @@ class Need(Record):
     """A setting without which the reduced script does not show the bug."""
 
     setting: str  # as it is written
-    run: int  # without it: an index into the finding's runs
+    run: int  # the run without it, as an index into the finding's runs
 
 
 class ReduceFinding(Finding):
@@ -37,9 +37,9 @@ class ReduceFinding(Finding):
     before: ScriptSize | None = None
     after: ScriptSize | None = None
     needs: list[Need] = []
-    idle_settings: int = 0  # how many of the first script's the bug shows without
-    tried: int = 0  # all runs, with those that only guided the search and are not listed
-    warm: int = 0  # of those
+    idle_settings: int = 0  # how many of the original script's settings the bug does not need
+    tried: int = 0  # all runs, including those of the search, which are not listed
+    warm: int = 0  # how many of those were warm
 
     badge_words = ("Reduced", "Failed")
 
@@ -48,7 +48,7 @@ class ReduceFinding(Finding):
             f"{count(each.lines, 'line')}, {each.tokens:,} tokens" if each else "" for each in (self.before, self.after)
         ]
         needs = ((need.setting, run) for need in self.needs for run in evidence(self, need.run))
-        rows = (row(TableCell(setting, code=True), _instead(self.runs[run], run)) for setting, run in needs)
+        rows = (row(TableCell(setting, code=True), _outcome_cell(self.runs[run], run)) for setting, run in needs)
         return [
             section("The reduced script", code(self.script, "python")),
             section(
@@ -65,7 +65,8 @@ class ReduceFinding(Finding):
         ]
 
 
-def _instead(run: RunRecord, index: int) -> TableCell:
+def _outcome_cell(run: RunRecord, index: int) -> TableCell:
+    """Show how a run ended: still running, its failure, or "passes"."""
     if run.outcome == "timeout":
         return TableCell(f"still running {run.reason}", runs=(index,))
     return TableCell(str(run.signature or "passes"), code=bool(run.signature), runs=(index,), clip=True)

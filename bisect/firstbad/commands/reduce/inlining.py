@@ -1,4 +1,4 @@
-"""What runs once can be written out in place: a function that is called once, as `main` is, or a loop of one turn."""
+"""Finds code that runs once and can be written out in place: a function with one call, a loop with one iteration."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -6,23 +6,23 @@ from collections.abc import Iterator, Sequence
 import libcst as cst
 import libcst.matchers as m
 
-from firstbad.commands.reduce.draft import within
+from firstbad.commands.reduce.script_tree import walk
 
 _CALL = m.Call(func=m.Name())
-_SITE = m.SimpleStatementLine(body=[m.Expr(_CALL) | m.Assign(value=_CALL) | m.Return(_CALL)])
-_TIED_TO_A_FUNCTION = (cst.Return, cst.Yield, cst.Global, cst.Nonlocal, cst.Await)
+_CALL_STATEMENT = m.SimpleStatementLine(body=[m.Expr(_CALL) | m.Assign(value=_CALL) | m.Return(_CALL)])
+_VALID_ONLY_IN_FUNCTION = (cst.Return, cst.Yield, cst.Global, cst.Nonlocal, cst.Await)
 
 
-def candidates(nodes: Sequence[cst.CSTNode]) -> Iterator[tuple[cst.FunctionDef, cst.SimpleStatementLine]]:
-    """Each with the statement that calls it. `nodes` are in the order of the text."""
+def functions_called_once(nodes: Sequence[cst.CSTNode]) -> Iterator[tuple[cst.FunctionDef, cst.SimpleStatementLine]]:
+    """Yield each function that can be inlined, with its only call statement. `nodes` are in the order of the text."""
     mentions = Counter(node.value for node in nodes if isinstance(node, cst.Name))
     functions: dict[str, cst.FunctionDef] = {}
     for node in nodes:
-        if isinstance(node, cst.FunctionDef) and mentions[node.name.value] == 2 and _is_plain(node):
+        if isinstance(node, cst.FunctionDef) and mentions[node.name.value] == 2 and _can_be_inlined(node):
             functions[node.name.value] = node
-        elif isinstance(node, cst.SimpleStatementLine) and m.matches(node, _SITE):
+        elif isinstance(node, cst.SimpleStatementLine) and m.matches(node, _CALL_STATEMENT):
             function = functions.get(cst.ensure_type(call_in(node).func, cst.Name).value)
-            if function and node not in within(function) and _arguments(function, call_in(node)) is not None:
+            if function and node not in walk(function) and _bind_arguments(function, call_in(node)) is not None:
                 yield function, node
 
 
@@ -30,9 +30,9 @@ def call_in(site: cst.SimpleStatementLine) -> cst.Call:
     return next(node for node in site.body[0].children if isinstance(node, cst.Call))
 
 
-def bindings(function: cst.FunctionDef, site: cst.SimpleStatementLine) -> list[cst.SimpleStatementLine]:
-    """The assignments that stand for the passing of its arguments."""
-    arguments = _arguments(function, call_in(site)) or {}
+def argument_assignments(function: cst.FunctionDef, site: cst.SimpleStatementLine) -> list[cst.SimpleStatementLine]:
+    """Return the assignments that replace the passing of arguments when a function is inlined at `site`."""
+    arguments = _bind_arguments(function, call_in(site)) or {}
     assignments = (
         cst.Assign([cst.AssignTarget(cst.Name(name))], value)
         for name, value in arguments.items()
@@ -41,15 +41,15 @@ def bindings(function: cst.FunctionDef, site: cst.SimpleStatementLine) -> list[c
     return [cst.SimpleStatementLine([each]) for each in assignments]
 
 
-def in_place_of_return(last: cst.BaseStatement, site: cst.SimpleStatementLine) -> cst.BaseStatement:
-    """The function's last statement, which gives its value to whatever took the call's."""
+def rewrite_final_return(last: cst.BaseStatement, site: cst.SimpleStatementLine) -> cst.BaseStatement:
+    """Turn an inlined function's final `return x` into the calling statement, with `x` in place of the call."""
     if not isinstance(last, cst.SimpleStatementLine) or not isinstance(ending := last.body[0], cst.Return):
         return last
     return last.with_changes(body=[site.body[0].with_changes(value=ending.value or cst.Name("None"))])
 
 
-def parts_of_one_turn(loop: cst.CSTNode | None) -> list[cst.BaseExpression]:
-    """The variable of a loop that plainly has one turn, and its value. Empty for any other."""
+def single_iteration_parts(loop: cst.CSTNode | None) -> list[cst.BaseExpression]:
+    """Return the variable and its value for a loop that clearly has one iteration. Otherwise return an empty list."""
     match loop:
         case cst.For(iter=cst.Call(func=cst.Name(value="range"), args=[cst.Arg(value=cst.Integer(value="1"))])):
             value: cst.BaseExpression = cst.Integer("0")
@@ -62,18 +62,20 @@ def parts_of_one_turn(loop: cst.CSTNode | None) -> list[cst.BaseExpression]:
     return [loop.target, value] if isinstance(loop.body, cst.IndentedBlock) else []
 
 
-def _is_plain(function: cst.FunctionDef) -> bool:
+def _can_be_inlined(function: cst.FunctionDef) -> bool:
     if function.decorators or function.asynchronous or not isinstance(function.body, cst.IndentedBlock):
         return False
     parameters, last = function.params, function.body.body[-1]
     final = last.body[0] if m.matches(last, m.SimpleStatementLine(body=[m.Return()])) else None  # type: ignore[attr-defined]
-    is_tied = any(isinstance(node, _TIED_TO_A_FUNCTION) and node is not final for node in within(function.body))
+    needs_function = any(
+        isinstance(node, _VALID_ONLY_IN_FUNCTION) and node is not final for node in walk(function.body)
+    )
     has_stars = parameters.star_kwarg or not isinstance(parameters.star_arg, cst.MaybeSentinel)
-    return not is_tied and not has_stars and not parameters.posonly_params
+    return not needs_function and not has_stars and not parameters.posonly_params
 
 
-def _arguments(function: cst.FunctionDef, call: cst.Call) -> dict[str, cst.BaseExpression] | None:
-    """None where the call does not fit."""
+def _bind_arguments(function: cst.FunctionDef, call: cst.Call) -> dict[str, cst.BaseExpression] | None:
+    """Map each parameter of a function to its value in a call, or return None if the call does not fit."""
     parameters = function.params.params
     names = [each.name.value for each in parameters]
     values = {each.name.value: each.default for each in parameters if each.default}

@@ -1,4 +1,4 @@
-"""Looks at the script as it was given: what ran, what the bug is, and what may not be touched."""
+"""Runs the original script to learn what the bug is, which statements ran, and which must not be edited."""
 
 import math
 import operator
@@ -12,8 +12,7 @@ from firstbad.analysis.build_runs import BuildRuns
 from firstbad.analysis.choose_bug import Comparers, differing_from
 from firstbad.commands.reduce.chances import Trace, words_in
 from firstbad.commands.reduce.checks import Checks
-from firstbad.commands.reduce.draft import Draft
-from firstbad.commands.reduce.proposals import Bounds
+from firstbad.commands.reduce.proposals import EditLimits
 from firstbad.commands.reduce.same_bug import (
     SameBug,
     SameFailure,
@@ -21,12 +20,13 @@ from firstbad.commands.reduce.same_bug import (
     SameOutput,
     SameValues,
     SameVerdict,
-    by_statement,
-    is_alike_but_for_numbers,
     is_reworded,
-    printed_by,
-    statements_in,
+    is_same_but_for_numbers,
+    output_by_statement,
+    script_lines_in,
+    with_original_lines,
 )
+from firstbad.commands.reduce.script_tree import ScriptTree
 from firstbad.judging.bugs import Behaviour, Expected
 from firstbad.judging.criterion import BugCriterion
 from firstbad.judging.noise import steady
@@ -44,43 +44,46 @@ from firstbad.runner.runner import Runner
 
 _STEPS_BACK = (3, 9, 27)
 _FLAKY_SAMPLES, _MOST_FLAKY_SAMPLES = 12, 60
-_DOUBT = 0.02  # that a flaky bug hides from every try
+_MISS_CHANCE = 0.02  # the accepted chance that a flaky bug shows in none of the tries
 _MOST_TRIES = 40
 
 
-class Opposites(NamedTuple):
+class BadAndGood(NamedTuple):
+    """The bug, a run that shows it, and a run on the good build if there is one."""
+
     criterion: BugCriterion
     bad: Run
     good: Run | None
 
 
-def opposites(
+def find_bad_and_good(
     criterion: BugCriterion | None,
     bad: BuildRuns,
     named_good: Sequence[BuildRuns],
     settings: Settings,
     comparers: Comparers,
     run_log: RunLog,
-) -> Opposites | None:
-    """None where the bad build shows no bug."""
+) -> BadAndGood | None:
+    """Run the script on the bad build and on the good one, if given. Return None if the bad build shows no bug."""
     good = next((each.run(criterion or BugCriterion()) for each in named_good), None)
     if settings.watch and good and good.passed and bad.first.passed and not settings.expect:
-        criterion = _of_values(bad, good, settings, comparers)
+        criterion = _changed_value_criterion(bad, good, settings, comparers)
     if not criterion or not (showing := bad.showing(criterion)):
         return None
-    if not good and criterion.contrast:  # an output is wrong only beside another, which the chooser has found
+    if not good and criterion.contrast:  # a changed output was found against some good run, so use that one
         good = next(run for run in run_log.runs if criterion.verdict(run) == "good")
-    return Opposites(criterion, showing[0], good)
+    return BadAndGood(criterion, showing[0], good)
 
 
 def likely_good(builds: Sequence[Build], bad: Build) -> list[Build]:
-    """The one before, the newest, and a few ever older ones."""
+    """Return the builds to try as the good one: the one before `bad`, the newest, then a few ever older ones."""
     place = builds.index(bad)
     places = [place - 1, len(builds) - 1, *(max(place - back, 0) for back in _STEPS_BACK)]
     return [builds[each] for each in dict.fromkeys(places) if each not in (place, -1)]
 
 
-def _of_values(bad: BuildRuns, good: Run, settings: Settings, comparers: Comparers) -> BugCriterion:
+def _changed_value_criterion(bad: BuildRuns, good: Run, settings: Settings, comparers: Comparers) -> BugCriterion:
+    """Define the bug as the watched values differing from the good run's, apart from those that vary anyway."""
     require_values(settings.watch, [bad.first.outcome, good.outcome])
     comparer = comparers()
     comparer.learn(bad.first.outcome, bad.repeat().outcome)
@@ -88,125 +91,136 @@ def _of_values(bad: BuildRuns, good: Run, settings: Settings, comparers: Compare
 
 
 @dataclass(frozen=True)
-class Side:
+class BuildSpec:
     """A build, and how a script is run on it."""
 
     spec: RunSpec
-    first: Run  # of the script as it was given
+    first: Run  # the run of the original script
 
 
 @dataclass(frozen=True)
-class Subject:
-    draft: Draft
-    essence: SameBug
+class Original:
+    """The script to reduce, and all that the search needs to know about it and its bug."""
+
+    tree: ScriptTree
+    bug_test: SameBug
     trace: Trace
-    bounds: Bounds
-    bad: Side
-    good: Side | None
-    tries: int  # in which the bug is all but sure to show; 1 unless it is flaky
-    is_own_check: bool  # the script itself decides what is wrong
+    limits: EditLimits
+    bad: BuildSpec
+    good: BuildSpec | None
+    tries: int  # how many runs it takes to be nearly sure of seeing the bug; 1 unless it is flaky
+    is_own_check: bool  # the bug shows in the script's own check or print statement
 
     @property
     def tries_to_show_twice(self) -> int:
         return self.tries * 3 // 2
 
 
-def lines_of(text: str, draft: Draft) -> tuple[int, ...]:
-    """The statement of each line of `text`, which is the draft's with a settings block."""
-    lines, block = draft.statement_lines, block_lines(text.split("\n"), "the script")
+def statements_by_line(text: str, tree: ScriptTree) -> tuple[int, ...]:
+    """Map each line of `text`, which is the tree's code plus a settings block, to its original statement, or 0."""
+    lines, block = tree.statement_lines, block_lines(text.split("\n"), "the script")
     return (*lines[: block.start - 1], *[0] * (len(block) + 2), *lines[block.start - 1 :]) if block.start else lines
 
 
-class Study:
-    def __init__(
-        self, draft: Draft, criterion: BugCriterion, bad: Run, good: Run | None, runner: Runner, comparers: Comparers
-    ) -> None:
-        self._draft = draft
+class OriginalAnalysis:
+    """Learns from a few runs of the original script what a smaller script must keep."""
+
+    def __init__(self, tree: ScriptTree, sides: BadAndGood, runner: Runner, comparers: Comparers) -> None:
+        criterion, bad, good = sides
+        self._tree = tree
         self._criterion = criterion
         self._bad = bad
         self._good = good
         self._runner = runner
         self._comparers = comparers
-        self._checks = Checks(draft.text)
-        self._lines = lines_of(bad.spec.script.text, draft)
+        self._checks = Checks(tree.text)
+        self._lines = statements_by_line(bad.spec.script.text, tree)
         self._is_printed = isinstance(criterion.bug, Followed) or not _has_failed(bad.outcome)
         script = replace(bad.spec.script, written_lines=None, port=None, is_draft=True)
         self._spec = RunSpec(script, bad.cell, bad.spec.settings, by_line=self._is_printed)
-        self._frozen: set[int] = set()
+        self._protected: set[int] = set()
         self._is_own_check = False
 
-    def subject(self, is_flaky: bool) -> Subject | None:
-        """None if the bug never shows again."""
+    def run(self, is_flaky: bool) -> Original | None:
+        """Run the script with line tracing, and more often if it is flaky. Return None if the bug never shows again."""
         traced = self._runner.run(replace(self._spec, covered=True))
-        samples = self._flaky_samples() if is_flaky or not self._shows(traced) else []
-        if not (shown := next(filter(self._shows, [traced, *samples]), None)):
+        samples = self._flaky_samples() if is_flaky or not self._shows_bug(traced) else []
+        if not (shown := next(filter(self._shows_bug, [traced, *samples]), None)):
             return None
-        rate = sum(map(self._shows, samples)) / (len(samples) + 1) if samples else 1
-        is_flaky = is_flaky or not all(map(self._shows, samples))
-        tries = (
-            min(math.ceil(math.log(_DOUBT) / math.log(1 - min(max(rate, 0.01), 0.9))), _MOST_TRIES) if is_flaky else 1
-        )
-        seen = by_statement(shown, self._lines)
-        kept = self._essence(seen)
-        bad, good = Side(self._spec, self._bad), self._good_side()
-        bounds = Bounds(self._frozen, keeps_loops=is_flaky)
-        return Subject(self._draft, kept, _trace(seen), bounds, bad, good, tries, self._is_own_check)
+        rate = sum(map(self._shows_bug, samples)) / (len(samples) + 1) if samples else 1
+        is_flaky = is_flaky or not all(map(self._shows_bug, samples))
+        tries = _tries_needed(rate) if is_flaky else 1
+        seen = with_original_lines(shown, self._lines)
+        bug_test = self._choose_bug_test(seen)
+        bad, good = BuildSpec(self._spec, self._bad), self._good_build_spec()
+        limits = EditLimits(self._protected, keeps_loops=is_flaky)
+        return Original(self._tree, bug_test, _make_trace(seen), limits, bad, good, tries, self._is_own_check)
 
     def _flaky_samples(self) -> list[Run]:
-        samples = [self._runner.run(self._spec)]
-        while len(samples) < (_FLAKY_SAMPLES if any(map(self._shows, samples)) else _MOST_FLAKY_SAMPLES):
-            samples.append(self._runner.repeat(samples[0]))
-        return samples
+        """Run the script often enough to estimate how often the bug shows, and for longer if it has not yet."""
+        return self._runner.repeat_until(
+            [self._runner.run(self._spec)],
+            lambda runs: len(runs) >= _FLAKY_SAMPLES and any(map(self._shows_bug, runs)),
+            _MOST_FLAKY_SAMPLES,
+        )
 
-    def _shows(self, run: Run) -> bool:
-        """The criterion knows the script's lines by their numbers in what the user wrote."""
+    def _shows_bug(self, run: Run) -> bool:
+        """Whether a run shows the bug. Its line numbers are first mapped to the user's file, as the criterion's are."""
         outcome, script = run.outcome, self._bad.spec.script
         signature = outcome.signature and line_numbers.signature(outcome.signature, script)
         as_given = {"signature": signature, "printed": line_numbers.printed(outcome.writes, script)}
         return self._criterion.verdict_of(outcome.model_copy(update=as_given)) == "bad"
 
-    def _good_side(self) -> Side | None:
+    def _good_build_spec(self) -> BuildSpec | None:
+        """Return how to run a script on the good build, with the porting and early end that the original had there."""
         if not self._good:
             return None
         given = self._good.spec
         rounds = given.port_rounds if given.script.port else 0
         milestone = given.milestone if self._good.outcome.ended_early else None
-        return Side(replace(self._spec, cell=given.cell, port_rounds=rounds, milestone=milestone), self._good)
+        return BuildSpec(replace(self._spec, cell=given.cell, port_rounds=rounds, milestone=milestone), self._good)
 
-    def _essence(self, seen: Outcome) -> SameBug:
+    def _choose_bug_test(self, seen: Outcome) -> SameBug:
+        """Choose how to recognise this bug in a smaller script, and protect the statements that the test relies on."""
         if seen.signature and not self._is_printed:
-            return self._hang(seen.signature) if seen.status == "timeout" else self._failure(seen.signature)
+            if seen.status == "timeout":
+                return self._test_for_hang(seen.signature)
+            return self._test_for_failure(seen.signature)
         bug = self._criterion.bug
         assert bug
         if self._criterion.rule == "changed value" and self._good:
             comparer = self._comparers()
             comparer.learn(self._bad.outcome, seen)
             return SameValues(seen, self._good.outcome, comparer.watched)
-        if (statement := self._witness(seen)) is None:
+        if (statement := self._statement_printing_bug(seen)) is None:
             return SameVerdict(bug)
-        self._protect(statement)
+        self._protect_check(statement)
         if isinstance(bug, Expected):
             return SameVerdict(bug)
-        return SameOutput(statement, printed_by(seen)[statement], self._right_output.get(statement))
+        return SameOutput(statement, output_by_statement(seen)[statement], self._right_output.get(statement))
 
-    def _hang(self, signature: Signature) -> SameBug:
-        loop = {line for statement in statements_in(signature) for line in self._checks.loop_around(statement)}
-        self._frozen |= loop
+    def _test_for_hang(self, signature: Signature) -> SameBug:
+        """Return the test for the same hang, and protect any `while` loop that the script hangs in."""
+        loop = {line for statement in script_lines_in(signature) for line in self._checks.loop_around(statement)}
+        self._protected |= loop
         return SameHang(signature, frozenset(loop))
 
-    def _failure(self, signature: Signature) -> SameBug:
-        statements = statements_in(signature)
+    def _test_for_failure(self, signature: Signature) -> SameBug:
+        """Return the test for the same error. If the script's own check raised it, protect that check."""
+        statements = script_lines_in(signature)
         if statements and self._checks.is_check(statements[-1], signature.type):
-            self._protect(statements[-1])
-            if not self._good:  # nothing else would tell a wrong value from a check that has lost its set-up
-                return SameFailure(signature, operator.eq, self._steady_operands(statements[-1]))
-        return SameFailure(signature, is_reworded if self._good else is_alike_but_for_numbers, {})
+            self._protect_check(statements[-1])
+            if not self._good:  # without a good build, only the compared values show that it is the same bug
+                return SameFailure(signature, operator.eq, self._stable_operands(statements[-1]))
+        return SameFailure(signature, is_reworded if self._good else is_same_but_for_numbers, {})
 
-    def _protect(self, statement: int) -> None:
-        self._frozen |= self._checks.guarding(statement)
+    def _protect_check(self, statement: int) -> None:
+        """Keep a check or print statement from being edited, with all that decides whether it is reached."""
+        self._protected |= self._checks.controlling_lines(statement)
         self._is_own_check = True
 
-    def _steady_operands(self, statement: int) -> dict[int, str]:
+    def _stable_operands(self, statement: int) -> dict[int, str]:
+        """Run the script twice, and return the values that its check compared both times, by position."""
         if not (operands := self._checks.operands(statement)):
             return {}
         self._spec = replace(self._spec, operands=operands)
@@ -214,9 +228,9 @@ class Study:
         pairs = zip(first.outcome.operands, self._runner.repeat(first).outcome.operands, strict=False)
         return {position: steady(one) for position, (one, other) in enumerate(pairs) if steady(one) == steady(other)}
 
-    def _witness(self, seen: Outcome) -> int | None:
-        """The statement that prints the bug."""
-        bug, printed = self._criterion.bug, printed_by(seen)
+    def _statement_printing_bug(self, seen: Outcome) -> int | None:
+        """Return the first line of the statement that prints the wrong output, or None if no one statement does."""
+        bug, printed = self._criterion.bug, output_by_statement(seen)
         if isinstance(bug, Followed):
             quoted = steady(bug.traces[0].printed.text)
             return next((line for line in reversed(printed) if printed[line] == quoted), None)
@@ -227,26 +241,33 @@ class Study:
             )
         if not isinstance(bug, Behaviour) or not self._good:
             return None
-        again = printed_by(by_statement(self._runner.run(self._spec), self._lines))
+        again = output_by_statement(with_original_lines(self._runner.run(self._spec), self._lines))
         return next(
             (line for line in printed if again.get(line) == printed[line] != self._right_output.get(line)), None
         )
 
     @cached_property
     def _right_output(self) -> dict[int, str]:
-        side = self._good_side()
-        return printed_by(by_statement(self._runner.run(side.spec), self._lines)) if side else {}
+        """What each statement of the original script prints on the good build."""
+        side = self._good_build_spec()
+        return output_by_statement(with_original_lines(self._runner.run(side.spec), self._lines)) if side else {}
+
+
+def _tries_needed(rate: float) -> int:
+    """Return how many runs make it very unlikely that a bug which shows at this rate is missed."""
+    rate = min(max(rate, 0.01), 0.9)
+    return min(math.ceil(math.log(_MISS_CHANCE) / math.log(1 - rate)), _MOST_TRIES)
 
 
 def _has_failed(outcome: Outcome) -> bool:
-    """Otherwise than by printing what was expected of the bug."""
+    """Whether the run really failed, rather than only printing the output that marks the bug."""
     return bool(outcome.signature and not (outcome.signature.type == "Output" and outcome.matched))
 
 
-def _trace(seen: Outcome) -> Trace:
+def _make_trace(seen: Outcome) -> Trace:
     ran = frozenset(seen.lines) or None
     if not (failure := seen.signature):
         return Trace(ran)
-    inner = [frame for frame in failure.frames if frame.line not in statements_in(failure)]
+    inner = [frame for frame in failure.frames if frame.line not in script_lines_in(failure)]
     words = words_in([failure.message, *(frame.function for frame in inner)])
-    return Trace(ran, frozenset(statements_in(failure)), words)
+    return Trace(ran, frozenset(script_lines_in(failure)), words)

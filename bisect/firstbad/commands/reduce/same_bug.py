@@ -1,4 +1,7 @@
-"""What a smaller script has to keep. It runs on the same build, so far less may change than between releases."""
+"""Tests for whether a smaller script still shows the original bug.
+
+Both scripts run on the same build, so these tests are stricter than those that compare two releases.
+"""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -16,17 +19,17 @@ from firstbad.runner import line_numbers
 
 
 class SameBug(Protocol):
-    """The outcomes are those of `by_statement`."""
+    """A test for the original bug. It takes outcomes whose line numbers are those of the original script."""
 
     def shows_in(self, outcome: Outcome) -> bool:
-        """On the bad build."""
+        """Whether an outcome on the bad build shows the original bug."""
 
     def is_absent_from(self, outcome: Outcome) -> bool:
-        """On the good one."""
+        """Whether an outcome on the good build is free of the bug."""
 
 
-def by_statement(run: Run, lines: Sequence[int]) -> Outcome:
-    """Its outcome, in which each line of the script has the number of its statement in the first draft."""
+def with_original_lines(run: Run, lines: Sequence[int]) -> Outcome:
+    """Return a run's outcome, with each line number changed to that of its statement in the original script."""
     outcome, script = run.outcome, replace(run.spec.script, written_lines=tuple(lines), port=None)
     renumbered = {
         "signature": outcome.signature and line_numbers.signature(outcome.signature, script),
@@ -36,12 +39,15 @@ def by_statement(run: Run, lines: Sequence[int]) -> Outcome:
     return outcome.model_copy(update=renumbered)
 
 
-def statements_in(failure: Signature) -> list[int]:
+def script_lines_in(failure: Signature) -> list[int]:
+    """Return the script's own line numbers in a failure's traceback, outermost first."""
     return [frame.line for frame in failure.frames if frame.file == SCRIPT]
 
 
 @dataclass(frozen=True)
 class SameFailure:
+    """The bug is an error of the same type, raised at the same place, with a similar message."""
+
     signature: Signature
     wording: Callable[[str, str], bool]
     operands: Mapping[int, str]  # by position, the values that a failing check has to go on comparing
@@ -52,7 +58,7 @@ class SameFailure:
             return False
         values = dict(enumerate(map(steady, outcome.operands)))
         return (
-            _is_in_place(ours, theirs)
+            _raised_at_same_place(ours, theirs)
             and self.wording(ours.message, theirs.message)
             and self.operands.items() <= values.items()
         )
@@ -61,70 +67,72 @@ class SameFailure:
         return outcome.status == "pass" and not any(same_bug(self.signature, each) for each in outcome.strays)
 
 
-def _is_in_place(one: Signature, other: Signature) -> bool:
+def _raised_at_same_place(one: Signature, other: Signature) -> bool:
     if one.type == "RecursionError":  # where the stack runs out depends on how deep it began
         return places.near(one, other)
-    return list(map(_place, one.frames[-1:])) == list(map(_place, other.frames[-1:]))
+    return list(map(_file_and_line, one.frames[-1:])) == list(map(_file_and_line, other.frames[-1:]))
 
 
-def _place(frame: Frame) -> tuple[str, int]:
-    """Not its function: a statement of the script may have moved out of one."""
+def _file_and_line(frame: Frame) -> tuple[str, int]:
+    """Locate a frame without its function's name, since inlining may have moved a statement out of a function."""
     return frame.file, frame.line
 
 
-def is_alike_but_for_numbers(message: str, other: str) -> bool:
+def is_same_but_for_numbers(message: str, other: str) -> bool:
     return re.sub(r"_?\d+", "", message) == re.sub(r"_?\d+", "", other)
 
 
 def is_reworded(message: str, other: str) -> bool:
-    return is_alike_but_for_numbers(message, other) or messages.is_rewording(message, other)
+    return is_same_but_for_numbers(message, other) or messages.is_rewording(message, other)
 
 
 @dataclass(frozen=True)
 class SameHang:
-    """A stack is caught anywhere in a loop, so only the call that never returns is compared."""
+    """The bug is a hang in the same call or loop. The rest of the stack is ignored, since it varies with timing."""
 
     signature: Signature
-    loop: frozenset[int]  # the statements of a `while` loop of the script's own, if it is caught in one
+    loop: frozenset[int]  # the statements of a `while` loop of the script's own, if it hangs in one
 
     def shows_in(self, outcome: Outcome) -> bool:
         if outcome.status != "timeout" or not outcome.signature:
             return False
         if self.loop:
-            return not self.loop.isdisjoint(statements_in(outcome.signature))
-        return _way_out(self.signature.frames) == _way_out(outcome.signature.frames)
+            return not self.loop.isdisjoint(script_lines_in(outcome.signature))
+        return _last_call_from_script(self.signature.frames) == _last_call_from_script(outcome.signature.frames)
 
     def is_absent_from(self, outcome: Outcome) -> bool:
         return outcome.status == "pass"
 
 
-def _way_out(frames: Sequence[Frame]) -> list[object]:
-    """The script's innermost statement, and the function that it calls."""
+def _last_call_from_script(frames: Sequence[Frame]) -> list[object]:
+    """Return the line of the script's innermost statement in a stack, and the function that it calls."""
     last = max((depth for depth, frame in enumerate(frames) if frame.file == SCRIPT), default=0)
     return [frame.line if frame.file == SCRIPT else (frame.file, frame.function) for frame in frames[last : last + 2]]
 
 
 @dataclass(frozen=True)
 class SameOutput:
-    """Of one statement. Whatever else the script prints may go."""
+    """The bug is the same wrong output from one statement. Whatever else the script prints may be cut."""
 
     statement: int
     wrong: str
     right: str | None  # where there is a good build
 
     def shows_in(self, outcome: Outcome) -> bool:
-        return printed_by(outcome).get(self.statement) == self.wrong
+        return output_by_statement(outcome).get(self.statement) == self.wrong
 
     def is_absent_from(self, outcome: Outcome) -> bool:
-        return printed_by(outcome).get(self.statement) == self.right
+        return output_by_statement(outcome).get(self.statement) == self.right
 
 
-def printed_by(outcome: Outcome) -> dict[int, str]:
+def output_by_statement(outcome: Outcome) -> dict[int, str]:
     return {each.line: steady(each.text) for each in outcome.printed}
 
 
 @dataclass(frozen=True)
 class SameValues:
+    """The bug is that the watched variables have the same wrong values."""
+
     wrong: Outcome
     right: Outcome
     differences: Callable[[Outcome, Outcome], list[Difference]]
@@ -138,7 +146,7 @@ class SameValues:
 
 @dataclass(frozen=True)
 class SameVerdict:
-    """For a bug that is only somewhere in the log, as a warning is."""
+    """The bug is whatever the criterion calls bad. This is for one that is only in the log, such as a warning."""
 
     bug: Bug
 

@@ -1,29 +1,29 @@
-"""The search for a smaller script. Cheap runs steer it, and cold runs on both builds prove its steps."""
+"""The search for a smaller script. It uses cheap runs, and regularly verifies its result cold on both builds."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from packaging.utils import canonicalize_name
 
-from firstbad.commands.reduce.apply_edits import edited
-from firstbad.commands.reduce.candidates import Bench, Candidate
-from firstbad.commands.reduce.draft import size_of
-from firstbad.commands.reduce.original import Subject
-from firstbad.commands.reduce.proposals import Proposal, Pruner
-from firstbad.model.events import Event, Listener
+from firstbad import activity
+from firstbad.commands.reduce.apply_edits import apply_edits
+from firstbad.commands.reduce.candidates import Candidate, CandidateRuns
+from firstbad.commands.reduce.proposals import Proposal, Proposer
+from firstbad.commands.reduce.script_tree import script_size
+from firstbad.model.events import Event
 from firstbad.model.python import parse_leniently
 from firstbad.model.run import Run
 from firstbad.repro.imports import name_of
 from firstbad.repro.syntax import imported_modules
 
-_RUNS_BETWEEN_PROOFS = 15
-_TIMES_SLOWER, _SLACK = 2, 5.0  # beyond that, a smaller script is no better one
-_MOST_NEEDS = 12
+_STEPS_BETWEEN_VERIFYING = 15
+_TIMES_SLOWER, _SLACK = 2, 5.0  # a smaller script that is this much slower is rejected
+_MOST_SETTINGS_TESTED = 12
 
 
 @dataclass(frozen=True)
-class Proof:
-    """A candidate, with the cold runs that bear it out."""
+class VerifiedScript:
+    """A candidate, with the cold runs in which it shows the bug on the bad build and not on the good one."""
 
     candidate: Candidate
     on_bad: Run
@@ -31,132 +31,137 @@ class Proof:
 
 
 class Reduction:
+    """Shrinks one script. At any moment, `verified` holds the smallest version that cold runs have confirmed."""
+
     def __init__(
-        self, subject: Subject, bench: Bench, is_quick: bool, time_left: Callable[[], float], tell: Listener
+        self, runs: CandidateRuns, is_quick: bool, time_left: Callable[[], float], reports_progress: bool = True
     ) -> None:
-        first = edited(subject.draft, []) or subject.draft
-        self.proof = Proof(Candidate(first), subject.bad.first, subject.good.first if subject.good else None)
+        original = runs.original
+        first = apply_edits(original.tree, []) or original.tree
+        on_good = original.good.first if original.good else None
+        self.verified = VerifiedScript(Candidate(first), original.bad.first, on_good)
         self.needs: dict[str, Run] = {}  # each setting, with the cold run that lacks it
         self.ran_out_of_time = False
-        self.guide_misled = False
-        self._subject = subject
-        self._bench = bench
+        self.cheap_run_disagreed = False
+        self.original = original
+        self.runs = runs
         self._is_quick = is_quick
         self._time_left = time_left
-        self._tell = tell
-        self._is_guided = bench.has_guide
-        self._asks_good = bool(subject.good) and subject.is_own_check  # at every step, and not only for a proof
-        self._start_from_proof()
+        self._reports_progress = reports_progress
+        self._uses_cheap_runs = runs.has_cheap_runs
+        self._runs_good_each_step = bool(original.good) and original.is_own_check  # else only when verifying
+        self._restart_from_verified()
 
     def shrink(self) -> None:
+        """Shrink the script, drop the requirements that it does not need, and test which settings the bug needs."""
         self.shrink_script()
         self._drop_requirements()
-        while not self._is_quick and not self._find_needs():
-            self._prune()
+        while not self._is_quick and not self._confirm_needed_settings():
+            self._cut_until_done()
 
     def shrink_script(self) -> None:
-        if self._is_guided and self._has_time():
-            self._try_guide()
-        self._prune()
+        """Shrink only the code. Cheap runs are used if the unchanged script shows the bug in one."""
+        if self._uses_cheap_runs and self._has_time():
+            run = self.runs.on_bad(self.verified.candidate, cheap=True)
+            if self.runs.verdict(run) != "bad":
+                self._uses_cheap_runs, self.cheap_run_disagreed = False, True
+        self._cut_until_done()
 
-    def _try_guide(self) -> None:
-        run = self._bench.on_bad(self.proof.candidate, as_guide=True)
-        if self._bench.verdict(run) != "bad":
-            self._is_guided, self.guide_misled = False, True
+    def _restart_from_verified(self) -> None:
+        self._proposer = Proposer(self.verified.candidate.tree, self.original.trace, self.original.limits)
+        self._seconds = self.verified.on_bad.outcome.seconds  # the run time of the best script so far
 
-    def _start_from_proof(self) -> None:
-        self._pruner = Pruner(self.proof.candidate.draft, self._subject.trace, self._subject.bounds)
-        self._seconds = self.proof.on_bad.outcome.seconds  # of the best so far
-
-    def _prune(self) -> None:
+    def _cut_until_done(self) -> None:
+        """Try cuts until none is left or the time runs out, and verify the best script every few steps."""
         while True:
-            is_finished = not all(self._step() for _ in range(_RUNS_BETWEEN_PROOFS))
-            if self._prove() and is_finished:
+            is_finished = not all(self._try_next_cut() for _ in range(_STEPS_BETWEEN_VERIFYING))
+            if self._verify_best() and is_finished:
                 return
 
-    def _step(self) -> bool:
-        """False once there is nothing to try, or no time to."""
-        proposal = self._pruner.propose()
-        if not proposal and not self._is_quick and self._pruner.reconsider():
-            proposal = self._pruner.propose()
+    def _try_next_cut(self) -> bool:
+        """Run the next proposal, and accept or reject it. Return False if there is none, or no time for it."""
+        proposal = self._proposer.propose(retries_failures=not self._is_quick)
         if not proposal or not self._has_time():
             return False
-        candidate = replace(self.proof.candidate, draft=proposal.draft)
-        run = self._bench.on_bad(candidate, as_guide=self._is_guided)
-        if self._is_better(run) and (not self._asks_good or self._is_clear_on_good(candidate)):
+        candidate = replace(self.verified.candidate, tree=proposal.tree)
+        run = self.runs.on_bad(candidate, cheap=self._uses_cheap_runs)
+        if self._is_acceptable(run) and (not self._runs_good_each_step or self._works_on_good_build(candidate)):
             self._accept(proposal)
             self._seconds = run.outcome.seconds
-            if not self._is_guided and (self._asks_good or not self._subject.good):
-                self._prove()  # which takes no further run
+            if not self._uses_cheap_runs and (self._runs_good_each_step or not self.original.good):
+                self._verify_best()  # this reuses the runs just made
         else:
-            against = self._bench.on_good(candidate) if self._is_better(run) else run
-            is_broken = against and against.outcome.status == "fail" and self._bench.verdict(against) == "unknown"
-            self._pruner.reject(proposal, str(against.failure) if against and is_broken else "")
+            rejected = self.runs.on_good(candidate) if self._is_acceptable(run) else run
+            is_broken = rejected and rejected.outcome.status == "fail" and self.runs.verdict(rejected) == "unknown"
+            self._proposer.reject(proposal, str(rejected.failure) if rejected and is_broken else "")
         return True
 
     def _accept(self, proposal: Proposal) -> None:
-        before, after = (size_of(draft.text).lines for draft in (self._pruner.draft, proposal.draft))
-        self._pruner.accept(proposal)
-        if after < before:
-            self._tell(Event("news", f"Lines left: {after}."))
+        before, after = (script_size(tree.text).lines for tree in (self._proposer.tree, proposal.tree))
+        self._proposer.accept(proposal)
+        if after < before and self._reports_progress:
+            activity.tell(Event("news", f"Lines left: {after}."))
 
-    def _prove(self) -> bool:
-        """Where the best so far does not stand, the search goes back, and from then on takes no such short cut."""
-        candidate = replace(self.proof.candidate, draft=self._pruner.draft)
-        if candidate == self.proof.candidate or self._adopt(candidate):
+    def _verify_best(self) -> bool:
+        """Return whether cold runs confirm the best script. If not, go back, and check each later cut more fully."""
+        candidate = replace(self.verified.candidate, tree=self._proposer.tree)
+        if candidate == self.verified.candidate or self._keep_if_verified(candidate):
             return True
-        if self._bench.verdict(self._bench.on_bad(candidate)) == "bad":
-            self._asks_good = True
+        if self.runs.verdict(self.runs.on_bad(candidate)) == "bad":
+            self._runs_good_each_step = True
         else:
-            self._is_guided, self.guide_misled = False, True
-        self._start_from_proof()
+            self._uses_cheap_runs, self.cheap_run_disagreed = False, True
+        self._restart_from_verified()
         return False
 
-    def _adopt(self, candidate: Candidate) -> bool:
-        run = self._bench.on_bad(candidate)
-        if self._bench.verdict(run) != "bad" or not self._is_clear_on_good(candidate):
+    def _keep_if_verified(self, candidate: Candidate) -> bool:
+        """Make a candidate the result if cold runs show the bug on the bad build only. Return whether they do."""
+        run = self.runs.on_bad(candidate)
+        if self.runs.verdict(run) != "bad" or not self._works_on_good_build(candidate):
             return False
-        self.proof, self.needs = Proof(candidate, run, self._bench.on_good(candidate)), {}
+        self.verified, self.needs = VerifiedScript(candidate, run, self.runs.on_good(candidate)), {}
         return True
 
     def _drop_requirements(self) -> None:
-        """All at once, or else one by one. Each try takes a new environment."""
-        cell = self._subject.bad.spec.cell
-        imported = map(canonicalize_name, imported_modules(parse_leniently(self._pruner.draft.text)))
+        """Try without the requirements that are not imported: all at once, then singly. Each takes an environment."""
+        cell = self.original.bad.spec.cell
+        imported = map(canonicalize_name, imported_modules(parse_leniently(self._proposer.tree.text)))
         names = {name_of(each) for each in cell.requirements} - {cell.builds[0].package, *imported}
         for group in [names, *({name} for name in sorted(names))]:
-            candidate = self.proof.candidate
+            candidate = self.verified.candidate
             if not group <= candidate.without and self._has_time():
-                self._adopt(replace(candidate, without=candidate.without | group))
+                self._keep_if_verified(replace(candidate, without=candidate.without | group))
 
-    def _find_needs(self) -> bool:
-        """False if a setting could go after all, as one can that only suited another."""
-        proposals = self._pruner.without_each_setting()
-        for setting, proposal in proposals.items() if len(proposals) <= _MOST_NEEDS else ():
+    def _confirm_needed_settings(self) -> bool:
+        """Run the script without each setting in turn. Return False if one can be removed after all, and remove it."""
+        proposals = self._proposer.without_each_setting()
+        for setting, proposal in proposals.items() if len(proposals) <= _MOST_SETTINGS_TESTED else ():
             if not self._has_time():
                 break
-            candidate = replace(self.proof.candidate, draft=proposal.draft)
-            run = self._bench.on_bad(candidate)
-            if self._bench.verdict(run) != "bad":
+            candidate = replace(self.verified.candidate, tree=proposal.tree)
+            run = self.runs.on_bad(candidate)
+            if self.runs.verdict(run) != "bad":
                 self.needs[setting] = run
-            elif not _is_slower(run, self.proof.on_bad.outcome.seconds) and self._adopt(candidate):
+            elif not _is_much_slower(run, self.verified.on_bad.outcome.seconds) and self._keep_if_verified(candidate):
                 self._accept(proposal)
                 return False
         return True
 
-    def _is_better(self, run: Run) -> bool:
-        return self._bench.verdict(run) == "bad" and not _is_slower(run, self._seconds)
+    def _is_acceptable(self, run: Run) -> bool:
+        """Whether a run shows the bug, and is not much slower than the best script so far."""
+        return self.runs.verdict(run) == "bad" and not _is_much_slower(run, self._seconds)
 
-    def _is_clear_on_good(self, candidate: Candidate) -> bool:
-        run = self._bench.on_good(candidate)
-        return not run or self._bench.verdict(run) == "good"
+    def _works_on_good_build(self, candidate: Candidate) -> bool:
+        """Whether a candidate is free of the bug on the good build. It is true if there is no good build."""
+        run = self.runs.on_good(candidate)
+        return not run or self.runs.verdict(run) == "good"
 
     def _has_time(self) -> bool:
-        """For one more try, and then for the proof of the best so far."""
-        proving = sum(run.outcome.seconds for run in (self.proof.on_bad, self.proof.on_good) if run)
-        self.ran_out_of_time |= self._time_left() < _TIMES_SLOWER * (self._seconds + proving) * self._subject.tries
+        """Whether there is time to try one more cut, and then to verify the best script."""
+        verifying = sum(run.outcome.seconds for run in (self.verified.on_bad, self.verified.on_good) if run)
+        self.ran_out_of_time |= self._time_left() < _TIMES_SLOWER * (self._seconds + verifying) * self.original.tries
         return not self.ran_out_of_time
 
 
-def _is_slower(run: Run, seconds: float) -> bool:
+def _is_much_slower(run: Run, seconds: float) -> bool:
     return run.outcome.status != "timeout" and run.outcome.seconds > _TIMES_SLOWER * seconds + _SLACK

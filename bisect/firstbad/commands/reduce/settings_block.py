@@ -13,21 +13,25 @@ from firstbad.model.run import Run
 from firstbad.repro.imports import name_of
 from firstbad.repro.loading import block_of, read_block
 
-# Its requirements take in `with`, and the rest bear only on other searches.
+# `with` becomes part of the requirements, and the others matter only to other commands.
 _LEFT_OUT = {"with_", "reported", "filed", "axes", "cover", "budget", "confidence", "any_failure"}
 
 
-def requirements_of(repro: Repro, bad: Run, without: Set[str]) -> list[str]:
-    """With the package at its bad release. A bisection takes that for a start, and other tools install it."""
+def pinned_requirements(repro: Repro, bad: Run, without: Set[str]) -> list[str]:
+    """Return the script's requirements, less those in `without`, with the package pinned to its bad release.
+
+    A bisection starts from that pin, and other tools install it.
+    """
     declared = {name_of(each) for each in repro.requirements}
     added = [name_of(each) for each in bad.cell.requirements if name_of(each) not in declared]
     wanted = dict.fromkeys([*repro.requirements, *added])
     if bad.build.package not in map(name_of, wanted):
         wanted[bad.build.package] = None
-    return [_pinned(each, bad.build) for each in wanted if name_of(each) not in without]
+    return [_pin_if_under_test(each, bad.build) for each in wanted if name_of(each) not in without]
 
 
-def block_for(repro: Repro, requirements: list[str], bad: Run, good: Run | None) -> str:
+def settings_block(repro: Repro, requirements: list[str], bad: Run, good: Run | None) -> str:
+    """Return the PEP 723 block for a reduced script: its requirements, its settings, and the bad and good builds."""
     own = read_block(repro.script.text, repro.name)
     left_out = _LEFT_OUT | ({"symptoms"} if bad.outcome.failed and not bad.spec.by_line else set())
     given = repro.settings.model_dump(mode="json", by_alias=True, exclude=left_out, exclude_defaults=True)
@@ -40,7 +44,8 @@ def block_for(repro: Repro, requirements: list[str], bad: Run, good: Run | None)
     return block_of({**python, "dependencies": requirements, "tool": own.tool | {"firstbad": settings}})
 
 
-def _pinned(text: str, build: Build) -> str:
+def _pin_if_under_test(text: str, build: Build) -> str:
+    """Pin a requirement to the build's version, if it names that build's package and the build is a release."""
     requirement = Requirement(text)
     if name_of(text) == build.distribution and build.release and not build.obtain:
         requirement.url, requirement.specifier = None, SpecifierSet(f"=={build.number}")

@@ -1,4 +1,4 @@
-"""A script on its way down. Each of its nodes remembers where it stood at first."""
+"""A parsed script in which each node remembers its place in the original, however much has been cut since."""
 
 import io
 import tokenize
@@ -14,22 +14,25 @@ from firstbad.commands.reduce.finding import ScriptSize
 
 Statement = cst.SimpleStatementLine | cst.BaseCompoundStatement
 
-_DEEPEST = 120  # levels of the tree. libcst recurses, and a refusal now is better than a failure in mid-search
+_DEEPEST = 120  # levels of the tree. libcst recurses, and it is better to fail at once than in mid-search
 _LAYOUT = (tokenize.COMMENT, tokenize.NL, tokenize.NEWLINE, tokenize.INDENT, tokenize.DEDENT, tokenize.ENDMARKER)
 
 
 class Origin(NamedTuple):
+    """Where a node stood in the original script."""
+
     serial: int
-    line: int  # the first of its statement, which thus names the statement in every draft
+    line: int  # the first line of its statement, which identifies the statement in every smaller script
 
 
 @dataclass(frozen=True, eq=False)
-class Draft:
+class ScriptTree:
     module: cst.Module
     origins: Mapping[cst.CSTNode, Origin]
 
     @classmethod
-    def of(cls, code: str) -> "Draft":
+    def parse(cls, code: str) -> "ScriptTree":
+        """Parse a script, and number its nodes. Raise RecursionError if it is nested too deeply."""
         wrapper = MetadataWrapper(cst.parse_module(code))
         positions = wrapper.resolve(PositionProvider)
         origins: dict[cst.CSTNode, Origin] = {}
@@ -51,31 +54,30 @@ class Draft:
 
     @cached_property
     def statement_lines(self) -> tuple[int, ...]:
-        """For each line of the text, the statement that it belongs to; 0 for none."""
+        """For each line of the text, the original first line of the statement that it is part of, or 0."""
         positions = MetadataWrapper(self.module, unsafe_skip_copy=True).resolve(PositionProvider)
         lines = [0] * (self.text.count("\n") + 1)
-        for node in within(self.module):
+        for node in walk(self.module):
             if isinstance(node, Statement) and node in self.origins:
                 place: CodeRange = positions[node]
                 for number in range(place.start.line, place.end.line + 1):
                     lines[number - 1] = self.origins[node].line
         return tuple(lines)
 
-    def source_of(self, node: cst.CSTNode) -> str:
-        """On one line."""
+    def one_line_source(self, node: cst.CSTNode) -> str:
         return " ".join(self.module.code_for_node(node).split())
 
 
-def within(node: cst.CSTNode) -> Iterator[cst.CSTNode]:
-    """The node and all below it, parents first."""
+def walk(node: cst.CSTNode) -> Iterator[cst.CSTNode]:
+    """Yield a node and all its descendants, parents first."""
     pending = [node]
     while pending:
         yield (node := pending.pop())
         pending.extend(reversed(node.children))
 
 
-def size_of(code: str) -> ScriptSize:
-    """Comments and blank lines do not count."""
+def script_size(code: str) -> ScriptSize:
+    """Count the lines and tokens of some code, leaving out comments and blank lines."""
     tokens = [each for each in tokenize.generate_tokens(io.StringIO(code).readline) if each.type not in _LAYOUT]
     lines = {number for token in tokens for number in range(token.start[0], token.end[0] + 1)}
     return ScriptSize(lines=len(lines), tokens=len(tokens))

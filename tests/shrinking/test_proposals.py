@@ -7,21 +7,21 @@ from hypothesis import strategies as st
 from firstbad.commands.reduce.candidates import early_imports
 from firstbad.commands.reduce.chances import Trace
 from firstbad.commands.reduce.checks import Checks
-from firstbad.commands.reduce.draft import Draft, size_of
-from firstbad.commands.reduce.proposals import Bounds, Pruner
+from firstbad.commands.reduce.proposals import EditLimits, Proposer
+from firstbad.commands.reduce.script_tree import ScriptTree, script_size
 from firstbad.repro.syntax import compile_error, names, parse
 
 
-def pruned(code, shows, trace=None):
-    """The result, and every text that was tried."""
-    pruner, tried = Pruner(Draft.of(code), trace or Trace(), Bounds()), []
-    while (proposal := pruner.propose()) or (pruner.reconsider() and (proposal := pruner.propose())):
-        tried.append(proposal.draft.text)
-        (pruner.accept if shows(proposal.draft.text) else pruner.reject)(proposal)
-    return pruner.draft, tried
+def reduced(code, shows, trace=None):
+    """Reduce the code while `shows` is true of it. Return the result, and every text that was tried."""
+    proposer, tried = Proposer(ScriptTree.parse(code), trace or Trace(), EditLimits()), []
+    while proposal := proposer.propose():
+        tried.append(proposal.tree.text)
+        (proposer.accept if shows(proposal.tree.text) else proposer.reject)(proposal)
+    return proposer.tree, tried
 
 
-def holding(*parts):
+def contains_all(*parts):
     return lambda text: all(part in text for part in parts)
 
 
@@ -49,12 +49,12 @@ config.build(workers=2, debug=True)
 
 
 def test_the_layout_and_the_names_stay():
-    draft, _ = pruned(CHAIN, holding("b=2", "e=5", "config.build("))
-    assert draft.text == (
+    tree, _ = reduced(CHAIN, contains_all("b=2", "e=5", "config.build("))
+    assert tree.text == (
         "from lib import Config\n\nconfig = (\n    Config()\n    .first(b=2)\n    .third(e=5)\n)\n\n"
         "# Now train.\nconfig.build()\n"
     )
-    assert draft.statement_lines == (2, 0, 4, 4, 4, 4, 4, 0, 0, 19, 0)
+    assert tree.statement_lines == (2, 0, 4, 4, 4, 4, 4, 0, 0, 19, 0)
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_the_layout_and_the_names_stay():
     ],
 )
 def test_each_kind_of_edit(code, parts, result):
-    assert pruned(f"{code}\n", holding(*parts))[0].text == f"{result}\n"
+    assert reduced(f"{code}\n", contains_all(*parts))[0].text == f"{result}\n"
 
 
 def test_a_count_falls_as_far_as_the_bug_allows():
@@ -85,33 +85,33 @@ def test_a_count_falls_as_far_as_the_bug_allows():
         return len(calls) > 5
 
     code = "steps = 5000\nfor step in range(steps):\n    id(0)\n"
-    assert pruned(code, shows)[0].text == code.replace("5000", "10")
+    assert reduced(code, shows)[0].text == code.replace("5000", "10")
 
 
 def test_what_never_ran_and_what_nothing_uses_go_in_one_run():
     code = "import os, sys\nunused = 3\ndef never():\n    os.abort()\nabort()\nprint(sys.argv)\n"
-    _, tried = pruned(code, holding("\nabort()"), Trace(ran=frozenset({1, 2, 3, 5}), in_traceback=frozenset({5})))
+    _, tried = reduced(code, contains_all("\nabort()"), Trace(ran=frozenset({1, 2, 3, 5}), in_traceback=frozenset({5})))
     assert tried[0] == "abort()\n"
 
 
 def test_two_settings_among_many_take_few_runs():
     code = "dict(\n" + "".join(f"    key{number}={number},\n" for number in range(120)) + ")\n"
-    draft, tried = pruned(code, holding("key17=", "key90="), Trace(in_traceback=frozenset({1})))
-    assert draft.text == "dict(key17=17, key90=90)\n"
+    tree, tried = reduced(code, contains_all("key17=", "key90="), Trace(in_traceback=frozenset({1})))
+    assert tree.text == "dict(key17=17, key90=90)\n"
     assert len(tried) < 35
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=8)
 @given(st.randoms(use_true_random=False))
-def test_every_draft_compiles_and_defines_its_names(random):
+def test_every_proposal_compiles_and_defines_its_names(random):
     code = CHAIN + "def f(a, b=1):\n    for i in [a]:\n        if i:\n            continue\n    return b\nz = f(1)\n"
-    draft, tried = pruned(code, lambda _: random.random() < 0.3)
+    tree, tried = reduced(code, lambda _: random.random() < 0.3)
     assert [text for text in tried if compile_error(text) or names(parse(text)).undefined] == []
-    assert size_of(draft.text).tokens <= size_of(code).tokens
+    assert script_size(tree.text).tokens <= script_size(code).tokens
 
 
 @pytest.mark.parametrize(
-    ("code", "line", "guarding", "operands"),
+    ("code", "line", "controlling_lines", "operands"),
     [
         ("x = f()\nassert x == 3", 2, {2}, ("x", "3")),
         ("if not ok(x):\n    log()\n    raise Wrong", 3, {1, 3}, ("x",)),
@@ -119,21 +119,21 @@ def test_every_draft_compiles_and_defines_its_names(random):
         ("def t():\n    a()\n    if ok:\n        return\n    raise Wrong", 5, {3, 4, 5}, ()),
     ],
 )
-def test_a_check_is_kept_with_all_that_leads_to_it(code, line, guarding, operands):
-    assert (Checks(code).guarding(line), Checks(code).operands(line)) == (guarding, operands)
+def test_a_check_is_kept_with_all_that_leads_to_it(code, line, controlling_lines, operands):
+    assert (Checks(code).controlling_lines(line), Checks(code).operands(line)) == (controlling_lines, operands)
 
 
 def test_a_tree_is_edited_at_any_depth_that_is_not_refused():
     chain = "dict()" + ".copy()" * 55 + "\n"
-    assert pruned(chain, holding("dict()"))[0].text == "dict()\n"
+    assert reduced(chain, contains_all("dict()"))[0].text == "dict()\n"
     with pytest.raises(RecursionError):
-        Draft.of("dict()" + ".copy()" * 65)
+        ScriptTree.parse("dict()" + ".copy()" * 65)
 
 
 def test_comments_and_blank_lines_have_no_size():
-    assert size_of("# why\n\nx = (\n    1  # so\n)\n").model_dump() == {"lines": 3, "tokens": 5}
+    assert script_size("# why\n\nx = (\n    1  # so\n)\n").model_dump() == {"lines": 3, "tokens": 5}
 
 
-def test_no_import_is_made_ahead_of_what_may_steer_it():
+def test_early_imports_stop_at_code_that_may_affect_imports():
     code = "import os, a.b as c\nfrom d import e\nos.environ['X'] = '1'\nimport late\n"
     assert early_imports(code) == ("import os", "import a.b", "from d import e")
