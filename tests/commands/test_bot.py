@@ -159,7 +159,7 @@ def test_the_token_never_reaches_a_run(user, index, github):
 
 def test_an_event_insists_on_a_sandbox(github):
     github.open(report_of())
-    with pytest.raises(firstbad.InputError, match="a stranger's"):
+    with pytest.raises(firstbad.InputError, match="runs untrusted code"):
         firstbad.triage(options=firstbad.Options(sandbox="none"), event=event(github))
 
 

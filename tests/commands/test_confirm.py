@@ -20,7 +20,7 @@ def confirm(user, on="1.1", script=None, **given):
         ([BAD, OTHER], {}, "inconclusive", 3, "fails in another way (TypeError: an unrelated slip)"),
         ([BAD, None], {}, "inconclusive", 3, "cannot be judged"),
         ([GOOD, GOOD], {}, "not-reproduced", 3, "on demo 1.0 the script passes"),
-        ([OTHER, GOOD], {"expect": "melted"}, "not-reproduced", 3, "fails otherwise (TypeError"),
+        ([OTHER, GOOD], {"expect": "melted"}, "not-reproduced", 3, "fails in another way (TypeError"),
         ([None, GOOD], {}, "not-reproduced", 3, "demo 1.0 cannot be tested"),
     ],
 )

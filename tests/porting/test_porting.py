@@ -93,7 +93,7 @@ def test_an_edge_stands_where_the_bad_build_fails_in_both_forms(user, index):
     publish(index, {"old": WORKING}, {"old": "from demo.new import Box", "new": BROKEN}, {"new": WORKING})
     finding = user.bisect(user.script(USE), bad="1.1")
     assert (finding.first_fixed, finding.doubtful) == ("1.2", [])
-    assert "gives one verdict for both forms" in " ".join(finding.notes)
+    assert "gives one result for both" in " ".join(finding.notes)
 
 
 def test_a_port_that_cures_the_bug_gives_no_fix(user, index):
@@ -102,7 +102,7 @@ def test_a_port_that_cures_the_bug_gives_no_fix(user, index):
     rules = profile(user, '[[ports.names]]\nold = "demo.work"\nnew = "demo.labour"')
     finding = user.bisect(bad="1.1", profile=rules)
     assert edges(finding) == ("1.0", "1.1", "1.1", None)
-    assert "the port alone turns the verdict" in " ".join(finding.notes)
+    assert "the port alone changes the result" in " ".join(finding.notes)
 
 
 def test_a_rename_is_the_bug_where_the_user_says_so(user, index):
@@ -135,7 +135,7 @@ def test_another_failure_is_never_ported_but_is_named(user, index):
     index.history("demo", [GOOD, BAD, OTHER])
     finding = user.bisect(bad="1.1")
     assert (finding.first_fixed, finding.ports) == (None, [])
-    assert "1.2 fails otherwise, with TypeError: an unrelated slip" in finding.summary
+    assert "1.2 fails in another way, with TypeError: an unrelated slip" in finding.summary
 
 
 def test_an_adapter_carries_a_change_of_shape(user, index):

@@ -47,7 +47,7 @@ def test_a_fix_that_is_only_in_nightlies_is_seen_past_a_broken_one(user, index):
     publish(index, {"1.0": GOOD, "1.1": BAD, "1.2.dev1": BAD, "1.2.dev2": GOOD, "1.2.dev3": None})
     finding = user.bisect(nightlies=True, quick=True, repair=False, bad="1.1")
     assert edges(finding) == ("1.0", "1.1", "1.2.dev1", "1.2.dev2")
-    assert "No nightly between 1.0 and 1.1 is to be had." in finding.notes
+    assert "No nightly between 1.0 and 1.1 is available." in finding.notes
 
 
 @pytest.mark.parametrize(

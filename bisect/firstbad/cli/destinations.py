@@ -11,8 +11,6 @@ from firstbad.cache.files import write_atomically
 from firstbad.cache.folder import Cache
 from firstbad.cli.table import COMMANDS
 from firstbad.commands import finding_class
-from firstbad.commands.hunt.finding import HuntFinding
-from firstbad.commands.triage.finding import comment_names, comments
 from firstbad.model.errors import InputError, MachineError
 from firstbad.model.options import Options
 from firstbad.model.redaction import redact
@@ -39,7 +37,7 @@ def reserve_outputs(command: str, arguments: Arguments, options: Options) -> Non
         repro = redact(arguments.get("repro") or arguments.get("source") or "")
         package = options.package if "package" in kind.model_fields else None
         stem = _file_stem(repro, package, command, options.shard)
-        _reserve_results(arguments, stem, _expected_comments(command, arguments))
+        _reserve_results(arguments, stem, kind.expected_comment_names(arguments))
 
 
 def save_finding(finding: Finding, arguments: Arguments, options: Options) -> Path:
@@ -47,12 +45,12 @@ def save_finding(finding: Finding, arguments: Arguments, options: Options) -> Pa
     folder = Path(arguments["results"]) if "results" in arguments else Cache(options.cache_dir).root / "findings"
     stem = _file_stem(finding.repro, getattr(finding, "package", ""), finding.command, getattr(finding, "shard", None))
     json_path = folder / f"{stem}.json"
-    texts = comments(finding) if "results" in arguments else {}
+    texts = finding.comment_files() if "results" in arguments else {}
 
     # Some names are known only now. Check them all before any file is written.
     if "results" in arguments:
         _reserve_results(arguments, stem, texts)
-    for path in _written_files(finding):
+    for path in finding.written_files():
         reserve_output(path, "-o")
     if "results" not in arguments:
         reserve_output(json_path, "the finding in the cache")
@@ -94,21 +92,6 @@ def _reserve_results(arguments: Arguments, stem: str, comment_stems: Iterable[st
         _reserve(report, "--results", is_folder=False)
     for name in comment_stems:
         _reserve(_comment_path(folder, name), "--results", is_folder=False)
-
-
-def _expected_comments(command: str, arguments: Arguments) -> list[str]:
-    if command != "triage":
-        return []
-    from firstbad.commands.triage.sources import find_reports  # other commands need not load the reader of reports
-
-    return comment_names(list(map(redact, find_reports(arguments.get("sources", ())).sources)))
-
-
-def _written_files(finding: Finding) -> list[Path]:
-    scripts = (
-        [Path(each.output) for each in finding.regressions if each.output] if isinstance(finding, HuntFinding) else []
-    )
-    return [*scripts, *(each.with_suffix(".md") for each in scripts)]
 
 
 def _reserve(path: Path, flag: str, *, is_folder: bool) -> None:

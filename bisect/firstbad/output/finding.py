@@ -1,6 +1,8 @@
 """What every command's answer has. Each command adds its own keys, and says how they are shown."""
 
-from typing import ClassVar
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar
 
 from pydantic import Field
 
@@ -51,4 +53,21 @@ class Finding(Record):
 
     def junit_cases(self) -> list[JunitCase]:
         """List the finding's checks for JUnit. With none, the answer itself is the one case."""
+        return []
+
+    def generated_script(self) -> str:
+        """Return the script that ran, if firstbad made it from a bug report."""
+        return ""
+
+    def written_files(self) -> list[Path]:
+        """List the files that the command itself wrote into its -o folder, so that no other output replaces one."""
+        return []
+
+    def comment_files(self) -> dict[str, str]:
+        """Return the Markdown comments that --results saves, by file name without a suffix."""
+        return {}
+
+    @classmethod
+    def expected_comment_names(cls, arguments: Mapping[str, Any]) -> list[str]:
+        """Predict the names of `comment_files` from the parsed command line, to refuse a clash before the work."""
         return []

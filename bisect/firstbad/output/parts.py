@@ -235,7 +235,7 @@ def lay_out(finding: Finding, *, width: int) -> Report:
         section(
             "Changes to the script",
             rewrites_table(finding),
-            code(getattr(finding, "script_text", ""), detail=True, caption="The script that ran"),
+            code(finding.generated_script(), detail=True, caption="The script that ran"),
         ),
         section("Notes", bullets(finding.notes)),
         section("To repeat", code(finding.repeat, "command")),

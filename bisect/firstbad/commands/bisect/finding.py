@@ -150,6 +150,9 @@ class BisectFinding(Finding):
         lead = lead_section(_advice(self), self.runs, key, self.cause, self.fix_cause, self.suspects)
         return comment_with_details(self, lead, self.script or self.script_text, self.first_fixed)
 
+    def generated_script(self) -> str:
+        return self.script_text
+
 
 def _stage_section(finding: BisectFinding, stage: StageRecord) -> Section:
     tried = [step for step in stage.steps if step.verdict]

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Literal
 
 from firstbad.model.outcome import Signature
@@ -106,6 +106,10 @@ class HuntFinding(Finding):
 
     def junit_cases(self) -> list[JunitCase]:
         return [_as_junit_case(self, kind, each) for kind, each in discoveries(self)] if self.regressions else []
+
+    def written_files(self) -> list[Path]:
+        scripts = [Path(each.output) for each in self.regressions if each.output]
+        return [*scripts, *(each.with_suffix(".md") for each in scripts)]
 
 
 def discoveries(finding: HuntFinding) -> Iterator[tuple[str, Discovery]]:

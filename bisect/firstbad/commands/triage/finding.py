@@ -2,12 +2,14 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import PurePosixPath
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from firstbad.model.outcome import SetupFault, Signature
 from firstbad.model.record import Record
 from firstbad.model.records import Cause, IssueStatus, Rewrite, Suspect
+from firstbad.model.redaction import redact
 from firstbad.output import parts
 from firstbad.output.blocks import (
     JunitCase,
@@ -95,6 +97,17 @@ class TriageFinding(Finding):
             JunitCase(each.source, _JUNIT_RESULTS.get(each.status, "skipped"), each.summary) for each in self.issues
         ]
 
+    def comment_files(self) -> dict[str, str]:
+        names = comment_names([each.source for each in self.issues])
+        alone = (self.model_copy(update={"issues": [each]}) for each in self.issues)
+        return dict(zip(names, map(render, alone), strict=True))
+
+    @classmethod
+    def expected_comment_names(cls, arguments: Mapping[str, Any]) -> list[str]:
+        from firstbad.commands.triage.sources import find_reports  # loading a saved finding need not import this
+
+        return comment_names(list(map(redact, find_reports(arguments.get("sources", ())).sources)))
+
 
 def _row(finding: TriageFinding, issue: Triaged) -> Row:
     tests = [index for index in parts.evidence(finding, *issue.runs) if finding.runs[index].purpose == "test"]
@@ -143,15 +156,6 @@ def of_issue(finding: Finding, issue: Triaged, was: str = "") -> Report:
         *evidence_sections(finding, issue.script, runs, changes, f"firstbad bisect {_NAME}"),
     ]
     return comment_report("triage", finding, _OPENING_BY_OLD_STATUS.get(was, "") + issue.summary, sections)
-
-
-def comments(finding: Finding) -> dict[str, str]:
-    """Return the comment on each report of a triage, by a name that suits a file. Other findings have none."""
-    if not isinstance(finding, TriageFinding):
-        return {}
-    names = comment_names([each.source for each in finding.issues])
-    alone = (finding.model_copy(update={"issues": [each]}) for each in finding.issues)
-    return dict(zip(names, map(render, alone), strict=True))
 
 
 def comment_names(sources: list[str]) -> list[str]:
