@@ -15,7 +15,7 @@ def test_a_dependency_that_was_yanked_later_is_taken(user, index):
     index.publish("demo", "1.0", GOOD, day=2, requires=["helper<1.2"])
     finding = user.bisect(quick=True)
     assert finding.runs[0].versions["helper"] == "1.1"
-    assert any("Yanked since" in note and "helper 1.1" in note for note in finding.notes)
+    assert any("have been yanked" in note and "helper 1.1" in note for note in finding.notes)
     assert user.run(CALL, as_of="today").versions["helper"] == "1.0"
 
 

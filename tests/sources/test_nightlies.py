@@ -76,7 +76,7 @@ def test_nightly_is_the_newest_that_is_not_yanked_and_a_stale_one_is_said_to_be(
         ("1.1.dev7", "has no version 1.1.dev7. The nearest: 1.1.dev2"),
         ("commit:abc", "--commits REPO"),
         ("demo-1.0-py3-none-any.whl", "There is no wheel at"),
-        ("demo.whl", "is not a wheel's name"),
+        ("demo.whl", "is not a valid file name for a wheel"),
         ("other-1.0-py3-none-any.whl", "is a wheel of other"),
         ("demo-2.0-py3-none-any.whl", "is not a complete wheel"),
         (".", "is not a checkout of demo"),

@@ -27,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         _print_error(f"error: {error.message}", *([f"hint: {error.hint}"] if error.hint else []))
         return error.exit_status
     except KeyboardInterrupt:
-        _print_error("Interrupted. Finished runs are stored; give the same command to resume.")
+        _print_error("Interrupted. Finished runs are stored; run the same command to resume.")
         return INTERRUPTED
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -74,7 +74,7 @@ class LocalExecutor:
             return outcomes[-1]
         raise MachineError(
             f"The run on {job.label} was disturbed {_ATTEMPTS} times: {disturbances[-1]}.",
-            "Stop other heavy work on this machine, then give the same command to resume.",
+            "Stop other heavy work on this machine, then run the same command to resume.",
         )
 
     def shell(self, job: Job, argv: list[str]) -> int:

@@ -9,10 +9,6 @@ from firstbad.model.build import Build
 Repair = str  # what was changed, in the words of a finding, such as "used Python 3.9 instead of 3.8"
 
 
-def describe_repair(repair: Repair) -> str:
-    return repair
-
-
 @dataclass(frozen=True)
 class Cell:
     label: str

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from firstbad.commands.qualify.compare import KINDS, Kind, Pair
 from firstbad.commands.qualify.finding import Entry, QualifyFinding, file_name, misfit_entries, unchecked_entries
-from firstbad.model.cell import describe_repair
 from firstbad.model.lock import describe_changes
 from firstbad.model.run import Run
 from firstbad.model.sentences import count, first_few
@@ -62,7 +61,7 @@ def _details_on_change(pair: Pair) -> Iterator[str]:
     elif pair.kind == "regressions" and not pair.new.outcome.signature:
         yield f"its output matches {pair.row.repro.settings.expect!r}"
     if pair.fixing_repairs:
-        yield f"it passes with a repair that bisect would make: {', '.join(map(describe_repair, pair.fixing_repairs))}"
+        yield f"it passes with a repair that bisect would make: {', '.join(pair.fixing_repairs)}"
     if changes := describe_changes(pair.other_changes):
         yield f"also changed: {first_few(changes, _SHOWN)}"
     if pair.maybe_bad_from:
