@@ -13,7 +13,7 @@ import firstbad
 from corpus import CORPUS, Failure, score
 
 
-def failures_of(package: str, table: dict, folder: Path) -> Iterator[Failure]:
+def collect_failures(package: str, table: dict, folder: Path) -> Iterator[Failure]:
     script = folder / "mistake.py"
     # A port would mend a call whose mistake is an outdated name.
     options = firstbad.Options(package=package, with_=table.get("requirements", []), rewrite=False)
@@ -30,7 +30,7 @@ def failures_of(package: str, table: dict, folder: Path) -> Iterator[Failure]:
 def main() -> None:
     mistakes = tomllib.loads((ROOT / "benchmarks" / "mistakes.toml").read_text())
     with tempfile.TemporaryDirectory() as folder:
-        failures = [each for name, table in mistakes.items() for each in failures_of(name, table, Path(folder))]
+        failures = [each for name, table in mistakes.items() for each in collect_failures(name, table, Path(folder))]
     rows = ([*each[:3], each.signature.model_dump(exclude_defaults=True)] for each in failures)
     CORPUS.write_text("".join(json.dumps(row, separators=(",", ":")) + "\n" for row in rows))
     table = [[name, *score([each for each in failures if each.package == name])] for name in mistakes]

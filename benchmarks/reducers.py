@@ -44,7 +44,7 @@ class Judge:
         self.path = path
         self._request = request
         self._repro = repro = request.loader.load(path)
-        finder = request.finder(repro.own[0])
+        finder = request.finder(repro.own_packages[0])
         builds = [finder.find(repro.settings.bad), finder.find(repro.settings.good)]
         self._bad, self._good = request.planner(repro).cells(builds)
         self.code = without_block(repro.script.text)
@@ -62,7 +62,7 @@ class Judge:
 
     def _run(self, code: str, cell) -> Outcome:
         self.runs += 1
-        spec = self._repro.but(timeout=3).spec(cell)
+        spec = self._repro.with_settings(timeout=3).spec(cell)
         script = replace(spec.script, text=code)
         return self._request.runner.run_and_forget(
             replace(spec, script=script, warm=early_imports(self.code), may_repair=False)

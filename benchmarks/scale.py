@@ -40,7 +40,7 @@ def stored_runs(count: int) -> tuple[float, float]:
         user.index.history("demo", [GOOD, GOOD, BAD])
         store = Cache(user.cache).store
         for number in range(count):
-            store.add_sample(f"{number:032x}", Outcome(status="pass"))
+            store.add_outcome(f"{number:032x}", Outcome(status="pass"))
         return measure(user, "bisect", user.script(), "--quick")
 
 

@@ -30,13 +30,13 @@ def main() -> None:
     found = sum((each.last_good, each.first_bad) == ("1.15", "1.16") for each in slowed)
     ratio = statistics.median(each.effect.size for each in slowed if each.effect)
     rows = [
-        [f"slowdown (median measured: {ratio:.1f} times)", f"exact edge in {found} of {TRIES}", runs_of(slowed)],
-        ["equal builds", f"false alarm in {sum(each.exit_status != 3 for each in equal)} of {TRIES}", runs_of(equal)],
+        [f"slowdown (median measured: {ratio:.1f} times)", f"exact edge in {found} of {TRIES}", median_runs(slowed)],
+        ["equal builds", f"false alarm in {sum(each.exit_status != 3 for each in equal)} of {TRIES}", median_runs(equal)],
     ]
     show(rows, "Builds", "Result", "Runs, median")
 
 
-def runs_of(findings: list) -> float:
+def median_runs(findings: list) -> float:
     return statistics.median(len(each.runs) for each in findings)
 
 

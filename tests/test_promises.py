@@ -10,7 +10,7 @@ from pathlib import Path
 import firstbad
 from firstbad.cache.store import Store, read_record
 from firstbad.model.lock import Lock
-from firstbad.model.options import Allowance, Settings
+from firstbad.model.options import RunLimits, Settings
 from firstbad.model.outcome import Outcome
 from firstbad.profiles import load_profiles
 from firstbad.repro.loading import Loader
@@ -38,7 +38,7 @@ def test_finding():
 def test_store():
     store = Store(SAMPLES / "store")
     for kind, shape in (("outcomes", Outcome), ("locks", Lock)):
-        paths = list(store.every(kind))
+        paths = list(store.list_files(kind))
         assert len(paths) == 2
         for path in paths:
             assert holds(
@@ -47,7 +47,7 @@ def test_store():
 
 
 def test_settings():
-    options = Loader(Settings(), Allowance(), load_profiles()).load(SAMPLES / "settings_1.py").settings
+    options = Loader(Settings(), RunLimits(), load_profiles()).load(SAMPLES / "settings_1.py").settings
     assert len(options.model_fields_set) == 32
     assert (options.with_, options.pass_after, options.axes["env.MODE"]) == (["helper"], 8, ["a", "b"])
 

@@ -53,7 +53,7 @@ def in_background() -> bool:
     return _is_background.get()
 
 
-def tell(event: Event) -> None:
+def report_progress(event: Event) -> None:
     """Send progress to the request's listener. Background threads stay silent."""
     if (listener := current().listener) and not in_background():
         listener(event)

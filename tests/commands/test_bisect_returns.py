@@ -76,7 +76,7 @@ def test_a_spare_core_runs_a_build_that_may_be_wanted_next(user, index):
 
     index.static["/gate"], index.fault = b"", hold_until_another_comes
     held = f"from urllib.request import urlopen\nurlopen('{index.base}/gate')\n"
-    index.history("demo", [GOOD, GOOD, GOOD + held, BAD + held, BAD])
+    index.history("demo", [GOOD + held] * 3 + [BAD + held, BAD])
     finding = user.bisect(hints=False, network=True)
     assert both_run.is_set()
     assert edges(finding) == ("1.2", "1.3", "1.4", None)

@@ -161,7 +161,7 @@ def test_doctor_names_the_remedy_for_each_lack(user, index):
     need("landlock")
     ready = user.type("doctor", under=without("namespaces"))
     assert ready.status == 0
-    for words in (machine.remedy(), "FIRSTBAD_CONDA_CHANNEL", index.url, OURS, "GB free"):
+    for words in (machine.namespace_advice(), "FIRSTBAD_CONDA_CHANNEL", index.url, OURS, "GB free"):
         assert words in ready.stdout
     index.credentials = "me:right"
     locked_out = user.type("doctor", "--json", env={"UV_DEFAULT_INDEX": index.url.replace("//", "//me:mistaken@")})

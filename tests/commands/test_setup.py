@@ -202,7 +202,7 @@ def test_a_package_is_added_at_the_version_that_the_error_asks_for(user, index, 
 
 def test_a_dependency_from_before_the_interpreter_gives_way_to_the_real_bug(user, index):
     python = "{}.{}".format(*sys.version_info)
-    appeared = (tags.released(sys.version_info.minor) - START.date()).days
+    appeared = (tags.python_release_date(sys.version_info.minor) - START.date()).days
     index.publish("helper", "1", "raise TypeError('not an acceptable base type')", day=appeared - 400)
     index.publish("helper", "2", day=appeared + 20)
     for number, code in enumerate([GOOD, BAD, GOOD]):

@@ -8,7 +8,7 @@ import pytest
 
 import firstbad
 from firstbad.engine.request import open_request
-from firstbad.index.wheels import commit_in
+from firstbad.index.wheels import read_wheel_commit
 from firstbad.profiles import load_profiles
 from repositories import Repo
 
@@ -25,7 +25,7 @@ def wheel():
         engine = request.engine
         [file] = [each.wheel(11) for each in engine.catalogue.releases("ray") if each.version == VERSION]
         path = engine.wheels.path(engine.wheels.download(file.url, file.sha256))
-    return path, commit_in(path, load_profiles().of("ray").source)
+    return path, read_wheel_commit(path, load_profiles().get("ray").source)
 
 
 def options(index, **given):

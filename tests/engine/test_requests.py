@@ -14,7 +14,7 @@ ENDLESS = "import time\ndef work():\n    time.sleep(1000)\n"
 
 def run_on(engine, options, script, version, listener=None):
     """The outcome's status, or None if the time ran out."""
-    with open_request(options, listener, engine) as request, request.deadline.guarding(firstbad.Finding(command="")):
+    with open_request(options, listener, engine) as request, request.deadline.enforce(firstbad.Finding(command="")):
         repro = request.loader.load(script)
         cell = request.planner(repro).cell(request.finder("demo").find(version))
         return request.runner.run(repro.spec(cell)).outcome.status

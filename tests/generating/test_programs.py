@@ -10,7 +10,7 @@ from firstbad.model.space import Space
 from firstbad.profiles import load_profiles, load_space
 from firstbad.repro import syntax
 
-RLLIB = load_profiles().of("ray").space
+RLLIB = load_profiles().get("ray").space
 TODAY = {"ray": "2.61.0", "torch": "2.9.0"}
 
 

@@ -46,7 +46,7 @@ def test_each_setting_gets_values_of_its_own_type(tmp_path):
     for name, text in FILES.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    script = load_profiles().of("ray").space.survey + "print(found)"
+    script = load_profiles().get("ray").space.survey + "print(found)"
     found = json.loads(subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path))
     assert [(each["factor"], each["name"], each["needs"]) for each in found] == [
         ("attention_num_heads", "2", ["attention"]),

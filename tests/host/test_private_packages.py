@@ -6,7 +6,7 @@ import pytest
 
 import firstbad
 from firstbad import InputError, MachineError
-from firstbad.model.redaction import for_posting, mask_tokens
+from firstbad.model.redaction import mask_tokens, redact_for_posting
 from indexes import Reply, wheel
 from users import BAD, GOOD
 
@@ -159,4 +159,4 @@ def test_an_ordinary_folder_is_no_token(folder):
 
 def test_a_post_keeps_other_addresses():
     text = "--index-url https://h.invalid/abc/pypi/ https://h.invalid/abc/pypi/x.whl https://h.invalid/o/r/issues/1"
-    assert for_posting(text) == text.replace("abc", "****")
+    assert redact_for_posting(text) == text.replace("abc", "****")

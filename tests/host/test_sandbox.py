@@ -184,7 +184,7 @@ def test_without_namespaces_a_package_that_needs_a_network_is_refused_with_the_r
     (user.folder / "demo.toml").write_text('format = 1\nname = "demo"\nneeds-private-network = true\n')
     done = user.type("run", user.script(), "--on=1.0", "--profile=demo.toml", under=without("namespaces"))
     assert done.status == 4
-    assert machine.remedy() in " ".join(done.stderr.split())
+    assert machine.namespace_advice() in " ".join(done.stderr.split())
 
 
 @pytest.mark.parametrize(
@@ -197,7 +197,7 @@ def test_without_namespaces_a_package_that_needs_a_network_is_refused_with_the_r
 )
 def test_the_remedy_is_that_of_this_system(user, setup, remedy):
     blank = ["mount -t tmpfs tmpfs /proc/sys", "mount -t tmpfs tmpfs /run", "mkdir /proc/sys/kernel /proc/sys/user"]
-    asking = "from firstbad.host import namespaces; print(namespaces.remedy())"
+    asking = "from firstbad.sandbox import machine; print(machine.namespace_advice())"
     assert remedy in in_mount_namespace([*blank, setup], [sys.executable, "-c", asking], user).stdout
 
 
@@ -252,7 +252,7 @@ def test_with_no_sandbox_a_write_poisons_nothing(user, index):
 
 @pytest.mark.parametrize("python", [f"3.{sys.version_info.minor}", "3.6"])
 def test_bytecode_is_kept_between_runs_and_environments(user, index, python, all_pythons):
-    if not user.pythons().at_hand(python):
+    if not user.pythons().find_local(python):
         pytest.skip(f"Python {python} is not on this machine")
     index.history("demo", [GOOD] * 2)
     code = """

@@ -2,7 +2,7 @@
 
 import pytest
 
-from firstbad.judging.announcements import notice_of
+from firstbad.judging.announcements import how_announced
 from firstbad.model.outcome import SCRIPT, Frame, Signature
 
 CHECK = "raise ValueError('a recurrent model cannot be used with this replay buffer')"
@@ -39,7 +39,7 @@ def failure(text):
     ],
 )
 def test_deprecations(error, log, notice):
-    assert notice_of(failure(error), log, {}, "config.rollouts()") == notice
+    assert how_announced(failure(error), log, {}, "config.rollouts()") == notice
 
 
 @pytest.mark.parametrize(
@@ -62,10 +62,10 @@ def test_deprecations(error, log, notice):
 )
 def test_a_removal_is_announced_only_if_it_is_of_something_that_the_script_uses(error, notice):
     script = "import demo\nentry = demo.cache(size=1).fetch('apple')"
-    assert notice_of(failure(error), "", {"demo.py": ("pass", f"raise {error!r}")}, script) == notice
+    assert how_announced(failure(error), "", {"demo.py": ("pass", f"raise {error!r}")}, script) == notice
 
 
 @pytest.mark.parametrize(("old", "notice"), [("pass", "refused"), (f"if False: {CHECK}", None)])
 def test_a_refusal_counts_only_if_it_is_new(old, notice):
     error = failure("ValueError: a recurrent model cannot be used with this replay buffer")
-    assert notice_of(error, "", {"demo.py": (old, CHECK)}, "") == notice
+    assert how_announced(error, "", {"demo.py": (old, CHECK)}, "") == notice

@@ -4,9 +4,9 @@ import pytest
 
 from firstbad import Options
 from firstbad.judging import signatures
-from firstbad.judging.bugs import Expected
+from firstbad.judging.bugs import PatternBug
 from firstbad.model.outcome import Outcome, Signature
-from firstbad.model.profile import Failures
+from firstbad.model.profile import FailurePatterns
 
 MISSING = "module 'demo' has no attribute 'wrok'"
 
@@ -27,7 +27,7 @@ MISSING = "module 'demo' has no attribute 'wrok'"
 )
 def test_expect_is_a_pattern_or_a_pasted_message(expect, message, verdict):
     outcome = Outcome(status="fail", signature=Signature(type="ValueError", message=message))
-    assert Expected(Options(expect=expect).expect).verdict(outcome) == verdict
+    assert PatternBug(Options(expect=expect).expect).verdict(outcome) == verdict
 
 
 @pytest.mark.parametrize("expect", ["(", ".*", "the widget melted|", ""])
@@ -46,4 +46,6 @@ def test_a_broken_pattern_is_not_taken_for_a_message(expect):
     ],
 )
 def test_the_interpreters_suggestion_is_no_part_of_a_signature(message, suggestion):
-    assert signatures.of_report(f"AttributeError: {message}{suggestion}", Failures()).message == message
+    assert (
+        signatures.signature_from_report(f"AttributeError: {message}{suggestion}", FailurePatterns()).message == message
+    )

@@ -6,7 +6,7 @@ import pytest
 
 from firstbad.judging.outputs import Comparer
 from firstbad.judging.values import Tolerance
-from firstbad.model.outcome import Leaf, Outcome
+from firstbad.model.outcome import Outcome, WatchedValue
 
 
 def ran(stdout="", **more):
@@ -16,7 +16,7 @@ def ran(stdout="", **more):
 def taught(first, *repeats, script=""):
     comparer = Comparer(Tolerance(), None, script)
     for repeat in repeats:
-        comparer.learn(first, repeat)
+        comparer.learn_noise(first, repeat)
     return comparer
 
 
@@ -52,7 +52,7 @@ def taught(first, *repeats, script=""):
     ],
 )
 def test_only_what_varies_is_noise(first, again, other, same):
-    assert (taught(ran(first), ran(again)).printed(ran(first), ran(other)) == []) == same
+    assert (taught(ran(first), ran(again)).output_differences(ran(first), ran(other)) == []) == same
 
 
 def printer(chance):
@@ -80,13 +80,13 @@ def test_noise_neither_hides_a_result_nor_passes_for_one():
         output = printer(random.Random(seed))
         first = output(42)
         comparer = taught(first, output(42), output(42), output(42))
-        assert comparer.printed(first, output(42)) == [], seed
-        assert comparer.printed(first, output(43)) != [], seed
+        assert comparer.output_differences(first, output(42)) == [], seed
+        assert comparer.output_differences(first, output(43)) != [], seed
 
 
 def test_what_is_set_aside_is_listed():
     comparer = taught(ran("took 0.1 s\nstep 1\ngot [1] ok"), ran("took 0.2 s\nstep 1\nstep 2\ngot [2, 3] ok"))
-    assert comparer.set_aside() == ["output like 'took … s'", "output like 'got […] ok'", "output like 'step …'"]
+    assert comparer.describe_noise() == ["output like 'took … s'", "output like 'got […] ok'", "output like 'step …'"]
 
 
 @pytest.mark.parametrize(
@@ -104,34 +104,34 @@ def test_a_printed_version_is_no_change(script, one, other, same):
     left = ran(one, versions={"demo": "1.0", "dep": "2.0.0"})
     right = ran(other, versions={"demo": "1.1", "dep": "2.1.0rc1"})
     comparer = taught(left, left, script=script)
-    assert (comparer.printed(left, right) == []) == same
-    assert not same or comparer.set_aside()[0].startswith("the version of ")
+    assert (comparer.output_differences(left, right) == []) == same
+    assert not same or comparer.describe_noise()[0].startswith("the version of ")
 
 
 def test_a_watched_text_is_masked_only_where_it_varies():
     def watching(text):
-        return ran(values={"x": Leaf(kind="text", value=text)})
+        return ran(values={"x": WatchedValue(kind="text", value=text)})
 
     one, other = (watching(f"UUID('{digit * 8}-1111-5111-8111-111111111111')") for digit in "ab")
-    assert len(taught(one, one).watched(one, other)) == 1
+    assert len(taught(one, one).value_differences(one, other)) == 1
     first = watching("Box(1, <f at 0x7f0000aa>)")
     comparer = taught(first, watching("Box(1, <f at 0x7f0000bb>)"))
-    assert comparer.watched(first, watching("Box(1, <f at 0x7f0000cc>)")) == []
-    assert len(comparer.watched(first, watching("Box(2, <f at 0x7f0000cc>)"))) == 1
+    assert comparer.value_differences(first, watching("Box(1, <f at 0x7f0000cc>)")) == []
+    assert len(comparer.value_differences(first, watching("Box(2, <f at 0x7f0000cc>)"))) == 1
 
 
 @pytest.mark.parametrize(("other", "runs", "same"), [("loss 5\nloss 6\nok", 2, True), ("loss 5\nbad", 0, False)])
 def test_a_difference_in_the_number_of_noisy_lines_takes_more_runs(other, runs, same):
     first, repeats = ran("loss 1\nok"), [ran("loss 3\nok"), ran("loss 4\nloss 7\nloss 8\nok"), ran("loss 9\nok")]
     comparer = taught(first, ran("loss 2\nok"))
-    comparer.learn_while_in_doubt(first, [ran(other)], lambda: repeats.pop(0))
-    assert (3 - len(repeats), not comparer.printed(first, ran(other))) == (runs, same)
+    comparer.learn_more_noise(first, [ran(other)], lambda: repeats.pop(0))
+    assert (3 - len(repeats), not comparer.output_differences(first, ran(other))) == (runs, same)
 
 
 def test_a_line_count_that_varies_only_on_the_other_side_takes_more_runs():
     good, bad, bad_again = ran("loss 1\nok"), ran("loss 2\nwrong"), ran("loss 3\nloss 4\nwrong")
     comparer = taught(good, ran("loss 5\nok"))
-    comparer.learn(bad, bad_again)
-    comparer.learn_while_in_doubt(good, [bad, bad_again], lambda: ran("loss 6\nloss 7\nloss 8\nok"))
-    assert comparer.printed(good, ran("loss 9\nloss 10\nok")) == []
-    assert [each.right for each in comparer.printed(good, bad_again)] == ["wrong"]
+    comparer.learn_noise(bad, bad_again)
+    comparer.learn_more_noise(good, [bad, bad_again], lambda: ran("loss 6\nloss 7\nloss 8\nok"))
+    assert comparer.output_differences(good, ran("loss 9\nloss 10\nok")) == []
+    assert [each.right for each in comparer.output_differences(good, bad_again)] == ["wrong"]

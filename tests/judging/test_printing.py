@@ -52,7 +52,7 @@ def test_other_values_differ(one, other):
 
 def test_spaces_count_where_they_are_the_bug():
     form = printing.choose_normaliser("1.0MB", "1.0 MB")
-    assert [printing.is_quoted("1.0 MB", each, form) for each in ("1.0MB", "1.0 MB\n")] == [False, True]
+    assert [printing.matches_quote("1.0 MB", each, form) for each in ("1.0MB", "1.0 MB\n")] == [False, True]
 
 
 @pytest.mark.parametrize(
@@ -67,4 +67,4 @@ def test_spaces_count_where_they_are_the_bug():
     ],
 )
 def test_quotes(quote, output, is_quoted):
-    assert printing.is_quoted(quote, output) is is_quoted
+    assert printing.matches_quote(quote, output) is is_quoted

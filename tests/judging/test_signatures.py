@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from firstbad.judging import signatures, tracebacks
 from firstbad.judging.same_bug import same_bug
 from firstbad.model.outcome import Frame, Signature
-from firstbad.model.profile import failures_of
+from firstbad.model.profile import merge_failure_patterns
 from firstbad.profiles import load_profiles
 
-RULES = failures_of(load_profiles().all())
+RULES = merge_failure_patterns(load_profiles().all())
 SITE = "/opt/env/lib/python3.9/site-packages"
 
 
@@ -66,19 +66,19 @@ GRAPH = (
     ],
 )
 def test_root_cause_of_a_log(log, expected, function):
-    found = signatures.of_log(log, RULES)
+    found = signatures.signature_from_log(log, RULES)
     assert (str(found), found.frames[-1].function, found.frames[-1].file) == (expected, function, "pkg/mod.py")
 
 
 def test_a_wrapper_with_no_cause_of_its_own_takes_it_from_the_log():
-    wrapper = tracebacks.Raised(type="TuneError", message="('Trials did not complete', [PPO_0])")
-    assert str(signatures.of_exception(wrapper, NESTED, RULES)) == "KeyError: 'reward'"
-    assert signatures.of_exception(wrapper, "", RULES).type == "TuneError"
+    wrapper = tracebacks.RaisedError(type="TuneError", message="('Trials did not complete', [PPO_0])")
+    assert str(signatures.signature_from_exception(wrapper, NESTED, RULES)) == "KeyError: 'reward'"
+    assert signatures.signature_from_exception(wrapper, "", RULES).type == "TuneError"
 
 
 def test_any_exception_that_quotes_a_traceback_is_a_wrapper():
-    wrapper = tracebacks.Raised(type="RuntimeError", message="worker 3 died:\n" + trace("KeyError: 'k'", "a"))
-    assert str(signatures.of_exception(wrapper, "", RULES)) == "KeyError: 'k'"
+    wrapper = tracebacks.RaisedError(type="RuntimeError", message="worker 3 died:\n" + trace("KeyError: 'k'", "a"))
+    assert str(signatures.signature_from_exception(wrapper, "", RULES)) == "KeyError: 'k'"
 
 
 def failure(text, *places):
@@ -194,7 +194,7 @@ INNER_LAYER = in_layer(in_autograph("TypeError: no good", 4))
     ],
 )
 def test_the_error_behind_a_frameworks_preamble(raised, line):
-    found = signatures.of_log(trace(raised, "call"), RULES)
+    found = signatures.signature_from_log(trace(raised, "call"), RULES)
     assert (str(found), found.frames[-1].line) == ("TypeError: no good", line)
 
 
@@ -217,7 +217,7 @@ GAVE_UP = trace("RuntimeError: loading went wrong", "main", "get")
     ],
 )
 def test_likeness_of_chains(same, one, other):
-    one, other = signatures.of_log(one, RULES), signatures.of_log(other, RULES)
+    one, other = signatures.signature_from_log(one, RULES), signatures.signature_from_log(other, RULES)
     assert same_bug(one, other) == same_bug(other, one) == same
 
 
@@ -227,5 +227,5 @@ PIECES = st.sampled_from([*NESTED.splitlines(), *GRAPH.splitlines(), HANDLING, C
 @settings(derandomize=True, database=None, max_examples=200, deadline=None)
 @given(st.lists(PIECES, max_size=30))
 def test_any_text_parses_to_a_signature_that_is_its_own_bug(lines):
-    found = signatures.of_log("\n".join(lines), RULES)
+    found = signatures.signature_from_log("\n".join(lines), RULES)
     assert found is None or (found.type and same_bug(found, found))

@@ -9,14 +9,14 @@ from firstbad.cache.store import Arrays
 from firstbad.execution.inside.values import capture
 from firstbad.judging import values
 from firstbad.judging.values import Tolerance
-from firstbad.model.outcome import Leaf
+from firstbad.model.outcome import WatchedValue
 
 
 def differences(folder, left, right, **tolerance):
     sides = []
     for side, value in (("l", left), ("r", right)):
         (folder / side).mkdir()
-        leaves = {path: Leaf(**leaf) for path, leaf in capture(["x"], {"x": value}, str(folder / side)).items()}
+        leaves = {path: WatchedValue(**leaf) for path, leaf in capture(["x"], {"x": value}, str(folder / side)).items()}
         for leaf in (each for each in leaves.values() if each.blob):
             leaf.blob = (folder / side / leaf.blob).rename(folder / f"{side}-{leaf.blob}").name
         sides.append(leaves)

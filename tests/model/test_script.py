@@ -6,14 +6,14 @@ WRITTEN = Script("r.py", "import demo\nx = demo.old()\nprint(x)")
 
 
 def test_a_script_as_written_is_its_own_map():
-    assert WRITTEN.written_line(3) == 3
+    assert WRITTEN.original_line(3) == 3
 
 
 def test_added_lines_have_no_number_and_replaced_ones_keep_theirs():
-    ported = WRITTEN.rewritten("import os\nimport demo\nx = demo.new()\nprint(x)")
-    assert [ported.written_line(number) for number in range(1, 6)] == [0, 1, 2, 3, 0]
+    ported = WRITTEN.with_text("import os\nimport demo\nx = demo.new()\nprint(x)")
+    assert [ported.original_line(number) for number in range(1, 6)] == [0, 1, 2, 3, 0]
 
 
 def test_a_second_rewriting_still_leads_to_the_first_text():
-    shrunk = WRITTEN.rewritten("import os\n" + WRITTEN.text).rewritten("import demo\nprint(x)")
-    assert shrunk.written_lines == (1, 3)
+    shrunk = WRITTEN.with_text("import os\n" + WRITTEN.text).with_text("import demo\nprint(x)")
+    assert shrunk.original_lines == (1, 3)

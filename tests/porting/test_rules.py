@@ -3,15 +3,15 @@
 import pytest
 
 from firstbad.model.errors import InputError
-from firstbad.model.ports import Spelling
+from firstbad.model.ports import ScriptWord
 from firstbad.model.script import Script
 from firstbad.porting import notices, wheel_api
 from firstbad.porting.adapters import add_adapter
-from firstbad.porting.gpus import on_the_cpu
+from firstbad.porting.gpus import rewrite_for_cpu
 from firstbad.porting.word_changes import WordChange, replace_word
 from firstbad.profiles import load_profiles
 
-PORTS = load_profiles().of("ray").ports
+PORTS = load_profiles().get("ray").ports
 
 
 def run_adapted(code, *names):
@@ -58,7 +58,7 @@ def test_a_rule_replaces_whole_parts_of_a_name():
     ],
 )
 def test_a_word_changes_only_where_it_counts(old, new, before, after):
-    change = WordChange(Spelling.parse(old), list(map(Spelling.parse, new)), "")
+    change = WordChange(ScriptWord.parse(old), list(map(ScriptWord.parse, new)), "")
     assert replace_word(before, change).replace(", )", ")") == after
 
 
@@ -69,7 +69,7 @@ def test_gpus_are_turned_off_however_they_are_asked_for():
     after = (
         'f(num_gpus=0, use_gpu=False)\nc = {"num_gpus": 0, "gpu": 0}\nc["num_gpus_per_worker"] = 0\nc.num_gpus = 0\n'
     )
-    script = on_the_cpu(Script("repro.py", before), PORTS.gpu_settings)
+    script = rewrite_for_cpu(Script("repro.py", before), PORTS.gpu_settings)
     assert (script.text, len(script.rewrites)) == (after, 5)
 
 

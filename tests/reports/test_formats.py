@@ -11,7 +11,7 @@ import sample_findings as samples
 from firstbad.commands.bisect.finding import Step
 from firstbad.commands.qualify.finding import Entry, QualifyFinding
 from firstbad.output import html, junit, markdown, terminal
-from firstbad.output.parts import letter
+from firstbad.output.parts import group_letter
 
 every_sample = pytest.mark.parametrize("make", samples.SAMPLES)
 
@@ -126,7 +126,7 @@ def test_a_cell_that_a_covering_set_left_out_is_marked():
 
 
 def test_group_letters_go_past_z():
-    assert [letter(group) for group in (0, 25, 26, 27, 702)] == ["A", "Z", "AA", "AB", "AAA"]
+    assert [group_letter(group) for group in (0, 25, 26, 27, 702)] == ["A", "Z", "AA", "AB", "AAA"]
 
 
 def test_a_long_bisection_fits_a_comment_and_keeps_its_edges():

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from firstbad import InputError, Options
-from firstbad.model.options import Allowance, Settings
+from firstbad.model.options import RunLimits, Settings
 from firstbad.model.script import Script
 from firstbad.profiles import load_profiles
-from firstbad.repro.imports import subject_of
+from firstbad.repro.imports import infer_package
 from firstbad.repro.loading import Loader, read_source
 
 PROFILES = load_profiles()
@@ -19,7 +19,7 @@ CLEAN = '# /// script\n# dependencies = ["Demo>=1"]\n#\n# [tool.firstbad]\n# exp
 
 def loader(**options):
     given = Options(**options)
-    return Loader(given.part(Settings), given.part(Allowance), PROFILES)
+    return Loader(given.subset(Settings), given.subset(RunLimits), PROFILES)
 
 
 def read(source, **options):
@@ -115,7 +115,7 @@ def test_mistakes_are_named(source, message):
 )
 def test_imports_give_the_requirements(source, requirements, package):
     repro = read(source)
-    assert (sorted(repro.requirements), subject_of(repro, PROFILES)) == (requirements, package)
+    assert (sorted(repro.requirements), infer_package(repro, PROFILES)) == (requirements, package)
 
 
 def test_a_guess_is_said():

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from firstbad import InputError
-from firstbad.model.options import Allowance, Settings
+from firstbad.model.options import RunLimits, Settings
 from firstbad.profiles import load_profiles
 from firstbad.repro.loading import Loader
 
@@ -20,7 +20,7 @@ def load(tmp_path, monkeypatch):
         for each, text in {name: TEST, ".git/HEAD": "", **files}.items():
             Path(each).parent.mkdir(parents=True, exist_ok=True)
             Path(each).write_text(text)
-        return Loader(Settings(package="demo"), Allowance(), load_profiles([])).load(Path(name))
+        return Loader(Settings(package="demo"), RunLimits(), load_profiles([])).load(Path(name))
 
     return load
 

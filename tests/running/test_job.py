@@ -8,9 +8,9 @@ from firstbad import Options
 from firstbad.execution.job import Job
 from firstbad.model.cell import Cell
 from firstbad.model.lock import Lock, Pin
-from firstbad.model.options import Allowance, Settings
+from firstbad.model.options import RunLimits, Settings
 from firstbad.model.outcome import Outcome
-from firstbad.model.profile import Failures, Profile, Profiles
+from firstbad.model.profile import FailurePatterns, Profile, Profiles
 from firstbad.model.run import RunSettings
 from firstbad.repro.loading import Loader
 from firstbad.runner.jobs import job_for
@@ -21,7 +21,9 @@ LOCK = Lock(
     indexes=["http://127.0.0.1/simple/"],
     pins={"demo": Pin(version="1.0", hashes=["sha256:00"])},
 )
-PROFILE = Profile(name="demo", env={"QUIET": "1"}, home_files={"rc": ""}, failures=Failures(wrappers=["^Wrapped"]))
+PROFILE = Profile(
+    name="demo", env={"QUIET": "1"}, home_files={"rc": ""}, failures=FailurePatterns(wrappers=["^Wrapped"])
+)
 LIMITS = {"timeout": 5, "pass_after": 2, "expect": "x", "memory_limit": 10, "process_limit": 3}
 CONDITIONS = {"installer": "pip", "args": ["-v"], "files": ["data.txt"], "watch": ["loss"], "seed": 0, "network": True}
 
@@ -33,7 +35,7 @@ def job(tmp_path):
 
     def make(test=None, **given):
         options, profiles = Options(**given), Profiles([PROFILE])
-        repro = Loader(options.part(Settings), options.part(Allowance), profiles).load(tmp_path / "r.py", test)
+        repro = Loader(options.subset(Settings), options.subset(RunLimits), profiles).load(tmp_path / "r.py", test)
         cell = Cell("demo 1.0", (), (), "3.11", None, env=(("MODE", "a"),))
         return job_for(repro.spec(cell), LOCK, profiles)
 
@@ -54,7 +56,7 @@ def test_every_setting_of_a_run_is_in_the_key_or_among_the_limits(job, name):
 
 
 def test_only_a_failure_that_holds_a_new_preamble_is_run_again(job):
-    later = replace(job(), failures=Failures(wrappers=["^Wrapped"], preambles=["In layer"]))
+    later = replace(job(), failures=FailurePatterns(wrappers=["^Wrapped"], preambles=["In layer"]))
     assert later.key == job().key
     assert later.could_give(Outcome(status="fail", log="TypeError: no"))
     assert not later.could_give(Outcome(status="fail", log="TypeError: In layer"))
@@ -62,7 +64,7 @@ def test_only_a_failure_that_holds_a_new_preamble_is_run_again(job):
 
 
 def test_only_an_outcome_that_holds_a_newly_known_timeout_is_run_again(job):
-    later = replace(job(), failures=Failures(wrappers=["^Wrapped"], timeout_lines=["gave up"]))
+    later = replace(job(), failures=FailurePatterns(wrappers=["^Wrapped"], timeout_lines=["gave up"]))
     assert later.key == job().key
     assert later.could_give(Outcome(status="fail", log='  File "a.py", line 1, in f\n    check("gave up")\nTypeError'))
     assert not later.could_give(Outcome(status="fail", log="The server gave up.\nTypeError"))

@@ -20,7 +20,7 @@ def warm_runs(user, **given):
         cell = request.planner(repro).cell(request.finder("demo").find("1.0"))
 
         def run(code, **settings):
-            spec, script = repro.but(**settings).spec(cell), replace(repro.script, text=code)
+            spec, script = repro.with_settings(**settings).spec(cell), replace(repro.script, text=code)
             return request.runner.run_and_forget(
                 replace(spec, script=script, warm=("import demo",), may_repair=False)
             ).kept.outcome
@@ -46,7 +46,7 @@ def test_nothing_of_one_script_is_left_for_the_next(user, index, sandbox):
 def test_every_ending_is_reported_as_for_a_cold_run(user, index, python, request):
     if python:
         request.getfixturevalue("all_pythons")
-        if not user.pythons().at_hand(python):
+        if not user.pythons().find_local(python):
             pytest.skip(f"Python {python} is not on this machine")
     index.history("demo", [MARKED])
     with warm_runs(user, python=python) as run:

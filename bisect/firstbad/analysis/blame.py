@@ -36,7 +36,7 @@ class SideResult(NamedTuple):
 Predicate = Callable[[Cell, Purpose], SideResult]
 
 
-def by_verdict(
+def verdict_predicate(
     repro: Repro, runner: Runner, criterion: BugCriterion, newer: Verdict, failure_rate: float | None = None
 ) -> Predicate:
     """Make a predicate that runs a cell and says whether its verdict is `newer`, the verdict of the newer side.
@@ -56,7 +56,7 @@ def by_verdict(
     return which_side
 
 
-def by_presence(repro: Repro, runner: Runner, criterion: BugCriterion) -> Predicate:
+def presence_predicate(repro: Repro, runner: Runner, criterion: BugCriterion) -> Predicate:
     """Make a predicate that runs a cell and says whether it shows the bug. Another failure counts as no."""
 
     def which_side(cell: Cell, purpose: Purpose) -> SideResult:
@@ -66,7 +66,7 @@ def by_presence(repro: Repro, runner: Runner, criterion: BugCriterion) -> Predic
     return which_side
 
 
-class Blame:
+class CauseFinder:
     """Finds the cause of a difference between two runs, by trying environments that mix theirs.
 
     `predicate` runs the script in such an environment, and says whether it acts like the newer run.
@@ -128,7 +128,7 @@ class Blame:
             return _cause("interaction", name, versions, moved, f"It needs {' and '.join(needed)} together.")
         return _cause("python" if name == "python" else "dependency", name, versions, moved)
 
-    def follow_clue(self, base: Run, target: Run) -> Cause | None:
+    def blame_mentioned_package(self, base: Run, target: Run) -> Cause | None:
         """Bisect the releases of a package that `target`'s failure mentions. Return it as the cause if it matters."""
         changes = self._mixer.changes(base, target)
         on_both_sides = [name for name in self._mentioned_in_failure(target, changes) if all(changes[name])]
@@ -181,7 +181,7 @@ class Blame:
         inner = [
             release.version
             for release in self._catalogue.releases(name) or []
-            if low < release.number < high and (high.is_prerelease or not release.number.is_prerelease)
+            if low < release.parsed_version < high and (high.is_prerelease or not release.parsed_version.is_prerelease)
         ]
         if Version(old) != low:
             inner.reverse()
@@ -193,8 +193,8 @@ class Blame:
             return []
         raised_in = [frame.file.partition("/")[0] for frame in signature.frames[-1:]]
         words = [*re.findall(r"\w+", signature.message), *raised_in]
-        mentioned = {canonicalize_name(self._profiles.provider(word) or word) for word in words}
-        return [name for name in names if self._profiles.package_of(name) in mentioned]
+        mentioned = {canonicalize_name(self._profiles.requirement_for_module(word) or word) for word in words}
+        return [name for name in names if self._profiles.package_name(name) in mentioned]
 
 
 def describe_cause(cause: Cause) -> str:

@@ -10,8 +10,8 @@ from packaging.version import InvalidVersion, Version
 from firstbad.analysis.build_runs import BuildRuns
 from firstbad.analysis.port_checks import describe_rewrites
 from firstbad.engine.request import Request
-from firstbad.judging.bugs import Behaviour, Bug, Departure, Failure
-from firstbad.judging.criterion import BugCriterion, Contrast, Rule
+from firstbad.judging.bugs import BehaviourBug, Bug, BugBeyondBaseline, FailureBug
+from firstbad.judging.criterion import BugCriterion, ChosenBy, OutputChange
 from firstbad.judging.outputs import Comparer
 from firstbad.judging.same_bug import FailureGroups
 from firstbad.judging.values import require_values
@@ -49,15 +49,15 @@ class BugChooser:
 
         The bug is its failure, or else its output. `references` is called only if outputs must be compared.
         """
-        stated = BugCriterion.stated(self._settings)
+        stated = BugCriterion.from_settings(self._settings)
         run = self._run_until_bad(bad, stated)
-        if not stated.is_open:
-            return stated.after_seeing(run) if stated.verdict(run) == "bad" else None
+        if not stated.has_no_bug_yet:
+            return stated.with_example(run) if stated.verdict(run) == "bad" else None
         if run.outcome.signature:
-            return None if run.outcome.is_blocked else BugCriterion.of_failure(run, "bad failure")
+            return None if run.outcome.is_blocked_by_setup else BugCriterion.from_failure(run, "bad failure")
         if hidden := self.hidden_failure(bad):
             self.note_port(bad)
-            criterion = BugCriterion.of_failure(hidden, "bad failure")
+            criterion = BugCriterion.from_failure(hidden, "bad failure")
             bad.start_over(criterion)
             return criterion
         if self._may_be_wrong_output(run) and (by_output := self.from_output(bad, references(), "bad output")):
@@ -80,7 +80,7 @@ class BugChooser:
     def note_port(self, build_runs: BuildRuns) -> None:
         """Note that the build passes once the script is ported, if it does."""
         if build_runs.first.spec.script.port:
-            rewrites = describe_rewrites(build_runs.first.spec.script.ported_by)
+            rewrites = describe_rewrites(build_runs.first.spec.script.port_rewrites)
             self._note(
                 f"The failure comes from a name that has changed: {build_runs.build} passes once the script is ported "
                 f"({rewrites})."
@@ -94,7 +94,7 @@ class BugChooser:
                 "If that is the bug, pass --no-repair."
             )
 
-    def from_output(self, bad: BuildRuns, references: References, rule: Rule) -> BugCriterion | None:
+    def from_output(self, bad: BuildRuns, references: References, rule: ChosenBy) -> BugCriterion | None:
         """Make the output of `bad` the bug, if a reference build passes and reliably prints something else."""
         if _only_asserts(bad.first.spec.script):
             return None
@@ -102,36 +102,38 @@ class BugChooser:
             comparer = self._comparers()
             if differences := _steady_differences(other, bad, comparer):
                 bug = _wrong_output_bug(bad.first.outcome, other.first.outcome, comparer)
-                return BugCriterion(bug, rule, bad.first, Contrast(differences[0], other in references.right))
+                return BugCriterion(bug, rule, bad.first, OutputChange(differences[0], other in references.right))
         return None
 
-    def of_departure(self, before: Run, after: Run) -> BugCriterion | None:
+    def from_difference(self, before: Run, after: Run) -> BugCriterion | None:
         """Return a criterion for how `after` differs from `before`, or None if it does not.
 
         `before` may itself be a failure, as with a repro that no longer gets as far as its bug.
         """
         old, new = before.outcome, after.outcome
-        stated = BugCriterion.stated(self._settings)
+        stated = BugCriterion.from_settings(self._settings)
         bug: Bug
         if stated.bug and stated.verdict(before) != "bad":
             bug = stated.bug
         elif new.signature:
-            bug = Failure(new.signature)
+            bug = FailureBug(new.signature)
         elif before.passed and after.passed:
             require_values(self._settings.watch, [old, new])
             comparer = self._comparers()
-            comparer.learn(old, self._runner.repeat(before).outcome)
-            bug = differing_from(old, comparer.watched if self._settings.watch else comparer.printed)
+            comparer.learn_noise(old, self._runner.repeat(before).outcome)
+            bug = differing_from(
+                old, comparer.value_differences if self._settings.watch else comparer.output_differences
+            )
         else:
             return None
-        criterion = BugCriterion(Departure(bug, old.signature) if old.signature else bug, "departure", after)
+        criterion = BugCriterion(BugBeyondBaseline(bug, old.signature) if old.signature else bug, "departure", after)
         return criterion if (criterion.verdict(before), criterion.verdict(after)) == ("good", "bad") else None
 
     def _run_until_bad(self, bad: BuildRuns, criterion: BugCriterion) -> Run:
         """Run the build once or, with --flaky, until it shows the bug. Return the last run."""
         tries = min(self._settings.budget or _FLAKY_TRIES, _FLAKY_TRIES) if self._settings.flaky else 1
         run = bad.run(criterion)
-        while len(bad.runs) < tries and criterion.verdict(run) != "bad" and bad.first.outcome.tells:
+        while len(bad.runs) < tries and criterion.verdict(run) != "bad" and bad.first.outcome.is_informative:
             run = bad.repeat()
         return run
 
@@ -149,28 +151,30 @@ def _only_asserts(script: Script) -> bool:
 def _steady_differences(other: BuildRuns, bad: BuildRuns, comparer: Comparer) -> list[Difference]:
     """Return how the output of `bad` differs from that of `other`, leaving out what varies between repeats."""
     before, after = other.run(BugCriterion()).outcome, bad.first.outcome
-    if not other.first.passed or not comparer.printed(before, after):
+    if not other.first.passed or not comparer.output_differences(before, after):
         return []
     for build_runs in (other, bad):
-        comparer.learn(build_runs.first.outcome, build_runs.repeat().outcome)
-    comparer.learn_while_in_doubt(before, [run.outcome for run in bad.runs], lambda: other.repeat().outcome)
-    comparer.learn_while_in_doubt(after, [run.outcome for run in other.runs], lambda: bad.repeat().outcome)
-    return comparer.printed(before, after)
+        comparer.learn_noise(build_runs.first.outcome, build_runs.repeat().outcome)
+    comparer.learn_more_noise(before, [run.outcome for run in bad.runs], lambda: other.repeat().outcome)
+    comparer.learn_more_noise(after, [run.outcome for run in other.runs], lambda: bad.repeat().outcome)
+    return comparer.output_differences(before, after)
 
 
 def _wrong_output_bug(bad: Outcome, good: Outcome, comparer: Comparer) -> Bug:
     """Return a bug that a run has if it prints what `bad` printed, and not what `good` printed."""
 
     def like_good(seen: Outcome) -> bool:
-        return not comparer.printed(good, seen)
+        return not comparer.output_differences(good, seen)
 
     # Where the bug is that the output varies, the good output is among those that a bad build might give.
-    return Behaviour(like_bad=lambda seen: not comparer.printed(bad, seen) and not like_good(seen), like_good=like_good)
+    return BehaviourBug(
+        like_bad=lambda seen: not comparer.output_differences(bad, seen) and not like_good(seen), like_good=like_good
+    )
 
 
 def differing_from(good: Outcome, differences: Callable[[Outcome, Outcome], list[Difference]]) -> Bug:
     """Return a bug that a run has if it differs at all from the outcome `good`."""
-    return Behaviour(like_bad=lambda seen: bool(differences(good, seen)), like_good=lambda _: True)
+    return BehaviourBug(like_bad=lambda seen: bool(differences(good, seen)), like_good=lambda _: True)
 
 
 def main_failure(failures: Sequence[tuple[str, Signature]]) -> Signature:
@@ -195,7 +199,7 @@ def _is_failed_import(failure: Signature) -> bool:
 
 
 def criterion_for_matrix(failures: Sequence[tuple[str, Signature]]) -> BugCriterion:
-    return BugCriterion(Failure(main_failure(failures)), "newest failure") if failures else BugCriterion()
+    return BugCriterion(FailureBug(main_failure(failures)), "newest failure") if failures else BugCriterion()
 
 
 def _version_for_sorting(label: str) -> Version:

@@ -1,12 +1,12 @@
 """Describes a bug and its symptoms in words."""
 
-from firstbad.judging.criterion import Contrast
+from firstbad.judging.criterion import OutputChange
 from firstbad.model.options import Settings, Symptom
 
 _LONGEST = 100
 
 
-def describe_contrast(contrast: Contrast) -> str:
+def describe_contrast(contrast: OutputChange) -> str:
     return f"{contrast.difference.right!r} in place of {contrast.difference.left!r}"
 
 

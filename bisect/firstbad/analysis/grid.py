@@ -19,7 +19,7 @@ from firstbad.model.errors import InputError
 from firstbad.model.options import Settings, validate
 from firstbad.model.redaction import redact
 from firstbad.model.repro import Repro
-from firstbad.repro.imports import subject_of
+from firstbad.repro.imports import infer_package
 
 MOST_CELLS = 20_000
 _AXIS = r"[A-Za-z][\w.-]*="
@@ -57,23 +57,25 @@ class Grid:
         variables = {name.removeprefix("env."): value for name, value in choice.items() if name.startswith("env.")}
         packages = {name: value for name, value in choice.items() if not name.startswith("env.") and name != "python"}
         cell = self._request.planner(repro).draft(
-            [*first, *self._chosen_builds(choice, subject_of(repro, self._profiles))],
+            [*first, *self._chosen_builds(choice, infer_package(repro, self._profiles))],
             label=", ".join([*map(str, first[:1]), *(f"{name} {value}" for name, value in choice.items())]),
             python=None if choice.get("python") == "era" else choice.get("python"),
             env=variables,
-            absent=frozenset(self._profiles.package_of(name) for name, value in packages.items() if value == "absent"),
+            absent=frozenset(
+                self._profiles.package_name(name) for name, value in packages.items() if value == "absent"
+            ),
             axes=choice,
         )
         unpinned = [name for name, value in packages.items() if value == "era"]
         requirements = [_unpinned(each) if _requirement_name(each) in unpinned else each for each in cell.requirements]
-        requirements += [name for name in unpinned if not repro.required(name)]
+        requirements += [name for name in unpinned if not repro.requirements_on(name)]
         env = [(name, value) for name, value in cell.env if variables.get(name) != "absent"]
         return replace(cell, requirements=tuple(requirements), env=tuple(env))
 
     def _chosen_builds(self, choice: Mapping[str, str], subject: str | None) -> list[Build]:
         """Return the chosen builds: that of the package `subject` first, then the others, newest first."""
         builds = [self._builds[pair] for pair in choice.items() if pair in self._builds]
-        builds.sort(key=lambda build: build.world or date.min, reverse=True)
+        builds.sort(key=lambda build: build.dependency_date or date.min, reverse=True)
         return sorted(builds, key=lambda build: build.package != subject)
 
     def _expand(self, name: str, value: str) -> list[str]:
@@ -84,13 +86,13 @@ class Grid:
             return [_checked_python(value)]
         if value.lower() in ("absent", "era"):
             return [value.lower()]
-        finder = self._request.finder(self._profiles.package_of(name))
+        finder = self._request.finder(self._profiles.package_name(name))
         if found := re.fullmatch(r"(minors?\b:?)?\s*([<>=~!].*|[\d.]+\.\*|)", value):
             builds = self._matching(finder, name, found[2], one_per_series=bool(found[1]))
         else:
             builds = [finder.find(value)]
-        self._builds |= {(name, redact(build.spelling)): build for build in builds}
-        return [redact(build.spelling) for build in builds]
+        self._builds |= {(name, redact(build.cli_name)): build for build in builds}
+        return [redact(build.cli_name) for build in builds]
 
     def _matching(self, finder: Finder, name: str, specifier: str, one_per_series: bool) -> list[Build]:
         """Return the package's releases that match a specifier, or only the newest of each x.y series."""
@@ -99,7 +101,9 @@ class Grid:
         except InvalidSpecifier:
             raise InputError(f"{specifier!r} is not a version specifier.", "Write it like '>=2.4,<2.9'.") from None
         if one_per_series:
-            newest = {each.number.release[:2]: each for each in found if each.number and not each.yanked}
+            newest = {
+                each.parsed_version.release[:2]: each for each in found if each.parsed_version and not each.yanked
+            }
             found = list(newest.values())
         if not found:
             raise InputError(f"No release of {name} matches {specifier}.", "Widen that axis.")
@@ -131,12 +135,12 @@ def split_side(text: str) -> tuple[str | None, dict[str, list[str]]]:
     return build, validate(Settings, {"axes": axes}, redact(text)).axes
 
 
-def place_of(choice: Choice, axes: Mapping[str, list[str]]) -> list[int]:
+def axis_positions(choice: Choice, axes: Mapping[str, list[str]]) -> list[int]:
     """Return the position of each chosen value on its axis, as a key for sorting cells."""
     return [values.index(choice[name]) for name, values in axes.items() if choice.get(name) in values]
 
 
-def shard_of(items: Sequence[T], shard: str | None) -> Sequence[T]:
+def items_in_shard(items: Sequence[T], shard: str | None) -> Sequence[T]:
     """Return the items that belong to a shard such as "2/5", or all of them if there is none."""
     index, count = map(int, (shard or "1/1").split("/"))
     return items[index - 1 :: count]

@@ -12,11 +12,11 @@ from itertools import pairwise
 from typing import TypeVar
 
 from firstbad import activity
-from firstbad.index.archives import Peeker, Query, is_small
-from firstbad.judging.changed_functions import functions_in, text_of
+from firstbad.index.archives import Query, WheelInspector, is_small
+from firstbad.judging.changed_functions import code_for_frame, functions_in
 from firstbad.model.build import Build, File
 from firstbad.model.outcome import Signature
-from firstbad.model.python import STANDARD, parse_leniently
+from firstbad.model.python import STDLIB_MODULES, parse_leniently
 from firstbad.model.record import digest
 from firstbad.search.edges import Answers, Verdicts, open_spans
 
@@ -45,7 +45,7 @@ def names_used(script: str) -> dict[str, float]:
     keywords = [node.arg for node in nodes if isinstance(node, ast.keyword) and node.arg]
     others = [node.attr for node in nodes if isinstance(node, ast.Attribute)]
     for node in nodes:
-        if isinstance(node, ast.ImportFrom) and (node.module or "").partition(".")[0] not in STANDARD:
+        if isinstance(node, ast.ImportFrom) and (node.module or "").partition(".")[0] not in STDLIB_MODULES:
             others += [alias.name for alias in node.names]
     names = [name for name in dict.fromkeys(keywords + others) if len(name) > 2 and name not in _BUILTIN_NAMES]
     return {name: 1.0 if name in keywords else 0.25 for name in names[:_MOST_NAMES]}
@@ -73,11 +73,11 @@ def changed_share(old: set[int], new: set[int]) -> float:
 def fingerprints(sources: Mapping[str, bytes], functions: Sequence[Function]) -> list[str]:
     """Return a digest of the source of each function, given as its file and its name."""
     parsed = {file: functions_in(sources.get(file, b"")) for file in dict(functions)}
-    return [digest(text_of(parsed[file], sources.get(file, b""), function)) for file, function in functions]
+    return [digest(code_for_frame(parsed[file], sources.get(file, b""), function)) for file, function in functions]
 
 
 class Hints:
-    def __init__(self, peeker: Peeker, builds: Sequence[Build], script: str) -> None:
+    def __init__(self, peeker: WheelInspector, builds: Sequence[Build], script: str) -> None:
         self._peeker = peeker
         self._builds = builds
         self._names = names_used(script)
@@ -113,7 +113,7 @@ class Hints:
 
     def _backports(self, verdicts: Verdicts) -> Iterator[int]:
         """Yield the builds that may hold a backport: each older series' first release after a fix that was seen."""
-        made = [build.made for build in self._builds]
+        made = [build.created_at for build in self._builds]
         for fix in (index for index in verdicts if (verdicts.get(index - 1), verdicts[index]) == ("bad", "good")):
             for index, (old, new) in enumerate(pairwise(made[:fix]), 1):
                 if old and new and (fixed := made[fix]) and old < fixed - _BACKPORT_SLACK <= new:
@@ -165,7 +165,7 @@ class Hints:
     def _query_wheels(self, query: Query[T], wheels: dict[int, File]) -> dict[int, list[T]]:
         """Run a query on several wheels at once, and return the answers by build."""
         with activity.thread_pool(8) as pool:
-            answers = pool.map(lambda file: self._peeker.ask(file, query), wheels.values())
+            answers = pool.map(lambda file: self._peeker.run_query(file, query), wheels.values())
             return dict(zip(wheels, answers, strict=True))
 
 

@@ -16,20 +16,20 @@ from firstbad.model.profile import Profiles
 from firstbad.model.run import Run
 
 
-def held_equal(old: Run, cell: Cell) -> Cell:
+def in_environment_from(old: Run, cell: Cell) -> Cell:
     """Put the builds of `cell` into the environment of the run `old`. A version changes only if it does not resolve."""
     if not old.lock:
         return cell
     # Wheel files are pinned too: the CPU-only wheel of a framework is one, and is chosen by its public version.
     pins = tuple(f"{name}=={_public(pin.version)}" for name, pin in old.lock.pins.items() if not pin.url)
-    python = old.cell.python if tags.minor_of(old.cell.python) in cell.builds[0].pythons else cell.python
+    python = old.cell.python if tags.minor_version(old.cell.python) in cell.builds[0].pythons else cell.python
     as_of = later_day(old.cell, cell)
     return replace(old.cell, label=cell.label, builds=cell.builds, python=python, as_of=as_of, preferences=pins)
 
 
-def not_held_equal(old: Lock, new: Lock, package: str, profiles: Profiles) -> Changes:
+def dependency_changes(old: Lock, new: Lock, package: str, profiles: Profiles) -> Changes:
     """Return what differs between two locks, apart from the package under test."""
-    return {name: change for name, change in old.changes_to(new).items() if profiles.package_of(name) != package}
+    return {name: change for name, change in old.changes_to(new).items() if profiles.package_name(name) != package}
 
 
 def with_build(cell: Cell, build: Build) -> Cell:
@@ -44,11 +44,15 @@ def releases_between(old: Lock, new: Lock, finder: Finder, pre: bool, profiles: 
     It takes locks because a wheel file or a checkout has no version until it is locked.
     """
     start, end = (
-        next(_public(version) for name, version in lock.versions.items() if profiles.package_of(name) == finder.package)
+        next(
+            _public(version) for name, version in lock.versions.items() if profiles.package_name(name) == finder.package
+        )
         for lock in (old, new)
     )
     releases = finder.within(None, pre) if finder.has_releases else []
-    inside = [each for each in releases if each.number and min(start, end) < each.number < max(start, end)]
+    inside = [
+        each for each in releases if each.parsed_version and min(start, end) < each.parsed_version < max(start, end)
+    ]
     return inside if start < end else inside[::-1]
 
 
@@ -63,13 +67,13 @@ class MixedEnvironments:
 
     def changes(self, old: Run, new: Run) -> Changes:
         """Return what differs between the environments of two runs, apart from the packages under test."""
-        changes = old.ran_in.changes_to(new.ran_in)
+        changes = old.resolved_lock.changes_to(new.resolved_lock)
         return {name: change for name, change in changes.items() if not self._is_under_test(name, old.cell)}
 
     def move_build(self, guest: Run, host: Run) -> Cell:
         """Return a cell with the build of `guest` and the dependencies of `host`, as far as that build allows them."""
         cell = replace(self.mix(host, guest, ()), builds=guest.cell.builds)
-        if tags.minor_of(cell.python) not in guest.build.pythons:
+        if tags.minor_version(cell.python) not in guest.build.pythons:
             cell = replace(cell, python=guest.cell.python)
         return replace(cell, label=f"{guest.build} in the environment of {host.build}")
 
@@ -81,8 +85,8 @@ class MixedEnvironments:
         """Return a cell like the run's environment, but with this version of one package."""
         cell = self.mix(run, run, ())
         pin = f"{package}=={version}"
-        listed = tuple(pin if Requirement(each).name == package else each for each in cell.listed)
-        return replace(cell, label=f"{package} {version}", limits=(*cell.limits, pin), listed=listed)
+        listed = tuple(pin if Requirement(each).name == package else each for each in cell.forced_pins)
+        return replace(cell, label=f"{package} {version}", constraints=(*cell.constraints, pin), forced_pins=listed)
 
     def mix(self, base: Run, target: Run, names: Iterable[str]) -> Cell:
         """Return a cell like `base`, with the named packages as in `target`. The rest stays the same if it resolves."""
@@ -90,17 +94,17 @@ class MixedEnvironments:
         ours, theirs = self._dependency_versions(base), self._dependency_versions(target)
         kept = {name: version for name, version in ours.items() if name not in names}
         changed = {name: theirs[name] for name in names if name in theirs}
-        listed = {Requirement(each).name for each in (*base.cell.listed, *target.cell.listed)}
+        listed = {Requirement(each).name for each in (*base.cell.forced_pins, *target.cell.forced_pins)}
         return replace(
             base.cell,
             label=f"{base.cell.label} with {_label(names, changed)}" if names else base.cell.label,
             requirements=(*self._script_requirements(base.cell), *kept, *changed),
-            limits=_pinned(changed),
-            listed=_pinned({name: version for name, version in (kept | changed).items() if name in listed}),
+            constraints=_pinned(changed),
+            forced_pins=_pinned({name: version for name, version in (kept | changed).items() if name in listed}),
             preferences=_pinned(theirs | kept | changed),
             python=target.cell.python if "python" in names else base.cell.python,
             as_of=later_day(base.cell, target.cell),
-            complete=False,
+            is_fully_pinned=False,
             repairs=(),
         )
 
@@ -113,13 +117,13 @@ class MixedEnvironments:
 
     def _dependency_versions(self, run: Run) -> dict[str, str]:
         """Return the versions of a run's dependencies that come from an index, by name."""
-        pins = run.ran_in.pins.items()
+        pins = run.resolved_lock.pins.items()
         return {
             name: pin.version for name, pin in pins if not (pin.wheel or pin.url or self._is_under_test(name, run.cell))
         }
 
     def _is_under_test(self, distribution: str, cell: Cell) -> bool:
-        return self._profiles.package_of(distribution) in {build.package for build in cell.builds}
+        return self._profiles.package_name(distribution) in {build.package for build in cell.builds}
 
 
 def later_day(one: Cell, other: Cell) -> date | None:

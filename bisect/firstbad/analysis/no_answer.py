@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from firstbad.analysis.criterion_text import describe_symptom, has_no_symptom, quoted
 from firstbad.model.options import Settings
 from firstbad.model.run import Run
-from firstbad.model.sentences import as_sentence, count
+from firstbad.model.sentences import as_sentence, count_noun
 from firstbad.runner.setup_faults import describe_fault, remedy_for
 
 MATCH_THE_REPORTER = (
@@ -68,7 +68,7 @@ def not_as_described(runs: Mapping[int, Run], start: int | None, settings: Setti
     seen = f"On {run.build}, the script {describe_behaviour(run)}"
     if has_no_symptom(settings):
         return NotAsDescribed(f"No answer: the report quotes no error and no output. {seen}", ADD_A_CHECK)
-    builds = f"{count(len(ran), 'build')} of {run.build.package}"
+    builds = f"{count_noun(len(ran), 'build')} of {run.build.package}"
     summary = f"The bug was not reproduced: {describe_symptom(settings)} was not seen on {builds}. {seen}"
     if fault := run.outcome.setup_fault:
         return NotAsDescribed(summary, f"It may be that {describe_fault(fault)}. {remedy_for(fault)}")

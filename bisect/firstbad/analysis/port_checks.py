@@ -9,7 +9,7 @@ from firstbad.analysis.stage import Stage
 from firstbad.judging.criterion import BugCriterion
 from firstbad.model.records import Absence, Cause, Rewrite
 from firstbad.model.run import Run
-from firstbad.model.sentences import first_few
+from firstbad.model.sentences import join_first_few
 from firstbad.runner.runner import Runner
 from firstbad.search.edges import NEWER
 
@@ -35,8 +35,8 @@ class PortCheck(NamedTuple):
 
 def _rewrites_only_in(one: Run, other: Run) -> tuple[Rewrite, ...]:
     """Return the rewrites that were made to the script of `one` and not to that of `other`."""
-    theirs = {(each.old, each.new) for each in other.spec.script.ported_by}
-    return tuple(each for each in one.spec.script.ported_by if (each.old, each.new) not in theirs)
+    theirs = {(each.old, each.new) for each in other.spec.script.port_rewrites}
+    return tuple(each for each in one.spec.script.port_rewrites if (each.old, each.new) not in theirs)
 
 
 def describe_absence(absence: Absence) -> str:
@@ -49,7 +49,7 @@ def describe_rewrites(rewrites: Iterable[Rewrite]) -> str:
     changes = [
         f"{each.old} -> {each.new}" if each.old and each.new else each.new or f"no {each.old}" for each in rewrites
     ]
-    return first_few(changes, _REWRITES_SHOWN)
+    return join_first_few(changes, _REWRITES_SHOWN)
 
 
 def describe_check(check: PortCheck) -> str:
@@ -85,7 +85,7 @@ def describe_doubtful_return(check: PortCheck) -> str:
     )
 
 
-def as_reported(summary: str, decided_by: Cause | None) -> str:
+def mention_reporter_version(summary: str, decided_by: Cause | None) -> str:
     """Add to a summary that the bug shows only with the reporter's version of a dependency, if that is so."""
     if not decided_by:
         return summary
@@ -93,7 +93,7 @@ def as_reported(summary: str, decided_by: Cause | None) -> str:
     return f"{summary} The bug shows only with the reporter's {describe_cause(decided_by)}{instead}."
 
 
-def last_in_same_form(stage: Stage, start: int) -> int:
+def last_with_same_port(stage: Stage, start: int) -> int:
     """Find the newest build for which the script is ported in the same way as for `start`.
 
     If the bug was fixed and a later port brings the error back, this is the build that passes.
@@ -103,7 +103,7 @@ def last_in_same_form(stage: Stage, start: int) -> int:
         return max(stage.tested())
 
     def has_same_script(run: Run) -> bool | None:
-        return run.spec.script.text == text if run.outcome.tells else None
+        return run.spec.script.text == text if run.outcome.is_informative else None
 
     return stage.boundary_from(start, NEWER, has_same_script).last
 

@@ -13,7 +13,7 @@ from firstbad.model.cell import Cell
 from firstbad.model.errors import InputError
 from firstbad.model.redaction import redact
 from firstbad.model.repro import Repro
-from firstbad.repro.imports import name_of, subject_of
+from firstbad.repro.imports import infer_package, requirement_name
 
 if TYPE_CHECKING:
     from firstbad.analysis.report_scripts import ReportScripts
@@ -25,7 +25,7 @@ REPORT_SUFFIXES = (".txt", ".md", ".markdown", ".rst", ".json", ".html", ".log")
 T = TypeVar("T")
 
 
-def portable(request: Request, repro: Repro) -> Repro:
+def allow_porting(request: Request, repro: Repro) -> Repro:
     """Allow the script to be ported and, where that is safe, to stop early. Commands that try many builds use this."""
     settings, asked = repro.settings, request.options.port_rounds
     rounds = (_PORT_ROUNDS if asked is None else asked) if request.options.rewrite else 0
@@ -35,14 +35,14 @@ def portable(request: Request, repro: Repro) -> Repro:
 
 def without_gpus(request: Request, repro: Repro) -> Repro:
     """Rewrite a script that asks for GPUs so that it runs on the CPU, and note that."""
-    profiles = request.profiles.active(map(name_of, repro.requirements))
+    profiles = request.profiles.for_installed(map(requirement_name, repro.requirements))
     settings = [each for profile in profiles for each in profile.ports.gpu_settings]
     asked = [each for each in settings if re.search(each.key, repro.script.code)]
     if not asked or not request.options.rewrite or repro.script.test is not None:
         return repro
-    from firstbad.porting.gpus import on_the_cpu  # its parser takes a while to load
+    from firstbad.porting.gpus import rewrite_for_cpu  # its parser takes a while to load
 
-    script = on_the_cpu(repro.script, asked)
+    script = rewrite_for_cpu(repro.script, asked)
     if script is repro.script:
         return repro
     note = "The script asks for GPUs, and ran on the CPU. A bug that needs a GPU cannot show."
@@ -52,7 +52,7 @@ def without_gpus(request: Request, repro: Repro) -> Repro:
 def load_script(request: Request, path: str | Path) -> Repro:
     """Load a script, a notebook, or one test of a pytest file, given as FILE::TEST."""
     if str(path).lower().endswith(".ipynb"):
-        return adopt(request, _load_report(request, str(path))[0])
+        return use_reading(request, _load_report(request, str(path))[0])
     file, is_pytest, test = str(path).partition("::")
     return _prepare_and_check(request, request.loader.load(Path(file), test if is_pytest else None))
 
@@ -63,17 +63,17 @@ def load_readings(request: Request, source: str) -> list[Repro]:
     Pass the one that is used to `use_reading`, so that its notes reach the finding.
     """
     if source != "-" and "://" not in source and not source.lower().endswith(REPORT_SUFFIXES):
-        return [portable(request, replace(load_script(request, source), notes=()))]
-    return [portable(request, each) for each in _load_report(request, source)]
+        return [allow_porting(request, replace(load_script(request, source), notes=()))]
+    return [allow_porting(request, each) for each in _load_report(request, source)]
 
 
-def shareable(repro: Repro) -> str:
+def standalone_text(repro: Repro) -> str:
     """Return the script's text with secrets removed, or "" if it needs other files to run."""
     script = repro.script
     return "" if script.files or script.test is not None else redact(script.text)
 
 
-def adopt(request: Request, reading: Repro) -> Repro:
+def use_reading(request: Request, reading: Repro) -> Repro:
     """Add a repro's notes to the finding, and return the repro."""
     for note in reading.notes:
         request.note(note)
@@ -112,15 +112,15 @@ def readings_in(request: Request, report: "ReportScripts") -> list[Repro]:
 
 
 def package_under_test(request: Request, repro: Repro) -> str:
-    if subject := subject_of(repro, request.profiles):
-        if len(repro.own) > 1 and not repro.settings.package:
+    if subject := infer_package(repro, request.profiles):
+        if len(repro.own_packages) > 1 and not repro.settings.package:
             request.note(f"The package under test is taken to be {subject}; --package chooses another.")
         return subject
-    found = f"needs {', '.join(repro.own)}" if repro.own else "needs no package"
+    found = f"needs {', '.join(repro.own_packages)}" if repro.own_packages else "needs no package"
     raise InputError(f"{repro.name} {found}, so it is not clear which one to test.", "Name it with --package.")
 
 
-def draft_of_side(request: Request, repro: Repro, side: str) -> Cell:
+def cell_from_text(request: Request, repro: Repro, side: str) -> Cell:
     """Make the cell for a text that gives a build, axis values or both, such as "2.0.0,torch=absent"."""
     build, axes = split_side(side)
     if build:
@@ -131,8 +131,8 @@ def draft_of_side(request: Request, repro: Repro, side: str) -> Cell:
 
 def _prepare_and_check(request: Request, repro: Repro) -> Repro:
     """Prepare a loaded repro: remove its use of GPUs, pass on its notes, and check that its packages exist."""
-    repro = adopt(request, without_gpus(request, repro))
-    exempt = {subject_of(repro, request.profiles), *repro.settings.without}
+    repro = use_reading(request, without_gpus(request, repro))
+    exempt = {infer_package(repro, request.profiles), *repro.settings.without}
     for requirement in map(Requirement, repro.requirements):
         if requirement.url or requirement.marker or requirement.name in exempt:
             continue

@@ -18,9 +18,9 @@ from firstbad.analysis.scope import likely_builds, too_old
 from firstbad.bug_reports import is_notebook
 from firstbad.bug_reports.examples import Wheel
 from firstbad.bug_reports.readings import Reading
-from firstbad.bug_reports.script import line_numbers
+from firstbad.bug_reports.script import original_line_numbers
 from firstbad.engine.request import Request
-from firstbad.index.contents import Contents, Inside
+from firstbad.index.contents import Contents, ReleaseModules
 from firstbad.model.build import Build, Release
 from firstbad.model.errors import InputError, MachineError
 from firstbad.model.options import Symptom
@@ -33,8 +33,8 @@ from firstbad.output.blocks import Section, TableCell, bullets, facts, row, sect
 from firstbad.output.finding import Finding
 from firstbad.output.parts import runs_table, signature_cell
 from firstbad.repro.exports import Exports
-from firstbad.repro.imports import modules_imported, name_of, subject_of
-from firstbad.repro.loading import block_of, read_block, without_block
+from firstbad.repro.imports import infer_package, modules_imported, requirement_name
+from firstbad.repro.loading import format_block, read_block, without_block
 
 _PATTERN_LENGTH = 90
 _HANG_TIMEOUT = 30.0  # seconds
@@ -119,7 +119,7 @@ class ReportScripts:
             return []
         package = self.finding.package = self.finding.package or self._package_from_block(usable[0][1])
         # Code that does not use the package is there for comparison, unless it is all that there is.
-        usable = [each for each in usable if each[1].required(package or "")] or usable
+        usable = [each for each in usable if each[1].requirements_on(package or "")] or usable
         numbers = range(1, len(usable) + 1) if len(usable) > 1 else [None]
         return [self._script(*each, number) for each, number in zip(usable, numbers, strict=True)]
 
@@ -138,7 +138,7 @@ class ReportScripts:
     def _package_from_block(self, repro: Repro) -> str | None:
         """Return the package that the script's own settings block points to, for a report that names none."""
         has_block = repro.script.text != without_block(repro.script.text)
-        return subject_of(repro, self._request.profiles) if has_block else None
+        return infer_package(repro, self._request.profiles) if has_block else None
 
     def _with_checked_requirements(self, repro: Repro) -> Repro:
         """Replace each requirement that was guessed from an import with the distribution that has that module."""
@@ -156,7 +156,7 @@ class ReportScripts:
         """Return the distribution that has the modules which the script imports under `name`. Raises if none does."""
         imported = modules_imported(parse_leniently(repro.script.text))
         modules = [module for module in imported if canonicalize_name(module.partition(".")[0]) == name]
-        for candidate in filter(None, [self.report.package, *map(name_of, repro.settings.with_), name]):
+        for candidate in filter(None, [self.report.package, *map(requirement_name, repro.settings.with_), name]):
             if self._has_any_module(candidate, modules, self.report.versions.get(candidate)):
                 return candidate
         raise InputError(
@@ -181,14 +181,14 @@ class ReportScripts:
             "tool": block.tool
             | {"firstbad": self._settings(reading, repro) | block.tool.get("firstbad", {}) | self._given_settings()},
         }
-        header, code = block_of(table) + "\n", without_block(repro.script.text).strip("\n") + "\n"
-        written = (0,) * header.count("\n") + line_numbers(code, self.report.lines)
+        header, code = format_block(table) + "\n", without_block(repro.script.text).strip("\n") + "\n"
+        written = (0,) * header.count("\n") + original_line_numbers(code, self.report.lines)
         script = Script(
             self._name,
             header + code,
-            written_lines=written,
+            original_lines=written,
             rewrites=tuple(reading.rewrites),
-            prose=self.report.description,
+            report_text=self.report.description,
             reading=number,
         )
         quotes_nothing = self._for_saving and reading.symptoms == [Symptom(kind="output")]
@@ -212,7 +212,9 @@ class ReportScripts:
             settings["expect"] = pattern_for(report.signature)
         if "warning" in kinds:
             settings["env"] = {"PYTHONWARNINGS": "default"}  # a script hides some that a test or a notebook shows
-        is_heavy = any(each.memory_gb for each in self._request.profiles.active(map(name_of, repro.requirements)))
+        is_heavy = any(
+            each.memory_gb for each in self._request.profiles.for_installed(map(requirement_name, repro.requirements))
+        )
         if "hang" in kinds and not is_heavy:
             settings["timeout"] = _HANG_TIMEOUT
         if (found := re.match(r"3\.(\d+)", report.python or "")) and int(found[1]) >= OLDEST_PYTHON:
@@ -224,7 +226,7 @@ class ReportScripts:
 
     def _given_settings(self) -> dict[str, Any]:
         """Return the command-line settings that `import` saves in the script, less three that it has used."""
-        typed = set(self._given.given()) - {"package", "with_", "filed"} if self._for_saving else set()
+        typed = set(self._given.explicit_values()) - {"package", "with_", "filed"} if self._for_saving else set()
         return self._given.model_dump(mode="json", by_alias=True, include=typed, exclude_none=True)
 
     def _reported_pins(self) -> list[str]:
@@ -235,7 +237,7 @@ class ReportScripts:
     def _version_notes(self, repro: Repro) -> list[str]:
         """Return notes on the versions of dependencies that the report lists, and on a version that it says works."""
         versions, package = self.report.versions, self.finding.package
-        names = (name for name in map(name_of, repro.requirements) if name in versions and name != package)
+        names = (name for name in map(requirement_name, repro.requirements) if name in versions and name != package)
         others = ", ".join(f"{name}=={versions[name]}" for name in names)
         notes = [f"The report has {others}; --as-reported uses that."] if others else []
         if good := self.report.good_versions.get(package or ""):
@@ -275,11 +277,11 @@ class _ReleaseContents:
         listing = self.listing(package, version, filed)
         return listing.exports if listing else {}
 
-    def _listing(self, package: str, version: str | None, filed: date | None) -> Inside | None:
+    def _listing(self, package: str, version: str | None, filed: date | None) -> ReleaseModules | None:
         """Return the modules and exported names of the release, or None if they cannot be read."""
         try:
             release = self._release(package, version, filed)
-            return self._contents.of(release) if release else Inside(modules=[], exports={})
+            return self._contents.read(release) if release else ReleaseModules(modules=[], exports={})
         except MachineError as error:
             self._on_error(package, error)
             return None
@@ -287,7 +289,7 @@ class _ReleaseContents:
     def _wheel(self, package: str, version: str | None, filed: date | None) -> Wheel | None:
         try:
             release = self._release(package, version, filed)
-            archive = self._request.archives.of_release(release) if release else None
+            archive = self._request.archives.for_release(release) if release else None
             return Wheel(archive.files, archive.text) if archive else None
         except MachineError as error:
             self._on_error(package, error)
@@ -296,7 +298,7 @@ class _ReleaseContents:
     def _release(self, package: str, version: str | None, filed: date | None) -> Release | None:
         """Choose the release that a report's version or date points to, or else the newest. --filed overrides."""
         releases = self._request.engine.catalogue.matching(package, SpecifierSet(), None)
-        builds = [Build.of_release(package, each) for each in releases]
+        builds = [Build.from_release(package, each) for each in releases]
         if not builds:
             return None
         builds = builds[len(too_old(builds)) :]

@@ -9,7 +9,7 @@ from firstbad.analysis.stage import Stage, Stages
 from firstbad.builds.finder import Finder
 from firstbad.engine.request import Request
 from firstbad.judging.criterion import BugCriterion
-from firstbad.judging.symptoms import Described, Followed
+from firstbad.judging.symptoms import ReportedBug, WrongOutputBug
 from firstbad.model.build import Build
 from firstbad.model.errors import InputError
 from firstbad.model.records import Verdict
@@ -44,7 +44,7 @@ class ReportSearch:
             seen_at = self._find_among(likely) if likely else self._find_anywhere()
         finally:
             scripts = {reading.repro.script for reading in self._readings}
-            self._run_log.set_aside_readings(scripts - {self.chosen.repro.script})
+            self._run_log.mark_as_readings(scripts - {self.chosen.repro.script})
         if seen_at is None:
             raise not_as_described(
                 self.chosen.stage.tested(), likely[0] if likely else None, self.chosen.repro.settings
@@ -76,11 +76,11 @@ class ReportSearch:
         """Whether any reading shows the bug on this build. If so, choose the one that shows most of its symptoms."""
         best: tuple[int, ReadingStage, BugCriterion] | None = None
         for reading in self._readings:
-            build_runs, described = reading.stage.by_build[index], Described.of(reading.repro.settings)
+            build_runs, described = reading.stage.by_build[index], ReportedBug.from_settings(reading.repro.settings)
             may_differ = reading.repro.settings.may_be_flaky and build_runs.runs and build_runs.first.passed
             run = build_runs.repeat() if may_differ else reading.stage.run(index)
-            if bug := described.as_seen_in(run.outcome):
-                shown = len(bug.traces) if isinstance(bug, Followed) else len(described.symptoms)
+            if bug := described.find_in(run.outcome):
+                shown = len(bug.statements) if isinstance(bug, WrongOutputBug) else len(described.symptoms)
                 if not best or shown > best[0]:
                     best = shown, reading, BugCriterion(bug, "described", run)
                 if shown >= len(described.symptoms):
@@ -98,7 +98,7 @@ def _plan_reading(repro: Repro, stages: Stages, title: str, builds: Sequence[Bui
     """Plan the builds on which to test one script, without running any."""
     stage = stages.make(title, stages.plan(builds), BugCriterion())
     if repro.settings.is_from_report:
-        stage.criterion, stage.searches_outwards = BugCriterion.stated(repro.settings), True
+        stage.criterion, stage.searches_outwards = BugCriterion.from_settings(repro.settings), True
     return ReadingStage(repro, stages, stage)
 
 
@@ -121,7 +121,7 @@ def _builds_to_try(request: Request, repro: Repro, scope: Scope, finder: Finder)
         return list(dict.fromkeys([scope.bad, *nearby]))
     if stated and stated.startswith("commit:") and finder.has_repository:
         try:
-            made = finder.find(stated).made
+            made = finder.find(stated).created_at
             filed = made.date() if made else filed
         except InputError:
             request.note(f"The repository does not have the report's {stated}.")

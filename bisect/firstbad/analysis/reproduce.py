@@ -7,12 +7,12 @@ from dataclasses import replace
 from datetime import date
 from typing import NamedTuple
 
-from firstbad.analysis.blame import Blame, by_verdict
+from firstbad.analysis.blame import CauseFinder, verdict_predicate
 from firstbad.analysis.build_runs import BuildRuns
 from firstbad.analysis.choose_bug import BugChooser, References
 from firstbad.analysis.no_answer import NoAnswer, not_on_bad
 from firstbad.analysis.report_search import ReportSearch, find_reported_bug
-from firstbad.analysis.scope import scope_around, scope_of
+from firstbad.analysis.scope import scope_around, scope_to_search
 from firstbad.analysis.stage import Stages
 from firstbad.builds.finder import Finder
 from firstbad.engine.request import Request
@@ -38,13 +38,13 @@ def criterion_from_bad_build(request: Request, repro: Repro, bad: BuildRuns) -> 
     return BugChooser(request, repro).from_bad_build(bad, references)
 
 
-def try_another_day(request: Request, build_runs: BuildRuns, criterion: BugCriterion) -> None:
+def check_for_drift(request: Request, build_runs: BuildRuns, criterion: BugCriterion) -> None:
     """Run a build with the dependencies of another date, and suggest `firstbad drift` if the result changes.
 
     A build that passes with those of its release day gets today's. One that fails with later ones gets those of its
     release day.
     """
-    first, own_day = build_runs.first, build_runs.build.world
+    first, own_day = build_runs.first, build_runs.build.dependency_date
     verdict, day = criterion.verdict(first), first.cell.as_of
     if not day or not own_day:
         return
@@ -63,8 +63,8 @@ def try_another_day(request: Request, build_runs: BuildRuns, criterion: BugCrite
 
 def _describe_drift(script: str, build: Build, good_day: date, bad_day: date) -> str:
     words = ["firstbad", "drift", script, "--good", str(good_day), "--bad", str(bad_day)]
-    if build.number:
-        words += ["--with", f"{build.distribution}=={build.number}"]
+    if build.parsed_version:
+        words += ["--with", f"{build.distribution}=={build.parsed_version}"]
     return (
         f"{build} passes with the dependencies of {good_day}, and fails with those of {bad_day}. "
         f"To find the one to blame: {shlex.join(words)}"
@@ -88,9 +88,9 @@ def second_try(request: Request) -> Iterator[None]:
     try:
         yield
     except NoAnswer:
-        run_log.demote(set(run_log.runs) - set(earlier))
+        run_log.mark_as_cross_checks(set(run_log.runs) - set(earlier))
         raise
-    run_log.demote(earlier)
+    run_log.mark_as_cross_checks(earlier)
 
 
 def deciding_dependency(request: Request, repro: Repro, criterion: BugCriterion, bad: Run) -> Cause | None:
@@ -102,9 +102,9 @@ def deciding_dependency(request: Request, repro: Repro, criterion: BugCriterion,
         f"With the dependencies of its own day, {bad.build} does not show the bug. "
         "So the versions that the report lists were used, as with --as-reported."
     )
-    predicate = by_verdict(repro, request.runner, criterion, newer="bad")
-    is_bad, without_them = predicate(replace(bad.cell, listed=()), "cross-check")
-    return Blame(request, repro, predicate).narrow(without_them, bad) if is_bad is False else None
+    predicate = verdict_predicate(repro, request.runner, criterion, newer="bad")
+    is_bad, without_them = predicate(replace(bad.cell, forced_pins=()), "cross-check")
+    return CauseFinder(request, repro, predicate).narrow(without_them, bad) if is_bad is False else None
 
 
 def describe_not_reproduced(run: Run) -> str:
@@ -114,7 +114,7 @@ def describe_not_reproduced(run: Run) -> str:
     return f"Not reproduced: on {run.build} the script {what}."
 
 
-class Start(NamedTuple):
+class Reproduction(NamedTuple):
     """The result of trying to reproduce a bug on one build."""
 
     repro: Repro
@@ -124,7 +124,7 @@ class Start(NamedTuple):
     decided_by: Cause | None = None  # the reporter's version of a dependency, if the bug shows only with it
 
 
-def start_on_bad(request: Request, readings: list[Repro], finder: Finder, others: Sequence[Build]) -> Start:
+def reproduce_bug(request: Request, readings: list[Repro], finder: Finder, others: Sequence[Build]) -> Reproduction:
     """Reproduce the bug with the dependencies of the build's release day, or else with the reporter's versions."""
     start_from = _from_report if readings[0].settings.is_from_report else _from_script
     first = start_from(request, readings, finder, others)
@@ -132,7 +132,7 @@ def start_on_bad(request: Request, readings: list[Repro], finder: Finder, others
         return first
     with suppress(NoAnswer):
         with second_try(request):
-            second = start_from(request, [each.as_reported() for each in readings], finder, others)
+            second = start_from(request, [each.with_reported_versions() for each in readings], finder, others)
             if not second.criterion:
                 raise not_on_bad(second.bad.first)
         return second._replace(
@@ -141,16 +141,16 @@ def start_on_bad(request: Request, readings: list[Repro], finder: Finder, others
     return first
 
 
-def _from_script(request: Request, readings: list[Repro], finder: Finder, others: Sequence[Build]) -> Start:
+def _from_script(request: Request, readings: list[Repro], finder: Finder, others: Sequence[Build]) -> Reproduction:
     """Try to reproduce a plain script's bug on the build that its settings name."""
     repro, stages = readings[0], Stages(request, readings[0])
     bad, *planned = stages.plan([finder.find(repro.settings.bad or repro.settings.reported or ""), *others])
-    return Start(repro, bad, planned, criterion_from_bad_build(request, repro, bad))
+    return Reproduction(repro, bad, planned, criterion_from_bad_build(request, repro, bad))
 
 
-def _from_report(request: Request, readings: list[Repro], finder: Finder, others: Sequence[Build]) -> Start:
+def _from_report(request: Request, readings: list[Repro], finder: Finder, others: Sequence[Build]) -> Reproduction:
     """Try to reproduce a report's bug on the builds that it points to."""
-    scope = scope_of(readings[0], finder, request.note)
+    scope = scope_to_search(readings[0], finder, request.note)
     report_search = ReportSearch(request, readings, scope)
     try:
         index, is_seen = find_reported_bug(request, report_search, scope, finder), True
@@ -160,4 +160,4 @@ def _from_report(request: Request, readings: list[Repro], finder: Finder, others
     repro, stages, stage = report_search.chosen
     bad = stage.by_build[index]
     planned = stages.plan(others, bad.spec.cell.python) if others else []
-    return Start(repro, bad, planned, stage.criterion if is_seen else None)
+    return Reproduction(repro, bad, planned, stage.criterion if is_seen else None)

@@ -27,9 +27,13 @@ def likely_builds(builds: Sequence[Build], stated: str | None, filed: date | Non
     Neighbours are included, since a development version lies between two releases and the bug may be unreleased.
     """
     number = _version(stated)
-    exact = [index for index, build in enumerate(builds) if number and build.number == number]
-    below = [index for index, build in enumerate(builds) if number and build.number and build.number < number][-1:]
-    by_date = [index for index, build in enumerate(builds) if filed and build.made and build.made.date() <= filed][-1:]
+    exact = [index for index, build in enumerate(builds) if number and build.parsed_version == number]
+    below = [
+        index for index, build in enumerate(builds) if number and build.parsed_version and build.parsed_version < number
+    ][-1:]
+    by_date = [
+        index for index, build in enumerate(builds) if filed and build.created_at and build.created_at.date() <= filed
+    ][-1:]
     if number and number.is_prerelease:
         below = by_date + below
     starts = list(dict.fromkeys(exact + by_date if exact else below + by_date))
@@ -46,7 +50,7 @@ def too_old(builds: Sequence[Build]) -> list[Build]:
     def is_too_old(build: Build) -> bool:
         if not build.release or build.release.wheel_pythons:
             return False
-        is_ancient = build.made is not None and build.made.date() < _BEFORE_PYTHON_3_BUILDS
+        is_ancient = build.created_at is not None and build.created_at.date() < _BEFORE_PYTHON_3_BUILDS
         return is_compiled or is_ancient or not build.pythons
 
     return list(takewhile(is_too_old, builds[:-1]))
@@ -86,7 +90,7 @@ class Scope:
         return References(older, later)
 
 
-def scope_of(repro: Repro, finder: Finder, note: Note) -> Scope:
+def scope_to_search(repro: Repro, finder: Finder, note: Note) -> Scope:
     """Return the builds that a bisection searches first, after checking --good, --bad and --range."""
     settings = repro.settings
     good, bad = (finder.find(each) if each else None for each in (settings.good, settings.bad))
@@ -95,7 +99,12 @@ def scope_of(repro: Repro, finder: Finder, note: Note) -> Scope:
     if good and bad and good.is_commit and bad.is_commit:
         return _between_commits(finder, good, bad)
     for name, build in (("good", good), ("bad", bad)):
-        if settings.range and build and build.number and not SpecifierSet(settings.range).contains(build.number, True):
+        if (
+            settings.range
+            and build
+            and build.parsed_version
+            and not SpecifierSet(settings.range).contains(build.parsed_version, True)
+        ):
             raise InputError(f"--{name} {build.label} is outside the range {settings.range}.", "Widen --range.")
     if not settings.range and (own := _required_range(repro, finder.package)):
         note(f"The range comes from the script's requirement {own}; --range widens it.")
@@ -145,11 +154,11 @@ def scope_around(repro: Repro, finder: Finder, good: Build | None, bad: Build | 
 
 def _is_current(builds: list[Build], finder: Finder) -> bool:
     """Whether the builds reach the package's newest release, or its newest nightly if it has no release."""
-    reached = max((build.number for build in builds if build.number), default=None)
+    reached = max((build.parsed_version for build in builds if build.parsed_version), default=None)
     if finder.has_releases:
-        newest = finder.find("latest").number
+        newest = finder.find("latest").parsed_version
     else:
-        newest = max((build.number for build in finder.nightlies.builds if build.number), default=None)
+        newest = max((build.parsed_version for build in finder.nightlies.builds if build.parsed_version), default=None)
     return bool(reached and newest and reached >= newest)
 
 
@@ -178,8 +187,8 @@ def _nightlies_first(finder: Finder, specifier: str | None) -> list[Build]:
 def _nightlies(finder: Finder, specifier: str | None) -> list[Build]:
     """Return the nightlies in range. One with no version of its own is given that of the newest release."""
     wanted = SpecifierSet(specifier or "")
-    newest = finder.releases[-1].number if finder.has_releases else None
-    numbers = ((build, build.number or newest) for build in finder.nightlies.builds)
+    newest = finder.releases[-1].parsed_version if finder.has_releases else None
+    numbers = ((build, build.parsed_version or newest) for build in finder.nightlies.builds)
     return [build for build, number in numbers if not number or wanted.contains(number, prereleases=True)]
 
 
@@ -188,32 +197,43 @@ def _merged(builds: Sequence[Build], more: Sequence[Build]) -> list[Build]:
 
     A commit goes by its date, and any other with no version goes last.
     """
-    numbered = {each.number: each for each in (*builds, *more) if each.number}
+    numbered = {each.parsed_version: each for each in (*builds, *more) if each.parsed_version}
     merged = [numbered[number] for number in sorted(numbered)]
-    for build in dict.fromkeys(each for each in (*builds, *more) if not each.number):
+    for build in dict.fromkeys(each for each in (*builds, *more) if not each.parsed_version):
         merged.insert(_index_by_date(merged, build) if build.is_commit else len(merged), build)
     return merged
 
 
 def _index_by_date(builds: list[Build], commit: Build) -> int:
     """Return the index at which to insert a commit: after the last older build, so that it follows late backports."""
-    older = (index for index, each in enumerate(builds) if not (each.made and commit.made) or each.made <= commit.made)
+    older = (
+        index
+        for index, each in enumerate(builds)
+        if not (each.created_at and commit.created_at) or each.created_at <= commit.created_at
+    )
     return max(older, default=-1) + 1
 
 
 def _required_range(repro: Repro, package: str) -> Requirement | None:
     """Return the script's requirement on the package, if it gives a range of versions and not one pin."""
-    return next((each for each in repro.required(package) if each.specifier and not is_pin(each.specifier)), None)
+    return next(
+        (each for each in repro.requirements_on(package) if each.specifier and not is_pin(each.specifier)), None
+    )
 
 
 def _reported_index(repro: Repro, finder: Finder, builds: list[Build]) -> int | None:
     """Return the index of the build that the report's version, the script's pin or the report's date points to."""
-    pins = (next(iter(each.specifier)).version for each in repro.required(finder.package) if is_pin(each.specifier))
+    pins = (
+        next(iter(each.specifier)).version for each in repro.requirements_on(finder.package) if is_pin(each.specifier)
+    )
     try:
         stated = Version(repro.settings.reported or next(pins, ""))
     except InvalidVersion:
         return next(iter(likely_builds(builds, None, repro.settings.filed)), None)
-    return max((index for index, build in enumerate(builds) if build.number and build.number <= stated), default=None)
+    return max(
+        (index for index, build in enumerate(builds) if build.parsed_version and build.parsed_version <= stated),
+        default=None,
+    )
 
 
 def _between_commits(finder: Finder, good: Build, bad: Build) -> Scope:
@@ -222,7 +242,7 @@ def _between_commits(finder: Finder, good: Build, bad: Build) -> Scope:
     for old, new in ((good, bad), (bad, good)):
         commits = repository.between(old.label, new.label)
         if commits and repository.text("merge-base", old.label, new.label) == old.label:
-            builds = [old, *finder.checkouts.of_commits(repository, commits[1:], (old, new), exact=False)]
+            builds = [old, *finder.checkouts.builds_for_commits(repository, commits[1:], (old, new), exact=False)]
             last = len(builds) - 1
             return Scope(title, builds, good=0, bad=last) if old is good else Scope(title, builds, good=last, bad=0)
     raise InputError(

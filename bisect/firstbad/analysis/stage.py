@@ -9,7 +9,7 @@ from firstbad import activity
 from firstbad.analysis.build_runs import BuildRuns
 from firstbad.analysis.hints import Hints
 from firstbad.engine.request import Request
-from firstbad.index.archives import Peeker
+from firstbad.index.archives import WheelInspector
 from firstbad.judging.criterion import BugCriterion
 from firstbad.model.build import Build
 from firstbad.model.cell import Cell
@@ -58,13 +58,13 @@ class Stage:
 
     def run_ahead(self, specs: Sequence[RunSpec]) -> list[Run]:
         """Run these specs in parallel without logging them. Asking for one of them later reuses its run."""
-        return self._workers.each(self._run_unlogged, specs, self._most_at_once(), counted=False)
+        return self._workers.map_parallel(self._run_unlogged, specs, self._most_at_once(), counted=False)
 
     def repeat(self, indexes: Sequence[int], *, traced: bool = False) -> list[Run]:
         """Run each of these builds once more, in parallel if the machine has room."""
         by_build = [self.by_build[index] for index in indexes]
-        at_once = self._workers.room_for_more_like([each.first for each in by_build])
-        runs = self._workers.each(lambda each: each.repeat(traced=traced), by_build, at_once, counted=False)
+        at_once = self._workers.parallel_limit_for_repeats([each.first for each in by_build])
+        runs = self._workers.map_parallel(lambda each: each.repeat(traced=traced), by_build, at_once, counted=False)
         self._runner.log.put_last(runs)
         return runs
 
@@ -125,7 +125,7 @@ class Stage:
     @property
     def plain_history(self) -> History:
         """The builds' dates, with no hints about where a change is likely."""
-        return History([build.made for build in self.builds], series=self._series)
+        return History([build.created_at for build in self.builds], series=self._series)
 
     @property
     def _series(self) -> list[tuple[int, ...] | None] | None:
@@ -138,18 +138,18 @@ class Stage:
         bad = self.indexes_with("bad")
         failure = self.by_build[bad[-1]].first.outcome.signature if bad else None
         weights = self._hints.weights(self.verdicts(), sought, failure, self.searches_outwards)
-        return History([build.made for build in self.builds], weights, self._series)
+        return History([build.created_at for build in self.builds], weights, self._series)
 
     def _test_next(self, wanted: list[int], sought: Answers) -> None:
         """Test the first of the `wanted` builds, or as many as can run at once, and install the rest meanwhile."""
         if self._load_stored_runs(wanted[0]):
             return
         slots = self._workers.slots
-        activity.tell(Event("left", count=self._runs_left(sought)))
+        activity.report_progress(Event("left", count=self._runs_left(sought)))
         upcoming = [self.by_build[index].spec for index in wanted[slots:]]
         has_spare_room = self.may_run_ahead and bool(self._ran()) and self._most_at_once() > slots
         with self._workers.preparing(upcoming, self._run_unlogged if has_spare_room else None):
-            self._workers.each(self.run, wanted[:slots], slots, counted=False)
+            self._workers.map_parallel(self.run, wanted[:slots], slots, counted=False)
 
     def _run_unlogged(self, spec: RunSpec) -> Run:
         return self._runner.unlogged().run(spec, self.criterion)
@@ -159,7 +159,7 @@ class Stage:
 
     def _most_at_once(self) -> int:
         """Return how many runs like those so far the machine can hold at once."""
-        return self._workers.room_for_more_like(self._ran())
+        return self._workers.parallel_limit_for_repeats(self._ran())
 
     def _load_stored_runs(self, wanted: int) -> bool:
         """Before the first new run, load every stored run of these builds. Return whether there were any."""
@@ -195,7 +195,7 @@ class Stages:
         engine, hints = self._request.engine, None
         if self._request.options.hints:
             builds = [build_runs.build for build_runs in by_build]
-            hints = Hints(Peeker(engine.http, engine.cache.store), builds, self._repro.script.text)
+            hints = Hints(WheelInspector(engine.http, engine.cache.store), builds, self._repro.script.text)
         stage = Stage(self._request, title, by_build, hints)
         stage.criterion = criterion
         self.made.append(stage)

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from firstbad.model.profile import Prelude, Profiles
-from firstbad.model.python import STANDARD
+from firstbad.model.python import STDLIB_MODULES
 from firstbad.model.records import Rewrite
 from firstbad.repro import syntax
 from firstbad.repro.exports import Exports
@@ -28,7 +28,7 @@ class Completer:
         self._package = package
         self._profiles = profiles
         self._read_exports = exports
-        self.prelude = profiles.of(package).prelude if package else Prelude()
+        self.prelude = profiles.get(package).prelude if package else Prelude()
 
     def define_missing_names(self, tree: ast.Module) -> list[Rewrite]:
         """Return an import or a definition for each undefined name whose meaning is known."""
@@ -50,7 +50,7 @@ class Completer:
     def _define(self, name: str, use: _Use, has_star_import: bool) -> Rewrite | None:
         if code := _definition_in(self.prelude, name):
             return Rewrite(new=code, why=f"`{name}` as users of {self._package} usually define it")
-        usual = _definition_in(self._profiles.of("python").prelude, name)
+        usual = _definition_in(self._profiles.get("python").prelude, name)
         if usual and usual.startswith("import "):
             return Rewrite(new=usual, why=f"the usual meaning of `{name}`")
         if use.attributes and self._is_module(name):
@@ -60,8 +60,12 @@ class Completer:
         return Rewrite(new=usual, why=f"the usual meaning of `{name}`") if usual and not has_star_import else None
 
     def _is_module(self, name: str) -> bool:
-        is_standard = name in STANDARD and name not in _COMMON_WORDS
-        return is_standard or name == (self._package or "").replace("-", "_") or bool(self._profiles.provider(name))
+        is_standard = name in STDLIB_MODULES and name not in _COMMON_WORDS
+        return (
+            is_standard
+            or name == (self._package or "").replace("-", "_")
+            or bool(self._profiles.requirement_for_module(name))
+        )
 
     def _import_from_package(self, name: str, use: _Use) -> str | None:
         """Return an import of `name` from the package's shallowest module that has it."""
@@ -93,6 +97,6 @@ def _find_use(name: str, tree: ast.Module) -> _Use:
     nodes = list(ast.walk(tree))
     lookups = (node for node in nodes if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name))
     return _Use(
-        {node.attr for node in lookups if syntax.dotted(node.value) == name},
-        is_called=any(isinstance(node, ast.Call) and syntax.dotted(node) == name for node in nodes),
+        {node.attr for node in lookups if syntax.dotted_name(node.value) == name},
+        is_called=any(isinstance(node, ast.Call) and syntax.dotted_name(node) == name for node in nodes),
     )

@@ -39,7 +39,7 @@ def replace_echoes(source: str, display: str) -> str:
 
 def _needs_no_echo(value: ast.expr) -> bool:
     """Whether the expression is a constant, or a call that prints by itself."""
-    is_print = isinstance(value, ast.Call) and syntax.dotted(value).endswith("print")
+    is_print = isinstance(value, ast.Call) and syntax.dotted_name(value).endswith("print")
     return is_print or isinstance(value, ast.Constant)
 
 

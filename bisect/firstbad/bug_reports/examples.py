@@ -13,7 +13,7 @@ from libcst import matchers as m
 from firstbad.bug_reports.readings import Reading
 from firstbad.model.options import Symptom
 from firstbad.model.records import Rewrite
-from firstbad.repro.exports import module_of
+from firstbad.repro.exports import module_for_path
 
 _RUNS_A_FILE = re.compile(
     r"""(?ix) \b(?:python[\d.]{0,5}|run|running|ran|execute|executing)\b [^\n/]{0,40}? [\s`("']
@@ -88,7 +88,7 @@ class Examples:
                     edited, symptoms, notes, [Rewrite(new=change, why="the report says to set it")], arguments
                 )
             notes.append(f"The report's {change} was not applied. Use `firstbad import` to save and edit the example.")
-        source = f'import runpy\n\nrunpy.run_module("{module_of(path)}", run_name="__main__", alter_sys=True)\n'
+        source = f'import runpy\n\nrunpy.run_module("{module_for_path(path)}", run_name="__main__", alter_sys=True)\n'
         return Reading(source, symptoms, notes, [], arguments, example=code)
 
     def _program_readings(self, text: str, symptoms: list[Symptom]) -> Iterator[Reading]:

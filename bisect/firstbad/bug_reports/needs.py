@@ -55,7 +55,9 @@ def link_notes(text: str) -> list[str]:
 def _file_and_network_needs(calls: list[ast.Call], script: str) -> Iterator[str]:
     """Describe the input files and servers that the script needs, as phrases to follow "The script"."""
     written = {text for call in calls if _writes_a_file(call) for text in _string_arguments(call)}
-    read = [text for call in calls if _READS_FILE.search(syntax.dotted(call)) for text in _string_arguments(call)[:1]]
+    read = [
+        text for call in calls if _READS_FILE.search(syntax.dotted_name(call)) for text in _string_arguments(call)[:1]
+    ]
     if files := [text for text in read if text not in written and "://" not in text and _PATH.fullmatch(text)]:
         yield f"reads files that the report does not include: {', '.join(list(dict.fromkeys(files))[:5])}"
     addresses = re.findall(r"""["']((?:https?|s3|gs|wss?)://[^\s"']{1,200})""", script)
@@ -72,4 +74,4 @@ def _string_arguments(call: ast.Call) -> list[str]:
 
 def _writes_a_file(call: ast.Call) -> bool:
     modes = (text for text in _string_arguments(call)[1:] if re.fullmatch(r"[wax][bt+]{0,2}", text))
-    return bool(_WRITES_FILE.search(syntax.dotted(call))) or any(modes)
+    return bool(_WRITES_FILE.search(syntax.dotted_name(call))) or any(modes)

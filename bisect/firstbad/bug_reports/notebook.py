@@ -19,14 +19,14 @@ from firstbad.bug_reports.readings import Reading
 from firstbad.bug_reports.symptoms import failure_symptoms, last_statement
 from firstbad.bug_reports.transcripts import TIMING
 from firstbad.judging import signatures
-from firstbad.judging.tracebacks import Raised
+from firstbad.judging.tracebacks import RaisedError
 from firstbad.model.errors import InputError
 from firstbad.model.options import Symptom
 from firstbad.model.outcome import Signature
-from firstbad.model.profile import Profiles, failures_of
+from firstbad.model.profile import Profiles, merge_failure_patterns
 from firstbad.model.records import Rewrite
 from firstbad.repro import syntax
-from firstbad.repro.loading import block_of
+from firstbad.repro.loading import format_block
 from firstbad.textfiles import read_text
 
 _SIZE_LIMIT = 50 * 2**20  # pictures are stored in it
@@ -58,7 +58,7 @@ def read(path: Path, profiles: Profiles, package: str | None) -> BugReport:
     symptoms = [Symptom(kind="error", seen=str(error))] if error else list(_wrong_outputs(cells, sources))
     source = "\n\n".join(filter(str.strip, sources)) + "\n"
     if requirements:
-        source += "\n" + block_of({"tool": {"firstbad": {"with": requirements}}})
+        source += "\n" + format_block({"tool": {"firstbad": {"with": requirements}}})
     python = notebook["metadata"].get("language_info", {}).get("version")
     return BugReport(
         package=package,
@@ -98,8 +98,10 @@ def _cells_until_error(cells: list[_Cell], profiles: Profiles) -> tuple[list[_Ce
     for place, cell in enumerate(cells):
         for output in cell.outputs:
             if output.get("output_type") == "error" and output.get("ename") != "KeyboardInterrupt":
-                raised = Raised(type=str(output.get("ename", "")), message=str(output.get("evalue", "")))
-                return cells[: place + 1], signatures.of_exception(raised, "", failures_of(profiles.all()))
+                raised = RaisedError(type=str(output.get("ename", "")), message=str(output.get("evalue", "")))
+                return cells[: place + 1], signatures.signature_from_exception(
+                    raised, "", merge_failure_patterns(profiles.all())
+                )
     return cells, None
 
 

@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 
 from firstbad.bug_reports.snippets import Snippet
 from firstbad.model.profile import Profiles
-from firstbad.model.python import STANDARD
+from firstbad.model.python import STDLIB_MODULES
 from firstbad.repro import syntax
 
 PYTHON = "python"
@@ -115,7 +115,7 @@ def _aliases(profiles: Profiles) -> dict[str, str]:
 
 
 def _third_party(modules: list[str], vocabulary: Vocabulary) -> list[str]:
-    names = (vocabulary.distribution(module) for module in dict.fromkeys(modules) if module not in STANDARD)
+    names = (vocabulary.distribution(module) for module in dict.fromkeys(modules) if module not in STDLIB_MODULES)
     return [name for name in dict.fromkeys(names) if name]
 
 
@@ -149,7 +149,7 @@ def package_under_test(
             + _IN_TITLE * (name in in_title)
             + _IN_TRACEBACK * (name in in_traceback)
             + _FIRST_IN_TRACEBACK * (name == first)
-            + _HAS_CONTROLS * (bool(profiles.of(name).controls) and name not in bystanders)
+            + _HAS_CONTROLS * (bool(profiles.get(name).controls) and name not in bystanders)
             + _BYSTANDER * (name in bystanders)
         )
     ranked = scores.most_common(2)
@@ -164,7 +164,7 @@ def package_under_test(
 def _packages_used(snippets: Sequence[Snippet], vocabulary: Vocabulary) -> Iterator[str]:
     for snippet in snippets:
         modules = syntax.imported_modules(snippet.tree)
-        imported = (vocabulary.distribution(module) for module in modules if module not in STANDARD)
+        imported = (vocabulary.distribution(module) for module in modules if module not in STDLIB_MODULES)
         used_without_import = map(vocabulary.known_package, snippet.names.undefined)
         yield from (name for name in (*imported, *used_without_import) if name and name != PYTHON)
 

@@ -13,7 +13,7 @@ from firstbad.bug_reports.readings import Complaint, Reading, ReadingBuilder
 from firstbad.bug_reports.thread import SIZE_LIMIT, too_large_error, unpack_json
 from firstbad.judging import signatures
 from firstbad.model.outcome import Signature
-from firstbad.model.profile import Profiles, failures_of
+from firstbad.model.profile import Profiles, merge_failure_patterns
 from firstbad.model.redaction import redact
 from firstbad.repro.exports import Exports
 
@@ -59,7 +59,7 @@ def parse(
     text, notes = _shorten(full_text)
     page = document.split(text)
     traceback, traceback_notes = tracebacks.find_traceback(page)
-    signature = signatures.of_report(redact(traceback or ""), failures_of(profiles.all()))
+    signature = signatures.signature_from_report(redact(traceback or ""), merge_failure_patterns(profiles.all()))
     code = snippets.find_snippets(page.blocks)
     vocabulary = packages.vocabulary(text, package or page.project, profiles)
     stated, filed = versions.find_versions(page, vocabulary), document.filing_date(text)
@@ -84,7 +84,7 @@ def parse(
     readings = builder.readings()
     if package and get_wheel and (first_with_code or not readings):
         wheel = partial(get_wheel, package, bad, filed)
-        examples = Examples(profiles.of(package).commands, wheel, may_edit=completer is not None)
+        examples = Examples(profiles.get(package).commands, wheel, may_edit=completer is not None)
         readings = examples.readings(complaint.text, builder.symptoms()) + readings
     return BugReport(
         title=page.title,

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from firstbad.model.sentences import first_few
+from firstbad.model.sentences import join_first_few
 from firstbad.repro import syntax
 from firstbad.repro.imports import modules_imported
 
@@ -28,7 +28,7 @@ def find_problems(source: str, tree: ast.Module, traceback: str) -> Iterator[str
         return
     names, modules = syntax.names(tree), syntax.imported_modules(tree)
     if names.undefined and not names.star:
-        yield f"The code is a fragment: nothing in it defines or imports {first_few(sorted(names.undefined), 8)}."
+        yield f"The code is a fragment: nothing in it defines or imports {join_first_few(sorted(names.undefined), 8)}."
     elif not modules:
         yield "The code imports nothing, so it tests no package."
     elif not does_real_work(tree) and not _fails_on_loading(source, tree, traceback):
@@ -44,7 +44,7 @@ def find_problems(source: str, tree: ast.Module, traceback: str) -> Iterator[str
 def entry_calls(tree: ast.Module) -> list[str]:
     """Return lines that call the tests or the `main` that a module defines but never calls."""
     used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-    if any(syntax.dotted(node) in ("pytest.main", "unittest.main", "run_tests") for node in _calls(tree)):
+    if any(syntax.dotted_name(node) in ("pytest.main", "unittest.main", "run_tests") for node in _calls(tree)):
         return []
     lines = []
     for node in tree.body:
@@ -54,8 +54,8 @@ def entry_calls(tree: ast.Module) -> list[str]:
             else:
                 lines.append(f"{node.name}()")
     bases = (base for node in tree.body if isinstance(node, ast.ClassDef) for base in node.bases)
-    runs_itself = any(syntax.dotted(call).endswith("main") for call in _calls(tree))
-    if not runs_itself and any(syntax.dotted(base).endswith("TestCase") for base in bases):
+    runs_itself = any(syntax.dotted_name(call).endswith("main") for call in _calls(tree))
+    if not runs_itself and any(syntax.dotted_name(base).endswith("TestCase") for base in bases):
         lines += ["import unittest", "unittest.main()"]
     return lines
 
@@ -83,7 +83,7 @@ def _required_arguments(function: _Function) -> list[str]:
 
 def _has_only_mark_decorators(function: _Function) -> bool:
     """Whether the function has no decorators but pytest marks. Others, like a web route, mean it is no test."""
-    return all(".mark." in f".{syntax.dotted(decorator)}" for decorator in function.decorator_list)
+    return all(".mark." in f".{syntax.dotted_name(decorator)}" for decorator in function.decorator_list)
 
 
 def _is_entry_point(function: _Function, tree: ast.Module) -> bool:
@@ -111,8 +111,8 @@ def _is_action(node: ast.stmt) -> bool:
         words = [each.attr for each in inside if isinstance(each, ast.Attribute)]
         is_query = (
             isinstance(node, ast.Expr)
-            and any(map(_VERSION_QUERY.search, [*words, syntax.dotted(node.value)]))
-            and all(not call.args or syntax.dotted(call) in ("print", "repr") for call in _calls(node))
+            and any(map(_VERSION_QUERY.search, [*words, syntax.dotted_name(node.value)]))
+            and all(not call.args or syntax.dotted_name(call) in ("print", "repr") for call in _calls(node))
         )
         return not is_query and any(isinstance(each, ast.Call | ast.Attribute | ast.Subscript) for each in inside)
     return True
@@ -151,20 +151,20 @@ def _omissions(tree: ast.Module) -> Iterator[bool]:
             yield _is_ellipsis(node.value)
         elif isinstance(node, ast.List | ast.Set) and node.elts:
             yield _is_ellipsis(node.elts[-1])
-        elif isinstance(node, ast.Call) and not _TAKES_ELLIPSIS.search(syntax.dotted(node)):
+        elif isinstance(node, ast.Call) and not _TAKES_ELLIPSIS.search(syntax.dotted_name(node)):
             yield any(map(_is_ellipsis, node.args))
 
 
 def _is_stub(node: ast.AST) -> bool:
     """Whether this is a definition whose body is meant to be `...`, such as an overload or a protocol."""
     if isinstance(node, ast.ClassDef):
-        bases = [syntax.dotted(base.value if isinstance(base, ast.Subscript) else base) for base in node.bases]
+        bases = [syntax.dotted_name(base.value if isinstance(base, ast.Subscript) else base) for base in node.bases]
         empty = _is_ellipsis(node.body[0]) and (
             node.body[0].lineno == node.lineno or any(re.search("Error|Exception|Base$", base) for base in bases)
         )
         return empty or any(base.endswith("Protocol") for base in bases)
     if isinstance(node, _Function):
-        decorators = [syntax.dotted(decorator) for decorator in node.decorator_list]
+        decorators = [syntax.dotted_name(decorator) for decorator in node.decorator_list]
         one_line = bool(decorators) and node.body[0].lineno == node.lineno
         return one_line or any(name.endswith(("overload", "abstractmethod")) for name in decorators)
     return False

@@ -21,7 +21,7 @@ _WORKAROUND = re.compile(r"work-?around|\bfix(?:es|ed)?\b|\binstead\b|\bsolution
 _REPRO = re.compile(r"repro|\bm[rw]e\b|minimal|example", re.I)
 
 
-def line_numbers(script: str, written: Sequence[str]) -> tuple[int, ...]:
+def original_line_numbers(script: str, written: Sequence[str]) -> tuple[int, ...]:
     """For each line of `script`, return its line number in `written`, or 0 if it is not there.
 
     Prompts, quote marks and an added `print` are ignored when lines are compared.

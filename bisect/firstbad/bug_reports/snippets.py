@@ -185,7 +185,7 @@ def _is_diff(text: str) -> bool:
 
 
 def _is_only_values(tree: ast.Module) -> bool:
-    return all(isinstance(node, ast.Expr) and syntax.dotted(node.value) != "print" for node in tree.body)
+    return all(isinstance(node, ast.Expr) and syntax.dotted_name(node.value) != "print" for node in tree.body)
 
 
 def _could_be_output(node: ast.stmt) -> bool:
@@ -194,7 +194,7 @@ def _could_be_output(node: ast.stmt) -> bool:
         return node.value is None
     if not isinstance(node, ast.Expr):
         return False
-    calls_a_method = any(isinstance(each, ast.Call) and "." in syntax.dotted(each) for each in ast.walk(node))
+    calls_a_method = any(isinstance(each, ast.Call) and "." in syntax.dotted_name(each) for each in ast.walk(node))
     return _is_repr(node) or not (calls_a_method or isinstance(node.value, ast.Call | ast.Subscript | ast.Await))
 
 
@@ -208,7 +208,7 @@ def _is_literal(node: ast.stmt) -> bool:
 
 def _is_repr(node: ast.stmt) -> bool:
     """Whether a statement looks like a printed value, such as `array([1, 2])`."""
-    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and syntax.dotted(node.value) in _REPRS
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and syntax.dotted_name(node.value) in _REPRS
 
 
 def _as_python(text: str) -> tuple[str, str]:

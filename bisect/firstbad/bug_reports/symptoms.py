@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from firstbad.bug_reports import prose
 from firstbad.bug_reports.quotes import Quote
 from firstbad.bug_reports.traceback_layouts import ERROR_NAME
-from firstbad.judging.printing import as_printed
+from firstbad.judging.printing import normalise_line_ends
 from firstbad.model.options import Symptom
 from firstbad.model.python import parse_leniently
 
@@ -116,7 +116,11 @@ def wrong_outputs(quotes: Sequence[Quote]) -> list[Quote]:
 
 def output_symptom(wrong: Quote, quotes: Sequence[Quote], title: str, should_raise: bool) -> Symptom:
     """Make the symptom for one wrong output, with the expected output from `quotes` that best belongs to it."""
-    wanted = [each for each in quotes if each.mark == "expected" and as_printed(each.text) != as_printed(wrong.text)]
+    wanted = [
+        each
+        for each in quotes
+        if each.mark == "expected" and normalise_line_ends(each.text) != normalise_line_ends(wrong.text)
+    ]
     statement = last_statement(wrong.statement)
     for_statement = [each for each in wanted if each.statement and last_statement(each.statement) == statement]
     for_no_statement = [each for each in wanted if not each.statement]

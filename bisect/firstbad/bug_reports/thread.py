@@ -75,7 +75,7 @@ class Issue(BaseModel):
         return "\n\n".join(filter(None, parts)).replace("\r\n", "\n") + "\n"
 
 
-def number_in(text: str) -> int | None:
+def issue_number_in(text: str) -> int | None:
     """Return the issue number in text that `Issue.text` wrote, if it has one."""
     found = re.match(r"(?:.*\n\n)?# .* #(\d{1,12})\n", text)
     return int(found[1]) if found else None

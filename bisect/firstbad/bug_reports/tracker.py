@@ -23,7 +23,7 @@ from firstbad.textfiles import read_text
 _EVENT_HINT = "Give the file that GITHUB_EVENT_PATH names."
 BOT = "github-actions[bot]"
 TRIGGER = "firstbad"  # the label, and after a slash the comment, that asks for an answer
-BROKEN = ("regression", "still-broken")
+BROKEN_STATUSES = ("regression", "still-broken")
 _SAFE_VALUE = re.compile(r"[\w.!+-]{1,60}", re.ASCII)
 _LONGEST_WAIT = 300.0  # seconds, for a rate limit; giving up would lose the result of the job
 _BETWEEN_WRITES = 1.0
@@ -84,7 +84,7 @@ class Marker(NamedTuple):
         return " ".join([MARKER, "format=1", *(f"{name}={value}" for name, value in safe.items()), "-->"])
 
 
-class Refused(Exception):
+class WriteRefused(Exception):
     """GitHub refused a write: the thread is locked or gone, or the token may not write."""
 
     def __init__(self, status: int) -> None:
@@ -105,7 +105,7 @@ class Tracker:
         self._login = login
         self._last_write = -_BETWEEN_WRITES
 
-    def may_ask(self, login: str) -> bool:
+    def has_triage_access(self, login: str) -> bool:
         """Whether `login` has triage or write access. An event's `author_association` does not prove that."""
         path = f"/collaborators/{quote(login, safe='')}/permission"
         try:
@@ -129,7 +129,7 @@ class Tracker:
     def comments(self, number: int) -> list[Comment]:
         return self._read_all_pages(f"/issues/{number}/comments?per_page=100", list[Comment])
 
-    def own(self, comments: list[Comment]) -> Comment | None:
+    def own_comment(self, comments: list[Comment]) -> Comment | None:
         """Return our own comment, if there is one. The author is checked, because anyone can paste the marker."""
         ours = (each for each in comments if each.author and each.author.login == self._login)
         return next((each for each in ours if (each.body or "").startswith(MARKER)), None)
@@ -140,7 +140,7 @@ class Tracker:
 
         def once() -> None:
             nonlocal has_tried
-            if not (has_tried and self.own(self.comments(number))):
+            if not (has_tried and self.own_comment(self.comments(number))):
                 has_tried = True
                 self._send("POST", f"/issues/{number}/comments", {"body": body})
 
@@ -155,7 +155,7 @@ class Tracker:
     def remove_label(self, number: int, label: str) -> None:
         try:
             self._write("DELETE", f"/issues/{number}/labels/{quote(label, safe='')}", None)
-        except Refused as error:
+        except WriteRefused as error:
             if error.status != 404:  # someone else has already removed it
                 raise
 
@@ -171,7 +171,7 @@ class Tracker:
         finally:
             self._last_write = time.monotonic()
         if status >= 300:
-            raise Refused(status)
+            raise WriteRefused(status)
 
     def _read(self, path: str, kind: type[T]) -> T:
         with _expecting_github_json():

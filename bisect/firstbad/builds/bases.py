@@ -15,7 +15,7 @@ from firstbad.builds.git import Repository
 from firstbad.builds.releases import Releases
 from firstbad.builds.trees import CommitTree, Tree
 from firstbad.index.http import Unreachable
-from firstbad.index.wheels import Wheels, commit_in
+from firstbad.index.wheels import Wheels, read_wheel_commit
 from firstbad.model.build import Build, Wheel
 from firstbad.model.errors import Unbuildable
 from firstbad.model.events import Note
@@ -89,11 +89,11 @@ class Bases:
                 if wheel := self.commit_wheel(ancestor, interpreter):
                     return self._as_base(wheel, ancestor.head, tree)
         build = self.nearest_release(tree, made)
-        if build and not build.obtain and build.release:
+        if build and not build.get_wheel and build.release:
             build = self._releases.downloaded(self._package, build.release)
-        if not build or not build.obtain:
+        if not build or not build.get_wheel:
             raise Unbuildable(f"There is no wheel of {self._package} to lay these sources over.")
-        wheel = build.obtain(interpreter)
+        wheel = build.get_wheel(interpreter)
         return self._as_base(wheel, self._find_source_commit(wheel, build, tree), tree)
 
     def nearest_release(self, tree: Tree, made: datetime) -> Build | None:
@@ -103,29 +103,35 @@ class Bases:
         """
         if known_base := self.known_base(tree):
             return known_base
-        nearby = sorted(self._published, key=lambda each: abs((each.made or made) - made))[:_NEARBY]
+        nearby = sorted(self._published, key=lambda each: abs((each.created_at or made) - made))[:_NEARBY]
         if not nearby or not tree.repository or not tree.head:
             return next(iter(nearby), None)
         tags = tree.repository.tags(self._package, self._source.tags)
-        if nearby[0].number not in tags:  # a fork's tags stop on the day it was made
+        if nearby[0].parsed_version not in tags:  # a fork's tags stop on the day it was made
             return nearby[0]
         distance = {
-            each: tree.repository.distance(tags[each.number], tree.head) for each in nearby if each.number in tags
+            each: tree.repository.distance(tags[each.parsed_version], tree.head)
+            for each in nearby
+            if each.parsed_version in tags
         }
         return min(distance, key=distance.__getitem__)
 
-    def tag_of(self, build: Build, repository: Repository) -> str | None:
+    def release_tag(self, build: Build, repository: Repository) -> str | None:
         """Return the git tag of a release, if the repository has one."""
-        return repository.tags(self._package, self._source.tags).get(build.number) if build.number else None
+        return (
+            repository.tags(self._package, self._source.tags).get(build.parsed_version)
+            if build.parsed_version
+            else None
+        )
 
     def commit_in(self, wheel: Wheel) -> str | None:
-        return commit_in(self._wheels.path(wheel), self._source)
+        return read_wheel_commit(self._wheels.path(wheel), self._source)
 
     def _find_source_commit(self, wheel: Wheel, build: Build, tree: Tree) -> str | None:
         """Find the commit that a wheel was built from in the tree's repository, by its recorded hash or its tag."""
         if not tree.repository:
             return None
-        names = filter(None, [self.commit_in(wheel), self.tag_of(build, tree.repository)])
+        names = filter(None, [self.commit_in(wheel), self.release_tag(build, tree.repository)])
         return next((commit.sha for commit in map(tree.repository.commit, names) if commit), None)
 
     def _as_base(self, wheel: Wheel, commit: str | None, tree: Tree) -> Base:

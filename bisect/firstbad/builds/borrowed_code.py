@@ -11,7 +11,7 @@ from pathlib import Path
 from firstbad.builds.bases import Base
 from firstbad.builds.overlay import compiled_among
 from firstbad.builds.trees import CommitTree, Tree
-from firstbad.index.wheels import members
+from firstbad.index.wheels import wheel_members
 from firstbad.model.outcome import SCRIPT, Frame, Signature
 from firstbad.model.profile import Source
 from firstbad.model.python import parse_leniently
@@ -53,7 +53,7 @@ class BorrowedCode:
     def _files(self) -> dict[str, str]:
         """Map the installed path of each module in the overlaid wheel to its name in the archive."""
         with zipfile.ZipFile(self._wheel) as wheel:
-            return {path: entry.filename for path, entry in members(wheel).items() if _MODULE_SUFFIX.search(path)}
+            return {path: entry.filename for path, entry in wheel_members(wheel).items() if _MODULE_SUFFIX.search(path)}
 
     @cached_property
     def _modules(self) -> dict[str, str]:

@@ -10,9 +10,9 @@ from packaging.version import Version
 
 from firstbad import activity
 from firstbad.cache.store import Store
-from firstbad.index.addresses import index_at
+from firstbad.index.addresses import parse_index
 from firstbad.index.http import Http
-from firstbad.index.wheels import Wheels, commit_in
+from firstbad.index.wheels import Wheels, read_wheel_commit
 from firstbad.model import tags
 from firstbad.model.build import Wheel
 from firstbad.model.errors import Unbuildable
@@ -42,7 +42,7 @@ class Bucket:
 
     @cached_property
     def _base_url(self) -> str:
-        return index_at(self._mirror or self._layout.bucket or "", "a profile or --nightly-url").url
+        return parse_index(self._mirror or self._layout.bucket or "", "a profile or --nightly-url").url
 
     def latest_uploads(self) -> Uploads:
         """Return when each Python's latest wheel was uploaded, except the stale ones that dropped Pythons leave."""
@@ -59,13 +59,13 @@ class Bucket:
         wheel = self._download_first(urls, mutable=True)
         if not wheel:
             raise Unbuildable(f"There is no nightly wheel for Python 3.{interpreter.minor}.")
-        return wheel, commit_in(self._wheels.path(wheel), self._profile.source)
+        return wheel, read_wheel_commit(self._wheels.path(wheel), self._profile.source)
 
     def wheel_for_commit(self, sha: str, version: str | None, interpreter: Interpreter) -> Wheel | None:
         """Download a commit's wheel, if there is one. Raise Unbuildable if it was really built from another commit."""
         versions = [version] if version else self._layout.versions
         wheel = self._download_first(self._urls(self._layout.commit, versions, interpreter.minor, sha), mutable=False)
-        inside = wheel and commit_in(self._wheels.path(wheel), self._profile.source)
+        inside = wheel and read_wheel_commit(self._wheels.path(wheel), self._profile.source)
         if inside and inside != sha:
             raise Unbuildable(f"The wheel filed under {sha[:10]} was built from {inside[:10]}, so it is refused.")
         return wheel
@@ -87,7 +87,9 @@ class Bucket:
 
     def _uploads(self, templates: list[str], version: str, sha: str) -> Uploads:
         """Ask the server which Pythons have a wheel of this version, and when each was uploaded."""
-        minors = {url: minor for minor in tags.minors() for url in self._urls(templates, [version], minor, sha)}
+        minors = {
+            url: minor for minor in tags.testable_minors() for url in self._urls(templates, [version], minor, sha)
+        }
         with activity.thread_pool(8) as pool:
             times = zip(minors.values(), pool.map(self._upload_time, minors), strict=True)
             return dict(sorted((minor, made) for minor, made in times if made))
@@ -98,7 +100,7 @@ class Bucket:
         for template in templates:
             for version in versions:
                 for platform in platforms:
-                    python = "py3-none" if platform == "any" else f"cp3{minor}-{tags.abi_of(minor)}"
+                    python = "py3-none" if platform == "any" else f"cp3{minor}-{tags.abi_tag(minor)}"
                     file = f"{self._profile.name.replace('-', '_')}-{version}-{python}-{platform}.whl"
                     yield self._base_url + template.format(file=file, sha=sha, release=Version(version).base_version)
 

@@ -19,7 +19,7 @@ from firstbad.index.wheels import Wheels
 from firstbad.installers.errors import ToolFailed
 from firstbad.installers.tools import Tools, cutoff_options
 from firstbad.model import tags
-from firstbad.model.build import Build, InexactOverlay, Wheel, name_and_version
+from firstbad.model.build import Build, InexactOverlay, Wheel, parse_wheel_name
 from firstbad.model.errors import InputError, Unbuildable
 from firstbad.model.events import Event, Listener, Note
 from firstbad.model.profile import Profile, Profiles
@@ -37,30 +37,30 @@ class WheelMaker:
 
     def build_from_source(self, build: Build, tree: Tree, interpreter: Interpreter) -> Wheel:
         key = digest(build.package, tree.identity, interpreter.minor)
-        if wheel := self._wheels.remembered(key):
+        if wheel := self._wheels.find_cached(key):
             return wheel
         with self._cache.scratch() as scratch:
             borrowed = tree.copy_to(scratch / "source")
             uv = partial(self._tools.uv, scratch=scratch, interpreter=interpreter, readable=borrowed)
             arguments = ["build", "source", "--wheel", "--out-dir", "built", "--no-sources"]
             try:
-                uv([*arguments, *cutoff_options(build.world)])
+                uv([*arguments, *cutoff_options(build.dependency_date)])
             except ToolFailed:
                 uv(arguments)  # edits can ask for newer build tools than the last commit's day had
             [file] = (scratch / "built").glob("*.whl")
-            name, _ = name_and_version(file.name)
-            if self._profiles.package_of(name) != build.package:
-                raise InputError(f"{build.spelling} builds {name}, not {build.package}.", "Check --package.")
-            return self._wheels.add(file, f"a build of {build.spelling}", key)
+            name, _ = parse_wheel_name(file.name)
+            if self._profiles.package_name(name) != build.package:
+                raise InputError(f"{build.cli_name} builds {name}, not {build.package}.", "Check --package.")
+            return self._wheels.add(file, f"a build of {build.cli_name}", key)
 
     def lay_over(self, build: Build, tree: Tree, base: Base) -> Wheel:
         """Return the base wheel with the tree's Python files in it. If they may not fit, record that on `build`."""
-        source, name = self._profiles.of(build.package).source, base.wheel.filename
+        source, name = self._profiles.get(build.package).source, base.wheel.filename
         key = digest(base.wheel.sha256, base.commit, tree.identity, source.model_dump())
-        if not (wheel := self._wheels.remembered(key)):
+        if not (wheel := self._wheels.find_cached(key)):
             with self._cache.scratch() as scratch:
                 overlay.write(self._wheels.path(base.wheel), scratch / name, tree, base.commit, source)
-                wheel = self._wheels.add(scratch / name, f"{build.spelling} laid over {name}", key)
+                wheel = self._wheels.add(scratch / name, f"{build.cli_name} laid over {name}", key)
         if not base.is_exact:
             borrowed = BorrowedCode(self._wheels.path(wheel), tree, base, source)
             build.inexact_overlays[wheel.sha256] = InexactOverlay(name, borrowed.is_involved_in)
@@ -81,7 +81,7 @@ class Checkouts:
         self._note = note
         self._overlaid_on: dict[str, Base] = {}  # by a build's label
 
-    def of_commits(
+    def builds_for_commits(
         self, repository: Repository, commits: Sequence[Commit], ends: Sequence[Build], exact: bool
     ) -> list[Build]:
         """Return a build for each commit of a search. With `exact`, refuse overlays whose compiled code may differ.
@@ -105,14 +105,14 @@ class Checkouts:
             made = tree.repository.committed_at[head.sha]
             self._note(f"{spelling} is at commit {head.sha[:10]}; uncommitted edits are included.")
         if self._source.overlay and (base := self._bases.known_base(tree)):
-            made = base.made or made  # the wheel's metadata decides the dependencies
+            made = base.created_at or made  # the wheel's metadata decides the dependencies
         draft = Build(
             self._package, spelling, spelling, self._package, made, pythons=self._supported_pythons(tree, made)
         )
-        return replace(draft, obtain=_cached_with_failures(partial(self._make_wheel, draft, tree, "noted")))
+        return replace(draft, get_wheel=_cached_with_failures(partial(self._make_wheel, draft, tree, "noted")))
 
-    def tag_of(self, build: Build, repository: Repository) -> str | None:
-        return self._bases.tag_of(build, repository)
+    def release_tag(self, build: Build, repository: Repository) -> str | None:
+        return self._bases.release_tag(build, repository)
 
     def commit_in(self, wheel: Wheel) -> str | None:
         return self._bases.commit_in(wheel)
@@ -128,7 +128,7 @@ class Checkouts:
         """
         bases = [self._overlaid_on.get(build.label) for build in (old, new)]
         origins = {
-            (base.commit or name_and_version(base.wheel.filename)) if base else build.label
+            (base.commit or parse_wheel_name(base.wheel.filename)) if base else build.label
             for build, base in zip((old, new), bases, strict=True)
         }
         return len(origins) == 1 or all(base.is_exact for base in bases if base)
@@ -148,24 +148,24 @@ class Checkouts:
             return self._bases.commit_wheel(tree, interpreter) or self._make_wheel(draft, tree, overlays, interpreter)
 
         return replace(
-            draft, obtain=_cached_with_failures(obtain), pythons=pythons or self._supported_pythons(tree, made)
+            draft, get_wheel=_cached_with_failures(obtain), pythons=pythons or self._supported_pythons(tree, made)
         )
 
     def _supported_pythons(self, tree: Tree, made: datetime) -> frozenset[int]:
         if self._source.overlay:
             nearest = self._bases.nearest_release(tree, made)
-            return nearest.pythons if nearest else frozenset(tags.minors())
+            return nearest.pythons if nearest else frozenset(tags.testable_minors())
         with suppress(ValueError):
             project = tomllib.loads((tree.read("pyproject.toml") or b"").decode()).get("project", {})
-            return tags.allowed_by(project.get("requires-python"))
-        return frozenset(tags.minors())
+            return tags.minors_allowed_by(project.get("requires-python"))
+        return frozenset(tags.testable_minors())
 
     def _make_wheel(self, build: Build, tree: Tree, overlays: OverlayPolicy, interpreter: Interpreter) -> Wheel:
         self._tell(Event("stage", "building", str(build)))
         if not self._source.overlay:
             return self._maker.build_from_source(build, tree, interpreter)
-        assert build.made
-        base = self._overlaid_on[build.label] = self._bases.nearest(tree, build.made, interpreter)
+        assert build.created_at
+        base = self._overlaid_on[build.label] = self._bases.nearest(tree, build.created_at, interpreter)
         if overlays == "exact" and not base.is_exact:
             raise Unbuildable(f"There is no wheel with the compiled code of {build}.")
         if overlays == "noted":

@@ -11,7 +11,7 @@ from packaging.version import InvalidVersion, Version
 
 from firstbad.builds.checkouts import Checkouts
 from firstbad.builds.git import Repository
-from firstbad.builds.nightlies import Nightlies, day_of
+from firstbad.builds.nightlies import Nightlies, nightly_day
 from firstbad.builds.releases import Releases
 from firstbad.builds.trees import WorkingTree
 from firstbad.builds.wheel_files import WheelFiles
@@ -19,7 +19,7 @@ from firstbad.model.build import Build
 from firstbad.model.days import parse_day
 from firstbad.model.errors import InputError
 from firstbad.model.events import Note
-from firstbad.model.options import Origins
+from firstbad.model.options import BuildOptions
 from firstbad.model.redaction import redact
 from firstbad.textfiles.overwrites import record_input
 
@@ -32,7 +32,7 @@ class Finder:
     def __init__(
         self,
         package: str,
-        origins: Origins,
+        origins: BuildOptions,
         releases: Releases,
         nightlies: Nightlies,
         wheel_files: WheelFiles,
@@ -82,9 +82,9 @@ class Finder:
         return [
             build
             for build in self.releases
-            if build.number
-            and wanted.contains(build.number, prereleases=True)
-            and (pre or not build.number.is_prerelease)
+            if build.parsed_version
+            and wanted.contains(build.parsed_version, prereleases=True)
+            and (pre or not build.parsed_version.is_prerelease)
         ]
 
     def find(self, spelling: str) -> Build:
@@ -129,11 +129,11 @@ class Finder:
     def _find_version(self, number: Version) -> Build:
         pool = self.nightlies.builds if number.is_devrelease and not self.nightlies.are_in_bucket else []
         for build in pool or self.releases:
-            if build.number and number in (build.number, Version(build.number.public)):
+            if build.parsed_version and number in (build.parsed_version, Version(build.parsed_version.public)):
                 return build
-        known = [build for build in pool or self.releases if build.number]
-        below = [build.label for build in known if build.number and build.number < number][-1:]
-        above = [build.label for build in known if build.number and build.number > number][:1]
+        known = [build for build in pool or self.releases if build.parsed_version]
+        below = [build.label for build in known if build.parsed_version and build.parsed_version < number][-1:]
+        above = [build.label for build in known if build.parsed_version and build.parsed_version > number][:1]
         raise InputError(f"{self.package} has no version {number}.", f"The nearest: {' and '.join(below + above)}.")
 
     def _find_nightly(self, detail: str) -> Build:
@@ -151,7 +151,7 @@ class Finder:
             )
         if not day:
             return self._newest_nightly()
-        dated = {day_of(build): build for build in self.nightlies.builds}
+        dated = {nightly_day(build): build for build in self.nightlies.builds}
         if day in dated:
             return dated[day]
         nearest = sorted(filter(None, dated), key=lambda each: abs(each - day))[:2]
@@ -162,14 +162,19 @@ class Finder:
         nightly = next(
             (build for build in reversed(self.nightlies.builds) if not build.yanked), self.nightlies.builds[-1]
         )
-        latest = self._nth_newest_release(1) if nightly.number and self.has_releases else None
-        if latest and latest.number and nightly.number and nightly.number < latest.number:
+        latest = self._nth_newest_release(1) if nightly.parsed_version and self.has_releases else None
+        if (
+            latest
+            and latest.parsed_version
+            and nightly.parsed_version
+            and nightly.parsed_version < latest.parsed_version
+        ):
             self._note(f"The newest nightly, {nightly.label}, is behind the latest release, {latest.label}.")
         return nightly
 
     def _last_commit_by(self, day: date) -> Build:
         """Return the build of the last commit made by the end of `day`, which stands in for that day's nightly."""
-        if not (commit := self.repository.last_of(day)):
+        if not (commit := self.repository.last_commit_by(day)):
             raise InputError(f"The repository has no commit as old as {day}.", "Give a later date, or a deeper clone.")
         landed = self.repository.committed_at[commit.sha].date()
         self._note(f"nightly:{day} is the repository's last commit by then, {commit.sha[:10]} of {landed}.")

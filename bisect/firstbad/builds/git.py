@@ -12,7 +12,7 @@ from packaging.version import InvalidVersion, Version
 
 from firstbad.cache.files import remove
 from firstbad.cache.folder import Cache
-from firstbad.model.days import end_of
+from firstbad.model.days import end_of_day
 from firstbad.model.errors import InputError, MachineError
 from firstbad.model.record import digest
 from firstbad.model.records import Commit
@@ -100,9 +100,9 @@ class Repository:
     def commit(self, name: str) -> Commit | None:
         return next(iter(self.commits("-1", "--end-of-options", f"{name}^{{commit}}")), None)
 
-    def last_of(self, day: date) -> Commit | None:
+    def last_commit_by(self, day: date) -> Commit | None:
         """Return the newest first-parent ancestor of HEAD that was committed by the end of `day`."""
-        return next(iter(self.commits("--first-parent", "-1", f"--until={end_of(day).isoformat()}", "HEAD")), None)
+        return next(iter(self.commits("--first-parent", "-1", f"--until={end_of_day(day).isoformat()}", "HEAD")), None)
 
     def between(self, old: str, new: str) -> list[Commit]:
         """Return the first-parent commits from where `new` branched off `old` up to `new`, both included."""

@@ -11,7 +11,7 @@ from packaging.version import Version
 from firstbad.builds.bucket import Bucket
 from firstbad.builds.releases import Releases
 from firstbad.index.catalogue import Catalogue
-from firstbad.model.build import Build, Wheel, name_and_version
+from firstbad.model.build import Build, Wheel, parse_wheel_name
 from firstbad.model.errors import Unbuildable
 from firstbad.model.events import Note
 from firstbad.model.profile import Profile
@@ -49,7 +49,7 @@ class Nightlies:
         found = self._on_own_index(index) if index else self._among_releases()
         usable = [build for build in found if build.pythons and build.is_nightly]
         # Of the variants of one night, the first will do: the preferred distribution, or +cpu before +cu126.
-        by_number = {Version(build.number.public): build for build in reversed(usable) if build.number}
+        by_number = {Version(build.parsed_version.public): build for build in reversed(usable) if build.parsed_version}
         return [by_number[number] for number in sorted(by_number)]
 
     def build_for_commit(self, sha: str) -> Build:
@@ -62,7 +62,7 @@ class Nightlies:
 
         uploads = self._bucket.commit_uploads(sha)
         made = min(uploads.values(), default=datetime.now(UTC))
-        build = Build(self._package, sha, f"commit:{sha}", self._package, made, obtain=obtain)
+        build = Build(self._package, sha, f"commit:{sha}", self._package, made, get_wheel=obtain)
         return replace(build, pythons=frozenset(uploads) or build.pythons)
 
     def _on_own_index(self, index: str) -> list[Build]:
@@ -70,13 +70,13 @@ class Nightlies:
         return [
             _dated_by_version(self._releases.downloaded(self._package, release))
             for name in self.names or [self._package]
-            for release in self._catalogue.at(index).releases(name) or ()
+            for release in self._catalogue.for_index(index).releases(name) or ()
         ]
 
     def _among_releases(self) -> list[Build]:
         """Return the builds of the package and its nightly distributions on the usual index."""
         return [
-            Build.of_release(self._package, release, name)
+            Build.from_release(self._package, release, name)
             for name in [*self.names, self._package]
             for release in self._catalogue.releases(name) or ()
         ]
@@ -88,7 +88,7 @@ class Nightlies:
         @cache  # one command tests one wheel, even if it is replaced meanwhile
         def obtain(interpreter: Interpreter) -> Wheel:
             wheel, commit = self._bucket.latest(interpreter)
-            version = name_and_version(wheel.filename)[1]
+            version = parse_wheel_name(wheel.filename)[1]
             built_from = f", built from commit {commit}" if commit else ""
             self._note(f"The nightly is {package} {version}{built_from} (wheel sha256 {wheel.sha256[:12]}).")
             return wheel
@@ -96,12 +96,12 @@ class Nightlies:
         if not (uploads := self._bucket.latest_uploads()):
             return []
         made = max(uploads.values())
-        return [Build(package, "nightly", "nightly", package, made, obtain=obtain, pythons=frozenset(uploads))]
+        return [Build(package, "nightly", "nightly", package, made, get_wheel=obtain, pythons=frozenset(uploads))]
 
 
-def day_of(build: Build) -> date | None:
+def nightly_day(build: Build) -> date | None:
     """Return the date in a nightly's version, or else the day on which it was made."""
-    made = date_in_version(build.label) or build.made
+    made = date_in_version(build.label) or build.created_at
     return made.date() if made else None
 
 
@@ -114,4 +114,4 @@ def date_in_version(version: str) -> datetime | None:
 
 def _dated_by_version(build: Build) -> Build:
     """Date a build by its version where possible, since an object store's upload time changes with each copy."""
-    return replace(build, made=date_in_version(build.label) or build.made)
+    return replace(build, created_at=date_in_version(build.label) or build.created_at)

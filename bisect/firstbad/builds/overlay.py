@@ -14,7 +14,7 @@ from itertools import chain
 from pathlib import Path
 
 from firstbad.builds.trees import Tree
-from firstbad.index.wheels import members
+from firstbad.index.wheels import wheel_members
 from firstbad.model.profile import Source
 
 _PLAIN_FILE = 0o100644 << 16
@@ -39,7 +39,7 @@ def write(base: Path, target: Path, tree: Tree, base_commit: str | None, source:
     """Write to `target` a copy of the wheel `base`, with the Python files of `tree` in it."""
     place = partial(_path_in_wheel, source=source)
     with zipfile.ZipFile(base) as wheel:
-        own = members(wheel)
+        own = wheel_members(wheel)
         kept = {name for name in own if any(fnmatch(name, pattern) for pattern in source.keep)}
         laid = {name: data for path, data in tree.files(place).items() if (name := place(path)) and name not in kept}
         replaced = {*laid, *map(place, _maybe_deleted(tree, base_commit, source))} - kept

@@ -27,26 +27,26 @@ class Releases:
                 f"The index has no package named {package}.",
                 "Check its spelling (a package's name can differ from its import's), and --index-url.",
             )
-        return [self.lightest(package, release) for release in releases]
+        return [self.smallest_variant(package, release) for release in releases]
 
     def with_wheels(self, package: str) -> list[Build]:
         """Return the releases that have wheels, oldest first, without substituting CPU-only variants."""
         listed = self._catalogue.releases(package) or []
-        return [Build.of_release(package, release) for release in listed if release.wheel_pythons]
+        return [Build.from_release(package, release) for release in listed if release.wheel_pythons]
 
-    def lightest(self, package: str, release: Release) -> Build:
+    def smallest_variant(self, package: str, release: Release) -> Build:
         """Return the build for a release, using its CPU-only variant if there is one for the same Python versions."""
-        profile = self._profiles.of(package)
-        plain = Build.of_release(package, release)
+        profile = self._profiles.get(package)
+        plain = Build.from_release(package, release)
         cpu_releases: list[Release] | None = None
         if profile.cpu_distribution:
-            cpu_releases = self._catalogue.releases(profile.cpu_distribution, plain.world)
+            cpu_releases = self._catalogue.releases(profile.cpu_distribution, plain.dependency_date)
         elif profile.cpu_index:
-            cpu_releases = self._catalogue.at(profile.cpu_index).releases(package, plain.world)
+            cpu_releases = self._catalogue.for_index(profile.cpu_index).releases(package, plain.dependency_date)
         # One version can be listed several times: as 2.3.0 for macOS, and as 2.3.0+cpu for Linux.
         same = [each for each in cpu_releases or () if each.version.partition("+")[0] == release.version]
         usable = [each for each in same if each.pythons and each.pythons >= release.pythons]
-        cpu_release = min(usable, key=lambda each: each.number.local != "cpu", default=None)
+        cpu_release = min(usable, key=lambda each: each.parsed_version.local != "cpu", default=None)
         if not cpu_release:
             return plain
         if profile.cpu_distribution:
@@ -72,4 +72,4 @@ class Releases:
                 raise Unbuildable(f"{package} {release.version} is listed, but its wheel is gone.")
             return wheel
 
-        return replace(Build.of_release(package, release), obtain=obtain, pythons=release.wheel_pythons)
+        return replace(Build.from_release(package, release), get_wheel=obtain, pythons=release.wheel_pythons)

@@ -8,9 +8,9 @@ from urllib.parse import unquote, urlsplit
 
 from firstbad.builds.nightlies import date_in_version
 from firstbad.index.catalogue import Catalogue
-from firstbad.index.wheels import Wheels, commit_in, filename_of
+from firstbad.index.wheels import Wheels, read_wheel_commit, url_filename
 from firstbad.model import tags
-from firstbad.model.build import Build, Wheel, name_and_version
+from firstbad.model.build import Build, Wheel, parse_wheel_name
 from firstbad.model.errors import InputError
 from firstbad.model.events import Note
 from firstbad.model.profile import Profiles
@@ -27,24 +27,24 @@ class WheelFiles:
 
     def build(self, package: str, location: str) -> Build:
         wheel, spelling = self._fetch(package, location), redact(location)
-        name, version = name_and_version(wheel.filename)
+        name, version = parse_wheel_name(wheel.filename)
         path = self._wheels.path(wheel)
         try:
             requires_python = _requires_python(path)
         except (zipfile.BadZipFile, StopIteration):
             raise InputError(f"{spelling} is not a complete wheel.", "Download or build it again.") from None
-        if commit := commit_in(path, self._profiles.of(package).source):
+        if commit := read_wheel_commit(path, self._profiles.get(package).source):
             self._note(f"{wheel.filename} was built from commit {commit} (wheel sha256 {wheel.sha256[:12]}).")
-        pythons = tags.served_by(wheel.filename) & tags.allowed_by(requires_python)
+        pythons = tags.minors_for_file(wheel.filename) & tags.minors_allowed_by(requires_python)
         made = self._creation_time(name, version)
-        return Build(package, wheel.filename, spelling, name, made, obtain=lambda _: wheel, pythons=pythons)
+        return Build(package, wheel.filename, spelling, name, made, get_wheel=lambda _: wheel, pythons=pythons)
 
     def _fetch(self, package: str, location: str) -> Wheel:
         """Download or copy the wheel into the cache, after checking that it is a wheel of `package`."""
         is_remote = location.startswith(("http://", "https://"))
         path = Path(unquote(urlsplit(location).path) if location.startswith("file:") else location).expanduser()
-        name, _ = name_and_version(filename_of(location) if is_remote else path.name)
-        if self._profiles.package_of(name) != self._profiles.package_of(package):
+        name, _ = parse_wheel_name(url_filename(location) if is_remote else path.name)
+        if self._profiles.package_name(name) != self._profiles.package_name(package):
             raise InputError(f"{redact(location)} is a wheel of {name}, not of {package}.", "Check it, and --package.")
         if is_remote:
             sha256 = urlsplit(location).fragment.partition("sha256=")[2] or None

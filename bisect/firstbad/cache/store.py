@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
 from firstbad.cache.files import file_sha256, write_atomically
-from firstbad.model.outcome import Leaf
+from firstbad.model.outcome import WatchedValue
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -56,7 +56,7 @@ class Store:
     def put(self, kind: str, key: str, value: object) -> None:
         write_record(self.root / kind / key, value)
 
-    def samples(self, key: str) -> list[str]:
+    def outcome_names(self, key: str) -> list[str]:
         """Return the names of the outcomes stored under `key`, oldest first. `get("outcomes", name)` reads one."""
         try:
             names = os.listdir(self.root / "outcomes" / key)
@@ -64,15 +64,15 @@ class Store:
             return []
         return sorted(f"{key}/{name}" for name in names if not name.startswith("."))
 
-    def add_sample(self, key: str, outcome: object) -> str:
+    def add_outcome(self, key: str, outcome: object) -> str:
         name = f"{key}/{time.time_ns()}-{uuid.uuid4().hex[:8]}"
         self.put("outcomes", name, outcome)
         return name
 
-    def drop_sample(self, name: str) -> None:
+    def remove_outcome(self, name: str) -> None:
         (self.root / "outcomes" / name).unlink(missing_ok=True)
 
-    def every(self, kind: str) -> Iterator[Path]:
+    def list_files(self, kind: str) -> Iterator[Path]:
         return (path for path in (self.root / kind).rglob("[!.]*") if path.is_file())
 
 
@@ -80,12 +80,12 @@ class Arrays:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def has(self, leaf: Leaf) -> bool:
+    def has(self, leaf: WatchedValue) -> bool:
         """Whether the array's bytes are stored and undamaged."""
         path = self._folder / leaf.blob
         return path.is_file() and file_sha256(path) == leaf.blob
 
-    def slices(self, leaf: Leaf) -> Iterator["NDArray[Any]"]:
+    def slices(self, leaf: WatchedValue) -> Iterator["NDArray[Any]"]:
         """Yield the array's elements in flat chunks, so that a large one need not fit in memory."""
         import numpy as np
 

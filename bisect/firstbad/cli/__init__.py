@@ -46,6 +46,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _print_error(*lines: str) -> None:
     """Print to standard error, without credentials, control characters or GitHub workflow commands."""
     from firstbad.model.redaction import redact
-    from firstbad.output.text import disarmed, printable
+    from firstbad.output.text import escape_workflow_commands, printable
 
-    print(disarmed(printable(redact("\n".join(lines)))), file=sys.stderr)
+    print(escape_workflow_commands(printable(redact("\n".join(lines)))), file=sys.stderr)

@@ -19,7 +19,7 @@ from firstbad.model.records import RunRecord
 from firstbad.output import terminal
 from firstbad.output.finding import SCHEMA, Finding
 from firstbad.output.formats import render
-from firstbad.output.text import disarmed, printable
+from firstbad.output.text import escape_workflow_commands, printable
 from firstbad.textfiles.overwrites import preventing_overwrites, reserve_output
 
 
@@ -65,7 +65,7 @@ def _print_and_save(finding: Finding, arguments: Arguments, options: Options) ->
         sys.stdout.write(render(finding, "text"))
     sys.stdout.flush()
     if finding.exit_status in (3, 4) and not sys.stdout.isatty():  # a user who redirects the output still sees why
-        print(disarmed(printable(" ".join([finding.summary, *finding.notes[:1]]))), file=sys.stderr)
+        print(escape_workflow_commands(printable(" ".join([finding.summary, *finding.notes[:1]]))), file=sys.stderr)
     json_path = save_finding(finding, arguments, options)
     if "save_ported" in arguments and finding.runs:
         _save_ported_script(finding, Path(arguments["save_ported"]))
@@ -93,11 +93,14 @@ def _report_command(arguments: Arguments) -> int:
     if "rebuild" in arguments:
         from firstbad.output import rebuild
 
-        text = disarmed(printable("\n".join(rebuild.commands(_find_run(finding, arguments["rebuild"]))))) + "\n"
+        text = (
+            escape_workflow_commands(printable("\n".join(rebuild.commands(_find_run(finding, arguments["rebuild"])))))
+            + "\n"
+        )
     elif "ported" in arguments:
         text = _ported_script(finding, _find_run(finding, arguments["ported"]))
         if "GITHUB_ACTIONS" in os.environ and "output" not in arguments:  # only a workflow's log needs the escapes
-            text = disarmed(text)
+            text = escape_workflow_commands(text)
     else:
         text = render(finding, arguments.get("format", "markdown"))
     if "output" in arguments:
@@ -137,7 +140,9 @@ def _cache_command(arguments: Arguments) -> int:
 
     from firstbad.commands import cache
 
-    usage = (cache.prune if arguments["action"] == "prune" else cache.info)(_parse_options(arguments).part(HostOptions))
+    usage = (cache.prune if arguments["action"] == "prune" else cache.info)(
+        _parse_options(arguments).subset(HostOptions)
+    )
     if "json" in arguments:
         print(json.dumps({"schema": SCHEMA, "command": "cache", "runs": [], **usage.model_dump(mode="json")}, indent=2))
         return 0

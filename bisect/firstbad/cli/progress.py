@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from firstbad.model.events import Event, Listener
 from firstbad.model.redaction import redact
-from firstbad.model.sentences import count
-from firstbad.output.text import disarmed, one_line
+from firstbad.model.sentences import count_noun
+from firstbad.output.text import escape_workflow_commands, one_line
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -17,11 +17,11 @@ if TYPE_CHECKING:
 
 def _safe_line(text: str) -> str:
     """Shorten `text` to one line, without credentials, control characters or GitHub workflow commands."""
-    return disarmed(one_line(redact(text), 400))
+    return escape_workflow_commands(one_line(redact(text), 400))
 
 
 def _describe_runs_left(runs: int) -> str:
-    return f"about {count(runs, 'run')} left" if runs else ""
+    return f"about {count_noun(runs, 'run')} left" if runs else ""
 
 
 class PlainLines:

@@ -8,7 +8,7 @@ from typing import Literal
 from firstbad.bug_reports.thread import Issue
 from firstbad.bug_reports.tracker import (
     BOT,
-    BROKEN,
+    BROKEN_STATUSES,
     LABELS,
     TRIGGER,
     Marker,
@@ -44,7 +44,7 @@ class TrackerFinding(Finding):
     is_about_a_bug = False
 
 
-_RECHECKED_STATUSES = (*BROKEN, "fixed")
+_RECHECKED_STATUSES = (*BROKEN_STATUSES, "fixed")
 
 
 @preventing_overwrites()
@@ -92,7 +92,7 @@ def why_not_permitted(event: WorkflowEvent, tracker: Tracker) -> str:
     Labels are checked too, because an issue template lets anyone add one.
     """
     asker = event.comment.author if event.comment else event.sender
-    return "" if asker and tracker.may_ask(asker.login) else "The person who asked is not a maintainer"
+    return "" if asker and tracker.has_triage_access(asker.login) else "The person who asked is not a maintainer"
 
 
 def _is_slash_command(event: WorkflowEvent) -> bool:
@@ -108,7 +108,7 @@ def _why_not_admitted(event: WorkflowEvent, issue: Issue, tracker: Tracker, ever
     if is_explicit_request(event):
         return why_not_permitted(event, tracker)
     is_new_text = event.action in ("opened", "edited") and not event.comment
-    return "" if is_new_text and (every_issue or tracker.own(issue.comments)) else "Nobody asked for a triage"
+    return "" if is_new_text and (every_issue or tracker.own_comment(issue.comments)) else "Nobody asked for a triage"
 
 
 def _outdated_issues(tracker: Tracker, newest: str) -> Iterator[Issue]:
@@ -116,7 +116,7 @@ def _outdated_issues(tracker: Tracker, newest: str) -> Iterator[Issue]:
     issues = {issue.number: issue for status in _RECHECKED_STATUSES for issue in tracker.open_issues(LABELS[status])}
     for issue in (each for each in issues.values() if not each.locked):
         issue.comments = tracker.comments(issue.number)
-        if (own := tracker.own(issue.comments)) and Marker.read(own.body).newest != newest:
+        if (own := tracker.own_comment(issue.comments)) and Marker.read(own.body).newest != newest:
             yield issue
 
 
@@ -126,7 +126,7 @@ def _newest_release(options: Options | None, listener: Listener | None) -> str:
             "--event names no issue, so admit needs a package whose newest release to check.", "Name it with --package."
         )
     with open_request(options, listener) as request:
-        return request.finder(request.profiles.package_of(options.package)).find("latest").label
+        return request.finder(request.profiles.package_name(options.package)).find("latest").label
 
 
 def summarise_actions(finding: TrackerFinding) -> str:

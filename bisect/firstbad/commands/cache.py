@@ -50,6 +50,6 @@ def _measure_usage(cache: Cache, limit: int | None) -> Usage:
         limit=budget.limit,
         bytes=sum(parts.values()),
         environments=len(budget.manifests()),
-        outcomes=sum(1 for _ in cache.store.every("outcomes")),
+        outcomes=sum(1 for _ in cache.store.list_files("outcomes")),
         parts=parts,
     )

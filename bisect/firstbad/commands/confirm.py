@@ -3,23 +3,23 @@
 from pathlib import Path
 from typing import Literal
 
-from firstbad.analysis.blame import Blame, by_verdict, describe_cause
+from firstbad.analysis.blame import CauseFinder, describe_cause, verdict_predicate
 from firstbad.analysis.build_runs import BuildRuns, decisive_run, has_varied
 from firstbad.analysis.criterion_text import describe_contrast
 from firstbad.analysis.mixed_environments import MixedEnvironments, releases_between
 from firstbad.analysis.no_answer import MATCH_THE_REPORTER
 from firstbad.analysis.port_checks import (
     PortCheck,
-    as_reported,
     check_port,
     describe_absence,
     describe_check,
     describe_doubtful_fix,
     describe_doubtful_return,
-    last_in_same_form,
+    last_with_same_port,
+    mention_reporter_version,
 )
-from firstbad.analysis.prepare_script import adopt, load_readings, package_under_test, shareable
-from firstbad.analysis.reproduce import describe_not_reproduced, start_on_bad, try_another_day
+from firstbad.analysis.prepare_script import load_readings, package_under_test, standalone_text, use_reading
+from firstbad.analysis.reproduce import check_for_drift, describe_not_reproduced, reproduce_bug
 from firstbad.analysis.stage import Stages
 from firstbad.builds.finder import Finder
 from firstbad.engine.request import Request, open_request
@@ -33,7 +33,7 @@ from firstbad.model.outcome import SetupFault, Signature
 from firstbad.model.records import Cause, Verdict
 from firstbad.model.repro import Repro
 from firstbad.model.run import Run
-from firstbad.model.sentences import as_sentence, first_few
+from firstbad.model.sentences import as_sentence, join_first_few
 from firstbad.output import parts
 from firstbad.output.blocks import Report, Section, TableCell, facts, section
 from firstbad.output.comment import advise_upgrade, advise_without_answer, comment_with_details, lead_section
@@ -70,7 +70,7 @@ class ConfirmFinding(Finding):
             section(
                 "The bug",
                 facts(("Failure", parts.signature_cell(self.signature))),
-                parts.output(bug, f"On {parts.short(bug.build)}", detail=True) if bug else None,
+                parts.output_block(bug, f"On {parts.short_label(bug.build)}", detail=True) if bug else None,
             ),
         ]
 
@@ -101,19 +101,19 @@ def confirm(
         finding = ConfirmFinding(
             package=finder.package, repro=readings[0].name, status="inconclusive", bad=spelling, on=wanted.label
         )
-        criterion = BugCriterion.stated(settings)
-        with request.deadline.guarding(finding):
-            loaded, bad, [candidate], shown, finding.decided_by = start_on_bad(request, readings, finder, [wanted])
-            finding.script = shareable(adopt(request, loaded))
+        criterion = BugCriterion.from_settings(settings)
+        with request.deadline.enforce(finding):
+            loaded, bad, [candidate], shown, finding.decided_by = reproduce_bug(request, readings, finder, [wanted])
+            finding.script = standalone_text(use_reading(request, loaded))
             finding.bad, criterion = bad.build.label, shown or criterion
             if shown:
                 _judge_candidate(request, finding, loaded, shown, bad, candidate)
-                finding.summary = as_reported(finding.summary, finding.decided_by)
+                finding.summary = mention_reporter_version(finding.summary, finding.decided_by)
             else:
                 finding.status, finding.summary = "not-reproduced", describe_not_reproduced(bad.first)
-                if bad.first.outcome.tells:
+                if bad.first.outcome.is_informative:
                     finding.notes.append(MATCH_THE_REPORTER)
-                    try_another_day(request, bad, criterion)
+                    check_for_drift(request, bad, criterion)
         if not finding.complete:
             finding.status = "inconclusive"
         finding.exit_status = _EXIT_STATUS[finding.status]
@@ -165,8 +165,12 @@ def _judge_candidate(
 
 def _newer_release(finder: Finder, build: Build) -> Build | None:
     """Return the package's newest release, if it is newer than `build`."""
-    newest = finder.find("latest") if build.number and finder.has_releases else None
-    return newest if newest and newest.number and build.number and newest.number > build.number else None
+    newest = finder.find("latest") if build.parsed_version and finder.has_releases else None
+    return (
+        newest
+        if newest and newest.parsed_version and build.parsed_version and newest.parsed_version > build.parsed_version
+        else None
+    )
 
 
 def _check_if_port_restores_bug(
@@ -177,10 +181,10 @@ def _check_if_port_restores_bug(
     if old.spec.script.text == new.spec.script.text:
         return None
     stages, finder = Stages(request, repro), request.finder(bad.build.package)
-    releases = releases_between(old.ran_in, new.ran_in, finder, repro.settings.pre, request.profiles)
+    releases = releases_between(old.resolved_lock, new.resolved_lock, finder, repro.settings.pre, request.profiles)
     between = stages.plan(releases, old.cell.python) if releases else []
     stage = stages.make("", [bad, *between, candidate], criterion)
-    last = stage.run(last_in_same_form(stage, 0))
+    last = stage.run(last_with_same_port(stage, 0))
     check = check_port(last, new, criterion, request.runner) if criterion.verdict(last) == "good" else None
     return check if check and (check.is_doubtful or check.at_fault) else None
 
@@ -202,10 +206,12 @@ def _find_cause_of_fix(
         return
     is_flaky = repro.settings.flaky or has_varied(criterion, bad)
     if request.options.quick or is_flaky:
-        listed = first_few(describe_changes(changes), _CHANGES_SHOWN)
+        listed = join_first_few(describe_changes(changes), _CHANGES_SHOWN)
         request.note(f"The fix was not cross-checked, and may lie in what else changed: {listed}.")
         return
-    cause = Blame(request, repro, by_verdict(repro, request.runner, criterion, newer="good")).cross_check(old, new)
+    cause = CauseFinder(request, repro, verdict_predicate(repro, request.runner, criterion, newer="good")).cross_check(
+        old, new
+    )
     if not cause:
         return
     finding.cause = cause
@@ -227,8 +233,8 @@ def _suspected_setup_fault(request: Request, criterion: BugCriterion, run: Run) 
 
 def _summarise_confirmation(status: str, criterion: BugCriterion, bad: Build, run: Run, cause: Cause | None) -> str:
     shown = f"the bug shows on {bad}"
-    if criterion.contrast:
-        shown += f" (it prints {describe_contrast(criterion.contrast)})"
+    if criterion.output_change:
+        shown += f" (it prints {describe_contrast(criterion.output_change)})"
     if cause and cause.kind != "package":
         if status == "fixed":
             return f"Fixed with the help of {describe_cause(cause)}: {shown}, and the script passes on {run.build}."
@@ -239,7 +245,7 @@ def _summarise_confirmation(status: str, criterion: BugCriterion, bad: Build, ru
     if status == "fixed":
         return f"Fixed: {shown}, and the script passes on {run.build}."
     if status == "not-fixed":
-        where = f", where {run.outcome.reason}" if run.outcome.strays else ""
+        where = f", where {run.outcome.reason}" if run.outcome.background_errors else ""
         return as_sentence(f"Not fixed: {shown}, and on {run.build} too{where}")
     if run.passed and (error := criterion.other_error_in(run)):
         return f"Inconclusive: {shown}, but on {run.build} the script fails in another way ({error})."
@@ -256,7 +262,7 @@ def _other_failure_section(finding: ConfirmFinding) -> Section:
         return section("")
     run = unjudged[-1]
     return section(
-        f"What happened instead on {parts.short(run.build)}",
+        f"What happened instead on {parts.short_label(run.build)}",
         facts(("Failure", parts.signature_cell(run.signature)), ("Reason", run.reason)),
-        parts.output(run),
+        parts.output_block(run),
     )

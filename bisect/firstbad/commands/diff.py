@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
-from firstbad.analysis.prepare_script import draft_of_side, load_script
+from firstbad.analysis.prepare_script import cell_from_text, load_script
 from firstbad.engine.request import Request, open_request
 from firstbad.judging.criterion import BugCriterion
 from firstbad.judging.outputs import Comparer
@@ -50,10 +50,12 @@ def diff(
     """Compare two sides. Each is a build, axis values, or both: "2.0.0,torch=absent,env.FRAMEWORK=tf"."""
     with open_request(options, listener) as request:
         loaded = load_script(request, repro).seeded()
-        cells = request.planner(loaded).together([draft_of_side(request, loaded, side) for side in (left, right)])
-        criterion = BugCriterion.expecting(loaded.settings.expect)
+        cells = request.planner(loaded).choose_pythons(
+            [cell_from_text(request, loaded, side) for side in (left, right)]
+        )
+        criterion = BugCriterion.from_expect(loaded.settings.expect)
         finding = DiffFinding(repro=loaded.name, sides=[redact(left), redact(right)], exit_status=3)
-        with request.deadline.guarding(finding):
+        with request.deadline.enforce(finding):
             one, other = _run_both(request.runner, [loaded.spec(cell) for cell in cells], criterion)
             _fill_in_comparison(request, finding, one, other, criterion, request.comparers(loaded)())
         return request.finish(finding, [str(repro), left, right], criterion.verdict)
@@ -65,7 +67,7 @@ def _run_both(runner: Runner, specs: Sequence[RunSpec], criterion: BugCriterion)
     if right.outcome is not left.outcome or not left.outcome.ran:
         return left, right
     if right is not left:
-        runner.log.withdraw(right)
+        runner.log.remove(right)
     return left, runner.repeat(right, "test")
 
 
@@ -82,12 +84,12 @@ def _fill_in_comparison(
         request.note(remedy_for(fault))
     else:
         differences = _stable_differences(request, comparer, one, other)
-        finding.differences, finding.set_aside = differences[:_MOST_DIFFERENCES], comparer.set_aside()
+        finding.differences, finding.set_aside = differences[:_MOST_DIFFERENCES], comparer.describe_noise()
         finding.same, finding.exit_status = not differences, 1 if differences else 0
         finding.summary = _summarise_diff(one, other, differences, len(finding.set_aside))
         for note in _notes_on_uncompared_values(one.outcome, comparer):
             request.note(note)
-        if finding.same and one.passed and comparer.leaves_nothing(one.outcome):
+        if finding.same and one.passed and comparer.has_nothing_to_compare(one.outcome):
             what = "watched value" if one.outcome.values else "line of output"
             finding.same, finding.exit_status = None, 3
             finding.summary = (
@@ -102,16 +104,16 @@ def _stable_differences(request: Request, comparer: Comparer, left: Run, right: 
     The repeats are needed because a noisy value, such as a rounded timing, can agree in two runs by chance.
     """
     runner = request.runner
-    found = list(comparer.everything(left.outcome, right.outcome))
+    found = list(comparer.all_differences(left.outcome, right.outcome))
     if not found or found[0].name in ("outcome", "signature") or request.options.quick:
         return found
     right_again = runner.repeat(right)
-    comparer.learn(left.outcome, runner.repeat(left).outcome)
-    comparer.learn_while_in_doubt(left.outcome, [right.outcome], lambda: runner.repeat(left).outcome)
-    stable = {each.name for each in comparer.everything(left.outcome, right_again.outcome)}
+    comparer.learn_noise(left.outcome, runner.repeat(left).outcome)
+    comparer.learn_more_noise(left.outcome, [right.outcome], lambda: runner.repeat(left).outcome)
+    stable = {each.name for each in comparer.all_differences(left.outcome, right_again.outcome)}
     unstable = {each.name for each in found} - stable
-    comparer.distrust(unstable & {*left.outcome.values, *right.outcome.values})
-    return [each for each in comparer.everything(left.outcome, right.outcome) if each.name in stable]
+    comparer.mark_noisy(unstable & {*left.outcome.values, *right.outcome.values})
+    return [each for each in comparer.all_differences(left.outcome, right.outcome) if each.name in stable]
 
 
 def _why_not_comparable(runner: Runner, comparer: Comparer, one: Run, other: Run) -> str | None:
@@ -122,7 +124,7 @@ def _why_not_comparable(runner: Runner, comparer: Comparer, one: Run, other: Run
     if passed := [run.outcome for run in (one, other) if run.passed]:
         require_values(one.spec.settings.watch, passed)
     again = runner.repeat(one)
-    comparer.learn(one.outcome, again.outcome)
+    comparer.learn_noise(one.outcome, again.outcome)
     if again.outcome.status != one.outcome.status:
         return f"the baseline is flaky ({one.outcome.status}, then {again.outcome.status})"
     return None
@@ -131,7 +133,7 @@ def _why_not_comparable(runner: Runner, comparer: Comparer, one: Run, other: Run
 def _blocking_setup_fault(one: Run, other: Run, criterion: BugCriterion) -> SetupFault | None:
     """Return a set-up fault that makes the comparison meaningless: one that both runs have, or one that is certain."""
     faults = [run.outcome.setup_fault for run in (one, other)]
-    if not criterion.is_open and "bad" in map(criterion.verdict, (one, other)):
+    if not criterion.has_no_bug_yet and "bad" in map(criterion.verdict, (one, other)):
         return None
     if faults[0] == faults[1]:
         return faults[0]
@@ -170,10 +172,10 @@ def _side_by_side_table(runs: list[RunRecord], sides: list[str]) -> Table | None
         rows.append(row("Reason", *(run.reason for run in runs)))
     for name in dict.fromkeys(name for run in runs for name in run.values):
         rows.append(row(TableCell(name, code=True), *(_watched_value_cell(run, name) for run in runs)))
-    return table(["Side", *map(parts.short, sides[: len(runs)])], rows)
+    return table(["Side", *map(parts.short_label, sides[: len(runs)])], rows)
 
 
 def _watched_value_cell(run: RunRecord, name: str) -> TableCell:
     if name not in run.values:
         return TableCell("not set")
-    return TableCell(parts.watched(run.values[name]), code=True, clip=True)
+    return TableCell(parts.format_watched_value(run.values[name]), code=True, clip=True)

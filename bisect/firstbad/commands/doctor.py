@@ -9,8 +9,8 @@ from firstbad.cache.folder import Cache
 from firstbad.engine.engine import Engine
 from firstbad.engine.request import open_request
 from firstbad.index.addresses import current_indexes
-from firstbad.index.http import Http, Refused
-from firstbad.index.pages import path_of
+from firstbad.index.http import Http, HttpClientError
+from firstbad.index.pages import url_to_path
 from firstbad.judging.criterion import BugCriterion
 from firstbad.model import tags
 from firstbad.model.errors import MachineError
@@ -79,7 +79,7 @@ def _check_sandbox(sandbox: Sandbox) -> Check:
         if sandbox.isolates
         else "scripts can reach your files and the network"
     )
-    remedy = "Leave out --sandbox." if Sandbox("auto").has_namespaces else f"{machine.remedy()}."
+    remedy = "Leave out --sandbox." if Sandbox("auto").has_namespaces else f"{machine.namespace_advice()}."
     return Check(subject="sandbox", status="limited", detail=f"{kind}: {limitation}", remedy=remedy)
 
 
@@ -93,28 +93,28 @@ def _check_index(index: Index, http: Http) -> Check:
 def _why_unreachable(index: Index, http: Http) -> MachineError | None:
     """Try to reach an index. Return the error, or None if it answers or firstbad is offline."""
     if index.url.startswith("file:"):
-        path = path_of(index.url)
+        path = url_to_path(index.url)
         return None if path.exists() else MachineError(f"There is nothing at {path}.", "Check the address.")
     if http.offline:
         return None
     try:
         # The front page of a whole mirror is huge, so first ask for a project that most indexes have.
-        status = http.status_of(f"{index.url}pip/", _HTTP_TIMEOUT) if index.kind == "simple" else 404
+        status = http.get_status(f"{index.url}pip/", _HTTP_TIMEOUT) if index.kind == "simple" else 404
         if status in (403, *index.absent):
-            status = http.status_of(index.url, _HTTP_TIMEOUT)
+            status = http.get_status(index.url, _HTTP_TIMEOUT)
     except MachineError as error:
         return error
     only_lacks_project = index.kind == "simple" and (
         status in index.absent
         or (status == 403 and index != current_indexes().default and not http.has_credentials(index.url))
     )
-    return Refused(index.url, status) if status >= 400 and not only_lacks_project else None
+    return HttpClientError(index.url, status) if status >= 400 and not only_lacks_project else None
 
 
 def _check_interpreters(engine: Engine) -> Check:
-    found = [each for minor in tags.minors() if (each := engine.interpreters.at_hand(f"3.{minor}"))]
+    found = [each for minor in tags.testable_minors() if (each := engine.interpreters.find_local(f"3.{minor}"))]
     listed = ", ".join(each.version for each in found) or "none"
-    if len(found) == len(tags.minors()):
+    if len(found) == len(tags.testable_minors()):
         return Check(subject="interpreters", status="ok", detail=listed)
     if _reaches_conda_forge(engine.http):
         return Check(subject="interpreters", status="ok", detail=f"{listed}; others come from conda-forge")

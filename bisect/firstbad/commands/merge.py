@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from firstbad.analysis.grid import place_of
+from firstbad.analysis.grid import axis_positions
 from firstbad.commands.hunt import record
 from firstbad.commands.hunt.finding import HuntFinding, discoveries
 from firstbad.commands.matrix import command as matrix
@@ -11,7 +11,7 @@ from firstbad.commands.matrix.finding import MatrixFinding
 from firstbad.commands.qualify import command as qualify
 from firstbad.commands.qualify.compare import KINDS
 from firstbad.commands.qualify.finding import QualifyFinding
-from firstbad.engine.evidence import joined_isolation, joined_rewrites
+from firstbad.engine.evidence import merge_rewrites, summarise_isolation
 from firstbad.model.errors import InputError
 from firstbad.output.finding import Finding
 
@@ -33,7 +33,7 @@ def merge(findings: Sequence[Finding]) -> Finding:
         return qualify.conclude(merged)
     if isinstance(merged, HuntFinding):
         return record.conclude(merged)
-    merged.cells.sort(key=lambda cell: place_of(cell.axes, merged.axes))
+    merged.cells.sort(key=lambda cell: axis_positions(cell.axes, merged.axes))
     return matrix.conclude(merged)
 
 
@@ -83,7 +83,7 @@ def _append_shard(merged: Shard, shard: Shard) -> None:
     elif isinstance(merged, HuntFinding) and isinstance(shard, HuntFinding):
         for _, found in discoveries(shard):
             found.baseline, found.candidate = renumbered(found.baseline), renumbered(found.candidate)
-        record.absorb(merged, shard)
+        record.add_shard(merged, shard)
     else:
         for kind in KINDS:
             for entry in getattr(shard, kind):
@@ -94,8 +94,8 @@ def _append_shard(merged: Shard, shard: Shard) -> None:
     merged.complete &= shard.complete
     merged.runs += shard.runs
     merged.ports += shard.ports
-    merged.rewrites = joined_rewrites([*merged.rewrites, *shard.rewrites])
+    merged.rewrites = merge_rewrites([*merged.rewrites, *shard.rewrites])
     merged.notes = list(dict.fromkeys(merged.notes + shard.notes))
     merged.repairs = list(dict.fromkeys(merged.repairs + shard.repairs))
     merged.created = max(merged.created, shard.created)
-    merged.isolation = joined_isolation(kind for each in (merged, shard) for kind in each.isolation.split(", "))
+    merged.isolation = summarise_isolation(kind for each in (merged, shard) for kind in each.isolation.split(", "))

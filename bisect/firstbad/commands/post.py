@@ -11,12 +11,12 @@ from typing import NamedTuple
 from firstbad.bug_reports.thread import Comment
 from firstbad.bug_reports.tracker import (
     BOT,
-    BROKEN,
+    BROKEN_STATUSES,
     LABELS,
     Marker,
-    Refused,
     Tracker,
     WorkflowEvent,
+    WriteRefused,
     open_tracker,
     read_event,
 )
@@ -24,7 +24,7 @@ from firstbad.commands import load
 from firstbad.commands.admit import Handled, TrackerFinding, is_explicit_request, summarise_actions, why_not_permitted
 from firstbad.commands.bisect.finding import BisectFinding
 from firstbad.commands.confirm import ConfirmFinding
-from firstbad.commands.triage.finding import Triaged, TriageFinding, of_issue
+from firstbad.commands.triage.finding import Triaged, TriageFinding, issue_comment
 from firstbad.model.errors import InputError
 from firstbad.output import markdown
 from firstbad.output.blocks import Report
@@ -46,7 +46,7 @@ class _Answer(NamedTuple):
 
     def report(self, was: str) -> Report:
         """Lay out the comment. `was` is the issue's status before a new release changed it, if one did."""
-        report = of_issue(self.finding, self.issue, was) if self.issue else self.finding.comment()
+        report = issue_comment(self.finding, self.issue, was) if self.issue else self.finding.comment()
         assert report
         return report
 
@@ -93,7 +93,7 @@ def _post_answer(answer: _Answer, event: WorkflowEvent, tracker: Tracker) -> Han
     if is_explicit_request(event) and (reason := why_not_permitted(event, tracker)):
         return Handled(number=number, action="silent", reason=reason)
     try:
-        issue, our_comment = tracker.issue(number), tracker.own(tracker.comments(number))
+        issue, our_comment = tracker.issue(number), tracker.own_comment(tracker.comments(number))
     except InputError as error:
         return Handled(number=number, action="refused", reason=error.message)
     if issue.locked or (not event.issue and issue.state != "open"):
@@ -104,7 +104,7 @@ def _post_answer(answer: _Answer, event: WorkflowEvent, tracker: Tracker) -> Han
         handled = _write_comment(answer, our_comment, tracker)
         if answer.issue:
             handled.label = _set_label(number, answer.issue, issue.label_names, tracker)
-    except Refused as error:
+    except WriteRefused as error:
         reason = f"GitHub answered {error.status}; the job needs the permission `issues: write`"
         return Handled(number=number, action="refused", reason=reason)
     return handled
@@ -120,7 +120,7 @@ def _why_not_to_post(answer: _Answer, event: WorkflowEvent, our_comment: Comment
     if not event.issue:
         if not our_comment:
             return "It has no firstbad comment to update"
-        return "" if issue.status in (*BROKEN, "fixed") else "The new release gave no answer"
+        return "" if issue.status in (*BROKEN_STATUSES, "fixed") else "The new release gave no answer"
     if our_comment:  # the earlier comment may be out of date, so it is replaced even by a weak answer
         is_cut_short = issue.status == "inconclusive" and not answer.finding.complete
         return "The time ran out before there was an answer" if is_cut_short else ""
@@ -133,7 +133,10 @@ def _write_comment(answer: _Answer, our_comment: Comment | None, tracker: Tracke
     """Create or update firstbad's comment. Its hidden marker records the status, so a later change can be announced."""
     before, now = Marker.read(our_comment.body if our_comment else None), answer.marker
     is_new_release = bool(before.newest) and before.newest != now.newest
-    has_flipped = (before.status in BROKEN) != (now.status in BROKEN) and "fixed" in (before.status, now.status)
+    has_flipped = (before.status in BROKEN_STATUSES) != (now.status in BROKEN_STATUSES) and "fixed" in (
+        before.status,
+        now.status,
+    )
     was = before.was if before.status == now.status else ""
     if is_new_release and has_flipped:
         was = before.status

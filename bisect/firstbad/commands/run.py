@@ -9,7 +9,7 @@ from typing import Literal
 from firstbad.analysis.criterion_text import describe_contrast
 from firstbad.analysis.grid import split_side
 from firstbad.analysis.port_checks import describe_absence
-from firstbad.analysis.prepare_script import adopt, draft_of_side, load_readings, load_script, package_under_test
+from firstbad.analysis.prepare_script import cell_from_text, load_readings, load_script, package_under_test, use_reading
 from firstbad.analysis.reproduce import criterion_from_bad_build
 from firstbad.analysis.stage import Stages
 from firstbad.engine.request import Request, open_request
@@ -24,7 +24,7 @@ from firstbad.model.run import Run
 from firstbad.model.sentences import as_sentence
 from firstbad.output.blocks import Section, TableCell, row, section, table
 from firstbad.output.finding import Finding
-from firstbad.output.parts import output, run_facts, short, watched
+from firstbad.output.parts import format_watched_value, output_block, run_facts, short_label
 from firstbad.runner.setup_faults import describe_fault, remedy_for
 
 _GIT_BISECT_STATUS = {"good": 0, "bad": 1, "unknown": 125}
@@ -42,11 +42,11 @@ class RunFinding(Finding):
         # Any later test ran on the --bad or --good build, to learn what the bug is.
         index = next((number for number, run in enumerate(self.runs) if run.purpose == "test"), 0)
         run = self.runs[index]
-        values = (row(name, TableCell(watched(value), code=True)) for name, value in run.values.items())
+        values = (row(name, TableCell(format_watched_value(value), code=True)) for name, value in run.values.items())
         return [
-            section(f"{self.package} {short(run.build)}", run_facts(run, (index,))),
+            section(f"{self.package} {short_label(run.build)}", run_facts(run, (index,))),
             section("Watched values", table(["Name", "Value"], values)),
-            section("Traceback" if run.traceback else "End of the log", output(run)),
+            section("Traceback" if run.traceback else "End of the log", output_block(run)),
         ]
 
 
@@ -55,11 +55,11 @@ def run(repro: str | Path, on: str, options: Options | None = None, *, listener:
     with open_request(options, listener) as request:
         readings = load_readings(request, str(repro))
         finding = RunFinding(package=package_under_test(request, readings[0]), repro=readings[0].name)
-        criterion = BugCriterion.stated(readings[0].settings)
-        with request.deadline.guarding(finding):
+        criterion = BugCriterion.from_settings(readings[0].settings)
+        with request.deadline.enforce(finding):
             run, criterion = _run_until_bug_shows(request, readings, on)
             request.runner.log.put_first([run])
-            if criterion.is_open and (fault := run.outcome.setup_fault) and not fault.is_certain:
+            if criterion.has_no_bug_yet and (fault := run.outcome.setup_fault) and not fault.is_certain:
                 request.note(f"This may not be a bug: {describe_fault(fault)}. {remedy_for(fault)}")
             finding.summary = _summarise_run(run, criterion, request.runner.log.absence(run))
             finding.exit_status = _GIT_BISECT_STATUS[criterion.verdict(run)]
@@ -78,8 +78,8 @@ def _run_until_bug_shows(request: Request, readings: list[Repro], on: str) -> tu
         if is_bad := criterion.verdict(tried[-1][1]) == "bad":
             break
     chosen, run, criterion = tried.pop(-1 if is_bad else 0)
-    request.runner.log.set_aside_readings({reading.script for reading, _, _ in tried} - {chosen.script})
-    adopt(request, chosen)
+    request.runner.log.mark_as_readings({reading.script for reading, _, _ in tried} - {chosen.script})
+    use_reading(request, chosen)
     return run, criterion
 
 
@@ -93,7 +93,7 @@ def shell(
         cell, _ = request.runner.expected_environment(spec)
         bash = shutil.which("bash", path="/usr/bin:/bin")
         interactive = [bash, "--norc"] if bash else ["/bin/sh"]
-        return request.runner.shell(spec.in_cell(cell), list(command) or interactive)
+        return request.runner.shell(spec.with_cell(cell), list(command) or interactive)
 
 
 def _plan_cell(request: Request, repro: Repro, on: str) -> Cell:
@@ -101,12 +101,12 @@ def _plan_cell(request: Request, repro: Repro, on: str) -> Cell:
     planner = request.planner(repro)
     build, axes = split_side(on)
     if build and axes:
-        [cell] = planner.together([draft_of_side(request, repro, on)])
+        [cell] = planner.choose_pythons([cell_from_text(request, repro, on)])
     else:
         cell = planner.cell(request.finder(package_under_test(request, repro)).find(on))
     return replace(
         cell,
-        limits=tuple(request.options.constraint),
+        constraints=tuple(request.options.constraint),
         preferences=tuple(request.options.prefer),
         wheels_only=tuple(request.options.only_binary) or cell.wheels_only,
     )
@@ -114,8 +114,8 @@ def _plan_cell(request: Request, repro: Repro, on: str) -> Cell:
 
 def _choose_criterion(request: Request, repro: Repro, cell: Cell) -> BugCriterion:
     """Decide what counts as the bug: what the settings state, or else what the script does on the --bad build."""
-    stated, bad = BugCriterion.stated(repro.settings), repro.settings.bad
-    if not stated.is_open or not bad:
+    stated, bad = BugCriterion.from_settings(repro.settings), repro.settings.bad
+    if not stated.has_no_bug_yet or not bad:
         return stated
     finder, stages = request.finder(cell.builds[0].package), Stages(request, repro)
     [on_build] = stages.plan([finder.find(bad)])
@@ -141,8 +141,8 @@ def _summarise_run(run: Run, criterion: BugCriterion, absence: Absence | None) -
         )
     elif outcome.failed:
         result = f"fails: {outcome}"
-    elif criterion.contrast:
-        result = f"shows the bug: it prints {describe_contrast(criterion.contrast)}"
+    elif criterion.output_change:
+        result = f"shows the bug: it prints {describe_contrast(criterion.output_change)}"
     elif criterion.rule == "described":
         result = "does what the report describes"
     elif criterion.rule != "stated":

@@ -76,7 +76,7 @@ class ClusterExecutor:
         """Run the job on a node. If that node fails, try again on another."""
         for _ in range(_ATTEMPTS):
             with self._reserve_node(job) as (name, node):
-                activity.tell(Event("stage", f"running on node {name[:8]}", job.label))
+                activity.report_progress(Event("stage", f"running on node {name[:8]}", job.label))
                 answer = self._wait_for_result(self._submit(job, name, node))
             if isinstance(answer, Answer):
                 for blob, data in answer.arrays.items():
@@ -86,7 +86,7 @@ class ClusterExecutor:
                 raise answer
             self._failed_nodes.add(name)
             error = MachineError(f"Node {name[:8]} could not run {job.label}. {answer.message}", answer.hint)
-            activity.tell(Event("news", error.message))
+            activity.report_progress(Event("news", error.message))
         raise error
 
     def shell(self, job: Job, argv: list[str]) -> int:

@@ -10,19 +10,19 @@ from firstbad.model.errors import Cancelled, MachineError
 from firstbad.model.sentences import as_sentence
 from firstbad.output.finding import Finding
 
-RESUME = "Finished runs are stored; run the same command to resume."
+HOW_TO_RESUME = "Finished runs are stored; run the same command to resume."
 NO_ANSWER = 3
-UNTESTED_FOR_TROUBLE = "Trouble with the machine left a build untested."  # begins a note
+MACHINE_FAILURE_NOTE = "Trouble with the machine left a build untested."  # begins a note
 
 
-def trouble_in(finding: Finding) -> str | None:
+def machine_failure_note(finding: Finding) -> str | None:
     """Return the finding's note that a problem with the machine left a build untested, if it has one."""
-    return next((note for note in finding.notes if note.startswith(UNTESTED_FOR_TROUBLE)), None)
+    return next((note for note in finding.notes if note.startswith(MACHINE_FAILURE_NOTE)), None)
 
 
 def status_for_no_answer(finding: Finding) -> int:
     """Return the exit status of a finding with no answer: 4 where the machine may be to blame, and otherwise 3."""
-    return MachineError.exit_status if trouble_in(finding) else NO_ANSWER
+    return MachineError.exit_status if machine_failure_note(finding) else NO_ANSWER
 
 
 class Interrupted(KeyboardInterrupt):
@@ -49,7 +49,7 @@ class Deadline:
         return math.inf if self._time_limit is None else self._time_limit - (time.monotonic() - self._started)
 
     @contextmanager
-    def guarding(self, finding: Finding, so_far: Callable[[], str] = str) -> Iterator[None]:
+    def enforce(self, finding: Finding, so_far: Callable[[], str] = str) -> Iterator[None]:
         """Stop the block at the time limit or on Ctrl-C, and mark the finding as incomplete.
 
         `so_far` is then called to fill in what it can of the finding, and returns a few words for the summary.
@@ -65,6 +65,6 @@ class Deadline:
             why = "it was interrupted" if self.was_interrupted else f"--time-limit {self._time_limit:g} ran out"
             finding.complete, finding.exit_status = False, NO_ANSWER
             finding.summary = as_sentence(f"Incomplete, as {why}: {so_far() or 'there is no answer yet'}")
-            finding.notes.insert(0, RESUME)
+            finding.notes.insert(0, HOW_TO_RESUME)
         finally:
             timer.cancel()

@@ -20,10 +20,10 @@ from firstbad.cache.store import Arrays
 from firstbad.envs.budget import Budget
 from firstbad.envs.environments import Environments
 from firstbad.envs.install import Installers
-from firstbad.envs.references import References
-from firstbad.envs.refusals import Refusals
+from firstbad.envs.install_failures import InstallFailures
 from firstbad.envs.resolver import Resolver
 from firstbad.envs.resolver_input import ResolverInputs
+from firstbad.envs.url_requirements import UrlRequirements
 from firstbad.execution.job import Executor
 from firstbad.execution.local import LocalExecutor
 from firstbad.index.catalogue import Catalogue
@@ -33,7 +33,7 @@ from firstbad.index.wheels import Wheels
 from firstbad.installers.interpreters import Interpreters
 from firstbad.installers.tools import Tools
 from firstbad.model.build import Build
-from firstbad.model.options import Options, Origins
+from firstbad.model.options import BuildOptions, Options
 from firstbad.profiles import load_profiles
 from firstbad.sandbox.sandbox import Sandbox
 
@@ -64,8 +64,8 @@ class Engine:
         self._wheel_files = WheelFiles(self.catalogue, self.wheels, profiles, activity.note)
 
         self.tools = Tools(cache, self.pages, self.http, self.catalogue, self.wheels, self.sandbox, options.offline)
-        references = References(cache, self.wheels, options.offline)
-        refusals = Refusals(cache.store, options.offline, self.sandbox)
+        references = UrlRequirements(cache, self.wheels, options.offline)
+        refusals = InstallFailures(cache.store, options.offline, self.sandbox)
         inputs = ResolverInputs(profiles, self.catalogue, self.wheels, self._releases, self._wheel_files)
         self.resolver = Resolver(
             inputs, profiles, self.interpreters, self.tools, references, cache, refusals, options.wheels_only
@@ -82,9 +82,9 @@ class Engine:
         self.executor.close()
         self.http.close()
 
-    def new_finder(self, package: str, origins: Origins) -> Finder:
+    def new_finder(self, package: str, origins: BuildOptions) -> Finder:
         """Return a new finder of one package's builds, for the current request."""
-        profile, note = self.profiles.of(package), activity.note
+        profile, note = self.profiles.get(package), activity.note
         bucket = Bucket(
             profile, origins.nightly_url, self.http, self.wheels, self.cache.store, activity.current().fresh
         )
@@ -92,7 +92,7 @@ class Engine:
         def checkouts_over(base: Build | None) -> Checkouts:
             bases = Bases(profile, base, self._releases, self.wheels, bucket, note)
             maker = WheelMaker(self.cache, self.wheels, self.tools, self.profiles)
-            return Checkouts(profile, bases, maker, activity.tell, note)
+            return Checkouts(profile, bases, maker, activity.report_progress, note)
 
         nightlies = Nightlies(profile, origins.nightly_url, self.catalogue, self._releases, bucket, note)
         open_repository = partial(Repository.open, cache=self.cache, offline=self.options.offline)

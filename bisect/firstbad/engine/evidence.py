@@ -7,7 +7,7 @@ from itertools import islice
 
 from packaging.version import Version
 
-from firstbad.judging.noise import uncoloured
+from firstbad.judging.noise import strip_colour
 from firstbad.model.cell import Repair
 from firstbad.model.records import Purpose, Rewrite, RunRecord, Verdict
 from firstbad.model.redaction import redact
@@ -40,7 +40,7 @@ def add_evidence(
     repairs = (f"{run.cell.label}: {repair}" for run in kept for repair in _repairs(run))
     finding.repairs = list(dict.fromkeys(repairs))
     finding.rewrites += _rewrites(kept)
-    finding.isolation = joined_isolation(run.outcome.isolation for run in runs)
+    finding.isolation = summarise_isolation(run.outcome.isolation for run in runs)
     notes = [*finding.notes, *run_log.notes]
     notes += _setup_fault_notes([run for run in kept if verdict(run) == "unknown"], finding.summary)
     if finding.isolation == "none":
@@ -62,15 +62,15 @@ def _repairs(run: Run) -> list[Repair]:
 
 def _rewrites(runs: list[Run]) -> list[Rewrite]:
     """Return the changes that were made to the script in these runs, each with the builds on which it applied."""
-    oldest_first = sorted(runs, key=lambda run: [build.number or Version("0") for build in run.cell.builds])
-    return joined_rewrites(
+    oldest_first = sorted(runs, key=lambda run: [build.parsed_version or Version("0") for build in run.cell.builds])
+    return merge_rewrites(
         Rewrite(old=redact(each.old), new=redact(each.new), why=each.why, builds=[_build_label(run)])
         for run in oldest_first
-        for each in (*run.spec.script.rewrites, *run.spec.script.ported_by)
+        for each in (*run.spec.script.rewrites, *run.spec.script.port_rewrites)
     )
 
 
-def joined_rewrites(rewrites: Iterable[Rewrite]) -> list[Rewrite]:
+def merge_rewrites(rewrites: Iterable[Rewrite]) -> list[Rewrite]:
     """Merge equal changes to the script, so that each is listed once with all the builds on which it applied."""
     builds: dict[tuple[str, str, str], list[str]] = defaultdict(list)
     for each in rewrites:
@@ -116,7 +116,7 @@ def _yanked_notes(runs: list[Run]) -> list[str]:
     )
 
 
-def joined_isolation(kinds: Iterable[str]) -> str:
+def summarise_isolation(kinds: Iterable[str]) -> str:
     """Return the kinds of sandbox that were used, or "none" if any run had no sandbox."""
     seen = set(kinds) - {""}
     return "none" if "none" in seen else ", ".join(sorted(seen))
@@ -159,5 +159,5 @@ def _run_record(run: Run, purpose: Purpose, verdict: Verdict, repeat: str) -> Ru
 
 def _tail(text: str, length: int) -> str:
     """Return about the last `length` characters of a text, from the start of a line and without colour codes."""
-    tail = uncoloured(text[-2 * length :])
+    tail = strip_colour(text[-2 * length :])
     return tail if len(text) <= length else "[...]\n" + tail[-length:].split("\n", 1)[-1]

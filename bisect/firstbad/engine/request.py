@@ -13,7 +13,7 @@ from packaging.utils import canonicalize_name
 
 from firstbad import activity
 from firstbad.builds.finder import Finder
-from firstbad.engine.deadline import NO_ANSWER, UNTESTED_FOR_TROUBLE, Deadline, Interrupted, status_for_no_answer
+from firstbad.engine.deadline import MACHINE_FAILURE_NOTE, NO_ANSWER, Deadline, Interrupted, status_for_no_answer
 from firstbad.engine.engine import Engine
 from firstbad.engine.evidence import add_evidence
 from firstbad.engine.repeat_command import command_line, run_command
@@ -24,8 +24,8 @@ from firstbad.judging.outputs import Comparer
 from firstbad.judging.values import Tolerance
 from firstbad.model.errors import FirstbadError, InputError, MachineError
 from firstbad.model.events import Event, Listener
-from firstbad.model.indexes import Sources
-from firstbad.model.options import Allowance, Options, Origins, Settings
+from firstbad.model.indexes import DeclaredSources
+from firstbad.model.options import BuildOptions, Options, RunLimits, Settings
 from firstbad.model.records import Verdict
 from firstbad.model.redaction import mask_tokens, redact
 from firstbad.model.repro import Repro
@@ -50,7 +50,7 @@ class Request:
         self.deadline = Deadline(options.time_limit, activity.current().cancel)
         # The text of each report that nobody has vetted, by its source. Such a report may not choose what to install.
         self.untrusted_reports: dict[str, str] = {}
-        self.loader = Loader(options.part(Settings), options.part(Allowance), profiles, self.take_packages_from)
+        self.loader = Loader(options.subset(Settings), options.subset(RunLimits), profiles, self.take_packages_from)
         self.archives = closers.enter_context(closing(Archives(engine.http, engine.wheels, engine.cache.store)))
         self.runner = Runner(
             engine.resolver,
@@ -70,7 +70,7 @@ class Request:
     def finder(self, package: str) -> Finder:
         """Return the finder of a package's builds, which is made once for each request."""
         if package not in self._finders:
-            self._finders[package] = self.engine.new_finder(package, self.options.part(Origins))
+            self._finders[package] = self.engine.new_finder(package, self.options.subset(BuildOptions))
         return self._finders[package]
 
     def planner(self, repro: Repro) -> Planner:
@@ -81,12 +81,12 @@ class Request:
         tolerance = Tolerance(repro.settings.rtol, repro.settings.atol)
         return partial(Comparer, tolerance, self.engine.arrays.slices, repro.script.code)
 
-    def take_packages_from(self, sources: Sources) -> None:
+    def take_packages_from(self, sources: DeclaredSources) -> None:
         """Use the indexes that a script or a project names, for the rest of this request only."""
         if self.untrusted_reports:
             raise InputError("A bug report's script may not name its own sources of packages.", "Remove them.")
         package = self.options.package
-        current_indexes().adopt(sources.testing(package and canonicalize_name(package)))
+        current_indexes().add_sources(sources.without_fixed_source(package and canonicalize_name(package)))
         self.engine.pages.learn_credentials()
         named = filter(None, [*sources.extra, sources.default, *sources.pins.values()])
         hosts = (urlsplit(index.url).hostname or "this machine" for index in named if index.kind != "none")
@@ -96,10 +96,10 @@ class Request:
     def finish(self, finding: F, arguments: Sequence[str], verdict: Callable[[Run], Verdict]) -> F:
         """Add the runs, the notes and the command line to a finding. `arguments` are the command's other words."""
         add_evidence(finding, self.runner.log, verdict, self._command_for)
-        finding.notes += [redact(f"{UNTESTED_FOR_TROUBLE} {reason}") for reason in self._machine_failures()]
+        finding.notes += [redact(f"{MACHINE_FAILURE_NOTE} {reason}") for reason in self._machine_failures()]
         if finding.exit_status == NO_ANSWER:
             finding.exit_status = status_for_no_answer(finding)
-        finding.repeat = command_line([finding.command, *arguments], self.options.given())
+        finding.repeat = command_line([finding.command, *arguments], self.options.explicit_values())
         text = finding.model_dump_json()
         if (masked := mask_tokens(text, current_indexes().urls)) != text:
             finding = finding.model_validate_json(masked)
@@ -114,16 +114,18 @@ class Request:
         reasons = (
             run.outcome.reason
             for run in runs
-            if run.obstacle and run.cell.label not in ran
-            if run.obstacle.is_stalled or run.outcome.reason in not_fetched
+            if run.install_problem and run.cell.label not in ran
+            if run.install_problem.is_stalled or run.outcome.reason in not_fetched
         )
         return list(dict.fromkeys(reasons))
 
     def _command_for(self, run: Run) -> str:
         """Return the command line that repeats one run."""
         # These two options affect which script is made from a bug report.
-        for_reports = {name: value for name, value in self.options.given().items() if name in ("filed", "rewrite")}
-        return run_command(run, self.options.part(Origins), for_reports, calls_for_a_port(run, self.profiles))
+        for_reports = {
+            name: value for name, value in self.options.explicit_values().items() if name in ("filed", "rewrite")
+        }
+        return run_command(run, self.options.subset(BuildOptions), for_reports, calls_for_a_port(run, self.profiles))
 
 
 @contextmanager

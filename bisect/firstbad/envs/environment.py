@@ -51,7 +51,7 @@ class Environment:
     def sources(self, distributions: Iterable[str]) -> Iterator[Path]:
         yield from (self.site_packages / file for file in self._module_hashes(set(distributions)))
 
-    def changed_in(self, other: "Environment", distributions: set[str]) -> dict[str, tuple[bytes, bytes]]:
+    def changed_files(self, other: "Environment", distributions: set[str]) -> dict[str, tuple[bytes, bytes]]:
         """Return each Python file of these distributions that differs in `other`, with its content here and there."""
         ours, theirs = self._module_hashes(distributions), other._module_hashes(distributions)
         return {

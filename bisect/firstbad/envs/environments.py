@@ -16,7 +16,7 @@ from firstbad.envs import bytecode, integrity
 from firstbad.envs.budget import Budget, Manifest
 from firstbad.envs.environment import Environment
 from firstbad.envs.install import Installers
-from firstbad.envs.refusals import Refusals
+from firstbad.envs.install_failures import InstallFailures
 from firstbad.installers.errors import ToolFailed
 from firstbad.installers.interpreters import Interpreters
 from firstbad.model.errors import Unbuildable
@@ -34,7 +34,7 @@ class Environments:
         interpreters: Interpreters,
         installers: Installers,
         budget: Budget,
-        failures: Refusals,
+        failures: InstallFailures,
         sandbox: Sandbox,
     ) -> None:
         self._cache = cache
@@ -60,7 +60,7 @@ class Environments:
         with self._cache.using(name):
             with self._cache.exclusive(name):
                 if not self._is_intact(environment):
-                    activity.tell(Event("stage", "installing", label))
+                    activity.report_progress(Event("stage", "installing", label))
                     self._install(environment, lock, installer)
                 self._checked[environment.path] = time.monotonic()
                 os.utime(environment.manifest)

@@ -10,7 +10,7 @@ from firstbad.cache.files import remove
 from firstbad.cache.folder import Cache
 from firstbad.envs import integrity
 from firstbad.envs.environment import Environment
-from firstbad.envs.references import References
+from firstbad.envs.url_requirements import UrlRequirements
 from firstbad.index.addresses import configured_indexes
 from firstbad.index.wheels import Wheels
 from firstbad.installers.errors import ToolFailed
@@ -23,7 +23,9 @@ _SEED_PACKAGES = ("setuptools", "wheel", "pip")
 
 
 class Installers:
-    def __init__(self, tools: Tools, cache: Cache, wheels: Wheels, references: References, wheels_only: bool) -> None:
+    def __init__(
+        self, tools: Tools, cache: Cache, wheels: Wheels, references: UrlRequirements, wheels_only: bool
+    ) -> None:
         self._tools = tools
         self._cache = cache
         self._wheels = wheels

@@ -35,8 +35,8 @@ class Planner:
 
     def cells(self, builds: Sequence[Build], prefer: str | None = None) -> list[Cell]:
         """Return a cell for each build, using as few different Pythons as possible."""
-        cells = self.together([self.draft([build]) for build in builds], prefer)
-        if any(build.made is None for build in builds) and not self._repro.settings.as_of:
+        cells = self.choose_pythons([self.draft([build]) for build in builds], prefer)
+        if any(build.created_at is None for build in builds) and not self._repro.settings.as_of:
             self._note(
                 "The index gives no upload times, so dependencies are today's rather than those of each build's day."
             )
@@ -60,7 +60,7 @@ class Planner:
         settings = self._repro.settings
         chosen = python or settings.python or ""
         fixed_day = as_of or settings.as_of
-        package_of = self._profiles.package_of
+        package_of = self._profiles.package_name
         absent = absent.union(map(package_of, settings.without)) - {build.package for build in builds}
         return Cell(
             label=label or ", ".join(map(str, builds)),
@@ -70,20 +70,22 @@ class Planner:
             ),
             python=chosen and self._add_patch_number(chosen),
             is_python_given=bool(chosen),
-            as_of=fixed_day or (builds[0].world if builds else today()),
+            as_of=fixed_day or (builds[0].dependency_date if builds else today()),
             env=tuple({**settings.env, **(env or {})}.items()),
             absent=absent,
             axes=tuple((axes or {}).items()),
             day_may_move=not fixed_day,
-            spares=tuple(each for each in self._repro.spares if Requirement(each).name not in absent),
-            listed=self._reported_pins(builds, absent),
+            fallback_frameworks=tuple(
+                each for each in self._repro.fallback_frameworks if Requirement(each).name not in absent
+            ),
+            forced_pins=self._reported_pins(builds, absent),
             wheels_only=self._too_slow_to_build(builds) if settings.is_from_report else (),
         )
 
-    def together(self, drafts: Sequence[Cell], prefer: str | None = None) -> list[Cell]:
+    def choose_pythons(self, drafts: Sequence[Cell], prefer: str | None = None) -> list[Cell]:
         """Give a Python to each cell that has none yet, using as few different ones as possible."""
         prefer = prefer or self._repro.settings.prefer_python
-        favourite = tags.minor_of(prefer) if prefer else None
+        favourite = tags.minor_version(prefer) if prefer else None
         suitable = {index: self._best_minors(cell, favourite) for index, cell in enumerate(drafts) if not cell.python}
         cells = list(drafts)
         while suitable:
@@ -98,11 +100,11 @@ class Planner:
     def is_possible(self, draft: Cell) -> bool:
         """Whether the index lists files of all the cell's builds for one and the same Python."""
         minors = self._supported_minors(draft)
-        return tags.minor_of(draft.python) in minors if draft.python else bool(minors)
+        return tags.minor_version(draft.python) in minors if draft.python else bool(minors)
 
     def _reported_pins(self, builds: Sequence[Build], absent: frozenset[str]) -> tuple[str, ...]:
         """Return the versions that the reporter listed, under --as-reported, except for tested and absent packages."""
-        settings, package_of = self._repro.settings, self._profiles.package_of
+        settings, package_of = self._repro.settings, self._profiles.package_name
         excluded = {*absent, *(build.package for build in builds)}
         pins = settings.reported_with if settings.as_reported else []
         return tuple(each for each in pins if package_of(Requirement(each).name) not in excluded)
@@ -121,14 +123,14 @@ class Planner:
 
     def _supported_minors(self, cell: Cell) -> frozenset[int]:
         """Return the minor versions of Python that the script and all the cell's builds support."""
-        minors = tags.allowed_by(str(self._repro.requires_python))
+        minors = tags.minors_allowed_by(str(self._repro.requires_python))
         return minors.intersection(*(build.pythons for build in cell.builds))
 
     def _best_minors(self, cell: Cell, favourite: int | None) -> frozenset[int]:
         """Return the best minor versions of Python for a cell. A preference that would leave none is ignored."""
-        minors = self._supported_minors(cell) or tags.allowed_by(str(self._repro.requires_python))
+        minors = self._supported_minors(cell) or tags.minors_allowed_by(str(self._repro.requires_python))
         if not minors:
-            oldest, newest = min(tags.minors()), max(tags.minors())
+            oldest, newest = min(tags.testable_minors()), max(tags.testable_minors())
             raise InputError(
                 f"No Python from 3.{oldest} to 3.{newest} satisfies {self._repro.requires_python}.",
                 f"Correct requires-python in {self._repro.name}, or pass --python.",
@@ -145,17 +147,21 @@ class Planner:
         yield from (build.release.wheel_pythons for build in cell.builds if build.release)
         dependencies = list(self._dependency_minors(cell))
         yield from (frozenset().union(*releases) for releases in dependencies)
-        yield frozenset(minor for minor in possible if tags.released(minor) <= day) or frozenset({min(possible)})
+        yield frozenset(minor for minor in possible if tags.python_release_date(minor) <= day) or frozenset(
+            {min(possible)}
+        )
         yield from (releases[-1] for releases in dependencies)
         yield frozenset({favourite} if favourite else ())
-        yield frozenset(minor for minor in possible if _MIN_PYTHON_AGE <= day - tags.released(minor) <= _MAX_PYTHON_AGE)
+        yield frozenset(
+            minor for minor in possible if _MIN_PYTHON_AGE <= day - tags.python_release_date(minor) <= _MAX_PYTHON_AGE
+        )
         yield self._installed_minors()
 
     def _dependency_minors(self, cell: Cell) -> Iterator[list[frozenset[int]]]:
         """For each requirement that is not under test, yield the Pythons that each of its recent releases supports."""
         own = {build.package for build in cell.builds}
         for requirement in map(Requirement, cell.requirements):
-            if self._profiles.package_of(requirement.name) in own or requirement.url or requirement.marker:
+            if self._profiles.package_name(requirement.name) in own or requirement.url or requirement.marker:
                 continue
             if releases := self._catalogue.matching(requirement.name, requirement.specifier, cell.as_of):
                 yield [release.wheel_pythons or release.pythons for release in releases[-20:]]
@@ -167,11 +173,11 @@ class Planner:
 
     def _add_patch_number(self, python: str) -> str:
         """Return `python`, adding a patch number if requires-python rules out the patch release that it would get."""
-        wanted, minor = self._repro.requires_python, tags.minor_of(python)
-        patches = tags.patches_within(wanted, minor)
+        wanted, minor = self._repro.requires_python, tags.minor_version(python)
+        patches = tags.allowed_patch_versions(wanted, minor)
         if python.count(".") > 1 or not patches or not re.search(rf"\b3\.{minor}\.\d", str(wanted)):
             return python
-        if usual := self._interpreters.at_hand(python):
+        if usual := self._interpreters.find_local(python):
             if usual.version in wanted:
                 return python
         elif patches[-1].endswith(".99"):  # the newest would be fetched

@@ -10,18 +10,18 @@ from packaging.utils import canonicalize_name
 
 from firstbad import activity
 from firstbad.cache.folder import Cache
-from firstbad.envs.references import References
-from firstbad.envs.refusals import InstallFailure, Refusals
+from firstbad.envs.install_failures import InstallFailure, InstallFailures
 from firstbad.envs.resolver_input import ResolverInput, ResolverInputs, find_duplicates, keep_one_duplicate
 from firstbad.envs.reuploads import find_reuploads
+from firstbad.envs.url_requirements import UrlRequirements
 from firstbad.installers.errors import Damaged, ToolFailed
 from firstbad.installers.interpreters import Interpreters, NotFetched
 from firstbad.installers.tools import Tools, cutoff_options
 from firstbad.model import tags
-from firstbad.model.build import Wheel, name_and_version
+from firstbad.model.build import Wheel, parse_wheel_name
 from firstbad.model.cell import Cell
 from firstbad.model.days import today
-from firstbad.model.errors import Obstacle, Stalled, Unbuildable
+from firstbad.model.errors import InstallerStalled, InstallProblem, Unbuildable
 from firstbad.model.events import Event
 from firstbad.model.lock import PLATFORM, Lock, Pin
 from firstbad.model.profile import Profiles
@@ -40,9 +40,9 @@ class Resolver:
         profiles: Profiles,
         interpreters: Interpreters,
         tools: Tools,
-        references: References,
+        references: UrlRequirements,
         cache: Cache,
-        failures: Refusals,
+        failures: InstallFailures,
         wheels_only: bool,
     ) -> None:
         self._inputs = inputs
@@ -56,11 +56,11 @@ class Resolver:
         self._known: dict[
             tuple[str, bool], Lock | InstallFailure
         ] = {}  # by key, and by whether build code had a network
-        self._stalls: dict[str, Stalled] = {}
+        self._stalls: dict[str, InstallerStalled] = {}
 
     def lock(self, cell: Cell) -> Lock:
         """Return the cell's lock, resolving it if none is stored. Raise Unbuildable if the cell has no solution."""
-        self.check(cell)
+        self.check_python_support(cell)
         interpreter = self._interpreter(cell)
         wanted = self._inputs.for_cell(cell, interpreter)
         key = self._cache_key(cell, wanted, interpreter)
@@ -76,23 +76,23 @@ class Resolver:
     def forget(self) -> None:
         self._known, self._stalls = {}, {}
 
-    def stored(self, cell: Cell) -> Lock | None:
+    def stored_lock(self, cell: Cell) -> Lock | None:
         """Return the cell's lock if that needs no download, build or resolution."""
-        interpreter = self._interpreters.at_hand(cell.python)
+        interpreter = self._interpreters.find_local(cell.python)
         if not interpreter or self._inputs.may_need_wheels(cell):
             return None
         answer = self._recall(self._cache_key(cell, self._inputs.for_cell(cell, interpreter), interpreter), cell)
         return answer if isinstance(answer, Lock) else None
 
-    def check(self, cell: Cell) -> None:
+    def check_python_support(self, cell: Cell) -> None:
         """Raise Unbuildable if a build of the cell has no file for the cell's Python."""
         for build in cell.builds:
             if not build.pythons:
                 raise Unbuildable(f"{build} has no file for this platform and a Python from 3.6 on.")
-            if tags.minor_of(cell.python) not in build.pythons:
+            if tags.minor_version(cell.python) not in build.pythons:
                 served = ", ".join(f"3.{minor}" for minor in sorted(build.pythons))
                 message = f"{build} does not support Python {cell.python}, only {served}."
-                raise Unbuildable(message, obstacle=Obstacle(wrong_python=True))
+                raise Unbuildable(message, install_problem=InstallProblem(wrong_python=True))
 
     def _interpreter(self, cell: Cell) -> Interpreter:
         """Return the cell's interpreter.
@@ -104,11 +104,20 @@ class Resolver:
         except NotFetched as error:
             if cell.is_python_given:
                 raise
-            raise Unbuildable(str(error), obstacle=Obstacle(wrong_python=True)) from None
+            raise Unbuildable(str(error), install_problem=InstallProblem(wrong_python=True)) from None
 
     def _cache_key(self, cell: Cell, wanted: ResolverInput, interpreter: Interpreter) -> str:
-        choices = cell.as_of, cell.limits, cell.preferences, cell.complete, cell.wheels_only, sorted(cell.absent)
-        listed = [cell.listed] if cell.listed else []  # left out if empty, so that older stored keys still match
+        choices = (
+            cell.as_of,
+            cell.constraints,
+            cell.preferences,
+            cell.is_fully_pinned,
+            cell.wheels_only,
+            sorted(cell.absent),
+        )
+        listed = (
+            [cell.forced_pins] if cell.forced_pins else []
+        )  # left out if empty, so that older stored keys still match
         context = self._tools.pages.indexes.identity, interpreter.version, PLATFORM, self._wheels_only
         return digest(wanted.lines, wanted.contents, sorted(wanted.excluded), choices, context, *listed)
 
@@ -128,13 +137,13 @@ class Resolver:
         return cell.as_of < today() or not activity.current().fresh
 
     def _resolve(self, key: str, cell: Cell, wanted: ResolverInput, interpreter: Interpreter) -> Lock | InstallFailure:
-        activity.tell(Event("stage", "resolving", cell.label))
+        activity.report_progress(Event("stage", "resolving", cell.label))
         try:
             try:
                 lock = self._solve(cell, wanted, interpreter, [])
             except Damaged:
                 lock = self._solve(cell, wanted, interpreter, ["--refresh"])
-        except Stalled as stall:
+        except InstallerStalled as stall:
             self._stalls[key] = stall
             raise
         except Unbuildable as error:
@@ -175,7 +184,7 @@ class Resolver:
                 if not (duplicates := self._duplicates(pins, cell)):
                     break
                 wanted = keep_one_duplicate(duplicates, pins, wanted, cell, self._profiles)
-        if unwanted := [name for name in pins if self._profiles.package_of(name) in cell.absent]:
+        if unwanted := [name for name in pins if self._profiles.package_name(name) in cell.absent]:
             raise Unbuildable(f"{unwanted[0]} cannot be absent: another package requires it.")
         undated_pins = ", ".join(sorted(undated & set(pins)))
         return Lock(
@@ -191,7 +200,7 @@ class Resolver:
         )
 
     def _duplicates(self, pins: dict[str, Pin], cell: Cell) -> list[str]:
-        return [] if cell.complete else find_duplicates(pins, self._profiles)
+        return [] if cell.is_fully_pinned else find_duplicates(pins, self._profiles)
 
     def _download_urls(self, wanted: ResolverInput) -> tuple[ResolverInput, dict[str, str]]:
         """Download the requirements that are given by URL.
@@ -219,14 +228,14 @@ class Resolver:
         arguments = [
             *("pip", "compile", "wanted.txt", "--output-file", "lock.txt", "--generate-hashes"),
             *("--no-header", "--no-annotate", "--no-sources", *extra_options),
-            *(["--no-deps"] if cell.complete else []),
+            *(["--no-deps"] if cell.is_fully_pinned else []),
             *(f"--only-binary={name}" for name in wheels_only),
         ]
         with self._cache.scratch() as scratch:
             (scratch / "wanted.txt").write_text("\n".join(wanted.lines))
             (scratch / "lock.txt").write_text("\n".join(cell.preferences))  # uv prefers the versions in its output file
             for option, lines in (
-                ("constraints", (*cell.limits, *cell.listed)),
+                ("constraints", (*cell.constraints, *cell.forced_pins)),
                 ("excludes", sorted(wanted.excluded - asked)),
             ):
                 if lines:
@@ -243,7 +252,7 @@ def _parse_pins(text: str, wheels: dict[str, Wheel], addresses: dict[str, str]) 
         requirement = Requirement(line.partition(" --hash")[0].strip())
         name = canonicalize_name(requirement.name)
         if name in wheels:
-            yield name, Pin(version=name_and_version(wheels[name].filename)[1], wheel=wheels[name])
+            yield name, Pin(version=parse_wheel_name(wheels[name].filename)[1], wheel=wheels[name])
         elif requirement.url:
             address = addresses.get(name, redact(requirement.url))
             yield name, Pin(version=address, url=address)

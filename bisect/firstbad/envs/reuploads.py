@@ -49,9 +49,9 @@ def _first_uploads(releases: list[Release]) -> tuple[date, int]:
 
 def _days_exempt_from_cutoff(cell: Cell, catalogue: Catalogue) -> Iterator[date]:
     """Yield the day of each build and pin. These may be newer than the cut-off, and require truly new projects."""
-    yield from (build.world or today() for build in cell.builds)
+    yield from (build.dependency_date or today() for build in cell.builds)
     built = {build.package for build in cell.builds}
-    for requirement in map(Requirement, (*cell.requirements, *cell.listed)):
+    for requirement in map(Requirement, (*cell.requirements, *cell.forced_pins)):
         if canonicalize_name(requirement.name) in built:
             continue
         if requirement.url:

@@ -78,7 +78,7 @@ class ColdLauncher:
                 "Ray needs a network of its own, or it opens ports and probes yours, and that takes user namespaces.",
                 "Leave out --sandbox."
                 if sandbox.wanted == "landlock" and Sandbox("auto").has_namespaces
-                else f"{machine.remedy()}; or pass --sandbox none to run it with no protection.",
+                else f"{machine.namespace_advice()}; or pass --sandbox none to run it with no protection.",
             )
 
     @contextmanager

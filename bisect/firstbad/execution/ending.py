@@ -11,9 +11,9 @@ import psutil
 from firstbad.execution.job import Job
 from firstbad.execution.workspace import Result
 from firstbad.judging import signatures, tracebacks
-from firstbad.judging.noise import plain
-from firstbad.judging.tracebacks import Raised, without_source
-from firstbad.model.checks import patterns_of
+from firstbad.judging.noise import strip_decoration
+from firstbad.judging.tracebacks import RaisedError, without_source
+from firstbad.model.checks import expect_patterns
 from firstbad.model.outcome import Frame, Outcome, Signature, Status
 from firstbad.model.redaction import redact
 from firstbad.sandbox.supervise import TAIL, CappedBuffer, Ending, Usage
@@ -55,7 +55,7 @@ class Output:
         if not lines:
             return
         before = stream.searched
-        text = before + (plain(lines) if "\x1b" in lines else lines)
+        text = before + (strip_decoration(lines) if "\x1b" in lines else lines)
         stream.remember_tail(text)
         for kind, pattern in self._patterns:
             if pattern.search(text) and _count_matches(pattern, text) > _count_matches(pattern, before):
@@ -84,7 +84,7 @@ class _Stream:
 
 
 def _count_matches(pattern: re.Pattern[str], text: str) -> int:
-    return len(pattern.findall(without_source(plain(text))))
+    return len(pattern.findall(without_source(strip_decoration(text))))
 
 
 def watch_output(job: Job) -> Output:
@@ -101,7 +101,7 @@ def watch_output(job: Job) -> Output:
 
 
 def _expect_patterns(job: Job) -> list[str]:
-    return patterns_of(job.settings.expect) if job.settings.expect else []
+    return expect_patterns(job.settings.expect) if job.settings.expect else []
 
 
 def memory_limit(job: Job) -> int:
@@ -161,11 +161,11 @@ def classify(
         limit = f"started more than {job.settings.process_limit} processes (--process-limit)"
         return "crash", Signature(type="ProcessLimit", message="the run started too many processes"), limit
     if result and result.raised:
-        return "fail", signatures.of_exception(result.raised, log, rules), ""
+        return "fail", signatures.signature_from_exception(result.raised, log, rules), ""
     if ending.code == SKIP:
         return "skip", None, (result and result.reason) or f"the script exited {SKIP}"
     if "fatal" in output.seen or (ending.stopped and _has_unrecovered_error(output)):
-        logged = signatures.of_log(log, rules) or _signature_from_line(
+        logged = signatures.signature_from_log(log, rules) or _signature_from_line(
             log, rules.fatal_lines + rules.distress_lines, job
         )
         return "fail", logged, "its log shows a failure"
@@ -191,7 +191,7 @@ def classify(
 def test_outcomes(job: Job, ending: Ending, result: Result | None, output: Output) -> dict[str, Outcome] | None:
     """Return the outcome of each test in a test file, or None if the run went wrong outside any single test."""
     was_cut_short = ending.stopped or "fatal" in output.seen or (ending.code or 0) < 0
-    if not job.script.is_whole_file or not result or result.cases is None or was_cut_short:
+    if not job.script.runs_all_tests or not result or result.cases is None or was_cut_short:
         return None
     return {name: _test_outcome(case, job) for name, case in result.cases.items()}
 
@@ -199,7 +199,7 @@ def test_outcomes(job: Job, ending: Ending, result: Result | None, output: Outpu
 def _test_outcome(case: Result, job: Job) -> Outcome:
     seconds = round(case.seconds, 4)
     if case.raised:
-        signature = signatures.of_exception(case.raised, "", job.failures)
+        signature = signatures.signature_from_exception(case.raised, "", job.failures)
         return Outcome(status="fail", signature=signature, traceback=redact(case.traceback), seconds=seconds)
     status: Status = "skip" if case.exit == SKIP else "pass"
     return Outcome(status=status, reason=case.reason, skipped_on_import=case.skipped_on_import, seconds=seconds)
@@ -213,22 +213,22 @@ def _signature_from_exit(code: int, result: Result | None, log: str, job: Job) -
     last_lines = log.rstrip().splitlines()[-4:]
     chains = tracebacks.parse(log)
     if chains and any(chains[-1].type in line for line in last_lines):
-        return signatures.of_exception(chains[-1], log, job.failures)
+        return signatures.signature_from_exception(chains[-1], log, job.failures)
     message = result.exit if result and isinstance(result.exit, str) else f"exit status {code}"
-    raised = Raised(type="SystemExit", message=message, frames=result.exit_frames if result else [])
-    return signatures.of_exception(raised, "", job.failures)
+    raised = RaisedError(type="SystemExit", message=message, frames=result.exit_frames if result else [])
+    return signatures.signature_from_exception(raised, "", job.failures)
 
 
 def _matching_exception(log: str, job: Job) -> Signature | None:
     """Return the signature of the first traceback in `log` that matches --expect."""
-    found = (signatures.of_exception(raised, "", job.failures) for raised in tracebacks.parse(log))
+    found = (signatures.signature_from_exception(raised, "", job.failures) for raised in tracebacks.parse(log))
     return next(
         (each for each in found if any(re.search(pattern, str(each)) for pattern in _expect_patterns(job))), None
     )
 
 
 def _signature_from_line(log: str, patterns: list[str], job: Job) -> Signature:
-    lines = (line for line in plain(log).splitlines() if any(re.search(each, line) for each in patterns))
+    lines = (line for line in strip_decoration(log).splitlines() if any(re.search(each, line) for each in patterns))
     return Signature(type="Output", message=signatures.normalise(next(lines, ""), job.failures))
 
 
@@ -240,7 +240,7 @@ def _signature_from_stack(kind: str, message: str, stack: str, job: Job) -> Sign
         for file, line, function in reversed(found)
         if not file.startswith("<run>/.firstbad")
     ]
-    return signatures.of_exception(Raised(type=kind, message=message, frames=frames), "", job.failures)
+    return signatures.signature_from_exception(RaisedError(type=kind, message=message, frames=frames), "", job.failures)
 
 
 def _signal_name(number: int) -> str:

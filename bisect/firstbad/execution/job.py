@@ -5,13 +5,13 @@ from dataclasses import dataclass, fields
 from typing import NamedTuple, Protocol
 
 from firstbad.execution.missing_names import may_lack_optional_module
-from firstbad.judging.noise import plain
+from firstbad.judging.noise import strip_decoration
 from firstbad.judging.tracebacks import without_source
 from firstbad.model.lock import Lock
 from firstbad.model.outcome import Outcome
-from firstbad.model.profile import Failures
+from firstbad.model.profile import FailurePatterns
 from firstbad.model.record import digest
-from firstbad.model.run import Milestone, RunSettings
+from firstbad.model.run import EarlyPassPoint, RunSettings
 from firstbad.model.script import Script
 
 # These fields are not in a job's key: they only label the run, place it, or ask for more to be recorded.
@@ -32,7 +32,7 @@ _LIMITS = ("timeout", "pass_after", "expect", "memory_limit", "process_limit")
 _IN_EVERY_KEY = {"installer", "args", "watch", "seed", "network", "env", "home_files", "timed"}
 
 
-class Warmth(NamedTuple):
+class WarmSetup(NamedTuple):
     """What a fork server prepares once for all its warm runs."""
 
     imports: tuple[str, ...]  # statements, each of one module
@@ -48,7 +48,7 @@ class Job:
     lock: Lock
     script: Script
     settings: RunSettings
-    failures: Failures
+    failures: FailurePatterns
     env: dict[str, str]
     home_files: dict[str, str]
     timed: str = ""
@@ -57,11 +57,11 @@ class Job:
     needs_private_network: bool = False
     memory_gb: float = 0
     under_test: tuple[str, ...] = ()  # the distributions of the cell's builds
-    milestone: Milestone | None = None  # the point at which a healthy run is stopped early as a pass
+    milestone: EarlyPassPoint | None = None  # the point at which a healthy run is stopped early as a pass
     progress_files: tuple[str, ...] = ()
     covered: bool = False  # whether to record which lines of the script ran
     operands: tuple[str, ...] = ()
-    warm: Warmth | None = None
+    warm: WarmSetup | None = None
 
     @property
     def key(self) -> str:
@@ -69,7 +69,7 @@ class Job:
         parts = _key_fields(self) | _key_fields(self.settings)
         del parts["lock"], parts["script"], parts["settings"]
         failures = self.failures.model_dump(exclude={"preambles", "timeout_lines"})  # see `could_give`
-        parts |= {"code": self.script.content, "test": self.script.test, "failures": failures}
+        parts |= {"code": self.script.content_hash, "test": self.script.test, "failures": failures}
         return digest(self.lock.id, parts)
 
     @property
@@ -104,7 +104,7 @@ class Job:
         text = "\n".join(f"{part.signature or ''}\n{part.traceback}\n{part.log}" for part in parts)
         # Most logs match nothing, and are spared the slower removal of the source lines that tracebacks quote.
         patterns = [pattern for pattern in self.failures.timeout_lines if re.search(pattern, text, re.M)]
-        matches = (re.search(pattern, without_source(plain(text)), re.M) for pattern in patterns)
+        matches = (re.search(pattern, without_source(strip_decoration(text)), re.M) for pattern in patterns)
         return next((match[0] for match in matches if match), None)
 
     def preambles_in(self, log: str) -> list[str]:

@@ -63,7 +63,7 @@ class LocalExecutor:
         for _ in range(_ATTEMPTS):
             try:
                 with lock("processor"), self._use_environment(job) as environment:
-                    activity.tell(Event("stage", "running", job.label))
+                    activity.report_progress(Event("stage", "running", job.label))
                     return self._run_warm_or_cold(job, environment)
             except Disturbed as disturbance:
                 disturbances.append(disturbance)
@@ -79,9 +79,9 @@ class LocalExecutor:
 
     def shell(self, job: Job, argv: list[str]) -> int:
         with self._use_environment(job) as environment, self._cold.prepared(job, environment) as (_, command):
-            place = job.script.place
+            place = job.script.location
             start = f"pytest {os.path.relpath(place.file, place.start)}" if place else "python repro.py"
-            activity.tell(Event("news", f"This is {job.label}. `{start}` runs the script."))
+            activity.report_progress(Event("news", f"This is {job.label}. `{start}` runs the script."))
             prompt = {"PS1": f"({job.label}) $ ", "TERM": os.environ.get("TERM", "dumb")}
             command = replace(command, argv=argv, env=command.env | prompt, interactive=True)
             ending = supervise(self._sandbox, command, output=lambda *_: None, cancel=threading.Event())

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from firstbad.model.outcome import SCRIPT, Signature
-from firstbad.model.python import STANDARD, parse_leniently
+from firstbad.model.python import STDLIB_MODULES, parse_leniently
 
 _ON_NONE = re.compile(r"'NoneType' object (?:has no attribute '(\w+)'|is not callable)|name '(\w+)' is not defined")
 _ASSERTED = re.compile(r"\bassert (\w+) is not None")
@@ -43,7 +43,9 @@ def missing_optional_modules(failure: Signature | None, log: str, site_packages:
     package = site_packages / file.parts[0]
     paths = sorted(package.rglob("*.py")) if package.is_dir() else [package]
     modules = (module for path in paths for module in _modules_imported_in_try(path, names)) if names else ()
-    is_absent = {module: not any(site_packages.glob(f"{module}*")) for module in modules if module not in STANDARD}
+    is_absent = {
+        module: not any(site_packages.glob(f"{module}*")) for module in modules if module not in STDLIB_MODULES
+    }
     return [module for module in is_absent if is_absent[module]]
 
 

@@ -12,10 +12,10 @@ from io import BufferedReader
 from pathlib import Path
 
 from firstbad.execution.job import Job
-from firstbad.judging.tracebacks import Raised
-from firstbad.model.outcome import Frame, Leaf
+from firstbad.judging.tracebacks import RaisedError
+from firstbad.model.outcome import Frame, WatchedValue
 from firstbad.model.record import Record
-from firstbad.model.script import Place
+from firstbad.model.script import ProjectLocation
 from firstbad.sandbox.sandbox import network_variables
 
 INSIDE = Path(__file__).with_name("inside")
@@ -26,17 +26,17 @@ _HARNESS_FILES["sitecustomize.py"] = "sitecustomize.py"
 _PASSED_ON = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")  # where set, old NumPy miscomputes without them
 _LARGEST_RESULT = 64 * 2**20
 _SAFE_READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
-_DEFAULT_PLACE = Place(file="repro.py", start=".", source=".")
+_DEFAULT_PLACE = ProjectLocation(file="repro.py", start=".", source=".")
 
 
 class Result(Record):
     """How a script or one test ended, as the harness wrote it to result.json."""
 
-    raised: Raised | None = None
+    raised: RaisedError | None = None
     traceback: str = ""
     exit: int | str | None = None
     exit_frames: list[Frame] = []
-    values: dict[str, Leaf] = {}
+    values: dict[str, WatchedValue] = {}
     operands: list[str] = []
     writes: list[tuple[int, str]] = []
     tests: list[str] = []
@@ -50,7 +50,7 @@ class Workspace:
     def __init__(self, scratch: Path, inside: Path, job: Job, placeholders: dict[Path, str]) -> None:
         self.job = job
         self.inside = inside
-        self._place = place = job.script.place or _DEFAULT_PLACE
+        self._place = place = job.script.location or _DEFAULT_PLACE
         self.folder = inside / "work" / place.start
         self.harness = inside / ".firstbad" / _HARNESS_FILES["harness.py"]
         self.server = inside / ".firstbad" / _HARNESS_FILES["server.py"]
@@ -98,7 +98,7 @@ class Workspace:
         job = self.job
         passed = {name: value for name, value in os.environ.items() if name in _PASSED_ON}
         passed |= network_variables() if job.settings.network else {}
-        source = [self.inside / "work" / self._place.source] if job.script.place else []
+        source = [self.inside / "work" / self._place.source] if job.script.location else []
         fixed = {
             "PATH": f"{environment}/bin:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin",
             "VIRTUAL_ENV": str(environment),
@@ -141,16 +141,16 @@ class Workspace:
         except (ValueError, RecursionError):
             return None
 
-    def keep_arrays(self, values: dict[str, Leaf], store: Path) -> dict[str, Leaf]:
+    def keep_arrays(self, values: dict[str, WatchedValue], store: Path) -> dict[str, WatchedValue]:
         """Copy each array's bytes into `store` under their hash, and return `values` updated to point there."""
         kept = dict(values)
         for path, leaf in values.items():
             if leaf.kind == "array":
                 blob = self._store_array(leaf, store)
-                kept[path] = leaf.model_copy(update={"blob": blob}) if blob else Leaf.unreadable()
+                kept[path] = leaf.model_copy(update={"blob": blob}) if blob else WatchedValue.unreadable()
         return kept
 
-    def _store_array(self, leaf: Leaf, store: Path) -> str | None:
+    def _store_array(self, leaf: WatchedValue, store: Path) -> str | None:
         """Copy one array's bytes into `store` and return their hash, or None if they are missing or the wrong size."""
         with self._open(leaf.blob) as file:
             if not file or os.fstat(file.fileno()).st_size != leaf.size:

@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 from firstbad.index.user_settings import pip_settings, uv_settings
 from firstbad.model.errors import InputError
-from firstbad.model.indexes import Index, Sources
+from firstbad.model.indexes import DeclaredSources, Index
 from firstbad.model.redaction import mask_tokens, redact
 from firstbad.repro.uv_settings import sources_in
 
@@ -47,7 +47,7 @@ class Indexes:
     def for_project(self, project: str) -> tuple[Index, ...]:
         return self.pins.get(project) or self.searched
 
-    def adopt(self, sources: Sources) -> None:
+    def add_sources(self, sources: DeclaredSources) -> None:
         """Add the indexes and per-package sources that a script or project declares."""
         extra = (_validate(index, sources.origin) for index in sources.extra)
         known = {redact(index.url) for index in self.searched}
@@ -96,25 +96,25 @@ def current_indexes() -> Indexes:
 def configured_indexes(given: str | None) -> Indexes:
     """Return the indexes that the user's uv and pip are set to use. `given` is the value of --index-url, if any."""
     files = [sources_in(settings, str(path), path.parent, _with_uv_credentials) for path, settings in uv_settings()]
-    indexes = Indexes(index_at(given, "--index-url")) if given else _indexes_from_settings(files)
+    indexes = Indexes(parse_index(given, "--index-url")) if given else _indexes_from_settings(files)
     for sources in files:
         # Other kinds of source apply only to a project's own code, and are added when that project is loaded.
         pins = {name: index for name, index in sources.pins.items() if index.kind in ("simple", "flat")}
-        indexes.adopt(Sources(sources.origin, pins=pins))
+        indexes.add_sources(DeclaredSources(sources.origin, pins=pins))
     return indexes
 
 
-def _indexes_from_settings(files: list[Sources]) -> Indexes:
+def _indexes_from_settings(files: list[DeclaredSources]) -> Indexes:
     environment, pip = os.environ.get, pip_settings()
     chosen = environment("UV_DEFAULT_INDEX") or environment("UV_INDEX_URL") or environment("PIP_INDEX_URL")
     in_files = next((_validate(each.default, each.origin) for each in files if each.default), None)
-    default = index_at(chosen) if chosen else in_files or index_at(pip.get("index-url") or _pypi_url())
+    default = parse_index(chosen) if chosen else in_files or parse_index(pip.get("index-url") or _pypi_url())
     # uv asks its extra indexes first. pip pools them all, and asking them last comes nearest to that.
     before = [
-        *map(index_at, f"{environment('UV_INDEX', '')} {environment('UV_EXTRA_INDEX_URL', '')}".split()),
+        *map(parse_index, f"{environment('UV_INDEX', '')} {environment('UV_EXTRA_INDEX_URL', '')}".split()),
         *(_validate(index, each.origin) for each in files for index in each.extra),
     ]
-    after = map(index_at, pip.get("extra-index-url", "").split())
+    after = map(parse_index, pip.get("extra-index-url", "").split())
     return Indexes(default, tuple(before), tuple(after), may_change_default=not chosen)
 
 
@@ -124,7 +124,7 @@ def _pypi_url() -> str:
     return PYPI_SIMPLE_ENDPOINT
 
 
-def index_at(text: str, where: str = _CONFIGURATION) -> Index:
+def parse_index(text: str, where: str = _CONFIGURATION) -> Index:
     """Parse an index given as a URL, a folder, or uv's NAME=URL. `where` names the setting in errors."""
     name, _, rest = text.strip().partition("=")
     url = _with_uv_credentials(rest, name) if "://" not in name and "://" in rest else text.strip()

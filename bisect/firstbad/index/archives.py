@@ -12,7 +12,7 @@ from typing import Generic, TypeVar
 
 from firstbad.cache.store import Store
 from firstbad.index.http import Http, Unreachable
-from firstbad.index.wheels import Wheels, members
+from firstbad.index.wheels import Wheels, wheel_members
 from firstbad.model.build import File, Release, Wheel
 from firstbad.model.errors import MachineError
 from firstbad.model.record import digest
@@ -39,7 +39,7 @@ def is_small(file: File) -> bool:
     return file.size is not None and file.size <= _SMALL
 
 
-class Peeker:
+class WheelInspector:
     """Runs queries on wheels without installing them. The answers are only hints, so errors are ignored."""
 
     def __init__(self, client: Http, store: Store) -> None:
@@ -47,7 +47,7 @@ class Peeker:
         self._store = store
         self._may_fetch = not client.offline
 
-    def ask(self, file: File, query: Query[T]) -> list[T]:
+    def run_query(self, file: File, query: Query[T]) -> list[T]:
         """Return the answer to `query` for a wheel, or an empty list if the wheel cannot be read."""
         key = digest(file.url, file.sha256, query.key)
         answer = self._store.get("fingerprints", key, query.shape)
@@ -64,7 +64,7 @@ class Peeker:
 
     def _read(self, file: File, wants: Callable[[str], bool]) -> dict[str, bytes]:
         with self._open(file) as wheel:
-            chosen = {path: each for path, each in members(wheel).items() if wants(path)}
+            chosen = {path: each for path, each in wheel_members(wheel).items() if wants(path)}
             if sum(each.file_size for each in chosen.values()) > _UNPACKED_LIMIT:
                 raise zipfile.LargeZipFile(file.filename)
             return {path: wheel.read(each) for path, each in chosen.items()}
@@ -149,7 +149,9 @@ class Archive:
     def _read_with_first_opener(self, path: str | None) -> str:
         if not self._opened:
             self._opened = self._openers[0]()
-            self._members = {name: each for name, each in members(self._opened).items() if name.endswith(_SUFFIXES)}
+            self._members = {
+                name: each for name, each in wheel_members(self._opened).items() if name.endswith(_SUFFIXES)
+            }
         if path is None or path.endswith(".so") or self._members[path].file_size > _LONGEST_FILE:
             return ""
         return self._opened.read(self._members[path]).decode("utf-8-sig", "replace")
@@ -162,7 +164,7 @@ class Archives:
         self._store = store
         self._known: dict[str, Archive] = {}
 
-    def of_release(self, release: Release) -> Archive | None:
+    def for_release(self, release: Release) -> Archive | None:
         """Return the archive for a release's wheel, or None if it has no wheel."""
         if not (file := release.wheel()):
             return None
@@ -170,7 +172,7 @@ class Archives:
         remote = [partial(self._client.remote_zip, file.url)] if is_remote else []
         return self._archive(digest(redact(file.url), file.sha256), [*remote, partial(self._download_and_open, file)])
 
-    def of_wheel(self, wheel: Wheel) -> Archive:
+    def for_wheel(self, wheel: Wheel) -> Archive:
         return self._archive(wheel.sha256, [partial(zipfile.ZipFile, self._wheels.path(wheel))])
 
     def close(self) -> None:

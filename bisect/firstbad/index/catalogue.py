@@ -12,11 +12,11 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from firstbad.cache.store import Store
-from firstbad.index.addresses import Indexes, index_at
+from firstbad.index.addresses import Indexes, parse_index
 from firstbad.index.pages import Entry, Pages
 from firstbad.model import tags
-from firstbad.model.build import File, Release, as_on, is_pin
-from firstbad.model.days import end_of
+from firstbad.model.build import File, Release, is_pin, releases_available_on
+from firstbad.model.days import end_of_day
 from firstbad.model.record import Record, digest
 from firstbad.model.redaction import redact
 
@@ -44,10 +44,10 @@ class Catalogue:
     def forget(self) -> None:
         self._started, self._others = datetime.now(UTC), {}
 
-    def at(self, url: str) -> "Catalogue":
+    def for_index(self, url: str) -> "Catalogue":
         """Return the catalogue of another index. A 403 from it means "not found", as object stores use it."""
         if url not in self._others:
-            index = replace(index_at(url, "a profile or --nightly-url"), absent=(403, 404, 410))
+            index = replace(parse_index(url, "a profile or --nightly-url"), absent=(403, 404, 410))
             self._others[url] = Catalogue(self._pages.with_indexes(Indexes(index)), self._store)
         return self._others[url]
 
@@ -56,7 +56,7 @@ class Catalogue:
 
         With `known_until`, only releases up to that day matter, so any listing stored since then is reused.
         """
-        needed = min(end_of(known_until), self._started) if known_until else self._started
+        needed = min(end_of_day(known_until), self._started) if known_until else self._started
         project = canonicalize_name(project)
         addresses = [redact(index.url) for index in self._pages.indexes.for_project(project)]
         key = digest(addresses, project, sorted(tags.platforms()))
@@ -83,7 +83,10 @@ class Catalogue:
         """Return the releases that a resolver could choose for a requirement on `day`, oldest first."""
         pinned = is_pin(specifier)
         releases = self.releases(project, None if pinned else day) or []
-        by_number = {release.number: release for release in (releases if pinned else as_on(day, releases))}
+        by_number = {
+            release.parsed_version: release
+            for release in (releases if pinned else releases_available_on(day, releases))
+        }
         return [by_number[number] for number in specifier.filter(by_number)]
 
     def is_yanked(self, project: str, version: str) -> bool:
@@ -117,7 +120,7 @@ def _make_release(number: Version, entries: list[Entry]) -> Release:
                 each.filename, each.url, each.hashes.get("sha256"), each.size, each.requires_python, _upload_time(each)
             )
             for each in entries
-            if tags.served_by(each.filename)
+            if tags.minors_for_file(each.filename)
         ],
     )
 

@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from firstbad.cache.store import Store
-from firstbad.index.wheels import Wheels, members
+from firstbad.index.wheels import Wheels, wheel_members
 from firstbad.model.build import Release
 from firstbad.model.record import Record, digest
-from firstbad.repro.exports import Exports, exports_of, module_of
+from firstbad.repro.exports import Exports, find_exports, module_for_path
 
 _LARGEST_DOWNLOAD = 120 * 2**20
 _LONGEST_MODULE = 2 * 2**20
@@ -21,7 +21,7 @@ _EXTENSION = re.compile(r"(?:\.[\w-]+)?\.so$")
 _SDIST_ROOT = re.compile(r"^[^/]+/(?:src/|lib/)?")
 
 
-class Inside(Record):
+class ReleaseModules(Record):
     modules: list[str]
     exports: Exports
 
@@ -35,13 +35,13 @@ class Contents:
         self._wheels = wheels
         self._store = store
 
-    def of(self, release: Release) -> Inside | None:
+    def read(self, release: Release) -> ReleaseModules | None:
         """Return a release's modules and public names, or None if its smallest file is huge or unreadable."""
         file = min(release.wheels or release.files, key=lambda each: each.size or math.inf, default=None)
         if not file or (file.size or 0) > _LARGEST_DOWNLOAD:
             return None
         key = digest(file.url, file.sha256)
-        if known := self._store.get("contents", key, Inside):
+        if known := self._store.get("contents", key, ReleaseModules):
             return known
         if not (kept := self._wheels.download(file.url, file.sha256)):
             return None
@@ -49,7 +49,7 @@ class Contents:
             sources = dict(_module_sources(self._wheels.path(kept)))
         except (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError):
             return None
-        modules = Inside(modules=sorted(map(module_of, sources)), exports=exports_of(sources))
+        modules = ReleaseModules(modules=sorted(map(module_for_path, sources)), exports=find_exports(sources))
         self._store.put("contents", key, modules)
         return modules
 
@@ -64,7 +64,7 @@ def _module_sources(path: Path) -> Iterator[tuple[str, str]]:
 def _module_files(path: Path) -> Iterator[tuple[str, bytes]]:
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
-            for name, each in members(archive).items():
+            for name, each in wheel_members(archive).items():
                 if name.endswith((".py", ".so")):
                     yield name, archive.read(each) if _is_small_source(name, each.file_size) else b""
         return

@@ -71,7 +71,7 @@ def _timeout_seconds() -> float:
     return float(text) if text.isdigit() and int(text) else 30.0
 
 
-class Refused(MachineError):
+class HttpClientError(MachineError):
     """The server answered with a 4xx status."""
 
     def __init__(self, url: str, status: int) -> None:
@@ -143,7 +143,7 @@ class Http:
 
         return with_retries(attempt, activity.current().cancel, _LONGEST_PAUSE)
 
-    def status_of(self, url: str, seconds: float) -> int:
+    def get_status(self, url: str, seconds: float) -> int:
         """Request `url` once and return the HTTP status. Raise MachineError if there is no answer."""
         self.remember_credentials(url)
         try:
@@ -197,7 +197,7 @@ def _raise_for_status(response: requests.Response, url: str) -> None:
         after = response.headers.get("Retry-After", "")
         raise Retry(cannot_fetch(url, f"it answered {status}"), float(after) if after.isdigit() else 0)
     if status >= 400:
-        raise Refused(url, status)
+        raise HttpClientError(url, status)
 
 
 def _to_machine_error(url: str, error: Exception) -> MachineError:

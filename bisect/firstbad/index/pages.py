@@ -17,7 +17,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from firstbad import activity
 from firstbad.cache.store import Store
 from firstbad.index.addresses import Indexes, current_indexes
-from firstbad.index.http import Http, Refused
+from firstbad.index.http import Http, HttpClientError
 from firstbad.model.errors import InputError, MachineError
 from firstbad.model.indexes import Index
 from firstbad.model.record import Record, digest
@@ -113,7 +113,7 @@ class Pages:
         absent = () if index.kind == "flat" else index.absent
         try:
             page = self._http.fetch(url, partial(_parse_response, stored), headers=headers, absent=absent) or Page()
-        except Refused as error:
+        except HttpClientError as error:
             if error.status != 403 or not self._uses_403_for_missing(index):
                 raise
             page = Page()
@@ -143,17 +143,17 @@ class Pages:
     def _answers_403(self, url: str) -> bool:
         try:
             self._http.fetch(url, lambda _: None)
-        except Refused as error:
+        except HttpClientError as error:
             return error.status == 403
         return False
 
 
-def path_of(url: str) -> Path:
+def url_to_path(url: str) -> Path:
     return Path(unquote(urlsplit(url).path))
 
 
 def _read_local_page(index: Index, url: str) -> Page:
-    root, path = path_of(index.url), path_of(url)
+    root, path = url_to_path(index.url), url_to_path(url)
     if not root.exists():
         raise MachineError(f"The index {root} is not a folder.", "Check its address.")
     if index.kind == "flat" and path.is_dir():
@@ -198,7 +198,7 @@ def _entry_from_link(link: str) -> Entry:
     url, _, fragment = link.partition("#")
     algorithm, _, value = fragment.partition("=")
     hashes = {algorithm: value} if algorithm in hashlib.algorithms_guaranteed else {}
-    return Entry(filename=path_of(url).name, url=url, hashes=hashes)
+    return Entry(filename=url_to_path(url).name, url=url, hashes=hashes)
 
 
 def _belongs_to(project: str, filename: str) -> bool:

@@ -15,7 +15,7 @@ import requests
 from firstbad.cache.files import file_sha256
 from firstbad.cache.folder import Cache
 from firstbad.index.http import Http, Retry, cannot_fetch
-from firstbad.index.pages import path_of
+from firstbad.index.pages import url_to_path
 from firstbad.model.build import Wheel
 from firstbad.model.errors import MachineError
 from firstbad.model.profile import Source
@@ -25,16 +25,16 @@ from firstbad.model.redaction import redact
 _HEADROOM = 50 * 2**20
 
 
-def filename_of(url: str) -> str:
+def url_filename(url: str) -> str:
     return unquote(urlsplit(url).path).rpartition("/")[2]
 
 
-def members(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
+def wheel_members(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
     """Return a wheel's files by their installed paths. Some wheels keep their modules under NAME.data/purelib/."""
     return {each.filename.rpartition(".data/purelib/")[2]: each for each in archive.infolist() if not each.is_dir()}
 
 
-def commit_in(path: Path, source: Source) -> str | None:
+def read_wheel_commit(path: Path, source: Source) -> str | None:
     """Return the git commit that the wheel at `path` says it was built from, if it names one."""
     with zipfile.ZipFile(path) as archive:
         texts = (archive.read(name).decode() for name in source.commit_files if name in archive.NameToInfo)
@@ -68,14 +68,14 @@ class Wheels:
         os.utime(path.parent)
         return True
 
-    def remembered(self, key: str) -> Wheel | None:
+    def find_cached(self, key: str) -> Wheel | None:
         """Return the wheel that was recorded under `key`, if it is still cached and undamaged."""
         wheel = self._cache.store.get("wheels", key, Wheel)
         return wheel if wheel and self.has(wheel) else None
 
     def downloaded(self, url: str) -> Wheel | None:
         """Return the wheel that was last downloaded from a URL with no listed hash, if it is still cached."""
-        return self.remembered(digest(redact(url), None))
+        return self.find_cached(digest(redact(url), None))
 
     def add(self, file: Path, origin: str, key: str | None = None) -> Wheel:
         """Copy `file` into the cache, and record it under `key` if one is given."""
@@ -101,16 +101,16 @@ class Wheels:
         A `mutable` URL is downloaded again unless its ETag is unchanged.
         """
         key = digest(redact(url), sha256)
-        known = self.remembered(key)
+        known = self.find_cached(key)
         if known and (not mutable or self._http.offline):
             return known
         if url.startswith("file:"):
-            return self.add(path_of(url), filename_of(url), key)
+            return self.add(url_to_path(url), url_filename(url), key)
 
         def receive(response: requests.Response) -> Wheel:
             etag = response.headers.get("ETag", "W/")
             tagged = None if etag.startswith("W/") else digest(key, etag)
-            wheel = (tagged and self.remembered(tagged)) or self._save_to_cache(response, url, sha256, tagged)
+            wheel = (tagged and self.find_cached(tagged)) or self._save_to_cache(response, url, sha256, tagged)
             self._cache.store.put("wheels", key, wheel)
             return wheel
 
@@ -142,10 +142,10 @@ class Wheels:
         length = response.headers.get("Content-Length", "")
         if length.isdigit() and self._cache.free_bytes() < 2 * int(length) + _HEADROOM:
             raise MachineError(
-                f"There is no room for {filename_of(url)} ({int(length) // 2**20} MB).",
+                f"There is no room for {url_filename(url)} ({int(length) // 2**20} MB).",
                 "Free some space, or run `firstbad cache prune`.",
             )
-        path = folder / filename_of(url)
+        path = folder / url_filename(url)
         with path.open("wb") as file:
             file.writelines(response.iter_content(2**20))
         if sha256 and file_sha256(path) != sha256:

@@ -4,7 +4,7 @@ import re
 
 from packaging.utils import canonicalize_name
 
-from firstbad.model.errors import MachineError, Obstacle, Unbuildable
+from firstbad.model.errors import InstallProblem, MachineError, Unbuildable
 
 _MACHINE_FAULT = re.compile(
     r"Disk quota|Too many open files|Cannot allocate memory|signal: 9|Killed signal"
@@ -33,7 +33,7 @@ class ToolFailed(Unbuildable):
 
     def __init__(self, output: str, note: str = "") -> None:
         summary = f"{summarise(output)} {note}".strip()
-        super().__init__(summary, obstacle=parse_install_error(summary))
+        super().__init__(summary, install_problem=parse_install_error(summary))
         self.output = output
 
 
@@ -51,10 +51,10 @@ class Damaged(MachineError):
         self.wrong_file = bool(_WRONG_FILE.search(message))
 
 
-def parse_install_error(summary: str) -> Obstacle:
+def parse_install_error(summary: str) -> InstallProblem:
     """Return what a repair needs from an installer's error: the sdist that failed to build, if any."""
     sdist = _FAILED_BUILD.search(summary)
-    return Obstacle(sdist=canonicalize_name(sdist[1]) if sdist else None)
+    return InstallProblem(sdist=canonicalize_name(sdist[1]) if sdist else None)
 
 
 def disk_is_full() -> MachineError:

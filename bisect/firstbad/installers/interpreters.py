@@ -62,7 +62,7 @@ class Interpreters:
                 raise self._failures[request]
             if request not in self._chosen:
                 try:
-                    self._chosen[request] = self.at_hand(request) or self._fetch(request)
+                    self._chosen[request] = self.find_local(request) or self._fetch(request)
                 except (NotFetched, Unbuildable) as failure:
                     self._failures[request] = failure
                     raise
@@ -72,7 +72,7 @@ class Interpreters:
         """Return the error of each Python that was wanted while conda-forge was out of reach."""
         return [each for each in list(self._failures.values()) if isinstance(each, NotFetched)]
 
-    def at_hand(self, request: str) -> Interpreter | None:
+    def find_local(self, request: str) -> Interpreter | None:
         """Return an installed or already downloaded interpreter for a version such as "3.10", if there is one."""
         return next((each for each in chain(self.installed, self._fetched()) if each.satisfies(request)), None)
 
@@ -110,7 +110,7 @@ class Interpreters:
     def _fetch(self, request: str) -> Interpreter:
         if self._offline:
             raise MachineError(f"Python {request} is not on this machine.", "Run once without --offline.")
-        activity.tell(Event("news", f"Fetching Python {request} from conda-forge."))
+        activity.report_progress(Event("news", f"Fetching Python {request} from conda-forge."))
         prefix = self._cache.pythons / request
         with self._cache.exclusive(f"python-{request}"), self._cache.scratch() as scratch:
             if not (prefix / ".complete").exists():

@@ -24,9 +24,9 @@ from packaging.utils import canonicalize_name
 from firstbad import activity
 from firstbad.index import user_settings
 from firstbad.index.catalogue import group_into_releases
-from firstbad.index.http import Http, Refused, cannot_fetch
-from firstbad.index.pages import JSON, Entry, Pages, path_of
-from firstbad.model.build import as_on
+from firstbad.index.http import Http, HttpClientError, cannot_fetch
+from firstbad.index.pages import JSON, Entry, Pages, url_to_path
+from firstbad.model.build import releases_available_on
 from firstbad.model.errors import Cancelled, FirstbadError, MachineError
 from firstbad.model.record import digest
 from firstbad.sandbox.sandbox import EnginePort
@@ -76,7 +76,7 @@ class Relay:
         if self._day and entries and all(_uploaded_after(self._day, each) for each in entries):
             self._too_new.add(project)
         has_yanked = self._day and any(each.is_yanked for each in entries)
-        releases = as_on(self._day, group_into_releases(entries, project)) if has_yanked else []
+        releases = releases_available_on(self._day, group_into_releases(entries, project)) if has_yanked else []
         not_yet_yanked = {file.filename for release in releases if release.yanked for file in release.files}
         return [
             each.model_copy(
@@ -127,8 +127,8 @@ def _uploaded_after(day: date, entry: Entry) -> bool:
 
 def _content_tag(entry: Entry) -> str:
     """Return a URL segment that changes when a file is replaced, so that an installer does not use its old copy."""
-    if "sha256" not in entry.hashes and entry.url.startswith("file:") and path_of(entry.url).exists():
-        return digest(path_of(entry.url).stat().st_mtime_ns)
+    if "sha256" not in entry.hashes and entry.url.startswith("file:") and url_to_path(entry.url).exists():
+        return digest(url_to_path(entry.url).stat().st_mtime_ns)
     return re.sub(r"\W", "", entry.hashes.get("sha256", ""))[:16] or "unhashed"
 
 
@@ -181,7 +181,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._send_from_server(url)
 
     def _send_from_disk(self, url: str) -> None:
-        path = path_of(url)
+        path = url_to_path(url)
         if not path.is_file():
             raise MachineError(f"There is no file at {path}.", "Check the address, or the index that lists it.")
         self._send_headers(200, {"Content-Length": str(path.stat().st_size), "Cache-Control": _CACHE_FOREVER})
@@ -194,7 +194,7 @@ class _Handler(BaseHTTPRequestHandler):
         headers = {"Accept-Encoding": "identity"} | part
         try:
             self._relay.http.fetch(url, self._forward, method=self.command, headers=headers, absent=())
-        except Refused as error:
+        except HttpClientError as error:
             if not part and self.command == "GET":
                 raise
             self._respond(error.status)  # the installer will ask for the whole file
@@ -202,7 +202,7 @@ class _Handler(BaseHTTPRequestHandler):
     def _forward(self, response: requests.Response) -> None:
         is_decoded = response.headers.get("Content-Encoding", "identity") != "identity"
         # Some servers call a .tar.gz encoded, though its hash is that of the bytes as they come.
-        decode = is_decoded and not path_of(response.url).name.endswith(".gz")
+        decode = is_decoded and not url_to_path(response.url).name.endswith(".gz")
         headers = {name: response.headers[name] for name in _PASSED_BACK if name in response.headers and not decode}
         is_chunked = self.command == "GET" and "Content-Length" not in headers
         self._send_headers(

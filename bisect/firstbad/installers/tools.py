@@ -21,9 +21,9 @@ from firstbad.index.wheels import Wheels
 from firstbad.installers import uv_cache
 from firstbad.installers.errors import Damaged, ToolFailed, classify_failure, disk_is_full
 from firstbad.installers.relay import Relay
-from firstbad.judging.noise import plain
-from firstbad.model.days import end_of
-from firstbad.model.errors import Cancelled, MachineError, Stalled
+from firstbad.judging.noise import strip_decoration
+from firstbad.model.days import end_of_day
+from firstbad.model.errors import Cancelled, InstallerStalled, MachineError
 from firstbad.model.events import Event
 from firstbad.model.python import Interpreter
 from firstbad.sandbox import machine
@@ -50,13 +50,13 @@ def cutoff_options(day: date | None, exempt: Sequence[str] = (), later: Mapping[
     if day is None:
         return []
     overrides = dict.fromkeys(exempt, "false")
-    overrides |= {name: end_of(own_day).isoformat() for name, own_day in (later or {}).items()}
+    overrides |= {name: end_of_day(own_day).isoformat() for name, own_day in (later or {}).items()}
     if day < _FIRST_BUILD_TOOLS:
-        overrides.setdefault("setuptools", end_of(_FIRST_BUILD_TOOLS).isoformat())
+        overrides.setdefault("setuptools", end_of_day(_FIRST_BUILD_TOOLS).isoformat())
     if day < _FIRST_USABLE_WHEEL:
-        overrides.setdefault("wheel", end_of(_FIRST_USABLE_WHEEL).isoformat())
+        overrides.setdefault("wheel", end_of_day(_FIRST_USABLE_WHEEL).isoformat())
     per_package = (f"--exclude-newer-package={name}={value}" for name, value in overrides.items())
-    return [f"--exclude-newer={end_of(day).isoformat()}", *per_package]
+    return [f"--exclude-newer={end_of_day(day).isoformat()}", *per_package]
 
 
 @dataclass(frozen=True)
@@ -216,7 +216,7 @@ class Tools:
 
         def check(usage: Usage) -> str | None:
             if usage.seconds > _NOTICE_AFTER and (notice := next(notices, None)):
-                activity.tell(Event("news", notice))
+                activity.report_progress(Event("news", notice))
             return "slow" if usage.seconds > _LONGEST[stage] else None
 
         ending = supervise(
@@ -227,7 +227,7 @@ class Tools:
             check=check,
         )
         if ending.stopped:
-            raise Stalled(f"It was still {stage} after {_LONGEST[stage]:g} s, and was given up.")
+            raise InstallerStalled(f"It was still {stage} after {_LONGEST[stage]:g} s, and was given up.")
         output = self._scrub(log.text())
         if ending.code == 0:
             return output
@@ -259,5 +259,5 @@ class Tools:
 
     def _scrub(self, text: str) -> str:
         """Return `text` without colours, credentials and the paths of this machine."""
-        text = self.pages.indexes.conceal(plain(text))
+        text = self.pages.indexes.conceal(strip_decoration(text))
         return text.replace(str(self.cache.root), "<cache>").replace(f"{Path.home()}/", "~/")

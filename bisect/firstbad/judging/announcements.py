@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
 from firstbad.judging import messages
-from firstbad.judging.noise import uncoloured
+from firstbad.judging.noise import strip_colour
 from firstbad.model.outcome import SCRIPT, Outcome, Signature
 from firstbad.model.python import parse_leniently
 
@@ -34,7 +34,7 @@ _MISSING = ("AttributeError", "ImportError", "ModuleNotFoundError", "TypeError",
 _PHRASE_WORDS = 4
 
 
-def notice_of(
+def how_announced(
     failure: Signature, baseline_log: str, changed: Mapping[str, tuple[str, str]], script: str
 ) -> Notice | None:
     """Return how the failure of `script` was announced, or None if it was not.
@@ -59,7 +59,7 @@ def notice_of(
     return None
 
 
-def was_warned_of(failed: Outcome, passed: Outcome) -> bool:
+def was_deprecation_logged(failed: Outcome, passed: Outcome) -> bool:
     """Whether the passing run logged a deprecation warning about what goes wrong in the failing run."""
     # The signature has the line numbers of the bug report, so those of the script are read from the log.
     lines = [int(each) for each in re.findall(r'repro\.py", line (\d+)', failed.log)]
@@ -71,7 +71,7 @@ def _log_warns_about(failure: Signature, lines: Sequence[int | None], log: str) 
 
     A large package warns about many things, so any other warning does not count.
     """
-    warnings = [line for line in uncoloured(log).splitlines() if _WARNS.search(line)]
+    warnings = [line for line in strip_colour(log).splitlines() if _WARNS.search(line)]
     if any(re.search(rf"repro\.py:{line}: ", warning) for line in lines[-1:] for warning in warnings):
         return True
     if failure.type not in _MISSING or not (names := messages.quoted_names(failure.message)):

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from firstbad.judging import places
-from firstbad.judging.noise import plain
+from firstbad.judging.noise import strip_decoration
 from firstbad.judging.same_bug import same_bug
 from firstbad.judging.tracebacks import without_source
-from firstbad.model.checks import patterns_of
+from firstbad.model.checks import expect_patterns
 from firstbad.model.outcome import Outcome, Signature
 from firstbad.model.records import Verdict
 
@@ -29,23 +29,25 @@ class AnyFailure:
 
 
 @dataclass(frozen=True)
-class Failure:
+class FailureBug:
     """A bug that is one particular failure, known by its signature."""
 
     signature: Signature
 
     def verdict(self, outcome: Outcome) -> Verdict:
         """Return "bad" if the run failed in this way, even if only in a thread, a task or a child process."""
-        seen = [outcome.signature] if outcome.signature else outcome.strays
+        seen = [outcome.signature] if outcome.signature else outcome.background_errors
         if any(same_bug(self.signature, each) for each in seen):
             return "bad"
         # A thread that died of another error near the bug's location may not have reached the bug.
-        is_cut_off = any(places.near(self.signature, each) for each in outcome.strays if each.frames)
+        is_cut_off = any(
+            places.raised_nearby(self.signature, each) for each in outcome.background_errors if each.frames
+        )
         return "unknown" if is_cut_off else good_if_passed(outcome)
 
 
 @dataclass(frozen=True)
-class Expected:
+class PatternBug:
     """A bug that is known by a pattern, as given with --expect, in the error or the output."""
 
     pattern: str
@@ -56,14 +58,14 @@ class Expected:
             return "unknown"
         if outcome.matched == self.pattern or (self.or_any_failure and outcome.failed):
             return "bad"
-        texts = [str(outcome.signature or ""), without_source(plain(outcome.log))]
-        if any(re.search(pattern, text, re.M) for pattern in patterns_of(self.pattern) for text in texts):
+        texts = [str(outcome.signature or ""), without_source(strip_decoration(outcome.log))]
+        if any(re.search(pattern, text, re.M) for pattern in expect_patterns(self.pattern) for text in texts):
             return "bad"
         return good_if_passed(outcome)
 
 
 @dataclass(frozen=True)
-class Behaviour:
+class BehaviourBug:
     """A bug that raises nothing. A passing run is bad or good according to which of two known runs it resembles."""
 
     like_bad: Callable[[Outcome], bool]
@@ -78,7 +80,7 @@ class Behaviour:
 
 
 @dataclass(frozen=True)
-class Departure:
+class BugBeyondBaseline:
     """Wraps `bug` for a script that already fails on the baseline. Failing in that same way counts as good."""
 
     bug: Bug

@@ -37,7 +37,7 @@ class Function:
         """Return this function's part of its module's `lines`, which is far quicker to compare than `text`."""
         return [lines[_first_line(node) - 1 : node.end_lineno] for node in self.nodes]
 
-    def spans(self, line: int) -> bool:
+    def contains_line(self, line: int) -> bool:
         return any(_first_line(node) <= line <= (node.end_lineno or 0) for node in self.nodes)
 
 
@@ -49,13 +49,13 @@ def functions_in(source: bytes) -> dict[str, Function]:
     return found
 
 
-def text_of(functions: dict[str, Function], source: bytes, bare_name: str) -> list[str]:
+def code_for_frame(functions: dict[str, Function], source: bytes, bare_name: str) -> list[str]:
     """Return the code of each function that a traceback frame named `bare_name` may be in.
 
     That is a function of that name, or one that it is nested in.
     """
     lines = [number for number, line in enumerate(source.splitlines(), 1) if f"def {bare_name}(".encode() in line]
-    return [each.text for each in functions.values() if each.name == bare_name or any(map(each.spans, lines))]
+    return [each.text for each in functions.values() if each.name == bare_name or any(map(each.contains_line, lines))]
 
 
 def _collect_functions(body: list[ast.stmt], owner: str) -> Iterator[Function]:
@@ -115,20 +115,20 @@ class Calls:
 
     def has(self, file: str, function: Function | None) -> bool:
         """Whether this function of `file` ran."""
-        return bool(function and not function.is_body and any(map(function.spans, self.files.get(file, ()))))
+        return bool(function and not function.is_body and any(map(function.contains_line, self.files.get(file, ()))))
 
 
 @dataclass(frozen=True)
-class Traced:
+class TracedCalls:
     """The functions that ran on one build, either the good one or the bad one."""
 
-    at_all: Calls
-    in_use: Calls  # called other than during an import
-    at_fault: Calls  # called by the statement that shows the bug
+    all_calls: Calls
+    outside_imports: Calls  # called other than during an import
+    in_failing_statement: Calls  # called by the statement that shows the bug
 
 
 @dataclass(frozen=True)
-class Edit:
+class ChangedFunction:
     """A function that may differ between the good and the bad build. The slow comparison is made only on demand."""
 
     file: str
@@ -139,11 +139,11 @@ class Edit:
     depth: int | None  # frames between it and the error, if it is in the traceback
     ran_when_bad: bool
     ran_when_good: bool
-    ran_at_fault: bool
+    ran_in_failing_statement: bool
     loaded: bool  # its module was imported
 
     @property
-    def took_part(self) -> bool:
+    def was_involved(self) -> bool:
         """Whether the function is in the traceback, or ran on either build."""
         return self.depth is not None or self.ran_when_bad or self.ran_when_good
 
@@ -163,17 +163,21 @@ class Edit:
         return bad - good, good - bad
 
 
-def edits_in(
-    changed: Mapping[str, tuple[bytes, bytes]], bad_is_new: bool, failure: Signature | None, bad: Traced, good: Traced
-) -> Iterator[Edit]:
+def find_changed_functions(
+    changed: Mapping[str, tuple[bytes, bytes]],
+    bad_is_new: bool,
+    failure: Signature | None,
+    bad: TracedCalls,
+    good: TracedCalls,
+) -> Iterator[ChangedFunction]:
     """Yield the functions whose source differs, in the files that the runs loaded.
 
     `changed` has the old and new source of each file that differs.
     """
     frames = [*(frame for link in failure.related for frame in link.frames), *failure.frames] if failure else []
     stack = [(frame.file, frame.line) for frame in reversed(frames) if frame.file[0] != "<"]
-    loaded = {*bad.at_all.files, *good.at_all.files}
-    used = {*bad.in_use.files, *good.in_use.files, *dict(stack)}
+    loaded = {*bad.all_calls.files, *good.all_calls.files}
+    used = {*bad.outside_imports.files, *good.outside_imports.files, *dict(stack)}
     # Compiled modules are not traced. If no changed file was seen to load, every one is a candidate.
     touched = [file for file in changed if file in used or file in loaded] or list(changed)
     ordered = sorted(touched, key=lambda file: file not in used)
@@ -189,18 +193,21 @@ def edits_in(
                 continue
             wrong, right = bad_functions.get(name), good_functions.get(name)
             depths = (
-                depth for depth, (where, line) in enumerate(stack) if wrong and where == file and wrong.spans(line)
+                depth
+                for depth, (where, line) in enumerate(stack)
+                if wrong and where == file and wrong.contains_line(line)
             )
-            yield Edit(
+            yield ChangedFunction(
                 file,
                 name,
                 wrong,
                 right,
                 bad_is_new,
                 next(depths, None),
-                ran_when_bad=bad.in_use.has(file, wrong),
-                ran_when_good=good.in_use.has(file, right),
-                ran_at_fault=bad.at_fault.has(file, wrong) or good.at_fault.has(file, right),
+                ran_when_bad=bad.outside_imports.has(file, wrong),
+                ran_when_good=good.outside_imports.has(file, right),
+                ran_in_failing_statement=bad.in_failing_statement.has(file, wrong)
+                or good.in_failing_statement.has(file, right),
                 loaded=file in loaded,
             )
 

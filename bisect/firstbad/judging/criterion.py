@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from firstbad.judging import messages
-from firstbad.judging.bugs import AnyFailure, Bug, Expected, Failure
-from firstbad.judging.noise import plain
-from firstbad.judging.symptoms import Described, Followed, JudgedByOutput
+from firstbad.judging.bugs import AnyFailure, Bug, FailureBug, PatternBug
+from firstbad.judging.noise import strip_decoration
+from firstbad.judging.symptoms import JudgedByOutput, ReportedBug, WrongOutputBug
 from firstbad.model.options import Settings
 from firstbad.model.outcome import Outcome
 from firstbad.model.python import parse_leniently
@@ -23,7 +23,7 @@ _NAMES_AN_ERROR = re.compile(r"\b[A-Z]\w*(?:Error|Exception)\b")
 _USES_STDERR = re.compile(r"stderr|traceback|\blog|warn")
 _MOST_LINES = 200
 
-Rule = Literal[
+ChosenBy = Literal[
     "open",  # no bug is chosen yet, so every failure counts, unless the set-up certainly caused it
     "stated",  # by --expect or --any-failure
     "described",  # by a bug report
@@ -42,7 +42,7 @@ Rule = Literal[
 
 
 @dataclass(frozen=True)
-class Contrast:
+class OutputChange:
     """Records how the output of a bad build differs from that of a build that passes."""
 
     difference: Difference
@@ -52,52 +52,52 @@ class Contrast:
 @dataclass(frozen=True, eq=False)
 class BugCriterion:
     bug: Bug | None = None
-    rule: Rule = "open"  # how the bug was chosen
+    rule: ChosenBy = "open"  # how the bug was chosen
     shown_by: Run | None = None
-    contrast: Contrast | None = None
+    output_change: OutputChange | None = None
     distrusted: tuple[Rewrite, ...] = ()  # changes to the script that were seen to alter the verdict by themselves
     seen_in: Run | None = None  # for a stated bug, which has no `shown_by`: a run that is known to show it
     _verdicts: dict[Run, Verdict] = field(default_factory=dict, init=False, repr=False)  # a log takes long to search
 
     @classmethod
-    def stated(cls, settings: Settings) -> "BugCriterion":
+    def from_settings(cls, settings: Settings) -> "BugCriterion":
         """Return the criterion that the settings state. It has no bug yet if they name none."""
         if settings.is_from_report:
-            return cls(Described.of(settings), "described")
+            return cls(ReportedBug.from_settings(settings), "described")
         if settings.expect:
-            return cls(Expected(settings.expect, settings.any_failure), "stated")
+            return cls(PatternBug(settings.expect, settings.any_failure), "stated")
         return cls(AnyFailure(), "stated") if settings.any_failure else cls()
 
     @classmethod
-    def expecting(cls, expect: str | None) -> "BugCriterion":
+    def from_expect(cls, expect: str | None) -> "BugCriterion":
         """Return the criterion for a comparison, which uses --expect and ignores --any-failure."""
-        return cls(Expected(expect), "stated") if expect else cls()
+        return cls(PatternBug(expect), "stated") if expect else cls()
 
     @classmethod
-    def of_suite(cls, expect: str | None) -> "BugCriterion":
+    def for_suite(cls, expect: str | None) -> "BugCriterion":
         """Return the criterion for a suite, in which every failure is bad, and so is output that matches `expect`."""
-        return cls(Expected(expect, or_any_failure=True), "stated") if expect else cls(AnyFailure(), "stated")
+        return cls(PatternBug(expect, or_any_failure=True), "stated") if expect else cls(AnyFailure(), "stated")
 
     @classmethod
-    def of_failure(cls, run: Run, rule: Rule) -> "BugCriterion":
+    def from_failure(cls, run: Run, rule: ChosenBy) -> "BugCriterion":
         assert run.outcome.signature
-        return cls(Failure(run.outcome.signature), rule, run)
+        return cls(FailureBug(run.outcome.signature), rule, run)
 
     @property
-    def is_open(self) -> bool:
+    def has_no_bug_yet(self) -> bool:
         """Whether no bug has been chosen yet."""
         return self.bug is None
 
     def verdict(self, run: Run) -> Verdict:
         if run not in self._verdicts:
-            is_trusted = not any(each in self.distrusted for each in run.spec.script.ported_by)
-            verdict = self.verdict_of(run.outcome) if is_trusted else "unknown"
+            is_trusted = not any(each in self.distrusted for each in run.spec.script.port_rewrites)
+            verdict = self.outcome_verdict(run.outcome) if is_trusted else "unknown"
             self._verdicts[run] = "unknown" if verdict == "good" and self.other_error_in(run) else verdict
         return self._verdicts[run]
 
     def is_right(self, run: Run) -> bool:
         """Whether the run is good, and not only because its output changed to some other one."""
-        if self.verdict(run) != "good" or (self.contrast and not self.contrast.is_right):
+        if self.verdict(run) != "good" or (self.output_change and not self.output_change.is_right):
             return False
         return not isinstance(self.bug, JudgedByOutput) or self.bug.is_right_in(run.outcome)
 
@@ -109,25 +109,27 @@ class BugCriterion:
         bad = self.shown_by or self.seen_in
         if not self.bug or isinstance(self.bug, AnyFailure) or (bad and bad.outcome.traceback):
             return None
-        if isinstance(self.bug, Followed) and self.bug.is_right_in(run.outcome):
+        if isinstance(self.bug, WrongOutputBug) and self.bug.is_right_in(run.outcome):
             return None
         with_bug = _caught_errors(bad.outcome, bad.spec.script) if bad else []
         return _other_caught_error(_caught_errors(run.outcome, run.spec.script), with_bug)
 
-    def after_seeing(self, run: Run) -> "BugCriterion":
+    def with_example(self, run: Run) -> "BugCriterion":
         """Return this criterion with `run` as its example of the bug, if it needs one to compare caught errors with."""
         return self if self.shown_by or not run.spec.script.has_except else replace(self, seen_in=run)
 
-    def showing(self, script: Script) -> list[Run]:
+    def known_bad_runs(self, script: Script) -> list[Run]:
         """Return the runs of `script`, ported or not, that are so far known to fail with the bug."""
-        judged = [] if self.is_open else [run for run, verdict in list(self._verdicts.items()) if verdict == "bad"]
+        judged = (
+            [] if self.has_no_bug_yet else [run for run, verdict in list(self._verdicts.items()) if verdict == "bad"]
+        )
         runs = dict.fromkeys(filter(None, [self.shown_by, *judged]))
         return [each for each in runs if each.outcome.failed and each.spec.script.unported == script.unported]
 
-    def verdict_of(self, outcome: Outcome) -> Verdict:
+    def outcome_verdict(self, outcome: Outcome) -> Verdict:
         if self.bug:
             return self.bug.verdict(outcome)
-        return "unknown" if outcome.is_blocked else AnyFailure().verdict(outcome)
+        return "unknown" if outcome.is_blocked_by_setup else AnyFailure().verdict(outcome)
 
 
 def _caught_errors(outcome: Outcome, script: Script) -> list[str]:
@@ -139,7 +141,7 @@ def _caught_errors(outcome: Outcome, script: Script) -> list[str]:
     from_handlers = "".join(text for line, text in outcome.writes if line in handler_lines).splitlines()
     # Packages log errors of their own, so stderr is read only if a handler may write there.
     uses_stderr = any(_USES_STDERR.search(ast.unparse(node)) for node in handlers)
-    output = plain(outcome.log if uses_stderr else outcome.stdout).splitlines()
+    output = strip_decoration(outcome.log if uses_stderr else outcome.stdout).splitlines()
     named = [line for line in output if _NAMES_AN_ERROR.search(line) or _MISSING_NAME.search(line)]
     return list(dict.fromkeys(line.strip() for line in (*from_handlers, *named) if line.strip()))[:_MOST_LINES]
 

@@ -15,7 +15,7 @@ _IDENTIFIER = re.compile(r"\b[a-z]+_\w+")
 _DEPRECATED = re.compile(r"(\w+)(?:\((?:(\w+)=)?[^()]*\))?\W* (?:has been|is) deprecated")
 
 
-def words(message: str) -> set[str]:
+def distinctive_words(message: str) -> set[str]:
     """Return the distinctive words of a message, in the singular."""
     return {word.removesuffix("s") for word in _all_words(message) - _COMMON}
 
@@ -26,7 +26,7 @@ def _all_words(message: str) -> set[str]:
 
 
 def is_nearly_equal(one: str, other: str) -> bool:
-    ours, theirs = words(one), words(other)
+    ours, theirs = distinctive_words(one), distinctive_words(other)
     return (
         _shared_fraction(ours, theirs) >= 0.8 if ours and theirs else _without_numbers(one) == _without_numbers(other)
     )
@@ -34,7 +34,7 @@ def is_nearly_equal(one: str, other: str) -> bool:
 
 def is_rewording(one: str, other: str) -> bool:
     """Whether two messages share most of their words, or one only adds detail to the other."""
-    ours, theirs = words(one), words(other)
+    ours, theirs = distinctive_words(one), distinctive_words(other)
     if not ours or not theirs:
         return _without_numbers(one) == _without_numbers(other)
     if _shared_fraction(ours, theirs) > 0.5:
@@ -45,7 +45,7 @@ def is_rewording(one: str, other: str) -> bool:
 
 
 def differs_in_one_word(one: str, other: str) -> bool:
-    ours, theirs = words(one), words(other)
+    ours, theirs = distinctive_words(one), distinctive_words(other)
     return len(ours - theirs) == len(theirs - ours) == 1
 
 

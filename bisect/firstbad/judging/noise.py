@@ -19,16 +19,16 @@ _VARYING = [
 ]
 
 
-def uncoloured(text: str) -> str:
+def strip_colour(text: str) -> str:
     return _ESCAPES.sub("", text)
 
 
-def plain(text: str) -> str:
+def strip_decoration(text: str) -> str:
     """Remove colour codes, and the prefix that Ray puts on a worker's lines."""
-    return _WORKER_PREFIX.sub("", uncoloured(text))
+    return _WORKER_PREFIX.sub("", strip_colour(text))
 
 
-def steady(text: str) -> str:
+def mask_varying(text: str) -> str:
     """Replace addresses, ids, times and paths with placeholders."""
     for pattern, replacement in _VARYING:
         text = pattern.sub(replacement, text)

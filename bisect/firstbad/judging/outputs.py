@@ -10,11 +10,11 @@ from functools import partial
 from packaging.version import Version
 
 from firstbad.judging import values
-from firstbad.judging.noise import plain, steady
+from firstbad.judging.noise import mask_varying, strip_decoration
 from firstbad.judging.output_pattern import OutputPattern
 from firstbad.judging.same_bug import same_bug
 from firstbad.judging.values import ArrayReader, Tolerance
-from firstbad.model.outcome import Leaf, Outcome, Signature
+from firstbad.model.outcome import Outcome, Signature, WatchedValue
 from firstbad.model.records import Difference
 
 _FIGURE = re.compile(
@@ -43,10 +43,10 @@ class Comparer:
         self._patterns: dict[str, OutputPattern] = {}
         self._middle_varies = False
 
-    def learn(self, one: Outcome, again: Outcome) -> None:
+    def learn_noise(self, one: Outcome, again: Outcome) -> None:
         """Record as noise whatever differs between two runs of the same build."""
         self._learn_values(one, again)
-        self._noisy_warnings |= set(map(steady, _logged_warnings(one) ^ _logged_warnings(again)))
+        self._noisy_warnings |= set(map(mask_varying, _logged_warnings(one) ^ _logged_warnings(again)))
         self._noisy_errors += [
             *self._background_errors_only_in(one, again),
             *self._background_errors_only_in(again, one),
@@ -57,11 +57,11 @@ class Comparer:
             _output_lines(one), [_output_lines(each) for each in self._repeats[one.stdout]]
         )
 
-    def distrust(self, paths: Iterable[str]) -> None:
+    def mark_noisy(self, paths: Iterable[str]) -> None:
         """Record these watched values as noise."""
         self.noisy_values.update(paths)
 
-    def set_aside(self) -> list[str]:
+    def describe_noise(self) -> list[str]:
         """Describe everything that comparisons ignore as noise."""
         noise = [
             *sorted(self.noisy_values),
@@ -75,20 +75,20 @@ class Comparer:
             noise.append("the middle of the output, which is too long to keep")
         return list(dict.fromkeys(noise))
 
-    def leaves_nothing(self, baseline: Outcome) -> bool:
+    def has_nothing_to_compare(self, baseline: Outcome) -> bool:
         """Whether all the watched values of `baseline`, or else all its output, is noise or cannot be compared."""
         if baseline.values:
             return all(path in self.noisy_values or leaf.kind == "opaque" for path, leaf in baseline.values.items())
         return self._output_pattern(baseline).is_all_noise
 
-    def watched(self, left: Outcome, right: Outcome) -> list[Difference]:
+    def value_differences(self, left: Outcome, right: Outcome) -> list[Difference]:
         """Return the differences between the watched values of two runs, without noise."""
         found = values.compare(
             self._masked_watched_values(left), self._masked_watched_values(right), self._tolerance, self._read
         )
         return [each for each in found if each.name not in self.noisy_values]
 
-    def printed(self, left: Outcome, right: Outcome) -> list[Difference]:
+    def output_differences(self, left: Outcome, right: Outcome) -> list[Difference]:
         """Return the first difference in the output of `right` that the noise of `left` does not explain."""
         if mismatch := self._output_pattern(left).mismatch(
             _output_lines(right), partial(self._are_equivalent, left, right)
@@ -103,28 +103,28 @@ class Comparer:
             ]
         return []
 
-    def learn_while_in_doubt(self, left: Outcome, rights: Sequence[Outcome], again: Callable[[], Outcome]) -> None:
+    def learn_more_noise(self, left: Outcome, rights: Sequence[Outcome], again: Callable[[], Outcome]) -> None:
         """Rerun the left build with `again` to learn more noise, while the differing lines look like known noise.
 
         A line that appears a varying number of times can appear equally often in a few runs by chance.
         """
         for _ in range(_MOST_EXTRA_RUNS):
-            differences = [each for right in rights for each in self.printed(left, right)]
+            differences = [each for right in rights for each in self.output_differences(left, right)]
             lines = [str(line) for each in differences for line in (each.left, each.right) if line]
             patterns = self._patterns.values()
             if not lines or not any(pattern.resembles_noise(line) for line in lines for pattern in patterns):
                 return
-            self.learn(left, again())
+            self.learn_noise(left, again())
 
-    def everything(self, left: Outcome, right: Outcome) -> Iterator[Difference]:
+    def all_differences(self, left: Outcome, right: Outcome) -> Iterator[Difference]:
         """Yield every difference between two runs: status, error, values, output, warnings and background errors."""
         if left.status != right.status:
             yield Difference(name="outcome", left=left.status, right=right.status)
         ours, theirs = left.signature, right.signature
         if not (same_bug(ours, theirs) if ours and theirs else ours == theirs):
             yield Difference(name="signature", left=str(ours or "none"), right=str(theirs or "none"))
-        yield from self.watched(left, right)
-        yield from self.printed(left, right)
+        yield from self.value_differences(left, right)
+        yield from self.output_differences(left, right)
         only_left, only_right = self._warnings_only_in(left, right), self._warnings_only_in(right, left)
         if only_left or only_right:
             yield Difference(name="warnings", left=only_left or "none", right=only_right or "none")
@@ -149,7 +149,7 @@ class Comparer:
             if _CLOCKS.search(difference.name):  # these numbers are so large that the tolerance can hide a change
                 self.noisy_values.add(difference.name)
 
-    def _masked_watched_values(self, outcome: Outcome) -> dict[str, Leaf]:
+    def _masked_watched_values(self, outcome: Outcome) -> dict[str, WatchedValue]:
         return {path: _masked(leaf) if path in self._masked_values else leaf for path, leaf in outcome.values.items()}
 
     def _output_pattern(self, outcome: Outcome) -> OutputPattern:
@@ -159,13 +159,13 @@ class Comparer:
         only = (
             each
             for each in _logged_warnings(outcome) - _logged_warnings(other)
-            if steady(each) not in self._noisy_warnings
+            if mask_varying(each) not in self._noisy_warnings
         )
         return "; ".join(sorted(only))[:1000]
 
     def _background_errors_only_in(self, outcome: Outcome, other: Outcome) -> list[Signature]:
-        known = [*other.strays, *self._noisy_errors]
-        return [error for error in outcome.strays if not any(same_bug(error, each) for each in known)]
+        known = [*other.background_errors, *self._noisy_errors]
+        return [error for error in outcome.background_errors if not any(same_bug(error, each) for each in known)]
 
     def _are_equivalent(self, left: Outcome, right: Outcome, one: str, other: str) -> bool:
         """Whether two texts are equal, apart from numbers within tolerance and each run's own version of a package."""
@@ -196,11 +196,11 @@ class Comparer:
         except ValueError:
             return False
         differs_in_format_only = left == right and not (isinstance(left, float) or isinstance(right, float))  # 03 and 3
-        return abs(left) != math.inf and not differs_in_format_only and self._tolerance.admits(left, right)
+        return abs(left) != math.inf and not differs_in_format_only and self._tolerance.are_close(left, right)
 
 
 def _output_lines(outcome: Outcome) -> list[str]:
-    return [line.rstrip() for line in _OWN_PYTHON.sub("", plain(outcome.stdout)).splitlines()]
+    return [line.rstrip() for line in _OWN_PYTHON.sub("", strip_decoration(outcome.stdout)).splitlines()]
 
 
 def _packages_with_version(figure: str, outcome: Outcome) -> set[str]:
@@ -216,12 +216,12 @@ def _public_version(version: str) -> Version | None:
         return None
 
 
-def _masked(leaf: Leaf) -> Leaf:
+def _masked(leaf: WatchedValue) -> WatchedValue:
     """Return a text value with its addresses, ids, times and paths replaced by placeholders."""
-    return leaf.model_copy(update={"value": steady(str(leaf.value))}) if leaf.kind == "text" else leaf
+    return leaf.model_copy(update={"value": mask_varying(str(leaf.value))}) if leaf.kind == "text" else leaf
 
 
-def _scalars(outcome: Outcome) -> dict[str, Leaf]:
+def _scalars(outcome: Outcome) -> dict[str, WatchedValue]:
     return {path: leaf for path, leaf in outcome.values.items() if leaf.kind == "scalar"}
 
 
@@ -230,5 +230,5 @@ def _number(text: str) -> float:
 
 
 def _logged_warnings(outcome: Outcome) -> set[str]:
-    lines = (line[:1000] for line in plain(outcome.log).splitlines() if "Warning: " in line)
+    lines = (line[:1000] for line in strip_decoration(outcome.log).splitlines() if "Warning: " in line)
     return {_OWN_PYTHON.sub("", found[1]) for found in map(_WARNING.match, lines) if found}

@@ -23,7 +23,7 @@ def same_function(one: Signature, other: Signature) -> bool:
     return _last_frame_labels(one)[-1:] == _last_frame_labels(other)[-1:]
 
 
-def near(one: Signature, other: Signature) -> bool:
+def raised_nearby(one: Signature, other: Signature) -> bool:
     """Whether either failure was raised in one of the last few functions of the other's traceback."""
     ours, theirs = _last_frame_labels(one), _last_frame_labels(other)
     if not ours or not theirs:

@@ -36,7 +36,7 @@ def normalise_keeping_spaces(text: str) -> str:
     return "\n".join(line for line in _ADDRESS.sub("0x0", text).strip().splitlines() if line.strip())
 
 
-def as_printed(text: str) -> str:
+def normalise_line_ends(text: str) -> str:
     """Mask addresses, and drop the whitespace around the text and at the end of each line."""
     return "\n".join(line.rstrip() for line in _ADDRESS.sub("0x0", text).strip().splitlines())
 
@@ -51,10 +51,10 @@ def choose_normaliser(wrong: str, right: str) -> Normaliser:
 
     The bug may be in the very spaces or digits that are usually ignored.
     """
-    return as_printed if right and normalise_value(wrong) == normalise_value(right) else normalise_value
+    return normalise_line_ends if right and normalise_value(wrong) == normalise_value(right) else normalise_value
 
 
-def is_quoted(quote: str, output: str, normalise: Normaliser = normalise_value) -> bool:
+def matches_quote(quote: str, output: str, normalise: Normaliser = normalise_value) -> bool:
     """Whether a report's `quote` matches `output`.
 
     It may have lost or gained quotation marks, or use "..." for a part.
@@ -76,11 +76,11 @@ def has_lines(text: str, part: str) -> bool:
 
 def has_value(output: str, quote: str) -> bool:
     """Whether `quote` is some lines of `output`, or ends one of them, as 42 does in "result: 42"."""
-    if is_quoted(quote, output) or has_lines(output, quote):
+    if matches_quote(quote, output) or has_lines(output, quote):
         return True
     lines = output.splitlines()[-_MOST_LINES:]
     endings = (line[start.end() :] for line in lines for start in re.finditer(r"^|[:=>] *| +", line[:_LONGEST_LABEL]))
-    return any(is_quoted(quote, ending) for ending in endings)
+    return any(matches_quote(quote, ending) for ending in endings)
 
 
 def _with_unquoted(text: str) -> list[str]:

@@ -42,7 +42,12 @@ class FailureGroups:
 def _matching_related_error(wanted: Signature, within: Signature) -> Signature | None:
     """Return the exception in the chain of `within` that matches `wanted`, if there is one."""
     return next(
-        (link for link in within.related if messages.words(link.message) and _is_same_exception(wanted, link)), None
+        (
+            link
+            for link in within.related
+            if messages.distinctive_words(link.message) and _is_same_exception(wanted, link)
+        ),
+        None,
     )
 
 
@@ -100,7 +105,7 @@ def _is_same_exception(one: Signature, other: Signature) -> bool:
     if one.type == "Timeout":
         return True
     is_named = one.type == "AttributeError" and messages.quoted_names(ours) and messages.quoted_names(theirs)
-    if is_named and places.near(one, other):
+    if is_named and places.raised_nearby(one, other):
         return True  # the same attribute, on a class that may have been renamed
     if places.is_in_script(one) and places.is_in_script(other):
         return _is_same_script_check(one, other)
@@ -108,9 +113,13 @@ def _is_same_exception(one: Signature, other: Signature) -> bool:
         return messages.is_rewording(ours, theirs)
     if messages.differs_in_one_word(ours, theirs):
         return False  # two different functions that use the same message template
-    if places.near(one, other):
+    if places.raised_nearby(one, other):
         return messages.is_rewording(ours, theirs)
-    return bool(messages.words(ours)) and messages.is_nearly_equal(ours, theirs) and places.may_have_moved(one, other)
+    return (
+        bool(messages.distinctive_words(ours))
+        and messages.is_nearly_equal(ours, theirs)
+        and places.may_have_moved(one, other)
+    )
 
 
 def _only_class_changed(one: Signature, other: Signature) -> bool:
@@ -121,7 +130,7 @@ def _only_class_changed(one: Signature, other: Signature) -> bool:
         or places.is_in_script(one)
     ):
         return False
-    has_enough_words = min(len(messages.words(each.message)) for each in (one, other)) > 1
+    has_enough_words = min(len(messages.distinctive_words(each.message)) for each in (one, other)) > 1
     return has_enough_words and places.same_function(one, other) and messages.is_rewording(one.message, other.message)
 
 

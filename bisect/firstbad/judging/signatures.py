@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 
 from firstbad.judging import tracebacks
-from firstbad.judging.noise import plain, steady
-from firstbad.judging.tracebacks import Raised
+from firstbad.judging.noise import mask_varying, strip_decoration
+from firstbad.judging.tracebacks import RaisedError
 from firstbad.model.checks import without_suggestion
 from firstbad.model.outcome import SCRIPT, Frame, Signature
-from firstbad.model.profile import Failures
+from firstbad.model.profile import FailurePatterns
 
 # Either `File "x.py", line 3, in call  *` or `x.py:3 call  *`.
 _QUOTED_FRAME = re.compile(r'(?m)^ +(?:File "?)?([^"\n]+?\.py)(?:"?, line |:)(\d{1,9})(?:,? in)? (\S+)')
@@ -21,13 +21,13 @@ _MESSAGE_LENGTH = 400
 _STACK_LINE = re.compile(r'(?m)^[ \t]*File "?[^\n]*, line \d+.*\n(?:[ \t]{4,}(?!File ).*\n)?')
 
 
-def without_preambles(raised: Raised, preambles: Sequence[str]) -> Raised:
+def without_preambles(raised: RaisedError, preambles: Sequence[str]) -> RaisedError:
     """Strip the text that a framework puts before the real error message, as matched by `preambles`.
 
     Frames quoted in that text are added to the traceback, and a pattern's group `type` gives the real error's type.
     """
     for _ in range(_MOST_PREAMBLES):
-        message = _BLANK_LINE.sub("", plain(raised.message)).lstrip()
+        message = _BLANK_LINE.sub("", strip_decoration(raised.message)).lstrip()
         found = next(filter(None, (re.match(pattern, message) for pattern in preambles)), None)
         if not found:
             break
@@ -42,25 +42,25 @@ def without_preambles(raised: Raised, preambles: Sequence[str]) -> Raised:
     return raised
 
 
-def is_wrapper(raised: Raised | Signature, rules: Failures) -> bool:
+def is_wrapper(raised: RaisedError | Signature, rules: FailurePatterns) -> bool:
     """Whether an exception only carries another one, as RayTaskError does."""
     line = f"{raised.type}: {raised.message.lstrip()[:200]}"
     quotes_another = "Traceback (most recent call last):" in raised.message
     return quotes_another or any(re.search(pattern, line) for pattern in rules.wrappers)
 
 
-def of_exception(raised: Raised, log: str, rules: Failures) -> Signature:
+def signature_from_exception(raised: RaisedError, log: str, rules: FailurePatterns) -> Signature:
     """Return the signature of an exception's root cause.
 
     If a wrapper does not hold its cause, look for it in the log.
     """
     root = _root_cause(raised, rules)
-    if is_wrapper(root, rules) and (logged := of_log(log, rules)) and not is_wrapper(logged, rules):
+    if is_wrapper(root, rules) and (logged := signature_from_log(log, rules)) and not is_wrapper(logged, rules):
         return logged
     return _signature_with_chain(root, raised, rules)
 
 
-def of_log(log: str, rules: Failures) -> Signature | None:
+def signature_from_log(log: str, rules: FailurePatterns) -> Signature | None:
     """Return the failure that a log shows: the first after a line that announces trouble, or else the last."""
     announcements = (re.search(pattern, log) for pattern in rules.distress_lines + rules.fatal_lines)
     start = min((found.start() for found in announcements if found), default=len(log))
@@ -68,22 +68,22 @@ def of_log(log: str, rules: Failures) -> Signature | None:
     return _first_root_cause(candidates, rules)
 
 
-def background_errors_in(log: str, rules: Failures) -> list[Signature]:
+def background_errors_in(log: str, rules: FailurePatterns) -> list[Signature]:
     """Return the root causes of the exceptions in a log that ended a thread, a task or a child process."""
     if 'File "' not in log:
         return []
-    chains = tracebacks.chains(plain(log).splitlines())
-    return [of_exception(chain.raised, "", rules) for chain in chains if chain.is_background_error][
+    chains = tracebacks.chains(strip_decoration(log).splitlines())
+    return [signature_from_exception(chain.raised, "", rules) for chain in chains if chain.is_background_error][
         :_MOST_BACKGROUND_ERRORS
     ]
 
 
-def of_report(traceback: str, rules: Failures) -> Signature | None:
+def signature_from_report(traceback: str, rules: FailurePatterns) -> Signature | None:
     """Return the signature of the traceback, or of the bare error line, that a bug report quotes."""
     return _first_root_cause(tracebacks.parse(traceback) or [*filter(None, [tracebacks.error_line(traceback)])], rules)
 
 
-def _first_root_cause(candidates: list[Raised], rules: Failures) -> Signature | None:
+def _first_root_cause(candidates: list[RaisedError], rules: FailurePatterns) -> Signature | None:
     """Return the signature of the first exception whose root cause is known, or else that of the first exception."""
     for raised in candidates:
         root = _root_cause(raised, rules)
@@ -92,7 +92,7 @@ def _first_root_cause(candidates: list[Raised], rules: Failures) -> Signature | 
     return _signature_with_chain(candidates[0], candidates[0], rules) if candidates else None
 
 
-def _root_cause(raised: Raised, rules: Failures, depth: int = 0) -> Raised:
+def _root_cause(raised: RaisedError, rules: FailurePatterns, depth: int = 0) -> RaisedError:
     """Follow wrappers and `raise ... from` down to the exception that started the failure."""
     raised = without_preambles(raised, rules.preambles)
     if is_wrapper(raised, rules):
@@ -114,19 +114,19 @@ def _root_cause(raised: Raised, rules: Failures, depth: int = 0) -> Raised:
     return root if raised.cause else raised
 
 
-def _elaborates(outer: Raised, inner: Raised) -> bool:
+def _elaborates(outer: RaisedError, inner: RaisedError) -> bool:
     """Whether `outer` is the same error in more words, as when a lookup's bare key gets a sentence."""
     key = inner.message.strip().strip("'\"")
     return key in outer.message and (outer.type == inner.type or inner.type == "KeyError")
 
 
-def _chain(raised: Raised | None) -> Iterator[Raised]:
+def _chain(raised: RaisedError | None) -> Iterator[RaisedError]:
     while raised:
         yield raised
         raised = raised.cause or raised.context
 
 
-def _signature_with_chain(root: Raised, outermost: Raised, rules: Failures) -> Signature:
+def _signature_with_chain(root: RaisedError, outermost: RaisedError, rules: FailurePatterns) -> Signature:
     """Return the signature of `root`, with the other exceptions of its chain listed as related."""
     signature = _signature_without_chain(root, rules)
     handled = list(_chain(root))
@@ -141,22 +141,22 @@ def _signature_with_chain(root: Raised, outermost: Raised, rules: Failures) -> S
     return signature
 
 
-def _signature_without_chain(raised: Raised, rules: Failures) -> Signature:
+def _signature_without_chain(raised: RaisedError, rules: FailurePatterns) -> Signature:
     frames = [_with_relative_path(frame) for frame in raised.frames if not frame.file.startswith("<frozen")]
     if len(frames) > _MOST_FRAMES:
         frames = frames[:1] + frames[1 - _MOST_FRAMES :]
     return Signature(type=raised.type, message=normalise(raised.message, rules), frames=frames)
 
 
-def normalise(message: str, rules: Failures) -> str:
+def normalise(message: str, rules: FailurePatterns) -> str:
     """Return the start of an error message on one line, without the parts that vary between runs."""
-    text = _STACK_LINE.sub("", plain(message[:200_000]) + "\n")
+    text = _STACK_LINE.sub("", strip_decoration(message[:200_000]) + "\n")
     for pattern in rules.noise:
         text = re.sub(pattern, "", text)
     paragraph = text.strip().split("\n\n")[0]
     lines = [line[: 2 * _MESSAGE_LENGTH] for line in paragraph.splitlines() if line.strip()]
     start = without_suggestion(" ".join(lines[:_MESSAGE_LINES]))
-    return " ".join(steady(start).split())[:_MESSAGE_LENGTH]
+    return " ".join(mask_varying(start).split())[:_MESSAGE_LENGTH]
 
 
 def _with_relative_path(frame: Frame) -> Frame:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from firstbad.judging import messages, printing
-from firstbad.judging.bugs import Bug, Expected, Failure, good_if_passed
-from firstbad.judging.noise import plain
+from firstbad.judging.bugs import Bug, FailureBug, PatternBug, good_if_passed
+from firstbad.judging.noise import strip_decoration
 from firstbad.judging.tracebacks import without_source
-from firstbad.model.checks import patterns_of
+from firstbad.model.checks import expect_patterns
 from firstbad.model.options import Settings, Symptom
 from firstbad.model.outcome import SCRIPT, Outcome, Signature, StatementOutput
 from firstbad.model.records import Verdict
@@ -19,46 +19,46 @@ _SCRIPT_MISTAKES = ("NameError", "SyntaxError", "IndentationError", "ImportError
 
 
 @dataclass(frozen=True)
-class Described:
+class ReportedBug:
     """A bug as its report describes it, before any run has shown it."""
 
     symptoms: Sequence[Symptom]
     expect: str | None = None
 
     @classmethod
-    def of(cls, settings: Settings) -> "Described":
+    def from_settings(cls, settings: Settings) -> "ReportedBug":
         """Return the bug that the settings' symptoms describe.
 
         With `expect`, only the symptoms that match it are kept.
         """
-        patterns = patterns_of(settings.expect) if settings.expect else [""]
+        patterns = expect_patterns(settings.expect) if settings.expect else [""]
         kept = [each for each in settings.symptoms if any(re.search(pattern, each.seen) for pattern in patterns)]
         return cls(kept, settings.expect)
 
     def verdict(self, outcome: Outcome) -> Verdict:
-        if self.as_seen_in(outcome):
+        if self.find_in(outcome):
             return "bad"
         expected_outputs = [each.expected for each in self.symptoms if each.expected and each.kind == "output"]
         is_as_expected = any(
-            printing.is_quoted(expected, each.text) for expected in expected_outputs for each in outcome.printed
+            printing.matches_quote(expected, each.text) for expected in expected_outputs for each in outcome.printed
         )
         return "good" if outcome.status == "pass" and (is_as_expected or not expected_outputs) else "unknown"
 
-    def as_seen_in(self, outcome: Outcome) -> Bug | None:
+    def find_in(self, outcome: Outcome) -> Bug | None:
         """If `outcome` shows the reported bug, return a precise definition of it to test other builds with."""
         if failure := self._failure_in(outcome):
             expected = next((each.expected for each in self.symptoms if each.expected), "")
             return FailureInPlaceOfOutput(failure, expected, outcome.stdout) if expected else failure
         outputs = [each for each in self.symptoms if each.kind == "output"]
         traces = {trace.printed: trace for symptom in outputs for trace in _statements_showing(symptom, outcome)}
-        return Followed(list(traces.values())) if traces else None
+        return WrongOutputBug(list(traces.values())) if traces else None
 
     def _failure_in(self, outcome: Outcome) -> Bug | None:
         """Return the reported error, hang, crash or warning that `outcome` shows, if any."""
-        stated: list[Bug] = [Expected(self.expect)] if self.expect else []
+        stated: list[Bug] = [PatternBug(self.expect)] if self.expect else []
         failure = outcome.signature
         if failure and any(_failure_matches(symptom, outcome, failure) for symptom in self.symptoms):
-            return AnyOfBugs([Failure(failure), *stated])
+            return AnyOfBugs([FailureBug(failure), *stated])
         warnings = (ReportedWarning(each.seen) for each in self.symptoms if each.kind == "warning")
         return next((bug for bug in (*stated, *warnings) if bug.verdict(outcome) == "bad"), None)
 
@@ -81,7 +81,7 @@ class ReportedWarning:
     def verdict(self, outcome: Outcome) -> Verdict:
         category, _, message = self.warning.partition(":")
         start = _without_numbers(message)[:_WARNING_START]
-        log = without_source(plain(outcome.log))
+        log = without_source(strip_decoration(outcome.log))
         logged = (_without_numbers(each[:1000]) for each in log.split(f"{category.rpartition('.')[2]}:")[1:])
         if any(each.startswith(start) for each in logged):
             return "bad"
@@ -89,29 +89,29 @@ class ReportedWarning:
 
 
 @dataclass(frozen=True)
-class Trace:
+class WrongStatement:
     """A statement of the script, with the wrong output that it printed on a build that has the bug."""
 
     printed: StatementOutput
     symptom: Symptom
 
-    def value_in(self, outcome: Outcome) -> str | None:
+    def output_in(self, outcome: Outcome) -> str | None:
         """Return what this statement printed in another run, or None if it printed nothing."""
         return next((each.text for each in outcome.printed if each[:2] == self.printed[:2]), None)
 
     def has_changed_in(self, outcome: Outcome) -> bool:
         """Whether the statement printed something else in this run, or raised as the report says that it should."""
-        value = self.value_in(outcome)
+        value = self.output_in(outcome)
         if value is None:
             return self._raises_as_expected_in(outcome)
         return self._normalise(value) != self._normalise(self.printed.text)
 
     def is_right_in(self, outcome: Outcome) -> bool:
         """Whether the statement did in this run what the report expects."""
-        value, expected = self.value_in(outcome), self.symptom.expected
+        value, expected = self.output_in(outcome), self.symptom.expected
         if value is None:
             return self._raises_as_expected_in(outcome)
-        return self.has_changed_in(outcome) and printing.is_quoted(expected, value, self._normalise)
+        return self.has_changed_in(outcome) and printing.matches_quote(expected, value, self._normalise)
 
     @property
     def _normalise(self) -> printing.Normaliser:
@@ -125,29 +125,29 @@ class Trace:
 
 
 @dataclass(frozen=True)
-class Followed:
+class WrongOutputBug:
     """A bug in which some statements print the wrong output. What the script does after them is ignored."""
 
-    traces: Sequence[Trace]
+    statements: Sequence[WrongStatement]
     is_strict: bool = False  # only the expected output is good, and not every other
 
     @property
-    def has_wish(self) -> bool:
+    def has_expected_output(self) -> bool:
         """Whether the report says what should happen instead."""
-        return any(each.symptom.expected or each.symptom.should_raise for each in self.traces)
+        return any(each.symptom.expected or each.symptom.should_raise for each in self.statements)
 
     @property
     def is_quoted(self) -> bool:
         """Whether the report gives the output that it saw, and not only the one that it wanted."""
-        return any(each.symptom.seen for each in self.traces)
+        return any(each.symptom.seen for each in self.statements)
 
     def is_right_in(self, outcome: Outcome) -> bool:
-        return any(each.is_right_in(outcome) for each in self.traces)
+        return any(each.is_right_in(outcome) for each in self.statements)
 
     def verdict(self, outcome: Outcome) -> Verdict:
-        if any(each.has_changed_in(outcome) for each in self.traces):
+        if any(each.has_changed_in(outcome) for each in self.statements):
             return "good" if self.is_right_in(outcome) or not self.is_strict else "unknown"
-        return "bad" if all(each.value_in(outcome) is not None for each in self.traces) else "unknown"
+        return "bad" if all(each.output_in(outcome) is not None for each in self.statements) else "unknown"
 
 
 @dataclass(frozen=True)
@@ -176,7 +176,7 @@ class FailureInPlaceOfOutput:
 
 
 # With these kinds of bug, a build can be free of the bug and still not do what the report asks for.
-JudgedByOutput = Followed | FailureInPlaceOfOutput
+JudgedByOutput = WrongOutputBug | FailureInPlaceOfOutput
 
 
 def _normaliser_for(wrong: str, symptom: Symptom) -> printing.Normaliser:
@@ -185,16 +185,16 @@ def _normaliser_for(wrong: str, symptom: Symptom) -> printing.Normaliser:
     return printing.choose_normaliser(wrong, symptom.expected)
 
 
-def _statements_showing(symptom: Symptom, outcome: Outcome) -> list[Trace]:
+def _statements_showing(symptom: Symptom, outcome: Outcome) -> list[WrongStatement]:
     """Return the statements of a run that printed the wrong output that `symptom` describes."""
     candidates = [each for each in outcome.printed if symptom.statement in ("", each.statement) and each.text.strip()]
     normalise = _normaliser_for(symptom.seen, symptom)
     if not symptom.seen:
         is_unexpected = (
-            candidates and symptom.expected and not printing.is_quoted(symptom.expected, candidates[-1].text)
+            candidates and symptom.expected and not printing.matches_quote(symptom.expected, candidates[-1].text)
         )
         found = candidates[-1:] if is_unexpected else []
-    elif exact := [each for each in candidates if printing.is_quoted(symptom.seen, each.text, normalise)]:
+    elif exact := [each for each in candidates if printing.matches_quote(symptom.seen, each.text, normalise)]:
         found = exact[-1:]
     elif normalise is printing.normalise_value and printing.has_lines(outcome.stdout, symptom.seen):
         # The quote spans several statements, or is a part of what one of them printed.
@@ -202,7 +202,7 @@ def _statements_showing(symptom: Symptom, outcome: Outcome) -> list[Trace]:
         found = within or [each for each in candidates if printing.has_lines(each.text, symptom.seen)]
     else:
         found = []
-    return [Trace(each, symptom) for each in found if not _names_a_version(each.text, outcome)]
+    return [WrongStatement(each, symptom) for each in found if not _names_a_version(each.text, outcome)]
 
 
 def _names_a_version(text: str, outcome: Outcome) -> bool:
@@ -214,7 +214,7 @@ def _failure_matches(symptom: Symptom, outcome: Outcome, failure: Signature) -> 
     """Whether a run's failure is the error, hang or crash that `symptom` describes."""
     if symptom.kind != "error":
         return (symptom.kind, outcome.status) in (("hang", "timeout"), ("crash", "crash"))
-    if outcome.status != "fail" or outcome.is_blocked:
+    if outcome.status != "fail" or outcome.is_blocked_by_setup:
         return False
     if symptom.from_script and not _is_scripts_own_check(failure):
         return False

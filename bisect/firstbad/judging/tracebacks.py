@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from firstbad.judging.noise import plain
+from firstbad.judging.noise import strip_decoration
 from firstbad.model.outcome import Frame
 from firstbad.model.record import Record
 
@@ -28,41 +28,41 @@ _LONGEST_LINE = 4000
 _DEEPEST = 50  # links of one chain
 
 
-class Raised(Record):
+class RaisedError(Record):
     """An exception as it was raised, before it is unwrapped or normalised."""
 
     type: str
     message: str = ""
     frames: list[Frame] = []
-    cause: "Raised | None" = None  # raise ... from cause
-    context: "Raised | None" = None  # raised while handling this one
+    cause: "RaisedError | None" = None  # raise ... from cause
+    context: "RaisedError | None" = None  # raised while handling this one
 
 
 @dataclass(frozen=True)
 class Chain:
     """An exception with those that led to it, and its position among the lines of the text."""
 
-    raised: Raised
+    raised: RaisedError
     first_frame: int
     error_line: int  # the line of the outermost exception
-    lead: tuple[str, ...]  # the few lines before its first frame
+    lines_before: tuple[str, ...]  # the few lines before its first frame
 
     @property
     def ignored(self) -> bool:
         """Whether Python printed the exception and went on, as it does for one in a destructor."""
-        return any(line.startswith(_IGNORED) for line in self.lead)
+        return any(line.startswith(_IGNORED) for line in self.lines_before)
 
     @property
     def is_background_error(self) -> bool:
         """Whether the exception was uncaught, but ended only a thread, a task or a child process."""
         first = self.raised.frames[0]
         began_a_program = first.function in ("<module>", "_run_module_as_main") and not _OWN_CODE.search(first.file)
-        return began_a_program or any(map(_BACKGROUND_HEADER.match, self.lead))
+        return began_a_program or any(map(_BACKGROUND_HEADER.match, self.lines_before))
 
 
-def parse(text: str) -> list[Raised]:
+def parse(text: str) -> list[RaisedError]:
     """Return the outermost exception of each chain in `text`, in order. Those that Python ignored are left out."""
-    return [chain.raised for chain in chains(plain(text).splitlines()) if not chain.ignored]
+    return [chain.raised for chain in chains(strip_decoration(text).splitlines()) if not chain.ignored]
 
 
 def chains(lines: list[str]) -> list[Chain]:
@@ -70,7 +70,7 @@ def chains(lines: list[str]) -> list[Chain]:
     found: list[Chain] = []
     depth = 0
     for alone in _parse_exceptions([_GROUP_MARGIN.sub("", line[:_LONGEST_LINE]) for line in lines]):
-        link = next((line for line in alone.lead if line.startswith((_CAUSE, _CONTEXT))), None)
+        link = next((line for line in alone.lines_before if line.startswith((_CAUSE, _CONTEXT))), None)
         if link and found and depth < _DEEPEST:
             depth += 1
             earlier = found.pop()
@@ -98,7 +98,7 @@ def _parse_exceptions(lines: list[str]) -> Iterator[Chain]:
             found = _EXCEPTION.match(line.strip())
             if found and _names_a_class(found[1], line):
                 message = _full_message(found[3] or "", lines[number + 1 : number + _DETAIL_LINES])
-                raised = Raised(type=found[1] + (found[2] or ""), message=message, frames=frames)
+                raised = RaisedError(type=found[1] + (found[2] or ""), message=message, frames=frames)
                 yield Chain(raised, first, number, tuple(before))
                 frames, floor = [], number + 1
             elif line.lstrip().startswith("Traceback") or _ends_traceback(lines, number):
@@ -106,14 +106,18 @@ def _parse_exceptions(lines: list[str]) -> Iterator[Chain]:
     # A pasted Ray traceback is often cut before its last line, but its header has the type.
     header = re.search(r"RayTaskError\((\w+)\)", "".join(lines[max(floor - 1, 0) : floor]))
     if frames and header:
-        yield Chain(Raised(type=header[1], frames=frames), first, last, tuple(before))
+        yield Chain(RaisedError(type=header[1], frames=frames), first, last, tuple(before))
 
 
-def error_line(text: str) -> Raised | None:
+def error_line(text: str) -> RaisedError | None:
     """Parse the last line that looks like an exception. This is for bug reports that quote no frames."""
-    found = (_EXCEPTION.match(line.strip()[:_LONGEST_LINE]) for line in reversed(plain(text).splitlines()))
+    found = (_EXCEPTION.match(line.strip()[:_LONGEST_LINE]) for line in reversed(strip_decoration(text).splitlines()))
     return next(
-        (Raised(type=each[1], message=each[3] or "") for each in found if each and _names_a_class(each[1], each[0])),
+        (
+            RaisedError(type=each[1], message=each[3] or "")
+            for each in found
+            if each and _names_a_class(each[1], each[0])
+        ),
         None,
     )
 

@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from firstbad.judging.noise import steady
+from firstbad.judging.noise import mask_varying
 from firstbad.model.errors import InputError
-from firstbad.model.outcome import Leaf, Outcome
+from firstbad.model.outcome import Outcome, WatchedValue
 from firstbad.model.records import Difference
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 
-ArrayReader = Callable[[Leaf], Iterable["NDArray[Any]"]]  # gives an array in slices of one length
+ArrayReader = Callable[[WatchedValue], Iterable["NDArray[Any]"]]  # gives an array in slices of one length
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Tolerance:
         rtol, atol = (0.0, 0.0) if whole else (1e-5, 1e-8)
         return rtol if self.rtol is None else self.rtol, atol if self.atol is None else self.atol
 
-    def admits(self, left: float, right: float) -> bool:
+    def are_close(self, left: float, right: float) -> bool:
         """Whether two numbers are equal within the tolerance. Two NaNs are equal."""
         if left == right or (left != left and right != right):
             return True
@@ -41,7 +41,7 @@ class Tolerance:
 
 
 def compare(
-    left: Mapping[str, Leaf], right: Mapping[str, Leaf], tolerance: Tolerance, read: ArrayReader
+    left: Mapping[str, WatchedValue], right: Mapping[str, WatchedValue], tolerance: Tolerance, read: ArrayReader
 ) -> Iterator[Difference]:
     """Yield a difference for each watched value that differs between two runs, or that only one of them has."""
     for path in {**left, **right}:
@@ -53,7 +53,9 @@ def compare(
             yield difference
 
 
-def _compare_leaves(path: str, one: Leaf, other: Leaf, tolerance: Tolerance, read: ArrayReader) -> Difference | None:
+def _compare_leaves(
+    path: str, one: WatchedValue, other: WatchedValue, tolerance: Tolerance, read: ArrayReader
+) -> Difference | None:
     """Return how two watched values differ in shape, dtype or content, or None if they do not."""
     found = Difference(name=path, left=str(one.summary()), right=str(other.summary()), dtype=one.type_name)
     problems = []
@@ -64,7 +66,7 @@ def _compare_leaves(path: str, one: Leaf, other: Leaf, tolerance: Tolerance, rea
         elif (one.blob, one.dtype) != (other.blob, other.dtype):
             problems += _compare_arrays(found, one, other, tolerance, read)
     elif one.number is not None and other.number is not None:
-        if not tolerance.admits(one.number, other.number):
+        if not tolerance.are_close(one.number, other.number):
             error = abs(one.number - other.number)
             found.max_error = error if math.isfinite(error) else None
             problems.append(f"off by {error:.3g}")
@@ -76,12 +78,14 @@ def _compare_leaves(path: str, one: Leaf, other: Leaf, tolerance: Tolerance, rea
     return found if problems else None
 
 
-def _comparable(leaf: Leaf) -> object:
+def _comparable(leaf: WatchedValue) -> object:
     """Return the value to compare. An opaque value is mostly a type and an address, so its address is masked."""
-    return steady(str(leaf.value)) if leaf.kind == "opaque" else leaf.value
+    return mask_varying(str(leaf.value)) if leaf.kind == "opaque" else leaf.value
 
 
-def _compare_arrays(found: Difference, one: Leaf, other: Leaf, tolerance: Tolerance, read: ArrayReader) -> list[str]:
+def _compare_arrays(
+    found: Difference, one: WatchedValue, other: WatchedValue, tolerance: Tolerance, read: ArrayReader
+) -> list[str]:
     """Describe how two arrays of the same shape differ, and record their most different element in `found`."""
     import numpy as np
 

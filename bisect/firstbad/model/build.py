@@ -10,7 +10,7 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import Version
 
 from firstbad.model import tags
-from firstbad.model.days import end_of, today
+from firstbad.model.days import end_of_day, today
 from firstbad.model.errors import InputError
 from firstbad.model.outcome import Signature
 from firstbad.model.python import Interpreter
@@ -34,7 +34,7 @@ class File:
     @property
     def pythons(self) -> frozenset[int]:
         """Return the minor versions of Python 3 that can install this file."""
-        return tags.served_by(self.filename) & tags.allowed_by(self.requires_python)
+        return tags.minors_for_file(self.filename) & tags.minors_allowed_by(self.requires_python)
 
 
 class Release(Record):
@@ -44,7 +44,7 @@ class Release(Record):
     files: list[File] = []  # only the files for this platform
 
     @cached_property
-    def number(self) -> Version:
+    def parsed_version(self) -> Version:
         return Version(self.version)
 
     @cached_property
@@ -76,11 +76,11 @@ class Wheel:
     origin: str  # where a user could download it
 
 
-def as_on(day: date | None, releases: list[Release]) -> list[Release]:
+def releases_available_on(day: date | None, releases: list[Release]) -> list[Release]:
     """Return the releases that a resolver could have chosen on `day`, each with only the files that it had then."""
     if not day:
         return [release for release in releases if not release.yanked]
-    end = end_of(day)
+    end = end_of_day(day)
     uploaded = [release for release in releases if not release.uploaded or release.uploaded < end]
     available = [
         each for each in uploaded if not each.yanked or (day < today() and _may_have_been_available(each, uploaded))
@@ -97,7 +97,7 @@ def _may_have_been_available(yanked: Release, releases: list[Release]) -> bool:
     if not yanked.uploaded:
         return False
     later = [each for each in releases if each.uploaded and each.uploaded > yanked.uploaded and not each.yanked]
-    return not later or any(each.number > yanked.number for each in later)
+    return not later or any(each.parsed_version > yanked.parsed_version for each in later)
 
 
 def _with_files_before(end: datetime, release: Release) -> Release:
@@ -107,7 +107,7 @@ def _with_files_before(end: datetime, release: Release) -> Release:
     return Release(version=release.version, uploaded=release.uploaded, yanked=release.yanked, files=files)
 
 
-def name_and_version(filename: str) -> tuple[str, str]:
+def parse_wheel_name(filename: str) -> tuple[str, str]:
     try:
         name, version, _, _ = parse_wheel_filename(filename)
     except InvalidWheelFilename:
@@ -135,48 +135,48 @@ class InexactOverlay:
 class Build:
     package: str
     label: str  # as findings name it: a version, a full commit hash, a file's name
-    spelling: str  # what a user types to select it, such as "2.5.1" or "commit:abc123"
+    cli_name: str  # what a user types to select it, such as "2.5.1" or "commit:abc123"
     distribution: str  # the name that it installs under
-    made: datetime | None = field(default=None, compare=False)
+    created_at: datetime | None = field(default=None, compare=False)
     release: Release | None = field(default=None, compare=False)
     # How to get a wheel, where the resolver cannot simply take `release` from the index.
-    obtain: Callable[[Interpreter], Wheel] | None = field(default=None, compare=False)
-    pythons: frozenset[int] = field(default_factory=lambda: frozenset(tags.minors()), compare=False)
+    get_wheel: Callable[[Interpreter], Wheel] | None = field(default=None, compare=False)
+    pythons: frozenset[int] = field(default_factory=lambda: frozenset(tags.testable_minors()), compare=False)
     commit: Commit | None = field(default=None, compare=False)
     # Filled in when a wheel is made by copying Python files over another. The key is the new wheel's hash.
     inexact_overlays: dict[str, InexactOverlay] = field(default_factory=dict, compare=False)
 
     @classmethod
-    def of_release(cls, package: str, release: Release, distribution: str | None = None) -> "Build":
+    def from_release(cls, package: str, release: Release, distribution: str | None = None) -> "Build":
         name = distribution or package
         return cls(package, release.version, release.version, name, release.uploaded, release, None, release.pythons)
 
     @property
-    def number(self) -> Version | None:
-        return self.release.number if self.release else None
+    def parsed_version(self) -> Version | None:
+        return self.release.parsed_version if self.release else None
 
     @property
     def series(self) -> tuple[int, ...] | None:
         """Return the major and minor version."""
-        return self.number.release[:2] if self.number else None
+        return self.parsed_version.release[:2] if self.parsed_version else None
 
     @property
     def is_nightly(self) -> bool:
         """Whether its version is that of a development release."""
-        return bool(self.number and self.number.is_devrelease)
+        return bool(self.parsed_version and self.parsed_version.is_devrelease)
 
     @property
     def is_commit(self) -> bool:
-        return self.spelling.startswith("commit:")
+        return self.cli_name.startswith("commit:")
 
     @property
     def yanked(self) -> bool:
         return bool(self.release and self.release.yanked)
 
     @property
-    def world(self) -> date | None:
+    def dependency_date(self) -> date | None:
         """Return the date as of which its dependencies are resolved: the day after its first upload."""
-        return min(self.made.date() + timedelta(days=1), today()) if self.made else None
+        return min(self.created_at.date() + timedelta(days=1), today()) if self.created_at else None
 
     @property
     def short_label(self) -> str:

@@ -19,17 +19,17 @@ class Cell:
     env: tuple[tuple[str, str], ...] = ()
     absent: frozenset[str] = frozenset()
     axes: tuple[tuple[str, str], ...] = ()
-    limits: tuple[str, ...] = ()  # constraints on whatever gets installed
-    listed: tuple[str, ...] = ()  # pins for whatever gets installed, which apply even if newer than the cut-off
+    constraints: tuple[str, ...] = ()  # constraints on whatever gets installed
+    forced_pins: tuple[str, ...] = ()  # pins for whatever gets installed, which apply even if newer than the cut-off
     preferences: tuple[str, ...] = ()  # pins to keep wherever they resolve
-    complete: bool = False  # `requirements` lists every package, so nothing is left to resolve
+    is_fully_pinned: bool = False  # `requirements` lists every package, so nothing is left to resolve
     wheels_only: tuple[str, ...] = ()
     files: tuple[str, ...] = ()  # files next to the script that a failed run showed to be needed
     # What a repair may change, and what repairs did.
     is_python_given: bool = field(default=False, compare=False)  # whether the user chose the Python
     other_pythons: tuple[str, ...] = ()
     day_may_move: bool = False
-    spares: tuple[str, ...] = ()  # frameworks to install only if a run fails without them
+    fallback_frameworks: tuple[str, ...] = ()  # frameworks to install only if a run fails without them
     repairs: tuple[Repair, ...] = ()
 
     def with_repair(self, repair: Repair, **changes: Any) -> "Cell":

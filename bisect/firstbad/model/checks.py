@@ -24,7 +24,7 @@ def without_suggestion(message: str) -> str:
     return _SUGGESTION.sub(r"\1", message)
 
 
-def patterns_of(expect: str) -> list[str]:
+def expect_patterns(expect: str) -> list[str]:
     """Return the regular expressions to try for an --expect value: itself, if it is valid, and its escaped text."""
     text = without_suggestion(expect)
     return [re.escape(text)] if _why_unusable_as_pattern(text) else [text, re.escape(text)]

@@ -16,5 +16,5 @@ def parse_day(value: object) -> date:
         raise ValueError("write a date as 2023-06-21, or `today`") from None
 
 
-def end_of(day: date) -> datetime:
+def end_of_day(day: date) -> datetime:
     return datetime.combine(day + timedelta(days=1), time(), UTC)

@@ -30,7 +30,7 @@ class MachineError(FirstbadError):
 
 
 @dataclass(frozen=True)
-class Obstacle:
+class InstallProblem:
     """Says why an environment could not be installed. Repairs use these fields, and never parse the message."""
 
     sdist: str | None = None  # the package whose sdist did not build
@@ -43,17 +43,19 @@ class Unbuildable(FirstbadError):
 
     exit_status = 3
 
-    def __init__(self, message: str, hint: str = "", stored: bool = False, obstacle: Obstacle | None = None) -> None:
+    def __init__(
+        self, message: str, hint: str = "", stored: bool = False, install_problem: InstallProblem | None = None
+    ) -> None:
         super().__init__(message, hint)
         self.stored = stored  # an earlier command found this out
-        self.obstacle = obstacle or Obstacle()
+        self.install_problem = install_problem or InstallProblem()
 
 
-class Stalled(Unbuildable):
+class InstallerStalled(Unbuildable):
     """An installer took too long. The machine may be at fault, so this is neither stored nor repaired."""
 
     def __init__(self, message: str) -> None:
-        super().__init__(message, obstacle=Obstacle(is_stalled=True))
+        super().__init__(message, install_problem=InstallProblem(is_stalled=True))
 
 
 class Cancelled(Exception):

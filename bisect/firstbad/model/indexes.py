@@ -20,14 +20,14 @@ class Index:
 
 
 @dataclass(frozen=True)
-class Sources:
+class DeclaredSources:
     origin: str = ""  # the file that names these sources
     extra: tuple[Index, ...] = ()  # asked before the default
     default: Index | None = None
     pins: dict[str, Index] = field(default_factory=dict)  # by package
     addresses: dict[str, str] = field(default_factory=dict)  # by package, the URLs that can only be direct references
 
-    def testing(self, package: str | None) -> "Sources":
+    def without_fixed_source(self, package: str | None) -> "DeclaredSources":
         """Return these sources without any fixed file or URL for `package`, so that all its releases can be tested."""
         pins = {name: index for name, index in self.pins.items() if name != package or index.kind in ("simple", "flat")}
         return replace(

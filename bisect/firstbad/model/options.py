@@ -31,7 +31,7 @@ from firstbad.model.checks import (
 from firstbad.model.errors import InputError
 
 
-class Strict(BaseModel):
+class StrictTable(BaseModel):
     """The base of every table that users type. Keys are written with dashes, and an unknown key is an error."""
 
     model_config = ConfigDict(
@@ -42,15 +42,15 @@ class Strict(BaseModel):
         alias_generator=lambda name: name.rstrip("_").replace("_", "-"),
     )
 
-    def given(self) -> dict[str, Any]:
+    def explicit_values(self) -> dict[str, Any]:
         """Return the values that were set explicitly, without the defaults."""
         return {name: getattr(self, name) for name in type(self).model_fields if name in self.model_fields_set}
 
 
-Table = TypeVar("Table", bound=Strict)
+Table = TypeVar("Table", bound=StrictTable)
 
 
-class Symptom(Strict):
+class Symptom(StrictTable):
     """One thing that a report says goes wrong."""
 
     kind: Literal["error", "output", "warning", "hang", "crash"]
@@ -63,7 +63,7 @@ class Symptom(Strict):
     statement: Text = ""  # the statement that prints it; empty for any statement
 
 
-class Settings(Strict):
+class Settings(StrictTable):
     """The options that describe a repro. Only these may appear in a script's `[tool.firstbad]` table."""
 
     format: Literal[1] = 1
@@ -113,9 +113,9 @@ class Settings(Strict):
         """Whether the user or the report says that the bug shows only in some runs."""
         return self.flaky or any(symptom.intermittent for symptom in self.symptoms)
 
-    def over(self, lower: "Settings") -> Self:
+    def merged_over(self, lower: "Settings") -> Self:
         """Return `lower` overridden by these settings. Requirements, variables and axes are combined."""
-        merged = lower.given() | self.given()
+        merged = lower.explicit_values() | self.explicit_values()
         if self.with_ and lower.with_:
             merged["with_"] = lower.with_ + self.with_
         if self.env and lower.env:
@@ -125,7 +125,7 @@ class Settings(Strict):
         return self.model_copy(update=merged)
 
 
-class Origins(Strict):
+class BuildOptions(StrictTable):
     """The options that say where builds and profiles come from."""
 
     index_url: str | None = None
@@ -136,7 +136,7 @@ class Origins(Strict):
     wheels_only: bool = False
 
 
-class Allowance(Strict):
+class RunLimits(StrictTable):
     """The options that limit what a run may use."""
 
     network: bool = False
@@ -144,7 +144,7 @@ class Allowance(Strict):
     process_limit: Annotated[int, Field(ge=1)] = 512
 
 
-class HostOptions(Strict):
+class HostOptions(StrictTable):
     """The options for how this machine does the work. They change no result, so `repeat` commands leave them out."""
 
     sandbox: Literal["auto", "bubblewrap", "unshare", "landlock", "none"] = "auto"
@@ -156,7 +156,7 @@ class HostOptions(Strict):
     cache_limit: Size | None = None
 
 
-class Options(HostOptions, Allowance, Origins, Settings):
+class Options(HostOptions, RunLimits, BuildOptions, Settings):
     """Every option, as the command line and the API take them."""
 
     # How much of the work a command does.
@@ -173,9 +173,9 @@ class Options(HostOptions, Allowance, Origins, Settings):
     only_binary: Names = []
     port_rounds: Annotated[int, Field(ge=0)] | None = None
 
-    def part(self, kind: type[Table]) -> Table:
+    def subset(self, kind: type[Table]) -> Table:
         """Return the explicitly set options that belong to the smaller table `kind`."""
-        given = {name: value for name, value in self.given().items() if name in kind.model_fields}
+        given = {name: value for name, value in self.explicit_values().items() if name in kind.model_fields}
         return kind.model_construct(**given)
 
 
@@ -188,7 +188,7 @@ def validate(model: type[Table], data: Mapping[str, Any], where: str, prefix: st
         raise InputError(f"In {where}: " + "; ".join(problems) + ".") from None
 
 
-def _describe_problem(model: type[Strict], problem: ErrorDetails, prefix: str) -> str:
+def _describe_problem(model: type[StrictTable], problem: ErrorDetails, prefix: str) -> str:
     path = [str(part) for part in problem["loc"] if isinstance(part, str) and "[" not in part]
     key = ".".join(path).rstrip("_").replace("_", "-")
     if problem["type"] != "extra_forbidden":

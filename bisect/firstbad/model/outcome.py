@@ -30,7 +30,7 @@ class Signature(Record):
         return f"{self.type}: {self.message}" if self.message else self.type
 
 
-Kind = Literal[
+FaultKind = Literal[
     "network",
     "file",
     "argument",
@@ -47,7 +47,7 @@ Kind = Literal[
 class SetupFault(Record):
     """Something that the script or its environment lacks, and that is not the package's fault."""
 
-    kind: Kind
+    kind: FaultKind
     subject: str = ""  # the file, variable, name or package
     # A certain fault is the bug only if the user says so. Any other can be, if some build passes with the same set-up.
     is_certain: bool = False
@@ -56,7 +56,7 @@ class SetupFault(Record):
 Status = Literal["pass", "fail", "timeout", "crash", "unbuildable", "skip"]
 
 
-class Leaf(Record):
+class WatchedValue(Record):
     """One value within a watched global variable. It is "opaque" if it could not be turned into data."""
 
     model_config = ConfigDict(ser_json_inf_nan="constants")
@@ -69,7 +69,7 @@ class Leaf(Record):
     typed: bool = True  # False for a list of Python numbers, which has no dtype of its own
 
     @classmethod
-    def unreadable(cls) -> "Leaf":
+    def unreadable(cls) -> "WatchedValue":
         return cls(kind="opaque", value="unreadable")
 
     @property
@@ -116,7 +116,7 @@ class Outcome(Record):
     left_out: str = ""  # a checksum of the middle of `stdout`, where that was too long to keep
     log: str = ""
     traceback: str = ""
-    values: dict[str, Leaf] = {}
+    values: dict[str, WatchedValue] = {}
     tests: list[str] = []
     cases: dict[str, "Outcome"] | None = None  # the outcome of each test; None unless the test runner finished
     skipped_on_import: bool = False  # as by pytest.importorskip
@@ -136,7 +136,9 @@ class Outcome(Record):
     was_starved: bool = False  # for a time-out that a busy machine may have caused
     # The runner adds the fields below to each outcome. They are not stored.
     versions: dict[str, str] = Field(default={}, exclude=True)  # of the packages, and of "python"
-    strays: list[Signature] = Field(default=[], exclude=True)  # errors that ended a thread, task or child of a pass
+    background_errors: list[Signature] = Field(
+        default=[], exclude=True
+    )  # errors that ended a thread, task or child of a pass
     printed: list[StatementOutput] = Field(default=[], exclude=True)  # `writes`, by statement
     setup_fault: SetupFault | None = Field(default=None, exclude=True)
 
@@ -149,14 +151,14 @@ class Outcome(Record):
         return self.failed or self.status == "pass"
 
     @property
-    def is_blocked(self) -> bool:
+    def is_blocked_by_setup(self) -> bool:
         """Whether the script certainly failed because of its set-up, and not because of the build."""
         return bool(self.setup_fault and self.setup_fault.is_certain)
 
     @property
-    def tells(self) -> bool:
+    def is_informative(self) -> bool:
         """Whether the outcome says anything about the build: the script ran, and its set-up did not stop it."""
-        return self.ran and not self.is_blocked
+        return self.ran and not self.is_blocked_by_setup
 
     def __str__(self) -> str:
         return str(self.signature or (f"{self.status}: {self.reason}" if self.reason else self.status))

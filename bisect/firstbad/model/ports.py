@@ -10,13 +10,13 @@ from packaging.version import Version
 from pydantic import AfterValidator, Field
 
 from firstbad.model.checks import Pattern, Requirements
-from firstbad.model.options import Strict
+from firstbad.model.options import StrictTable
 
 _SPELLING = re.compile(r"""'(?P<key>[^']+)'|\.(?P<attribute>\w+)|(?P<method>\w+)\((?P<keyword>\w*)\)""")
 _DOTTED = r"^[\w{}]+(\(\))?(\.[\w{}]+(\(\))?)*$"
 
 
-class Spelling(NamedTuple):
+class ScriptWord(NamedTuple):
     """A word in a script: a string key, an attribute, a method or a keyword argument. Unused fields are empty."""
 
     key: str = ""  # a string
@@ -25,7 +25,7 @@ class Spelling(NamedTuple):
     keyword: str = ""
 
     @classmethod
-    def parse(cls, text: str) -> "Spelling":
+    def parse(cls, text: str) -> "ScriptWord":
         found = _SPELLING.fullmatch(text)
         if not found:
             raise ValueError("write it as 'key', .attribute, method() or method(keyword)")
@@ -38,7 +38,7 @@ class Spelling(NamedTuple):
 
 
 def _check_word(text: str) -> str:
-    Spelling.parse(text)
+    ScriptWord.parse(text)
     return text
 
 
@@ -66,13 +66,13 @@ def _check_function(text: str) -> str:
     return text
 
 
-Spellings = Annotated[list[Annotated[str, AfterValidator(_check_word)]], Field(min_length=1)]
+ScriptWords = Annotated[list[Annotated[str, AfterValidator(_check_word)]], Field(min_length=1)]
 Number = Annotated[str, AfterValidator(_normalise_version)]
 Code = Annotated[str, AfterValidator(_check_code)]
 NamingPattern = Annotated[Pattern, AfterValidator(_check_one_group)]
 
 
-class Rule(Strict):
+class PortRule(StrictTable):
     why: str = ""
     when: Requirements = []  # all of these must be installed
     without: list[str] = []  # none of these may be installed
@@ -80,18 +80,18 @@ class Rule(Strict):
     unless: Pattern = ""
     symptom: Pattern = ""  # a failure that matches this calls for a port, even if it mentions no missing name
 
-    def suits(self, code: str) -> bool:
+    def matches_script(self, code: str) -> bool:
         """Whether the script's code matches `matches` and does not match `unless`."""
         return bool(re.search(self.matches, code)) and not (self.unless and re.search(self.unless, code))
 
-    def holds_for(self, versions: Mapping[str, Version]) -> bool:
+    def matches_versions(self, versions: Mapping[str, Version]) -> bool:
         """Whether the installed `versions` satisfy all of `when` and include none of `without`."""
         wanted = map(Requirement, self.when)
         has_all = all(each.name in versions and each.specifier.contains(versions[each.name], True) for each in wanted)
         return has_all and not any(name in versions for name in self.without)
 
 
-class NameRule(Rule):
+class NameRule(PortRule):
     """Renames the start of a dotted name. It applies in either direction, according to which name the build has.
 
     With `when`, the name belongs to another package, and is replaced wherever that condition holds.
@@ -101,33 +101,33 @@ class NameRule(Rule):
     new: Annotated[str, Field(pattern=_DOTTED)]
 
 
-class WordRule(Rule):
+class WordRule(PortRule):
     """Renames a string key, an attribute, a method or a keyword argument, and optionally its values."""
 
-    old: Spellings
-    new: Spellings
+    old: ScriptWords
+    new: ScriptWords
     values: dict[Code, Code] = {}
     since: Number | None = None  # the first release that has the new form. Before it, the rule is read backwards
     until: Number | None = None  # the first release without the old form, if that came later
 
-    def is_due(self, version: Version) -> bool:
+    def lacks_old_form(self, version: Version) -> bool:
         """Whether `version` no longer has the old form."""
         first = self.until or self.since
         return first is None or version >= Version(first)
 
-    def is_yet_to_come(self, version: Version) -> bool:
+    def predates_new_form(self, version: Version) -> bool:
         """Whether `version` is from before the new form was added."""
         return self.since is not None and version < Version(self.since)
 
 
-class Argument(Strict):
+class Argument(StrictTable):
     call: Pattern
     keyword: str
     position: int | None = None
     default: Code | None = None  # for a call that leaves it out
 
 
-class Adapter(Rule):
+class Adapter(PortRule):
     """A function that is added to the script, and wrapped around the calls, arguments or classes that match."""
 
     code: Annotated[str, AfterValidator(_check_function)]
@@ -143,12 +143,12 @@ class Adapter(Rule):
         return function.name
 
 
-class GpuSetting(Rule):
+class GpuSetting(PortRule):
     key: Pattern
     value: Code
 
 
-class Ports(Strict):
+class PortRules(StrictTable):
     missing: list[Pattern] = []  # failures that mean that a name is not there
     outdated: list[Pattern] = []  # failures that may mean that a shape or a default has changed
     gone: list[NamingPattern] = []  # failures that mean that a feature was removed

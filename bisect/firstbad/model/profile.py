@@ -7,14 +7,14 @@ from typing import Any, Literal
 from packaging.utils import canonicalize_name
 
 from firstbad.model.checks import Pattern, Range, Requirements
-from firstbad.model.options import Strict
-from firstbad.model.ports import Ports
+from firstbad.model.options import StrictTable
+from firstbad.model.ports import PortRules
 from firstbad.model.space import Space
 
 _FEWEST_CPUS, _MOST_CPUS = 4, 256
 
 
-class Companion(Strict):
+class CompatibilityRule(StrictTable):
     """A rule about compatible versions that the packages' metadata leaves out.
 
     It applies if all of `when` are installed.
@@ -27,7 +27,7 @@ class Companion(Strict):
     env: dict[str, str] = {}
 
 
-class Framework(Strict):
+class Framework(StrictTable):
     """Packages that a script needs without importing them, if it imports `module` and its text `matches`."""
 
     module: str
@@ -36,7 +36,7 @@ class Framework(Strict):
     add: Requirements
 
 
-class Fallback(Strict):
+class FallbackFramework(StrictTable):
     """The framework to install for a script that imports `module` and names none. The first that matches is used."""
 
     module: str
@@ -46,7 +46,7 @@ class Fallback(Strict):
     only_at_need: bool = False  # it is installed only where a run fails without it
 
 
-class Nightly(Strict):
+class Nightly(StrictTable):
     distributions: list[str] = []  # other names on the index, the preferred one first
     index: str | None = None  # an index of its own
     bucket: str | None = None  # plain files, found by the templates below
@@ -56,7 +56,7 @@ class Nightly(Strict):
     platforms: list[str] = []
 
 
-class Source(Strict):
+class Source(StrictTable):
     tags: list[str] = []
     version_files: list[str] = []  # in the repository
     commit_files: list[str] = []  # in a wheel
@@ -66,7 +66,7 @@ class Source(Strict):
     compiled: list[str] = []  # files of the repository that go into compiled code
 
 
-class Failures(Strict):
+class FailurePatterns(StrictTable):
     """Regular expressions. docs/profiles.md says what each list does."""
 
     wrappers: list[Pattern] = []
@@ -79,7 +79,7 @@ class Failures(Strict):
     timeout_lines: list[Pattern] = []
 
 
-class Service(Strict):
+class Service(StrictTable):
     """A process that is slow to start, such as a Ray cluster, which the warm runs of one environment can share."""
 
     start: str = ""  # code that starts it, in a process that keeps running
@@ -88,7 +88,7 @@ class Service(Strict):
     env: dict[str, str] = {}  # the variables by which a script finds it
 
 
-class Prelude(Strict):
+class Prelude(StrictTable):
     """The imports and set-up that a package's users usually leave out of the code in their bug reports."""
 
     setup: str = ""  # runs before the script
@@ -97,18 +97,18 @@ class Prelude(Strict):
     displays: list[str] = []  # other ways in which an interactive session may have shown "{value}"
 
 
-class Profile(Strict):
+class Profile(StrictTable):
     format: Literal[1] = 1
     name: str
     imports: dict[str, str] = {}  # a module -> the requirement that provides it
     is_framework: bool = False
     default_framework: dict[str, Requirements] = {}  # a module -> what it needs if no framework is named
     frameworks: list[Framework] = []
-    fallbacks: list[Fallback] = []
+    fallbacks: list[FallbackFramework] = []
     cpu_distribution: str | None = None
     cpu_index: str | None = None
     undeclared: list[str] = []  # modules that some releases import without declaring them
-    companions: list[Companion] = []
+    companions: list[CompatibilityRule] = []
     controls: dict[str, str] = {}  # a module -> a script that uses it, and is known to be good
     start_up: list[str] = []  # a failure within these functions is a failure to start up
     env: dict[str, str] = {}
@@ -119,12 +119,12 @@ class Profile(Strict):
     home_files: dict[str, str] = {}
     needs_private_network: bool = False
     memory_gb: float = 0
-    failures: Failures = Failures()
+    failures: FailurePatterns = FailurePatterns()
     nightly: Nightly = Nightly()
     source: Source = Source()
     service: Service = Service()
     prelude: Prelude = Prelude()
-    ports: Ports = Ports()
+    ports: PortRules = PortRules()
     space: Space = Space()
     bystanders: list[str] = []  # packages that most scripts import, even when the bug is in another
     slow_to_build: list[str] = []  # for a bug report, these are installed only from wheels
@@ -165,32 +165,32 @@ class Profiles:
     def all(self) -> list[Profile]:
         return list(self._profiles.values())
 
-    def package_of(self, distribution: str) -> str:
+    def package_name(self, distribution: str) -> str:
         """Return the package that `distribution` is a variant of, such as tensorflow for tf-nightly-cpu."""
         name: str = canonicalize_name(distribution)
         return self._owners.get(name, name)
 
-    def of(self, name: str) -> Profile:
+    def get(self, name: str) -> Profile:
         """Return the profile for a package or distribution, or an empty one if there is none."""
-        package = self.package_of(name)
+        package = self.package_name(name)
         return self._profiles.get(package) or Profile(name=package)
 
-    def active(self, distributions: Iterable[str]) -> list[Profile]:
+    def for_installed(self, distributions: Iterable[str]) -> list[Profile]:
         """Return the profiles that apply to an environment with these distributions."""
-        present = {"python", *map(self.package_of, distributions)}
+        present = {"python", *map(self.package_name, distributions)}
         return [profile for profile in self._profiles.values() if profile.name in present]
 
-    def provider(self, module: str) -> str | None:
+    def requirement_for_module(self, module: str) -> str | None:
         """Return the requirement that is known to provide `module`, going by its longest known prefix."""
         parts = module.split(".")
         prefixes = (".".join(parts[:length]) for length in range(len(parts), 0, -1))
         return next((self.imports[prefix] for prefix in prefixes if prefix in self.imports), None)
 
 
-def failures_of(profiles: Iterable[Profile]) -> Failures:
+def merge_failure_patterns(profiles: Iterable[Profile]) -> FailurePatterns:
     """Join the failure patterns of all the profiles into one table."""
     tables = [profile.failures for profile in profiles]
     lists: dict[str, Any] = {
-        name: [pattern for table in tables for pattern in getattr(table, name)] for name in Failures.model_fields
+        name: [pattern for table in tables for pattern in getattr(table, name)] for name in FailurePatterns.model_fields
     }
-    return Failures.model_construct(**lists)
+    return FailurePatterns.model_construct(**lists)

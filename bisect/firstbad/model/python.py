@@ -10,7 +10,7 @@ from pathlib import Path
 OLDEST_PYTHON = 6
 
 # The standard library of any Python that a build may run on, not only of ours.
-STANDARD = frozenset(sys.stdlib_module_names) | frozenset(
+STDLIB_MODULES = frozenset(sys.stdlib_module_names) | frozenset(
     """__main__ aifc annotationlib asynchat asyncore audioop binhex cgi cgitb chunk compression crypt distutils
     dummy_threading formatter imghdr imp lib2to3 macpath mailcap msilib nis nntplib ossaudiodev parser pipes
     smtpd sndhdr spwd sunau symbol telnetlib test uu xdrlib""".split()  # noqa: SIM905

@@ -28,7 +28,7 @@ def mask_tokens(text: str, indexes: Iterable[str]) -> str:
     return text
 
 
-def for_posting(text: str) -> str:
+def redact_for_posting(text: str) -> str:
     """Hide every part of an index URL's path that is not a well-known word, since a token may look like a word."""
     prefixes = {found[1] or found[2] for found in _INDEX.finditer(text)}
     for prefix in sorted(prefixes, key=len, reverse=True):

@@ -9,7 +9,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from firstbad.model.cell import Cell
-from firstbad.model.options import Allowance, Settings
+from firstbad.model.options import RunLimits, Settings
 from firstbad.model.run import RunSettings, RunSpec
 from firstbad.model.script import Script
 
@@ -18,14 +18,14 @@ from firstbad.model.script import Script
 class Repro:
     script: Script
     settings: Settings
-    allowance: Allowance
+    run_limits: RunLimits
     requirements: tuple[str, ...]
     requires_python: SpecifierSet
     notes: tuple[str, ...] = ()
     guessed: frozenset[str] = frozenset()  # requirements that were guessed from an import's name
-    own: tuple[str, ...] = ()  # the packages that the script itself asks for
+    own_packages: tuple[str, ...] = ()  # the packages that the script itself asks for
     imported: frozenset[Path] = frozenset()  # the local files that it imports
-    spares: tuple[str, ...] = ()  # frameworks to install only where a run fails without them
+    fallback_frameworks: tuple[str, ...] = ()  # frameworks to install only where a run fails without them
     # Only commands that follow one bug across builds set these two. In a comparison, a rename is a difference.
     port_rounds: int = 0
     may_end_early: bool = False
@@ -34,31 +34,31 @@ class Repro:
     def name(self) -> str:
         return self.script.name
 
-    def required(self, package: str) -> list[Requirement]:
+    def requirements_on(self, package: str) -> list[Requirement]:
         """Return the repro's requirements on `package`."""
         parsed = map(Requirement, self.requirements)
         return [each for each in parsed if canonicalize_name(each.name) == package]
 
-    def but(self, **settings: Any) -> "Repro":
+    def with_settings(self, **settings: Any) -> "Repro":
         return replace(self, settings=self.settings.model_copy(update=settings))
 
     def seeded(self) -> "Repro":
         """Return this repro with a random seed: its own, or else 0."""
-        return self.but(seed=self.settings.seed or 0)
+        return self.with_settings(seed=self.settings.seed or 0)
 
     def seeded_if_watched(self) -> "Repro":
         """Set a seed if values are watched, unless the bug is flaky: a flaky search has to sample the randomness."""
         return self.seeded() if self.settings.watch and not self.settings.flaky else self
 
-    def as_reported(self) -> "Repro":
+    def with_reported_versions(self) -> "Repro":
         """Return this repro, set to install the package versions that its bug report lists."""
-        return self.but(as_reported=True)
+        return self.with_settings(as_reported=True)
 
-    def only_test(self, test: str) -> "Repro":
+    def for_test(self, test: str) -> "Repro":
         return replace(self, script=replace(self.script, test=test))
 
     def spec(self, cell: Cell, *, may_repair: bool = True) -> RunSpec:
-        settings = RunSettings.of(self.settings, self.allowance)
+        settings = RunSettings.from_options(self.settings, self.run_limits)
         symptoms = self.settings.symptoms
         may_catch_the_bug = self.script.has_except and bool(symptoms or self.settings.expect)
         by_line = may_catch_the_bug or any(symptom.kind == "output" for symptom in symptoms)

@@ -6,9 +6,9 @@ from typing import Any
 
 from firstbad.model.build import Build
 from firstbad.model.cell import Cell
-from firstbad.model.errors import Obstacle
+from firstbad.model.errors import InstallProblem
 from firstbad.model.lock import Lock
-from firstbad.model.options import Allowance, Settings
+from firstbad.model.options import RunLimits, Settings
 from firstbad.model.outcome import Outcome, Signature
 from firstbad.model.script import Script
 
@@ -35,7 +35,7 @@ class RunSettings:
     process_limit: int
 
     @classmethod
-    def of(cls, settings: Settings, allowance: Allowance) -> "RunSettings":
+    def from_options(cls, settings: Settings, allowance: RunLimits) -> "RunSettings":
         options = dict(settings) | dict(allowance)
         values: dict[str, Any] = {each.name: options[each.name] for each in fields(cls)}
         values |= {name: tuple(value) for name, value in values.items() if isinstance(value, list)}
@@ -43,14 +43,14 @@ class RunSettings:
 
 
 @dataclass(frozen=True)
-class Milestone:
+class EarlyPassPoint:
     """A point well past the one where a bad build fails. A run that reaches it counts as a pass, and is stopped."""
 
     seconds: float
     steps: int
 
     @classmethod
-    def past(cls, failures: Iterable[Outcome]) -> "Milestone | None":
+    def from_failures(cls, failures: Iterable[Outcome]) -> "EarlyPassPoint | None":
         """Return a point well past all these failures, in both time and output, or None if none can be measured.
 
         Time alone would pass a run that hangs, or one that is only slow to start.
@@ -79,9 +79,9 @@ class RunSpec:
     warm: tuple[str, ...] = ()  # modules to import once and fork from. Such a run guides a search, but proves nothing
     port_rounds: int = 0  # how many times the script may be ported
     may_end_early: bool = False  # whether a run may stop as a pass once it is well past where the bug shows
-    milestone: Milestone | None = None
+    early_pass: EarlyPassPoint | None = None
 
-    def in_cell(self, cell: Cell) -> "RunSpec":
+    def with_cell(self, cell: Cell) -> "RunSpec":
         return replace(self, cell=cell)
 
 
@@ -93,7 +93,7 @@ class Run:
     lock: Lock | None  # None if the cell could not be resolved
     outcome: Outcome
     cached: bool = False
-    obstacle: Obstacle | None = None  # why the environment could not be installed
+    install_problem: InstallProblem | None = None  # why the environment could not be installed
 
     @property
     def cell(self) -> Cell:
@@ -114,6 +114,6 @@ class Run:
         return self.outcome.signature
 
     @property
-    def ran_in(self) -> Lock:
+    def resolved_lock(self) -> Lock:
         assert self.lock, "a run whose cell could not be resolved has no lock"
         return self.lock

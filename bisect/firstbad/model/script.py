@@ -28,7 +28,7 @@ class Header:
 
 
 @dataclass(frozen=True)
-class Place:
+class ProjectLocation:
     """Says where a test file is in the copy of its project. Each path is relative to the project's root."""
 
     file: str
@@ -52,15 +52,15 @@ class Script:
     text: str
     files: Mapping[str, bytes] = field(default_factory=dict, hash=False)  # modules and data, by relative path
     test: str | None = None  # None for a plain script
-    place: Place | None = None  # None for a script outside a project, which runs as repro.py
+    location: ProjectLocation | None = None  # None for a script outside a project, which runs as repro.py
     header: Header = field(default_factory=Header, compare=False)
     is_control: bool = False  # a profile's known-good script, which is in no file of the user's
     is_draft: bool = False  # an intermediate script of a reduction, which is in no file either
     folder: Path | None = field(default=None, compare=False)  # where its files came from
     # For each line of a script that we changed, its number in what the user wrote; 0 for a line that we added.
-    written_lines: tuple[int, ...] | None = None
+    original_lines: tuple[int, ...] | None = None
     rewrites: tuple[Rewrite, ...] = field(default=(), compare=False)  # what we changed
-    prose: str = field(default="", compare=False)  # the text of its bug report
+    report_text: str = field(default="", compare=False)  # the text of its bug report
     reading: int | None = field(default=None, compare=False)  # its number, if its bug report gives several scripts
     port: Port | None = field(default=None, compare=False)
 
@@ -70,7 +70,7 @@ class Script:
         return self.port.origin if self.port else self
 
     @property
-    def ported_by(self) -> tuple[Rewrite, ...]:
+    def port_rewrites(self) -> tuple[Rewrite, ...]:
         return self.port.rewrites if self.port else ()
 
     @property
@@ -78,7 +78,7 @@ class Script:
         return f"{self.name}::{self.test}" if self.test else self.name
 
     @property
-    def is_whole_file(self) -> bool:
+    def runs_all_tests(self) -> bool:
         """Whether it runs each test of a file."""
         return self.test in (EVERY_TEST, WITH_UNITTEST)
 
@@ -95,26 +95,26 @@ class Script:
         return bool(re.search(r"(?m)^\s*except\b", self.text))
 
     @cached_property
-    def content(self) -> str:
+    def content_hash(self) -> str:
         """Return a hash of the script's code, its files and its location in its project."""
         files = {name: sha256(data).hexdigest() for name, data in self.files.items()}
-        return digest(self.code, files, astuple(self.place)) if self.place else digest(self.code, files)
+        return digest(self.code, files, astuple(self.location)) if self.location else digest(self.code, files)
 
-    def written_line(self, number: int) -> int:
+    def original_line(self, number: int) -> int:
         """Return the number that a line of this script has in the user's file, or 0 if firstbad added the line."""
-        if self.written_lines is None:
+        if self.original_lines is None:
             return number
-        return self.written_lines[number - 1] if 0 < number <= len(self.written_lines) else 0
+        return self.original_lines[number - 1] if 0 < number <= len(self.original_lines) else 0
 
-    def rewritten(self, text: str) -> "Script":
+    def with_text(self, text: str) -> "Script":
         """Return this script with another text. A line that replaces another keeps its original line number."""
         old, new = self.text.split("\n"), text.split("\n")
         numbers = [0] * len(new)
         edits = difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
         for _, old_start, old_end, new_start, new_end in edits:
             for was, now in zip(range(old_start, old_end), range(new_start, new_end), strict=False):
-                numbers[now] = self.written_line(was + 1)
-        return replace(self, text=text, written_lines=tuple(numbers))
+                numbers[now] = self.original_line(was + 1)
+        return replace(self, text=text, original_lines=tuple(numbers))
 
 
 def block_lines(lines: list[str], name: str) -> range:

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from firstbad.model.checks import Requirements, Text
-from firstbad.model.options import Strict
+from firstbad.model.options import StrictTable
 
 SLOT = re.compile(r"\$([A-Za-z_]\w*)")
 PRELOAD = "preload"  # the slot whose imports warm runs share
@@ -14,7 +14,7 @@ PRELOAD = "preload"  # the slot whose imports warm runs share
 FileName = Annotated[str, Field(pattern=r"^(\w[\w.-]*)?$")]
 
 
-class Part(Strict):
+class Part(StrictTable):
     """Code that goes into a program where its conditions hold."""
 
     when: Requirements = []  # these must be installed with the baseline
@@ -32,18 +32,18 @@ class Value(Part):
     hands_on: FileName = ""  # a file that the baseline makes and the candidate gets
 
 
-class Factor(Strict):
+class Factor(StrictTable):
     values: list[Value] = []  # the simplest first
     sparse: bool = False  # its values are only added, in batches, to programs that have passed
 
 
-class Surveyed(Value):
+class SurveyedValue(Value):
     """A value that the space's `survey` script found on the baseline."""
 
     factor: str
 
 
-class Space(Strict):
+class Space(StrictTable):
     format: Literal[1] = 1
     replace: bool = False  # in a user's file: ignore the profile's space
     requirements: Requirements = []
@@ -55,16 +55,16 @@ class Space(Strict):
     factors: dict[str, Factor] = {}
 
     @property
-    def pieces(self) -> list[Part]:
+    def parts_and_values(self) -> list[Part]:
         return [*self.parts, *(value for factor in self.factors.values() for value in factor.values)]
 
-    def flaw(self) -> str | None:
+    def find_mistake(self) -> str | None:
         """Describe a mistake that would silently keep some code out of every program, or return None."""
         if self.factors and not self.template.strip():
             return "it has factors but no `template`"
-        texts = [self.template, *(text for piece in self.pieces for text in piece.code.values())]
+        texts = [self.template, *(text for piece in self.parts_and_values for text in piece.code.values())]
         used = {PRELOAD, *(slot for text in texts for slot in SLOT.findall(text))}
-        if unused := sorted({slot for piece in self.pieces for slot in piece.code} - used):
+        if unused := sorted({slot for piece in self.parts_and_values for slot in piece.code} - used):
             return (
                 f"there is code for `{unused[0]}`, but no `${unused[0]}` in the template (it has {_join_slots(used)})"
             )

@@ -15,17 +15,17 @@ from firstbad.model.python import OLDEST_PYTHON
 _RELEASED = {6: date(2016, 12, 23), 7: date(2018, 6, 27), 8: date(2019, 10, 14)}
 
 
-def released(minor: int) -> date:
+def python_release_date(minor: int) -> date:
     """Return the date on which Python 3.`minor` was released, approximately from 3.9 on."""
     return _RELEASED.get(minor) or date(2011 + minor, 10, 7)
 
 
-def minors() -> range:
+def testable_minors() -> range:
     """Return the x of every Python 3.x that can be tested."""
     return range(OLDEST_PYTHON, today().year - 2011 + 1)
 
 
-def minor_of(python: str) -> int:
+def minor_version(python: str) -> int:
     return int(python.split(".")[1])
 
 
@@ -35,16 +35,16 @@ def platforms() -> frozenset[str]:
 
 
 @cache
-def allowed_by(requires_python: str | None) -> frozenset[int]:
+def minors_allowed_by(requires_python: str | None) -> frozenset[int]:
     """Return the x of every Python 3.x that `requires_python` allows. An invalid specifier allows all."""
     try:
         specifier = SpecifierSet(re.sub(r"([<>]=?\s*[\d.]+)\.\*", r"\1", requires_python or ""))
     except InvalidSpecifier:
-        return frozenset(minors())
-    return frozenset(minor for minor in minors() if patches_within(specifier, minor))
+        return frozenset(testable_minors())
+    return frozenset(minor for minor in testable_minors() if allowed_patch_versions(specifier, minor))
 
 
-def patches_within(specifier: SpecifierSet, minor: int) -> list[str]:
+def allowed_patch_versions(specifier: SpecifierSet, minor: int) -> list[str]:
     """Return some versions of Python 3.`minor` that the specifier allows, oldest first.
 
     Only the first patch, the last, and those next to the specifier's bounds are considered.
@@ -54,13 +54,13 @@ def patches_within(specifier: SpecifierSet, minor: int) -> list[str]:
     return list(specifier.filter(f"3.{minor}.{patch}" for patch in sorted(patches)))
 
 
-def served_by(filename: str) -> frozenset[int]:
+def minors_for_file(filename: str) -> frozenset[int]:
     """Return the x of every Python 3.x that can install this file.
 
     Any can install an sdist in a format that uv takes.
     """
     if not filename.endswith(".whl"):
-        return frozenset(minors() if filename.endswith((".tar.gz", ".zip")) else ())
+        return frozenset(testable_minors() if filename.endswith((".tar.gz", ".zip")) else ())
     return _minors_for_tags("-".join(filename.removesuffix(".whl").split("-")[-3:]))
 
 
@@ -80,9 +80,9 @@ def _minors_for_tag(tag: tags.Tag) -> Iterable[int]:
         return ()
     minor = int(match[2] or 0)
     if tag.abi == "abi3" or (match[1] == "py" and tag.abi == "none"):
-        return [each for each in minors() if each >= minor]
-    return [minor] if tag.abi in ("none", abi_of(minor)) and minor in minors() else ()
+        return [each for each in testable_minors() if each >= minor]
+    return [minor] if tag.abi in ("none", abi_tag(minor)) and minor in testable_minors() else ()
 
 
-def abi_of(minor: int) -> str:
+def abi_tag(minor: int) -> str:
     return f"cp3{minor}m" if minor <= 7 else f"cp3{minor}"

@@ -9,7 +9,7 @@ from firstbad.model.records import Cause, RunRecord, Suspect
 from firstbad.output import parts
 from firstbad.output.blocks import Block, Code, Report, Section, TableCell, code, facts, folded, row, section, table
 from firstbad.output.finding import Finding
-from firstbad.output.parts import lay_out
+from firstbad.output.parts import build_report
 
 _ADVICE_BY_FAULT = {
     "package": "Install {subject}.",
@@ -22,7 +22,7 @@ _ADVICE_BY_FAULT = {
     "name": "Check the spelling of {subject}, and whether your version has it.",
 }
 _GENERAL_ADVICE = "Please check the versions of the other packages, and list them."
-_NAME = "repro.py"
+SCRIPT_NAME = "repro.py"
 _MOST_ROWS = 8
 _WIDTH = 160
 
@@ -34,7 +34,7 @@ def advise_upgrade(package: str, release: str | None, cause: Cause | None) -> st
     return f"Upgrade {package} to {release}." if release else ""
 
 
-def advise_holding_back(package: str, release: str | None, cause: Cause | None) -> str:
+def advise_downgrade(package: str, release: str | None, cause: Cause | None) -> str:
     """Advise staying on the last good version of whatever caused the bug."""
     if cause and cause.kind in ("dependency", "python") and cause.package and cause.last_good:
         package, release = cause.package, cause.last_good
@@ -56,8 +56,8 @@ def advise_without_answer(finding: Finding) -> str:
 
 def comment_with_details(finding: Finding, lead: Section, script: str, fixed: str | None) -> Report:
     """Make a comment that opens with `lead`, and holds the finding's own sections folded away."""
-    full = lay_out(finding, width=_WIDTH)
-    command = finding.repeat.replace(shlex.quote(finding.repro), _NAME, 1) if script else finding.repeat
+    full = build_report(finding, width=_WIDTH)
+    command = finding.repeat.replace(shlex.quote(finding.repro), SCRIPT_NAME, 1) if script else finding.repeat
     rest = [each for each in full.sections if each.title not in ("To repeat", "Changes to the script")]
     *evidence, repeat = evidence_sections(finding, script, finding.runs, parts.rewrites_table(finding), command)
     sections = [
@@ -111,7 +111,7 @@ def lead_section(
     key_runs = [tests[build] for build in dict.fromkeys(key) if build in tests]
     shown = key_runs if len(key_runs) > 1 else list(tests.values())[:_MOST_ROWS]
     rows = (
-        row(parts.short(run.build), run.python, TableCell(run.verdict, run.verdict), parts.failure_cell(run))
+        row(parts.short_label(run.build), run.python, TableCell(run.verdict, run.verdict), parts.failure_cell(run))
         for run in shown
     )
     suspect = min(suspects, key=lambda each: each.edge != "fix", default=None)
@@ -151,7 +151,7 @@ def evidence_sections(
             code(
                 _uv_run_command(shown),
                 "command",
-                caption=f"With the script saved as {_NAME}, and every version as it ran",
+                caption=f"With the script saved as {SCRIPT_NAME}, and every version as it ran",
             )
             if shown and uv_can_repeat
             else None,
@@ -167,7 +167,7 @@ def _log_or_traceback(run: RunRecord) -> Block | None:
     """
     is_in_log = "Traceback" in run.log and parts.error_line(run.log, run) is not None
     text = run.log if is_in_log or not run.traceback else run.traceback
-    return code(parts.up_to_error(text, run), caption=f"On {parts.short(run.build)}")
+    return code(parts.up_to_error(text, run), caption=f"On {parts.short_label(run.build)}")
 
 
 def _fold_without_output(shown: Section) -> Section:
@@ -183,5 +183,17 @@ def _uv_run_command(run: RunRecord) -> str:
     pins = ",".join(f"{name}=={version}" for name, version in run.versions.items())
     python = ".".join(run.python.split(".")[:2])
     return shlex.join(
-        [*variables, "uv", "run", "--isolated", "--no-project", "--python", python, "--with", pins, "python", _NAME]
+        [
+            *variables,
+            "uv",
+            "run",
+            "--isolated",
+            "--no-project",
+            "--python",
+            python,
+            "--with",
+            pins,
+            "python",
+            SCRIPT_NAME,
+        ]
     )

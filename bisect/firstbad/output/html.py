@@ -14,8 +14,8 @@ from firstbad.model.records import RunRecord
 from firstbad.output import parts, rebuild
 from firstbad.output.blocks import Block, Facts, Report, Table, TableCell, Timeline, section
 from firstbad.output.finding import Finding
-from firstbad.output.parts import lay_out, run_facts, runs_table
-from firstbad.output.text import disarmed, one_line, printable
+from firstbad.output.parts import build_report, run_facts, runs_table
+from firstbad.output.text import escape_workflow_commands, one_line, printable
 
 _GRID_WIDTH = 10_000  # the page scrolls sideways
 # Laying out cells is what makes a large page slow, so further rows stay hidden until the reader asks for them.
@@ -56,8 +56,8 @@ def pack(finding: Finding) -> dict[str, object]:
 def _pack_run(run: RunRecord, repro: str, pool: _TextPool) -> dict[str, object]:
     run = run if run.repro else run.model_copy(update={"repro": repro})
     return {
-        "name": one_line(f"{parts.short(run.build)}: {run.verdict}"),
-        "title": one_line(f"{run.repro} on {parts.short(run.build)}".removeprefix(" on ")),
+        "name": one_line(f"{parts.short_label(run.build)}: {run.verdict}"),
+        "title": one_line(f"{run.repro} on {parts.short_label(run.build)}".removeprefix(" on ")),
         "facts": [(pool.add(label), pool.add(text)) for label, text in _labelled_facts(run) if text],
         "texts": [(pool.add(title), number) for title, number in _long_texts(run, pool)],
     }
@@ -66,7 +66,7 @@ def _pack_run(run: RunRecord, repro: str, pool: _TextPool) -> dict[str, object]:
 def _labelled_facts(run: RunRecord) -> list[tuple[str, str]]:
     shared = run_facts(run)
     return [
-        ("Cell", parts.assignments(run.axes)),
+        ("Cell", parts.format_assignments(run.axes)),
         *((label, cell.text) for label, cell in (shared.items if shared else [])),
         ("Purpose", "" if run.purpose == "test" else run.purpose),
         ("Repairs", "; ".join(run.repairs)),
@@ -76,7 +76,7 @@ def _labelled_facts(run: RunRecord) -> list[tuple[str, str]]:
 
 def _long_texts(run: RunRecord, pool: _TextPool) -> list[tuple[str, int]]:
     """Add a run's traceback, log, lock and so on to `pool`. Return each one's title and number."""
-    values = "\n".join(f"{name} = {parts.watched(value)}" for name, value in run.values.items())
+    values = "\n".join(f"{name} = {parts.format_watched_value(value)}" for name, value in run.values.items())
     plain = {"Traceback": run.traceback, "Log": run.log, "Watched values": values, "Repeat": run.repeat}
     texts = [(title, pool.add(text)) for title, text in plain.items() if text]
     if run.versions:
@@ -108,14 +108,14 @@ def render(finding: Finding) -> str:
     # With no "<" in it, nothing in the data can end its script element.
     data = json.dumps(pack(finding), separators=(",", ":")).replace("<", "\\u003c")
     page = template.render(
-        report=_with_other_runs(lay_out(finding, width=_GRID_WIDTH), finding),
+        report=_with_other_runs(build_report(finding, width=_GRID_WIDTH), finding),
         rows_at_first=_ROWS_AT_FIRST,
         policy=Markup(policy),
         style=Markup(style),
         script=Markup(script),
-        evidence=Markup(disarmed(data, "\\u005b")),
+        evidence=Markup(escape_workflow_commands(data, "\\u005b")),
     )
-    return disarmed(page, "&#91;", "&#58;")
+    return escape_workflow_commands(page, "&#91;", "&#58;")
 
 
 def _jinja_environment() -> Environment:

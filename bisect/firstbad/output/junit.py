@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 from firstbad.output import terminal
 from firstbad.output.blocks import JunitCase, JunitResult
 from firstbad.output.finding import Finding
-from firstbad.output.text import disarmed, one_line, printable
+from firstbad.output.text import escape_workflow_commands, one_line, printable
 
 
 def render(finding: Finding) -> str:
@@ -28,7 +28,7 @@ def render(finding: Finding) -> str:
     ElementTree.SubElement(suite, "system-out").text = printable(finding.summary)
     ElementTree.indent(root)
     # In ASCII, the declaration holds whichever encoding the caller writes with.
-    body = disarmed(ElementTree.tostring(root, encoding="us-ascii").decode(), "&#91;", "&#58;")
+    body = escape_workflow_commands(ElementTree.tostring(root, encoding="us-ascii").decode(), "&#91;", "&#58;")
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{body}\n'
 
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from tabulate import tabulate
 
-from firstbad.model.redaction import for_posting
-from firstbad.model.sentences import count
+from firstbad.model.redaction import redact_for_posting
+from firstbad.model.sentences import count_noun
 from firstbad.output.blocks import Block, Bullets, Code, Facts, Report, Section, Table, TableCell
 from firstbad.output.finding import Finding
-from firstbad.output.parts import lay_out
-from firstbad.output.text import disarmed, excerpt, one_line
+from firstbad.output.parts import build_report
+from firstbad.output.text import escape_workflow_commands, excerpt, one_line
 
 COMMENT_LIMIT = 65_536
 
@@ -25,7 +25,7 @@ _AUTOLINKED = re.compile(r"@|://|www\.|#\d|\bgh-\d|:[\w+-]+:", re.IGNORECASE)
 
 
 def render(finding: Finding) -> str:
-    return render_report(finding.comment() or lay_out(finding, width=_GRID_WIDTH))
+    return render_report(finding.comment() or build_report(finding, width=_GRID_WIDTH))
 
 
 def render_report(report: Report, room: int = COMMENT_LIMIT) -> str:
@@ -46,7 +46,7 @@ def _join_document(report: Report, sections: list[str]) -> str:
 
 def _safe_to_post(text: str) -> str:
     """Remove private details and GitHub workflow commands from text that will be posted in public."""
-    return disarmed(for_posting(text))
+    return escape_workflow_commands(redact_for_posting(text))
 
 
 def _sections_that_fit(sections: list[str], room: int) -> list[str]:
@@ -118,7 +118,7 @@ class _Writer:
 def _omission_notice(number: int, noun: str) -> str:
     if number <= 0:
         return ""
-    return f"\n\n_{count(number, 'more ' + noun)} cut to fit. The HTML and JSON reports have them all._"
+    return f"\n\n_{count_noun(number, 'more ' + noun)} cut to fit. The HTML and JSON reports have them all._"
 
 
 def _table_cell_text(cell: TableCell) -> str:

@@ -9,7 +9,7 @@ from pydantic import JsonValue
 
 from firstbad.model.outcome import Signature
 from firstbad.model.records import Cause, Difference, RunRecord, Verdict
-from firstbad.model.sentences import count, size
+from firstbad.model.sentences import count_noun, format_size
 from firstbad.output.blocks import (
     Block,
     Code,
@@ -35,35 +35,35 @@ _LONG_MESSAGE, _START_OF_MESSAGE = 25, 10  # lines
 _TONES: dict[str, Tone] = {"pass": "good", "fail": "bad", "crash": "bad", "timeout": "bad"}
 
 
-def evidence(finding: Finding, *indexes: int | None) -> tuple[int, ...]:
+def existing_runs(finding: Finding, *indexes: int | None) -> tuple[int, ...]:
     """Keep the `indexes` that exist in `finding.runs`. Users may have trimmed that list to make the file small."""
     return tuple(index for index in indexes if index is not None and 0 <= index < len(finding.runs))
 
 
-def short(build: str) -> str:
+def short_label(build: str) -> str:
     """Shorten any commit hash in a build's name to 12 characters."""
     return _COMMIT_HASH.sub(r"\1", build)
 
 
-def listed(builds: Sequence[str], limit: int = 8) -> str:
+def join_labels(builds: Sequence[str], limit: int = 8) -> str:
     """Join builds' names with commas, leaving out those before the last if there are more than `limit`."""
-    names = [short(build) for build in builds]
+    names = [short_label(build) for build in builds]
     if len(names) <= limit:
         return ", ".join(names)
-    return f"{', '.join(names[: limit - 1])}, ..., {names[-1]} ({count(len(names), 'build')})"
+    return f"{', '.join(names[: limit - 1])}, ..., {names[-1]} ({count_noun(len(names), 'build')})"
 
 
-def assignments(values: Mapping[str, str]) -> str:
+def format_assignments(values: Mapping[str, str]) -> str:
     return ", ".join(f"{name}={value}" for name, value in values.items())
 
 
-def letter(group: int) -> str:
+def group_letter(group: int) -> str:
     """Name a group's number as a spreadsheet names its columns: A, B, ... Z, AA, AB."""
     more, last = divmod(group, 26)
-    return (letter(more - 1) if more > 0 else "") + ascii_uppercase[last]
+    return (group_letter(more - 1) if more > 0 else "") + ascii_uppercase[last]
 
 
-def watched(value: JsonValue) -> str:
+def format_watched_value(value: JsonValue) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
@@ -88,7 +88,7 @@ def failure_cell(run: RunRecord) -> TableCell:
     return TableCell(f"{run.outcome}: {run.reason}" if run.reason else run.outcome, clip=True)
 
 
-def output(run: RunRecord, caption: str = "", *, detail: bool = False) -> Code | None:
+def output_block(run: RunRecord, caption: str = "", *, detail: bool = False) -> Code | None:
     """Return a code block with the run's traceback, or else its log."""
     return code(up_to_error(run.traceback or run.log, run), caption=caption, detail=detail)
 
@@ -102,7 +102,7 @@ def up_to_error(text: str, run: RunRecord) -> str:
     if start is None or len(lines) - start <= _LONG_MESSAGE:
         return text
     end = start + _START_OF_MESSAGE
-    return "\n".join([*lines[:end], f"[{count(len(lines) - end, 'line')} cut]"])
+    return "\n".join([*lines[:end], f"[{count_noun(len(lines) - end, 'line')} cut]"])
 
 
 def error_line(text: str, run: RunRecord) -> int | None:
@@ -122,9 +122,9 @@ def runs_table(finding: Finding, indexes: Iterable[int] | None = None) -> Table 
         ["Build", "Repro", "Cell", "Python", "As of", "Verdict", "Failure", "Purpose"],
         (
             row(
-                short(run.build),
+                short_label(run.build),
                 run.repro if several_repros else "",
-                assignments(run.axes),
+                format_assignments(run.axes),
                 run.python,
                 run.as_of,
                 verdict_cell(run.verdict, (index,)),
@@ -141,7 +141,7 @@ def cause_blocks(label: str, cause: Cause | None) -> list[Block | None]:
     """Show a cause under `label`: the package and its versions, the explanation, and each change."""
     if cause is None:
         return []
-    versions = " -> ".join(short(version) for version in (cause.last_good, cause.version) if version)
+    versions = " -> ".join(short_label(version) for version in (cause.last_good, cause.version) if version)
     what = f"{cause.package or ''} {versions}".strip()
     return [
         facts((label, f"{what} ({cause.kind})" if what else cause.kind), ("Why", cause.explanation)),
@@ -164,14 +164,14 @@ def differences_blocks(differences: Sequence[Difference], left: str, right: str)
         for each in differences
     )
     return [
-        table(["Name", short(left), short(right), "Shape", "Dtype", "Largest error", "Detail"], rows),
+        table(["Name", short_label(left), short_label(right), "Shape", "Dtype", "Largest error", "Detail"], rows),
         *(code(each.detail, "diff", caption=each.name) for each in differences if _has_diff(each)),
     ]
 
 
 def lock_changes_table(changes: Mapping[str, tuple[str | None, str | None]], left: str, right: str) -> Table | None:
     rows = (row(name, old or "absent", new or "absent") for name, (old, new) in changes.items())
-    return table(["Package", short(left), short(right)], rows)
+    return table(["Package", short_label(left), short_label(right)], rows)
 
 
 def _has_diff(difference: Difference) -> bool:
@@ -188,14 +188,14 @@ def rewrites_table(finding: Finding) -> Table | None:
     tested = {run.build for run in finding.runs if run.purpose == "test"}
 
     def only_on(labels: list[str]) -> str:
-        return "" if set(labels) >= tested else listed(labels)
+        return "" if set(labels) >= tested else join_labels(labels)
 
     rows = (row(shortened(each.old), shortened(each.new), each.why, only_on(each.builds)) for each in finding.rewrites)
     return table(["Was", "Is", "Why", "Only on"], rows)
 
 
 def run_facts(run: RunRecord, link: tuple[int, ...] = ()) -> Facts | None:
-    took = f"{run.seconds:,.1f} s" + (f", {size(run.peak_memory)} at peak" if run.peak_memory else "")
+    took = f"{run.seconds:,.1f} s" + (f", {format_size(run.peak_memory)} at peak" if run.peak_memory else "")
     return facts(
         ("Outcome", TableCell(run.outcome, outcome_tone(run.outcome), runs=link)),
         ("Verdict", run.verdict),
@@ -203,28 +203,28 @@ def run_facts(run: RunRecord, link: tuple[int, ...] = ()) -> Facts | None:
         ("Reason", run.reason),
         ("Python", run.python),
         ("Dependencies as of", run.as_of),
-        ("Variables", assignments(run.env)),
+        ("Variables", format_assignments(run.env)),
         ("Yanked", "yes" if run.yanked else ""),
         ("Took", took + (" (from the store)" if run.cached else "")),
     )
 
 
 def run_at(finding: Finding, index: int | None) -> RunRecord | None:
-    return next((finding.runs[each] for each in evidence(finding, index)), None)
+    return next((finding.runs[each] for each in existing_runs(finding, index)), None)
 
 
 def case_name(repro: str, axes: dict[str, str]) -> str:
-    return f"{repro}[{assignments(axes)}]" if axes else repro
+    return f"{repro}[{format_assignments(axes)}]" if axes else repro
 
 
 def junit_case(name: str, result: JunitResult, message: str, run: RunRecord | None) -> JunitCase:
     if run is None or result not in ("failure", "error"):
         return JunitCase(name, result, message, seconds=run.seconds if run else 0)
-    output = excerpt(run.traceback or run.log, lines=200, columns=1000, from_end=True)
-    return JunitCase(name, result, message, f"{output}\n\n{run.repeat}".strip(), run.seconds)
+    output_block = excerpt(run.traceback or run.log, lines=200, columns=1000, from_end=True)
+    return JunitCase(name, result, message, f"{output_block}\n\n{run.repeat}".strip(), run.seconds)
 
 
-def lay_out(finding: Finding, *, width: int) -> Report:
+def build_report(finding: Finding, *, width: int) -> Report:
     """Build the report: the finding's own sections, then those that every finding has.
 
     `width` is the room for a grid, in characters.
@@ -251,7 +251,7 @@ def lay_out(finding: Finding, *, width: int) -> Report:
 
 def _footer(finding: Finding) -> str:
     stored = sum(run.cached for run in finding.runs)
-    runs = count(len(finding.runs), "run") + (f" ({stored:,} from the store)" if stored else "")
+    runs = count_noun(len(finding.runs), "run") + (f" ({stored:,} from the store)" if stored else "")
     parts = [
         f"firstbad {finding.firstbad}".strip(),
         runs if finding.runs else "",

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from firstbad.model.errors import InputError
 from firstbad.output.finding import SCHEMA, Finding
-from firstbad.output.text import disarmed, one_line
+from firstbad.output.text import escape_workflow_commands, one_line
 from firstbad.textfiles import decode
 from firstbad.textfiles.overwrites import record_input
 
@@ -20,7 +20,12 @@ _NON_FINITE = ("NaN", "Infinity", "-Infinity")
 
 def dumps(finding: Finding) -> str:
     """Write the finding as strict JSON, in ASCII. Non-finite numbers become strings, such as "NaN"."""
-    return disarmed(json.dumps(_to_strict_json(finding.model_dump()), indent=2, allow_nan=False), "\\u005b") + "\n"
+    return (
+        escape_workflow_commands(
+            json.dumps(_to_strict_json(finding.model_dump()), indent=2, allow_nan=False), "\\u005b"
+        )
+        + "\n"
+    )
 
 
 def load(path: Path, finding_class: Callable[[str], type[Finding] | None]) -> Finding:

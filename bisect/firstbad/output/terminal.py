@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from tabulate import tabulate
 
-from firstbad.model.sentences import count
+from firstbad.model.sentences import count_noun
 from firstbad.output.blocks import Block, Bullets, Code, Facts, Section, Table, TableCell
 from firstbad.output.finding import Finding
-from firstbad.output.parts import lay_out
-from firstbad.output.text import disarmed, excerpt, one_line, printable
+from firstbad.output.parts import build_report
+from firstbad.output.text import escape_workflow_commands, excerpt, one_line, printable
 
 _STYLES = {"bold": 1, "muted": 2, "bad": 31, "good": 32, "unknown": 33, "fixed": 36}
 _MAX_ROWS = 60
@@ -21,9 +21,11 @@ _NARROWEST_COLUMN = 8
 
 def render(finding: Finding, *, colour: bool, width: int) -> str:
     screen = _Screen(colour, max(width, 20))
-    report = lay_out(finding, width=screen.width)
+    report = build_report(finding, width=screen.width)
     summary = screen.styled(screen.wrap(report.summary), "bold")
-    return disarmed("\n\n".join(filter(None, [summary, *map(screen.render_section, report.sections)])) + "\n")
+    return escape_workflow_commands(
+        "\n\n".join(filter(None, [summary, *map(screen.render_section, report.sections)])) + "\n"
+    )
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ class _Screen:
         """Return a line that says how many rows or items were left out, if any were."""
         if number <= 0:
             return []
-        return [self.wrap(f"... and {count(number, 'more ' + noun)}, in the HTML and JSON reports.")]
+        return [self.wrap(f"... and {count_noun(number, 'more ' + noun)}, in the HTML and JSON reports.")]
 
     def wrap(self, text: str, prefix: str = "") -> str:
         return textwrap.fill(

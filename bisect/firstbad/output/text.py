@@ -2,7 +2,7 @@
 
 import re
 
-from firstbad.model.sentences import count
+from firstbad.model.sentences import count_noun
 
 # Colours, cursor moves, titles and links: complete sequences carry no text worth keeping.
 _TERMINAL_SEQUENCE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
@@ -35,11 +35,11 @@ def excerpt(text: str, *, lines: int, columns: int, from_end: bool) -> str:
     kept = all_lines[-lines:] if from_end else all_lines[:lines]
     kept = [line if len(line) <= columns else line[:columns] + "..." for line in kept]
     if len(all_lines) > lines:
-        kept.insert(0 if from_end else lines, f"[{count(len(all_lines) - lines, 'line')} cut]")
+        kept.insert(0 if from_end else lines, f"[{count_noun(len(all_lines) - lines, 'line')} cut]")
     return "\n".join(kept)
 
 
-def disarmed(text: str, bracket: str = "\\[", colon: str = "\\:") -> str:
+def escape_workflow_commands(text: str, bracket: str = "\\[", colon: str = "\\:") -> str:
     """Escape `##[` anywhere and `::` at the start of a line, which GitHub Actions would run as commands in a log.
 
     `bracket` and `colon` are the escapes to use, since they depend on the output format.

@@ -22,7 +22,7 @@ def add_adapter(script: Script, adapter: Adapter) -> Script:
     if wrapped.code == script.text:
         return script
     # Rewrite in two steps, so that each line that was changed keeps its number.
-    return script.rewritten(wrapped.code).rewritten(_with_function(wrapped, adapter.code).code)
+    return script.with_text(wrapped.code).with_text(_with_function(wrapped, adapter.code).code)
 
 
 def _with_function(module: cst.Module, code: str) -> cst.Module:

@@ -12,7 +12,7 @@ from firstbad.model.script import Script
 from firstbad.porting.uses import normalised_code
 
 
-def on_the_cpu(script: Script, settings: Iterable[GpuSetting]) -> Script:
+def rewrite_for_cpu(script: Script, settings: Iterable[GpuSetting]) -> Script:
     """Return the script with each of the GPU `settings` turned off, and with those changes listed."""
     for setting in settings:
         disabler = _GpuDisabler(setting)
@@ -21,7 +21,7 @@ def on_the_cpu(script: Script, settings: Iterable[GpuSetting]) -> Script:
         except (cst.ParserSyntaxError, RecursionError):
             break
         if disabler.rewrites:
-            script = replace(script.rewritten(text), rewrites=(*script.rewrites, *disabler.rewrites))
+            script = replace(script.with_text(text), rewrites=(*script.rewrites, *disabler.rewrites))
     return script
 
 

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from firstbad.model.ports import Spelling
+from firstbad.model.ports import ScriptWord
 
 _PHRASE = r"""`[^`\n]{1,200}`|'[^'\n]{1,200}'|"[^"\n]{1,200}"|[\w./:]{1,200}(?:\(\))?"""
 _RAISED = re.compile(
@@ -48,13 +48,13 @@ def dotted_name(phrase: str) -> str | None:
     return found[1] if found else None
 
 
-def word_replacement(notice: Notice) -> tuple[Spelling, Spelling] | None:
+def word_replacement(notice: Notice) -> tuple[ScriptWord, ScriptWord] | None:
     """Return the old word and its replacement, or None if the notice asks for more than changing one word."""
     old, new = notice
     if (was := _KEYWORD.fullmatch(old)) and (now := _KEYWORD.fullmatch(new)):
-        return Spelling(method=was[1], keyword=was[2]), Spelling(method=now[1], keyword=now[2])
+        return ScriptWord(method=was[1], keyword=was[2]), ScriptWord(method=now[1], keyword=now[2])
     if (was := _VALUE.fullmatch(old)) and (now := _VALUE.fullmatch(new)):
-        return Spelling(key=was[1]), Spelling(key=now[1])
+        return ScriptWord(key=was[1]), ScriptWord(key=now[1])
     names = [found[1] if (found := _KEY.fullmatch(each)) else dotted_name(each) for each in notice]
     if not names[0] or not names[1] or "/" in old + new:
         return None
@@ -62,8 +62,8 @@ def word_replacement(notice: Notice) -> tuple[Spelling, Spelling] | None:
     if old_word == new_word or (old_owner and new_owner and old_owner != new_owner):
         return None
     if old_owner:
-        return Spelling(attribute=old_word), Spelling(attribute=new_word)
-    return Spelling(old_word, old_word, keyword=old_word), Spelling(new_word, new_word, keyword=new_word)
+        return ScriptWord(attribute=old_word), ScriptWord(attribute=new_word)
+    return ScriptWord(old_word, old_word, keyword=old_word), ScriptWord(new_word, new_word, keyword=new_word)
 
 
 def _unquoted(phrase: str) -> str:

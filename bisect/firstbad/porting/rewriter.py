@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
-from firstbad.model.ports import Spelling, WordRule
+from firstbad.model.ports import ScriptWord, WordRule
 from firstbad.model.profile import Profiles
 from firstbad.model.records import Absence, Rewrite
 from firstbad.model.run import Run
@@ -31,7 +31,7 @@ class ScriptRewriter:
         self._run = run
         self._target = target
         self._profiles = profiles
-        self._active = [each for each in profiles.active(run.ran_in.pins) if each.name in target.versions]
+        self._active = [each for each in profiles.for_installed(run.resolved_lock.pins) if each.name in target.versions]
         rules = [rule for each in self._active for rule in applicable_rules(each.ports.names, run, target.versions)]
         self._own_rules = [rule for rule in rules if not rule.when]
         self._other_package_rules = [rule for rule in rules if rule.when]
@@ -54,7 +54,7 @@ class ScriptRewriter:
         self._add_adapters()
         if self._script.text == failed.text:
             return None
-        rewrites = tuple({(each.old, each.new): each for each in (*failed.ported_by, *self._rewrites)}.values())
+        rewrites = tuple({(each.old, each.new): each for each in (*failed.port_rewrites, *self._rewrites)}.values())
         rounds = failed.port.rounds + 1 if failed.port else 1
         return replace(self._script, port=Port(failed.unported, self._run.build.label, rounds, rewrites))
 
@@ -101,10 +101,10 @@ class ScriptRewriter:
         for profile in self._active:
             version = self._target.versions[profile.name]
             rules = applicable_rules(profile.ports.words, self._run, self._target.versions)
-            for rule in (each for each in reversed(rules) if each.is_yet_to_come(version)):
+            for rule in (each for each in reversed(rules) if each.predates_new_form(version)):
                 values = {new: old for old, new in rule.values.items()}
                 yield from _word_changes(rule, rule.new, rule.old, values)
-            for rule in (each for each in rules if each.is_due(version)):
+            for rule in (each for each in rules if each.lacks_old_form(version)):
                 yield from _word_changes(rule, rule.old, rule.new, rule.values)
 
     def _moves_in_other_packages(self, names: list[str]) -> dict[str, Move | None]:
@@ -150,13 +150,13 @@ class ScriptRewriter:
             move = self._successor(member)
             (owner, _, old), (_, _, new) = member.rpartition("."), (move.new if move else "").rpartition(".")
             if move and self._target.api and self._target.api.look_up(f"{owner}.{new}").is_there:
-                yield WordChange(Spelling(attribute=old), [Spelling(attribute=new)], move.why)
+                yield WordChange(ScriptWord(attribute=old), [ScriptWord(attribute=new)], move.why)
 
     def _word_changes_for_module_strings(self) -> Iterator[WordChange]:
         """Yield the renames of modules that the script passes as strings to `run_module` or `import_module`."""
         for module in _RUN_MODULE.findall(self._script.text):
             if self._target.lacks(module) and (move := self._successor(module)):
-                yield WordChange(Spelling(key=module), [Spelling(key=move.new)], move.why)
+                yield WordChange(ScriptWord(key=module), [ScriptWord(key=move.new)], move.why)
 
     def _rewrite_imports(self, find_moves: Callable[[list[str]], dict[str, Move | None]]) -> None:
         """Rewrite the script's imports with the moves that `find_moves` returns for the names that it uses."""
@@ -180,10 +180,10 @@ class ScriptRewriter:
 
     def _set_text(self, text: str, rewrites: list[Rewrite]) -> None:
         if text != self._script.text:
-            self._script = self._script.rewritten(text)
+            self._script = self._script.with_text(text)
             self._rewrites += rewrites
 
 
 def _word_changes(rule: WordRule, old: list[str], new: list[str], values: dict[str, str]) -> Iterator[WordChange]:
-    successors = [Spelling.parse(each) for each in new]
-    return (WordChange(Spelling.parse(each), successors, rule.why or "renamed", values) for each in old)
+    successors = [ScriptWord.parse(each) for each in new]
+    return (WordChange(ScriptWord.parse(each), successors, rule.why or "renamed", values) for each in old)

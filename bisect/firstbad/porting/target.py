@@ -25,7 +25,7 @@ class Target:
 
     def __init__(self, run: Run, profiles: Profiles, catalogue: Catalogue, archives: Archives) -> None:
         self._build = run.build
-        self._pins = {profiles.package_of(name): pin for name, pin in run.ran_in.pins.items() if not pin.url}
+        self._pins = {profiles.package_name(name): pin for name, pin in run.resolved_lock.pins.items() if not pin.url}
         self._installed = installed_versions(run, profiles)
         self._catalogue = catalogue
         self._archives = archives
@@ -35,7 +35,7 @@ class Target:
         """The installed versions. A nightly's number does not show its age, so it counts as the release before it."""
         versions = dict(self._installed)
         if not self._is_release and (earlier := self._other_releases[: self._position]):
-            versions[self._build.package] = earlier[-1].number
+            versions[self._build.package] = earlier[-1].parsed_version
         return versions
 
     @cached_property
@@ -43,8 +43,8 @@ class Target:
         """The names that the build defines, or None if it has no wheel."""
         pin, release = self._pins.get(self._build.package), self._build.release
         if pin and pin.wheel:
-            return _cached_api(self._archives.of_wheel(pin.wheel))
-        archive = self._archives.of_release(release) if release else None
+            return _cached_api(self._archives.for_wheel(pin.wheel))
+        archive = self._archives.for_release(release) if release else None
         return _cached_api(archive) if archive else None
 
     def lacks(self, name: str) -> bool:
@@ -54,7 +54,8 @@ class Target:
         """Follow a name that the build lacks through the package's wheels, to its replacement or its removal."""
         assert self.api
         builds = [
-            BuildApi(each.version, each.number.release[:2], self._release_api(each)) for each in self._other_releases
+            BuildApi(each.version, each.parsed_version.release[:2], self._release_api(each))
+            for each in self._other_releases
         ]
         builds.insert(self._position, BuildApi(self._build.short_label, None, self.api))
         return History(builds, self._position, rules).follow(name)
@@ -72,18 +73,18 @@ class Target:
     def _other_releases(self) -> list[Release]:
         """The package's other releases that have a wheel, oldest first."""
         releases = self._catalogue.matching(self._build.package, SpecifierSet(), None)
-        return [each for each in releases if each.wheels and each.number != self._build.number]
+        return [each for each in releases if each.wheels and each.parsed_version != self._build.parsed_version]
 
     @cached_property
     def _position(self) -> int:
         """The index at which this build belongs among the other releases."""
-        number, made = self._build.number, self._build.made
+        number, made = self._build.parsed_version, self._build.created_at
         if number and self._is_release:
-            return bisect_right(self._other_releases, number, key=lambda release: release.number)
+            return bisect_right(self._other_releases, number, key=lambda release: release.parsed_version)
         is_older = [not (made and each.uploaded) or each.uploaded <= made for each in self._other_releases]
         return max((index + 1 for index, older in enumerate(is_older) if older), default=0)
 
     def _release_api(self, release: Release) -> WheelApi:
-        archive = self._archives.of_release(release)
+        archive = self._archives.for_release(release)
         assert archive
         return _cached_api(archive)

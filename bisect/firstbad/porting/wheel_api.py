@@ -16,7 +16,7 @@ import griffe
 from firstbad.index.archives import Archive
 from firstbad.model.ports import NameRule
 from firstbad.repro import syntax
-from firstbad.repro.exports import module_of
+from firstbad.repro.exports import module_for_path
 
 _DEEPEST = 12  # imports of imports; beyond that they go in a circle
 _PLAIN_BASES = {"object", "abc.ABC", "typing.Generic", "typing.Protocol"}
@@ -74,7 +74,7 @@ class WheelApi:
     def modules(self) -> dict[str, str]:
         """The file of each module, or "" for a folder with no `__init__.py`."""
         paths = sorted((path for path in self.archive.files if path.endswith((".py", ".so"))), key=lambda p: p[-2:])
-        files = {module_of(_COMPILED.sub(".py", path)): path for path in reversed(paths)}
+        files = {module_for_path(_COMPILED.sub(".py", path)): path for path in reversed(paths)}
         folders = {name.rsplit(".", depth)[0] for name in files for depth in range(1, name.count(".") + 1)}
         return dict.fromkeys(folders, "") | files
 

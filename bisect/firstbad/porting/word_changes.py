@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import libcst as cst
 
-from firstbad.model.ports import Spelling
+from firstbad.model.ports import ScriptWord
 from firstbad.porting.uses import normalised_code
 
 
@@ -13,8 +13,8 @@ from firstbad.porting.uses import normalised_code
 class WordChange:
     """A word to replace in a script, and the reason."""
 
-    old: Spelling
-    new: Sequence[Spelling]  # several only for a keyword that went to several methods
+    old: ScriptWord
+    new: Sequence[ScriptWord]  # several only for a keyword that went to several methods
     why: str
     values: Mapping[str, str] = field(default_factory=dict)  # if there are any, only a key with such a value changes
 

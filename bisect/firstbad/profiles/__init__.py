@@ -41,7 +41,7 @@ def load_space(own: Space, path: Path | None) -> Space:
         space = validate(Space, table, where)
         if not space.replace:
             space = validate(Space, _merge(own.model_dump(by_alias=True), table), where)
-    if flaw := space.flaw():
+    if flaw := space.find_mistake():
         raise InputError(f"In {where}: {flaw}.", "docs/hunting.md has the format.")
     return space
 

@@ -14,13 +14,13 @@ _DEFINITION = re.compile(r"(?m)^(?:(?:def|class) +([A-Za-z]\w*)|([A-Za-z]\w*) *=
 _NOT_PUBLIC = re.compile(r"(?:^|\.)(?:_|tests?\b|test_|conftest|examples?\b|externals?\b|vendor|benchmarks?\b)")
 
 
-def module_of(path: str) -> str:
+def module_for_path(path: str) -> str:
     return path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
 
 
-def exports_of(sources: Mapping[str, str]) -> Exports:
+def find_exports(sources: Mapping[str, str]) -> Exports:
     """Return the public names of each public module. `sources` maps each installed path to its text."""
-    paths = {module_of(path): path for path in sources}
+    paths = {module_for_path(path): path for path in sources}
     visiting: set[str] = set()
 
     @cache

@@ -10,8 +10,8 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from firstbad.model.profile import Fallback, Profile, Profiles
-from firstbad.model.python import STANDARD, parse_leniently
+from firstbad.model.profile import FallbackFramework, Profile, Profiles
+from firstbad.model.python import STDLIB_MODULES, parse_leniently
 from firstbad.model.repro import Repro
 
 _MAY_BE_A_PACKAGE = re.compile(r"[A-Za-z0-9](\w*[A-Za-z0-9])?", re.ASCII)
@@ -44,37 +44,39 @@ class Frameworks:
         fallback = self._fallback_rule(requirements)
         return tuple(fallback.add) if fallback and fallback.only_at_need else ()
 
-    def _fallback_rule(self, requirements: Sequence[str]) -> Fallback | None:
+    def _fallback_rule(self, requirements: Sequence[str]) -> FallbackFramework | None:
         """Return the rule that gives the script a default framework, unless it already requires a framework."""
-        if any(self._profiles.of(Requirement(each).name).is_framework for each in requirements):
+        if any(self._profiles.get(Requirement(each).name).is_framework for each in requirements):
             return None
         profiles = self._profiles.all()
-        plain = [Fallback(module=name, add=add) for each in profiles for name, add in each.default_framework.items()]
+        plain = [
+            FallbackFramework(module=name, add=add) for each in profiles for name, add in each.default_framework.items()
+        ]
         rules = [*plain, *(rule for each in profiles for rule in each.fallbacks)]
         return next(
             (rule for rule in rules if self._uses(rule.module, requirements) and self._rule_applies(rule)), None
         )
 
-    def _rule_applies(self, rule: Fallback) -> bool:
+    def _rule_applies(self, rule: FallbackFramework) -> bool:
         version = self._written_for
         matches_version = version is not None and SpecifierSet(rule.written_for).contains(version, prereleases=True)
         return (matches_version or not rule.written_for) and bool(re.search(rule.matches, self._code))
 
     def _uses(self, wanted: str, requirements: Sequence[str]) -> bool:
         """Whether the script imports the module `wanted`, or requires the extra that provides it."""
-        by_extra = self._profiles.provider(wanted) in requirements
+        by_extra = self._profiles.requirement_for_module(wanted) in requirements
         return by_extra or any(module == wanted or module.startswith(f"{wanted}.") for module in self._modules)
 
 
-def subject_of(repro: Repro, profiles: Profiles) -> str | None:
+def infer_package(repro: Repro, profiles: Profiles) -> str | None:
     """Return the package that a repro is about, or None if that is unclear.
 
     Without --package, several shortlists of its dependencies are tried in turn. The first with a single name decides.
     """
     if repro.settings.package:
-        return profiles.package_of(repro.settings.package)
-    names = repro.own or [Requirement(each).name for each in repro.requirements]
-    own = list(dict.fromkeys(map(profiles.package_of, names)))
+        return profiles.package_name(repro.settings.package)
+    names = repro.own_packages or [Requirement(each).name for each in repro.requirements]
+    own = list(dict.fromkeys(map(profiles.package_name, names)))
     helpers = {Requirement(each).name for each in profiles.imports.values()}
     described = {
         profile.name: profile
@@ -85,7 +87,7 @@ def subject_of(repro: Repro, profiles: Profiles) -> str | None:
         own,
         [name for name in own if name in described and not described[name].is_framework],
         [name for name in own if name in described or name not in helpers],
-        [name for name in own if not any(each.specifier for each in repro.required(name))],
+        [name for name in own if not any(each.specifier for each in repro.requirements_on(name))],
     )
     return next((shortlist[0] for shortlist in shortlists if len(shortlist) == 1), None)
 
@@ -104,7 +106,7 @@ class Needs:
     notes: list[str] = field(default_factory=list)
 
 
-def name_of(requirement: str) -> str:
+def requirement_name(requirement: str) -> str:
     return canonicalize_name(Requirement(requirement).name)
 
 
@@ -120,14 +122,14 @@ def infer_requirements(
 
     `local` are the top-level modules that are copied with the script, and `given` the packages that the user named.
     """
-    found = [pair for each in trees for pair in _imports(each) if pair[0].split(".")[0] not in STANDARD | local]
+    found = [pair for each in trees for pair in _imports(each) if pair[0].split(".")[0] not in STDLIB_MODULES | local]
     needed = {module.split(".")[0] for module, optional in found if not optional}
     needs = Needs([])
     for module, _ in found:
         top = module.split(".")[0]
         if top not in needed:
             continue
-        if known := profiles.provider(module):
+        if known := profiles.requirement_for_module(module):
             needs.requirements.append(known)
         elif (may_guess or canonicalize_name(top) in given) and _MAY_BE_A_PACKAGE.fullmatch(top):
             needs.requirements.append(canonicalize_name(top))

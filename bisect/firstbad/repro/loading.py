@@ -20,17 +20,17 @@ from packaging.version import InvalidVersion, Version
 
 from firstbad.model.checks import Requirements
 from firstbad.model.errors import InputError
-from firstbad.model.indexes import Sources
-from firstbad.model.options import Allowance, Settings, Strict, validate
+from firstbad.model.indexes import DeclaredSources
+from firstbad.model.options import RunLimits, Settings, StrictTable, validate
 from firstbad.model.profile import Profiles
 from firstbad.model.python import OLDEST_PYTHON
 from firstbad.model.repro import Repro
 from firstbad.model.script import EVERY_TEST, WITH_UNITTEST, Header, Script, block_lines
 from firstbad.repro import imports, uv_settings
-from firstbad.repro.beside import Gathered, gather_for_script, installed_modules, read_file
 from firstbad.repro.imports import Frameworks
 from firstbad.repro.project_copy import ProjectCopy
 from firstbad.repro.projects import find_project
+from firstbad.repro.script_files import Gathered, gather_for_script, installed_modules, read_file
 from firstbad.repro.syntax import how_to_run, is_named_as_tests
 from firstbad.textfiles import decode, read_bytes
 
@@ -38,7 +38,7 @@ SCRIPT_LIMIT = 2 * 2**20
 _CODING = re.compile(r"\A((?:.*\n)?[ \t]*#.*?coding[:=][ \t]*)(?P<encoding>[-\w.]+)")
 
 
-class Block(Strict):
+class Block(StrictTable):
     """A script's PEP 723 block."""
 
     dependencies: Requirements | None = None
@@ -55,9 +55,9 @@ class Loader:
     def __init__(
         self,
         given: Settings,
-        allowance: Allowance,
+        allowance: RunLimits,
         profiles: Profiles,
-        adopt: Callable[[Sources], None] = lambda _: None,
+        adopt: Callable[[DeclaredSources], None] = lambda _: None,
     ) -> None:
         self._adopt = adopt
         self.given = given
@@ -82,7 +82,7 @@ class Loader:
         """
         block = read_block(script.text, script.name)
         own_settings = self._settings_in(block, script.name)
-        settings = self.given.over(own_settings)
+        settings = self.given.merged_over(own_settings)
         requires_python = _parse_requires_python(block.requires_python, script.name)
         tree = _parse_script(script.text, script.name, requires_python, settings.python)
         runner = [] if script.test in (None, WITH_UNITTEST) else ["pytest"]
@@ -93,7 +93,7 @@ class Loader:
         frameworks = Frameworks(script.text, modules, self._profiles, release)
         if block.dependencies is None:
             named = [*filter(None, [settings.package]), *settings.with_, *runner]
-            given = set(map(imports.name_of, [*named, *gathered.declared]))
+            given = set(map(imports.requirement_name, [*named, *gathered.declared]))
             needs = imports.infer_requirements(
                 trees, frameworks, gathered.local, self._profiles, given, not gathered.is_all_declared
             )
@@ -107,16 +107,16 @@ class Loader:
             folder = None  # a file that turns out to be missing is looked for only beside a script
         is_inferred = block.dependencies is None or settings.is_from_report
         return Repro(
-            script=replace(script, files=gathered.files, place=gathered.place, folder=folder, header=header),
+            script=replace(script, files=gathered.files, location=gathered.place, folder=folder, header=header),
             settings=settings,
-            allowance=self._allowance,
+            run_limits=self._allowance,
             requirements=_merge_requirements(requirements, [*settings.with_, *runner]),
             requires_python=requires_python & SpecifierSet(f">=3.{_oldest_python_minor(script.text)}"),
             notes=(*needs.notes, *gathered.notes),
             guessed=frozenset(needs.guessed),
-            own=tuple(dict.fromkeys(map(imports.name_of, needs.requirements))),
+            own_packages=tuple(dict.fromkeys(map(imports.requirement_name, needs.requirements))),
             imported=gathered.imported,
-            spares=frameworks.kept_in_reserve([*requirements, *settings.with_]) if is_inferred else (),
+            fallback_frameworks=frameworks.kept_in_reserve([*requirements, *settings.with_]) if is_inferred else (),
         )
 
     def _apply_sources(
@@ -184,7 +184,7 @@ def read_block(source: str, name: str) -> Block:
     return validate(Block, table, f"the script block of {name}")
 
 
-def block_of(table: dict[str, Any]) -> str:
+def format_block(table: dict[str, Any]) -> str:
     """Write `table` as a PEP 723 block."""
     comment = textwrap.indent(tomli_w.dumps(table), "# ", lambda _: True).replace("# \n", "#\n")
     return f"# /// script\n{comment}# ///\n"

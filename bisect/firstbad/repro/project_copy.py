@@ -12,8 +12,10 @@ from firstbad.model.errors import InputError
 from firstbad.model.options import Settings
 from firstbad.model.profile import Profiles
 from firstbad.model.python import parse_leniently
-from firstbad.model.script import Place
-from firstbad.repro.beside import (
+from firstbad.model.script import ProjectLocation
+from firstbad.repro.imports import requirement_name
+from firstbad.repro.projects import Project, read_toml
+from firstbad.repro.script_files import (
     FileCollector,
     Gathered,
     Reader,
@@ -21,8 +23,6 @@ from firstbad.repro.beside import (
     possible_paths,
     without_definitions,
 )
-from firstbad.repro.imports import name_of
-from firstbad.repro.projects import Project, read_toml
 
 _TEST_LIST_NAMES = ("test", "tests", "testing")
 
@@ -110,7 +110,7 @@ class ProjectCopy:
         self._wanted = wanted
         self._profiles = profiles
         self._metadata = read_metadata(project.home) if project.home else Metadata()
-        names = set(map(name_of, wanted))
+        names = set(map(requirement_name, wanted))
         # Either the project is the package under test, and comes from the index, or it uses that package and is copied.
         self._is_under_test = not names or canonicalize_name(self._metadata.name) in names
         self._source = project.root if self._is_under_test else project.source
@@ -143,7 +143,7 @@ class ProjectCopy:
             local=self._top_modules(collector, search) - installed,
             notes=list(collector.notes()),
             imported=frozenset(project.root / name for name in collector.modules),
-            place=Place(
+            place=ProjectLocation(
                 self._relative_name(project.file),
                 self._relative_name(self._working_folder()),
                 self._relative_name(self._source),

@@ -42,7 +42,7 @@ def compile_error(source: str) -> str | None:
     return None
 
 
-def dotted(node: ast.AST) -> str:
+def dotted_name(node: ast.AST) -> str:
     """Return "a.b.c" for the expression `a.b.c` or a call of it. A first part that is not a name is left empty."""
     parts = []
     node = node.func if isinstance(node, ast.Call) else node

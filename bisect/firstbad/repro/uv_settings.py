@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from firstbad.model.errors import InputError
-from firstbad.model.indexes import Index, Sources
+from firstbad.model.indexes import DeclaredSources, Index
 from firstbad.model.redaction import redact
 from firstbad.textfiles import read_text
 
@@ -96,7 +96,7 @@ def _workspace_indexes(path: Path, member: UvSettings) -> list[_UvIndex]:
     return []
 
 
-def project_sources(folder: Path) -> list[Sources]:
+def project_sources(folder: Path) -> list[DeclaredSources]:
     """Return the package sources of the project around `folder`, followed by those of its workspace."""
     files = [path for each in (folder, *folder.parents) if (path := each / "pyproject.toml").is_file()]
     found = [(path, read_settings(path)) for path in files]
@@ -109,7 +109,7 @@ def project_sources(folder: Path) -> list[Sources]:
 
 def sources_in(
     settings: UvSettings, origin: str, folder: Path | None, sign: Callable[[str, str], str] = lambda url, _: url
-) -> Sources:
+) -> DeclaredSources:
     """Return the indexes and per-package sources that uv's settings define.
 
     `origin` names their file, for messages. Relative paths start at `folder`. `sign` takes an index's URL and name, and
@@ -132,7 +132,7 @@ def sources_in(
     addresses = {
         str(name): url for name, source in chosen.items() if pins[name].kind == "none" and (url := _direct_url(source))
     }
-    return Sources(origin, tuple(extra), next(iter(defaults), None), pins, addresses)
+    return DeclaredSources(origin, tuple(extra), next(iter(defaults), None), pins, addresses)
 
 
 def as_url(address: str, origin: str, folder: Path | None) -> str:

@@ -22,7 +22,7 @@ class Attempts:
     kept: Run
     # The last run before the script was ported, or else the first that had an environment. It may be `kept` itself.
     unrepaired: Run
-    made: list[Run]  # all of them, in order
+    all_runs: list[Run]  # all of them, in order
     controls: list[Run]
     absence: Absence | None = None  # the missing name that makes `kept` fail
 
@@ -64,14 +64,14 @@ class Retries:
         """Run the spec. If its environment cannot be built, run the first repaired cell that can be."""
         first, cell = self._first_run(spec), spec.cell
         self._made.append(first)
-        if not may_repair or not first.obstacle:
+        if not may_repair or not first.install_problem:
             return first
-        for candidate in self._repairs.for_unbuildable(cell, first.obstacle):
+        for candidate in self._repairs.for_unbuildable(cell, first.install_problem):
             if len(self._made) > _MOST_REPAIRS:
                 break
             # Once one sdist is replaced by a wheel, another sdist may fail to build.
-            run = self._run_if_buildable(spec.in_cell(candidate), candidate.wheels_only != cell.wheels_only)
-            if not run.obstacle:
+            run = self._run_if_buildable(spec.with_cell(candidate), candidate.wheels_only != cell.wheels_only)
+            if not run.install_problem:
                 return run
         return first
 
@@ -88,7 +88,7 @@ class Retries:
         better = self._try_repairs(run, spec, is_not_the_bug)
         if not better and not is_not_the_bug and (control := self._controls.check(run)):
             self._control_runs.append(control)
-            if self._controls.with_environment_fault(run).outcome.is_blocked:
+            if self._controls.with_environment_fault(run).outcome.is_blocked_by_setup:
                 return self._try_repairs(run, spec, is_not_the_bug=True)
         return better
 
@@ -100,8 +100,8 @@ class Retries:
         for candidate in self._repairs.for_failure(run, is_not_the_bug):
             if len(self._made) > _MOST_REPAIRS:
                 break
-            repaired = self._run_if_buildable(spec.in_cell(candidate), may_repair=True)
-            if repaired.obstacle:
+            repaired = self._run_if_buildable(spec.with_cell(candidate), may_repair=True)
+            if repaired.install_problem:
                 continue
             persists = repaired.outcome.signature and same_bug(failure, repaired.outcome.signature)
             # Two missing files give the same signature, so a changed log counts as progress.

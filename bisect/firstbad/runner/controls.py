@@ -86,7 +86,7 @@ class Controls:
         # A nightly or a commit may well fail to import. A release that does so everywhere would have been withdrawn.
         if not run.outcome.signature or not run.cell.builds or not run.build.release or run.build.is_nightly:
             return None
-        profile, fault = self._profiles.of(run.build.package), run.outcome.setup_fault
+        profile, fault = self._profiles.get(run.build.package), run.outcome.setup_fault
         # A missing package needs no control to explain it, and an absent framework can be the true cause.
         if not _fails_at_import_or_start_up(run, profile) or (fault and (fault.is_certain or fault.kind == "package")):
             return None

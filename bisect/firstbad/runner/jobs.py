@@ -5,18 +5,18 @@ from dataclasses import replace
 
 from packaging.specifiers import SpecifierSet
 
-from firstbad.execution.job import Job, Warmth
+from firstbad.execution.job import Job, WarmSetup
 from firstbad.model.cell import Cell
 from firstbad.model.lock import Lock
-from firstbad.model.options import Allowance, Settings
-from firstbad.model.profile import Profile, Profiles, failures_of
+from firstbad.model.options import RunLimits, Settings
+from firstbad.model.profile import Profile, Profiles, merge_failure_patterns
 from firstbad.model.run import RunSettings, RunSpec
 from firstbad.model.script import Script
-from firstbad.repro.beside import with_files
+from firstbad.repro.script_files import with_files
 
 
 def job_for(spec: RunSpec, lock: Lock, profiles: Profiles) -> Job:
-    script, cell, active = spec.script, spec.cell, profiles.active(lock.pins)
+    script, cell, active = spec.script, spec.cell, profiles.for_installed(lock.pins)
     profile_env = {name: value for each in active for name, value in each.env_for(script.code).items()}
     under_test = _distributions_under_test(cell, lock, profiles)
     return Job(
@@ -24,7 +24,7 @@ def job_for(spec: RunSpec, lock: Lock, profiles: Profiles) -> Job:
         lock=lock,
         script=with_files(script, cell.files),
         settings=spec.settings,
-        failures=failures_of(profiles.all()),  # a fork or a vendored copy has the same wrappers
+        failures=merge_failure_patterns(profiles.all()),  # a fork or a vendored copy has the same wrappers
         env=profile_env | _cpu_count_variable(script.code, lock, active) | dict(cell.env),
         home_files={name: text for each in active for name, text in each.home_files.items()},
         timed=spec.timed,
@@ -33,7 +33,7 @@ def job_for(spec: RunSpec, lock: Lock, profiles: Profiles) -> Job:
         needs_private_network=any(each.needs_private_network for each in active),
         memory_gb=sum(each.memory_gb for each in active),
         under_test=under_test,
-        milestone=spec.milestone,
+        milestone=spec.early_pass,
         progress_files=tuple(pattern for each in active for pattern in each.progress_files),
         covered=spec.covered,
         operands=spec.operands,
@@ -43,19 +43,19 @@ def job_for(spec: RunSpec, lock: Lock, profiles: Profiles) -> Job:
 
 def control_spec(module: str, code: str, checked: RunSpec) -> RunSpec:
     """Return the run spec that runs a profile's known-good script in the cell of `checked`, with default settings."""
-    defaults = RunSettings.of(Settings(), Allowance())
+    defaults = RunSettings.from_options(Settings(), RunLimits())
     settings = replace(defaults, installer=checked.settings.installer, timeout=checked.settings.timeout)
     return RunSpec(Script(f"the control for {module}", code, is_control=True), checked.cell, settings)
 
 
-def _warm_setup(spec: RunSpec, lock: Lock, profiles: list[Profile]) -> Warmth:
+def _warm_setup(spec: RunSpec, lock: Lock, profiles: list[Profile]) -> WarmSetup:
     """Return what warm runs share: the spec's imports, and a profile's background service if the script can use it."""
     for profile in profiles:
         service, pin = profile.service, lock.pins.get(profile.name)
         is_excluded = service.unless and re.search(service.unless, spec.script.code)
         if service.start and pin and SpecifierSet(service.releases).contains(pin.version, True) and not is_excluded:
-            return Warmth(spec.warm, service.start, tuple(service.env.items()))
-    return Warmth(spec.warm)
+            return WarmSetup(spec.warm, service.start, tuple(service.env.items()))
+    return WarmSetup(spec.warm)
 
 
 def _cpu_count_variable(code: str, lock: Lock, profiles: list[Profile]) -> dict[str, str]:
@@ -70,4 +70,4 @@ def _cpu_count_variable(code: str, lock: Lock, profiles: list[Profile]) -> dict[
 
 def _distributions_under_test(cell: Cell, lock: Lock, profiles: Profiles) -> tuple[str, ...]:
     """Return the names of the distributions that the cell's builds were installed as."""
-    return tuple(name for build in cell.builds for name in lock.pins if profiles.package_of(name) == build.package)
+    return tuple(name for build in cell.builds for name in lock.pins if profiles.package_name(name) == build.package)

@@ -12,27 +12,27 @@ from firstbad.model.script import Script
 _OWN_FRAME = re.compile(r'File "<run>/work/repro\.py", line (\d{1,9})')
 
 
-def signature(failure: Signature, script: Script) -> Signature:
+def renumber_signature(failure: Signature, script: Script) -> Signature:
     """Return the failure with the line numbers of the user's file, so that rewritten scripts can be compared."""
     renumbered = failure.model_copy(deep=True)
     for link in (renumbered, *renumbered.related):
         for frame in link.frames:
             if frame.file == SCRIPT:
-                frame.line = script.written_line(frame.line)
+                frame.line = script.original_line(frame.line)
     return renumbered
 
 
-def traceback(text: str, script: Script) -> str:
+def renumber_traceback(text: str, script: Script) -> str:
     """Return a traceback with the name and line numbers of the user's file. Lines that firstbad added are unchanged."""
 
     def relocated(frame: re.Match[str]) -> str:
-        line = script.written_line(int(frame[1]))
+        line = script.original_line(int(frame[1]))
         return f'File "{script.name}", line {line}' if line else frame[0]
 
-    return text if script.written_lines is None else _OWN_FRAME.sub(relocated, text)
+    return text if script.original_lines is None else _OWN_FRAME.sub(relocated, text)
 
 
-def printed(writes: Sequence[tuple[int, str]], script: Script) -> list[StatementOutput]:
+def group_by_statement(writes: Sequence[tuple[int, str]], script: Script) -> list[StatementOutput]:
     """Group the pieces of output by the statement that printed them.
 
     Python versions disagree on which line of a long call is the current one, but they agree on the statement.
@@ -40,8 +40,10 @@ def printed(writes: Sequence[tuple[int, str]], script: Script) -> list[Statement
     if not writes:
         return []
     if script.port:  # a bug report quotes the statement as it was before the port
-        lines = {script.unported.written_line(number): number for number in range(script.unported.text.count("\n") + 2)}
-        writes = [(lines.get(script.written_line(line) or -1, 0), text) for line, text in writes]
+        lines = {
+            script.unported.original_line(number): number for number in range(script.unported.text.count("\n") + 2)
+        }
+        writes = [(lines.get(script.original_line(line) or -1, 0), text) for line, text in writes]
         script = script.unported
     innermost: dict[int, ast.stmt] = {}
     for node in ast.walk(parse_leniently(script.text)):  # parents come first
@@ -51,4 +53,4 @@ def printed(writes: Sequence[tuple[int, str]], script: Script) -> list[Statement
     for line, text in writes:
         if line in innermost:
             texts[innermost[line]] += text
-    return [StatementOutput(ast.unparse(node), script.written_line(node.lineno), text) for node, text in texts.items()]
+    return [StatementOutput(ast.unparse(node), script.original_line(node.lineno), text) for node, text in texts.items()]

@@ -18,13 +18,13 @@ from firstbad.index.catalogue import Catalogue
 from firstbad.model import tags
 from firstbad.model.cell import Cell, Repair
 from firstbad.model.days import today
-from firstbad.model.errors import Obstacle
+from firstbad.model.errors import InstallProblem
 from firstbad.model.lock import Lock
 from firstbad.model.outcome import Signature
-from firstbad.model.profile import Companion, Profiles
-from firstbad.model.python import STANDARD
+from firstbad.model.profile import CompatibilityRule, Profiles
+from firstbad.model.python import STDLIB_MODULES
 from firstbad.model.run import Run
-from firstbad.repro import beside
+from firstbad.repro.script_files import may_copy
 from firstbad.runner.setup_faults import is_raised_by_library, requested_package
 
 _DATE_SHIFTS = (timedelta(days=14), timedelta(days=-14), timedelta(days=30))
@@ -36,22 +36,22 @@ class Repairs:
         self._profiles = profiles
         self._catalogue = catalogue
 
-    def for_unbuildable(self, cell: Cell, obstacle: Obstacle) -> Iterator[Cell]:
+    def for_unbuildable(self, cell: Cell, install_problem: InstallProblem) -> Iterator[Cell]:
         """Yield variants of a cell that may install: with a wheel for an sdist, another date or another Python."""
         own = {build.distribution for build in cell.builds}
-        if obstacle.is_stalled:
+        if install_problem.is_stalled:
             return
-        if obstacle.sdist in own:  # a few days make no difference to its own setup.py, but the interpreter may
+        if install_problem.sdist in own:  # a few days make no difference to its own setup.py, but the interpreter may
             yield from islice(_with_other_pythons(cell), 1)
             return
-        if obstacle.sdist and obstacle.sdist not in cell.wheels_only:
-            repair = f"took a wheel of {obstacle.sdist}, whose sdist does not build"
-            yield cell.with_repair(repair, wheels_only=(*cell.wheels_only, obstacle.sdist))
+        if install_problem.sdist and install_problem.sdist not in cell.wheels_only:
+            repair = f"took a wheel of {install_problem.sdist}, whose sdist does not build"
+            yield cell.with_repair(repair, wheels_only=(*cell.wheels_only, install_problem.sdist))
         if cell.day_may_move and cell.as_of and (day := self._first_possible_day(cell)) > cell.as_of:
             yield cell.with_repair(
                 f"took dependencies as of {day}, since a requirement did not exist before then", as_of=day
             )
-        if not obstacle.wrong_python:
+        if not install_problem.wrong_python:
             yield from _with_nearby_dates(cell)
         yield from _with_other_pythons(cell)
 
@@ -62,7 +62,7 @@ class Repairs:
         """
         cell, failure = run.cell, run.failure
         yield from _add_missing_file(run)
-        yield from self._apply_compatibility_rules(cell, run.ran_in, failure)
+        yield from self._apply_compatibility_rules(cell, run.resolved_lock, failure)
         yield from self._add_missing_packages(run)
         yield from self._upgrade_dependency_for_python(run)
         if is_not_the_bug and _dependency_fails_to_load(cell, failure):
@@ -75,17 +75,21 @@ class Repairs:
 
         All are, except the import of a dependency that the build did not declare and that no profile knows about.
         """
-        known = {module for profile in self._profiles.active(run.ran_in.pins) for module in profile.undeclared}
+        known = {
+            module for profile in self._profiles.for_installed(run.resolved_lock.pins) for module in profile.undeclared
+        }
         module = _missing_module(run.failure)
-        known |= set(run.cell.spares)
+        known |= set(run.cell.fallback_frameworks)
         return module is None or module in known or requested_package(run.failure) is not None
 
     def _add_missing_packages(self, run: Run) -> Iterator[Cell]:
         """Yield the cell with each package added whose absence may have caused the run's failure."""
         cell, failure = run.cell, run.failure
-        if (frameworks := cell.spares) and _may_need_framework(frameworks, run):
+        if (frameworks := cell.fallback_frameworks) and _may_need_framework(frameworks, run):
             repair = f"added {', '.join(frameworks)}, as the script does not run without a framework"
-            yield replace(cell, spares=()).with_repair(repair, requirements=(*cell.requirements, *frameworks))
+            yield replace(cell, fallback_frameworks=()).with_repair(
+                repair, requirements=(*cell.requirements, *frameworks)
+            )
         if requested := requested_package(failure):
             package = str(_canonical_requirement(requested))
             yield from self._add_package(run, package, f"added {package}, which the error says to install")
@@ -94,8 +98,8 @@ class Repairs:
             yield from self._add_package(run, package, repair)
         module = _missing_module(failure)
         if module and not module.startswith("_"):
-            is_known = self._profiles.provider(module) is not None
-            if is_known or module not in STANDARD:
+            is_known = self._profiles.requirement_for_module(module) is not None
+            if is_known or module not in STDLIB_MODULES:
                 package = self._package_for_module(module)
                 guess = "" if is_known or self.is_routine(run) else " (guessed from the import's name)"
                 yield from self._add_package(
@@ -103,20 +107,20 @@ class Repairs:
                 )
 
     def _package_for_module(self, module: str) -> str:
-        known = self._profiles.provider(module)
+        known = self._profiles.requirement_for_module(module)
         return Requirement(known).name if known else canonicalize_name(module.strip("_"))
 
     def _add_package(self, run: Run, package: str, repair: Repair) -> Iterator[Cell]:
         """Yield the cell with `package` added, unless it is installed, excluded, a framework, or not on the index."""
         cell, wanted = run.cell, Requirement(package)
-        profile = self._profiles.of(wanted.name)
-        is_installed = package in cell.requirements if wanted.extras else wanted.name in run.ran_in.pins
+        profile = self._profiles.get(wanted.name)
+        is_installed = package in cell.requirements if wanted.extras else wanted.name in run.resolved_lock.pins
         if is_installed or profile.is_framework or profile.name in cell.absent:
             return
         if not (releases := self._catalogue.matching(wanted.name, wanted.specifier, cell.as_of)):
             return
         # Insist on a wheel. If uv rejects that day's metadata, it goes back years, to an sdist that is slow to build.
-        has_wheel = tags.minor_of(cell.python) in releases[-1].wheel_pythons and not wanted.extras
+        has_wheel = tags.minor_version(cell.python) in releases[-1].wheel_pythons and not wanted.extras
         yield cell.with_repair(
             repair,
             requirements=(*cell.requirements, package),
@@ -125,7 +129,7 @@ class Repairs:
 
     def _first_possible_day(self, cell: Cell) -> date:
         """Return the first date on which the cell's builds and all its requirements existed."""
-        days = [build.world for build in cell.builds if build.world]
+        days = [build.dependency_date for build in cell.builds if build.dependency_date]
         own = {build.package for build in cell.builds}
         for requirement in map(Requirement, cell.requirements):
             if requirement.name in own or requirement.url:
@@ -137,13 +141,13 @@ class Repairs:
 
     def _apply_compatibility_rules(self, cell: Cell, lock: Lock, failure: Signature) -> Iterator[Cell]:
         """Yield the cell with the constraints, packages and variables that the profiles prescribe for this failure."""
-        package_of = self._profiles.package_of
+        package_of = self._profiles.package_name
         versions = {package_of(name): Version(pin.version) for name, pin in lock.pins.items() if not pin.url}
         chosen = {build.package for build in cell.builds} | set(lock.exempt) | cell.absent
         limits: list[str] = []
         added: list[str] = []
         env: dict[str, str] = {}
-        for rule in (rule for profile in self._profiles.active(lock.pins) for rule in profile.companions):
+        for rule in (rule for profile in self._profiles.for_installed(lock.pins) for rule in profile.companions):
             is_installed = all(_is_satisfied(Requirement(condition), versions) for condition in rule.when)
             if not is_installed or not re.search(rule.symptom, str(failure)):
                 continue
@@ -156,7 +160,7 @@ class Repairs:
             ]
             env |= {name: value for name, value in rule.env.items() if name not in dict(cell.env)}
         if changes := tuple(dict.fromkeys([*limits, *added, *(f"{name}={value}" for name, value in env.items())])):
-            yield replace(cell, limits=(*cell.limits, *limits)).with_repair(
+            yield replace(cell, constraints=(*cell.constraints, *limits)).with_repair(
                 f"made related packages compatible: {', '.join(changes)}",
                 requirements=(*cell.requirements, *dict.fromkeys(added)),
                 env=(*cell.env, *env.items()),
@@ -167,8 +171,8 @@ class Repairs:
 
         That happens when --python is newer than the build.
         """
-        cell, lock = run.cell, run.ran_in
-        appeared = tags.released(tags.minor_of(cell.python))
+        cell, lock = run.cell, run.resolved_lock
+        appeared = tags.python_release_date(tags.minor_version(cell.python))
         files = [frame.file for frame in run.failure.frames if not frame.file.startswith("<python>")]
         if not files or not cell.as_of or cell.as_of > appeared + _TIME_TO_SUPPORT_NEW_PYTHON:
             return
@@ -216,7 +220,7 @@ def _add_missing_file(run: Run) -> Iterator[Cell]:
         return
     # A signature has no paths, so the name of one in the working folder is taken from the log.
     for name in (fault.subject, *re.findall(r"'<run>/work/([^'\n]+)'", run.outcome.log)[-1:]):
-        if name not in cell.files and beside.may_bring(folder, name):
+        if name not in cell.files and may_copy(folder, name):
             yield cell.with_repair(f"copied {name} from the script's folder", files=(*cell.files, name))
 
 
@@ -238,7 +242,7 @@ def _is_satisfied(requirement: Requirement, versions: dict[str, Version]) -> boo
     return version is not None and requirement.specifier.contains(version.base_version)
 
 
-def _requirements_to_add(rule: Companion, versions: dict[str, Version]) -> list[str]:
+def _requirements_to_add(rule: CompatibilityRule, versions: dict[str, Version]) -> list[str]:
     """Return the rule's `add` list, with "{series}" replaced by the major.minor version of its first package."""
     version = versions[Requirement(rule.when[0]).name]
     return [each.replace("{series}", f"{version.major}.{version.minor}") for each in rule.add]
@@ -256,4 +260,4 @@ def _needs_another_python(failure: Signature) -> bool:
     gone = re.match(r"No module named '(\w+)'|cannot import name \S+ from '(\w+)", failure.message)
     on_import = any(frame.function == "<module>" and frame.file[0] != "<" for frame in failure.frames)
     raised_by_stdlib = on_import and failure.frames[-1].file.startswith("<python>")
-    return failure.type == "SyntaxError" or raised_by_stdlib or bool(gone and (gone[1] or gone[2]) in STANDARD)
+    return failure.type == "SyntaxError" or raised_by_stdlib or bool(gone and (gone[1] or gone[2]) in STDLIB_MODULES)

@@ -41,7 +41,7 @@ class RunLog:
     def note(self, note: str) -> None:
         self._notes.append(note)
 
-    def enter(self, run: Run, purpose: Purpose) -> None:
+    def add(self, run: Run, purpose: Purpose) -> None:
         self._purposes[run] = purpose
 
     def add_attempts(self, attempts: Attempts, purpose: Purpose) -> None:
@@ -51,30 +51,30 @@ class RunLog:
             self._absences[kept] = attempts.absence
         for repaired, unrepaired in list(self._unrepaired.items()):
             if unrepaired is kept:
-                self.enter(repaired, "repair")  # the repair hid what has since turned out to be the bug
+                self.add(repaired, "repair")  # the repair hid what has since turned out to be the bug
         if kept is not attempts.unrepaired:
             self._unrepaired[kept] = attempts.unrepaired
-        if attempts.made == [kept] and self._purposes.get(kept, "repair") != "repair":
+        if attempts.all_runs == [kept] and self._purposes.get(kept, "repair") != "repair":
             return  # a run that serves a second time keeps its first purpose
-        if attempts.made == [kept] and purpose == "cross-check" and kept in self._unrepaired.values():
+        if attempts.all_runs == [kept] and purpose == "cross-check" and kept in self._unrepaired.values():
             return  # an unported run also keeps its purpose when a cross-check asks for it
-        for run in attempts.made:
+        for run in attempts.all_runs:
             if run is kept:
-                self.enter(run, purpose)
+                self.add(run, purpose)
             elif run.outcome.ran or run in self._purposes:
-                self.enter(run, "repair")
+                self.add(run, "repair")
         for control in attempts.controls:
-            self.enter(control, "control")
+            self.add(control, "control")
 
-    def set_aside_readings(self, scripts: Container[Script]) -> None:
+    def mark_as_readings(self, scripts: Container[Script]) -> None:
         """Mark the runs of `scripts` as having only helped to choose among the scripts that a bug report gives."""
         self._purposes |= {run: "reading" for run in self._purposes if run.spec.script.unported in scripts}
 
-    def demote(self, runs: Iterable[Run]) -> None:
+    def mark_as_cross_checks(self, runs: Iterable[Run]) -> None:
         """Change the purpose of these runs from "test" to "cross-check"."""
         self._purposes |= {run: "cross-check" for run in runs if self._purposes.get(run) == "test"}
 
-    def withdraw(self, run: Run) -> None:
+    def remove(self, run: Run) -> None:
         del self._purposes[run]
 
     def put_last(self, runs: Iterable[Run]) -> None:

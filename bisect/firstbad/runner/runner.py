@@ -22,7 +22,7 @@ from firstbad.model.outcome import Outcome
 from firstbad.model.profile import Profiles
 from firstbad.model.record import digest
 from firstbad.model.records import Purpose
-from firstbad.model.run import Milestone, Run, RunSpec
+from firstbad.model.run import EarlyPassPoint, Run, RunSpec
 from firstbad.model.script import Script
 from firstbad.porting.porter import Porter
 from firstbad.runner import line_numbers
@@ -64,9 +64,9 @@ class Runner:
     def run(self, spec: RunSpec, criterion: BugCriterion | None = None, purpose: Purpose = "test") -> Run:
         """Run a spec. Unless it shows the criterion's bug, port and repair it as far as the spec allows."""
         criterion = criterion or BugCriterion()
-        bad_runs = criterion.showing(spec.script)
+        bad_runs = criterion.known_bad_runs(spec.script)
         if spec.may_end_early:
-            spec = replace(spec, milestone=Milestone.past(each.outcome for each in bad_runs))
+            spec = replace(spec, early_pass=EarlyPassPoint.from_failures(each.outcome for each in bad_runs))
         if any(map(self._porter.lacks_a_name, bad_runs)):  # the missing name is the bug, so a port would hide it
             spec = replace(spec, port_rounds=0)
         attempts = self._attempt(spec, criterion)
@@ -75,8 +75,8 @@ class Runner:
 
     def repeat(self, run: Run, purpose: Purpose = "repeat", *, timed: str = "", traced: bool = False) -> Run:
         """Make one more run in the same environment."""
-        repeated = self._new_run(replace(run.spec, timed=timed, traced=traced), run.ran_in)
-        self.log.enter(repeated, purpose)
+        repeated = self._new_run(replace(run.spec, timed=timed, traced=traced), run.resolved_lock)
+        self.log.add(repeated, purpose)
         return repeated
 
     def repeat_until(
@@ -104,7 +104,7 @@ class Runner:
 
     def is_known(self, spec: RunSpec) -> bool:
         """Whether `run` could answer from memory or from the store, with no new run."""
-        lock = None if self._stored.fresh else self._resolver.stored(spec.cell)
+        lock = None if self._stored.fresh else self._resolver.stored_lock(spec.cell)
         job = self._job(spec, lock) if lock else None
         return job is not None and (_job_name(job) in self._first_runs or self._stored.has(job))
 
@@ -114,7 +114,7 @@ class Runner:
         try:
             return cell, self._resolver.lock(cell)
         except Unbuildable as error:
-            for candidate in self.repairs.for_unbuildable(cell, error.obstacle) if spec.may_repair else ():
+            for candidate in self.repairs.for_unbuildable(cell, error.install_problem) if spec.may_repair else ():
                 with suppress(Unbuildable):
                     return candidate, self._resolver.lock(candidate)
             raise
@@ -173,7 +173,7 @@ class Runner:
 
     def _control_outcome(self, package: str, spec: RunSpec, lock: Lock) -> Outcome | None:
         """Run the package's simplest known-good script in this environment, once."""
-        scripts = self._profiles.of(package).controls
+        scripts = self._profiles.get(package).controls
         if not scripts:
             return None
         module = min(scripts, key=len)
@@ -202,12 +202,12 @@ def _run_for_cell(spec: RunSpec, lock: Lock, runs_of_job: list[Run]) -> Run:
 
 def _unbuildable_run(spec: RunSpec, lock: Lock | None, error: Unbuildable) -> Run:
     outcome = Outcome(status="unbuildable", reason=error.message)
-    return _report_progress(Run(spec, lock, outcome, error.stored, error.obstacle))
+    return _report_progress(Run(spec, lock, outcome, error.stored, error.install_problem))
 
 
 def _report_progress(run: Run) -> Run:
     how = "stored" if run.cached else f"{run.outcome.seconds:.1f} s"
-    activity.tell(Event("ran", f"{str(run.outcome)[:160]} ({how})", run.cell.label))
+    activity.report_progress(Event("ran", f"{str(run.outcome)[:160]} ({how})", run.cell.label))
     return run
 
 
@@ -215,16 +215,16 @@ def _with_details(outcome: Outcome, job: Job) -> Outcome:
     """Add what the store does not keep, and give line numbers as they are in the user's file."""
     script = job.script
     errors = signatures.background_errors_in(outcome.log, job.failures) if outcome.status == "pass" else []
-    errors = [line_numbers.signature(error, script) for error in errors]
+    errors = [line_numbers.renumber_signature(error, script) for error in errors]
     details = {
         "versions": job.lock.versions | {"python": job.lock.python},
-        "signature": line_numbers.signature(outcome.signature, script) if outcome.signature else None,
-        "traceback": line_numbers.traceback(outcome.traceback, script),
-        "printed": line_numbers.printed(outcome.writes, script),
+        "signature": line_numbers.renumber_signature(outcome.signature, script) if outcome.signature else None,
+        "traceback": line_numbers.renumber_traceback(outcome.traceback, script),
+        "printed": line_numbers.group_by_statement(outcome.writes, script),
         "reason": outcome.reason or (f"a thread, task or child process died of {errors[0]}" if errors else ""),
         "setup_fault": find_setup_fault(outcome, script),
         "cases": outcome.cases and {name: _with_details(case, job) for name, case in outcome.cases.items()},
     }
     detailed = outcome.model_copy(update=details)
-    detailed.strays = errors
+    detailed.background_errors = errors
     return detailed

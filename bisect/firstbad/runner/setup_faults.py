@@ -2,11 +2,11 @@
 
 import re
 
-from firstbad.model.outcome import SCRIPT, Frame, Kind, Outcome, SetupFault, Signature
+from firstbad.model.outcome import SCRIPT, FaultKind, Frame, Outcome, SetupFault, Signature
 from firstbad.model.python import parse_leniently
 from firstbad.model.script import Script
 
-_DESCRIPTIONS: dict[Kind, str] = {
+_DESCRIPTIONS: dict[FaultKind, str] = {
     "network": "the script needs a network that it cannot reach",
     "file": "the script needs a file that is not there",
     "argument": "the script needs an argument",
@@ -18,7 +18,7 @@ _DESCRIPTIONS: dict[Kind, str] = {
     "environment": "a script that is known to be good fails in the same way",
     "sandbox": "the script does something that the Landlock sandbox refuses",
 }
-_REMEDIES: dict[Kind, str] = {
+_REMEDIES: dict[FaultKind, str] = {
     "network": "Pass --network if you trust the script, or put its data in a file next to it.",
     "file": "Put the file beside the script and give its relative path; hidden files are never copied.",
     "argument": "Give it with --arg.",

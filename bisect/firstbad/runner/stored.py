@@ -34,15 +34,15 @@ class StoredOutcomes:
         if outcome.was_starved or job.internal_timeout_in(outcome):
             return
         with self._lock:
-            self._used.add(self._store.add_sample(job.key, outcome))
+            self._used.add(self._store.add_outcome(job.key, outcome))
             if self.fresh:  # outcomes that --fresh ignored must not come back next time
-                for name in set(self._store.samples(job.key)) - self._used:
-                    self._store.drop_sample(name)
+                for name in set(self._store.outcome_names(job.key)) - self._used:
+                    self._store.remove_outcome(name)
 
     def _next_unused(self, job: Job) -> tuple[str, Outcome] | None:
         if self.fresh:
             return None
-        for name in self._store.samples(job.key):
+        for name in self._store.outcome_names(job.key):
             outcome = None if name in self._used else self._store.get("outcomes", name, Outcome)
             if (
                 outcome

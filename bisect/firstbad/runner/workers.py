@@ -45,7 +45,7 @@ class Workers:
         """Return how many builds a search tests in one round."""
         return self._executor.slots
 
-    def room_for(self, cells: Iterable[Cell]) -> int:
+    def parallel_limit(self, cells: Iterable[Cell]) -> int:
         """Return how many runs in these cells can go at once, given the cores and the free memory."""
         if self._options.jobs or self._options.cluster:
             return self.slots
@@ -53,12 +53,14 @@ class Workers:
         memory_gb = max((self._expected_memory_gb(*kind) for kind in kinds), default=0)
         return max(1, min(cores(), int(free_memory_gb() / max(memory_gb, _LEAST_MEMORY_GB))))
 
-    def room_for_more_like(self, runs: Sequence[Run]) -> int:
+    def parallel_limit_for_repeats(self, runs: Sequence[Run]) -> int:
         """Return how many more runs like these can go at once, without the slowdown changing a verdict."""
         is_safe = all(map(_has_time_to_spare, runs))
-        return self.room_for(run.cell for run in runs) if is_safe else self.slots
+        return self.parallel_limit(run.cell for run in runs) if is_safe else self.slots
 
-    def each(self, work: Callable[[T], R], items: Sequence[T], at_once: int, *, counted: bool = True) -> list[R]:
+    def map_parallel(
+        self, work: Callable[[T], R], items: Sequence[T], at_once: int, *, counted: bool = True
+    ) -> list[R]:
         """Apply `work` to each item, `at_once` at a time. If `counted`, report how many are left as progress."""
 
         def collect(results: Iterable[R]) -> list[R]:
@@ -66,7 +68,7 @@ class Workers:
             for result in results:
                 done.append(result)
                 if counted:
-                    activity.tell(Event("left", count=len(items) - len(done)))
+                    activity.report_progress(Event("left", count=len(items) - len(done)))
             return done
 
         if at_once <= 1 or len(items) <= 1:
@@ -105,7 +107,7 @@ class Workers:
 
     def _expected_memory_gb(self, requirements: Iterable[str], built: Iterable[str]) -> float:
         names = [*(Requirement(each).name for each in requirements), *built]
-        return sum(profile.memory_gb for profile in self._profiles.active(names))
+        return sum(profile.memory_gb for profile in self._profiles.for_installed(names))
 
 
 def _has_time_to_spare(run: Run) -> bool:

@@ -26,7 +26,7 @@ _THROTTLED_SHARE = 0.1  # of the wall time
 _DOCKER_OPTIONS = " ".join(f"--security-opt {each}=unconfined" for each in ("seccomp", "apparmor", "systempaths"))
 
 
-def remedy() -> str:
+def namespace_advice() -> str:
     """Return advice on how to make user namespaces work on this machine."""
     if sys.platform != "linux":
         return "Run firstbad on Linux, as in a virtual machine"

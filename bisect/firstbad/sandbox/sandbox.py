@@ -88,7 +88,7 @@ class Sandbox:
 
     def argv(self, command: Command, lifeline: int, report: int) -> list[str]:
         if self.wanted == "auto" and not self.isolates:
-            self.warn(f"{UNPROTECTED} {machine.remedy()}.")
+            self.warn(f"{UNPROTECTED} {machine.namespace_advice()}.")
         return _argv(self.kind, command, lifeline, report)
 
 

@@ -4,14 +4,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from firstbad import activity
-from firstbad.analysis.blame import Blame, by_verdict
+from firstbad.analysis.blame import CauseFinder, verdict_predicate
 from firstbad.analysis.mixed_environments import MixedEnvironments
 from firstbad.analysis.no_answer import NoAnswer, NotAsDescribed, NotSeen
 from firstbad.analysis.port_checks import describe_check
-from firstbad.analysis.prepare_script import adopt, load_readings, package_under_test, shareable
+from firstbad.analysis.prepare_script import load_readings, package_under_test, standalone_text, use_reading
 from firstbad.analysis.report_search import ReadingStage, ReportSearch, find_reported_bug
-from firstbad.analysis.reproduce import deciding_dependency, differs_from_reported_versions, second_try, try_another_day
-from firstbad.analysis.scope import scope_of
+from firstbad.analysis.reproduce import check_for_drift, deciding_dependency, differs_from_reported_versions, second_try
+from firstbad.analysis.scope import scope_to_search
 from firstbad.builds.finder import Finder
 from firstbad.commands.bisect.edges import (
     StageEdge,
@@ -68,12 +68,12 @@ def search(request: Request, readings: list[Repro], newest_was_run: bool = False
         _ = finder.repository  # report a wrong path now, and not after the releases are searched
     command = _BisectCommand(request, readings, finder, newest_was_run)
     finding = command.finding
-    with request.deadline.guarding(finding, command.so_far):
+    with request.deadline.enforce(finding, command.so_far):
         command.answer()
     loaded, stages, _ = command.reading
-    adopt(request, loaded)
-    finding.script = shareable(loaded)
-    finding.script_text = redact(without_block(loaded.script.text).strip()) if loaded.script.written_lines else ""
+    use_reading(request, loaded)
+    finding.script = standalone_text(loaded)
+    finding.script_text = redact(without_block(loaded.script.text).strip()) if loaded.script.original_lines else ""
     finding.other_failures = other_failures(stages.made)
     is_flaky = finding.failure_rate is not None or loaded.settings.flaky
     finding.stages = [stage_record(each, request.runner.log.positions(), is_flaky) for each in stages.made]
@@ -88,7 +88,7 @@ class _BisectCommand:
         self._newest_was_run = newest_was_run
         self._answer = ""
         self._finder = finder
-        self._scope = scope = scope_of(readings[0], finder, request.note)
+        self._scope = scope = scope_to_search(readings[0], finder, request.note)
         self._is_report = readings[0].settings.is_from_report
         self._readings = readings if self._is_report else readings[:1]
         self._report_search = ReportSearch(request, self._readings, scope)
@@ -160,7 +160,7 @@ class _BisectCommand:
             may_be_drift = bool(loaded.settings.expect) and not request.options.quick
         if may_be_drift and (passing := stage.indexes_with("good")):
             likeliest = passing[-1] if self._scope.bad is None else self._scope.bad
-            try_another_day(request, stage.by_build[likeliest], stage.criterion)
+            check_for_drift(request, stage.by_build[likeliest], stage.criterion)
 
     def _search_with_fallback(self) -> Found:
         """Search with each release's own dependencies. If the bug does not show, retry with the reporter's versions."""
@@ -172,7 +172,9 @@ class _BisectCommand:
                 first.chosen.repro, request.runner.log.runs
             ):
                 raise
-            self._report_search = ReportSearch(request, [each.as_reported() for each in self._readings], self._scope)
+            self._report_search = ReportSearch(
+                request, [each.with_reported_versions() for each in self._readings], self._scope
+            )
             try:
                 with second_try(request):
                     found = self._search()
@@ -201,7 +203,7 @@ class _BisectCommand:
         found = self._without_false_edges(found, seen_at)
         if not request.options.quick:
             edges = both_edges(stage, found.stretch)
-            activity.tell(Event("news", f"{describe_edges(stage, found, *edges, scope)}. Checking that."))
+            activity.report_progress(Event("news", f"{describe_edges(stage, found, *edges, scope)}. Checking that."))
         found = self._without_false_edges(bisection.sample_inside(found), seen_at)
         # A bug that seems to come and go may be flaky, so its edges are repeated even with --quick.
         if not request.options.quick or found.others or repro.settings.may_be_flaky:
@@ -213,11 +215,11 @@ class _BisectCommand:
             for stretch in found.stretches:
                 if why := repeat_edges(stage, stretch, crossed):
                     request.note(f"The bug is flaky: {why}. The search went on as with --flaky.")
-                    activity.tell(Event("news", f"{why}, so the search goes on as with --flaky."))
+                    activity.report_progress(Event("news", f"{why}, so the search goes on as with --flaky."))
                     return bisection.search_as_flaky(seen_at)
         bisection.note_runs_beyond_edges(found)
         if found.stretch.introduced.good is None:
-            try_another_day(request, stage.by_build[seen_at], stage.criterion)
+            check_for_drift(request, stage.by_build[seen_at], stage.criterion)
         return found
 
     def _without_false_edges(self, found: Found, seen_at: int) -> Found:
@@ -293,8 +295,8 @@ class _BisectCommand:
             predicate = found.metric_search.predicate(old, new)
         else:
             newer: Verdict = "bad" if edge.is_break else "good"
-            predicate = by_verdict(repro, request.runner, edge.stage.criterion, newer, found.failure_rate)
-        return Blame(request, repro, predicate).cross_check(old, new)
+            predicate = verdict_predicate(repro, request.runner, edge.stage.criterion, newer, found.failure_rate)
+        return CauseFinder(request, repro, predicate).cross_check(old, new)
 
     def _cross_check(self, *edges: StageEdge) -> list[Run]:
         """Run the two builds of each edge in each other's environments, in parallel, for `_find_cause` to reuse."""
@@ -310,7 +312,7 @@ def _prepared(repro: Repro, on_cluster: bool) -> Repro:
     if settings.metric and settings.flaky:
         raise InputError("--metric and --flaky cannot be used together.", "--metric repeats its runs already.")
     if settings.metric and settings.metric not in ("time", "memory"):
-        return repro.but(watch=[*settings.watch, settings.metric])
+        return repro.with_settings(watch=[*settings.watch, settings.metric])
     if settings.metric == "time" and on_cluster:
         raise InputError("Times from different nodes cannot be compared.", "Leave out --cluster.")
     return repro.seeded_if_watched()

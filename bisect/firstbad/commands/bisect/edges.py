@@ -93,7 +93,7 @@ def stage_record(stage: Stage, positions: Mapping[Run, int], is_flaky: bool) -> 
             seen = (seen - {"good"}) | {"unknown"}
         step = Step(
             build=build.label,
-            date=build.made.date().isoformat() if build.made else None,
+            date=build.created_at.date().isoformat() if build.created_at else None,
             yanked=build.yanked,
             verdict=next((verdict for verdict in _VERDICT_PRECEDENCE if verdict in seen), None),
             runs=[positions[run] for run in build_runs.runs],

@@ -16,7 +16,7 @@ from firstbad.model.python import parse_leniently
 from firstbad.model.records import Verdict
 from firstbad.model.repro import Repro
 from firstbad.model.run import Run
-from firstbad.model.sentences import count
+from firstbad.model.sentences import count_noun
 from firstbad.runner.setup_faults import is_raised_by_script
 from firstbad.search import edges
 from firstbad.search.edges import NEWER, OLDER, History, Verdicts
@@ -44,7 +44,7 @@ def find_bug_on_bad(stage: Stage, scope: Scope, chooser: BugChooser, is_flaky: b
     bad = stage.by_build[scope.bad]
     criterion = chooser.from_bad_build(bad, lambda: scope.references(stage.by_build.__getitem__))
     if not criterion:
-        raise never_showed(len(bad.runs)) if is_flaky and bad.first.outcome.tells else not_on_bad(bad.first)
+        raise never_showed(len(bad.runs)) if is_flaky and bad.first.outcome.is_informative else not_on_bad(bad.first)
     stage.judge_by(criterion)
     return scope.bad
 
@@ -57,7 +57,7 @@ def not_reproduced(stage: Stage) -> NotReproduced:
             f"No build of {package} could be tested: {runs[-1].outcome.reason}",
             "Check the script's requirements, --python and --range.",
         )
-    builds = f"{count(len(runs), 'build')} of {package}"
+    builds = f"{count_noun(len(runs), 'build')} of {package}"
     if runs[0].spec.settings.expect:
         return NotReproduced(
             f"The bug was not reproduced: nothing matched --expect on {builds}.",
@@ -82,7 +82,7 @@ class BugFinder:
 
     def find(self) -> int:
         """Return the index of a build that shows the bug. Raises NoAnswer if there is none."""
-        return self._find_unstated() if self._stage.criterion.is_open else self._find_stated()
+        return self._find_unstated() if self._stage.criterion.has_no_bug_yet else self._find_stated()
 
     def _find_stated(self) -> int:
         """Find a build that shows the bug which the user described, as with --expect."""
@@ -91,7 +91,7 @@ class BugFinder:
         self._explore(until=lambda verdicts: "bad" in verdicts.values())
         if not (bad := stage.indexes_with("bad")):
             raise not_reproduced(stage)
-        return self._choose(bad[-1], stage.criterion.after_seeing(stage.run(bad[-1])))
+        return self._choose(bad[-1], stage.criterion.with_example(stage.run(bad[-1])))
 
     def _find_unstated(self) -> int:
         """Choose a bug when the user described none, and return a build that shows it.
@@ -104,22 +104,22 @@ class BugFinder:
         build_runs = stage.by_build[newest]
         earlier = _failure_before_removal(stage, newest, self._is_thorough) if _lacks_a_name(build_runs.first) else None
         if earlier is not None:
-            return self._choose(earlier, BugCriterion.of_failure(stage.run(earlier), "failure before removal"))
+            return self._choose(earlier, BugCriterion.from_failure(stage.run(earlier), "failure before removal"))
         if build_runs.first.outcome.signature:
-            return self._choose(newest, BugCriterion.of_failure(build_runs.first, "newest failure"))
+            return self._choose(newest, BugCriterion.from_failure(build_runs.first, "newest failure"))
         self._look_for_a_fixed_failure(newest)
         fixed = max(stage.indexes_with("bad"), default=None)
         hidden = self._chooser.hidden_failure(build_runs)
         if hidden and (fixed is None or self._prefer_repaired_failure(fixed)):
             self._chooser.note_port(build_runs)
-            return self._choose(newest, BugCriterion.of_failure(hidden, "hidden failure"))
+            return self._choose(newest, BugCriterion.from_failure(hidden, "hidden failure"))
         if fixed is not None:
             if not all(each.runs for each in stage.by_build[fixed:newest]):
                 self._note(
                     "Not every later build was run, so a more recent, short-lived bug could have been missed. "
                     "If this one is not yours, say which is with --expect or --bad."
                 )
-            return self._choose(fixed, BugCriterion.of_failure(stage.by_build[fixed].first, "fixed failure"))
+            return self._choose(fixed, BugCriterion.from_failure(stage.by_build[fixed].first, "fixed failure"))
         oldest = stage.by_build[stage.indexes_with("good")[0]]
         if by_output := self._chooser.from_output(build_runs, References([oldest], []), "changed output"):
             return self._choose(newest, by_output)
@@ -144,11 +144,11 @@ class BugFinder:
         """Return the index of the newest build on which the script can be run."""
         stage = self._stage
         self._explore(until=lambda verdicts: stage.newest in verdicts and set(verdicts.values()) != {"unknown"})
-        ran = [index for index, run in stage.tested().items() if run.outcome.tells]
+        ran = [index for index, run in stage.tested().items() if run.outcome.is_informative]
         if not ran:
             raise not_reproduced(stage)
         # A build that does not run gives None and not False, since builds after it may still run.
-        return stage.boundary_from(ran[-1], NEWER, lambda run: run.outcome.tells or None).last
+        return stage.boundary_from(ran[-1], NEWER, lambda run: run.outcome.is_informative or None).last
 
     def _look_for_a_fixed_failure(self, newest: int) -> None:
         """Test older builds in search of the most recent failure that a later build fixed.
@@ -184,7 +184,10 @@ class BugFinder:
         if len(verdicts) < _ENOUGH_BUILDS:
             return False
         tested = self._stage.tested()  # `verdicts` may hold guesses, for builds that were not run
-        return bool(failed or comparer.printed(tested.get(oldest_pass, tested[newest]).outcome, tested[newest].outcome))
+        return bool(
+            failed
+            or comparer.output_differences(tested.get(oldest_pass, tested[newest]).outcome, tested[newest].outcome)
+        )
 
     def _older_build_to_try(self, history: History, latest: int) -> int | None:
         """Choose an older build to test, since a pass there would show that the failure on `latest` is a regression.
@@ -194,7 +197,7 @@ class BugFinder:
         tested = self._stage.tested()
         if latest not in tested or not tested[latest].outcome.signature:
             return None
-        candidate = BugCriterion.of_failure(tested[latest], "fixed failure")
+        candidate = BugCriterion.from_failure(tested[latest], "fixed failure")
         verdicts = {index: candidate.verdict(run) for index, run in tested.items()}
         probe = edges.nearest_edge(history, verdicts, latest, OLDER)
         # Builds before a different failure are usually too old for the script.
@@ -236,7 +239,7 @@ def _failure_before_removal(stage: Stage, newest: int, is_thorough: bool) -> int
         return last
     if _failed_at_its_end(stage.run(newest)):
         return None
-    history = History([build.made for build in stage.builds[: last + 1]])
+    history = History([build.created_at for build in stage.builds[: last + 1]])
     for _ in range(len(stage) if is_thorough else _MOST_RUNS_BEFORE_REMOVAL):
         if _latest_regression(stage, last) is not None:
             break
@@ -252,14 +255,14 @@ def _last_with_the_name(stage: Stage, start: int) -> int | None:
 
     Several may have been removed.
     """
-    removal = BugCriterion.of_failure(stage.run(start), "newest failure")
+    removal = BugCriterion.from_failure(stage.run(start), "newest failure")
     last = stage.boundary_from(start, OLDER, lambda run: _shows(removal, run)).beyond
     return _last_with_the_name(stage, last) if last is not None and _lacks_a_name(stage.run(last)) else last
 
 
 def _shows(criterion: BugCriterion, run: Run) -> bool | None:
     """Whether a run shows the criterion's bug, or None if the run says nothing about its build."""
-    return criterion.verdict(run) == "bad" if run.outcome.tells else None
+    return criterion.verdict(run) == "bad" if run.outcome.is_informative else None
 
 
 def _latest_regression(stage: Stage, last: int) -> int | None:
@@ -284,4 +287,4 @@ def _failed_at_its_end(run: Run) -> bool:
     script = run.spec.script.unported
     body = parse_leniently(script.text).body
     lines = [frame.line for frame in run.failure.frames if frame.function == "<module>"]
-    return bool(body and lines) and lines[0] >= script.written_line(body[-1].lineno)
+    return bool(body and lines) and lines[0] >= script.original_line(body[-1].lineno)

@@ -6,11 +6,11 @@ from typing import Literal
 from firstbad.model.outcome import Signature
 from firstbad.model.record import Record
 from firstbad.model.records import Cause, Commit, Difference, RunRecord, Suspect, Verdict
-from firstbad.model.sentences import count
+from firstbad.model.sentences import count_noun
 from firstbad.output import parts
 from firstbad.output.blocks import Report, Row, Section, Stop, TableCell, Timeline, code, facts, row, section, table
 from firstbad.output.comment import (
-    advise_holding_back,
+    advise_downgrade,
     advise_upgrade,
     advise_without_answer,
     comment_with_details,
@@ -126,7 +126,7 @@ class BisectFinding(Finding):
             _measurement_section(self),
             *(
                 section(
-                    f"Change from {parts.short(change.before)} to {parts.short(change.after)}",
+                    f"Change from {parts.short_label(change.before)} to {parts.short_label(change.after)}",
                     *parts.differences_blocks(change.differences, change.before, change.after),
                 )
                 for change in self.changes
@@ -187,7 +187,7 @@ def _run_indexes(finding: BisectFinding, step: Step) -> tuple[int, ...]:
         run = finding.runs[index]
         return run.verdict != step.verdict, run.purpose != "test"
 
-    return tuple(sorted(parts.evidence(finding, *step.runs), key=rank))
+    return tuple(sorted(parts.existing_runs(finding, *step.runs), key=rank))
 
 
 def _tally(runs: list[RunRecord]) -> str:
@@ -199,7 +199,7 @@ def _tally(runs: list[RunRecord]) -> str:
 
 
 def _label(step: Step) -> str:
-    return parts.short(step.build) + (" (yanked)" if step.yanked else "")
+    return parts.short_label(step.build) + (" (yanked)" if step.yanked else "")
 
 
 def _edge_names(finding: BisectFinding, step: Step) -> str:
@@ -220,7 +220,7 @@ def _timeline_stops(finding: BisectFinding, stage: StageRecord) -> list[Stop]:
     for tried, group in groupby(stage.steps, key=lambda step: step.verdict is not None):
         steps = list(group)
         if not tried:
-            stops.append(Stop(_label(steps[0]) if len(steps) == 1 else count(len(steps), "build")))
+            stops.append(Stop(_label(steps[0]) if len(steps) == 1 else count_noun(len(steps), "build")))
             continue
         for step in steps:
             verdict = parts.verdict_cell(step.verdict or "unknown", _run_indexes(finding, step))
@@ -239,10 +239,10 @@ def _bug_section(finding: BisectFinding) -> Section:
             ("Failure", parts.signature_cell(finding.signature)),
             ("Raised at", TableCell(where, code=True)),
             ("Chosen as", finding.bug),
-            ("Untested", parts.listed(finding.untested)),
-            ("Backported to", parts.listed(finding.backports)),
+            ("Untested", parts.join_labels(finding.untested)),
+            ("Backported to", parts.join_labels(finding.backports)),
         ),
-        parts.output(shown, f"Traceback on {parts.short(shown.build)}", detail=True) if shown else None,
+        parts.output_block(shown, f"Traceback on {parts.short_label(shown.build)}", detail=True) if shown else None,
     )
 
 
@@ -250,7 +250,7 @@ def _commits_section(finding: BisectFinding) -> Section:
     rows = (
         row(
             edge.replace("_", " "),
-            parts.short(commit.sha),
+            parts.short_label(commit.sha),
             commit.date[:10],
             f"#{commit.pull_request}" if commit.pull_request else "",
             commit.subject,
@@ -261,7 +261,9 @@ def _commits_section(finding: BisectFinding) -> Section:
 
 
 def _other_failures_section(finding: BisectFinding) -> Section:
-    rows = (row(parts.listed(other.builds), parts.signature_cell(other.signature)) for other in finding.other_failures)
+    rows = (
+        row(parts.join_labels(other.builds), parts.signature_cell(other.signature)) for other in finding.other_failures
+    )
     return section("Other failures", table(["Builds", "Failure"], rows))
 
 
@@ -273,7 +275,7 @@ def _measurement_section(finding: BisectFinding) -> Section:
             ("Effect", _describe_effect(finding.effect) if finding.effect else ""),
             ("Failure rate", "" if rate is None else _percent(rate)),
             ("Confidence", "" if confidence in (None, 1) and rate is None else _percent(confidence or 0)),
-            ("Credible span", parts.listed(finding.credible_span)),
+            ("Credible span", parts.join_labels(finding.credible_span)),
         ),
     )
 
@@ -317,7 +319,7 @@ def _advice(finding: BisectFinding) -> str:
         return advise_upgrade(finding.package, latest.first_fixed, finding.fix_cause)
     if latest.last_bad and not any(run.outcome == "pass" for run in finding.runs):
         return _ADVICE_IF_NONE_PASSES
-    return advise_holding_back(finding.package, latest.last_good, finding.cause)
+    return advise_downgrade(finding.package, latest.last_good, finding.cause)
 
 
 def _build_after_the_bug(finding: BisectFinding) -> str | None:

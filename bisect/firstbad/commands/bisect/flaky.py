@@ -77,12 +77,12 @@ class FlakySearch:
             index = self._another_build(in_turn) if turn >= _BEFORE_OTHERS and turn % 2 else likeliest
             run = self._sample(index)
             if stage.criterion.verdict(run) != "bad":
-                if index == likeliest and run.outcome.is_blocked:
+                if index == likeliest and run.outcome.is_blocked_by_setup:
                     break
                 continue
             first_failure = first_failure or (index, run)
             # An old build that fails every time is more likely too old for the script than flaky.
-            if not stage.criterion.is_open or index == likeliest or self._sample(index).passed:
+            if not stage.criterion.has_no_bug_yet or index == likeliest or self._sample(index).passed:
                 return self._choose(index, run)
         if first_failure:
             return self._choose(*first_failure)
@@ -153,8 +153,8 @@ class FlakySearch:
 
     def _choose(self, index: int, run: Run) -> int:
         """Make this run's failure the bug to search for, unless one is already chosen. Return `index`."""
-        if self._stage.criterion.is_open:
-            self._stage.judge_by(BugCriterion.of_failure(run, "seen failure"))
+        if self._stage.criterion.has_no_bug_yet:
+            self._stage.judge_by(BugCriterion.from_failure(run, "seen failure"))
         return index
 
     def _newest_has_bug(self, seen_at: int) -> bool:

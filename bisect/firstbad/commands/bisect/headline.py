@@ -5,20 +5,20 @@ from collections.abc import Iterator, Sequence
 
 from firstbad.analysis.blame import describe_cause
 from firstbad.analysis.criterion_text import describe_contrast, describe_symptom, quoted
-from firstbad.analysis.port_checks import as_reported, describe_absence
+from firstbad.analysis.port_checks import describe_absence, mention_reporter_version
 from firstbad.analysis.scope import Scope
 from firstbad.analysis.stage import Stage
 from firstbad.commands.bisect.edges import StageEdge, absence_beyond, both_edges, failure_beyond
 from firstbad.commands.bisect.finding import BisectFinding
 from firstbad.commands.bisect.reported import merely_changes
 from firstbad.commands.bisect.search import Found
-from firstbad.judging.criterion import BugCriterion, Rule
-from firstbad.judging.symptoms import FailureInPlaceOfOutput, Followed
+from firstbad.judging.criterion import BugCriterion, ChosenBy
+from firstbad.judging.symptoms import FailureInPlaceOfOutput, WrongOutputBug
 from firstbad.model.build import Build
 from firstbad.model.options import Settings
 from firstbad.search.edges import NEWER, OLDER, Stretch
 
-_CHOSEN: dict[Rule, str] = {
+_CHOSEN: dict[ChosenBy, str] = {
     "open": "",
     "stated": "any failure",
     "bad failure": "the failure on --bad {build}",
@@ -65,7 +65,7 @@ def headline(
     is_fixed = found.stretches[-1].fixed.good is not None
     newest = list(_newest_release_clause(stage, scope, mention_newest)) if is_fixed else []
     sentence = "; ".join([edges, *arrival, *doubts, *_other_stretch_clauses(finding, stage, found), *values, *newest])
-    return as_reported(_with_cause(finding, sentence, introduced.is_closed), finding.decided_by)
+    return mention_reporter_version(_with_cause(finding, sentence, introduced.is_closed), finding.decided_by)
 
 
 def describe_edges(stage: Stage, found: Found, introduced: StageEdge, fixed: StageEdge, scope: Scope) -> str:
@@ -113,14 +113,14 @@ def describe_criterion(criterion: BugCriterion, settings: Settings) -> str:
     """Say which bug was chosen and why, in the words that follow "Chosen as" in a finding."""
     if criterion.rule == "stated" and settings.expect:
         return f"whatever matches --expect {settings.expect!r}"
-    if criterion.rule == "described" and isinstance(criterion.bug, Followed):
-        statements = ", ".join(quoted(each.printed.statement) for each in criterion.bug.traces)
+    if criterion.rule == "described" and isinstance(criterion.bug, WrongOutputBug):
+        statements = ", ".join(quoted(each.printed.statement) for each in criterion.bug.statements)
         return f"the output that the report describes, of {statements}"
     if criterion.rule == "described":
         return f"what the report describes: {describe_symptom(settings)}"
     build = criterion.shown_by.build.label if criterion.shown_by else ""
     chosen = _CHOSEN[criterion.rule].format(build=build, watched=", ".join(settings.watch), metric=settings.metric)
-    return f"{chosen} ({describe_contrast(criterion.contrast)})" if criterion.contrast else chosen
+    return f"{chosen} ({describe_contrast(criterion.output_change)})" if criterion.output_change else chosen
 
 
 def _with_cause(finding: BisectFinding, sentence: str, has_break: bool) -> str:
@@ -204,7 +204,7 @@ def _describe_changed_output(introduced: StageEdge, fixed: StageEdge, span: str,
     if isinstance(criterion.bug, FailureInPlaceOfOutput):
         does, other = "fails as reported", "gives another result"
     else:
-        does, other = "gives the same output" if criterion.contrast else "gives the reported output", "another"
+        does, other = "gives the same output" if criterion.output_change else "gives the reported output", "another"
     sentence = f"{introduced.bad.package} {does} {span}"
     if introduced.good:
         sentence += f", and {other} in {_name(introduced.good)}"

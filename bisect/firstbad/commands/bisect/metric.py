@@ -103,7 +103,7 @@ class MetricSearch:
 
     def _shifts_as_much(self, pair: tuple[Run, Run]) -> bool | None:
         """Whether the metric differs between two runs' environments about as much as it does across the edge."""
-        series = digest(self._series, pair[1].ran_in.id)
+        series = digest(self._series, pair[1].resolved_lock.id)
 
         def measure(side: int) -> float | None:
             return metric_value(self._request.runner.repeat(pair[side], "measure", timed=series).outcome, self._metric)

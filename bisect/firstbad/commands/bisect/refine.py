@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from firstbad import activity
 from firstbad.analysis.stage import Stage, Stages
-from firstbad.builds.nightlies import day_of
+from firstbad.builds.nightlies import nightly_day
 from firstbad.commands.bisect.edges import StageEdge
 from firstbad.commands.bisect.flaky import FlakySearch
 from firstbad.engine.request import Request
@@ -52,7 +52,7 @@ class Refiner:
                 self._note(f"No nightly between {old.label} and {new.label} is available.")
             return None
         # Releases that could not be judged stay in the list, so that the answer still names them.
-        by_number = {each.number: each for each in (*known, *between) if each.number}
+        by_number = {each.parsed_version: each for each in (*known, *between) if each.parsed_version}
         builds = [by_number[number] for number in sorted(by_number)]
         return self._search(stage_edge, f"Nightlies between {old.label} and {new.label}", builds, known)
 
@@ -89,7 +89,7 @@ class Refiner:
         if len(commits) < 2:
             self._note(f"The repository has no commits between {old} and {new}. Is it shallow, or out of date?")
             return None
-        builds = self._finder.checkouts.of_commits(repository, commits, stage_edge.builds, exact)
+        builds = self._finder.checkouts.builds_for_commits(repository, commits, stage_edge.builds, exact)
         kind = "Commits with their own compiled code" if exact else "Commits"
         return self._search(stage_edge, f"{kind} between {old.short_label} and {new.short_label}", builds, {})
 
@@ -98,17 +98,17 @@ class Refiner:
         build, repository, checkouts = run.build, self._finder.repository, self._finder.checkouts
         if build.commit:
             return build.commit.sha
-        if tag := checkouts.tag_of(build, repository):
+        if tag := checkouts.release_tag(build, repository):
             return tag
-        if build.is_nightly and (day := day_of(build)):
+        if build.is_nightly and (day := nightly_day(build)):
             # The hour at which a nightly was cut is not known, so widen the range on each side.
-            commit = repository.last_of(day if is_newer else day - _NIGHTLY_SLACK)
+            commit = repository.last_commit_by(day if is_newer else day - _NIGHTLY_SLACK)
             return commit.sha if commit else None
         pin = run.lock.pins.get(build.distribution) if run.lock else None
         inside = checkouts.commit_in(pin.wheel) if pin and pin.wheel else None
         if inside and repository.commit(inside):
             return inside
-        return "HEAD" if is_newer and not build.number else None
+        return "HEAD" if is_newer and not build.parsed_version else None
 
     def _search(
         self, stage_edge: StageEdge, title: str, builds: list[Build], known: dict[Build, Cell]
@@ -117,7 +117,7 @@ class Refiner:
 
         Both ends are run again, since a release may differ from its tag, and its branch may have cherry-picks.
         """
-        activity.tell(Event("news", f"{title}: {len(builds)}."))
+        activity.report_progress(Event("news", f"{title}: {len(builds)}."))
         _, newer = stage_edge.runs()
         planned = self._stages.plan(builds, prefer_python=newer.cell.python)
         by_build = [self._stages.for_cell(known[each.build]) if each.build in known else each for each in planned]
@@ -146,7 +146,12 @@ def _describe_end(stage: Stage, index: int) -> str:
 
 
 def _is_between(build: Build, old: Build, new: Build) -> bool:
-    return bool(build.number and old.number and new.number and old.number < build.number < new.number)
+    return bool(
+        build.parsed_version
+        and old.parsed_version
+        and new.parsed_version
+        and old.parsed_version < build.parsed_version < new.parsed_version
+    )
 
 
 def _across_stage(stage_edge: StageEdge) -> StageEdge:

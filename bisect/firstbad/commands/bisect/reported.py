@@ -9,7 +9,7 @@ from firstbad.analysis.no_answer import ADD_A_CHECK, NoAnswer, describe_behaviou
 from firstbad.analysis.stage import Stage
 from firstbad.commands.bisect.edges import StageEdge
 from firstbad.commands.bisect.finding import Change
-from firstbad.judging.symptoms import Followed, JudgedByOutput
+from firstbad.judging.symptoms import JudgedByOutput, WrongOutputBug
 from firstbad.model.build import Build
 from firstbad.model.options import Settings
 from firstbad.model.records import Difference
@@ -29,7 +29,7 @@ def stretch_around(stage: Stage, seen_at: int) -> Stretch:
     search = partial(edges.stretch_around, seen_at=seen_at)
     stretch: Stretch = stage.run_search(search)
     bug = stage.criterion.bug
-    if not isinstance(bug, JudgedByOutput) or (isinstance(bug, Followed) and not bug.has_wish):
+    if not isinstance(bug, JudgedByOutput) or (isinstance(bug, WrongOutputBug) and not bug.has_expected_output):
         return stretch
     if stretch.fixed.good is not None and not bug.is_right_in(stage.run(stretch.fixed.good).outcome):
         stage.run(stage.newest)
@@ -47,8 +47,8 @@ def check_is_a_bug(stage: Stage, seen_at: int, stretch: Stretch, settings: Setti
     bug, shown = stage.criterion.bug, stage.run(seen_at)
     passing = [stage.run(edge.good).outcome for edge in (stretch.introduced, stretch.fixed) if edge.good is not None]
     failure = shown.outcome.signature
-    if isinstance(bug, Followed):
-        is_sure = is_certainly_seen(stage) and bool(passing or bug.has_wish)
+    if isinstance(bug, WrongOutputBug):
+        is_sure = is_certainly_seen(stage) and bool(passing or bug.has_expected_output)
         if is_sure and (late := _late_change(StageEdge(stage, stretch.fixed), settings)):
             raise NoAnswer(
                 f"No answer: {shown.build} prints what the report shows. That changes only in {late.label}, "
@@ -75,7 +75,7 @@ def check_is_a_bug(stage: Stage, seen_at: int, stretch: Stretch, settings: Setti
 
 def _late_change(fixed: StageEdge, settings: Settings) -> Build | None:
     """Return the build in which the output changed, if that was too long after the report to be related to it."""
-    made = fixed.good.made if fixed.good and merely_changes(fixed) else None
+    made = fixed.good.created_at if fixed.good and merely_changes(fixed) else None
     return fixed.good if made and settings.filed and made.date() - settings.filed > _UNRELATED_AFTER else None
 
 
@@ -86,7 +86,7 @@ def is_certainly_seen(stage: Stage) -> bool:
     """
     bug = stage.criterion.bug
     return (
-        not isinstance(bug, Followed)
+        not isinstance(bug, WrongOutputBug)
         or bug.is_quoted
         or any(bug.is_right_in(each.outcome) for each in stage.tested().values())
     )
@@ -95,7 +95,7 @@ def is_certainly_seen(stage: Stage) -> bool:
 def merely_changes(stage_edge: StageEdge) -> bool:
     """Whether the output on the good side of an edge is only different, and not what the reporter expected."""
     criterion, good = stage_edge.stage.criterion, stage_edge.edge.good
-    if good is None or not (isinstance(criterion.bug, JudgedByOutput) or criterion.contrast):
+    if good is None or not (isinstance(criterion.bug, JudgedByOutput) or criterion.output_change):
         return False
     return not any(map(criterion.is_right, stage_edge.stage.by_build[good].runs))
 
@@ -104,13 +104,13 @@ def changes_at(*stage_edges: StageEdge) -> Iterator[Change]:
     """Yield what the script prints on both sides of each edge, for a bug that is a wrong output."""
     for stage_edge in stage_edges:
         bug = stage_edge.stage.criterion.bug
-        if not isinstance(bug, Followed) or not stage_edge.is_closed:
+        if not isinstance(bug, WrongOutputBug) or not stage_edge.is_closed:
             continue
         old, new = stage_edge.runs()
         good = old if stage_edge.is_break else new
         differences = []
-        for trace in (each for each in bug.traces if each.has_changed_in(good.outcome)):
-            left, right = ((trace.value_in(each.outcome) or str(each.outcome)).strip() for each in (old, new))
+        for trace in (each for each in bug.statements if each.has_changed_in(good.outcome)):
+            left, right = ((trace.output_in(each.outcome) or str(each.outcome)).strip() for each in (old, new))
             name = trace.printed.statement
             differences.append(Difference(name=name, left=left[:_LONGEST_VALUE], right=right[:_LONGEST_VALUE]))
         yield Change(before=old.build.label, after=new.build.label, differences=differences)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from firstbad.analysis.build_runs import is_flaky
 from firstbad.analysis.choose_bug import BugChooser
 from firstbad.analysis.no_answer import NoAnswer
-from firstbad.analysis.port_checks import last_in_same_form
+from firstbad.analysis.port_checks import last_with_same_port
 from firstbad.analysis.scope import Scope
 from firstbad.analysis.stage import Stage
 from firstbad.commands.bisect import reported
@@ -87,19 +87,19 @@ class Bisection:
         settings, stage = self._settings, self._stage
         if settings.metric:
             return self._by_metric(settings.metric)
-        stage.judge_by(BugCriterion.stated(settings))
+        stage.judge_by(BugCriterion.from_settings(settings))
         if settings.flaky:
             return self.search_as_flaky(self._find_bug())
         check_good(stage, self._scope)
-        if settings.watch and stage.criterion.is_open:
+        if settings.watch and stage.criterion.has_no_bug_yet:
             stretch, changes = WatchedSearch(self._request, self._repro, stage).search(self._scope.bad)
             return Found(stretch, changes=changes)
         stage.may_run_ahead = not self._options.quick  # a wrong guess is often of use later, as a sample
         seen_at = self.seen_at = self._find_bug()
         stretch = stage.run_search(lambda history, verdicts: edges.stretch_around(history, verdicts, seen_at))
-        if (contrast := stage.criterion.contrast) and stretch.introduced.good is not None:
+        if (contrast := stage.criterion.output_change) and stretch.introduced.good is not None:
             # Builds from before the bug print the other output too, so that is the right one.
-            stage.judge_by(replace(stage.criterion, contrast=replace(contrast, is_right=True)))
+            stage.judge_by(replace(stage.criterion, output_change=replace(contrast, is_right=True)))
         return Found(stretch, seen_at=seen_at)
 
     def search_from(self, seen_at: int) -> Found:
@@ -128,7 +128,7 @@ class Bisection:
                 break
         stretches: list[Stretch] = stage.run_search(search)
         if stretches[0].fixed.good is None:
-            last_in_same_form(stage, seen_at)
+            last_with_same_port(stage, seen_at)
             stretches = stage.run_search(search)
         left = _QUICK_SAMPLES if self._options.quick else _SAMPLES
         while samples := self._next_samples(stretches, min(left, _SAMPLES_IN_A_ROUND)):
@@ -170,10 +170,10 @@ class Bisection:
         if outside := [index for index in self._stage.indexes_with("bad") if not any(index in span for span in spans)]:
             labels = ", ".join(builds[index].label for index in outside)
             self._note(f"The same bug also shows in {labels}; pass one as --bad to see where it starts and ends there.")
-        broke = builds[introduced.bad].made
+        broke = builds[introduced.bad].created_at
         if introduced.good is None or broke is None:
             return
-        if all(build.made and build.made > broke for build in builds[: introduced.good + 1]):
+        if all(build.created_at and build.created_at > broke for build in builds[: introduced.good + 1]):
             good, bad = builds[introduced.good].label, builds[introduced.bad].label
             self._note(
                 f"{good} and all before it in range were uploaded after {bad}, "

@@ -12,7 +12,7 @@ _ENOUGH = 3  # builds that fail on the set-up, after which the search gives up
 def setup_blocks_every_build(stage: Stage) -> bool:
     """Whether several builds were run, and all failed on something that the script itself lacks."""
     ran = [run for run in stage.tested().values() if run.outcome.ran]
-    return len(ran) >= _ENOUGH and all(run.outcome.is_blocked and _stops_every_build(run) for run in ran)
+    return len(ran) >= _ENOUGH and all(run.outcome.is_blocked_by_setup and _stops_every_build(run) for run in ran)
 
 
 def check_setup(stage: Stage) -> None:
@@ -42,7 +42,7 @@ def check_not_too_old(stage: Stage, stretch: Stretch) -> None:
         raise SetupProblem(
             f"The bug was not reproduced: the script passes on {passing}, and {last.build} is too old for it "
             f"({last.failure}).",
-            f"If that failure is the bug, say so with --bad {last.build.spelling}.",
+            f"If that failure is the bug, say so with --bad {last.build.cli_name}.",
         )
 
 

@@ -10,8 +10,8 @@ from firstbad.analysis.build_runs import BuildRuns
 from firstbad.commands.bisect.edges import StageEdge
 from firstbad.engine.request import Request
 from firstbad.judging.bugs import Bug
-from firstbad.judging.changed_functions import Calls, Edit, Traced, edits_in
-from firstbad.judging.symptoms import Followed
+from firstbad.judging.changed_functions import Calls, ChangedFunction, TracedCalls, find_changed_functions
+from firstbad.judging.symptoms import WrongOutputBug
 from firstbad.model.outcome import SCRIPT, Outcome, Signature
 from firstbad.model.python import parse_leniently
 from firstbad.model.record import digest
@@ -42,16 +42,16 @@ class Clues(NamedTuple):
     report: str = ""  # its first line is the title
 
 
-def rank(edits: Iterable[Edit], clues: Clues) -> list[Suspect]:
+def rank(edits: Iterable[ChangedFunction], clues: Clues) -> list[Suspect]:
     """Rank changed functions as suspects. Those that took part in a run come first, and others only fill the list."""
     edits = list(edits)
-    ranked = _by_score([edit for edit in edits if edit.took_part and edit.diff], clues)
+    ranked = _by_score([edit for edit in edits if edit.was_involved and edit.diff], clues)
     if len(ranked) < _MOST:
-        ranked += _by_score([edit for edit in edits if not edit.took_part and edit.diff], clues)
+        ranked += _by_score([edit for edit in edits if not edit.was_involved and edit.diff], clues)
     return [_suspect(edit) for edit in ranked[:_MOST]]
 
 
-def _by_score(edits: list[Edit], clues: Clues) -> list[Edit]:
+def _by_score(edits: list[ChangedFunction], clues: Clues) -> list[ChangedFunction]:
     """Sort changed functions, most suspect first, by the traceback, what ran, and what the texts mention."""
     code = re.sub(r"(?m)^\s*(#|import |from ).*", "", clues.script) + f" {clues.message}"
     prose = re.sub(r'(?m)^\s*File ".*\n.*', "", clues.report)  # a traceback counts already
@@ -68,19 +68,21 @@ def _by_score(edits: list[Edit], clues: Clues) -> list[Edit]:
         """Sum how rare these words are among the changed functions. A word that only one has counts 1."""
         return sum(math.log(1 + len(edits) / counts[word], 1 + len(edits)) for word in shared)
 
-    def score(edit: Edit) -> float:
+    def score(edit: ChangedFunction) -> float:
         stems, words = _stems_in_name(edit), _words_in_diff(edit)
         by_name = sum(weight * min(2, rarity(stems & named, stem_counts)) for weight, named in mentions)
         by_words = _SHARES_WORDS * min(2, 3 * rarity(words & said, word_counts) / math.sqrt(4 + len(words)))
         by_traceback = 0 if edit.depth is None else _IN_TRACEBACK + _NEAR_THE_ERROR * 2 / (2 + edit.depth)
-        by_runs = _RAN_AT_FAULT * edit.ran_at_fault + _RAN_ON_BOTH * (edit.ran_when_bad and edit.ran_when_good)
+        by_runs = _RAN_AT_FAULT * edit.ran_in_failing_statement + _RAN_ON_BOTH * (
+            edit.ran_when_bad and edit.ran_when_good
+        )
         checks_more = edit.bad is not None and any(edit.tokens[1][word] for word in _CONDITIONS)
         return by_name + by_words + by_traceback + by_runs + _GOOD_SIDE_CHECKS_MORE * checks_more + edit.loaded
 
     return sorted(edits, key=score, reverse=True)
 
 
-def _suspect(edit: Edit) -> Suspect:
+def _suspect(edit: ChangedFunction) -> Suspect:
     reasons = {
         "raises the error": edit.depth == 0,
         "in the traceback": edit.depth is not None,
@@ -98,11 +100,11 @@ def _suspect(edit: Edit) -> Suspect:
     )
 
 
-def _words_in_diff(edit: Edit) -> set[str]:
+def _words_in_diff(edit: ChangedFunction) -> set[str]:
     return _words(" ".join([*edit.tokens[0], *edit.tokens[1]]))
 
 
-def _stems_in_name(edit: Edit) -> set[str]:
+def _stems_in_name(edit: ChangedFunction) -> set[str]:
     return _stems(f"{edit.name} {edit.file.rpartition('/')[2].removesuffix('.py')}")
 
 
@@ -125,24 +127,26 @@ def find_suspects(request: Request, stage_edge: StageEdge) -> list[Suspect]:
     at_fault = _lines_at_fault(script, failure, stage.criterion.bug)
     traces = [_traced_outcome(bad), _traced_outcome(good)]
     ran = [each and (each.executed, each.executed_by) for each in traces]
-    key = digest([old.ran_in.id, new.ran_in.id], script.code, script.prose, failure, ran, sorted(at_fault))
+    key = digest(
+        [old.resolved_lock.id, new.resolved_lock.id], script.code, script.report_text, failure, ran, sorted(at_fault)
+    )
     found = store.get("suspects", key, list[Suspect])
     if found is None:
         sides = (_calls(outcome, at_fault) for outcome in traces)
-        edits = edits_in(_changed_files(request, old, new), stage_edge.is_break, failure, *sides)
-        found = rank(edits, Clues(script.code, failure.message if failure else "", script.prose))
+        edits = find_changed_functions(_changed_files(request, old, new), stage_edge.is_break, failure, *sides)
+        found = rank(edits, Clues(script.code, failure.message if failure else "", script.report_text))
         store.put("suspects", key, found)
     return found
 
 
 def _changed_files(request: Request, old: Run, new: Run) -> dict[str, tuple[bytes, bytes]]:
     """Return the old and the new content of each of the package's files that differs between two runs' builds."""
-    installer, names = new.spec.settings.installer, request.profiles.of(new.build.package).distributions
+    installer, names = new.spec.settings.installer, request.profiles.get(new.build.package).distributions
     with (
-        request.engine.environments.use(old.ran_in, installer, str(old.build)) as before,
-        request.engine.environments.use(new.ran_in, installer, str(new.build)) as after,
+        request.engine.environments.use(old.resolved_lock, installer, str(old.build)) as before,
+        request.engine.environments.use(new.resolved_lock, installer, str(new.build)) as after,
     ):
-        return before.changed_in(after, names)
+        return before.changed_files(after, names)
 
 
 def _traced_outcome(build_runs: BuildRuns) -> Outcome | None:
@@ -150,21 +154,21 @@ def _traced_outcome(build_runs: BuildRuns) -> Outcome | None:
     return next((run.outcome for run in build_runs.runs if run.outcome.executed), None)
 
 
-def _calls(outcome: Outcome | None, at_fault: set[int]) -> Traced:
+def _calls(outcome: Outcome | None, at_fault: set[int]) -> TracedCalls:
     """Group the functions that a run called: all, those outside imports, and those from the lines `at_fault`."""
     executed = outcome.executed or [] if outcome else []
     by_line = outcome.executed_by if outcome and outcome.executed_by else {0: executed}  # an older store has no lines
-    return Traced(
-        at_all=Calls(executed),
-        in_use=Calls(entry for line, entries in by_line.items() if line >= 0 for entry in entries),
-        at_fault=Calls(entry for line in at_fault for entry in by_line.get(line, ())),
+    return TracedCalls(
+        all_calls=Calls(executed),
+        outside_imports=Calls(entry for line, entries in by_line.items() if line >= 0 for entry in entries),
+        in_failing_statement=Calls(entry for line in at_fault for entry in by_line.get(line, ())),
     )
 
 
 def _lines_at_fault(script: Script, failure: Signature | None, bug: Bug | None) -> set[int]:
     """Return the line numbers of the script's statements that raise the error or print the wrong output."""
     written = {frame.line for frame in failure.frames if frame.file == SCRIPT} if failure else set()
-    if isinstance(bug, Followed):
-        written = {trace.printed.line for trace in bug.traces}
+    if isinstance(bug, WrongOutputBug):
+        written = {trace.printed.line for trace in bug.statements}
     spans = (range(node.lineno, (node.end_lineno or 0) + 1) for node in parse_leniently(script.text).body)
-    return {line for span in spans if (written - {0}).intersection(map(script.written_line, span)) for line in span}
+    return {line for span in spans if (written - {0}).intersection(map(script.original_line, span)) for line in span}

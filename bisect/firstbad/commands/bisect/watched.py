@@ -52,7 +52,7 @@ class WatchedSearch:
 
         stage.run_search(until_it_varies)
         steps = self._steps(first)
-        if noise := self._comparer.set_aside():
+        if noise := self._comparer.describe_noise():
             self._request.note(f"Ignored, as it differs between two runs of one build: {', '.join(noise[:_SHOWN])}.")
         if not steps:
             raise NoAnswer(
@@ -70,11 +70,11 @@ class WatchedSearch:
         return self._stage.by_build[index].first.outcome
 
     def _differences(self, old: int, new: int) -> list[Difference]:
-        return self._comparer.watched(self._outcome(old), self._outcome(new))
+        return self._comparer.value_differences(self._outcome(old), self._outcome(new))
 
     def _learn_noise(self, index: int) -> None:
         """Run a build again, and ignore from now on whatever differs between its two runs."""
-        self._comparer.learn(self._outcome(index), self._stage.by_build[index].repeat().outcome)
+        self._comparer.learn_noise(self._outcome(index), self._stage.by_build[index].repeat().outcome)
 
     def _baseline(self) -> int:
         """Return the oldest build that passes, after running it twice to learn which values vary by themselves."""
@@ -110,7 +110,7 @@ class WatchedSearch:
 
     def _has_same_values(self, index: int, run: Run) -> bool | None:
         """Whether `run` has the same watched values as the build at `index`, or None if it did not pass."""
-        return not self._comparer.watched(self._outcome(index), run.outcome) if run.passed else None
+        return not self._comparer.value_differences(self._outcome(index), run.outcome) if run.passed else None
 
     def _change(self, step: ValueStep) -> Change:
         old, new = (self._stage.builds[index].label for index in step)
@@ -131,5 +131,5 @@ class WatchedSearch:
 
     def _take_as_good(self, index: int) -> None:
         """From now on, call a run bad if its watched values differ from this build's."""
-        bug = differing_from(self._outcome(index), self._comparer.watched)
+        bug = differing_from(self._outcome(index), self._comparer.value_differences)
         self._stage.judge_by(BugCriterion(bug, "changed value"))

@@ -9,7 +9,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from firstbad.analysis.blame import Blame, by_presence, by_verdict, describe_cause
+from firstbad.analysis.blame import CauseFinder, describe_cause, presence_predicate, verdict_predicate
 from firstbad.analysis.choose_bug import BugChooser
 from firstbad.analysis.prepare_script import load_script
 from firstbad.commands.drift import saved_env
@@ -46,8 +46,11 @@ class Drift:
             if not run.outcome.ran:
                 finding.summary = as_sentence(f"The script cannot be run in {run.cell.label}: {run.outcome.reason}")
                 return None
-        finding.lock_changes, finding.signature = before.ran_in.changes_to(after.ran_in), after.outcome.signature
-        criterion = self._chooser.of_departure(before, after)
+        finding.lock_changes, finding.signature = (
+            before.resolved_lock.changes_to(after.resolved_lock),
+            after.outcome.signature,
+        )
+        criterion = self._chooser.from_difference(before, after)
         if not criterion or not finding.lock_changes:
             finding.summary = _describe_no_drift(before, after)
             return None
@@ -71,13 +74,15 @@ class Drift:
         only what the script needs.
         """
         run = self._run(cell)
-        if not run.obstacle or cell.as_of:
+        if not run.install_problem or cell.as_of:
             return run
-        if not (as_it_is := self._run(replace(cell, complete=True))).obstacle:
+        if not (as_it_is := self._run(replace(cell, is_fully_pinned=True))).install_problem:
             self._note(f"The pins in {cell.label} conflict, and were installed as they are.")
             return as_it_is
         pins = tuple(re.sub(r"\[.*?\]", "", each, count=1) for each in cell.requirements if "==" in each)
-        if not (in_part := self._run(replace(cell, requirements=self._repro.requirements, limits=pins))).obstacle:
+        if not (
+            in_part := self._run(replace(cell, requirements=self._repro.requirements, constraints=pins))
+        ).install_problem:
             self._note(f"Not all of {cell.label} can be installed here, so only what the script needs was installed.")
             return in_part
         return run
@@ -90,12 +95,18 @@ class Drift:
         causes: list[Cause] = []
         constraints: list[str] = []
         current = after
-        while len(causes) < _MOST_CAUSES and (criterion := self._chooser.of_departure(before, current)):
-            strict = Blame(self._request, self._repro, by_verdict(self._repro, self._runner, criterion, newer="bad"))
+        while len(causes) < _MOST_CAUSES and (criterion := self._chooser.from_difference(before, current)):
+            strict = CauseFinder(
+                self._request, self._repro, verdict_predicate(self._repro, self._runner, criterion, newer="bad")
+            )
             if causes:
                 # This failure may hide further ones, so first look for a change that merely makes it go away.
-                lenient = Blame(self._request, self._repro, by_presence(self._repro, self._runner, criterion))
-                cause = lenient.follow_clue(before, current) or strict.narrow(before, current, _RUNS_FOR_LATER_CAUSE)
+                lenient = CauseFinder(
+                    self._request, self._repro, presence_predicate(self._repro, self._runner, criterion)
+                )
+                cause = lenient.blame_mentioned_package(before, current) or strict.narrow(
+                    before, current, _RUNS_FOR_LATER_CAUSE
+                )
                 if not cause.package:
                     break
             else:
@@ -129,15 +140,15 @@ def _constraint_against(cause: Cause) -> str | None:
 
 def _constrained_cell(after: Run, constraints: list[str]) -> Cell:
     """Return the bad environment with the constraints added, and as little else changed as they allow."""
-    cell, lock = after.cell, after.ran_in
+    cell, lock = after.cell, after.resolved_lock
     if not cell.as_of:  # it is a saved environment, so loosen its pins to preferences
         cell = replace(cell, requirements=tuple(lock.versions), preferences=lock.pinned)
     return replace(
         cell,
         label=f"{cell.label} with {', '.join(constraints)}",
         requirements=(*cell.requirements, *(Requirement(each).name for each in constraints)),
-        limits=tuple(constraints),
-        complete=False,
+        constraints=tuple(constraints),
+        is_fully_pinned=False,
     )
 
 
@@ -160,7 +171,7 @@ def drift(
         search = Drift(request, loaded)
         finding = DriftFinding(repro=loaded.name, good=good, bad=bad, exit_status=3)
         criterion = BugCriterion()
-        with request.deadline.guarding(finding):
+        with request.deadline.enforce(finding):
             before, after = (search.run_in(cell) for cell in _plan_cells(request, loaded, good, bad))
             criterion = search.explain(finding, before, after) or criterion
         return request.finish(finding, [str(repro), "--good", good, "--bad", bad], criterion.verdict)
@@ -169,7 +180,7 @@ def drift(
 def _plan_cells(request: Request, repro: Repro, good: str, bad: str) -> tuple[Cell, Cell]:
     """Return the good and the bad cell. They share one Python unless each names its own, so that less differs."""
     old, new = _draft_cell(request, repro, good), _draft_cell(request, repro, bad)
-    planned, _ = request.planner(repro).together([old, new])
+    planned, _ = request.planner(repro).choose_pythons([old, new])
     python = new.python or planned.python
     return replace(old, python=old.python or python), replace(new, python=python)
 
@@ -187,7 +198,7 @@ def _draft_cell(request: Request, repro: Repro, text: str) -> Cell:
     listed = {canonicalize_name(Requirement(each).name) for each in saved.requirements}
     unlisted = [each for each in repro.requirements if Requirement(each).name not in listed]
     draft = planner.draft([], label=Path(text).name, python=repro.settings.python or saved.python)
-    return replace(draft, requirements=(*saved.requirements, *unlisted), limits=saved.limits, as_of=None)
+    return replace(draft, requirements=(*saved.requirements, *unlisted), constraints=saved.limits, as_of=None)
 
 
 def _parse_past_day(text: str) -> date:

@@ -13,7 +13,7 @@ from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel
 from firstbad.commands.drift.saved_entries import Entries, read_conda
 from firstbad.commands.drift.saved_locks import read_lock
 from firstbad.model.errors import InputError
-from firstbad.model.indexes import Index, Sources
+from firstbad.model.indexes import DeclaredSources, Index
 from firstbad.model.redaction import redact
 from firstbad.repro.uv_settings import as_url, single_file_index
 from firstbad.textfiles import read_text
@@ -52,7 +52,7 @@ class SavedEnvironment:
     notes: list[str]
     limits: tuple[str, ...] = ()
     """Version limits that apply only if something else requires the package."""
-    sources: Sources = field(default=Sources(), compare=False)
+    sources: DeclaredSources = field(default=DeclaredSources(), compare=False)
 
 
 def read(path: Path) -> SavedEnvironment:
@@ -73,7 +73,7 @@ def read(path: Path) -> SavedEnvironment:
         )
     # pip may have installed another version over conda's.
     limits = tuple(each for each in found.limits if canonicalize_name(Requirement(each).name) not in found.pins)
-    sources = Sources(str(path), tuple(found.indexes), pins=found.sources)
+    sources = DeclaredSources(str(path), tuple(found.indexes), pins=found.sources)
     return SavedEnvironment(list(found.requirements.values()), found.python, found.notes, limits, sources)
 
 

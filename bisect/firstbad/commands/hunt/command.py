@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import cast
 
 from firstbad import activity
-from firstbad.analysis.grid import shard_of
+from firstbad.analysis.grid import items_in_shard
 from firstbad.builds.finder import Finder
 from firstbad.commands.hunt.chooser import ProgramChooser
 from firstbad.commands.hunt.confirm import Confirmer
@@ -17,7 +17,7 @@ from firstbad.commands.hunt.loop import ConfirmedDifference, DifferenceGroup, Pr
 from firstbad.commands.hunt.prepare import HuntSetup, prepare
 from firstbad.commands.hunt.programs import relevance_to_changes
 from firstbad.commands.hunt.record import check_folder, conclude, fill_in_finding, percent_covered, write_regressions
-from firstbad.engine.deadline import RESUME, Interrupted
+from firstbad.engine.deadline import HOW_TO_RESUME, Interrupted
 from firstbad.engine.request import Request, open_request
 from firstbad.judging.criterion import BugCriterion
 from firstbad.model.errors import InputError
@@ -25,7 +25,7 @@ from firstbad.model.events import Event, Listener
 from firstbad.model.options import Options
 from firstbad.model.records import Verdict
 from firstbad.model.run import Run
-from firstbad.model.sentences import as_sentence, count
+from firstbad.model.sentences import as_sentence, count_noun
 from firstbad.model.space import Space
 from firstbad.profiles import load_space
 
@@ -52,21 +52,21 @@ def hunt(
     package = _checked_package(options)
     check_folder(folder)
     with open_request(options, listener) as request:
-        finder = request.finder(request.profiles.package_of(package))
-        program_space = load_space(request.profiles.of(finder.package).space, Path(space) if space else None)
+        finder = request.finder(request.profiles.package_name(package))
+        program_space = load_space(request.profiles.get(finder.package).space, Path(space) if space else None)
         old, new = finder.find(baseline), finder.find(candidate)
         finding = HuntFinding(
             package=finder.package, baseline=old.label, candidate=new.label, seed=options.seed or 0, shard=options.shard
         )
         work = None
-        with request.deadline.guarding(finding):
+        with request.deadline.enforce(finding):
             setup = prepare(request, program_space, old, new, may_warm=not options.cluster)
             if isinstance(setup, Run):
                 request.note(as_sentence(f"{setup.build} cannot be installed: {setup.outcome.reason}"))
             else:
                 work = _Hunt(request, setup, program_space, finder, options)
                 finding.complete = work.run()
-                finding.notes += [] if finding.complete else [RESUME]
+                finding.notes += [] if finding.complete else [HOW_TO_RESUME]
         regressions = work.record(finding, folder) if work else []
         arguments = ["--baseline", baseline, "--candidate", candidate]
         arguments += [*(["--space", str(space)] if space else []), *(["-o", str(output)] if output else [])]
@@ -90,7 +90,7 @@ class _Hunt:
             seed=f"{options.seed or 0} {shard or ''}",
             relevance=relevance_to_changes(programs.choices, changed) if programs.factors else {},
             slow={choice for choice, variants in programs.choices.items() if any(each.slow for each in variants)},
-            share=partial(shard_of, shard=shard),
+            share=partial(items_in_shard, shard=shard),
             is_endless=bool(options.budget),
         )
         index, shards = map(int, (shard or "1/1").split("/"))
@@ -129,8 +129,8 @@ class _Hunt:
         if not loop.is_finished:
             pairs = self._chooser.coverage()
             covered = f"{percent_covered(pairs)}% of the pairs covered, " if pairs.total else ""
-            tried, found = count(loop.counts.total(), "program"), count(len(loop.groups.all), "difference")
-            activity.tell(Event("news", f"{tried} tried, {covered}{found} seen."))
+            tried, found = count_noun(loop.counts.total(), "program"), count_noun(len(loop.groups.all), "difference")
+            activity.report_progress(Event("news", f"{tried} tried, {covered}{found} seen."))
 
     def _confirm_groups(self) -> None:
         """Confirm the waiting groups of differences: new failures first, and of those the most frequent."""
@@ -149,7 +149,7 @@ class _Hunt:
             group.confirmed = confirmed
             is_fix = confirmed.difference.is_fix
             kind = "A fix" if is_fix else "An announced change" if confirmed.notice else "A regression"
-            activity.tell(Event("news", f"{kind}: {confirmed.bad.outcome}"))
+            activity.report_progress(Event("news", f"{kind}: {confirmed.bad.outcome}"))
             if confirmed.is_regression and not self._loop.groups.earlier_duplicate(group):
                 self._bisect_and_reduce(confirmed)
 
@@ -167,7 +167,7 @@ class _Hunt:
 
     def _in_parallel(self, work: Callable[..., None], items: Sequence[object]) -> None:
         workers = self._request.workers
-        workers.each(work, items, workers.room_for([self._setup.old.cell]), counted=False)
+        workers.map_parallel(work, items, workers.parallel_limit([self._setup.old.cell]), counted=False)
 
 
 def _verdict(work: _Hunt | None, run: Run) -> Verdict:

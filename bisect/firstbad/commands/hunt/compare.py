@@ -204,7 +204,7 @@ def _differing_numbers(one: Outcome, other: Outcome, name: str, tolerance: Toler
         path
         for path, (ours, theirs) in numbers.items()
         if ours is not None and theirs is not None and math.isfinite(ours)
-        if not tolerance.admits(float(ours), float(theirs))
+        if not tolerance.are_close(float(ours), float(theirs))
     ]
 
 

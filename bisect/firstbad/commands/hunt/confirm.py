@@ -128,18 +128,18 @@ class Confirmer:
         """Rerun with warnings on, and return the log. Python hides a DeprecationWarning that points into a package."""
         spec = run.spec
         env = {**dict(spec.cell.env), "PYTHONWARNINGS": "default"}
-        return self._unlogged.run(spec.in_cell(replace(spec.cell, env=tuple(sorted(env.items()))))).outcome.log
+        return self._unlogged.run(spec.with_cell(replace(spec.cell, env=tuple(sorted(env.items()))))).outcome.log
 
     def bisect(self, confirmed: ConfirmedDifference, finder: Finder) -> None:
         """Find the release where the difference starts. All run in the candidate's environment, so only it changes."""
         request, setup, is_fix = self._request, self._setup, confirmed.difference.is_fix
-        locks = setup.old.ran_in, setup.new.ran_in
+        locks = setup.old.resolved_lock, setup.new.resolved_lock
         between = releases_between(*locks, finder, setup.repro.settings.pre, request.profiles)
         old, new = (confirmed.bad, confirmed.good) if is_fix else (confirmed.good, confirmed.bad)
         spec = replace(new.spec, script=new.spec.script.unported)
-        inner = [BuildRuns(spec.in_cell(with_build(new.cell, build)), request.runner) for build in between]
+        inner = [BuildRuns(spec.with_cell(with_build(new.cell, build)), request.runner) for build in between]
         ends = [BuildRuns(run.spec, request.runner, [run]) for run in (old, new)]
-        criterion = BugCriterion.of_failure(confirmed.bad, "bad failure")
+        criterion = BugCriterion.from_failure(confirmed.bad, "bad failure")
         stage = Stages(request, setup.repro).make("", [ends[0], *inner, ends[1]], criterion)
         edge = stage.edge_from(0, NEWER) if is_fix else stage.edge_from(stage.newest, OLDER)
         self.verdicts |= {run: stage.criterion.verdict(run) for run in stage.tested().values()}
@@ -152,7 +152,7 @@ class Confirmer:
         # Nearly any cut would change a seeded number, and one cut cannot be made to both a script and its port.
         if confirmed.difference.is_changed_value or confirmed.difference.is_ported:
             return
-        sides = BadAndGood(BugCriterion.of_failure(confirmed.bad, "bad failure"), confirmed.bad, confirmed.good)
+        sides = BadAndGood(BugCriterion.from_failure(confirmed.bad, "bad failure"), confirmed.bad, confirmed.good)
         tree = ScriptTree.parse(confirmed.difference.script.text)
         analysis = OriginalAnalysis(tree, sides, self._unlogged, self._request.comparers(self._setup.repro))
         if not (original := analysis.run(is_flaky=False)):
@@ -178,7 +178,7 @@ class Confirmer:
     def _log_runs(self, runs: Sequence[Run], verdict: Verdict) -> None:
         for run in runs:
             self.verdicts[run] = verdict
-            self._request.runner.log.enter(run, "test" if run is runs[0] else "repeat")
+            self._request.runner.log.add(run, "test" if run is runs[0] else "repeat")
 
 
 def _cold_spec(side: RunSpec, seen: BuildDifference) -> RunSpec:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from firstbad.commands.hunt.programs import Program
 from firstbad.model.python import parse_leniently
 from firstbad.repro import syntax
-from firstbad.repro.exports import exports_of, module_of
+from firstbad.repro.exports import find_exports, module_for_path
 
 _HAS_EXAMPLES = re.compile(r">>>|testcode::|code(?:-block)?:: *python|```python")
 _TESTS_OR_VENDORED = re.compile(
@@ -34,15 +34,15 @@ class Examples:
     def __init__(self, sources: Mapping[str, str], aliases: Mapping[str, str]) -> None:
         self._sources = sources
         self._aliases = aliases
-        self._exports = exports_of(sources)
+        self._exports = find_exports(sources)
 
     def programs(self, folder: str = "") -> Iterator[Program]:
         """Yield a program for each runnable example in the files under `folder`."""
         for path, text in sorted(self._sources.items()):
             if path.startswith(folder) and not _TESTS_OR_VENDORED.search(path) and _HAS_EXAMPLES.search(text):
                 tree = parse_leniently(text)
-                for name, docstring in _docstrings(tree, module_of(path)):
-                    yield from self._docstring_program(name, docstring, module_of(path), tree)
+                for name, docstring in _docstrings(tree, module_for_path(path)):
+                    yield from self._docstring_program(name, docstring, module_for_path(path), tree)
 
     def has_dropped(self, example: Program, line: int, paths: Iterable[str]) -> bool:
         """Whether the files at `paths` have their own version of another build's example, but without this line."""

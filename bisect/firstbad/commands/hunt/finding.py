@@ -119,7 +119,7 @@ def discoveries(finding: HuntFinding) -> Iterator[tuple[str, Discovery]]:
 
 def bug_report(finding: HuntFinding, found: Discovery) -> Report:
     """Lay out one regression as a bug report for a maintainer, with nothing about the rest of the hunt."""
-    old, new = (finding.runs[index] for index in parts.evidence(finding, found.baseline, found.candidate))
+    old, new = (finding.runs[index] for index in parts.existing_runs(finding, found.baseline, found.candidate))
     since = f"since {finding.package} {found.first_bad}" if found.first_bad else f"in {finding.package} {new.build}"
     name = PurePath(found.output or "repro.py").name
     sections = [
@@ -131,7 +131,7 @@ def bug_report(finding: HuntFinding, found: Discovery) -> Report:
                 ("Needs", ", ".join(found.factors)),
                 ("Note", found.reason),
             ),
-            parts.output(new),
+            parts.output_block(new),
         ),
         section("Script", code(found.script, "python", caption=name), facts(("Files needed", ", ".join(found.files)))),
         section("To repeat", code(shlex.join(["firstbad", "bisect", name]), "command")),
@@ -144,7 +144,7 @@ def bug_report(finding: HuntFinding, found: Discovery) -> Report:
 
 
 def _describe_environment(finding: HuntFinding, run: RunRecord) -> str:
-    return f"{finding.package} {parts.short(run.build)}, Python {run.python}"
+    return f"{finding.package} {parts.short_label(run.build)}, Python {run.python}"
 
 
 def _discoveries_table(finding: HuntFinding, kind: str) -> Table | None:
@@ -152,10 +152,10 @@ def _discoveries_table(finding: HuntFinding, kind: str) -> Table | None:
     rows = (
         row(
             str(number),
-            TableCell(word, tone, runs=parts.evidence(finding, found.candidate, found.baseline)),
+            TableCell(word, tone, runs=parts.existing_runs(finding, found.candidate, found.baseline)),
             parts.signature_cell(found.signature),
             ", ".join(found.factors),
-            parts.short(found.first_bad or found.first_fixed or ""),
+            parts.short_label(found.first_bad or found.first_fixed or ""),
             f"{found.programs:,}",
             found.reason,
         )

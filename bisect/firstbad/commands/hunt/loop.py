@@ -147,7 +147,7 @@ class ProgramLoop:
         self._examples = examples
         self._workers = workers
         self._budget = budget
-        self._at_once = workers.room_for([setup.comparer.baseline.cell])
+        self._at_once = workers.parallel_limit([setup.comparer.baseline.cell])
 
     def run_batch(self) -> None:
         """Compare the builds on the next batch of programs, or set `is_finished` if there is none."""
@@ -160,7 +160,7 @@ class ProgramLoop:
             compared[program] = self._comparer.compare(program)
 
         try:
-            self._workers.each(compare, slow_first, self._at_once, counted=False)
+            self._workers.map_parallel(compare, slow_first, self._at_once, counted=False)
         finally:  # what ran counts, even if the time ran out
             for program in batch:
                 if program in compared:

@@ -7,14 +7,14 @@ from functools import cached_property
 
 from pydantic import TypeAdapter, ValidationError
 
-from firstbad.analysis.mixed_environments import held_equal, not_held_equal
-from firstbad.analysis.prepare_script import portable
+from firstbad.analysis.mixed_environments import dependency_changes, in_environment_from
+from firstbad.analysis.prepare_script import allow_porting
 from firstbad.commands.hunt.compare import HANDED_ON, OBSERVED, PREMISE, BuildDifference, ProgramComparer
 from firstbad.commands.hunt.examples import Examples
 from firstbad.commands.hunt.programs import Program, Programs
 from firstbad.engine.request import Request
 from firstbad.envs.environment import Environment
-from firstbad.judging.announcements import Notice, notice_of
+from firstbad.judging.announcements import Notice, how_announced
 from firstbad.judging.values import Tolerance
 from firstbad.model.build import Build
 from firstbad.model.errors import InputError, Unbuildable
@@ -24,12 +24,12 @@ from firstbad.model.outcome import SCRIPT
 from firstbad.model.repro import Repro
 from firstbad.model.run import Run, RunSpec
 from firstbad.model.script import Script
-from firstbad.model.sentences import first_few
-from firstbad.model.space import Space, Surveyed
+from firstbad.model.sentences import join_first_few
+from firstbad.model.space import Space, SurveyedValue
 from firstbad.repro import syntax
-from firstbad.repro.exports import module_of
-from firstbad.repro.imports import name_of
-from firstbad.repro.loading import block_of
+from firstbad.repro.exports import module_for_path
+from firstbad.repro.imports import requirement_name
+from firstbad.repro.loading import format_block
 from firstbad.textfiles import decode
 
 _TIMEOUT = 60.0
@@ -45,14 +45,14 @@ class PackageSources:
         self._new = new
         self._environments = request.engine.environments
         self._profiles = request.profiles
-        pins = {*old.ran_in.pins, *new.ran_in.pins}
-        self._distributions = {name for name in pins if self._profiles.package_of(name) == old.build.package}
+        pins = {*old.resolved_lock.pins, *new.resolved_lock.pins}
+        self._distributions = {name for name in pins if self._profiles.package_name(name) == old.build.package}
 
     @cached_property
     def changed(self) -> dict[str, tuple[str, str]]:
         """The old and the new text of each file that differs between the builds, by its path."""
         with self._open_environment(self._old) as before, self._open_environment(self._new) as after:
-            files = before.changed_in(after, self._distributions)
+            files = before.changed_files(after, self._distributions)
         return {path: (decode(old), decode(new)) for path, (old, new) in files.items()}
 
     def examples(self, folder: str) -> Iterator[Program]:
@@ -64,7 +64,7 @@ class PackageSources:
         program, failure = difference.program, bad.failure
         if program.is_deprecated:
             return "deprecated"
-        if notice := notice_of(failure, baseline_log, self.changed, program.text):
+        if notice := how_announced(failure, baseline_log, self.changed, program.text):
             return notice
         lines = [frame.line for frame in failure.frames if frame.file == SCRIPT]
         is_dropped = program.example and lines and self._new_examples.has_dropped(program, lines[0], self.changed)
@@ -76,7 +76,7 @@ class PackageSources:
 
     @property
     def _common_imports(self) -> Mapping[str, str]:
-        return self._profiles.of("python").prelude.names
+        return self._profiles.get("python").prelude.names
 
     def _read_sources(self, run: Run) -> dict[str, str]:
         with self._open_environment(run) as environment:
@@ -84,7 +84,7 @@ class PackageSources:
             return {str(file.relative_to(environment.site_packages)): decode(file.read_bytes()) for file in files}
 
     def _open_environment(self, run: Run) -> AbstractContextManager[Environment]:
-        return self._environments.use(run.ran_in, run.spec.settings.installer, run.cell.label)
+        return self._environments.use(run.resolved_lock, run.spec.settings.installer, run.cell.label)
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ def prepare(request: Request, space: Space, baseline: Build, candidate: Build, m
     """Install both builds and run the simplest program on each. If one cannot be installed, return its run instead."""
     repro, given = _empty_repro(request, space, baseline.package), request.loader.given
     planner = request.planner(repro)
-    before, after = planner.together([planner.draft([build]) for build in (baseline, candidate)])
+    before, after = planner.choose_pythons([planner.draft([build]) for build in (baseline, candidate)])
     spec = replace(repro.spec(before), port_rounds=0, may_end_early=False)
     try:
         _, lock = request.runner.expected_environment(spec)
@@ -116,20 +116,22 @@ def prepare(request: Request, space: Space, baseline: Build, candidate: Build, m
     # A first cold run fills the cache of bytecode, and has the baseline's environment repaired if it must be.
     spec = replace(spec, settings=replace(spec.settings, timeout=given.timeout))
     old = request.runner.run(replace(spec, script=replace(repro.script, text=text)), purpose="control")
-    if old.obstacle:
+    if old.install_problem:
         return old
-    new = request.runner.run(replace(old.spec, cell=held_equal(old, after), may_repair=False), purpose="control")
-    if new.obstacle:
+    new = request.runner.run(
+        replace(old.spec, cell=in_environment_from(old, after), may_repair=False), purpose="control"
+    )
+    if new.install_problem:
         return new
-    if others := not_held_equal(old.ran_in, new.ran_in, baseline.package, request.profiles):
-        listed = first_few(describe_changes(others), _CHANGES_SHOWN)
+    if others := dependency_changes(old.resolved_lock, new.resolved_lock, baseline.package, request.profiles):
+        listed = join_first_few(describe_changes(others), _CHANGES_SHOWN)
         request.note(f"The two builds' environments also differ in these, which may be the cause instead: {listed}.")
     if programs.empty_factor:
         request.note(
             f"The space was not used: no value of `{programs.empty_factor}` fits {baseline} with these packages."
         )
 
-    watching = repro.but(watch=[OBSERVED, PREMISE, HANDED_ON])
+    watching = repro.with_settings(watch=[OBSERVED, PREMISE, HANDED_ON])
     on_old, on_new = (
         replace(watching.spec(side.cell, may_repair=False), warm=imports * may_warm, may_end_early=False)
         for side in (old, new)
@@ -141,7 +143,7 @@ def prepare(request: Request, space: Space, baseline: Build, candidate: Build, m
         repro,
         old,
         new,
-        Programs(space, _versions_by_package(request, old.ran_in), surveyed),
+        Programs(space, _versions_by_package(request, old.resolved_lock), surveyed),
         ProgramComparer(on_old, on_new, request.runner, tolerance),
         PackageSources(old, new, request),
     )
@@ -152,34 +154,40 @@ def _empty_repro(request: Request, space: Space, package: str) -> Repro:
     given = request.loader.given
     requirements = [package, *space.requirements, *_framework_requirements(request, space, given)]
     repro = request.loader.read(
-        Script("program.py", block_of({"dependencies": requirements}) + "pass\n", is_draft=True)
+        Script("program.py", format_block({"dependencies": requirements}) + "pass\n", is_draft=True)
     )
     timeout = given.timeout if "timeout" in given.model_fields_set else _TIMEOUT
     # Forks share their hash seed, so the order of a set would look stable on each build, and differ between them.
     env = {"PYTHONHASHSEED": "0", **given.env}
-    return portable(request, repro.but(seed=None, timeout=timeout, env=env))  # a hunt's seed chooses its programs
+    return allow_porting(
+        request, repro.with_settings(seed=None, timeout=timeout, env=env)
+    )  # a hunt's seed chooses its programs
 
 
 def _framework_requirements(request: Request, space: Space, given: Settings) -> list[str]:
     """Return the requirements of the space's frameworks that --with names, or else of the first not in --without."""
-    package_of = request.profiles.package_of
-    wanted, unwanted = {package_of(name_of(each)) for each in given.with_}, set(map(package_of, given.without))
-    allowed = {name_of(each[0]): each for each in space.frameworks if each and name_of(each[0]) not in unwanted}
+    package_of = request.profiles.package_name
+    wanted, unwanted = {package_of(requirement_name(each)) for each in given.with_}, set(map(package_of, given.without))
+    allowed = {
+        requirement_name(each[0]): each
+        for each in space.frameworks
+        if each and requirement_name(each[0]) not in unwanted
+    }
     chosen = [name for name in allowed if name in wanted] or list(allowed)[:1]
     return [requirement for name in chosen for requirement in allowed[name]]
 
 
 def _versions_by_package(request: Request, lock: Lock) -> dict[str, str]:
-    return {request.profiles.package_of(name): version for name, version in lock.versions.items()}
+    return {request.profiles.package_name(name): version for name, version in lock.versions.items()}
 
 
 def _main_import(request: Request, spec: RunSpec, lock: Lock) -> tuple[str, ...]:
     """Return the import of the package's top-level module that has the most files, if it has any."""
-    own = {name for name in lock.pins if request.profiles.package_of(name) == spec.cell.builds[0].package}
+    own = {name for name in lock.pins if request.profiles.package_name(name) == spec.cell.builds[0].package}
     with request.engine.environments.use(lock, spec.settings.installer, spec.cell.label) as environment:
         tops = [file.relative_to(environment.site_packages).parts[0] for file in environment.sources(own)]
-    public = [top for top in sorted(set(tops)) if module_of(top).isidentifier() and top not in ("test", "tests")]
-    return (f"import {module_of(max(public, key=tops.count))}",) if public else ()
+    public = [top for top in sorted(set(tops)) if module_for_path(top).isidentifier() and top not in ("test", "tests")]
+    return (f"import {module_for_path(max(public, key=tops.count))}",) if public else ()
 
 
 def _require_valid_python(text: str) -> str:
@@ -191,14 +199,14 @@ def _require_valid_python(text: str) -> str:
     return text
 
 
-def _run_survey(request: Request, space: Space, side: RunSpec) -> list[Surveyed]:
+def _run_survey(request: Request, space: Space, side: RunSpec) -> list[SurveyedValue]:
     """Run the space's survey script on the baseline, and return the settings that it finds there."""
     if not space.survey:
         return []
     script, settings = replace(side.script, text=space.survey), replace(side.settings, watch=("found",))
     outcome = request.runner.run_and_forget(replace(side, script=script, settings=settings)).kept.outcome
     try:
-        return TypeAdapter(list[Surveyed]).validate_json(str(outcome.values["found"].value))
+        return TypeAdapter(list[SurveyedValue]).validate_json(str(outcome.values["found"].value))
     except (KeyError, ValidationError):
         why = outcome if outcome.status != "pass" else "its global `found` is not a JSON list of values"
         request.note(f"The space's survey script added no values on the baseline: {why}.")

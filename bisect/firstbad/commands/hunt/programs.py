@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 
 from firstbad.commands.hunt.factor_table import Choice, FactorTable, Point, Variant
 from firstbad.model.errors import InputError
-from firstbad.model.space import PRELOAD, SLOT, Factor, Part, Space, Surveyed, Value
+from firstbad.model.space import PRELOAD, SLOT, Factor, Part, Space, SurveyedValue, Value
 
 _MOST_SHARED = 2  # a word that more values than this use does not identify any of them
 _IN_PATH, _IN_CHANGE, _IN_FILE = 10.0, 5.0, 1.0
@@ -65,9 +65,9 @@ _SURVEYED_FACTOR = Factor(
 class Programs:
     """The programs of a space that suit the baseline's package `versions`. If a factor has no value, there are none."""
 
-    def __init__(self, space: Space, versions: Mapping[str, str], surveyed: Sequence[Surveyed] = ()) -> None:
+    def __init__(self, space: Space, versions: Mapping[str, str], surveyed: Sequence[SurveyedValue] = ()) -> None:
         self._template = space.template
-        self._slots = {slot for piece in (*space.pieces, *surveyed) for slot in piece.code}
+        self._slots = {slot for piece in (*space.parts_and_values, *surveyed) for slot in piece.code}
         self._parts = [part for part in space.parts if _meets_requirements(part.when, versions)]
         added = {each.factor: _SURVEYED_FACTOR for each in surveyed if each.factor not in space.factors}
         factors = space.factors | added

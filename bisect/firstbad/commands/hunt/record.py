@@ -18,7 +18,7 @@ from firstbad.judging.same_bug import same_bug
 from firstbad.model.errors import InputError
 from firstbad.model.record import digest
 from firstbad.model.redaction import redact
-from firstbad.model.sentences import count
+from firstbad.model.sentences import count_noun
 from firstbad.output import markdown
 from firstbad.runner.run_log import RunLog
 
@@ -94,7 +94,7 @@ def percent_covered(pairs: Pairs) -> int:
     return 100 * pairs.covered // possible if possible else 0
 
 
-def absorb(merged: HuntFinding, shard: HuntFinding) -> None:
+def add_shard(merged: HuntFinding, shard: HuntFinding) -> None:
     """Add one shard's discoveries and counts to the merged finding."""
     for kind, found in discoveries(shard):
         known: list[Discovery] = getattr(merged, kind)
@@ -126,7 +126,7 @@ def _have_same_cause(one: Discovery, other: Discovery) -> bool:
 def _as_discovery(group: DifferenceGroup, confirmed: ConfirmedDifference, setup: HuntSetup) -> Discovery:
     difference, edge = confirmed.difference, confirmed.edge.label if confirmed.edge else None
     example, files = difference.program.example, list(difference.script.files)
-    repro = setup.repro.but(files=files, rtol=None, atol=None)
+    repro = setup.repro.with_settings(files=files, rtol=None, atol=None)
     block = settings_block(repro, pinned_requirements(repro, confirmed.bad, frozenset()), confirmed.bad, confirmed.good)
     return Discovery(
         signature=confirmed.bad.outcome.signature,
@@ -161,16 +161,20 @@ def _summary(finding: HuntFinding) -> str:
     sides = f"{finding.package} {finding.candidate} against {finding.baseline}"
     sides += f" (shard {finding.shard})" if finding.shard else ""
     if not finding.valid and not finding.fixes:
-        why = f"none of {count(finding.tried, 'program')} passes on the baseline" if finding.tried else "no program ran"
+        why = (
+            f"none of {count_noun(finding.tried, 'program')} passes on the baseline"
+            if finding.tried
+            else "no program ran"
+        )
         return f"Nothing could be tested for {sides}: {why}."
     found = [
-        count(len(finding.regressions), "regression") if finding.regressions else "no regression",
-        count(len(finding.announced), "announced change") if finding.announced else "",
-        count(len(finding.fixes), "fix", "fixes") if finding.fixes else "",
+        count_noun(len(finding.regressions), "regression") if finding.regressions else "no regression",
+        count_noun(len(finding.announced), "announced change") if finding.announced else "",
+        count_noun(len(finding.fixes), "fix", "fixes") if finding.fixes else "",
     ]
     share = f", which cover {percent_covered(finding.pairs)}% of the pairs" if finding.pairs.total else ""
     cut = "" if finding.complete else " The hunt was cut short."
-    return f"{sides} shows {', '.join(filter(None, found))} in {count(finding.tried, 'program')}{share}.{cut}"
+    return f"{sides} shows {', '.join(filter(None, found))} in {count_noun(finding.tried, 'program')}{share}.{cut}"
 
 
 def _hunt_notes(finding: HuntFinding, loop: ProgramLoop) -> Iterator[str]:
@@ -179,10 +183,10 @@ def _hunt_notes(finding: HuntFinding, loop: ProgramLoop) -> Iterator[str]:
     if finding.tried and not finding.valid:
         yield f"The first program ended with {loop.baseline_failure}. Use --with or --python to change its set-up."
     if finding.unconfirmed:
-        left = count(finding.unconfirmed, "further difference")
+        left = count_noun(finding.unconfirmed, "further difference")
         yield f"Left out: {left} that did not repeat in every run, or that there was no time to confirm."
     if loop.with_other_random_numbers:
-        programs = count(loop.with_other_random_numbers, "program")
+        programs = count_noun(loop.with_other_random_numbers, "program")
         yield f"In {programs} the builds draw different random numbers from the same seed, so no values were compared."
 
 

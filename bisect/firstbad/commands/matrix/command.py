@@ -6,8 +6,8 @@ from pathlib import Path
 from statistics import mode
 
 from firstbad.analysis.choose_bug import criterion_for_matrix, main_failure
-from firstbad.analysis.grid import Choice, Grid, shard_of
-from firstbad.analysis.prepare_script import load_script, portable
+from firstbad.analysis.grid import Choice, Grid, items_in_shard
+from firstbad.analysis.prepare_script import allow_porting, load_script
 from firstbad.commands.matrix import covering, factors
 from firstbad.commands.matrix.factors import Point
 from firstbad.commands.matrix.finding import MatrixCell, MatrixFinding
@@ -30,7 +30,7 @@ class Matrix:
     """Chooses the cells of a matrix and runs the repro in them."""
 
     def __init__(self, request: Request, repro: Repro, grid: Grid) -> None:
-        self.stated = BugCriterion.stated(repro.settings)
+        self.stated = BugCriterion.from_settings(repro.settings)
         self._request = request
         self._repro = repro
         self._grid = grid
@@ -43,7 +43,7 @@ class Matrix:
         """Return the cells to start with: a pairwise covering set, or else all the cells of this shard."""
         if self._is_pairwise:
             return self._plan_cells(covering.pairwise(self._grid.axes, self._is_possible))
-        return shard_of(self._plan_cells(self._grid.product()), self._request.options.shard)
+        return items_in_shard(self._plan_cells(self._grid.product()), self._request.options.shard)
 
     def run(self) -> dict[Point, Run]:
         """Run the first cells. For a pairwise cover, add further cells until the failures are explained."""
@@ -54,7 +54,7 @@ class Matrix:
 
     def _plan_cells(self, choices: list[Choice]) -> list[Cell]:
         drafts = [self._grid.draft(self._repro, choice) for choice in choices]
-        cells = self._planner.together(drafts, self._python)
+        cells = self._planner.choose_pythons(drafts, self._python)
         if cells and not self._python:
             self._python = mode(cell.python for cell in cells)
         return cells
@@ -64,8 +64,8 @@ class Matrix:
 
     def _run_cells(self, cells: Sequence[Cell]) -> None:
         runner, workers = self._request.runner, self._request.workers
-        runs = workers.each(
-            lambda cell: runner.run(self._repro.spec(cell), self.stated), cells, workers.room_for(cells)
+        runs = workers.map_parallel(
+            lambda cell: runner.run(self._repro.spec(cell), self.stated), cells, workers.parallel_limit(cells)
         )
         for cell, run in zip(cells, runs, strict=True):
             self._runs[tuple(value for _, value in cell.axes)] = run
@@ -73,7 +73,7 @@ class Matrix:
     def _next_points(self) -> list[Point]:
         """Return the axis values of the cells that would best explain the failures seen so far."""
         criterion = self.stated
-        if criterion.is_open:
+        if criterion.has_no_bug_yet:
             failing = ((run.cell.builds, run.outcome.signature) for run in self._runs.values())
             criterion = criterion_for_matrix(
                 [(builds[0].label if builds else "", each) for builds, each in failing if each]
@@ -92,7 +92,7 @@ def matrix(
 ) -> MatrixFinding:
     """Run `repro` across `options.axes`, and those in its own settings."""
     with open_request(options, listener) as request:
-        loaded, shard = portable(request, load_script(request, repro)), request.options.shard
+        loaded, shard = allow_porting(request, load_script(request, repro)), request.options.shard
         if not loaded.settings.axes:
             raise InputError("A matrix needs at least one axis.", "Give one like --axis ray=2.4.0,2.5.1.")
         if shard and loaded.settings.cover == "pairwise":
@@ -104,12 +104,12 @@ def matrix(
         cells = Matrix(request, loaded, grid)
         finding = MatrixFinding(repro=loaded.name, axes=grid.axes, shard=shard)
         if dry_run:
-            with request.deadline.guarding(finding):
+            with request.deadline.enforce(finding):
                 _fill_dry_run(request, finding, [loaded.spec(cell) for cell in cells.first_cells()])
             return request.finish(finding, [str(repro), "--dry-run"], cells.stated.verdict)
-        with request.deadline.guarding(finding, partial(_record_progress, request, finding)):
+        with request.deadline.enforce(finding, partial(_record_progress, request, finding)):
             _add_cells(request, finding, cells.run())
-        finding.bug = "" if cells.stated.is_open else "stated"
+        finding.bug = "" if cells.stated.has_no_bug_yet else "stated"
         return conclude(request.finish(finding, [str(repro)], cells.stated.verdict))
 
 
@@ -125,7 +125,7 @@ def conclude(finding: MatrixFinding) -> MatrixFinding:
         ]
         criterion = criterion_for_matrix(failures)
         for run in finding.runs:
-            verdict = criterion.verdict_of(Outcome(status=run.outcome, signature=run.signature))
+            verdict = criterion.outcome_verdict(Outcome(status=run.outcome, signature=run.signature))
             run.verdict = "unknown" if _is_setup_failure(run, cell_runs) else verdict
     if failures:
         groups.add(main_failure(failures))
@@ -195,10 +195,10 @@ def _fill_dry_run(request: Request, finding: MatrixFinding, specs: list[RunSpec]
 def _downloads_needed(request: Request, spec: RunSpec) -> dict[str, int | None]:
     """Return what a run would download, with each size in bytes where it is known."""
     cell = spec.cell
-    request.engine.resolver.check(cell)
-    if not request.engine.interpreters.at_hand(cell.python):
+    request.engine.resolver.check_python_support(cell)
+    if not request.engine.interpreters.find_local(cell.python):
         return {f"python=={cell.python}, and its packages": None}
-    if unlisted := [build for build in cell.builds if build.obtain]:
+    if unlisted := [build for build in cell.builds if build.get_wheel]:
         return {f"{build}, and its dependencies": None for build in unlisted}
     _, lock = request.runner.expected_environment(spec)
     return request.engine.environments.downloads(lock)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from firstbad.model.outcome import Signature, Status
 from firstbad.model.record import Record
-from firstbad.model.sentences import count, size
+from firstbad.model.sentences import count_noun, format_size
 from firstbad.output import parts
 from firstbad.output.blocks import (
     Facts,
@@ -58,7 +58,7 @@ class MatrixFinding(Finding):
     def badge(self) -> TableCell:
         failing = sum(cell.group is not None for cell in self.cells)
         if failing and self.complete and self.exit_status <= 1:
-            return TableCell(f"{failing:,} of {count(len(self.cells), 'cell')} failed", "bad")
+            return TableCell(f"{failing:,} of {count_noun(len(self.cells), 'cell')} failed", "bad")
         return super().badge()
 
     def junit_cases(self) -> list[JunitCase]:
@@ -87,11 +87,11 @@ def _wide_grid(finding: MatrixFinding) -> Table:
         lines[labels][cell.axes.get(across, "")] = _result_cell(finding, cell)
     columns = dict.fromkeys([*finding.axes[across], *(value for line in lines.values() for value in line)])
     rows = [_grid_row(list(labels), [line.get(value, _NOT_RUN) for value in columns]) for labels, line in lines.items()]
-    return Table([*down, *(f"{across}={parts.short(value)}" for value in columns)], rows, grid=True)
+    return Table([*down, *(f"{across}={parts.short_label(value)}" for value in columns)], rows, grid=True)
 
 
 def _grid_row(labels: list[str], results: list[TableCell]) -> Row:
-    return row(*map(parts.short, labels), *results, key=any(cell.tone == "bad" for cell in results))
+    return row(*map(parts.short_label, labels), *results, key=any(cell.tone == "bad" for cell in results))
 
 
 def _width(grid: Table) -> int:
@@ -102,8 +102,8 @@ def _width(grid: Table) -> int:
 
 
 def _result_cell(finding: MatrixFinding, cell: MatrixCell) -> TableCell:
-    runs = parts.evidence(finding, cell.run)
-    text = cell.status if cell.group is None else f"{cell.status} {parts.letter(cell.group)}"
+    runs = parts.existing_runs(finding, cell.run)
+    text = cell.status if cell.group is None else f"{cell.status} {parts.group_letter(cell.group)}"
     signature = finding.runs[runs[0]].signature if runs else None
     return TableCell(text, _tone(cell), runs=runs, hint=str(signature or cell.reason))
 
@@ -122,9 +122,9 @@ def _failures_table(finding: MatrixFinding) -> Table | None:
     rows = (
         row(
             TableCell(
-                parts.letter(group),
+                parts.group_letter(group),
                 "unknown" if group else "bad",
-                runs=parts.evidence(finding, examples.get(group)),
+                runs=parts.existing_runs(finding, examples.get(group)),
             ),
             f"{sizes[group]:,}",
             parts.signature_cell(signature),
@@ -146,7 +146,7 @@ def _reasons_table(finding: MatrixFinding, *statuses: str) -> Table | None:
 def _shared_values(cells: list[MatrixCell]) -> str:
     first = cells[0].axes
     shared = [name for name in first if all(cell.axes.get(name) == first[name] for cell in cells)]
-    return parts.assignments({name: first[name] for name in shared})
+    return parts.format_assignments({name: first[name] for name in shared})
 
 
 def _cell_reason(finding: MatrixFinding, cell: MatrixCell) -> str:
@@ -158,9 +158,9 @@ def _download_blocks(finding: MatrixFinding) -> tuple[Table | None, Facts | None
     if not finding.downloads:
         return None, None
     largest_first = sorted(finding.downloads.items(), key=lambda item: -(item[1] or 0))
-    rows = (row(pin, "unknown" if byte_count is None else size(byte_count)) for pin, byte_count in largest_first)
+    rows = (row(pin, "unknown" if byte_count is None else format_size(byte_count)) for pin, byte_count in largest_first)
     known = [byte_count for byte_count in finding.downloads.values() if byte_count is not None]
-    total = f"{size(sum(known))} in {count(len(known), 'file')}"
+    total = f"{format_size(sum(known))} in {count_noun(len(known), 'file')}"
     if unknown := len(finding.downloads) - len(known):
         total += f", and {unknown:,} of unknown size"
     return table(["Package", "Size"], rows), facts(("Total", total))

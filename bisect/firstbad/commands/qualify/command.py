@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from firstbad.analysis.grid import Grid, place_of, shard_of
+from firstbad.analysis.grid import Grid, axis_positions, items_in_shard
 from firstbad.commands.qualify.compare import KINDS, Pair, Row, Sides
 from firstbad.commands.qualify.finding import Entry, QualifyFinding, can_pass
 from firstbad.commands.qualify.sentences import describe_pair, summarize_qualification
@@ -14,7 +14,7 @@ from firstbad.judging.same_bug import FailureGroups
 from firstbad.model.errors import InputError
 from firstbad.model.events import Listener
 from firstbad.model.options import Options
-from firstbad.model.sentences import count
+from firstbad.model.sentences import count_noun
 from firstbad.runner.run_log import RunLog
 
 
@@ -31,7 +31,7 @@ def qualify(
     options = options or Options()
     paths = [paths] if isinstance(paths, str | Path) else paths
     suite = _suite_for(options.package, paths)
-    options, paths = options.over(suite.settings()), paths or suite.paths
+    options, paths = options.merged_over(suite.settings()), paths or suite.paths
     package, baseline, candidate = options.package, baseline or suite.baseline, candidate or suite.candidate
     if not (paths and package and baseline and candidate):
         wanted = {"PATH": paths, "--package": package, "--baseline": baseline, "--candidate": candidate}
@@ -40,8 +40,8 @@ def qualify(
             f"qualify needs {missing}.", "Give it on the command line, or in [tool.firstbad.qualify] of pyproject.toml."
         )
     with open_request(options, listener) as request:
-        finder = request.finder(request.profiles.package_of(package))
-        if finder.package in map(request.profiles.package_of, options.axes):
+        finder = request.finder(request.profiles.package_name(package))
+        if finder.package in map(request.profiles.package_name, options.axes):
             raise InputError(
                 f"{package} is the package being qualified, so it cannot be an axis too.", "Remove that --axis."
             )
@@ -54,14 +54,14 @@ def qualify(
             package=finder.package, baseline=old.label, candidate=new.label, axes=grid.axes, shard=options.shard
         )
         files = _collect_rows(request, finding, paths, grid, suite.known)
-        at_once = request.workers.room_for(grid.draft(file.repro, file.choice, [old]) for file in files)
+        at_once = request.workers.parallel_limit(grid.draft(file.repro, file.choice, [old]) for file in files)
         pairs: list[Pair] = []
-        with request.deadline.guarding(finding, lambda: _describe_progress(pairs, suite.known)):
-            request.workers.each(lambda file: pairs.extend(sides.judge(file)), files, at_once)
+        with request.deadline.enforce(finding, lambda: _describe_progress(pairs, suite.known)):
+            request.workers.map_parallel(lambda file: pairs.extend(sides.judge(file)), files, at_once)
             for place, pair in enumerate(pairs if bisect else ()):
                 if pair.can_be_bisected and not _known_reason(pair, suite.known):
                     pairs[place] = sides.bisect(pair)
-        pairs.sort(key=lambda pair: (pair.row.repro.script.title, place_of(pair.row.choice, grid.axes)))
+        pairs.sort(key=lambda pair: (pair.row.repro.script.title, axis_positions(pair.row.choice, grid.axes)))
         _add_entries(finding, pairs, suite.known, request.runner.log)
         arguments = [*map(str, paths), "--baseline", baseline, "--candidate", candidate]
         return conclude(request.finish(finding, [*arguments, "--bisect"] if bisect else arguments, sides.verdict))
@@ -70,7 +70,7 @@ def qualify(
 def conclude(finding: QualifyFinding) -> QualifyFinding:
     """Group the regressions, and set the exit status and the summary. It also works on merged shards."""
     for kind in KINDS:
-        getattr(finding, kind).sort(key=lambda entry: (entry.repro, place_of(entry.axes, finding.axes)))
+        getattr(finding, kind).sort(key=lambda entry: (entry.repro, axis_positions(entry.axes, finding.axes)))
     groups = FailureGroups()
     for entry in finding.regressions:
         entry.group = groups.add(entry.signature) if entry.signature else None
@@ -87,7 +87,7 @@ def conclude(finding: QualifyFinding) -> QualifyFinding:
 
 def _describe_progress(pairs: list[Pair], known: Sequence[Known]) -> str:
     regressions = sum(pair.kind == "regressions" and not _known_reason(pair, known) for pair in pairs)
-    return f"{count(regressions, 'regression')} in the {count(len(pairs), 'check')} made so far"
+    return f"{count_noun(regressions, 'regression')} in the {count_noun(len(pairs), 'check')} made so far"
 
 
 def _suite_for(package: str | None, paths: Sequence[str | Path]) -> Suite:
@@ -117,12 +117,12 @@ def _collect_rows(
     unreadable = [
         Entry(repro=name, reason=why, uncollected=name in tests) for name, why in collected.unreadable.items()
     ]
-    for entry in shard_of(unreadable, finding.shard):
+    for entry in items_in_shard(unreadable, finding.shard):
         known_reason = next((each.reason for each in known if entry.uncollected and each.covers(entry)), None)
         entry.reason = known_reason or entry.reason
         (finding.known if known_reason else finding.untested).append(entry)
     choices = grid.product(len(collected.repros))
-    return shard_of([Row(repro, choice) for repro in collected.repros for choice in choices], finding.shard)
+    return items_in_shard([Row(repro, choice) for repro in collected.repros for choice in choices], finding.shard)
 
 
 def _add_entries(finding: QualifyFinding, pairs: list[Pair], known: Sequence[Known], run_log: RunLog) -> None:
@@ -147,7 +147,7 @@ def _known_reason(pair: Pair, known: Sequence[Known]) -> str | None:
 def _make_entry(pair: Pair) -> Entry:
     script = pair.row.repro.script
     return Entry(
-        repro=script.name if script.is_whole_file else script.title,
+        repro=script.name if script.runs_all_tests else script.title,
         axes=pair.row.choice,
         signature=pair.new.outcome.signature or pair.old.outcome.signature,
         changed=pair.fails_differently,

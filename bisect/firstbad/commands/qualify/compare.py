@@ -9,7 +9,7 @@ from itertools import zip_longest
 from typing import Literal, get_args
 
 from firstbad.analysis.grid import Choice, Grid
-from firstbad.analysis.mixed_environments import held_equal, not_held_equal, releases_between, with_build
+from firstbad.analysis.mixed_environments import dependency_changes, in_environment_from, releases_between, with_build
 from firstbad.analysis.stage import Stages
 from firstbad.engine.request import Request
 from firstbad.judging.criterion import BugCriterion
@@ -89,7 +89,7 @@ class Side:
             return bool(attempted) and all(_IN_SET_UP.search(case.traceback) for case in attempted)
         if outcome.status == "skip":
             return bool(_UNWANTED_SKIP.match(outcome.reason))
-        if script.is_whole_file:
+        if script.runs_all_tests:
             return outcome.failed or outcome.status == "unbuildable" or outcome.cases == {}
         if outcome.failed and not outcome.tests:  # the test may have crashed, or its file may never have loaded
             listing = replace(self.first_run.spec, script=replace(script, test=LIST_TESTS))
@@ -169,7 +169,7 @@ class Sides:
     def judge(self, row: Row) -> list[Pair]:
         """Run a row on both builds. Return a pair for each test, or one pair if it has no tests that can be listed."""
         script = row.repro.script
-        if not script.is_whole_file:
+        if not script.runs_all_tests:
             return [self._judge_alone(row)]
         if row.repro.settings.expect:  # the file's output does not show which test printed the match
             return self._judge_each_alone(row)
@@ -181,7 +181,7 @@ class Sides:
 
     def _judge_test(self, file: Row, old: Side, new: Side, names: tuple[str, str]) -> Pair:
         """Compare one test within a file's runs. `names` are its names on the baseline and the candidate."""
-        row = Row(file.repro.only_test(names[1]), file.choice)
+        row = Row(file.repro.for_test(names[1]), file.choice)
         fault = old.first(names[0]).outcome.setup_fault
         # Only the first failure of a run is repaired, so a test that lacks a package needs a run of its own.
         if fault and fault.kind == "package" and old.tests and file.repro.script.test == EVERY_TEST:
@@ -192,9 +192,9 @@ class Sides:
         """Run each test of a file in a process of its own, so that one test's crash does not hide the others."""
         if file.repro.script.test != EVERY_TEST:
             return [self._judge_alone(file)]
-        listings = self._run_both(Row(file.repro.only_test(LIST_TESTS), file.choice), self._runner.unlogged())
+        listings = self._run_both(Row(file.repro.for_test(LIST_TESTS), file.choice), self._runner.unlogged())
         names = pair_test_names(*(side.first_run.outcome.tests for side in listings))
-        pairs = [self._judge_alone(Row(file.repro.only_test(new), file.choice), old) for old, new in names]
+        pairs = [self._judge_alone(Row(file.repro.for_test(new), file.choice), old) for old, new in names]
         return pairs or [self._judge_alone(file)]
 
     def _judge_alone(self, row: Row, old_test: str | None = None) -> Pair:
@@ -205,22 +205,24 @@ class Sides:
         self, row: Row, before: Side, after: Side, names: tuple[str | None, str | None] = (None, None)
     ) -> Pair:
         """Log and classify the two builds' results. A regression or a fix is repeated, in case it is flaky."""
-        criterion, run_log = BugCriterion.of_suite(row.repro.settings.expect), self._runner.log
+        criterion, run_log = BugCriterion.for_suite(row.repro.settings.expect), self._runner.log
         old, new = before.first(names[0]), after.first(names[1])
-        run_log.enter(old, "test")
-        run_log.enter(new, "test")
+        run_log.add(old, "test")
+        run_log.add(new, "test")
         kind = _classify(criterion, old, new)
         if kind != "regressions" and (after.never_reached_tests or (new.outcome.failed and before.never_reached_tests)):
             return Pair(kind if kind == "still_failing" else "untested", row, old, new, is_uncollected=True)
-        if kind == "untested" or not new.lock or new.obstacle:
+        if kind == "untested" or not new.lock or new.install_problem:
             return Pair(kind, row, old, new)
         for number in range(0 if self._request.options.quick else _REPEATS.get(kind, 0)):
             for side, name, run in ((after, names[1], new), (before, names[0], old)):
                 repeat = side.repeat(number + 1, name)
-                run_log.enter(repeat, "repeat")
+                run_log.add(repeat, "repeat")
                 if criterion.verdict(repeat) != criterion.verdict(run):
                     return Pair("flaky", row, old, new, flaky_on=run.build)
-        others = not_held_equal(old.ran_in, new.ran_in, self._baseline.package, self._request.profiles)
+        others = dependency_changes(
+            old.resolved_lock, new.resolved_lock, self._baseline.package, self._request.profiles
+        )
         fixing_repairs = (
             self._repairs_that_fix(after, names[1], new) if kind == "regressions" and row.repro.settings.repair else ()
         )
@@ -231,20 +233,22 @@ class Sides:
         fault = run.outcome.setup_fault
         if not fault or fault.kind != "package" or not (repaired := side.repaired(test)).passed:
             return ()
-        self._runner.log.enter(repaired, "repair")
+        self._runner.log.add(repaired, "repair")
         return repaired.cell.repairs[len(run.cell.repairs) :]
 
     def bisect(self, pair: Pair) -> Pair:
         """Find the first release with this regression, in the candidate's environment, and add it to the pair."""
         old, new = pair.old, pair.new
         finder, stages = self._request.finder(self._baseline.package), Stages(self._request, pair.row.repro)
-        releases = releases_between(old.ran_in, new.ran_in, finder, pair.row.repro.settings.pre, self._request.profiles)
+        releases = releases_between(
+            old.resolved_lock, new.resolved_lock, finder, pair.row.repro.settings.pre, self._request.profiles
+        )
         between = [stages.for_cell(with_build(new.cell, build)) for build in releases]
         by_build = [stages.for_cell(old.cell, [old]), *between, stages.for_cell(new.cell, [new])]
         if new.outcome.signature:
-            criterion = BugCriterion.of_failure(new, "bad failure")
+            criterion = BugCriterion.from_failure(new, "bad failure")
         else:
-            criterion = BugCriterion.expecting(pair.row.repro.settings.expect)
+            criterion = BugCriterion.from_expect(pair.row.repro.settings.expect)
         stage = stages.make("", by_build, criterion)
         edge = stage.edge_from(stage.newest, OLDER)
         self._bisection_verdicts |= {run: criterion.verdict(run) for run in stage.tested().values()}
@@ -253,18 +257,18 @@ class Sides:
 
     def verdict(self, run: Run) -> Verdict:
         """Judge a run. One that was made to bisect a regression is bad only if it shows that regression."""
-        return self._bisection_verdicts.get(run) or BugCriterion.of_suite(run.spec.settings.expect).verdict(run)
+        return self._bisection_verdicts.get(run) or BugCriterion.for_suite(run.spec.settings.expect).verdict(run)
 
     def _run_both(self, row: Row, runner: Runner, old_test: str | None = None) -> tuple[Side, Side]:
         """Run a row on the baseline, and then on the candidate with the same dependencies as far as possible."""
         repro = row.repro
         drafts = [self._grid.draft(repro, row.choice, [build]) for build in (self._baseline, self._candidate)]
-        before, after = self._request.planner(repro).together(drafts)
-        on_baseline = repro.only_test(old_test) if old_test else repro
-        old = runner.run(on_baseline.spec(before), BugCriterion.expecting(repro.settings.expect))
+        before, after = self._request.planner(repro).choose_pythons(drafts)
+        on_baseline = repro.for_test(old_test) if old_test else repro
+        old = runner.run(on_baseline.spec(before), BugCriterion.from_expect(repro.settings.expect))
         # The candidate is never repaired, because a dependency that it forgets to declare is a regression.
-        held = repro.spec(held_equal(old, after))
-        new = runner.run(held, BugCriterion.of_suite(repro.settings.expect))
+        held = repro.spec(in_environment_from(old, after))
+        new = runner.run(held, BugCriterion.for_suite(repro.settings.expect))
         return Side(old, runner), Side(new, runner)
 
 
@@ -274,7 +278,7 @@ def _classify(criterion: BugCriterion, old: Run, new: Run) -> Kind:
     It is also a regression if the baseline passes and the candidate cannot be installed or imported, or if a test that
     only the candidate has fails.
     """
-    if old.outcome.is_blocked and new.outcome.is_blocked:
+    if old.outcome.is_blocked_by_setup and new.outcome.is_blocked_by_setup:
         return "untested"
     before, after = criterion.verdict(old), criterion.verdict(new)
     cannot_run = new.outcome.status == "unbuildable" or new.outcome.skipped_on_import

@@ -142,14 +142,14 @@ def _totals_section(finding: QualifyFinding) -> Section:
     sizes = [(len(getattr(finding, kind)), tone) for kind, (_, _, tone) in _KINDS.items()]
     totals = row(*(TableCell(f"{size:,}", tone if size else "") for size, tone in sizes))
     return section(
-        parts.short(title),
+        parts.short_label(title),
         table([heading for heading, _, _ in _KINDS.values()], [totals]),
         facts(("Shard", finding.shard)),
     )
 
 
 def _result_cell(finding: QualifyFinding, kind: str, entry: Entry) -> TableCell:
-    runs = parts.evidence(finding, entry.candidate, entry.baseline)
+    runs = parts.existing_runs(finding, entry.candidate, entry.baseline)
     return TableCell(_result_word(kind, entry), _KINDS[kind][2], runs=runs, hint=str(entry.signature or entry.reason))
 
 
@@ -157,7 +157,7 @@ def _regression_blocks(finding: QualifyFinding) -> list[Block | None]:
     by_failure: dict[int | str, list[Entry]] = defaultdict(list)
     for entry in finding.regressions:
         by_failure[str(entry.signature) if entry.group is None else entry.group].append(entry)
-    groups = {parts.letter(number): group for number, group in enumerate(by_failure.values())}
+    groups = {parts.group_letter(number): group for number, group in enumerate(by_failure.values())}
     legend = (
         row(name, f"{len(group):,}", parts.signature_cell(group[0].signature), group[0].reason)
         for name, group in groups.items()
@@ -166,18 +166,18 @@ def _regression_blocks(finding: QualifyFinding) -> list[Block | None]:
         row(
             name,
             entry.repro,
-            parts.assignments(entry.axes),
+            parts.format_assignments(entry.axes),
             _result_cell(finding, "regressions", entry),
-            parts.short(entry.first_bad or ""),
+            parts.short_label(entry.first_bad or ""),
             key=entry is group[0],
         )
         for name, group in groups.items()
         for entry in group
     )
     tracebacks = (
-        parts.output(finding.runs[index], f"Traceback of group {name}, from {group[0].repro}", detail=True)
+        parts.output_block(finding.runs[index], f"Traceback of group {name}, from {group[0].repro}", detail=True)
         for name, group in list(groups.items())[:_TRACEBACKS]
-        for index in parts.evidence(finding, group[0].candidate)
+        for index in parts.existing_runs(finding, group[0].candidate)
     )
     return [
         table(["Group", "Cases", "Failure", "Reason"], legend),
@@ -190,7 +190,7 @@ def _entries_table(finding: QualifyFinding, kind: str) -> Table | None:
     rows = (
         row(
             entry.repro,
-            parts.assignments(entry.axes),
+            parts.format_assignments(entry.axes),
             _result_cell(finding, kind, entry),
             parts.signature_cell(entry.signature),
             entry.reason,
@@ -206,7 +206,7 @@ def _results_grid(finding: QualifyFinding) -> Table | None:
     lines: dict[str, dict[str, TableCell]] = defaultdict(dict)
     places: dict[str, list[int]] = {}
     for kind, entry in _all_entries(finding):
-        column = parts.assignments(entry.axes) or "Result"
+        column = parts.format_assignments(entry.axes) or "Result"
         lines[entry.repro][column] = _result_cell(finding, kind, entry)
         places[column] = _column_order(finding, entry)
     columns = sorted(places, key=places.__getitem__)

@@ -7,7 +7,7 @@ from firstbad.commands.qualify.compare import KINDS, Kind, Pair
 from firstbad.commands.qualify.finding import Entry, QualifyFinding, file_name, misfit_entries, unchecked_entries
 from firstbad.model.lock import describe_changes
 from firstbad.model.run import Run
-from firstbad.model.sentences import count, first_few
+from firstbad.model.sentences import count_noun, join_first_few
 from firstbad.runner.setup_faults import describe_fault
 
 _SINGULAR = {"regressions": "regression", "fixes": "fix"}
@@ -21,12 +21,12 @@ def summarize_qualification(finding: QualifyFinding) -> str:
         sides += f" (shard {finding.shard})"
     gaps, remedies = [], []
     if files := list(dict.fromkeys(map(file_name, unchecked_entries(finding)))):
-        gaps.append(f"the tests of {count(len(files), 'file')} never ran ({first_few(files, _SHOWN)})")
+        gaps.append(f"the tests of {count_noun(len(files), 'file')} never ran ({join_first_few(files, _SHOWN)})")
         remedies.append("Fix what stops them, or list them as `known` in [tool.firstbad.qualify].")
     if misfits := misfit_entries(finding):
         gaps.append(
             "the candidate's Python files may not fit the compiled code of the wheel that they are laid over, "
-            f"which left {count(len(misfits), 'check')} without a result"
+            f"which left {count_noun(len(misfits), 'check')} without a result"
         )
         remedies.append("Build a wheel from the candidate's sources, and test that or give it with --base.")
     if finding.regressions:
@@ -63,13 +63,13 @@ def _details_on_change(pair: Pair) -> Iterator[str]:
     if pair.fixing_repairs:
         yield f"it passes with a repair that bisect would make: {', '.join(pair.fixing_repairs)}"
     if changes := describe_changes(pair.other_changes):
-        yield f"also changed: {first_few(changes, _SHOWN)}"
+        yield f"also changed: {join_first_few(changes, _SHOWN)}"
     if pair.maybe_bad_from:
         yield f"it may be bad from {pair.maybe_bad_from.label}, which cannot be judged"
 
 
 def _why_untested(old: Run, new: Run) -> str:
-    if old.outcome.is_blocked and (fault := new.outcome.setup_fault):
+    if old.outcome.is_blocked_by_setup and (fault := new.outcome.setup_fault):
         return describe_fault(fault)
     reasons = {str(each.build): each.outcome.reason for each in (old, new) if not each.outcome.ran}
     if not reasons:

@@ -12,11 +12,11 @@ from pydantic import BeforeValidator, StringConstraints
 from firstbad.commands.qualify.finding import Entry
 from firstbad.model.checks import Axes, Requirements, Text
 from firstbad.model.errors import InputError
-from firstbad.model.options import Settings, Strict, validate
+from firstbad.model.options import Settings, StrictTable, validate
 from firstbad.model.profile import Profiles
 from firstbad.model.repro import Repro
 from firstbad.model.script import EVERY_TEST
-from firstbad.model.sentences import first_few
+from firstbad.model.sentences import join_first_few
 from firstbad.repro.loading import Loader, read_source
 from firstbad.repro.projects import Project, find_project, read_toml
 
@@ -29,7 +29,7 @@ NonEmptyText = Annotated[str, StringConstraints(strip_whitespace=True, min_lengt
 _TABLE = "[tool.firstbad.qualify]"
 
 
-class Known(Strict):
+class Known(StrictTable):
     """A failure that the project has listed as known. It is shown, and does not fail the qualification."""
 
     repro: NonEmptyText  # the end of a path, FILE::TEST, or a glob of either
@@ -43,7 +43,7 @@ class Known(Strict):
         return named and all(entry.axes.get(axis) in values for axis, values in self.axes.items())
 
 
-class Suite(Strict):
+class Suite(StrictTable):
     """The [tool.firstbad.qualify] table."""
 
     format: Literal[1] = 1
@@ -97,7 +97,7 @@ def collect(paths: Sequence[str | Path], package: str, loader: Loader, profiles:
     loaded, named, unreadable = _load_all(paths, loader)
     helpers = _helper_files(loaded)
     found = [each for each in loaded if each in named or each.script.test or _real_path(each) not in helpers]
-    tests = set(filter(None, (_tests_folder(each) for each in found if each.script.place)))
+    tests = set(filter(None, (_tests_folder(each) for each in found if each.script.location)))
     fixtures = [each for each in found if each not in named and _is_test_fixture(each, tests)]
     repros = [each for each in found if each not in fixtures]
     chosen = [each for each in repros if each in named or _may_use(each, package, profiles)] or repros
@@ -131,11 +131,13 @@ def _load_all(paths: Sequence[str | Path], loader: Loader) -> tuple[list[Repro],
 
 def _left_out_note(repros: list[Repro], why: str) -> Iterator[str]:
     if names := [Path(each.name).name for each in repros]:
-        yield f"Left out, since {why}: {first_few(names, _SHOWN)}."
+        yield f"Left out, since {why}: {join_first_few(names, _SHOWN)}."
 
 
 def _notes_on_requirements(chosen: list[Repro], package: str, profiles: Profiles) -> Iterator[str]:
-    if chosen and not any(each.required(package) or package in map(profiles.package_of, each.own) for each in chosen):
+    if chosen and not any(
+        each.requirements_on(package) or package in map(profiles.package_name, each.own_packages) for each in chosen
+    ):
         yield f"No repro names {package}, so check that they reach it in some other way."
     if guessed := sorted({name for each in chosen for name in each.guessed}):
         yield f"Installed because an import has the same name, which is a guess: {', '.join(guessed)}."
@@ -221,8 +223,8 @@ def _may_use(repro: Repro, package: str, profiles: Profiles) -> bool:
 
     One that imports no package may still run its command or import it dynamically, and so may a project's own code.
     """
-    named = set(map(profiles.package_of, repro.own))
-    return package in named or named <= {"pytest"} or repro.script.place is not None
+    named = set(map(profiles.package_name, repro.own_packages))
+    return package in named or named <= {"pytest"} or repro.script.location is not None
 
 
 def _real_path(repro: Repro) -> Path:

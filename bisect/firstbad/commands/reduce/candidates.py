@@ -11,7 +11,7 @@ from firstbad.commands.reduce.script_tree import ScriptTree
 from firstbad.model.python import parse_leniently
 from firstbad.model.records import Verdict
 from firstbad.model.run import Run, RunSpec
-from firstbad.repro.imports import name_of
+from firstbad.repro.imports import requirement_name
 from firstbad.runner.runner import Runner
 
 _AFFECTS_IMPORTS = re.compile(r"\b(environ|putenv|sys\.(path|modules|meta_path)|warnings\.)")
@@ -136,7 +136,7 @@ class CandidateRuns:
 
 def _spec_for(candidate: Candidate, spec: RunSpec) -> RunSpec:
     """Return the spec with the candidate's script, and without the requirements that the candidate drops."""
-    requirements = tuple(each for each in spec.cell.requirements if name_of(each) not in candidate.without)
+    requirements = tuple(each for each in spec.cell.requirements if requirement_name(each) not in candidate.without)
     script = replace(spec.script, text=candidate.tree.text)
     return replace(spec, script=script, cell=replace(spec.cell, requirements=requirements))
 

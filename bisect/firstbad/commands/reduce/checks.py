@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from firstbad.model.python import parse_leniently
-from firstbad.repro.syntax import dotted
+from firstbad.repro.syntax import dotted_name
 
 _CHECKING = re.compile(r"(?i)(?:^|\.)_?(assert\w*|exit|fail|raises|warns)$")
 _JUMPS = (ast.Return, ast.Break, ast.Continue)
@@ -28,7 +28,7 @@ class Checks:
             case ast.Raise():
                 return True
             case ast.Expr(value=call) | ast.With(items=[ast.withitem(context_expr=call)]):
-                return error in ("AssertionError", "SystemExit", "Failed") and bool(_CHECKING.search(dotted(call)))
+                return error in ("AssertionError", "SystemExit", "Failed") and bool(_CHECKING.search(dotted_name(call)))
         return False
 
     def controlling_lines(self, line: int) -> set[int]:
@@ -60,7 +60,7 @@ class Checks:
         for node in self._statement_and_parents(line):
             if isinstance(node, ast.Assert | ast.If):
                 return tuple(map(ast.unparse, _compared_expressions(node.test)))
-            if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and "assert" in dotted(node.value):
+            if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and "assert" in dotted_name(node.value):
                 return tuple(map(ast.unparse, node.value.args))
         return ()
 
@@ -85,7 +85,8 @@ def _may_jump_or_exit(statement: ast.stmt) -> bool:
         return False
     inside = ast.walk(statement)
     return any(
-        isinstance(each, _JUMPS) or (isinstance(each, ast.Call) and dotted(each).endswith("exit")) for each in inside
+        isinstance(each, _JUMPS) or (isinstance(each, ast.Call) and dotted_name(each).endswith("exit"))
+        for each in inside
     )
 
 

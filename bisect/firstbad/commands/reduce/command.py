@@ -6,9 +6,9 @@ from pathlib import Path
 import libcst
 
 from firstbad.analysis.no_answer import MATCH_THE_REPORTER
-from firstbad.analysis.prepare_script import adopt, load_readings, package_under_test
-from firstbad.analysis.reproduce import Start, describe_not_reproduced, start_on_bad
-from firstbad.analysis.scope import scope_around, scope_of
+from firstbad.analysis.prepare_script import load_readings, package_under_test, use_reading
+from firstbad.analysis.reproduce import Reproduction, describe_not_reproduced, reproduce_bug
+from firstbad.analysis.scope import scope_around, scope_to_search
 from firstbad.builds.finder import Finder
 from firstbad.cache.files import write_atomically
 from firstbad.commands.reduce import sentences
@@ -60,7 +60,7 @@ def shrink(
     """Reduce a script within an open request. `readings` are the ways to read it, and `source` is what was typed."""
     finder = request.finder(package_under_test(request, readings[0]))
     work = _ReduceCommand(request, finder, readings[0].name, output, may_warm)
-    with request.deadline.guarding(work.finding, work.report_partial_result):
+    with request.deadline.enforce(work.finding, work.report_partial_result):
         work.find_and_reduce([_with_default_bad_build(request, each, finder) for each in readings])
     work.list_evidence()
     return request.finish(work.finding, [source, *(["-o", str(output)] if output else [])], work.verdict)
@@ -83,14 +83,14 @@ class _ReduceCommand:
     def find_and_reduce(self, readings: list[Repro]) -> None:
         """Find the bug on the bad build, look for a good build, and shrink the script; or say why that failed."""
         request, finding, good = self._request, self.finding, readings[0].settings.good
-        start = start_on_bad(request, readings, self._finder, [self._finder.find(good)] if good else [])
-        repro, finding.bad = adopt(request, start.repro), start.bad.build.label
+        start = reproduce_bug(request, readings, self._finder, [self._finder.find(good)] if good else [])
+        repro, finding.bad = use_reading(request, start.repro), start.bad.build.label
         sides = find_bad_and_good(
             start.criterion, start.bad, start.others, repro.settings, request.comparers(repro), request.runner.log
         )
         if not sides:
             finding.summary = describe_not_reproduced(start.bad.first)
-            finding.notes += [MATCH_THE_REPORTER] if start.bad.first.outcome.tells else []
+            finding.notes += [MATCH_THE_REPORTER] if start.bad.first.outcome.is_informative else []
             return
         if not sides.good and good is None:
             sides = sides._replace(good=self._look_for_good(start, sides))
@@ -99,7 +99,7 @@ class _ReduceCommand:
         if sides.good and sides.criterion.verdict(sides.good) != "good":
             finding.summary = sentences.describe_failing_good_build(sides.good)
         elif original := self._analyse_original(start, sides):
-            self._shrink(repro.but(flaky=True) if original.tries > 1 else repro, original)
+            self._shrink(repro.with_settings(flaky=True) if original.tries > 1 else repro, original)
         else:
             finding.summary = f"Not reproduced: the bug showed once on {sides.bad.build}, and in no later run."
 
@@ -123,17 +123,17 @@ class _ReduceCommand:
         reduction = self._reduction
         verified = [run for run in (reduction.verified.on_bad, reduction.verified.on_good) if run]
         for run in verified:
-            run_log.enter(run, "test")
+            run_log.add(run, "test")
         run_log.put_first(verified)
         for run in reduction.needs.values():
-            run_log.enter(run, "reduce")
+            run_log.add(run, "reduce")
         positions = run_log.positions()
         self.finding.needs = [Need(setting=redact(each), run=positions[run]) for each, run in reduction.needs.items()]
 
-    def _look_for_good(self, start: Start, sides: BadAndGood) -> Run | None:
+    def _look_for_good(self, start: Reproduction, sides: BadAndGood) -> Run | None:
         """Try a few releases for one that passes, and return its run. Skip this where further runs would be costly."""
         request, bad = self._request, sides.bad
-        is_heavy = any(each.memory_gb for each in request.profiles.active(bad.ran_in.pins))
+        is_heavy = any(each.memory_gb for each in request.profiles.for_installed(bad.resolved_lock.pins))
         if request.options.quick or is_heavy or start.repro.settings.flaky or bad.outcome.status == "timeout":
             return None
         planner = request.planner(start.repro)
@@ -141,12 +141,12 @@ class _ReduceCommand:
         for build in likely_good(releases, bad.build):
             spec = replace(start.repro.spec(planner.cells([build], bad.cell.python)[0]), port_rounds=0)
             if sides.criterion.verdict(run := self._unlogged.run(spec, sides.criterion)) == "good":
-                request.runner.log.enter(run, "test")
+                request.runner.log.add(run, "test")
                 request.note(f"Using {build}, which passes, as the good build. --good sets another, or none with ''.")
                 return run
         return None
 
-    def _analyse_original(self, start: Start, sides: BadAndGood) -> Original | None:
+    def _analyse_original(self, start: Reproduction, sides: BadAndGood) -> Original | None:
         tree = _parse_script(sides.bad.spec.script.text, start.repro.name)
         analysis = OriginalAnalysis(tree, sides, self._unlogged, self._request.comparers(start.repro))
         return analysis.run(start.repro.settings.flaky)
@@ -200,8 +200,8 @@ def _with_default_bad_build(request: Request, repro: Repro, finder: Finder) -> R
     """Default --bad to the reported release or else the newest, and seed a script whose values are watched."""
     settings = repro.settings
     if not (settings.bad or settings.reported or settings.is_from_report):
-        scope = scope_of(repro, finder, request.note)
-        repro = repro.but(bad=scope.builds[-1 if scope.reported is None else scope.reported].spelling)
+        scope = scope_to_search(repro, finder, request.note)
+        repro = repro.with_settings(bad=scope.builds[-1 if scope.reported is None else scope.reported].cli_name)
         request.note(f"Looking for the bug on {finder.package} {repro.settings.bad}. --bad sets another build.")
     return repro.seeded_if_watched()
 

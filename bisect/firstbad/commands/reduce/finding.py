@@ -5,10 +5,10 @@ from typing import Literal
 from firstbad.model.outcome import Signature
 from firstbad.model.record import Record
 from firstbad.model.records import RunRecord
-from firstbad.model.sentences import count
+from firstbad.model.sentences import count_noun
 from firstbad.output.blocks import Section, TableCell, code, facts, row, section, table
 from firstbad.output.finding import Finding
-from firstbad.output.parts import evidence, runs_table, signature_cell
+from firstbad.output.parts import existing_runs, runs_table, signature_cell
 
 
 class ScriptSize(Record):
@@ -45,9 +45,10 @@ class ReduceFinding(Finding):
 
     def sections(self, width: int) -> list[Section]:
         sizes = [
-            f"{count(each.lines, 'line')}, {each.tokens:,} tokens" if each else "" for each in (self.before, self.after)
+            f"{count_noun(each.lines, 'line')}, {each.tokens:,} tokens" if each else ""
+            for each in (self.before, self.after)
         ]
-        needs = ((need.setting, run) for need in self.needs for run in evidence(self, need.run))
+        needs = ((need.setting, run) for need in self.needs for run in existing_runs(self, need.run))
         rows = (row(TableCell(setting, code=True), _outcome_cell(self.runs[run], run)) for setting, run in needs)
         return [
             section("The reduced script", code(self.script, "python")),

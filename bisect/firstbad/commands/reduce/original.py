@@ -27,13 +27,13 @@ from firstbad.commands.reduce.same_bug import (
     with_original_lines,
 )
 from firstbad.commands.reduce.script_tree import ScriptTree
-from firstbad.judging.bugs import Behaviour, Expected
+from firstbad.judging.bugs import BehaviourBug, PatternBug
 from firstbad.judging.criterion import BugCriterion
-from firstbad.judging.noise import steady
-from firstbad.judging.symptoms import Followed
+from firstbad.judging.noise import mask_varying
+from firstbad.judging.symptoms import WrongOutputBug
 from firstbad.judging.values import require_values
 from firstbad.model.build import Build
-from firstbad.model.checks import patterns_of
+from firstbad.model.checks import expect_patterns
 from firstbad.model.options import Settings
 from firstbad.model.outcome import Outcome, Signature
 from firstbad.model.run import Run, RunSpec
@@ -70,7 +70,7 @@ def find_bad_and_good(
         criterion = _changed_value_criterion(bad, good, settings, comparers)
     if not criterion or not (showing := bad.showing(criterion)):
         return None
-    if not good and criterion.contrast:  # a changed output was found against some good run, so use that one
+    if not good and criterion.output_change:  # a changed output was found against some good run, so use that one
         good = next(run for run in run_log.runs if criterion.verdict(run) == "good")
     return BadAndGood(criterion, showing[0], good)
 
@@ -86,8 +86,8 @@ def _changed_value_criterion(bad: BuildRuns, good: Run, settings: Settings, comp
     """Define the bug as the watched values differing from the good run's, apart from those that vary anyway."""
     require_values(settings.watch, [bad.first.outcome, good.outcome])
     comparer = comparers()
-    comparer.learn(bad.first.outcome, bad.repeat().outcome)
-    return BugCriterion(differing_from(good.outcome, comparer.watched), "changed value", bad.first)
+    comparer.learn_noise(bad.first.outcome, bad.repeat().outcome)
+    return BugCriterion(differing_from(good.outcome, comparer.value_differences), "changed value", bad.first)
 
 
 @dataclass(frozen=True)
@@ -135,8 +135,8 @@ class OriginalAnalysis:
         self._comparers = comparers
         self._checks = Checks(tree.text)
         self._lines = statements_by_line(bad.spec.script.text, tree)
-        self._is_printed = isinstance(criterion.bug, Followed) or not _has_failed(bad.outcome)
-        script = replace(bad.spec.script, written_lines=None, port=None, is_draft=True)
+        self._is_printed = isinstance(criterion.bug, WrongOutputBug) or not _has_failed(bad.outcome)
+        script = replace(bad.spec.script, original_lines=None, port=None, is_draft=True)
         self._spec = RunSpec(script, bad.cell, bad.spec.settings, by_line=self._is_printed)
         self._protected: set[int] = set()
         self._is_own_check = False
@@ -167,9 +167,9 @@ class OriginalAnalysis:
     def _shows_bug(self, run: Run) -> bool:
         """Whether a run shows the bug. Its line numbers are first mapped to the user's file, as the criterion's are."""
         outcome, script = run.outcome, self._bad.spec.script
-        signature = outcome.signature and line_numbers.signature(outcome.signature, script)
-        as_given = {"signature": signature, "printed": line_numbers.printed(outcome.writes, script)}
-        return self._criterion.verdict_of(outcome.model_copy(update=as_given)) == "bad"
+        signature = outcome.signature and line_numbers.renumber_signature(outcome.signature, script)
+        as_given = {"signature": signature, "printed": line_numbers.group_by_statement(outcome.writes, script)}
+        return self._criterion.outcome_verdict(outcome.model_copy(update=as_given)) == "bad"
 
     def _good_build_spec(self) -> BuildSpec | None:
         """Return how to run a script on the good build, with the porting and early end that the original had there."""
@@ -177,8 +177,8 @@ class OriginalAnalysis:
             return None
         given = self._good.spec
         rounds = given.port_rounds if given.script.port else 0
-        milestone = given.milestone if self._good.outcome.ended_early else None
-        return BuildSpec(replace(self._spec, cell=given.cell, port_rounds=rounds, milestone=milestone), self._good)
+        milestone = given.early_pass if self._good.outcome.ended_early else None
+        return BuildSpec(replace(self._spec, cell=given.cell, port_rounds=rounds, early_pass=milestone), self._good)
 
     def _choose_bug_test(self, seen: Outcome) -> SameBug:
         """Choose how to recognise this bug in a smaller script, and protect the statements that the test relies on."""
@@ -190,12 +190,12 @@ class OriginalAnalysis:
         assert bug
         if self._criterion.rule == "changed value" and self._good:
             comparer = self._comparers()
-            comparer.learn(self._bad.outcome, seen)
-            return SameValues(seen, self._good.outcome, comparer.watched)
+            comparer.learn_noise(self._bad.outcome, seen)
+            return SameValues(seen, self._good.outcome, comparer.value_differences)
         if (statement := self._statement_printing_bug(seen)) is None:
             return SameVerdict(bug)
         self._protect_check(statement)
-        if isinstance(bug, Expected):
+        if isinstance(bug, PatternBug):
             return SameVerdict(bug)
         return SameOutput(statement, output_by_statement(seen)[statement], self._right_output.get(statement))
 
@@ -226,20 +226,24 @@ class OriginalAnalysis:
         self._spec = replace(self._spec, operands=operands)
         first = self._runner.run(self._spec)
         pairs = zip(first.outcome.operands, self._runner.repeat(first).outcome.operands, strict=False)
-        return {position: steady(one) for position, (one, other) in enumerate(pairs) if steady(one) == steady(other)}
+        return {
+            position: mask_varying(one)
+            for position, (one, other) in enumerate(pairs)
+            if mask_varying(one) == mask_varying(other)
+        }
 
     def _statement_printing_bug(self, seen: Outcome) -> int | None:
         """Return the first line of the statement that prints the wrong output, or None if no one statement does."""
         bug, printed = self._criterion.bug, output_by_statement(seen)
-        if isinstance(bug, Followed):
-            quoted = steady(bug.traces[0].printed.text)
+        if isinstance(bug, WrongOutputBug):
+            quoted = mask_varying(bug.statements[0].printed.text)
             return next((line for line in reversed(printed) if printed[line] == quoted), None)
-        if isinstance(bug, Expected):
-            patterns = patterns_of(bug.pattern)
+        if isinstance(bug, PatternBug):
+            patterns = expect_patterns(bug.pattern)
             return next(
                 (line for line in printed if any(re.search(each, printed[line], re.M) for each in patterns)), None
             )
-        if not isinstance(bug, Behaviour) or not self._good:
+        if not isinstance(bug, BehaviourBug) or not self._good:
             return None
         again = output_by_statement(with_original_lines(self._runner.run(self._spec), self._lines))
         return next(

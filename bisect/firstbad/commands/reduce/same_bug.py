@@ -10,7 +10,7 @@ from typing import Protocol
 
 from firstbad.judging import messages, places
 from firstbad.judging.bugs import Bug
-from firstbad.judging.noise import steady
+from firstbad.judging.noise import mask_varying
 from firstbad.judging.same_bug import same_bug
 from firstbad.model.outcome import SCRIPT, Frame, Outcome, Signature
 from firstbad.model.records import Difference
@@ -30,11 +30,11 @@ class SameBug(Protocol):
 
 def with_original_lines(run: Run, lines: Sequence[int]) -> Outcome:
     """Return a run's outcome, with each line number changed to that of its statement in the original script."""
-    outcome, script = run.outcome, replace(run.spec.script, written_lines=tuple(lines), port=None)
+    outcome, script = run.outcome, replace(run.spec.script, original_lines=tuple(lines), port=None)
     renumbered = {
-        "signature": outcome.signature and line_numbers.signature(outcome.signature, script),
-        "printed": [each._replace(line=script.written_line(each.line)) for each in outcome.printed],
-        "lines": [script.written_line(number) for number in outcome.lines],
+        "signature": outcome.signature and line_numbers.renumber_signature(outcome.signature, script),
+        "printed": [each._replace(line=script.original_line(each.line)) for each in outcome.printed],
+        "lines": [script.original_line(number) for number in outcome.lines],
     }
     return outcome.model_copy(update=renumbered)
 
@@ -56,7 +56,7 @@ class SameFailure:
         ours, theirs = self.signature, outcome.signature
         if not theirs or theirs.type != ours.type or not same_bug(ours, theirs):
             return False
-        values = dict(enumerate(map(steady, outcome.operands)))
+        values = dict(enumerate(map(mask_varying, outcome.operands)))
         return (
             _raised_at_same_place(ours, theirs)
             and self.wording(ours.message, theirs.message)
@@ -64,12 +64,14 @@ class SameFailure:
         )
 
     def is_absent_from(self, outcome: Outcome) -> bool:
-        return outcome.status == "pass" and not any(same_bug(self.signature, each) for each in outcome.strays)
+        return outcome.status == "pass" and not any(
+            same_bug(self.signature, each) for each in outcome.background_errors
+        )
 
 
 def _raised_at_same_place(one: Signature, other: Signature) -> bool:
     if one.type == "RecursionError":  # where the stack runs out depends on how deep it began
-        return places.near(one, other)
+        return places.raised_nearby(one, other)
     return list(map(_file_and_line, one.frames[-1:])) == list(map(_file_and_line, other.frames[-1:]))
 
 
@@ -126,7 +128,7 @@ class SameOutput:
 
 
 def output_by_statement(outcome: Outcome) -> dict[int, str]:
-    return {each.line: steady(each.text) for each in outcome.printed}
+    return {each.line: mask_varying(each.text) for each in outcome.printed}
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from firstbad.commands.reduce.script_tree import script_size
 from firstbad.model.events import Event
 from firstbad.model.python import parse_leniently
 from firstbad.model.run import Run
-from firstbad.repro.imports import name_of
+from firstbad.repro.imports import requirement_name
 from firstbad.repro.syntax import imported_modules
 
 _STEPS_BETWEEN_VERIFYING = 15
@@ -100,7 +100,7 @@ class Reduction:
         before, after = (script_size(tree.text).lines for tree in (self._proposer.tree, proposal.tree))
         self._proposer.accept(proposal)
         if after < before and self._reports_progress:
-            activity.tell(Event("news", f"Lines left: {after}."))
+            activity.report_progress(Event("news", f"Lines left: {after}."))
 
     def _verify_best(self) -> bool:
         """Return whether cold runs confirm the best script. If not, go back, and check each later cut more fully."""
@@ -126,7 +126,7 @@ class Reduction:
         """Try without the requirements that are not imported: all at once, then singly. Each takes an environment."""
         cell = self.original.bad.spec.cell
         imported = map(canonicalize_name, imported_modules(parse_leniently(self._proposer.tree.text)))
-        names = {name_of(each) for each in cell.requirements} - {cell.builds[0].package, *imported}
+        names = {requirement_name(each) for each in cell.requirements} - {cell.builds[0].package, *imported}
         for group in [names, *({name} for name in sorted(names))]:
             candidate = self.verified.candidate
             if not group <= candidate.without and self._has_time():

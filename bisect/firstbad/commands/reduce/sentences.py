@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from firstbad.commands.reduce.finding import ReduceFinding
 from firstbad.commands.reduce.search import Reduction
-from firstbad.engine.deadline import RESUME
+from firstbad.engine.deadline import HOW_TO_RESUME
 from firstbad.model.redaction import redact
 from firstbad.model.run import Run
-from firstbad.model.sentences import as_sentence, count
+from firstbad.model.sentences import as_sentence, count_noun
 from firstbad.output.text import one_line
 
 _SETTING_LENGTH = 60
@@ -19,7 +19,7 @@ def headline(finding: ReduceFinding, reduction: Reduction) -> str:
     if reduction.ran_out_of_time:
         return f"Incomplete, as the time limit was near: {result}."
     needs = [one_line(redact(each), _SETTING_LENGTH) for each in reduction.needs]
-    idle = count(finding.idle_settings, "setting") + (" does" if finding.idle_settings == 1 else " do")
+    idle = count_noun(finding.idle_settings, "setting") + (" does" if finding.idle_settings == 1 else " do")
     others = "the other " + idle.removeprefix("1 ")
     clauses = [
         *([f"It needs {_join_with_and(needs)}"] if needs else []),
@@ -34,9 +34,9 @@ def describe_result(finding: ReduceFinding, on_bad: Run) -> str:
     """Return a clause that says how much smaller the script is, and on which builds it was checked."""
     assert finding.before
     assert finding.after
-    size = f"down from {finding.before.lines} to {count(finding.after.lines, 'line')}"
+    size = f"down from {finding.before.lines} to {count_noun(finding.after.lines, 'line')}"
     if finding.before.lines == finding.after.lines:
-        size = f"still {count(finding.after.lines, 'line')} long"
+        size = f"still {count_noun(finding.after.lines, 'line')} long"
     if finding.good:
         return f"the script is {size}, and shows the same bug on {on_bad.build}, and not on {finding.good}"
     if finding.before == finding.after:
@@ -55,7 +55,7 @@ def describe_failing_good_build(run: Run) -> str:
 def notes(reduction: Reduction) -> Iterator[str]:
     original = reduction.original
     if reduction.ran_out_of_time:
-        yield RESUME
+        yield HOW_TO_RESUME
     if original.tries > 1:
         yield f"The bug is flaky. A script was kept if it showed the bug twice in {original.tries_to_show_twice} runs."
     if reduction.cheap_run_disagreed:

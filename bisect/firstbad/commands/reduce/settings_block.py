@@ -10,8 +10,8 @@ from firstbad.model import tags
 from firstbad.model.build import Build
 from firstbad.model.repro import Repro
 from firstbad.model.run import Run
-from firstbad.repro.imports import name_of
-from firstbad.repro.loading import block_of, read_block
+from firstbad.repro.imports import requirement_name
+from firstbad.repro.loading import format_block, read_block
 
 # `with` becomes part of the requirements, and the others matter only to other commands.
 _LEFT_OUT = {"with_", "reported", "filed", "axes", "cover", "budget", "confidence", "any_failure"}
@@ -22,12 +22,12 @@ def pinned_requirements(repro: Repro, bad: Run, without: Set[str]) -> list[str]:
 
     A bisection starts from that pin, and other tools install it.
     """
-    declared = {name_of(each) for each in repro.requirements}
-    added = [name_of(each) for each in bad.cell.requirements if name_of(each) not in declared]
+    declared = {requirement_name(each) for each in repro.requirements}
+    added = [requirement_name(each) for each in bad.cell.requirements if requirement_name(each) not in declared]
     wanted = dict.fromkeys([*repro.requirements, *added])
-    if bad.build.package not in map(name_of, wanted):
+    if bad.build.package not in map(requirement_name, wanted):
         wanted[bad.build.package] = None
-    return [_pin_if_under_test(each, bad.build) for each in wanted if name_of(each) not in without]
+    return [_pin_if_under_test(each, bad.build) for each in wanted if requirement_name(each) not in without]
 
 
 def settings_block(repro: Repro, requirements: list[str], bad: Run, good: Run | None) -> str:
@@ -35,18 +35,18 @@ def settings_block(repro: Repro, requirements: list[str], bad: Run, good: Run | 
     own = read_block(repro.script.text, repro.name)
     left_out = _LEFT_OUT | ({"symptoms"} if bad.outcome.failed and not bad.spec.by_line else set())
     given = repro.settings.model_dump(mode="json", by_alias=True, exclude=left_out, exclude_defaults=True)
-    settings: dict[str, Any] = {"format": 1, "package": bad.build.package, **given, "bad": bad.build.spelling}
+    settings: dict[str, Any] = {"format": 1, "package": bad.build.package, **given, "bad": bad.build.cli_name}
     if good:
-        settings["good"] = good.build.spelling
+        settings["good"] = good.build.cli_name
     if not repro.settings.python:
-        settings["prefer-python"] = f"3.{tags.minor_of(bad.cell.python)}"
+        settings["prefer-python"] = f"3.{tags.minor_version(bad.cell.python)}"
     python = {"requires-python": own.requires_python} if own.requires_python else {}
-    return block_of({**python, "dependencies": requirements, "tool": own.tool | {"firstbad": settings}})
+    return format_block({**python, "dependencies": requirements, "tool": own.tool | {"firstbad": settings}})
 
 
 def _pin_if_under_test(text: str, build: Build) -> str:
     """Pin a requirement to the build's version, if it names that build's package and the build is a release."""
     requirement = Requirement(text)
-    if name_of(text) == build.distribution and build.release and not build.obtain:
-        requirement.url, requirement.specifier = None, SpecifierSet(f"=={build.number}")
+    if requirement_name(text) == build.distribution and build.release and not build.get_wheel:
+        requirement.url, requirement.specifier = None, SpecifierSet(f"=={build.parsed_version}")
     return str(requirement)

@@ -8,15 +8,15 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from firstbad.bug_reports import is_notebook, load
-from firstbad.bug_reports.thread import number_in
+from firstbad.bug_reports.thread import issue_number_in
 from firstbad.bug_reports.tracker import read_event
 from firstbad.commands.triage.finding import Triaged, TriageFinding
 from firstbad.commands.triage.sources import find_reports
 from firstbad.commands.triage.status import OUT_OF_TIME, describe_triage
 from firstbad.commands.triage.steps import ReportState, find_edges, first_check, shrink
-from firstbad.engine.deadline import NO_ANSWER, RESUME, Interrupted, trouble_in
+from firstbad.engine.deadline import HOW_TO_RESUME, NO_ANSWER, Interrupted, machine_failure_note
 from firstbad.engine.engine import Engine
-from firstbad.engine.evidence import NOT_ISOLATED, joined_isolation
+from firstbad.engine.evidence import NOT_ISOLATED, summarise_isolation
 from firstbad.engine.repeat_command import command_line
 from firstbad.engine.request import Request, open_engine, open_request
 from firstbad.judging import places
@@ -84,7 +84,7 @@ class _TriageCommand:
             record_input(Path(source))  # a notebook is read only later
             try:
                 report.text = "" if is_notebook(source) else load(source)
-                report.entry.number = number_in(report.text)
+                report.entry.number = issue_number_in(report.text)
             except FirstbadError as error:
                 self._give_up(report, error)
 
@@ -118,19 +118,21 @@ class _TriageCommand:
                 finding.ports += part.ports
             report.entry.runs = list(range(start, len(finding.runs)))
             if report.entry.status in ("inconclusive", "not-reproduced") and not report.entry.trouble:
-                report.entry.trouble = next(filter(None, map(trouble_in, report.evidence)), None)
+                report.entry.trouble = next(filter(None, map(machine_failure_note, report.evidence)), None)
         _group_duplicates(finding.issues)
-        finding.isolation = joined_isolation(part.isolation for each in self.reports for part in each.evidence)
-        finding.notes = [*([] if self.is_complete else [RESUME]), *self._notes]
+        finding.isolation = summarise_isolation(part.isolation for each in self.reports for part in each.evidence)
+        finding.notes = [*([] if self.is_complete else [HOW_TO_RESUME]), *self._notes]
         finding.notes += [NOT_ISOLATED] if finding.isolation == "none" else []
         finding.summary = describe_triage(finding)
         if troubled := [each.source for each in finding.issues if each.trouble]:
             finding.exit_status = MachineError.exit_status
             sources = ", ".join(troubled)
-            finding.notes.insert(0, f"Trouble with the machine or the index stopped the triage of {sources}. {RESUME}")
+            finding.notes.insert(
+                0, f"Trouble with the machine or the index stopped the triage of {sources}. {HOW_TO_RESUME}"
+            )
         elif all(each.status == "inconclusive" for each in finding.issues):
             finding.exit_status = NO_ANSWER
-        finding.repeat = command_line(words, self._options.given())
+        finding.repeat = command_line(words, self._options.explicit_values())
         finding.created, finding.firstbad = datetime.now(UTC).isoformat(timespec="seconds"), __version__
         return finding
 

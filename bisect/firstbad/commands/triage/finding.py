@@ -26,8 +26,8 @@ from firstbad.output.blocks import (
     table,
 )
 from firstbad.output.comment import (
-    _NAME,
-    advise_holding_back,
+    SCRIPT_NAME,
+    advise_downgrade,
     advise_on_setup,
     advise_upgrade,
     comment_report,
@@ -90,7 +90,7 @@ class TriageFinding(Finding):
         return [section("Reports", table(headers, (_row(self, each) for each in ordered)))]
 
     def comment(self) -> Report | None:
-        return of_issue(self, self.issues[0]) if len(self.issues) == 1 else None
+        return issue_comment(self, self.issues[0]) if len(self.issues) == 1 else None
 
     def junit_cases(self) -> list[JunitCase]:
         return [
@@ -110,13 +110,13 @@ class TriageFinding(Finding):
 
 
 def _row(finding: TriageFinding, issue: Triaged) -> Row:
-    tests = [index for index in parts.evidence(finding, *issue.runs) if finding.runs[index].purpose == "test"]
+    tests = [index for index in parts.existing_runs(finding, *issue.runs) if finding.runs[index].purpose == "test"]
     return row(
         issue.source,
         TableCell(issue.status, _TONES.get(issue.status, "unknown"), runs=tuple(tests), hint=issue.title),
         issue.first_bad,
         issue.first_fixed,
-        "" if issue.group is None else f"group {parts.letter(abs(issue.group))}",
+        "" if issue.group is None else f"group {parts.group_letter(abs(issue.group))}",
         issue.summary,
         key=issue.status == "regression",
     )
@@ -131,7 +131,7 @@ def _advice(issue: Triaged) -> str:
         case "regression" if issue.was_announced:
             return f"Run the script on {package} {issue.passes_on}, and follow its deprecation warning."
         case "regression":
-            return advise_holding_back(package, issue.passes_on, issue.cause)
+            return advise_downgrade(package, issue.passes_on, issue.cause)
         case "still-broken":
             return "Upgrading will not help. This needs a fix."
         case "setup":
@@ -143,9 +143,9 @@ def _advice(issue: Triaged) -> str:
     return ""
 
 
-def of_issue(finding: Finding, issue: Triaged, was: str = "") -> Report:
+def issue_comment(finding: Finding, issue: Triaged, was: str = "") -> Report:
     """Lay out the comment to post on one report. `was` is its earlier status, if a new release changed that."""
-    runs = [finding.runs[index] for index in parts.evidence(finding, *issue.runs)]
+    runs = [finding.runs[index] for index in parts.existing_runs(finding, *issue.runs)]
     key = [issue.last_good, issue.first_bad, issue.last_bad, issue.first_fixed, issue.passes_on, issue.newest]
     changes = parts.rewrites_table(Finding(command="", rewrites=issue.rewrites))
     is_proved = bool(issue.passes_on or issue.last_good)  # a saved finding may hold a script reduced with no good build
@@ -153,7 +153,7 @@ def of_issue(finding: Finding, issue: Triaged, was: str = "") -> Report:
         lead_section(_advice(issue), runs, key, issue.cause, issue.fix_cause, issue.suspects),
         output_after_fix(issue.script, runs, issue.passes_on if issue.status == "fixed" else None),
         folded("A smaller script that shows the same", code(issue.reduced if is_proved else "", "python")),
-        *evidence_sections(finding, issue.script, runs, changes, f"firstbad bisect {_NAME}"),
+        *evidence_sections(finding, issue.script, runs, changes, f"firstbad bisect {SCRIPT_NAME}"),
     ]
     return comment_report("triage", finding, _OPENING_BY_OLD_STATUS.get(was, "") + issue.summary, sections)
 

@@ -10,13 +10,13 @@ from firstbad.analysis.no_answer import not_as_described
 from firstbad.analysis.port_checks import PortCheck, describe_rewrites
 from firstbad.commands.bisect.finding import BisectFinding
 from firstbad.commands.triage.finding import TriageFinding
-from firstbad.judging.announcements import was_warned_of
+from firstbad.judging.announcements import was_deprecation_logged
 from firstbad.judging.criterion import BugCriterion
 from firstbad.model.build import Build
 from firstbad.model.options import Settings
 from firstbad.model.records import IssueStatus
 from firstbad.model.run import Run
-from firstbad.model.sentences import as_sentence, count
+from firstbad.model.sentences import as_sentence, count_noun
 from firstbad.runner.setup_faults import describe_fault
 
 OUT_OF_TIME = "The time ran out before there was an answer."
@@ -40,7 +40,7 @@ def bug_status(criterion: BugCriterion, runs: Iterable[Run], newest: Build) -> B
     passing = [run for run in ordered if run.build not in bad and criterion.is_right(run)]
     if newest in bad and passing:
         on_newest = [run.outcome for run in ordered if run.build == newest]
-        was_announced = any(was_warned_of(each, passing[-1].outcome) for each in on_newest)
+        was_announced = any(was_deprecation_logged(each, passing[-1].outcome) for each in on_newest)
         return BugStatus("regression", bad, passing[-1].build, was_announced)
     if newest in bad:
         return BugStatus("still-broken", bad)
@@ -49,7 +49,7 @@ def bug_status(criterion: BugCriterion, runs: Iterable[Run], newest: Build) -> B
 
 
 def _number(build: Build) -> Version:
-    return build.number or Version("0")
+    return build.parsed_version or Version("0")
 
 
 def describe_triage(finding: TriageFinding) -> str:
@@ -57,7 +57,9 @@ def describe_triage(finding: TriageFinding) -> str:
         return finding.issues[0].summary
     counts = Counter(each.status for each in finding.issues)
     listed = ", ".join(f"{counts[status]} {status}" for status in get_args(IssueStatus) if counts[status])
-    return f"{count(len(finding.issues), 'report')}: {listed}." + ("" if finding.complete else " The time ran out.")
+    return f"{count_noun(len(finding.issues), 'report')}: {listed}." + (
+        "" if finding.complete else " The time ran out."
+    )
 
 
 def describe_not_seen(run: Run, settings: Settings) -> str:

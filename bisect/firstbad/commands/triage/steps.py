@@ -10,9 +10,15 @@ from firstbad.analysis.build_runs import decisive_run, has_varied
 from firstbad.analysis.criterion_text import has_no_symptom
 from firstbad.analysis.no_answer import NoAnswer
 from firstbad.analysis.port_checks import check_port, describe_doubtful_fix
-from firstbad.analysis.prepare_script import adopt, package_under_test, portable, readings_in, shareable
+from firstbad.analysis.prepare_script import (
+    allow_porting,
+    package_under_test,
+    readings_in,
+    standalone_text,
+    use_reading,
+)
 from firstbad.analysis.report_scripts import ReportScripts
-from firstbad.analysis.reproduce import Start, start_on_bad
+from firstbad.analysis.reproduce import Reproduction, reproduce_bug
 from firstbad.analysis.stage import Stage, Stages
 from firstbad.commands.bisect import command as bisect
 from firstbad.commands.bisect.finding import BisectFinding
@@ -49,15 +55,18 @@ class ReportState:
 def first_check(request: Request, report: ReportState) -> None:
     """Run a report's script on the release that it names and on the newest, and set the report's status."""
     entry, finding, criterion = report.entry, Finding(command="triage"), BugCriterion()
-    with request.deadline.guarding(finding):
+    with request.deadline.enforce(finding):
         if readings := _readings(request, report):
             finder = request.finder(package_under_test(request, readings[0]))
             newest = finder.find("latest")
             entry.package, entry.newest = finder.package, newest.label
-            few = [each.but(budget=each.settings.budget or _BUILDS_TO_GUESS) for each in readings]
-            start = start_on_bad(request, few, finder, [newest])
-            entry.script, entry.rewrites = shareable(adopt(request, start.repro)), list(start.repro.script.rewrites)
-            criterion = start.criterion or BugCriterion.stated(start.repro.settings)
+            few = [each.with_settings(budget=each.settings.budget or _BUILDS_TO_GUESS) for each in readings]
+            start = reproduce_bug(request, few, finder, [newest])
+            entry.script, entry.rewrites = (
+                standalone_text(use_reading(request, start.repro)),
+                list(start.repro.script.rewrites),
+            )
+            criterion = start.criterion or BugCriterion.from_settings(start.repro.settings)
             report.is_seen = bool(start.criterion)
             if start.criterion:
                 _check_newest(request, report, start, start.criterion)
@@ -72,7 +81,7 @@ def first_check(request: Request, report: ReportState) -> None:
 def find_edges(request: Request, report: ReportState) -> None:
     """Bisect a report's bug, and update its status. If the time runs out, the edges found by then are kept."""
     entry = report.entry
-    readings = [each.but(flaky=True) if report.is_flaky else each for each in _readings(request, report)]
+    readings = [each.with_settings(flaky=True) if report.is_flaky else each for each in _readings(request, report)]
     found, (repro, _, stage) = bisect.search(request, readings, newest_was_run=bool(report.on_newest))
     newest = request.finder(found.package).find("latest")
     found = request.finish(found, [], stage.criterion.verdict)
@@ -89,7 +98,7 @@ def find_edges(request: Request, report: ReportState) -> None:
     entry.passes_on, entry.was_announced = bug.passing.label if bug.passing else None, bug.was_announced
     for key in (*_EDGES, "signature", "cause", "fix_cause", "suspects"):
         setattr(entry, key, getattr(found, key))
-    entry.script, entry.rewrites = shareable(repro), list(repro.script.rewrites)
+    entry.script, entry.rewrites = standalone_text(repro), list(repro.script.rewrites)
     has_newest = newest in stage.builds and stage.by_build[stage.builds.index(newest)].runs
     report.evidence = [found] if has_newest else [found, *report.evidence]
 
@@ -122,7 +131,7 @@ def shrink(request: Request, report: ReportState) -> None:
     if not (good := entry.passes_on or entry.last_good):
         return  # without a passing build, a smaller script might fail only because it is now wrong
     ends = {"bad": entry.last_bad, "good": good}
-    readings = [each.but(**ends) for each in _readings(request, report)]
+    readings = [each.with_settings(**ends) for each in _readings(request, report)]
     found = reduce.shrink(request, readings, entry.source, None, may_warm=not request.options.cluster)
     if found.good and found.before and found.after and found.after.lines < found.before.lines:
         entry.reduced = found.script
@@ -139,7 +148,7 @@ def _readings(request: Request, report: ReportState) -> list[Repro]:
         entry.summary = " ".join(["There is no script that can be run.", *entry.missing])
         entry.signature = parsed.signature
         return []
-    readings = [portable(request, each) for each in readings_in(request, scripts)]
+    readings = [allow_porting(request, each) for each in readings_in(request, scripts)]
     for reading in readings:
         _require_index_releases(reading)
     return readings
@@ -166,7 +175,7 @@ def _is_release(spelling: str) -> bool:
         return spelling in ("latest", "previous")
 
 
-def _record_not_seen(entry: Triaged, start: Start) -> None:
+def _record_not_seen(entry: Triaged, start: Reproduction) -> None:
     """Set the status of a report whose bug did not show."""
     run, settings = start.bad.first, start.repro.settings
     fault = run.outcome.setup_fault
@@ -181,7 +190,7 @@ def _record_not_seen(entry: Triaged, start: Start) -> None:
         entry.summary = status.describe_not_seen(run, settings)
 
 
-def _check_newest(request: Request, report: ReportState, start: Start, criterion: BugCriterion) -> None:
+def _check_newest(request: Request, report: ReportState, start: Reproduction, criterion: BugCriterion) -> None:
     """Run the newest release for a report whose bug was reproduced, and set the report's status from that."""
     entry, (repro, bad, [newest]) = report.entry, start[:3]
     shown = bad.showing(criterion)[0]

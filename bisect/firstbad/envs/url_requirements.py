@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from firstbad.builds.git import git
 from firstbad.cache.folder import Cache
-from firstbad.index.pages import path_of
+from firstbad.index.pages import url_to_path
 from firstbad.index.wheels import Wheels
 from firstbad.model.errors import InputError, MachineError
 from firstbad.model.record import digest
@@ -16,7 +16,7 @@ from firstbad.model.redaction import redact
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 
 
-class References:
+class UrlRequirements:
     def __init__(self, cache: Cache, wheels: Wheels, offline: bool) -> None:
         self._cache = cache
         self._wheels = wheels
@@ -37,7 +37,7 @@ class References:
         return redact(f"{url}{mark}{fragment}"), f"{copy.as_uri()}{subdirectory}"
 
     def _fetch_archive(self, name: str, url: str, sha256: str | None, refresh: bool) -> Path:
-        if not url.startswith(("http://", "https://")) and not (url.startswith("file:") and path_of(url).is_file()):
+        if not url.startswith(("http://", "https://")) and not (url.startswith("file:") and url_to_path(url).is_file()):
             raise InputError(
                 f"Cannot install {name} from {redact(url)}, which is neither a file nor a web or git address.",
                 f"Make a wheel of it with `uv build`, and give that with --with '{name} @ ADDRESS'.",
@@ -51,7 +51,7 @@ class References:
         parts = urlsplit(url.removeprefix("git+"))
         path, _, revision = parts.path.partition("@")
         repository, revision = parts._replace(path=path).geturl(), unquote(revision) or "HEAD"
-        if _COMMIT.fullmatch(revision) and (known := self._wheels.remembered(digest(redact(repository), revision))):
+        if _COMMIT.fullmatch(revision) and (known := self._wheels.find_cached(digest(redact(repository), revision))):
             return url, self._wheels.path(known)
         if self._offline:
             raise MachineError(f"{redact(url)} is not in the cache.", "Run once without --offline.")

@@ -18,10 +18,10 @@ class InstallFailure(Record):
     isolation: str = ""  # the kind of sandbox, which may be what stopped a build
 
     def to_error(self, stored: bool) -> Unbuildable:
-        return Unbuildable(self.reason, stored=stored, obstacle=parse_install_error(self.reason))
+        return Unbuildable(self.reason, stored=stored, install_problem=parse_install_error(self.reason))
 
 
-class Refusals:
+class InstallFailures:
     def __init__(self, store: Store, offline: bool, sandbox: Sandbox) -> None:
         self._store = store
         self._offline = offline

@@ -13,10 +13,10 @@ from packaging.utils import canonicalize_name
 from firstbad.model.errors import InputError
 from firstbad.model.options import Settings
 from firstbad.model.profile import Profiles
-from firstbad.model.python import STANDARD, parse_leniently
-from firstbad.model.script import Place, Script
-from firstbad.model.sentences import first_few
-from firstbad.repro.imports import modules_imported, name_of
+from firstbad.model.python import STDLIB_MODULES, parse_leniently
+from firstbad.model.script import ProjectLocation, Script
+from firstbad.model.sentences import join_first_few
+from firstbad.repro.imports import modules_imported, requirement_name
 from firstbad.repro.projects import PROJECT_FILES
 from firstbad.textfiles import read_bytes
 
@@ -97,7 +97,7 @@ class FileCollector:
 
     def notes(self) -> Iterator[str]:
         if self.named:
-            yield f"Copied with the script, since it names them: {first_few(self.named, _SHOWN)}."
+            yield f"Copied with the script, since it names them: {join_first_few(self.named, _SHOWN)}."
         if self.too_large:
             yield f"Left behind, since a run takes at most 100 MB and 10,000 files: {', '.join(self.too_large)}."
 
@@ -107,7 +107,7 @@ class FileCollector:
             parts = module[dots:].split(".")
             if dots:
                 yield from self._files_for_import(Path(os.path.normpath(folder / ("../" * (dots - 1)))), parts)
-            elif parts[0] not in STANDARD:
+            elif parts[0] not in STDLIB_MODULES:
                 yield from (path for base in search for path in self._files_for_absolute_import(base, parts))
 
     def _files_for_absolute_import(self, base: Path, parts: list[str]) -> list[Path]:
@@ -152,7 +152,7 @@ def possible_paths(tree: ast.Module) -> list[str]:
     return [text for text in dict.fromkeys(_string_literals(tree)) if text not in made]
 
 
-def may_bring(folder: Path, name: str) -> bool:
+def may_copy(folder: Path, name: str) -> bool:
     """Whether `name` is a file or folder in `folder` that may be copied into a run."""
     return "*" not in name and any(FileCollector(folder).add_path(path) for path in _paths_named(name, folder))
 
@@ -229,7 +229,7 @@ class Gathered:
     notes: list[str] = field(default_factory=list)
     imported: frozenset[Path] = frozenset()
     # The remaining fields are set only for a test in a project.
-    place: Place | None = None
+    place: ProjectLocation | None = None
     declared: list[str] = field(default_factory=list)  # the requirements that the project states
     is_all_declared: bool = False  # the project lists everything, so no package is guessed from an import
     requires_python: str = ""
@@ -238,10 +238,12 @@ class Gathered:
 def installed_modules(trees: Iterable[ast.Module], folder: Path, wanted: Iterable[str], profiles: Profiles) -> set[str]:
     """Return the imported modules that must come from the index, even if `folder` holds a checkout of them."""
     tops = {module.partition(".")[0] for tree in trees for module in modules_imported(tree)}
-    names = set(map(name_of, wanted))
+    names = set(map(requirement_name, wanted))
     if not names and any((folder / name).exists() for name in PROJECT_FILES):
         return {top for top in tops if (folder / top).is_dir()}  # no package is named, so assume the project itself
-    providers = {top: Requirement(known).name if (known := profiles.provider(top)) else top for top in tops}
+    providers = {
+        top: Requirement(known).name if (known := profiles.requirement_for_module(top)) else top for top in tops
+    }
     return {top for top in tops if canonicalize_name(providers[top]) in names}
 
 
