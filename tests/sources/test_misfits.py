@@ -85,6 +85,15 @@ def test_a_qualification_does_not_pass_while_a_misfit_could_hide_a_regression(us
     assert ("<error" in firstbad.render(finding, "junit")) == bool(status)
 
 
+@pytest.mark.parametrize(("candidate", "status"), [(BAD, 3), (GOOD, 0)])
+def test_a_baseline_that_does_not_fit_could_hide_a_regression_too(user, index, repo, candidate, status):
+    index.publish("ray", "2.10.0", files=ray_files(candidate, "0" * 40), day=repo.day + 1)
+    repo.write(CORE_CHANGE | {"rllib/__init__.py": NEEDS_NEW_CORE})
+    script, options = ray_user(user, package="ray")
+    (user.folder / "fits.py").write_text("import ray")
+    assert firstbad.qualify([user.folder / "fits.py", script], "checkout", "2.10.0", options).exit_status == status
+
+
 def test_a_misfit_does_not_show_that_a_bug_is_still_there(user, index, repo):
     index.publish("ray", "2.8.0", files=ray_files(BAD, "0" * 40), day=0)
     repo.write(CORE_CHANGE | {"rllib/__init__.py": NEEDS_NEW_CORE})

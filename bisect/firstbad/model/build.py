@@ -17,6 +17,9 @@ from firstbad.model.python import Interpreter
 from firstbad.model.record import Record
 from firstbad.model.records import Commit
 
+# How a run's reason starts when it is skipped because a checkout does not fit the wheel under it.
+MISFIT_REASON = "its Python files may not fit"
+
 
 @dataclass(frozen=True)
 class File:

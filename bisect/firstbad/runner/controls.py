@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from firstbad.judging.same_bug import same_bug
-from firstbad.model.build import InexactOverlay
+from firstbad.model.build import MISFIT_REASON, InexactOverlay
 from firstbad.model.outcome import SCRIPT, Outcome, SetupFault, Signature
 from firstbad.model.profile import Profile, Profiles
 from firstbad.model.python import parse_leniently
@@ -31,7 +31,7 @@ def skip_if_overlay_at_fault(
     if not overlay.involves_base(failure) and not _control_fails_too(outcome, failure, run_control):
         return outcome
     reason = (
-        f"its Python files may not fit the compiled and generated code of {overlay.base}, which they were copied over "
+        f"{MISFIT_REASON} the compiled and generated code of {overlay.base}, which they were copied over "
         f"({failure}). Build a wheel from these sources, then test that wheel or pass it as --base"
     )
     return outcome.model_copy(update={"status": "skip", "signature": None, "setup_fault": None, "reason": reason})

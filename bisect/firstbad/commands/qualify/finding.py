@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Literal
 
+from firstbad.model.build import MISFIT_REASON
 from firstbad.model.outcome import Signature
 from firstbad.model.record import Record
 from firstbad.output import parts
@@ -34,8 +35,6 @@ _KINDS: dict[str, tuple[str, str, Tone]] = {
     "passing": ("Passing", "pass", "good"),
 }
 _TRACEBACKS = 5
-# How the runner's reason starts when it skips a checkout that does not fit the wheel under it.
-_MISFIT_REASON = "its Python files may not fit"
 
 
 class Entry(Record):
@@ -100,14 +99,16 @@ def unchecked_entries(finding: QualifyFinding) -> list[Entry]:
 
 
 def misfit_entries(finding: QualifyFinding) -> list[Entry]:
-    """Return the entries that were skipped because the candidate is a checkout that may not fit its base wheel.
+    """Return the entries that were skipped because one side is a checkout that may not fit its base wheel.
 
-    Each could hide a regression. Those that fail on the baseline could not, and are left out.
+    Each could hide a regression. Those that fail on the baseline or pass on the candidate could not, and are left out.
     """
     found = []
     for entry in finding.untested:
         old, new = run_at(finding, entry.baseline), run_at(finding, entry.candidate)
-        if old and new and old.verdict != "bad" and new.reason.startswith(_MISFIT_REASON):
+        if not old or not new or old.verdict == "bad" or new.verdict == "good":
+            continue
+        if old.reason.startswith(MISFIT_REASON) or new.reason.startswith(MISFIT_REASON):
             found.append(entry)
     return found
 

@@ -25,10 +25,10 @@ def summarize_qualification(finding: QualifyFinding) -> str:
         remedies.append("Fix what stops them, or list them as `known` in [tool.firstbad.qualify].")
     if misfits := misfit_entries(finding):
         gaps.append(
-            "the candidate's Python files may not fit the compiled code of the wheel that they are laid over, "
+            "a checkout's Python files may not fit the compiled code of the wheel that they are laid over, "
             f"which left {count_noun(len(misfits), 'check')} without a result"
         )
-        remedies.append("Build a wheel from the candidate's sources, and test that or give it with --base.")
+        remedies.append("Build a wheel from the checkout, and test that or give it with --base.")
     if finding.regressions:
         return f"{sides} has {counts}." + "".join(f" Also, {gap}." for gap in gaps)
     if finding.exit_status == 0:
