@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
 
+import psutil
 import pytest
 
 import firstbad
@@ -25,14 +26,7 @@ def work():
         raise RuntimeError("The actor died")
 """
 
-# It never ends, and keeps printing the share of a core that it has had.
-SPINNING = """
-import time
-start = time.monotonic()
-while True:
-    sum(range(10**6))
-    print(time.process_time() / (time.monotonic() - start))
-"""
+SPINNING = "while True:\n    pass\n"
 
 
 @pytest.fixture
@@ -71,24 +65,27 @@ def test_timeouts_on_a_busy_machine_end_the_command_and_are_not_stored(user, ind
     assert (run.outcome, run.cached) == ("pass", False)
 
 
-def test_a_run_that_other_work_starved_is_not_stored_but_a_hang_is(user, index, one_core):
+def test_a_run_that_other_work_starved_has_no_outcome_but_a_hang_has(user, index, one_core):
     index.history("demo", [GOOD])
     hang = "import time\ntime.sleep(600)\n"
     assert user.run(CALL).outcome == "pass"  # installs the environment while the core is free
     with other_work():
-        assert user.run(SPINNING, timeout=2).outcome == "timeout"
-        assert user.run(hang, timeout=6).outcome == "timeout"
-    assert not user.run(SPINNING, timeout=2).cached
-    assert user.run(hang, timeout=6).cached
+        with pytest.raises(MachineError, match="waiting for a core"):
+            user.run(SPINNING, timeout=1)
+        assert user.run(hang, timeout=4).outcome == "timeout"
+    assert user.run(hang, timeout=4).cached
 
 
-def test_an_endless_loop_that_had_most_of_a_core_is_stored(user, index):
+def test_an_endless_loop_that_had_most_of_a_core_is_a_timeout(user, index):
     index.history("demo", [GOOD])
-    run = user.run(SPINNING, timeout=2)
-    assert run.outcome == "timeout"
-    if not run.log or float(run.log.split()[-1]) < 0.7:
+    try:
+        run = user.run(SPINNING, timeout=1)
+    except MachineError:
+        if psutil.cpu_percent(0.5) < 80:
+            raise
         pytest.skip("This machine is too busy to give the loop most of a core.")
-    assert user.run(SPINNING, timeout=2).cached
+    assert run.outcome == "timeout"
+    assert user.run(SPINNING, timeout=1).cached
 
 
 def test_a_timeout_that_was_stored_before_a_profile_knew_of_it_is_not_reused(user, index):

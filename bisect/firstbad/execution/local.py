@@ -36,8 +36,8 @@ class Disturbed(Exception):
         self.outcome = outcome  # what to record if it was the script's own doing after all
 
 
-class TimedOutInside(Disturbed):
-    """A package gave up waiting for one of its own parts, which a busy machine can cause."""
+class RanOutOfTime(Disturbed):
+    """The run, or a part that a package was waiting for, took too long. A busy machine can cause that."""
 
 
 class LocalExecutor:
@@ -67,7 +67,7 @@ class LocalExecutor:
                     return self._run_warm_or_cold(job, environment)
             except Disturbed as disturbance:
                 disturbances.append(disturbance)
-                if isinstance(disturbance, TimedOutInside):
+                if isinstance(disturbance, RanOutOfTime):
                     lock = self._cache.using_alone  # our own parallel runs may be what kept the machine busy
         outcomes = [each.outcome for each in disturbances if each.outcome]
         if len(outcomes) == _ATTEMPTS and len({str(each.signature) for each in outcomes}) == 1:
@@ -103,7 +103,7 @@ class LocalExecutor:
     def _run(self, job: Job, environment: Environment, launcher: ColdLauncher | WarmLauncher) -> Outcome:
         """Run `job` once and build its outcome. Raise Disturbed if the machine may have caused that outcome."""
         output = endings.watch_output(job)
-        starvation = StarvationMeter(job.settings.timeout / _STARVATION_SAMPLES)
+        starvation = StarvationMeter((job.settings.pass_after or job.settings.timeout) / _STARVATION_SAMPLES)
 
         def check(usage: Usage) -> str | None:
             starvation.sample(usage.pids)
@@ -148,7 +148,6 @@ class LocalExecutor:
                 limits=job.limits if ending.stopped or output.log.dropped else None,
                 steps=steps(),
                 ended_early=ending.stopped == "early pass",
-                was_starved=status == "timeout" and starvation.was_starved(),
                 isolation=self._sandbox.kind,
                 preambles=job.preambles_in(stored_log),
                 has_attribute=defines_missing_attribute(signature, environment.sources(job.under_test)),
@@ -157,9 +156,11 @@ class LocalExecutor:
             self._environments.keep_bytecode(environment, workspace.read("compiled"))
         if endings.killed_from_outside(ending, result):
             raise Disturbed(f"it was killed by {signature or 'a signal'}", outcome)
+        if ending.stopped in ("timeout", "pass after") and starvation.was_starved():
+            raise RanOutOfTime("it spent most of its time waiting for a core")
         if message := job.internal_timeout_in(outcome):
             # A part that cannot start at all times out too, but it does so on an idle machine, and every time.
             if was_busy:
-                raise TimedOutInside(f'it timed out on a busy machine ("{message}")')
-            raise TimedOutInside(f'it timed out ("{message}")', outcome)
+                raise RanOutOfTime(f'it timed out on a busy machine ("{message}")')
+            raise RanOutOfTime(f'it timed out ("{message}")', outcome)
         return outcome

@@ -133,7 +133,6 @@ class Outcome(Record):
     preambles: list[str] = []  # the profiles' `preambles` patterns that match its log
     guarded: list[str] | None = None  # absent optional modules that the failing line uses; None if not looked for
     has_attribute: bool = False  # the build defines the attribute that the script missed on some object
-    was_starved: bool = False  # for a time-out that a busy machine may have caused
     # The runner adds the fields below to each outcome. They are not stored.
     versions: dict[str, str] = Field(default={}, exclude=True)  # of the packages, and of "python"
     background_errors: list[Signature] = Field(

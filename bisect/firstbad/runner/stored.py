@@ -31,7 +31,7 @@ class StoredOutcomes:
 
     def add(self, job: Job, outcome: Outcome) -> None:
         """Store a new outcome, unless it is a time-out that may not happen again."""
-        if outcome.was_starved or job.internal_timeout_in(outcome):
+        if job.internal_timeout_in(outcome):
             return
         with self._lock:
             self._used.add(self._store.add_outcome(job.key, outcome))
