@@ -31,7 +31,11 @@ def main() -> None:
     ratio = statistics.median(each.effect.size for each in slowed if each.effect)
     rows = [
         [f"slowdown (median measured: {ratio:.1f} times)", f"exact edge in {found} of {TRIES}", median_runs(slowed)],
-        ["equal builds", f"false alarm in {sum(each.exit_status != 3 for each in equal)} of {TRIES}", median_runs(equal)],
+        [
+            "equal builds",
+            f"false alarm in {sum(each.exit_status != 3 for each in equal)} of {TRIES}",
+            median_runs(equal),
+        ],
     ]
     show(rows, "Builds", "Result", "Runs, median")
 

@@ -5,7 +5,7 @@ import pytest
 import firstbad
 from firstbad import InputError
 from firstbad.commands.qualify.finding import Entry
-from firstbad.commands.qualify.suite import Known
+from firstbad.commands.qualify.suite import KnownFailure
 from qualifications import kinds, qualify
 from users import GOOD
 
@@ -70,7 +70,7 @@ def test_a_bad_project_file(user, text, complaint):
     ],
 )
 def test_what_a_known_failure_covers(pattern, covers):
-    assert Known(repro=pattern, reason="why").covers(Entry(repro="suite/test_a.py::test_b[1-x]")) == covers
+    assert KnownFailure(repro=pattern, reason="why").covers(Entry(repro="suite/test_a.py::test_b[1-x]")) == covers
 
 
 def test_the_projects_matrix_is_for_its_own_paths(user, index):

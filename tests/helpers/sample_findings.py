@@ -7,10 +7,10 @@ from firstbad.commands.bisect.finding import BisectFinding, Change, Effect, Othe
 from firstbad.commands.confirm import ConfirmFinding
 from firstbad.commands.diff import DiffFinding
 from firstbad.commands.drift.finding import DriftFinding
-from firstbad.commands.hunt.finding import Discovery, HuntFinding, Pairs, Tally
+from firstbad.commands.hunt.finding import FoundDifference, HuntFinding, Pairs, ResultCounts
 from firstbad.commands.matrix.finding import MatrixCell, MatrixFinding
 from firstbad.commands.qualify.finding import Entry, QualifyFinding
-from firstbad.commands.reduce.finding import Need, ReduceFinding, ScriptSize
+from firstbad.commands.reduce.finding import NeededSetting, ReduceFinding, ScriptSize
 from firstbad.commands.run import RunFinding
 from firstbad.commands.triage.finding import Triaged, TriageFinding
 from firstbad.model.outcome import Frame, Signature
@@ -258,7 +258,7 @@ def reduced():
         script='from ray.rllib.algorithms.ppo import PPOConfig\n\nPPOConfig().framework("tf2").build()\n',
         before=ScriptSize(lines=46, tokens=162),
         after=ScriptSize(lines=2, tokens=23),
-        needs=[Need(setting='framework("tf2")', run=1)],
+        needs=[NeededSetting(setting='framework("tf2")', run=1)],
         tried=31,
         warm=24,
         runs=[run("2.5.1", BUG), run("2.5.1", purpose="reduce")],
@@ -267,7 +267,7 @@ def reduced():
 
 
 def hunted():
-    found = Discovery(
+    found = FoundDifference(
         signature=BUG,
         script='PPOConfig().framework("tf2").build()\n',
         factors=["algorithm=PPO", "framework=tf2"],
@@ -288,8 +288,8 @@ def hunted():
         fixes=[found.model_copy(update={"signature": OTHER, "first_bad": None, "first_fixed": "2.7.0"})],
         ruled_out=["algorithm=DQN, model=LSTM"],
         tallies=[
-            Tally(column="PPO", row="framework=tf2", regressed=3),
-            Tally(column="DQN", row="model=LSTM", invalid=2),
+            ResultCounts(column="PPO", row="framework=tf2", regressed=3),
+            ResultCounts(column="DQN", row="model=LSTM", invalid=2),
         ],
         runs=[run("2.5.0"), run("2.7.2", BUG)],
         **COMMON,

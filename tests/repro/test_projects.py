@@ -39,7 +39,7 @@ def load(tmp_path, monkeypatch):
 )
 def test_each_kind_of_configuration_comes_along(load, name, text):
     script = load("a/b/test_it.py", {name: text, "a/conftest.py": "", "other/test_no.py": "", "a/b/.env": ""}).script
-    assert (script.place.file, set(script.files)) == ("a/b/test_it.py", {name, "a/conftest.py", "a/b/test_it.py"})
+    assert (script.location.file, set(script.files)) == ("a/b/test_it.py", {name, "a/conftest.py", "a/b/test_it.py"})
 
 
 @pytest.mark.parametrize("first", range(4))
@@ -59,7 +59,7 @@ def test_a_hidden_configuration_that_links_to_another_file_is_left_behind(load):
 def test_a_repro_that_was_saved_into_a_checkout_stands_alone(load, name):
     settings = "[project]\ndependencies = ['heavy']\n[tool.pytest.ini_options]\ntestpaths = ['tests']"
     repro = load(name, {"pyproject.toml": settings})
-    assert (repro.script.place, repro.requirements) == (None, ("helper-of-nobody", "pytest"))
+    assert (repro.script.location, repro.requirements) == (None, ("helper-of-nobody", "pytest"))
 
 
 def test_what_a_project_declares_takes_the_place_of_guesses(load):

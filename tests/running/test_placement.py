@@ -1,17 +1,17 @@
 """Which node of a cluster gets a job."""
 
-from firstbad.engine.placement import Placement
+from firstbad.engine.placement import NodeChooser
 
 CPUS = {"a": 1, "b": 1}
 
 
 def test_new_locks_go_to_the_idlest_node():
-    placement = Placement()
+    placement = NodeChooser()
     assert [placement.take(lock, set(), {"a": 1, "b": 2}) for lock in "xyz"] == ["a", "b", "b"]
 
 
 def test_a_lock_waits_for_its_node_until_that_has_cost_enough():
-    placement = Placement()
+    placement = NodeChooser()
     placement.take("x", {"b"}, CPUS)
     chosen = []
     for _ in range(5):
@@ -21,4 +21,4 @@ def test_a_lock_waits_for_its_node_until_that_has_cost_enough():
 
 
 def test_a_holder_that_is_gone_is_passed_over():
-    assert Placement().take("x", {"gone"}, CPUS) == "a"
+    assert NodeChooser().take("x", {"gone"}, CPUS) == "a"

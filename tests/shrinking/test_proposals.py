@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from firstbad.commands.reduce.candidates import early_imports
-from firstbad.commands.reduce.chances import Trace
+from firstbad.commands.reduce.chances import ExecutedLines
 from firstbad.commands.reduce.checks import Checks
 from firstbad.commands.reduce.proposals import EditLimits, Proposer
 from firstbad.commands.reduce.script_tree import ScriptTree, script_size
@@ -14,7 +14,7 @@ from firstbad.repro.syntax import compile_error, names, parse
 
 def reduced(code, shows, trace=None):
     """Reduce the code while `shows` is true of it. Return the result, and every text that was tried."""
-    proposer, tried = Proposer(ScriptTree.parse(code), trace or Trace(), EditLimits()), []
+    proposer, tried = Proposer(ScriptTree.parse(code), trace or ExecutedLines(), EditLimits()), []
     while proposal := proposer.propose():
         tried.append(proposal.tree.text)
         (proposer.accept if shows(proposal.tree.text) else proposer.reject)(proposal)
@@ -90,13 +90,15 @@ def test_a_count_falls_as_far_as_the_bug_allows():
 
 def test_what_never_ran_and_what_nothing_uses_go_in_one_run():
     code = "import os, sys\nunused = 3\ndef never():\n    os.abort()\nabort()\nprint(sys.argv)\n"
-    _, tried = reduced(code, contains_all("\nabort()"), Trace(ran=frozenset({1, 2, 3, 5}), in_traceback=frozenset({5})))
+    _, tried = reduced(
+        code, contains_all("\nabort()"), ExecutedLines(ran=frozenset({1, 2, 3, 5}), in_traceback=frozenset({5}))
+    )
     assert tried[0] == "abort()\n"
 
 
 def test_two_settings_among_many_take_few_runs():
     code = "dict(\n" + "".join(f"    key{number}={number},\n" for number in range(120)) + ")\n"
-    tree, tried = reduced(code, contains_all("key17=", "key90="), Trace(in_traceback=frozenset({1})))
+    tree, tried = reduced(code, contains_all("key17=", "key90="), ExecutedLines(in_traceback=frozenset({1})))
     assert tree.text == "dict(key17=17, key90=90)\n"
     assert len(tried) < 35
 

@@ -6,7 +6,7 @@ from firstbad.judging.criterion import BugCriterion
 from firstbad.model.build import Build
 from firstbad.model.events import Note
 from firstbad.model.options import Settings
-from firstbad.model.records import Absence, Purpose
+from firstbad.model.records import MissingName, Purpose
 from firstbad.model.run import Run, RunSpec
 from firstbad.runner.runner import Runner
 
@@ -38,7 +38,7 @@ class BuildRuns:
         return self._runner.log.unrepaired(self.first)
 
     @property
-    def absence(self) -> Absence | None:
+    def absence(self) -> MissingName | None:
         """The name that the script uses and this build lacks, if that made its run fail."""
         return self._runner.log.absence(self.first) if self.runs else None
 

@@ -30,7 +30,7 @@ Comparers = Callable[[], Comparer]  # makes a comparer that has learnt no noise 
 
 
 @dataclass(frozen=True)
-class References:
+class ComparisonBuilds:
     """The builds whose output a bad build's is compared with, in the order in which they are tried."""
 
     right: list[BuildRuns]  # named as good, or older than the bad one
@@ -44,14 +44,14 @@ class BugChooser:
         self._comparers = request.comparers(repro)
         self._note = request.note
 
-    def from_bad_build(self, bad: BuildRuns, references: Callable[[], References]) -> BugCriterion | None:
+    def from_bad_build(self, bad: BuildRuns, references: Callable[[], ComparisonBuilds]) -> BugCriterion | None:
         """Run a build that is said to be bad, and return a criterion for the bug that it shows, if any.
 
         The bug is its failure, or else its output. `references` is called only if outputs must be compared.
         """
         stated = BugCriterion.from_settings(self._settings)
         run = self._run_until_bad(bad, stated)
-        if not stated.has_no_bug_yet:
+        if stated.is_bug_known:
             return stated.with_example(run) if stated.verdict(run) == "bad" else None
         if run.outcome.signature:
             return None if run.outcome.is_blocked_by_setup else BugCriterion.from_failure(run, "bad failure")
@@ -94,7 +94,7 @@ class BugChooser:
                 "If that is the bug, pass --no-repair."
             )
 
-    def from_output(self, bad: BuildRuns, references: References, rule: ChosenBy) -> BugCriterion | None:
+    def from_output(self, bad: BuildRuns, references: ComparisonBuilds, rule: ChosenBy) -> BugCriterion | None:
         """Make the output of `bad` the bug, if a reference build passes and reliably prints something else."""
         if _only_asserts(bad.first.spec.script):
             return None

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from firstbad.analysis.blame import describe_cause
 from firstbad.analysis.stage import Stage
 from firstbad.judging.criterion import BugCriterion
-from firstbad.model.records import Absence, Cause, Rewrite
+from firstbad.model.records import Cause, MissingName, Rewrite
 from firstbad.model.run import Run
 from firstbad.model.sentences import join_first_few
 from firstbad.runner.runner import Runner
@@ -39,7 +39,7 @@ def _rewrites_only_in(one: Run, other: Run) -> tuple[Rewrite, ...]:
     return tuple(each for each in one.spec.script.port_rewrites if (each.old, each.new) not in theirs)
 
 
-def describe_absence(absence: Absence) -> str:
+def describe_absence(absence: MissingName) -> str:
     if absence.kind == "not-yet":
         return f"{absence.name} arrives in {absence.release}"
     return f"{absence.name} was removed in {absence.release}" if absence.release else f"{absence.name} was removed"

@@ -16,7 +16,7 @@ from packaging.version import Version
 from firstbad import bug_reports
 from firstbad.analysis.scope import likely_builds, too_old
 from firstbad.bug_reports import is_notebook
-from firstbad.bug_reports.examples import Wheel
+from firstbad.bug_reports.examples import ReportedWheel
 from firstbad.bug_reports.readings import Reading
 from firstbad.bug_reports.script import original_line_numbers
 from firstbad.engine.request import Request
@@ -286,11 +286,11 @@ class _ReleaseContents:
             self._on_error(package, error)
             return None
 
-    def _wheel(self, package: str, version: str | None, filed: date | None) -> Wheel | None:
+    def _wheel(self, package: str, version: str | None, filed: date | None) -> ReportedWheel | None:
         try:
             release = self._release(package, version, filed)
             archive = self._request.archives.for_release(release) if release else None
-            return Wheel(archive.files, archive.text) if archive else None
+            return ReportedWheel(archive.files, archive.text) if archive else None
         except MachineError as error:
             self._on_error(package, error)
             return None

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from firstbad.analysis.blame import CauseFinder, verdict_predicate
 from firstbad.analysis.build_runs import BuildRuns
-from firstbad.analysis.choose_bug import BugChooser, References
+from firstbad.analysis.choose_bug import BugChooser, ComparisonBuilds
 from firstbad.analysis.no_answer import NoAnswer, not_on_bad
 from firstbad.analysis.report_search import ReportSearch, find_reported_bug
 from firstbad.analysis.scope import scope_around, scope_to_search
@@ -28,7 +28,7 @@ from firstbad.model.sentences import as_sentence
 def criterion_from_bad_build(request: Request, repro: Repro, bad: BuildRuns) -> BugCriterion | None:
     """Run the bad build, and choose the bug as a bisection with the same --bad would. None if it shows no bug."""
 
-    def references() -> References:
+    def references() -> ComparisonBuilds:
         finder, stages = request.finder(bad.build.package), Stages(request, repro)
         good = finder.find(repro.settings.good) if repro.settings.good else None
         scope = scope_around(repro, finder, good, bad.build)

@@ -10,7 +10,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from firstbad.analysis.build_runs import BuildRuns
-from firstbad.analysis.choose_bug import References
+from firstbad.analysis.choose_bug import ComparisonBuilds
 from firstbad.builds.finder import Finder
 from firstbad.model.build import Build, is_pin
 from firstbad.model.errors import InputError
@@ -80,14 +80,14 @@ class Scope:
         good, bad, reported = (None if index is None else max(0, index - count) for index in indexes)
         return replace(self, builds=self.builds[count:], good=good, bad=bad, reported=reported)
 
-    def references(self, runs_at: Callable[[int], BuildRuns]) -> References:
+    def references(self, runs_at: Callable[[int], BuildRuns]) -> ComparisonBuilds:
         """Choose the builds whose output the bad build's is compared with: the good one if given, else both ends."""
         if self.good is not None:
-            return References([runs_at(self.good)], [])
+            return ComparisonBuilds([runs_at(self.good)], [])
         oldest, newest = 0, len(self.builds) - 1
         older = [] if self.bad == oldest else [runs_at(oldest)]
         later = [] if self.bad == newest else [runs_at(newest)]
-        return References(older, later)
+        return ComparisonBuilds(older, later)
 
 
 def scope_to_search(repro: Repro, finder: Finder, note: Note) -> Scope:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import NamedTuple
 
-from firstbad.model.profile import Prelude, Profiles
+from firstbad.model.profile import Profiles, UsualImports
 from firstbad.model.python import STDLIB_MODULES
 from firstbad.model.records import Rewrite
 from firstbad.repro import syntax
@@ -28,7 +28,7 @@ class Completer:
         self._package = package
         self._profiles = profiles
         self._read_exports = exports
-        self.prelude = profiles.get(package).prelude if package else Prelude()
+        self.prelude = profiles.get(package).prelude if package else UsualImports()
 
     def define_missing_names(self, tree: ast.Module) -> list[Rewrite]:
         """Return an import or a definition for each undefined name whose meaning is known."""
@@ -88,7 +88,7 @@ class Completer:
         return self._read_exports() if self._package else {}
 
 
-def _definition_in(prelude: Prelude, name: str) -> str | None:
+def _definition_in(prelude: UsualImports, name: str) -> str | None:
     found = (code for pattern, code in prelude.names.items() if re.fullmatch(pattern, name))
     return next((code.replace("{name}", name) for code in found), None)
 

@@ -49,7 +49,7 @@ def _entry(key: str, value: m.Dict | m.DoNotCareSentinel) -> m.DictElement:
     return m.DictElement(m.SimpleString(f'"{key}"') | m.SimpleString(f"'{key}'"), value)
 
 
-class Wheel(NamedTuple):
+class ReportedWheel(NamedTuple):
     """The files in the wheel of the release that a report is about."""
 
     paths: Collection[str]
@@ -59,7 +59,7 @@ class Wheel(NamedTuple):
 class Examples:
     """Finds such commands in a report. `programs` maps names to "module:function". `wheel` is called only if needed."""
 
-    def __init__(self, programs: Mapping[str, str], wheel: Callable[[], Wheel | None], may_edit: bool) -> None:
+    def __init__(self, programs: Mapping[str, str], wheel: Callable[[], ReportedWheel | None], may_edit: bool) -> None:
         self._programs = programs
         self._wheel = wheel
         self._may_edit = may_edit

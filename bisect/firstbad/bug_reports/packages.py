@@ -79,7 +79,7 @@ def is_platform(word: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Vocabulary:
+class PackageWords:
     """The words that name packages in one report."""
 
     aliases: Mapping[str, str]  # distributions, by nickname or import name
@@ -99,9 +99,9 @@ class Vocabulary:
         return name if name in self.known else None
 
 
-def vocabulary(text: str, project: str | None, profiles: Profiles) -> Vocabulary:
+def vocabulary(text: str, project: str | None, profiles: Profiles) -> PackageWords:
     """Collect the well-known packages, and those that the report imports, shows in paths or is filed against."""
-    general = Vocabulary(_aliases(profiles))
+    general = PackageWords(_aliases(profiles))
     imported = _third_party([plain or origin for plain, origin in _IMPORT_LINE.findall(text)], general)
     installed = _third_party(_SITE_PACKAGES_PATH.findall(text), general)
     own = general.distribution(project) if project else None
@@ -114,7 +114,7 @@ def _aliases(profiles: Profiles) -> dict[str, str]:
     return {canonicalize_name(module): Requirement(wanted).name for module, wanted in top_level.items()} | _NICKNAMES
 
 
-def _third_party(modules: list[str], vocabulary: Vocabulary) -> list[str]:
+def _third_party(modules: list[str], vocabulary: PackageWords) -> list[str]:
     names = (vocabulary.distribution(module) for module in dict.fromkeys(modules) if module not in STDLIB_MODULES)
     return [name for name in dict.fromkeys(names) if name]
 
@@ -125,7 +125,7 @@ def package_under_test(
     snippets: Sequence[Snippet],
     traceback: str,
     stated: Sequence[str],
-    vocabulary: Vocabulary,
+    vocabulary: PackageWords,
     profiles: Profiles,
 ) -> str | None:
     """Return the package that the report is about, or None if no package clearly scores highest.
@@ -161,7 +161,7 @@ def package_under_test(
     return best if best not in bystanders or best in in_title or best == first or is_only_package else None
 
 
-def _packages_used(snippets: Sequence[Snippet], vocabulary: Vocabulary) -> Iterator[str]:
+def _packages_used(snippets: Sequence[Snippet], vocabulary: PackageWords) -> Iterator[str]:
     for snippet in snippets:
         modules = syntax.imported_modules(snippet.tree)
         imported = (vocabulary.distribution(module) for module in modules if module not in STDLIB_MODULES)

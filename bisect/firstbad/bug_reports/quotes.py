@@ -54,7 +54,7 @@ def _split_around_snippets(block: Block, snippets: list[Snippet]) -> Iterator[Pi
 
 
 @dataclass(frozen=True)
-class Quote:
+class QuotedOutput:
     """An output that a report quotes."""
 
     text: str
@@ -65,7 +65,7 @@ class Quote:
 
 
 @dataclass(frozen=True)
-class Versions:
+class BadAndGoodVersions:
     """The versions of the package that a report calls bad and good."""
 
     bad: str | None = None
@@ -82,10 +82,10 @@ class Versions:
         return "wrong" if is_bad else "expected"
 
 
-def find_quotes(pieces: Sequence[Piece], versions: Versions) -> list[Quote]:
+def find_quotes(pieces: Sequence[Piece], versions: BadAndGoodVersions) -> list[QuotedOutput]:
     """Return every output that the report quotes, each tied to the snippet that is said to print it."""
     places = [index for index, piece in enumerate(pieces) if isinstance(piece, Snippet)]
-    quotes: list[Quote] = []
+    quotes: list[QuotedOutput] = []
     for place, end in zip(places, [*places[1:], len(pieces)], strict=False):
         snippet = pieces[place]
         assert isinstance(snippet, Snippet)
@@ -93,17 +93,19 @@ def find_quotes(pieces: Sequence[Piece], versions: Versions) -> list[Quote]:
         quotes += _quotes_for_snippet(snippet, after, end == len(pieces), versions)
     if places and isinstance(last := pieces[places[-1]], Snippet):
         opening = (piece.text for piece in pieces[: places[0]] if isinstance(piece, Block) and not piece.fenced)
-        quotes += [Quote(text, last, mark=mark) for text, mark in prose.quoted_values("\n".join(opening))]
+        quotes += [QuotedOutput(text, last, mark=mark) for text, mark in prose.quoted_values("\n".join(opening))]
     return [each for each in quotes if 0 < len(each.text) <= _LONGEST and not _ASKS_A_VERSION.search(each.statement)]
 
 
-def is_old_behaviour(error: str, pieces: Sequence[Piece], versions: Versions) -> bool:
+def is_old_behaviour(error: str, pieces: Sequence[Piece], versions: BadAndGoodVersions) -> bool:
     """Whether the report shows `error` only under a good version, as what used to happen."""
     holders = [each for each in pieces if f"{error}:" in (each.raw if isinstance(each, Snippet) else each.text)]
     return bool(holders) and all(versions.mark_by_version(each.intro) == "expected" for each in holders)
 
 
-def _quotes_for_snippet(snippet: Snippet, after: list[Block], is_last: bool, versions: Versions) -> list[Quote]:
+def _quotes_for_snippet(
+    snippet: Snippet, after: list[Block], is_last: bool, versions: BadAndGoodVersions
+) -> list[QuotedOutput]:
     """Return the outputs quoted in a snippet and in the blocks between it and the next snippet."""
     text_after = "\n".join(block.text for block in after if not block.fenced)
     by_version = versions.mark_by_version(snippet.intro)
@@ -116,12 +118,12 @@ def _quotes_for_snippet(snippet: Snippet, after: list[Block], is_last: bool, ver
     if mark == "expected" and not own and not shows_good_version:
         mark = None
     blocks = [
-        Quote(block.text.strip(), snippet, mark=_mark_for_block(block, mark, versions))
+        QuotedOutput(block.text.strip(), snippet, mark=_mark_for_block(block, mark, versions))
         for block in after
         if block.fenced and not shows_an_error(block.text) and not _lists_versions(block)
     ]
     in_prose = [
-        Quote(text, snippet, mark="expected" if shows_good_version else how)
+        QuotedOutput(text, snippet, mark="expected" if shows_good_version else how)
         for text, how in prose.quoted_values(text_after)
     ]
     bare = _unfenced_outputs(snippet, after[0], versions) if after and not after[0].fenced else []
@@ -132,7 +134,7 @@ def _lists_versions(block: Block) -> bool:
     return len(re.findall(r"(?m)^\s*[\w-]+(?::|==| ) *\d+\.\d+\.\d", block.text[:_LONGEST])) > 2
 
 
-def _mark_for_block(block: Block, snippet_mark: Mark | None, versions: Versions) -> Mark | None:
+def _mark_for_block(block: Block, snippet_mark: Mark | None, versions: BadAndGoodVersions) -> Mark | None:
     """Mark a block of output by the line before it, or else as the snippet that printed it is marked."""
     if snippet_mark == "right":
         return snippet_mark
@@ -148,15 +150,15 @@ def _mark_from_next_sentence(after: list[Block], is_last: bool) -> Mark | None:
     return prose.mark_from_words(re.split(r"(?<=[.!?]) ", lines[0])[0])
 
 
-def _quotes_in_session(snippet: Snippet) -> Iterator[Quote]:
+def _quotes_in_session(snippet: Snippet) -> Iterator[QuotedOutput]:
     for exchange in snippet.exchanges:
         if exchange.output and not exchange.raised:
             mark = prose.mark_from_words(exchange.comments)
-            yield Quote(exchange.output, snippet, exchange.source, mark, is_singled_out=bool(mark))
+            yield QuotedOutput(exchange.output, snippet, exchange.source, mark, is_singled_out=bool(mark))
             yield from _expected_outputs(exchange.comments, snippet, exchange.source)
 
 
-def _quotes_in_comments(snippet: Snippet) -> Iterator[Quote]:
+def _quotes_in_comments(snippet: Snippet) -> Iterator[QuotedOutput]:
     """Yield the outputs that comments give beside, above or below a snippet's expressions."""
     lines = snippet.source.split("\n")
     for node in ast.walk(snippet.tree):
@@ -173,12 +175,14 @@ def _quotes_in_comments(snippet: Snippet) -> Iterator[Quote]:
         outputs = [text for text in map(prose.as_output, [beside, *below]) if text]
         outputs += [text for text, how in prose.quoted_values(words) if how == "wrong"]
         texts = dict.fromkeys([*outputs, "\n".join(outputs[bool(prose.as_output(beside)) :])])
-        yield from (Quote(text, snippet, statement, mark, is_singled_out=bool(mark)) for text in texts)
+        yield from (QuotedOutput(text, snippet, statement, mark, is_singled_out=bool(mark)) for text in texts)
         yield from _expected_outputs(words, snippet, statement)
 
 
-def _expected_outputs(words: str, snippet: Snippet, statement: str) -> Iterator[Quote]:
-    return (Quote(text, snippet, statement, mark) for text, mark in prose.quoted_values(words) if mark == "expected")
+def _expected_outputs(words: str, snippet: Snippet, statement: str) -> Iterator[QuotedOutput]:
+    return (
+        QuotedOutput(text, snippet, statement, mark) for text, mark in prose.quoted_values(words) if mark == "expected"
+    )
 
 
 def _leading_comments(lines: list[str]) -> list[str]:
@@ -189,14 +193,14 @@ def _has_output(comments: list[str]) -> bool:
     return any(map(prose.as_output, comments))
 
 
-def _unfenced_outputs(snippet: Snippet, block: Block, versions: Versions) -> list[Quote]:
+def _unfenced_outputs(snippet: Snippet, block: Block, versions: BadAndGoodVersions) -> list[QuotedOutput]:
     """Return the lines after an unfenced snippet that look like its output."""
     if snippet.block.fenced:
         return []
     lines = [line for line in block.text.split("\n")[:12] if line.strip()]
     found = ((prose.as_output(line), intro) for intro, line in zip(["", *lines], lines, strict=False))
     return [
-        Quote(text, snippet, mark=versions.mark_by_version(intro) or prose.mark_from_intro(intro))
+        QuotedOutput(text, snippet, mark=versions.mark_by_version(intro) or prose.mark_from_intro(intro))
         for text, intro in found
         if text
     ]

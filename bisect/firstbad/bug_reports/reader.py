@@ -8,8 +8,8 @@ from functools import partial
 
 from firstbad.bug_reports import document, needs, packages, quotes, snippets, tracebacks, versions
 from firstbad.bug_reports.completion import Completer
-from firstbad.bug_reports.examples import Examples, Wheel
-from firstbad.bug_reports.readings import Complaint, Reading, ReadingBuilder
+from firstbad.bug_reports.examples import Examples, ReportedWheel
+from firstbad.bug_reports.readings import Reading, ReadingBuilder, ReportedProblem
 from firstbad.bug_reports.thread import SIZE_LIMIT, too_large_error, unpack_json
 from firstbad.judging import signatures
 from firstbad.model.outcome import Signature
@@ -22,7 +22,7 @@ _END_LINES = 10_000
 
 # These get a package's public names and its wheel, for the reported version or else for the day of filing.
 GetExports = Callable[[str, str | None, date | None], Exports]
-GetWheel = Callable[[str, str | None, date | None], Wheel | None]
+GetWheel = Callable[[str, str | None, date | None], ReportedWheel | None]
 
 
 @dataclass(frozen=True)
@@ -70,9 +70,9 @@ def parse(
     bad, good = stated.bad.get(package or ""), stated.good.get(package or "")
     first_with_code = min((each.post for each in code), default=0)
     description = [block for block in page.blocks if block.post in (0, first_with_code)]
-    pieces, labels = list(quotes.in_order(description, code)), quotes.Versions(bad, good)
+    pieces, labels = list(quotes.in_order(description, code)), quotes.BadAndGoodVersions(bad, good)
     is_old_error = bool(signature and quotes.is_old_behaviour(signature.type, pieces, labels))
-    complaint = Complaint(
+    complaint = ReportedProblem(
         title=page.title,
         text="\n".join([page.title, *(block.text for block in description)]),
         traceback=traceback or "",

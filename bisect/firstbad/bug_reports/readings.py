@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from firstbad.bug_reports import echoing, needs, prose
 from firstbad.bug_reports.completion import Completer
-from firstbad.bug_reports.quotes import Quote
+from firstbad.bug_reports.quotes import QuotedOutput
 from firstbad.bug_reports.script import Assembler, CandidateScript, notes_on_choice, with_preamble
 from firstbad.bug_reports.snippets import FROM_COMMAND, Snippet
 from firstbad.bug_reports.symptoms import (
@@ -74,20 +74,20 @@ def _with_setup(reading: Reading, completer: Completer) -> Reading:
 
 
 @dataclass(frozen=True)
-class Complaint:
+class ReportedProblem:
     """What a report says goes wrong."""
 
     title: str
     text: str  # the description
     traceback: str
     error: str  # the traceback's root cause, or "" if that error is not the bug
-    quotes: Sequence[Quote]
+    quotes: Sequence[QuotedOutput]
 
 
 class ReadingBuilder:
     """Makes readings from a report's snippets. Without a `completer`, nothing is added to their code."""
 
-    def __init__(self, snippets: list[Snippet], complaint: Complaint, completer: Completer | None) -> None:
+    def __init__(self, snippets: list[Snippet], complaint: ReportedProblem, completer: Completer | None) -> None:
         self._complaint = complaint
         self._completer = completer
         self._wants_an_error = prose.wants_an_error(complaint.text)
@@ -175,7 +175,7 @@ class ReadingBuilder:
             if not candidate.problems:
                 yield self._reading(candidate, symptoms or [Symptom(kind="output", expected=expected[0].text)])
 
-    def _with_printed_values(self, snippet: Snippet, wrong: list[Quote], has_wrong_output: bool) -> Snippet:
+    def _with_printed_values(self, snippet: Snippet, wrong: list[QuotedOutput], has_wrong_output: bool) -> Snippet:
         """Make a snippet with wrong output print the values that a prompt or a notebook would have shown."""
         body = snippet.tree.body
         may_be_interactive = not snippet.exchanges and snippet.edit != FROM_COMMAND  # sessions already print theirs

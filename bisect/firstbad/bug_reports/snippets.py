@@ -12,7 +12,7 @@ from firstbad.bug_reports import transcripts
 from firstbad.bug_reports.document import Block
 from firstbad.bug_reports.echoing import with_print_calls
 from firstbad.bug_reports.statements import PROMPT, Chunk, chunks, unfenced_code
-from firstbad.bug_reports.transcripts import Exchange
+from firstbad.bug_reports.transcripts import PastedStatement
 from firstbad.model.records import Rewrite
 from firstbad.repro import syntax
 
@@ -73,7 +73,7 @@ class Snippet:
     intro: str
     raw: str  # as it stands in the block
     edit: str = ""  # a sentence on how `source` was made from the report's text
-    exchanges: tuple[Exchange, ...] = ()  # the statements and outputs, if it is a pasted session
+    exchanges: tuple[PastedStatement, ...] = ()  # the statements and outputs, if it is a pasted session
 
     @property
     def post(self) -> int:
@@ -160,7 +160,7 @@ def _tidy(text: str) -> str:
 def _parse_snippet(raw: str, block: Block, intro: str) -> Snippet | None:
     """Make a snippet from a piece of text, or return None if it is output or prose."""
     text = _tidy(raw)
-    exchanges: tuple[Exchange, ...] = ()
+    exchanges: tuple[PastedStatement, ...] = ()
     if _is_session(text) and (PROMPT.match(text) or not syntax.parses(text)):  # `In [1]: x` parses
         exchanges = tuple(transcripts.exchanges(text.replace("\xa0", " ")))
         source, edit = "\n".join(each.source for each in exchanges), _FROM_SESSION

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from firstbad.bug_reports import prose
-from firstbad.bug_reports.quotes import Quote
+from firstbad.bug_reports.quotes import QuotedOutput
 from firstbad.bug_reports.traceback_layouts import ERROR_NAME
 from firstbad.judging.printing import normalise_line_ends
 from firstbad.model.options import Symptom
@@ -55,7 +55,7 @@ def says_intermittent(text: str) -> bool:
     return bool(_INTERMITTENT.search(text))
 
 
-def expected_output(quotes: Sequence[Quote]) -> str:
+def expected_output(quotes: Sequence[QuotedOutput]) -> str:
     """Return the output that the report expects in place of its error, or "" if it gives none."""
     wanted = (quote.text for quote in quotes if quote.mark == "expected")
     return next((text for text in wanted if all(map(prose.as_output, text.splitlines()))), "")
@@ -100,7 +100,7 @@ def guess_symptoms(text: str, script: str) -> list[Symptom]:
     return [Symptom(kind="error" if says_it_fails else "output")]
 
 
-def wrong_outputs(quotes: Sequence[Quote]) -> list[Quote]:
+def wrong_outputs(quotes: Sequence[QuotedOutput]) -> list[QuotedOutput]:
     """Choose the quoted outputs that show the bug.
 
     Those that the report singles out come first, then those in snippets that it calls wrong, then any not called right.
@@ -114,7 +114,7 @@ def wrong_outputs(quotes: Sequence[Quote]) -> list[Quote]:
     ]
 
 
-def output_symptom(wrong: Quote, quotes: Sequence[Quote], title: str, should_raise: bool) -> Symptom:
+def output_symptom(wrong: QuotedOutput, quotes: Sequence[QuotedOutput], title: str, should_raise: bool) -> Symptom:
     """Make the symptom for one wrong output, with the expected output from `quotes` that best belongs to it."""
     wanted = [
         each

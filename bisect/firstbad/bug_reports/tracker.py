@@ -64,7 +64,7 @@ def read_event(path: Path) -> WorkflowEvent:
 LABELS = {status: f"firstbad: {status}" for status in get_args(IssueStatus) if status != "inconclusive"}
 
 
-class Marker(NamedTuple):
+class HiddenHeader(NamedTuple):
     """The hidden first line of our comment, which records what was found for which release."""
 
     status: str = ""

@@ -23,7 +23,7 @@ class _Entry:
 
 
 @dataclass(frozen=True)
-class Exchange:
+class PastedStatement:
     """One statement of a pasted session, with its output."""
 
     source: str  # as it stands in a script, where a value has to be printed
@@ -39,7 +39,7 @@ def shows_an_error(output: str) -> bool:
     return bool(_RAISED.search(output))
 
 
-def exchanges(text: str) -> list[Exchange]:
+def exchanges(text: str) -> list[PastedStatement]:
     """Split a pasted session into statements and outputs, dropping magics and typing mistakes."""
     entries = _entries(text)
     found = []
@@ -53,7 +53,7 @@ def exchanges(text: str) -> list[Exchange]:
         if source and not mistyped and not _NOT_PYTHON.match(source):
             comments = [*before, source.partition("#")[2], *(output_comments if last else [])]
             script = echo_last_value(source, including_calls=last or bool(output))
-            found.append(Exchange(script, "\n".join(output).strip(), " ".join(comments)))
+            found.append(PastedStatement(script, "\n".join(output).strip(), " ".join(comments)))
         before = [source] if source.startswith("#") else output_comments
     return found
 

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass, field, replace
 
 from firstbad.bug_reports import prose, version_mentions
-from firstbad.bug_reports.packages import PYTHON, Vocabulary
+from firstbad.bug_reports.packages import PYTHON, PackageWords
 from firstbad.bug_reports.prose import Rating, overall_rating
-from firstbad.bug_reports.version_mentions import HASH, NAME, NUMBER, Mention, Weight, versions_in_text
+from firstbad.bug_reports.version_mentions import HASH, NAME, NUMBER, Certainty, Mention, versions_in_text
 
 _LONGEST_LINE = 2000
 
@@ -36,7 +36,7 @@ _TRACE_LINE = re.compile(r'File "|\w{0,80}(?:Error|Warning|Exception): |Requirem
 class PostVersions:
     """Collects a post's versions line by line, since a heading or a list's first rows explain what follows."""
 
-    vocabulary: Vocabulary
+    vocabulary: PackageWords
     found: list[Mention] = field(default_factory=list)
     commits: dict[str, str] = field(default_factory=dict)
     _owners: list[str] | None = None  # the packages that the last "version" heading names; None outside its section
@@ -117,7 +117,7 @@ class PostVersions:
         value = re.sub(r"^\S+-g[0-9a-f]{7,}\S* (?=\d)|^unknown ", "", value)
         found = list(versions_in_text(value, self.vocabulary, owners[0])) if owners and owners[0] else []
         rating = overall_rating(match["label"]) or self._heading_rating()
-        return [replace(each, weight=Weight.FIELD, rating=each.rating or rating) for each in found]
+        return [replace(each, weight=Certainty.FIELD, rating=each.rating or rating) for each in found]
 
     def _versions_under_label(self, line: str) -> list[Mention]:
         """Return the versions in a line of bare numbers, which belong to the packages in the heading above."""
@@ -127,7 +127,7 @@ class PostVersions:
             found = list(version_mentions.match_numbers_to_packages(line, self._owners))
         else:
             found = list(versions_in_text(line.strip("'\""), self.vocabulary, self._owners[0] or None))
-        return [replace(each, weight=Weight.FIELD, rating=each.rating or self._heading_rating()) for each in found]
+        return [replace(each, weight=Certainty.FIELD, rating=each.rating or self._heading_rating()) for each in found]
 
     def _versions_in_pins(self, line: str, raw: str) -> list[Mention]:
         """Return the versions in `name==1.2` within a list or an install command, but not in prose or code."""
@@ -139,7 +139,7 @@ class PostVersions:
         is_list = not rest or rest.startswith((";", "#", "--hash"))
         if not pins or not (is_list or installed or _INSTALL.search(line)):
             return []
-        weight = Weight.LISTED if is_list else Weight.CLAIM
+        weight = Certainty.LISTED if is_list else Certainty.CLAIM
         rating = (None if installed else overall_rating(rest)) or self._heading_rating()
         if re.match(r"[-+][A-Za-z]", raw):
             rating = "good" if raw[0] == "-" else "bad"
@@ -160,12 +160,12 @@ class PostVersions:
         second = re.fullmatch(rf"[ |]+({NUMBER})[ |]*", rest)
         if second and len(self._ratings) == 2:
             pairs = zip((match["number"], second[1]), self._ratings, strict=True)
-            return [Mention(name, number, Weight.LISTED, rating) for number, rating in pairs]
+            return [Mention(name, number, Certainty.LISTED, rating) for number, rating in pairs]
         is_native = name != PYTHON and re.match(r" (?:\w*_)?h[0-9a-f]{7}_\d", rest)
         is_prose = re.search(r"(?<!\w)\d+\.\d", rest) or (overall_rating(rest) and not self._rows and not self._fenced)
         if is_native or is_prose or re.match(r" (?:and|or|gives|outputs|prints|returns)\b", rest):
             return []
-        return [Mention(name, match["number"], Weight.LISTED, self._heading_rating())]
+        return [Mention(name, match["number"], Certainty.LISTED, self._heading_rating())]
 
     def _end_rows(self) -> None:
         """Finish a list of rows. An unknown name counts only among packages, as `gamma: 0.99` looks like a row too."""
@@ -186,7 +186,7 @@ class PostVersions:
         found = list(versions_in_text(line, vocabulary))
         if self._owners is None:
             return found
-        return [replace(each, weight=Weight.LISTED, rating=each.rating or self._heading_rating()) for each in found]
+        return [replace(each, weight=Certainty.LISTED, rating=each.rating or self._heading_rating()) for each in found]
 
     def _record_commit(self, line: str, found: list[Mention]) -> None:
         """Record a commit hash that the line gives as installed, but not one that it blames or calls a fix."""

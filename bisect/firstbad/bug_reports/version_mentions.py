@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 
-from firstbad.bug_reports.packages import PYTHON, Vocabulary, is_platform
+from firstbad.bug_reports.packages import PYTHON, PackageWords, is_platform
 from firstbad.bug_reports.prose import Rating, overall_rating
 
 NUMBER = (
@@ -44,7 +44,7 @@ _CONTRAST = re.compile(r"(?:but|while|whereas|however|though|although|yet|not)\b
 _OPENER = re.compile(r"(?:\w+ )?(?:in|with|on|under|using|for)\b", re.I)
 
 
-class Weight(IntEnum):
+class Certainty(IntEnum):
     """How firmly a version is stated."""
 
     ASIDE = 0  # mentioned in passing
@@ -57,19 +57,19 @@ class Weight(IntEnum):
 class Mention:
     package: str
     version: str
-    weight: Weight
+    weight: Certainty
     rating: Rating | None = None
     guessed: bool = False  # the number may not be a version at all, as in "fails with 1.5"
 
 
-def versions_in_text(text: str, vocabulary: Vocabulary, owner: str | None = None) -> Iterator[Mention]:
+def versions_in_text(text: str, vocabulary: PackageWords, owner: str | None = None) -> Iterator[Mention]:
     """Yield the versions in a line of prose, or in the value of a form's field about the package `owner`."""
     for sentence in _SENTENCE_END.split(text):
         if not sentence.endswith("?") and _VERSION.search(sentence):
             yield from _versions_in_sentence(sentence, vocabulary, owner)
 
 
-def _versions_in_sentence(sentence: str, vocabulary: Vocabulary, owner: str | None) -> Iterator[Mention]:
+def _versions_in_sentence(sentence: str, vocabulary: PackageWords, owner: str | None) -> Iterator[Mention]:
     """Yield a sentence's versions. A number with no name beside it belongs to the package named last."""
     clauses = _CLAUSE_END.split(sentence)
     current = owner or vocabulary.subject
@@ -90,14 +90,14 @@ def _versions_in_sentence(sentence: str, vocabulary: Vocabulary, owner: str | No
                 current = None
             own = _rating_from_upgrade(sentence[:500], before) or rating
             if current and not _BOUND.search(before) and (package or named or own or is_called_version):
-                weight = Weight.CLAIM if own else Weight.ASIDE
+                weight = Certainty.CLAIM if own else Certainty.ASIDE
                 if package and link and link["gap"].strip() in (":", "=="):
-                    weight = Weight.LISTED
+                    weight = Certainty.LISTED
                 sure = package or is_called_version or owner or match["number"].count(".") > 1
                 yield Mention(current, match["number"], weight, own, guessed=not sure)
 
 
-def _belongs_to_something_else(before: str, word: str, is_called_version: bool, vocabulary: Vocabulary) -> bool:
+def _belongs_to_something_else(before: str, word: str, is_called_version: bool, vocabulary: PackageWords) -> bool:
     """Whether a number follows the name of something that is no known package, as in "Ubuntu 22.04"."""
     if is_platform(word):
         return True
@@ -149,8 +149,8 @@ def match_numbers_to_packages(text: str, owners: list[str]) -> Iterator[Mention]
     for match in _VERSION.finditer(text.partition("[")[0]):
         banner = re.match(r" (?:\((?:default|main|tags|v\d)|\|)", text[match.end() :])
         if banner or (PYTHON in owners and is_python_version(match["number"])):
-            yield Mention(PYTHON, match["number"], Weight.FIELD)
+            yield Mention(PYTHON, match["number"], Certainty.FIELD)
             if banner:
                 return
         elif others:
-            yield Mention(others.pop(0), match["number"], Weight.FIELD)
+            yield Mention(others.pop(0), match["number"], Certainty.FIELD)

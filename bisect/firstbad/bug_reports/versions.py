@@ -7,9 +7,9 @@ from itertools import groupby
 from packaging.version import InvalidVersion, Version
 
 from firstbad.bug_reports.document import Document
-from firstbad.bug_reports.packages import PYTHON, Vocabulary
+from firstbad.bug_reports.packages import PYTHON, PackageWords
 from firstbad.bug_reports.version_lists import PostVersions
-from firstbad.bug_reports.version_mentions import Mention, Weight, is_python_version, versions_in_text
+from firstbad.bug_reports.version_mentions import Certainty, Mention, is_python_version, versions_in_text
 
 _PYTHON_IN_PATH = re.compile(r"[/\\](?:python@?([23])\.(\d{1,2})|Python([23])(\d{1,2})(?:-32)?)[/\\]")
 
@@ -23,7 +23,7 @@ class StatedVersions:
     notes: list[str] = field(default_factory=list)
 
 
-def find_versions(document: Document, vocabulary: Vocabulary) -> StatedVersions:
+def find_versions(document: Document, vocabulary: PackageWords) -> StatedVersions:
     """Return the good and bad versions, the commits and the Python version that a report states."""
     stated = StatedVersions()
     for post, versions in _read_posts(document, vocabulary):
@@ -45,7 +45,7 @@ def python_in_paths(text: str) -> str | None:
     return ".".join(filter(None, match.groups())) if match else None
 
 
-def _read_posts(document: Document, vocabulary: Vocabulary) -> list[tuple[int, PostVersions]]:
+def _read_posts(document: Document, vocabulary: PackageWords) -> list[tuple[int, PostVersions]]:
     """Collect the versions in each post, with the post's number. The title counts as part of the first."""
     posts = {0: PostVersions(vocabulary)}
     for post, blocks in groupby(document.blocks, lambda block: block.post):
@@ -100,14 +100,14 @@ def _record_bad_version(
     claims = [each for each in found if each.rating != "good" and (each.rating or each.weight or not post)]
     # A form's field can hold the version that its author went back to.
     undisputed = [each for each in claims if _parse_version(each.version) not in good]
-    claims = undisputed or [each for each in claims if each.weight == Weight.FIELD]
+    claims = undisputed or [each for each in claims if each.weight == Certainty.FIELD]
     exact = [(each, version) for each in claims if (version := _parse_version(each.version))]
     if not exact:
         if claims and not post:
             stated.notes.append(f"The report gives {package} only as {claims[0].version}.")
         return
     first, version = exact[0]
-    if not post and all(each.weight == Weight.ASIDE for each, _ in exact):
+    if not post and all(each.weight == Certainty.ASIDE for each, _ in exact):
         # If versions are only mentioned in passing, assume that the newest has the bug and the oldest works.
         oldest, version = min(number for _, number in exact), max(number for _, number in exact)
         if oldest != version and not good:
@@ -115,5 +115,5 @@ def _record_bad_version(
     stated.bad[package] = str(version)
     if post:
         stated.notes.append("The description lacks versions, so they were taken from a comment.")
-    if any(each.weight == first.weight == Weight.FIELD and other != version for each, other in exact):
+    if any(each.weight == first.weight == Certainty.FIELD and other != version for each, other in exact):
         stated.notes.append(f"The report gives several versions of {package}. The first, {version}, was used.")

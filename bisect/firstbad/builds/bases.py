@@ -27,7 +27,7 @@ _NEARBY = 8  # how many releases are considered as an overlay's base
 
 
 @dataclass(frozen=True)
-class Base:
+class BaseWheel:
     """The wheel that gives a tree its compiled code."""
 
     wheel: Wheel
@@ -82,7 +82,7 @@ class Bases:
         version = self._declared_version(tree)
         return next((each for each in self._published if each.label == version), None)
 
-    def nearest(self, tree: Tree, made: datetime, interpreter: Interpreter) -> Base:
+    def nearest(self, tree: Tree, made: datetime, interpreter: Interpreter) -> BaseWheel:
         """Return the wheel to lay the tree over: that of a recent ancestor, or else that of the nearest release."""
         for ancestor in self._ancestors(tree):
             with suppress(Unbuildable):
@@ -134,10 +134,10 @@ class Bases:
         names = filter(None, [self.commit_in(wheel), self.release_tag(build, tree.repository)])
         return next((commit.sha for commit in map(tree.repository.commit, names) if commit), None)
 
-    def _as_base(self, wheel: Wheel, commit: str | None, tree: Tree) -> Base:
+    def _as_base(self, wheel: Wheel, commit: str | None, tree: Tree) -> BaseWheel:
         """Make a base of the wheel built from `commit`, with the compiled sources that differ from the tree's."""
         changed = tree.changed_since(commit) if commit else []
-        return Base(wheel, commit, tuple(overlay.compiled_among(changed, self._source)))
+        return BaseWheel(wheel, commit, tuple(overlay.compiled_among(changed, self._source)))
 
     def _ancestors(self, tree: Tree) -> Iterator[CommitTree]:
         """Yield the recent commits whose wheels in the bucket could be the base, newest first."""

@@ -8,7 +8,7 @@ from fnmatch import fnmatch
 from functools import cached_property
 from pathlib import Path
 
-from firstbad.builds.bases import Base
+from firstbad.builds.bases import BaseWheel
 from firstbad.builds.overlay import compiled_among
 from firstbad.builds.trees import CommitTree, Tree
 from firstbad.index.wheels import wheel_members
@@ -26,7 +26,7 @@ _MODULE_SUFFIX = re.compile(r"(/__init__)?(\.py|(\.[\w-]+)?\.(so|pyd))$")
 class BorrowedCode:
     """The modules of an overlaid wheel that come from the base wheel, and not from the checkout."""
 
-    def __init__(self, overlaid_wheel: Path, tree: Tree, base: Base, source: Source) -> None:
+    def __init__(self, overlaid_wheel: Path, tree: Tree, base: BaseWheel, source: Source) -> None:
         self._wheel = overlaid_wheel
         self._tree = tree
         self._base = base

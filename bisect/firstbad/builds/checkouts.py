@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from firstbad.builds import overlay
-from firstbad.builds.bases import Base, Bases
+from firstbad.builds.bases import Bases, BaseWheel
 from firstbad.builds.borrowed_code import BorrowedCode
 from firstbad.builds.git import Repository
 from firstbad.builds.trees import CommitTree, Tree, WorkingTree
@@ -53,7 +53,7 @@ class WheelMaker:
                 raise InputError(f"{build.cli_name} builds {name}, not {build.package}.", "Check --package.")
             return self._wheels.add(file, f"a build of {build.cli_name}", key)
 
-    def lay_over(self, build: Build, tree: Tree, base: Base) -> Wheel:
+    def lay_over(self, build: Build, tree: Tree, base: BaseWheel) -> Wheel:
         """Return the base wheel with the tree's Python files in it. If they may not fit, record that on `build`."""
         source, name = self._profiles.get(build.package).source, base.wheel.filename
         key = digest(base.wheel.sha256, base.commit, tree.identity, source.model_dump())
@@ -79,7 +79,7 @@ class Checkouts:
         self._maker = maker
         self._tell = tell
         self._note = note
-        self._overlaid_on: dict[str, Base] = {}  # by a build's label
+        self._overlaid_on: dict[str, BaseWheel] = {}  # by a build's label
 
     def builds_for_commits(
         self, repository: Repository, commits: Sequence[Commit], ends: Sequence[Build], exact: bool

@@ -283,7 +283,7 @@ COMMANDS = {
         function="import_report",
     ),
     "report": Command(
-        "Show a saved finding in another format, or merge shards.",
+        "Show a saved finding in another format, or merge the findings of a --shard run.",
         [
             Flag("findings", "FINDING.json...", "a saved finding, or all the shards of one", required=True),
             Flag("--format", "", "(default: markdown)", choices=["markdown", "html", "junit", "json", "text"]),

@@ -11,7 +11,7 @@ from firstbad.bug_reports.tracker import (
     BROKEN_STATUSES,
     LABELS,
     TRIGGER,
-    Marker,
+    HiddenHeader,
     Tracker,
     WorkflowEvent,
     open_tracker,
@@ -28,7 +28,7 @@ from firstbad.output.finding import Finding
 from firstbad.textfiles.overwrites import preventing_overwrites, reserve_output
 
 
-class Handled(Record):
+class HandledIssue(Record):
     """What `admit` or `post` did with one issue."""
 
     number: int
@@ -39,7 +39,7 @@ class Handled(Record):
 
 class TrackerFinding(Finding):
     command: Literal["admit", "post"]
-    issues: list[Handled] = []
+    issues: list[HandledIssue] = []
 
     is_about_a_bug = False
 
@@ -66,7 +66,7 @@ def admit(
         if issue := workflow_event.issue:
             issue.comments = tracker.comments(issue.number)
             reason = _why_not_admitted(workflow_event, issue, tracker, every_issue)
-            finding.issues += [Handled(number=issue.number, action="silent", reason=reason)] if reason else []
+            finding.issues += [HandledIssue(number=issue.number, action="silent", reason=reason)] if reason else []
             admitted = [] if reason else [issue]
         else:
             admitted = list(_outdated_issues(tracker, _newest_release(options, listener)))
@@ -75,7 +75,7 @@ def admit(
             reserve_output(path, "-o")
         for path, each in files.items():
             write_atomically(path, each.model_dump_json().encode())
-            finding.issues.append(Handled(number=each.number, action="admitted"))
+            finding.issues.append(HandledIssue(number=each.number, action="admitted"))
     finding.summary = summarise_actions(finding)
     return finding
 
@@ -116,14 +116,15 @@ def _outdated_issues(tracker: Tracker, newest: str) -> Iterator[Issue]:
     issues = {issue.number: issue for status in _RECHECKED_STATUSES for issue in tracker.open_issues(LABELS[status])}
     for issue in (each for each in issues.values() if not each.locked):
         issue.comments = tracker.comments(issue.number)
-        if (own := tracker.own_comment(issue.comments)) and Marker.read(own.body).newest != newest:
+        if (own := tracker.own_comment(issue.comments)) and HiddenHeader.read(own.body).newest != newest:
             yield issue
 
 
 def _newest_release(options: Options | None, listener: Listener | None) -> str:
     if not (options and options.package):
         raise InputError(
-            "--event names no issue, so admit needs a package whose newest release to check.", "Name it with --package."
+            "The GitHub event is not about one issue, so `admit` must know which package's releases to check.",
+            "Name the package with --package.",
         )
     with open_request(options, listener) as request:
         return request.finder(request.profiles.package_name(options.package)).find("latest").label

@@ -5,12 +5,12 @@ from pathlib import Path
 from firstbad.cache.files import disk_size
 from firstbad.cache.folder import Cache
 from firstbad.engine.request import machine_errors
-from firstbad.envs.budget import Budget
+from firstbad.envs.budget import DiskBudget
 from firstbad.model.options import HostOptions
 from firstbad.model.record import Record
 
 
-class Usage(Record):
+class CacheUsage(Record):
     folder: Path
     limit: int
     bytes: int
@@ -20,24 +20,24 @@ class Usage(Record):
     parts: dict[str, int]
 
 
-def info(options: HostOptions) -> Usage:
+def info(options: HostOptions) -> CacheUsage:
     """Return the cache's size, in total and by part."""
     with machine_errors():
         return _measure_usage(Cache(options.cache_dir), options.cache_limit)
 
 
-def prune(options: HostOptions) -> Usage:
+def prune(options: HostOptions) -> CacheUsage:
     """Shrink the cache to --cache-limit, or else delete all that can be rebuilt. Outcomes and locks are kept."""
     with machine_errors():
         cache = Cache(options.cache_dir)
         before = disk_size(cache.root)
-        Budget(cache, options.cache_limit).prune(options.cache_limit or 0)
+        DiskBudget(cache, options.cache_limit).prune(options.cache_limit or 0)
         usage = _measure_usage(cache, options.cache_limit)
         return usage.model_copy(update={"freed": max(before - usage.bytes, 0)})
 
 
-def _measure_usage(cache: Cache, limit: int | None) -> Usage:
-    budget = Budget(cache, limit)
+def _measure_usage(cache: Cache, limit: int | None) -> CacheUsage:
+    budget = DiskBudget(cache, limit)
     parts = {
         "environments and downloads": disk_size(cache.site, cache.bytecode, cache.wheels),
         "interpreters": disk_size(cache.pythons),
@@ -45,7 +45,7 @@ def _measure_usage(cache: Cache, limit: int | None) -> Usage:
         "watched arrays": disk_size(cache.values),
         "outcomes and locks": disk_size(cache.store.root),
     }
-    return Usage(
+    return CacheUsage(
         folder=cache.root,
         limit=budget.limit,
         bytes=sum(parts.values()),

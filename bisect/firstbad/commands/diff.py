@@ -133,7 +133,7 @@ def _why_not_comparable(runner: Runner, comparer: Comparer, one: Run, other: Run
 def _blocking_setup_fault(one: Run, other: Run, criterion: BugCriterion) -> SetupFault | None:
     """Return a set-up fault that makes the comparison meaningless: one that both runs have, or one that is certain."""
     faults = [run.outcome.setup_fault for run in (one, other)]
-    if not criterion.has_no_bug_yet and "bad" in map(criterion.verdict, (one, other)):
+    if criterion.is_bug_known and "bad" in map(criterion.verdict, (one, other)):
         return None
     if faults[0] == faults[1]:
         return faults[0]

@@ -44,7 +44,10 @@ def _validated_copy(finding: Finding) -> Shard:
             "These findings are not shards of one matrix, qualification or hunt.", "Report on one at a time."
         )
     if isinstance(finding, MatrixFinding) and any(cell.run is None for cell in finding.cells):
-        raise InputError(f"Shard {finding.shard} is a dry run.", "Report on it alone, or run it.")
+        raise InputError(
+            f"Shard {finding.shard} is a dry run.",
+            "Pass it to `firstbad report` on its own, or repeat that shard without --dry-run.",
+        )
     return finding.model_copy(deep=True, update={"repeat": re.sub(r" --shard \d+/\d+", "", finding.repeat)})
 
 

@@ -13,7 +13,7 @@ from firstbad.bug_reports.tracker import (
     BOT,
     BROKEN_STATUSES,
     LABELS,
-    Marker,
+    HiddenHeader,
     Tracker,
     WorkflowEvent,
     WriteRefused,
@@ -21,7 +21,13 @@ from firstbad.bug_reports.tracker import (
     read_event,
 )
 from firstbad.commands import load
-from firstbad.commands.admit import Handled, TrackerFinding, is_explicit_request, summarise_actions, why_not_permitted
+from firstbad.commands.admit import (
+    HandledIssue,
+    TrackerFinding,
+    is_explicit_request,
+    summarise_actions,
+    why_not_permitted,
+)
 from firstbad.commands.bisect.finding import BisectFinding
 from firstbad.commands.confirm import ConfirmFinding
 from firstbad.commands.triage.finding import Triaged, TriageFinding, issue_comment
@@ -41,8 +47,8 @@ class _Answer(NamedTuple):
     issue: Triaged | None = None  # set if the finding is a triage
 
     @property
-    def marker(self) -> Marker:
-        return Marker(self.issue.status, self.issue.newest or "") if self.issue else Marker()
+    def marker(self) -> HiddenHeader:
+        return HiddenHeader(self.issue.status, self.issue.newest or "") if self.issue else HiddenHeader()
 
     def report(self, was: str) -> Report:
         """Lay out the comment. `was` is the issue's status before a new release changed it, if one did."""
@@ -85,28 +91,28 @@ def _answers_for_event(finding: Finding, event: WorkflowEvent) -> Iterator[_Answ
         yield from (_Answer(number, finding, issue) for number, issue in numbered.items())
 
 
-def _post_answer(answer: _Answer, event: WorkflowEvent, tracker: Tracker) -> Handled:
+def _post_answer(answer: _Answer, event: WorkflowEvent, tracker: Tracker) -> HandledIssue:
     """Comment on one issue and label it, unless there is a reason not to. Return what was done."""
     number = answer.number
     if (event.issue and event.issue.locked) or (event.issue and event.issue.pull_request and answer.issue):
-        return Handled(number=number, action="silent", reason="It is locked, or a pull request")
+        return HandledIssue(number=number, action="silent", reason="It is locked, or a pull request")
     if is_explicit_request(event) and (reason := why_not_permitted(event, tracker)):
-        return Handled(number=number, action="silent", reason=reason)
+        return HandledIssue(number=number, action="silent", reason=reason)
     try:
         issue, our_comment = tracker.issue(number), tracker.own_comment(tracker.comments(number))
     except InputError as error:
-        return Handled(number=number, action="refused", reason=error.message)
+        return HandledIssue(number=number, action="refused", reason=error.message)
     if issue.locked or (not event.issue and issue.state != "open"):
-        return Handled(number=number, action="silent", reason="It is locked or closed")
+        return HandledIssue(number=number, action="silent", reason="It is locked or closed")
     if reason := _why_not_to_post(answer, event, our_comment):
-        return Handled(number=number, action="silent", reason=reason)
+        return HandledIssue(number=number, action="silent", reason=reason)
     try:
         handled = _write_comment(answer, our_comment, tracker)
         if answer.issue:
             handled.label = _set_label(number, answer.issue, issue.label_names, tracker)
     except WriteRefused as error:
         reason = f"GitHub answered {error.status}; the job needs the permission `issues: write`"
-        return Handled(number=number, action="refused", reason=reason)
+        return HandledIssue(number=number, action="refused", reason=reason)
     return handled
 
 
@@ -129,9 +135,9 @@ def _why_not_to_post(answer: _Answer, event: WorkflowEvent, our_comment: Comment
     return "" if issue.is_bug_report or is_explicit_request(event) else "It has no code and no traceback"
 
 
-def _write_comment(answer: _Answer, our_comment: Comment | None, tracker: Tracker) -> Handled:
+def _write_comment(answer: _Answer, our_comment: Comment | None, tracker: Tracker) -> HandledIssue:
     """Create or update firstbad's comment. Its hidden marker records the status, so a later change can be announced."""
-    before, now = Marker.read(our_comment.body if our_comment else None), answer.marker
+    before, now = HiddenHeader.read(our_comment.body if our_comment else None), answer.marker
     is_new_release = bool(before.newest) and before.newest != now.newest
     has_flipped = (before.status in BROKEN_STATUSES) != (now.status in BROKEN_STATUSES) and "fixed" in (
         before.status,
@@ -147,8 +153,8 @@ def _write_comment(answer: _Answer, our_comment: Comment | None, tracker: Tracke
     elif (our_comment.body or "").strip() != body.strip():
         tracker.update_comment(our_comment, body)
     else:
-        return Handled(number=answer.number, action="unchanged")
-    return Handled(number=answer.number, action="updated" if our_comment else "created")
+        return HandledIssue(number=answer.number, action="unchanged")
+    return HandledIssue(number=answer.number, action="updated" if our_comment else "created")
 
 
 def _set_label(number: int, issue: Triaged, present: list[str], tracker: Tracker) -> str | None:

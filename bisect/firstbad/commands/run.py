@@ -18,7 +18,7 @@ from firstbad.model.cell import Cell
 from firstbad.model.errors import InputError
 from firstbad.model.events import Listener
 from firstbad.model.options import Options
-from firstbad.model.records import Absence
+from firstbad.model.records import MissingName
 from firstbad.model.repro import Repro
 from firstbad.model.run import Run
 from firstbad.model.sentences import as_sentence
@@ -59,7 +59,7 @@ def run(repro: str | Path, on: str, options: Options | None = None, *, listener:
         with request.deadline.enforce(finding):
             run, criterion = _run_until_bug_shows(request, readings, on)
             request.runner.log.put_first([run])
-            if criterion.has_no_bug_yet and (fault := run.outcome.setup_fault) and not fault.is_certain:
+            if not criterion.is_bug_known and (fault := run.outcome.setup_fault) and not fault.is_certain:
                 request.note(f"This may not be a bug: {describe_fault(fault)}. {remedy_for(fault)}")
             finding.summary = _summarise_run(run, criterion, request.runner.log.absence(run))
             finding.exit_status = _GIT_BISECT_STATUS[criterion.verdict(run)]
@@ -115,7 +115,7 @@ def _plan_cell(request: Request, repro: Repro, on: str) -> Cell:
 def _choose_criterion(request: Request, repro: Repro, cell: Cell) -> BugCriterion:
     """Decide what counts as the bug: what the settings state, or else what the script does on the --bad build."""
     stated, bad = BugCriterion.from_settings(repro.settings), repro.settings.bad
-    if not stated.has_no_bug_yet or not bad:
+    if stated.is_bug_known or not bad:
         return stated
     finder, stages = request.finder(cell.builds[0].package), Stages(request, repro)
     [on_build] = stages.plan([finder.find(bad)])
@@ -127,7 +127,7 @@ def _choose_criterion(request: Request, repro: Repro, cell: Cell) -> BugCriterio
     return stated
 
 
-def _summarise_run(run: Run, criterion: BugCriterion, absence: Absence | None) -> str:
+def _summarise_run(run: Run, criterion: BugCriterion, absence: MissingName | None) -> str:
     verdict, outcome = criterion.verdict(run), run.outcome
     if verdict == "good":
         result = "passes"

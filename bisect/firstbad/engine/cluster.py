@@ -20,7 +20,7 @@ from firstbad import activity
 from firstbad.cache.files import write_atomically
 from firstbad.cache.folder import Cache
 from firstbad.engine.node import Answer, Task, run_on_node
-from firstbad.engine.placement import Placement
+from firstbad.engine.placement import NodeChooser
 from firstbad.execution.job import Executor, Job
 from firstbad.index.addresses import current_indexes
 from firstbad.index.wheels import Wheels
@@ -60,7 +60,7 @@ class ClusterExecutor:
             _connect(options.cluster or "")
         self._remote = ray.remote(num_cpus=1, max_retries=0)(run_on_node)
         self._lock = threading.Lock()
-        self._placement = Placement()
+        self._placement = NodeChooser()
         self._failed_nodes: set[str] = set()
         self._timing_node = ""
         self._shared: dict[str, Any] = {}  # by hash, references to wheels in Ray's object store

@@ -17,7 +17,7 @@ from firstbad.builds.releases import Releases
 from firstbad.builds.wheel_files import WheelFiles
 from firstbad.cache.folder import Cache
 from firstbad.cache.store import Arrays
-from firstbad.envs.budget import Budget
+from firstbad.envs.budget import DiskBudget
 from firstbad.envs.environments import Environments
 from firstbad.envs.install import Installers
 from firstbad.envs.install_failures import InstallFailures
@@ -53,7 +53,7 @@ class Engine:
         self.profiles = profiles = load_profiles(options.profile)
         self.sandbox = Sandbox(options.sandbox, activity.warn)
         self.arrays = Arrays(cache.values)
-        self.budget = Budget(cache, options.cache_limit)
+        self.budget = DiskBudget(cache, options.cache_limit)
         self.interpreters = Interpreters(cache, options.offline)
 
         self.http = Http(options.offline)

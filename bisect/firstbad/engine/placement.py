@@ -6,7 +6,7 @@ from collections.abc import Mapping
 _MOST_QUEUED = 4  # how many jobs may wait for a busy node before their environment is installed on an idle one
 
 
-class Placement:
+class NodeChooser:
     """Chooses a node for each job, weighing an idle node against the cost of installing the environment again."""
 
     def __init__(self) -> None:

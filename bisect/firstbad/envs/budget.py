@@ -26,7 +26,7 @@ class Manifest(Record):
     seal: str = ""  # the fingerprint of all its files
 
 
-class Budget:
+class DiskBudget:
     def __init__(self, cache: Cache, limit: int | None) -> None:
         self._cache = cache
         if limit is None and (text := os.environ.get("FIRSTBAD_CACHE_LIMIT")):

@@ -13,7 +13,7 @@ from firstbad.cache.files import remove
 from firstbad.cache.folder import Cache
 from firstbad.cache.store import read_record, write_record
 from firstbad.envs import bytecode, integrity
-from firstbad.envs.budget import Budget, Manifest
+from firstbad.envs.budget import DiskBudget, Manifest
 from firstbad.envs.environment import Environment
 from firstbad.envs.install import Installers
 from firstbad.envs.install_failures import InstallFailures
@@ -33,7 +33,7 @@ class Environments:
         cache: Cache,
         interpreters: Interpreters,
         installers: Installers,
-        budget: Budget,
+        budget: DiskBudget,
         failures: InstallFailures,
         sandbox: Sandbox,
     ) -> None:

@@ -14,7 +14,7 @@ from firstbad.execution.job import Job
 from firstbad.execution.workspace import Workspace
 from firstbad.model.errors import MachineError
 from firstbad.sandbox import machine
-from firstbad.sandbox.sandbox import Command, Sandbox, View
+from firstbad.sandbox.sandbox import AllowedAccess, Command, Sandbox
 from firstbad.sandbox.supervise import Check, Ending, Reader, supervise
 
 _THREADS_PER_PROCESS = 32
@@ -52,7 +52,7 @@ class ColdLauncher:
             workspace = self.workspace(scratch, job, environment)
             command = Command(
                 [str(environment.python), str(workspace.harness)],
-                View(scratch, readable, hidden=[self._cache.root], network=job.settings.network),
+                AllowedAccess(scratch, readable, hidden=[self._cache.root], network=job.settings.network),
                 workspace.folder,
                 machine.library_variables(environment.interpreter.needs_libraries)
                 | workspace.variables(environment.path),

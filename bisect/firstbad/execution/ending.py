@@ -16,7 +16,7 @@ from firstbad.judging.tracebacks import RaisedError, without_source
 from firstbad.model.checks import expect_patterns
 from firstbad.model.outcome import Frame, Outcome, Signature, Status
 from firstbad.model.redaction import redact
-from firstbad.sandbox.supervise import TAIL, CappedBuffer, Ending, Usage
+from firstbad.sandbox.supervise import TAIL, CappedBuffer, Ending, ResourceUsage
 
 _OVERLAP = 4096
 SKIP = 125
@@ -108,7 +108,7 @@ def memory_limit(job: Job) -> int:
     return job.settings.memory_limit or int(psutil.virtual_memory().total * 0.75)
 
 
-def reason_to_stop(job: Job, output: Output, usage: Usage, steps: Callable[[], int]) -> str | None:
+def reason_to_stop(job: Job, output: Output, usage: ResourceUsage, steps: Callable[[], int]) -> str | None:
     """Return why a running script should be stopped now, or None. `steps` counts its lines of progress."""
 
     def waited(kind: str, seconds: float) -> bool:

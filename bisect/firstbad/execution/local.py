@@ -22,7 +22,7 @@ from firstbad.model.outcome import Outcome
 from firstbad.model.redaction import redact
 from firstbad.sandbox.machine import LoadMeter, StarvationMeter
 from firstbad.sandbox.sandbox import Sandbox
-from firstbad.sandbox.supervise import Usage, supervise
+from firstbad.sandbox.supervise import ResourceUsage, supervise
 
 _ATTEMPTS = 3
 _STARVATION_SAMPLES = 50  # within a run's time-out; each reads a file for every thread
@@ -105,7 +105,7 @@ class LocalExecutor:
         output = endings.watch_output(job)
         starvation = StarvationMeter((job.settings.pass_after or job.settings.timeout) / _STARVATION_SAMPLES)
 
-        def check(usage: Usage) -> str | None:
+        def check(usage: ResourceUsage) -> str | None:
             starvation.sample(usage.pids)
             return endings.reason_to_stop(job, output, usage, steps)
 

@@ -22,7 +22,7 @@ from firstbad.execution.ending import memory_limit
 from firstbad.execution.job import Job
 from firstbad.model.record import Record, digest
 from firstbad.sandbox.sandbox import Sandbox
-from firstbad.sandbox.supervise import Check, Ending, Reader, RunningSandbox, Usage, start
+from firstbad.sandbox.supervise import Check, Ending, Reader, ResourceUsage, RunningSandbox, start
 
 _START_TIMEOUT = 120.0  # seconds
 _REPLY_TIMEOUT = 10.0  # seconds to wait for the exit code of a script that was stopped
@@ -51,7 +51,7 @@ class _Server:
         """Send `message` and watch the server until it replies. `check` sees only usage above the idle server's."""
         idle = self.started.usage()
 
-        def check_script(usage: Usage) -> str | None:
+        def check_script(usage: ResourceUsage) -> str | None:
             return check(replace(usage, memory=usage.memory - idle.memory, processes=usage.processes - idle.processes))
 
         try:
@@ -117,7 +117,7 @@ class WarmLauncher:
     def _start(self, job: Job) -> _Server:
         """Start a fork server for `job`, and wait until it has made the job's imports."""
 
-        def check(usage: Usage) -> str | None:
+        def check(usage: ResourceUsage) -> str | None:
             return "limit" if usage.seconds > _START_TIMEOUT or usage.memory > memory_limit(job) else None
 
         with ExitStack() as closers:

@@ -29,7 +29,7 @@ from firstbad.index.pages import JSON, Entry, Pages, url_to_path
 from firstbad.model.build import releases_available_on
 from firstbad.model.errors import Cancelled, FirstbadError, MachineError
 from firstbad.model.record import digest
-from firstbad.sandbox.sandbox import EnginePort
+from firstbad.sandbox.sandbox import ForwardedPort
 
 _ROUTE = re.compile(r"/simple/(?P<listed>[A-Za-z0-9][\w.-]*)/?|/files/(?P<project>[a-z0-9-]+)/\w+/(?P<file>[^/]+)")
 _PASSED_BACK = ("Content-Length", "Content-Range", "Accept-Ranges")
@@ -54,18 +54,18 @@ class Relay:
         self._day = day
         self._too_new = too_new
 
-    def proxy_url(self, engine_port: EnginePort) -> str:
+    def proxy_url(self, engine_port: ForwardedPort) -> str:
         return f"http://firstbad:{self.password}@127.0.0.1:{engine_port.port}"
 
     @contextmanager
-    def open(self) -> Iterator[EnginePort]:
+    def open(self) -> Iterator[ForwardedPort]:
         """Serve on a loopback port until the block ends."""
         ours, theirs = socket.socketpair()
         listener = socket.create_server(("127.0.0.1", 0), backlog=128)
         accepting = activity.start_thread(self._accept, listener, ours)
         with theirs:
             try:
-                yield EnginePort(listener.getsockname()[1], theirs.fileno())
+                yield ForwardedPort(listener.getsockname()[1], theirs.fileno())
             finally:
                 theirs.shutdown(socket.SHUT_RDWR)
                 accepting.join()

@@ -27,8 +27,8 @@ from firstbad.model.errors import Cancelled, InstallerStalled, MachineError
 from firstbad.model.events import Event
 from firstbad.model.python import Interpreter
 from firstbad.sandbox import machine
-from firstbad.sandbox.sandbox import Command, EnginePort, Sandbox, View, network_variables
-from firstbad.sandbox.supervise import CappedBuffer, Usage, supervise
+from firstbad.sandbox.sandbox import AllowedAccess, Command, ForwardedPort, Sandbox, network_variables
+from firstbad.sandbox.supervise import CappedBuffer, ResourceUsage, supervise
 
 _PASSED_ON = re.compile(r"UV_(HTTP_RETRIES|CONCURRENT_\w+)")
 _NO_NETWORK = re.compile(
@@ -164,9 +164,9 @@ class Tools:
                 if not file.url.startswith("file:"):
                     self.wheels.check_served(file.url, file.sha256, damage.in_metadata)
 
-    def _sandbox_view(self, scratch: Path, readable: Sequence[Path]) -> View:
+    def _sandbox_view(self, scratch: Path, readable: Sequence[Path]) -> AllowedAccess:
         authorities = [Path(value) for value in self._network_variables().values() if value.startswith("/")]
-        return View(
+        return AllowedAccess(
             scratch,
             readable=[self.uv_path, self.cache.wheels, *readable, *authorities],
             writable=[self.cache.site],
@@ -175,7 +175,7 @@ class Tools:
         )
 
     def _run_with_relay(
-        self, argv: Sequence[str], view: View, day: date | None = None, needs_libraries: bool = False
+        self, argv: Sequence[str], view: AllowedAccess, day: date | None = None, needs_libraries: bool = False
     ) -> str:
         relay, inside = Relay(self.pages, self.http, day, self.too_new), self.sandbox.inside(view.scratch)
         with relay.open() as engine_port:
@@ -190,7 +190,7 @@ class Tools:
             except (MachineError, ToolFailed) as error:
                 raise relay.first_error or error from None
 
-    def _point_to_relay(self, relay: Relay, engine_port: EnginePort, scratch: Path) -> dict[str, str]:
+    def _point_to_relay(self, relay: Relay, engine_port: ForwardedPort, scratch: Path) -> dict[str, str]:
         """Write the files, and return the variables, that point uv, pip and setuptools to the relay."""
         proxy = relay.proxy_url(engine_port)
         (scratch / "uv.toml").write_text(f'index-url = "{relay.index}"\nhttp-proxy = "{proxy}"\n')
@@ -214,7 +214,7 @@ class Tools:
         stage = "resolving" if "compile" in command.argv[:3] else "installing"
         notices = iter([f"Still {stage}; firstbad will give up after {_LONGEST[stage]:g} s."])
 
-        def check(usage: Usage) -> str | None:
+        def check(usage: ResourceUsage) -> str | None:
             if usage.seconds > _NOTICE_AFTER and (notice := next(notices, None)):
                 activity.report_progress(Event("news", notice))
             return "slow" if usage.seconds > _LONGEST[stage] else None

@@ -84,9 +84,9 @@ class BugCriterion:
         return cls(FailureBug(run.outcome.signature), rule, run)
 
     @property
-    def has_no_bug_yet(self) -> bool:
-        """Whether no bug has been chosen yet."""
-        return self.bug is None
+    def is_bug_known(self) -> bool:
+        """Whether it has been stated or decided which failure is the bug."""
+        return self.bug is not None
 
     def verdict(self, run: Run) -> Verdict:
         if run not in self._verdicts:
@@ -120,9 +120,7 @@ class BugCriterion:
 
     def known_bad_runs(self, script: Script) -> list[Run]:
         """Return the runs of `script`, ported or not, that are so far known to fail with the bug."""
-        judged = (
-            [] if self.has_no_bug_yet else [run for run, verdict in list(self._verdicts.items()) if verdict == "bad"]
-        )
+        judged = [run for run, verdict in list(self._verdicts.items()) if verdict == "bad"] if self.is_bug_known else []
         runs = dict.fromkeys(filter(None, [self.shown_by, *judged]))
         return [each for each in runs if each.outcome.failed and each.spec.script.unported == script.unported]
 

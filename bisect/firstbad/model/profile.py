@@ -88,7 +88,7 @@ class Service(StrictTable):
     env: dict[str, str] = {}  # the variables by which a script finds it
 
 
-class Prelude(StrictTable):
+class UsualImports(StrictTable):
     """The imports and set-up that a package's users usually leave out of the code in their bug reports."""
 
     setup: str = ""  # runs before the script
@@ -123,7 +123,7 @@ class Profile(StrictTable):
     nightly: Nightly = Nightly()
     source: Source = Source()
     service: Service = Service()
-    prelude: Prelude = Prelude()
+    prelude: UsualImports = UsualImports()
     ports: PortRules = PortRules()
     space: Space = Space()
     bystanders: list[str] = []  # packages that most scripts import, even when the bug is in another

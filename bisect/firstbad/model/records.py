@@ -12,7 +12,7 @@ CauseKind = Literal["package", "dependency", "python", "interaction"]
 Purpose = Literal["test", "repair", "repeat", "cross-check", "reduce", "measure", "control", "reading"]
 
 
-class Absence(Record):
+class MissingName(Record):
     """A name that the script uses and a build lacks, and for which no replacement was found."""
 
     name: str
@@ -38,7 +38,7 @@ class RunRecord(Record):
     verdict: Verdict
     signature: Signature | None
     setup_fault: SetupFault | None = None
-    absence: Absence | None = None
+    absence: MissingName | None = None
     port: int | None = None  # index into the finding's ports, if the script was ported for this run
     reason: str = ""  # why it is unbuildable, was skipped or was stopped early
     seconds: float

@@ -55,7 +55,7 @@ class Code:
 
 
 @dataclass(frozen=True)
-class Stop:
+class TimelinePoint:
     """One build on a timeline, or a range of builds that were not run."""
 
     label: str
@@ -68,7 +68,7 @@ class Stop:
 class Timeline:
     """A row of builds, oldest first. Only HTML draws it, so a table must give the same facts."""
 
-    stops: Sequence[Stop]
+    stops: Sequence[TimelinePoint]
 
 
 Block = Table | Bullets | Facts | Code | Timeline

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from firstbad.model.ports import NameRule
 from firstbad.model.python import parse_leniently
-from firstbad.model.records import Absence
+from firstbad.model.records import MissingName
 from firstbad.porting import notices
 from firstbad.porting.wheel_api import Definition, WheelApi, find_by_rules
 
@@ -45,7 +45,7 @@ class History:
         self._here = here
         self._rules = rules
 
-    def follow(self, name: str) -> Move | Absence | None:
+    def follow(self, name: str) -> Move | MissingName | None:
         """Return the name's replacement in the target build, or when it was removed or added. None if unknown."""
         start, original, reasons = self._nearest_with(name), name, []
         if start is None:
@@ -58,7 +58,7 @@ class History:
             move = next(self._successors(name, having.api, lacking.api), None)
             if not move:
                 defined = self._builds[start].api.look_up(name).found if name == original else name.split(".")
-                return Absence(name=".".join(defined), kind="removed" if step > 0 else "not-yet", release=release)
+                return MissingName(name=".".join(defined), kind="removed" if step > 0 else "not-yet", release=release)
             name, start = move.new, last + step
             reasons.append(f"{move.why} in {release}")
             arrived = name if target.look_up(name).is_there else find_by_rules(target, name, self._rules)

@@ -23,15 +23,15 @@ _VALUE = re.compile(r"""[\w.]+\(['"]([^'"]+)['"]\)""")
 _DOTTED = re.compile(r"([A-Za-z_][\w.]*?)\.?(?:\([\w., ]*\))?")
 
 
-class Notice(NamedTuple):
+class RenameNotice(NamedTuple):
     old: str
     new: str
 
 
-def notice_in_error(message: str) -> Notice | None:
+def notice_in_error(message: str) -> RenameNotice | None:
     """Return the old and new names in an error message such as "`a` is deprecated, use `b`"."""
     found = _RAISED.search(message)
-    return Notice(_unquoted(found["old"]), _unquoted(found["new"])) if found else None
+    return RenameNotice(_unquoted(found["old"]), _unquoted(found["new"])) if found else None
 
 
 def replacements_in_source(code: str) -> list[str]:
@@ -48,7 +48,7 @@ def dotted_name(phrase: str) -> str | None:
     return found[1] if found else None
 
 
-def word_replacement(notice: Notice) -> tuple[ScriptWord, ScriptWord] | None:
+def word_replacement(notice: RenameNotice) -> tuple[ScriptWord, ScriptWord] | None:
     """Return the old word and its replacement, or None if the notice asks for more than changing one word."""
     old, new = notice
     if (was := _KEYWORD.fullmatch(old)) and (now := _KEYWORD.fullmatch(new)):

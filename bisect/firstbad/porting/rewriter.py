@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from firstbad.model.ports import ScriptWord, WordRule
 from firstbad.model.profile import Profiles
-from firstbad.model.records import Absence, Rewrite
+from firstbad.model.records import MissingName, Rewrite
 from firstbad.model.run import Run
 from firstbad.model.script import Port, Script
 from firstbad.porting import notices
@@ -14,7 +14,7 @@ from firstbad.porting.adapters import add_adapter
 from firstbad.porting.import_changes import ImportRewriter
 from firstbad.porting.moves import Move
 from firstbad.porting.needs_port import applicable_rules, removed_feature
-from firstbad.porting.target import Target
+from firstbad.porting.target import TargetBuild
 from firstbad.porting.uses import Uses
 from firstbad.porting.wheel_api import find_by_rules, rename_prefix
 from firstbad.porting.word_changes import WordChange, replace_word
@@ -27,7 +27,7 @@ _RUN_MODULE = re.compile(r"""\b(?:run|import)_module\(\s*["']([\w.]+)["']""")
 class ScriptRewriter:
     """Rewrites the script of one failed run for the build on which it failed."""
 
-    def __init__(self, run: Run, target: Target, profiles: Profiles) -> None:
+    def __init__(self, run: Run, target: TargetBuild, profiles: Profiles) -> None:
         self._run = run
         self._target = target
         self._profiles = profiles
@@ -38,9 +38,9 @@ class ScriptRewriter:
         self._message = run.failure.message
         self._script = run.spec.script
         self._rewrites: list[Rewrite] = []
-        self._absences: dict[str, Absence] = {}
+        self._absences: dict[str, MissingName] = {}
 
-    def port(self) -> Script | Absence | None:
+    def port(self) -> Script | MissingName | None:
         """Return the rewritten script, or else the name that the build lacks, or None if nothing applies."""
         failed = self._script
         self._apply_deprecation_notice()
@@ -58,10 +58,10 @@ class ScriptRewriter:
         rounds = failed.port.rounds + 1 if failed.port else 1
         return replace(self._script, port=Port(failed.unported, self._run.build.label, rounds, rewrites))
 
-    def _absence_behind_failure(self) -> Absence | None:
+    def _absence_behind_failure(self) -> MissingName | None:
         """Return the missing name that the failure is about, if any. Others may be in code that never runs."""
         if feature := removed_feature(self._run, self._profiles):
-            return Absence(name=feature, kind="removed")
+            return MissingName(name=feature, kind="removed")
         uses = Uses(self._script.text)
         still_used = {each.imported for each in uses.bindings} | {use.name for use in uses.uses}
         words = set(re.findall(r"\w+", self._message))
@@ -82,7 +82,7 @@ class ScriptRewriter:
         if not self._rewrites:
             self._rewrite_imports(lambda names: self._moves_from_notice(notice, names))
 
-    def _moves_from_notice(self, notice: notices.Notice, names: list[str]) -> dict[str, Move | None]:
+    def _moves_from_notice(self, notice: notices.RenameNotice, names: list[str]) -> dict[str, Move | None]:
         """Return the moves of `names` that a notice asks for. Its old and new names may omit leading parts."""
         old, new, api = notices.dotted_name(notice.old), notices.dotted_name(notice.new), self._target.api
         if not (old and new and api):
@@ -125,7 +125,7 @@ class ScriptRewriter:
         if new := find_by_rules(self._target.api, name, self._own_rules):
             return Move(new, "renamed")
         found = self._target.find_replacement(name, self._own_rules)
-        if isinstance(found, Absence):
+        if isinstance(found, MissingName):
             self._absences[name] = found
             return None
         return found

@@ -11,7 +11,7 @@ from firstbad.index.catalogue import Catalogue
 from firstbad.model.build import Release
 from firstbad.model.ports import NameRule
 from firstbad.model.profile import Profiles
-from firstbad.model.records import Absence
+from firstbad.model.records import MissingName
 from firstbad.model.run import Run
 from firstbad.porting.moves import BuildApi, History, Move
 from firstbad.porting.needs_port import installed_versions
@@ -20,7 +20,7 @@ from firstbad.porting.wheel_api import WheelApi
 _cached_api = lru_cache(maxsize=128)(WheelApi)
 
 
-class Target:
+class TargetBuild:
     """The build on which a run failed, which its script is to be ported to."""
 
     def __init__(self, run: Run, profiles: Profiles, catalogue: Catalogue, archives: Archives) -> None:
@@ -50,7 +50,7 @@ class Target:
     def lacks(self, name: str) -> bool:
         return bool(self.api and self.api.look_up(name).is_missing)
 
-    def find_replacement(self, name: str, rules: list[NameRule]) -> Move | Absence | None:
+    def find_replacement(self, name: str, rules: list[NameRule]) -> Move | MissingName | None:
         """Follow a name that the build lacks through the package's wheels, to its replacement or its removal."""
         assert self.api
         builds = [

@@ -98,7 +98,7 @@ def _only_names_nightlies(profile: Profile) -> bool:
 
 
 @dataclass
-class Needs:
+class ScriptRequirements:
     """A script's requirements, those of them that were guessed from an import's name, and notes for the user."""
 
     requirements: list[str]
@@ -117,14 +117,14 @@ def infer_requirements(
     profiles: Profiles,
     given: set[str],
     may_guess: bool = True,
-) -> Needs:
+) -> ScriptRequirements:
     """Infer requirements from the imports in `trees`.
 
     `local` are the top-level modules that are copied with the script, and `given` the packages that the user named.
     """
     found = [pair for each in trees for pair in _imports(each) if pair[0].split(".")[0] not in STDLIB_MODULES | local]
     needed = {module.split(".")[0] for module, optional in found if not optional}
-    needs = Needs([])
+    needs = ScriptRequirements([])
     for module, _ in found:
         top = module.split(".")[0]
         if top not in needed:
@@ -139,7 +139,7 @@ def infer_requirements(
     return needs
 
 
-def _add_notes(needs: Needs, optional: list[str]) -> None:
+def _add_notes(needs: ScriptRequirements, optional: list[str]) -> None:
     if needs.requirements:
         needs.notes.append(
             f"The script lists no dependencies, so these were inferred from it: {', '.join(needs.requirements)}."

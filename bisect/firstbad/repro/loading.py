@@ -30,7 +30,7 @@ from firstbad.repro import imports, uv_settings
 from firstbad.repro.imports import Frameworks
 from firstbad.repro.project_copy import ProjectCopy
 from firstbad.repro.projects import find_project
-from firstbad.repro.script_files import Gathered, gather_for_script, installed_modules, read_file
+from firstbad.repro.script_files import CollectedFiles, gather_for_script, installed_modules, read_file
 from firstbad.repro.syntax import how_to_run, is_named_as_tests
 from firstbad.textfiles import decode, read_bytes
 
@@ -100,7 +100,7 @@ class Loader:
             requirements = [*needs.requirements, *gathered.declared]
             requires_python &= _parse_requires_python(gathered.requires_python, f"the project of {script.name}")
         else:
-            needs, requirements = imports.Needs(block.dependencies), block.dependencies
+            needs, requirements = imports.ScriptRequirements(block.dependencies), block.dependencies
         requirements = self._apply_sources(requirements, block, script.name, folder, bool(gathered.place))
         header = Header(own_settings, _merge_requirements(requirements, [*own_settings.with_, *runner]))
         if gathered.place and gathered.place.file != Path(script.name).name:
@@ -140,14 +140,14 @@ class Loader:
 
     def _gather(
         self, tree: ast.Module, script: Script, folder: Path | None, settings: Settings, block: Block
-    ) -> Gathered:
+    ) -> CollectedFiles:
         """Collect the files that the script needs, from its project if it is a test, or else from its folder."""
         if not folder:
             if settings.files:
                 raise InputError(
                     "`files` is set, but a pasted script has no folder to find them in.", "Save the script to a file."
                 )
-            return Gathered()
+            return CollectedFiles()
         path = folder / Path(script.name).name
         varied = [axis for axis in settings.axes if axis != "python" and not axis.startswith("env.")]
         wanted = [*filter(None, [settings.package]), *varied, *(block.dependencies or ()), *settings.with_]

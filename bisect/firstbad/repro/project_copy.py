@@ -16,8 +16,8 @@ from firstbad.model.script import ProjectLocation
 from firstbad.repro.imports import requirement_name
 from firstbad.repro.projects import Project, read_toml
 from firstbad.repro.script_files import (
+    CollectedFiles,
     FileCollector,
-    Gathered,
     Reader,
     installed_modules,
     possible_paths,
@@ -115,7 +115,7 @@ class ProjectCopy:
         self._is_under_test = not names or canonicalize_name(self._metadata.name) in names
         self._source = project.root if self._is_under_test else project.source
 
-    def gather(self, tree: ast.Module, read: Reader) -> Gathered:
+    def gather(self, tree: ast.Module, read: Reader) -> CollectedFiles:
         """Collect the files and the requirements that the test file needs. `tree` is its parsed source."""
         project, metadata, search = self._project, self._metadata, self._import_folders()
         conftests = self._files_up_to_root("conftest.py")
@@ -137,7 +137,7 @@ class ProjectCopy:
         names = [text for module in (tree, *helpers.values()) for text in possible_paths(module)]
         collector.add_named(names, [project.file.parent, self._working_folder(), project.root], project.file)
         own_code = [without_definitions(module) for name, module in collector.modules.items() if name not in helpers]
-        return Gathered(
+        return CollectedFiles(
             files=collector.files | self._dist_info(),
             trees=[*helpers.values(), *(own_code if metadata.dependencies is None else ())],
             local=self._top_modules(collector, search) - installed,

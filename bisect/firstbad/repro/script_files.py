@@ -220,7 +220,7 @@ def _is_visible_in(path: Path, folder: Path) -> bool:
 
 
 @dataclass(frozen=True)
-class Gathered:
+class CollectedFiles:
     """The files that go into a run with a script, and what they show about its dependencies."""
 
     files: dict[str, bytes] = field(default_factory=dict)
@@ -247,7 +247,7 @@ def installed_modules(trees: Iterable[ast.Module], folder: Path, wanted: Iterabl
     return {top for top in tops if canonicalize_name(providers[top]) in names}
 
 
-def gather_for_script(tree: ast.Module, path: Path, settings: Settings, installed: set[str]) -> Gathered:
+def gather_for_script(tree: ast.Module, path: Path, settings: Settings, installed: set[str]) -> CollectedFiles:
     """Collect the files for a script that is not a project's test."""
     folder, collector = path.parent, FileCollector(path.parent, installed)
     collector.add_patterns(settings.files, folder)
@@ -259,7 +259,7 @@ def gather_for_script(tree: ast.Module, path: Path, settings: Settings, installe
     local = {name.split("/")[0].removesuffix(".py") for name in collector.files if name.endswith(".py")}
     packaged = [without_definitions(module) for name, module in collector.modules.items() if "/" in name]
     imported = frozenset(folder.resolve() / name for name in collector.modules)
-    return Gathered(collector.files, [*helpers, *packaged], local, list(collector.notes()), imported)
+    return CollectedFiles(collector.files, [*helpers, *packaged], local, list(collector.notes()), imported)
 
 
 def without_definitions(module: ast.Module) -> ast.Module:

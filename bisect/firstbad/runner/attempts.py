@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from firstbad.judging.bugs import Bug
 from firstbad.judging.same_bug import same_bug
-from firstbad.model.records import Absence
+from firstbad.model.records import MissingName
 from firstbad.model.run import Run, RunSpec
 from firstbad.model.script import Script
 from firstbad.porting.porter import Porter
@@ -24,7 +24,7 @@ class Attempts:
     unrepaired: Run
     all_runs: list[Run]  # all of them, in order
     controls: list[Run]
-    absence: Absence | None = None  # the missing name that makes `kept` fail
+    absence: MissingName | None = None  # the missing name that makes `kept` fail
 
 
 class Retries:
@@ -50,12 +50,12 @@ class Retries:
             if better and not current.script.port:
                 unrepaired = kept
             if not better and spec.may_repair:
-                better = self._try_repairs_and_control(kept, current, is_not_the_bug=bug is not None)
+                better = self._try_repairs_and_control(kept, current, is_unrelated_failure=bug is not None)
             if not better:
                 break
             kept = better
         port_result = self._porter.port(kept) if _may_port(spec, kept) and not _shows_bug(bug, kept) else None
-        absence = port_result if isinstance(port_result, Absence) else None
+        absence = port_result if isinstance(port_result, MissingName) else None
         with_fault = self._controls.with_environment_fault
         made = list(map(with_fault, self._made))
         return Attempts(with_fault(kept), with_fault(unrepaired), made, self._control_runs, absence)
@@ -83,21 +83,21 @@ class Retries:
         ported = self._run_if_buildable(replace(spec, script=script), may_repair=False)
         return None if ported.outcome.signature and _is_same_error(run, ported) else ported
 
-    def _try_repairs_and_control(self, run: Run, spec: RunSpec, is_not_the_bug: bool) -> Run | None:
+    def _try_repairs_and_control(self, run: Run, spec: RunSpec, is_unrelated_failure: bool) -> Run | None:
         """Try the repairs. If a known-good script fails in the same way, try those that would otherwise hide a bug."""
-        better = self._try_repairs(run, spec, is_not_the_bug)
-        if not better and not is_not_the_bug and (control := self._controls.check(run)):
+        better = self._try_repairs(run, spec, is_unrelated_failure)
+        if not better and not is_unrelated_failure and (control := self._controls.check(run)):
             self._control_runs.append(control)
             if self._controls.with_environment_fault(run).outcome.is_blocked_by_setup:
-                return self._try_repairs(run, spec, is_not_the_bug=True)
+                return self._try_repairs(run, spec, is_unrelated_failure=True)
         return better
 
-    def _try_repairs(self, run: Run, spec: RunSpec, is_not_the_bug: bool) -> Run | None:
+    def _try_repairs(self, run: Run, spec: RunSpec, is_unrelated_failure: bool) -> Run | None:
         """Return the run of the first repair under which this failure is gone."""
         failure = run.outcome.signature
         if run.outcome.status != "fail" or not failure:
             return None
-        for candidate in self._repairs.for_failure(run, is_not_the_bug):
+        for candidate in self._repairs.for_failure(run, is_unrelated_failure):
             if len(self._made) > _MOST_REPAIRS:
                 break
             repaired = self._run_if_buildable(spec.with_cell(candidate), may_repair=True)
@@ -110,7 +110,7 @@ class Retries:
                 return repaired
             # A package that was added may need a repair of its own before it loads.
             has_more = candidate.requirements != run.cell.requirements
-            if has_more and (further := self._try_repairs(repaired, spec, is_not_the_bug)):
+            if has_more and (further := self._try_repairs(repaired, spec, is_unrelated_failure)):
                 return further
         return None
 

@@ -55,19 +55,19 @@ class Repairs:
             yield from _with_nearby_dates(cell)
         yield from _with_other_pythons(cell)
 
-    def for_failure(self, run: Run, is_not_the_bug: bool) -> Iterator[Cell]:
+    def for_failure(self, run: Run, is_unrelated_failure: bool) -> Iterator[Cell]:
         """Yield variants of the run's cell in which its failure may go away.
 
-        Another date or Python could hide a real bug, so those are tried only if the failure `is_not_the_bug`.
+        Another date or Python could hide a real bug, so those are tried only for a failure that is not the bug.
         """
         cell, failure = run.cell, run.failure
         yield from _add_missing_file(run)
         yield from self._apply_compatibility_rules(cell, run.resolved_lock, failure)
         yield from self._add_missing_packages(run)
         yield from self._upgrade_dependency_for_python(run)
-        if is_not_the_bug and _dependency_fails_to_load(cell, failure):
+        if is_unrelated_failure and _dependency_fails_to_load(cell, failure):
             yield from _with_nearby_dates(cell)
-        if is_not_the_bug and _needs_another_python(failure):
+        if is_unrelated_failure and _needs_another_python(failure):
             yield from _with_other_pythons(cell)
 
     def is_routine(self, run: Run) -> bool:

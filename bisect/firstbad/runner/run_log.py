@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterable
 
-from firstbad.model.records import Absence, Purpose
+from firstbad.model.records import MissingName, Purpose
 from firstbad.model.run import Run
 from firstbad.model.script import Script
 from firstbad.runner.attempts import Attempts
@@ -12,7 +12,7 @@ class RunLog:
     def __init__(self) -> None:
         self._purposes: dict[Run, Purpose] = {}  # in the finding's order
         self._unrepaired: dict[Run, Run] = {}
-        self._absences: dict[Run, Absence] = {}
+        self._absences: dict[Run, MissingName] = {}
         self._notes: list[str] = []
 
     @property
@@ -34,7 +34,7 @@ class RunLog:
         """Return the failing run that `run` is a repair or port of, if any."""
         return self._unrepaired.get(run)
 
-    def absence(self, run: Run) -> Absence | None:
+    def absence(self, run: Run) -> MissingName | None:
         """Return the name that the run's build lacks and that made the script fail, if any."""
         return self._absences.get(run)
 

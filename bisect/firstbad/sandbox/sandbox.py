@@ -29,7 +29,7 @@ _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "shm")
 
 
 @dataclass(frozen=True)
-class View:
+class AllowedAccess:
     """The files and the network that a sandboxed command can use."""
 
     scratch: Path  # becomes /tmp
@@ -40,7 +40,7 @@ class View:
 
 
 @dataclass(frozen=True)
-class EnginePort:
+class ForwardedPort:
     """A loopback port of the engine that a command may reach even though it has no network."""
 
     port: int
@@ -50,13 +50,13 @@ class EnginePort:
 @dataclass(frozen=True)
 class Command:
     argv: Sequence[str]
-    view: View
+    view: AllowedAccess
     folder: Path  # as the command sees it
     env: dict[str, str] = field(default_factory=dict)
     nice: int = 0
     threads: int = 0  # a cap on processes and threads together, or 0
     interactive: bool = False
-    engine_port: EnginePort | None = None
+    engine_port: ForwardedPort | None = None
     handles: Sequence[int] = ()  # open files that it inherits
 
 
@@ -126,7 +126,7 @@ def _argv(kind: str, command: Command, lifeline: int, report: int) -> list[str]:
     return keeper
 
 
-def _mounts(view: View) -> list[list[str]]:
+def _mounts(view: AllowedAccess) -> list[list[str]]:
     """Return the mounts for `view` as [kind, source, target], with parents before their children."""
     homes = [Path.home(), *(Path(user.pw_dir) for user in pwd.getpwall() if user.pw_uid == os.getuid())]
     private = {path.resolve() for path in (*map(Path, _PRIVATE), *homes, *view.hidden) if os.path.isdir(path)}
@@ -206,7 +206,7 @@ def _works(kind: str) -> bool:
     answer, report = os.pipe()
     try:
         with tempfile.TemporaryDirectory() as scratch:
-            command = Command(["/bin/sh", "-c", "exit 7"], View(Path(scratch)), Path("/"))
+            command = Command(["/bin/sh", "-c", "exit 7"], AllowedAccess(Path(scratch)), Path("/"))
             argv = _argv(kind, command, lifeline, report)
             subprocess.run(argv, pass_fds=(lifeline, report), capture_output=True, check=True, timeout=60)
         os.set_blocking(answer, False)

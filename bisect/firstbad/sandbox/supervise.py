@@ -53,7 +53,7 @@ class CappedBuffer:
 
 
 @dataclass(frozen=True)
-class Usage:
+class ResourceUsage:
     seconds: float
     memory: int
     processes: int
@@ -69,7 +69,7 @@ class Ending:
 
 
 Reader = Callable[[bytes, bool], None]
-Check = Callable[[Usage], str | None]
+Check = Callable[[ResourceUsage], str | None]
 
 
 def supervise(
@@ -122,7 +122,7 @@ class RunningSandbox:
                     stopped = check(usage)
         return Ending(None, time.monotonic() - began, peak, stopped)
 
-    def usage(self, seconds: float = 0) -> Usage:
+    def usage(self, seconds: float = 0) -> ResourceUsage:
         processes = _descendants(self.process.pid)
         return _measure(processes[1:] if self.has_namespaces else processes, seconds)  # without keeper.py
 
@@ -216,7 +216,7 @@ def _descendants(pid: int) -> list[psutil.Process]:
         return []
 
 
-def _measure(processes: list[psutil.Process], seconds: float) -> Usage:
+def _measure(processes: list[psutil.Process], seconds: float) -> ResourceUsage:
     """Measure the processes. Their private memory is added up, and shared memory, such as Ray's, counts once."""
     own = shared = 0
     for each in processes:
@@ -224,7 +224,7 @@ def _measure(processes: list[psutil.Process], seconds: float) -> Usage:
             memory = each.memory_info()
             own += memory.rss - getattr(memory, "shared", 0)
             shared = max(shared, getattr(memory, "shared", 0))
-    return Usage(seconds, own + shared, len(processes), tuple(each.pid for each in processes))
+    return ResourceUsage(seconds, own + shared, len(processes), tuple(each.pid for each in processes))
 
 
 def _ask_for_stack(pid: int, program: str) -> None:

@@ -31,7 +31,7 @@ from firstbad.commands.bisect.flaky import repeat_edges
 from firstbad.commands.bisect.headline import describe_criterion, describe_edges, describe_edges_so_far, headline
 from firstbad.commands.bisect.refine import Refiner
 from firstbad.commands.bisect.reported import changes_at, is_certainly_seen, merely_changes
-from firstbad.commands.bisect.search import Bisection, Found
+from firstbad.commands.bisect.search import Bisection, SearchResult
 from firstbad.commands.bisect.setup_checks import check_not_too_old
 from firstbad.commands.bisect.suspects import find_suspects
 from firstbad.engine.request import Request, open_request
@@ -162,7 +162,7 @@ class _BisectCommand:
             likeliest = passing[-1] if self._scope.bad is None else self._scope.bad
             check_for_drift(request, stage.by_build[likeliest], stage.criterion)
 
-    def _search_with_fallback(self) -> Found:
+    def _search_with_fallback(self) -> SearchResult:
         """Search with each release's own dependencies. If the bug does not show, retry with the reporter's versions."""
         request, first = self._request, self._report_search
         try:
@@ -186,7 +186,7 @@ class _BisectCommand:
             self.finding.decided_by = deciding_dependency(request, repro, stage.criterion, stage.run(found.seen_at))
         return found
 
-    def _search(self) -> Found:
+    def _search(self) -> SearchResult:
         """Find the bug and its edges among the releases, and check the edges. Search again if the bug proves flaky."""
         request, scope, finder = self._request, self._scope, self._finder
         seen = find_reported_bug(request, self._report_search, scope, finder) if self._is_report else None
@@ -222,13 +222,13 @@ class _BisectCommand:
             check_for_drift(request, stage.by_build[seen_at], stage.criterion)
         return found
 
-    def _without_false_edges(self, found: Found, seen_at: int) -> Found:
+    def _without_false_edges(self, found: SearchResult, seen_at: int) -> SearchResult:
         """Drop the edges that porting the script caused, and search again for the real ones."""
         stretches = [found.stretch, *found.others]
         stretch, *others = without_false_edges(self._request, self.reading.stage, seen_at, stretches)
         return replace(found, stretch=stretch, others=others)
 
-    def _record_search(self, found: Found) -> None:
+    def _record_search(self, found: SearchResult) -> None:
         finding, (repro, _, stage) = self.finding, self.reading
         finding.bug = describe_criterion(stage.criterion, repro.settings)
         if found.seen_at is not None:
@@ -239,7 +239,7 @@ class _BisectCommand:
         finding.stretches = [stretch_record(stage, stretch) for stretch in found.stretches]
         finding.changes, finding.effect = list(found.changes), found.effect
 
-    def _refine(self, found: Found) -> tuple[StageEdge, StageEdge]:
+    def _refine(self, found: SearchResult) -> tuple[StageEdge, StageEdge]:
         """Narrow both edges to nightlies or commits if that was asked for. Record them, and return them."""
         finding, (repro, stages, stage) = self.finding, self.reading
         introduced, fixed = among_releases = both_edges(stage, found.stretch)
@@ -255,7 +255,7 @@ class _BisectCommand:
         finding.untested = [build.label for build in introduced.untested + fixed.untested]
         return introduced, fixed
 
-    def _record_ports(self, found: Found, introduced: StageEdge, fixed: StageEdge) -> None:
+    def _record_ports(self, found: SearchResult, introduced: StageEdge, fixed: StageEdge) -> None:
         """Record the edges that porting the script may explain, and the releases that add or remove what it uses."""
         finding = self.finding
         finding.doubtful = self._doubtful_edges(found, introduced, fixed)
@@ -267,7 +267,7 @@ class _BisectCommand:
         finding.arrives_in = arrival.release if arrival else None
         finding.removed_in = removal.release if removal else None
 
-    def _doubtful_edges(self, found: Found, introduced: StageEdge, fixed: StageEdge) -> list[str]:
+    def _doubtful_edges(self, found: SearchResult, introduced: StageEdge, fixed: StageEdge) -> list[str]:
         """Return "first_bad", "first_fixed" or both, for the edges that porting the script may explain."""
         is_steady, keys = found.seen_at is not None and not found.is_flaky, []
         for key, edge in (("first_bad", introduced), ("first_fixed", fixed)):
@@ -276,7 +276,7 @@ class _BisectCommand:
                 keys += [key] if check.is_doubtful or check.at_fault else []
         return keys
 
-    def _record_causes(self, found: Found, introduced: StageEdge, fixed: StageEdge) -> None:
+    def _record_causes(self, found: SearchResult, introduced: StageEdge, fixed: StageEdge) -> None:
         """Find and record the cause of each edge, with the suspect functions where the package may be to blame."""
         finding = self.finding
         if not found.metric_search:
@@ -288,7 +288,7 @@ class _BisectCommand:
             if edge.is_closed and (cause is None or cause.kind in ("package", "interaction")):
                 finding.suspects += find_suspects(self._request, edge)
 
-    def _find_cause(self, found: Found, edge: StageEdge) -> Cause | None:
+    def _find_cause(self, found: SearchResult, edge: StageEdge) -> Cause | None:
         """Find whether the package, a dependency or Python makes the difference across an edge."""
         request, repro, (old, new) = self._request, self.reading.repro, edge.runs()
         if found.metric_search:

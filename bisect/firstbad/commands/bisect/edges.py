@@ -13,7 +13,7 @@ from firstbad.commands.bisect.finding import OtherFailure, StageRecord, Step, St
 from firstbad.engine.request import Request
 from firstbad.judging.same_bug import FailureGroups
 from firstbad.model.build import Build
-from firstbad.model.records import Absence, Verdict
+from firstbad.model.records import MissingName, Verdict
 from firstbad.model.run import Run
 from firstbad.runner.runner import Runner
 from firstbad.search.edges import NEWER, OLDER, Edge, Stretch
@@ -183,7 +183,7 @@ def failure_beyond(stage_edge: StageEdge) -> Run | None:
     return None if stage_edge.is_closed else next(failed, None)
 
 
-def absence_beyond(stage_edge: StageEdge, step: int) -> Absence | None:
+def absence_beyond(stage_edge: StageEdge, step: int) -> MissingName | None:
     """Return the name that the script uses and the builds beyond this edge lack, if the edge has no good side."""
     stage, kind = stage_edge.stage, "removed" if step == NEWER else "not-yet"
     if stage_edge.is_closed:

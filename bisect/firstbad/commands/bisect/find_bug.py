@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from firstbad.analysis.choose_bug import BugChooser, References
+from firstbad.analysis.choose_bug import BugChooser, ComparisonBuilds
 from firstbad.analysis.no_answer import NoAnswer, NotReproduced, not_on_bad
 from firstbad.analysis.scope import Scope
 from firstbad.analysis.stage import Stage
@@ -61,7 +61,7 @@ def not_reproduced(stage: Stage) -> NotReproduced:
     if runs[0].spec.settings.expect:
         return NotReproduced(
             f"The bug was not reproduced: nothing matched --expect on {builds}.",
-            "Check the pattern against the runs listed, or widen --range.",
+            "Compare the --expect pattern with the output of the runs listed, or widen --range.",
         )
     return NotReproduced(
         f"The bug was not reproduced: no failure was seen on {builds}.",
@@ -82,7 +82,7 @@ class BugFinder:
 
     def find(self) -> int:
         """Return the index of a build that shows the bug. Raises NoAnswer if there is none."""
-        return self._find_unstated() if self._stage.criterion.has_no_bug_yet else self._find_stated()
+        return self._find_stated() if self._stage.criterion.is_bug_known else self._find_unstated()
 
     def _find_stated(self) -> int:
         """Find a build that shows the bug which the user described, as with --expect."""
@@ -121,7 +121,7 @@ class BugFinder:
                 )
             return self._choose(fixed, BugCriterion.from_failure(stage.by_build[fixed].first, "fixed failure"))
         oldest = stage.by_build[stage.indexes_with("good")[0]]
-        if by_output := self._chooser.from_output(build_runs, References([oldest], []), "changed output"):
+        if by_output := self._chooser.from_output(build_runs, ComparisonBuilds([oldest], []), "changed output"):
             return self._choose(newest, by_output)
         self._chooser.note_repair(build_runs)
         raise not_reproduced(stage)

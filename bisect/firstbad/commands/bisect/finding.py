@@ -8,7 +8,19 @@ from firstbad.model.record import Record
 from firstbad.model.records import Cause, Commit, Difference, RunRecord, Suspect, Verdict
 from firstbad.model.sentences import count_noun
 from firstbad.output import parts
-from firstbad.output.blocks import Report, Row, Section, Stop, TableCell, Timeline, code, facts, row, section, table
+from firstbad.output.blocks import (
+    Report,
+    Row,
+    Section,
+    TableCell,
+    Timeline,
+    TimelinePoint,
+    code,
+    facts,
+    row,
+    section,
+    table,
+)
 from firstbad.output.comment import (
     advise_downgrade,
     advise_upgrade,
@@ -214,18 +226,18 @@ def _edge_names(finding: BisectFinding, step: Step) -> str:
     return ", ".join(edges).replace("_", " ")
 
 
-def _timeline_stops(finding: BisectFinding, stage: StageRecord) -> list[Stop]:
+def _timeline_stops(finding: BisectFinding, stage: StageRecord) -> list[TimelinePoint]:
     """Return the timeline's entries: one for each build that was run, and one for each row of untested builds."""
     stops = []
     for tried, group in groupby(stage.steps, key=lambda step: step.verdict is not None):
         steps = list(group)
         if not tried:
-            stops.append(Stop(_label(steps[0]) if len(steps) == 1 else count_noun(len(steps), "build")))
+            stops.append(TimelinePoint(_label(steps[0]) if len(steps) == 1 else count_noun(len(steps), "build")))
             continue
         for step in steps:
             verdict = parts.verdict_cell(step.verdict or "unknown", _run_indexes(finding, step))
             label = _label(step).removeprefix("commit:").removeprefix("nightly:")
-            stops.append(Stop(label, (step.date or "")[:10], _edge_names(finding, step), verdict))
+            stops.append(TimelinePoint(label, (step.date or "")[:10], _edge_names(finding, step), verdict))
     return stops
 
 

@@ -82,7 +82,7 @@ class FlakySearch:
                 continue
             first_failure = first_failure or (index, run)
             # An old build that fails every time is more likely too old for the script than flaky.
-            if not stage.criterion.has_no_bug_yet or index == likeliest or self._sample(index).passed:
+            if stage.criterion.is_bug_known or index == likeliest or self._sample(index).passed:
                 return self._choose(index, run)
         if first_failure:
             return self._choose(*first_failure)
@@ -153,7 +153,7 @@ class FlakySearch:
 
     def _choose(self, index: int, run: Run) -> int:
         """Make this run's failure the bug to search for, unless one is already chosen. Return `index`."""
-        if self._stage.criterion.has_no_bug_yet:
+        if not self._stage.criterion.is_bug_known:
             self._stage.judge_by(BugCriterion.from_failure(run, "seen failure"))
         return index
 

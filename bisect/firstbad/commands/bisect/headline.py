@@ -11,7 +11,7 @@ from firstbad.analysis.stage import Stage
 from firstbad.commands.bisect.edges import StageEdge, absence_beyond, both_edges, failure_beyond
 from firstbad.commands.bisect.finding import BisectFinding
 from firstbad.commands.bisect.reported import merely_changes
-from firstbad.commands.bisect.search import Found
+from firstbad.commands.bisect.search import SearchResult
 from firstbad.judging.criterion import BugCriterion, ChosenBy
 from firstbad.judging.symptoms import FailureInPlaceOfOutput, WrongOutputBug
 from firstbad.model.build import Build
@@ -43,7 +43,7 @@ _DOUBTS = {
 def headline(
     finding: BisectFinding,
     stage: Stage,
-    found: Found,
+    found: SearchResult,
     introduced: StageEdge,
     fixed: StageEdge,
     scope: Scope,
@@ -68,7 +68,7 @@ def headline(
     return mention_reporter_version(_with_cause(finding, sentence, introduced.is_closed), finding.decided_by)
 
 
-def describe_edges(stage: Stage, found: Found, introduced: StageEdge, fixed: StageEdge, scope: Scope) -> str:
+def describe_edges(stage: Stage, found: SearchResult, introduced: StageEdge, fixed: StageEdge, scope: Scope) -> str:
     """Say where the bug starts and ends, such as "x is good in 1.0, bad from 1.1 to 1.3, fixed in 1.4"."""
     backports = [stage.builds[index].label for index in found.stretch.backports]
     sentence = _opening(introduced, fixed, stage, found) + _closing(fixed, scope.is_current, backports)
@@ -150,7 +150,7 @@ def _newest_release_clause(stage: Stage, scope: Scope, mention_not_run: bool) ->
         yield f"the newest {kind}, {last.build.short_label}, cannot be judged{why}"
 
 
-def _other_stretch_clauses(finding: BisectFinding, stage: Stage, found: Found) -> Iterator[str]:
+def _other_stretch_clauses(finding: BisectFinding, stage: Stage, found: SearchResult) -> Iterator[str]:
     """Yield clauses about other rows of builds that have the same bug, before the main one and after it."""
 
     def describe(place: int) -> str:
@@ -229,7 +229,7 @@ def _output_clauses(finding: BisectFinding, fixed: StageEdge) -> Iterator[str]:
     yield from _flakiness_clause(finding)
 
 
-def _opening(introduced: StageEdge, fixed: StageEdge, stage: Stage, found: Found) -> str:
+def _opening(introduced: StageEdge, fixed: StageEdge, stage: Stage, found: SearchResult) -> str:
     """Return the first part of the headline: the last good build, if there is one, and the bad builds."""
     package, bad = introduced.bad.package, f"bad {_bad_span(introduced, fixed, stage, found.stretch)}"
     if introduced.good:

@@ -36,7 +36,7 @@ _NEWEST_TO_TRY = 3  # how many of the newest builds are tried, to find one that 
 
 
 @dataclass(frozen=True)
-class Found:
+class SearchResult:
     """What a search found: the edges, and the details that its kind of search gives."""
 
     stretch: Stretch
@@ -70,7 +70,7 @@ class Bisection:
         self._options = request.options
         self._note = request.note
 
-    def search(self) -> Found:
+    def search(self) -> SearchResult:
         """Choose the bug, and find where it starts and ends. Raises NoAnswer if that fails."""
         try:
             found = self._search()
@@ -82,7 +82,7 @@ class Bisection:
             check_setup(self._stage)
         return found
 
-    def _search(self) -> Found:
+    def _search(self) -> SearchResult:
         """Search by a metric, for a flaky bug, by a watched value or by plain bisection, as the settings ask."""
         settings, stage = self._settings, self._stage
         if settings.metric:
@@ -91,18 +91,18 @@ class Bisection:
         if settings.flaky:
             return self.search_as_flaky(self._find_bug())
         check_good(stage, self._scope)
-        if settings.watch and stage.criterion.has_no_bug_yet:
+        if settings.watch and not stage.criterion.is_bug_known:
             stretch, changes = WatchedSearch(self._request, self._repro, stage).search(self._scope.bad)
-            return Found(stretch, changes=changes)
+            return SearchResult(stretch, changes=changes)
         stage.may_run_ahead = not self._options.quick  # a wrong guess is often of use later, as a sample
         seen_at = self.seen_at = self._find_bug()
         stretch = stage.run_search(lambda history, verdicts: edges.stretch_around(history, verdicts, seen_at))
         if (contrast := stage.criterion.output_change) and stretch.introduced.good is not None:
             # Builds from before the bug print the other output too, so that is the right one.
             stage.judge_by(replace(stage.criterion, output_change=replace(contrast, is_right=True)))
-        return Found(stretch, seen_at=seen_at)
+        return SearchResult(stretch, seen_at=seen_at)
 
-    def search_from(self, seen_at: int) -> Found:
+    def search_from(self, seen_at: int) -> SearchResult:
         """Find where a report's bug starts and ends, given a build on which it has been seen."""
         stage, settings = self._stage, self._settings
         if settings.may_be_flaky and is_flaky(stage.criterion, stage.by_build[seen_at], settings):
@@ -110,11 +110,11 @@ class Bisection:
         else:
             self.seen_at = seen_at
             check_good(stage, self._scope)
-            found = Found(reported.stretch_around(stage, seen_at), seen_at=seen_at)
+            found = SearchResult(reported.stretch_around(stage, seen_at), seen_at=seen_at)
         reported.check_is_a_bug(stage, seen_at, found.stretch, settings)
         return found
 
-    def sample_inside(self, found: Found) -> Found:
+    def sample_inside(self, found: SearchResult) -> SearchResult:
         """Test the newest builds and some between the edges.
 
         A pass there splits the bad builds into several stretches.
@@ -152,7 +152,7 @@ class Bisection:
             samples.append(sample)
         return samples
 
-    def search_as_flaky(self, seen_at: int) -> Found:
+    def search_as_flaky(self, seen_at: int) -> SearchResult:
         """Find both edges with the statistical search for flaky bugs."""
         self.seen_at = None
         introduced, fixed = FlakySearch(self._stage, self._settings).both_edges(seen_at)
@@ -161,9 +161,9 @@ class Bisection:
             self._note("The budget of runs ran out, so the answer is a range of builds. Raise --budget to go on.")
         has_only_a_fix = introduced.edge.good is None and fixed.edge.good is not None
         main = fixed if has_only_a_fix else introduced
-        return Found(Stretch(introduced.edge, fixed.edge), confidence, seen_at, main.failure_rate, main.span)
+        return SearchResult(Stretch(introduced.edge, fixed.edge), confidence, seen_at, main.failure_rate, main.span)
 
-    def note_runs_beyond_edges(self, found: Found) -> None:
+    def note_runs_beyond_edges(self, found: SearchResult) -> None:
         """Add notes if the bug also shows outside its edges, or if the good builds may only have a backported fix."""
         builds, introduced = self._stage.builds, found.stretch.introduced
         spans = [stretch.span() for stretch in found.stretches]
@@ -180,12 +180,12 @@ class Bisection:
                 "so they may pass only by a backported fix. Widen --range to see."
             )
 
-    def _by_metric(self, metric: str) -> Found:
+    def _by_metric(self, metric: str) -> SearchResult:
         from firstbad.commands.bisect.metric import MetricSearch  # it brings NumPy
 
         metric_search = MetricSearch(self._request, self._settings, self._stage, metric)
         stretch, effect = metric_search.search()
-        return Found(stretch, self._settings.confidence, effect=effect, metric_search=metric_search)
+        return SearchResult(stretch, self._settings.confidence, effect=effect, metric_search=metric_search)
 
     def _find_bug(self) -> int:
         """Choose the bug to search for, and return the index of a build that shows it."""

@@ -230,5 +230,5 @@ def _describe_drift(causes: list[Cause], constraints: list[str]) -> str:
     if hidden:
         opening += f", followed by {' and '.join(map(describe_cause, hidden))}"
     if not constraints:
-        return f"{opening}; undoing that does not yet restore the script."
+        return f"{opening}; the script still fails if only that is undone."
     return f"{opening}; {' '.join(constraints)} {'restores' if len(constraints) == 1 else 'restore'} the script."

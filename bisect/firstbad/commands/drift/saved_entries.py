@@ -64,7 +64,7 @@ class Entries:
                 )
         pins.setdefault(marker, (pin, where))
         if "+" in str(pin):
-            self.notes.append(f"{where}: {name}{pin} is a local build, which only its own index has.")
+            self.notes.append(f"{where}: {name}{pin} has a `+` in its version, so the default index may not have it.")
 
 
 def only_minor(requires_python: str) -> str | None:

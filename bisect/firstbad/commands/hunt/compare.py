@@ -122,7 +122,7 @@ class ProgramComparer:
         return self._attempt(failing).kept.passed
 
     def _failing_and_passing_specs(self, known: BuildDifference, program: Program) -> tuple[RunSpec, RunSpec]:
-        """Return the program's specs, unported: for the build that fails in the known difference, then the other."""
+        """Return specs to run the program unchanged: on the build where `known` saw a failure, then on the other."""
         script = replace(self.baseline.script, text=program.text)
         old, new = (replace(side, script=script, port_rounds=0) for side in (self.baseline, self.candidate))
         return (old, new) if known.is_fix else (new, old)

@@ -44,7 +44,7 @@ class Examples:
                 for name, docstring in _docstrings(tree, module_for_path(path)):
                     yield from self._docstring_program(name, docstring, module_for_path(path), tree)
 
-    def has_dropped(self, example: Program, line: int, paths: Iterable[str]) -> bool:
+    def has_lost_line(self, example: Program, line: int, paths: Iterable[str]) -> bool:
         """Whether the files at `paths` have their own version of another build's example, but without this line."""
         name = example.example.rpartition(".")[2]
         same_named = [each for path in paths for each in self._examples_named(path, name)]

@@ -38,7 +38,7 @@ KINDS: dict[str, tuple[str, str, Tone]] = {
 _SCRIPTS_SHOWN = 10
 
 
-class Discovery(Record):
+class FoundDifference(Record):
     """A difference between two builds that a hunt found, and confirmed in cold runs."""
 
     signature: Signature | None = None  # the candidate's failure; the baseline's for a fix
@@ -63,7 +63,7 @@ class Pairs(Record):
     ruled_out: int = 0  # no program with the pair passed on both builds
 
 
-class Tally(Record):
+class ResultCounts(Record):
     """The results of the programs that had one value of the first factor (column) and one of another factor (row)."""
 
     column: str
@@ -83,12 +83,12 @@ class HuntFinding(Finding):
     valid: int = 0  # those that pass on the baseline
     examples: int = 0  # of those tried, the ones from docstrings
     pairs: Pairs = Pairs()
-    regressions: list[Discovery] = []
-    announced: list[Discovery] = []
-    fixes: list[Discovery] = []
+    regressions: list[FoundDifference] = []
+    announced: list[FoundDifference] = []
+    fixes: list[FoundDifference] = []
     unconfirmed: int = 0  # differences that did not come again, or that there was no time for
     ruled_out: list[str] = []
-    tallies: list[Tally] = []
+    tallies: list[ResultCounts] = []
     shard: str | None = None
 
     badge_words = ("No regression", "Regression")
@@ -112,12 +112,12 @@ class HuntFinding(Finding):
         return [*scripts, *(each.with_suffix(".md") for each in scripts)]
 
 
-def discoveries(finding: HuntFinding) -> Iterator[tuple[str, Discovery]]:
+def discoveries(finding: HuntFinding) -> Iterator[tuple[str, FoundDifference]]:
     """Yield each regression, announced change and fix, with the name of the finding's list that holds it."""
     return ((kind, found) for kind in KINDS for found in getattr(finding, kind))
 
 
-def bug_report(finding: HuntFinding, found: Discovery) -> Report:
+def bug_report(finding: HuntFinding, found: FoundDifference) -> Report:
     """Lay out one regression as a bug report for a maintainer, with nothing about the rest of the hunt."""
     old, new = (finding.runs[index] for index in parts.existing_runs(finding, found.baseline, found.candidate))
     since = f"since {finding.package} {found.first_bad}" if found.first_bad else f"in {finding.package} {new.build}"
@@ -195,7 +195,7 @@ def _ruled_out_table(finding: HuntFinding) -> Table | None:
     return Table(["Ruled out: no program with this passes on both builds"], rows, page_only=True) if rows else None
 
 
-def _tallies_table(tallies: list[Tally]) -> Table | None:
+def _tallies_table(tallies: list[ResultCounts]) -> Table | None:
     cells = {(each.row, each.column): _tally_cell(each) for each in tallies}
     columns = list(dict.fromkeys(each.column for each in tallies))
     rows = [
@@ -205,7 +205,7 @@ def _tallies_table(tallies: list[Tally]) -> Table | None:
     return Table(["Feature", *columns], rows, grid=True, page_only=True) if rows else None
 
 
-def _tally_cell(tally: Tally) -> TableCell:
+def _tally_cell(tally: ResultCounts) -> TableCell:
     hint = f"{tally.passed} passed, {tally.regressed} regressed, {tally.invalid} failed on the baseline"
     if tally.regressed:
         text = f"{tally.regressed} of {tally.regressed + tally.passed} broke"
@@ -215,7 +215,7 @@ def _tally_cell(tally: Tally) -> TableCell:
     return TableCell("invalid" if tally.invalid else "no pass", "muted", hint=hint)
 
 
-def _as_junit_case(finding: HuntFinding, kind: str, found: Discovery) -> JunitCase:
+def _as_junit_case(finding: HuntFinding, kind: str, found: FoundDifference) -> JunitCase:
     results: dict[str, JunitResult] = {"regressions": "failure", "fixes": "passed", "announced": "skipped"}
     name = f"{one_line(str(found.signature), 120)}[{', '.join(found.factors)}]"
     message = "; ".join(filter(None, [str(found.signature), found.reason]))

@@ -67,7 +67,7 @@ class PackageSources:
         if notice := how_announced(failure, baseline_log, self.changed, program.text):
             return notice
         lines = [frame.line for frame in failure.frames if frame.file == SCRIPT]
-        is_dropped = program.example and lines and self._new_examples.has_dropped(program, lines[0], self.changed)
+        is_dropped = program.example and lines and self._new_examples.has_lost_line(program, lines[0], self.changed)
         return "documented" if is_dropped else None
 
     @cached_property

@@ -8,7 +8,7 @@ from pathlib import Path
 from firstbad.cache.files import write_atomically
 from firstbad.commands.hunt.compare import is_vague
 from firstbad.commands.hunt.factor_table import Choice
-from firstbad.commands.hunt.finding import Discovery, HuntFinding, Pairs, Tally, bug_report, discoveries
+from firstbad.commands.hunt.finding import FoundDifference, HuntFinding, Pairs, ResultCounts, bug_report, discoveries
 from firstbad.commands.hunt.loop import ConfirmedDifference, DifferenceGroup, ProgramLoop
 from firstbad.commands.hunt.prepare import HuntSetup
 from firstbad.commands.reduce.settings_block import pinned_requirements, settings_block
@@ -37,7 +37,7 @@ def check_folder(folder: Path | None) -> None:
         raise InputError(f"Cannot write to {folder}.", "Give -o a folder's name.")
 
 
-def _script_path(found: Discovery) -> Path:
+def _script_path(found: FoundDifference) -> Path:
     """Name a discovery's file after its error and a hash of its script, so that it replaces no other script."""
     words = re.findall(r"[a-z][a-z0-9]*", str(found.signature).lower())[:_WORDS_IN_A_NAME]
     name = f"{'_'.join(words)[:60]}_{digest(found.script)[:6]}"
@@ -97,7 +97,7 @@ def percent_covered(pairs: Pairs) -> int:
 def add_shard(merged: HuntFinding, shard: HuntFinding) -> None:
     """Add one shard's discoveries and counts to the merged finding."""
     for kind, found in discoveries(shard):
-        known: list[Discovery] = getattr(merged, kind)
+        known: list[FoundDifference] = getattr(merged, kind)
         if duplicate := next((each for each in known if _have_same_cause(each, found)), None):
             duplicate.programs += found.programs
         else:
@@ -115,7 +115,7 @@ def add_shard(merged: HuntFinding, shard: HuntFinding) -> None:
     merged.tallies = list(tallies.values())
 
 
-def _have_same_cause(one: Discovery, other: Discovery) -> bool:
+def _have_same_cause(one: FoundDifference, other: FoundDifference) -> bool:
     """Whether two shards found the same thing. Where the signature is vague, the factors must match too."""
     ours, theirs = one.signature, other.signature
     if ours and theirs and not is_vague(ours):
@@ -123,12 +123,12 @@ def _have_same_cause(one: Discovery, other: Discovery) -> bool:
     return str(ours) == str(theirs) and one.factors == other.factors
 
 
-def _as_discovery(group: DifferenceGroup, confirmed: ConfirmedDifference, setup: HuntSetup) -> Discovery:
+def _as_discovery(group: DifferenceGroup, confirmed: ConfirmedDifference, setup: HuntSetup) -> FoundDifference:
     difference, edge = confirmed.difference, confirmed.edge.label if confirmed.edge else None
     example, files = difference.program.example, list(difference.script.files)
     repro = setup.repro.with_settings(files=files, rtol=None, atol=None)
     block = settings_block(repro, pinned_requirements(repro, confirmed.bad, frozenset()), confirmed.bad, confirmed.good)
-    return Discovery(
+    return FoundDifference(
         signature=confirmed.bad.outcome.signature,
         script=f"{redact(block)}\n{(confirmed.reduced or difference.script.text).strip()}\n",
         factors=[f"example={example}"] if example else list(map(setup.programs.label, confirmed.factors)),
@@ -141,12 +141,12 @@ def _as_discovery(group: DifferenceGroup, confirmed: ConfirmedDifference, setup:
     )
 
 
-def _tallies(loop: ProgramLoop, regressed: Counter[tuple[Choice, Choice]], setup: HuntSetup) -> list[Tally]:
+def _tallies(loop: ProgramLoop, regressed: Counter[tuple[Choice, Choice]], setup: HuntSetup) -> list[ResultCounts]:
     """Count the results for each value of the first factor, against each value of the other dense factors."""
     programs = setup.programs
     cells = sorted({(row, column) for _, column, row in loop.cells if row[0] in programs.table.dense})
     return [
-        Tally(
+        ResultCounts(
             column=programs.name(column),
             row=programs.label(row),
             passed=loop.cells["passed", column, row],

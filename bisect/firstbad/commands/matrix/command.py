@@ -73,7 +73,7 @@ class Matrix:
     def _next_points(self) -> list[Point]:
         """Return the axis values of the cells that would best explain the failures seen so far."""
         criterion = self.stated
-        if criterion.has_no_bug_yet:
+        if not criterion.is_bug_known:
             failing = ((run.cell.builds, run.outcome.signature) for run in self._runs.values())
             criterion = criterion_for_matrix(
                 [(builds[0].label if builds else "", each) for builds, each in failing if each]
@@ -109,7 +109,7 @@ def matrix(
             return request.finish(finding, [str(repro), "--dry-run"], cells.stated.verdict)
         with request.deadline.enforce(finding, partial(_record_progress, request, finding)):
             _add_cells(request, finding, cells.run())
-        finding.bug = "" if cells.stated.has_no_bug_yet else "stated"
+        finding.bug = "stated" if cells.stated.is_bug_known else ""
         return conclude(request.finish(finding, [str(repro)], cells.stated.verdict))
 
 

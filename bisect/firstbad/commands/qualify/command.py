@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from firstbad.analysis.grid import Grid, axis_positions, items_in_shard
-from firstbad.commands.qualify.compare import KINDS, Pair, Row, Sides
+from firstbad.commands.qualify.compare import KINDS, Row, RowComparer, RowComparison
 from firstbad.commands.qualify.finding import Entry, QualifyFinding, can_pass
 from firstbad.commands.qualify.sentences import describe_pair, summarize_qualification
-from firstbad.commands.qualify.suite import Known, Suite, collect, read_suite
+from firstbad.commands.qualify.suite import KnownFailure, Suite, collect, read_suite
 from firstbad.engine.deadline import status_for_no_answer
 from firstbad.engine.request import Request, open_request
 from firstbad.judging.same_bug import FailureGroups
@@ -49,13 +49,13 @@ def qualify(
         if old == new:
             request.note(f"The baseline and the candidate are both {new}.")
         grid = Grid(request, options.axes, options.pre)
-        sides = Sides(request, old, new, grid)
+        sides = RowComparer(request, old, new, grid)
         finding = QualifyFinding(
             package=finder.package, baseline=old.label, candidate=new.label, axes=grid.axes, shard=options.shard
         )
         files = _collect_rows(request, finding, paths, grid, suite.known)
         at_once = request.workers.parallel_limit(grid.draft(file.repro, file.choice, [old]) for file in files)
-        pairs: list[Pair] = []
+        pairs: list[RowComparison] = []
         with request.deadline.enforce(finding, lambda: _describe_progress(pairs, suite.known)):
             request.workers.map_parallel(lambda file: pairs.extend(sides.judge(file)), files, at_once)
             for place, pair in enumerate(pairs if bisect else ()):
@@ -85,7 +85,7 @@ def conclude(finding: QualifyFinding) -> QualifyFinding:
     return finding
 
 
-def _describe_progress(pairs: list[Pair], known: Sequence[Known]) -> str:
+def _describe_progress(pairs: list[RowComparison], known: Sequence[KnownFailure]) -> str:
     regressions = sum(pair.kind == "regressions" and not _known_reason(pair, known) for pair in pairs)
     return f"{count_noun(regressions, 'regression')} in the {count_noun(len(pairs), 'check')} made so far"
 
@@ -105,7 +105,7 @@ def _suite_for(package: str | None, paths: Sequence[str | Path]) -> Suite:
 
 
 def _collect_rows(
-    request: Request, finding: QualifyFinding, paths: Sequence[str | Path], grid: Grid, known: Sequence[Known]
+    request: Request, finding: QualifyFinding, paths: Sequence[str | Path], grid: Grid, known: Sequence[KnownFailure]
 ) -> Sequence[Row]:
     """Return this shard's files, each once for every cell, and add the unreadable files to the finding.
 
@@ -125,7 +125,9 @@ def _collect_rows(
     return items_in_shard([Row(repro, choice) for repro in collected.repros for choice in choices], finding.shard)
 
 
-def _add_entries(finding: QualifyFinding, pairs: list[Pair], known: Sequence[Known], run_log: RunLog) -> None:
+def _add_entries(
+    finding: QualifyFinding, pairs: list[RowComparison], known: Sequence[KnownFailure], run_log: RunLog
+) -> None:
     """Put the runs in a stable order, and add an entry to the finding for each pair."""
     run_log.put_first(sorted(run_log.runs, key=lambda run: (run.spec.script.title, run.cell.label)))
     run_log.put_first(run for pair in pairs for run in (pair.old, pair.new))
@@ -137,14 +139,14 @@ def _add_entries(finding: QualifyFinding, pairs: list[Pair], known: Sequence[Kno
         getattr(finding, "known" if known_reason else pair.kind).append(entry)
 
 
-def _known_reason(pair: Pair, known: Sequence[Known]) -> str | None:
+def _known_reason(pair: RowComparison, known: Sequence[KnownFailure]) -> str | None:
     """Return the reason that the project gives for this failure, if it lists it as known."""
     if pair.kind not in ("regressions", "still_failing") and not pair.is_uncollected:
         return None
     return next((each.reason for each in known if each.covers(_make_entry(pair))), None)
 
 
-def _make_entry(pair: Pair) -> Entry:
+def _make_entry(pair: RowComparison) -> Entry:
     script = pair.row.repro.script
     return Entry(
         repro=script.name if script.runs_all_tests else script.title,

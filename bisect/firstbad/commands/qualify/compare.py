@@ -58,7 +58,7 @@ def pair_test_names(old: Collection[str], new: Collection[str]) -> list[tuple[st
     return pairs
 
 
-class Side:
+class BuildResults:
     """The runs of one script on one build. A `test` argument selects one test's result; None selects the whole run."""
 
     def __init__(self, first: Run, runner: Runner) -> None:
@@ -131,7 +131,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Pair:
+class RowComparison:
     """A row's runs on the baseline (`old`) and the candidate (`new`), and what they show."""
 
     kind: Kind
@@ -155,7 +155,7 @@ class Pair:
         return bool(before and after and not same_bug(before, after))
 
 
-class Sides:
+class RowComparer:
     """Compares the baseline and the candidate, one row at a time."""
 
     def __init__(self, request: Request, baseline: Build, candidate: Build, grid: Grid) -> None:
@@ -166,7 +166,7 @@ class Sides:
         self._grid = grid
         self._bisection_verdicts: dict[Run, Verdict] = {}
 
-    def judge(self, row: Row) -> list[Pair]:
+    def judge(self, row: Row) -> list[RowComparison]:
         """Run a row on both builds. Return a pair for each test, or one pair if it has no tests that can be listed."""
         script = row.repro.script
         if not script.runs_all_tests:
@@ -179,7 +179,7 @@ class Sides:
         names = pair_test_names(old.tests, new.tests)
         return [self._judge_test(row, old, new, each) for each in names] or [self._compare(row, old, new)]
 
-    def _judge_test(self, file: Row, old: Side, new: Side, names: tuple[str, str]) -> Pair:
+    def _judge_test(self, file: Row, old: BuildResults, new: BuildResults, names: tuple[str, str]) -> RowComparison:
         """Compare one test within a file's runs. `names` are its names on the baseline and the candidate."""
         row = Row(file.repro.for_test(names[1]), file.choice)
         fault = old.first(names[0]).outcome.setup_fault
@@ -188,7 +188,7 @@ class Sides:
             return self._judge_alone(row, names[0])
         return self._compare(row, old, new, names)
 
-    def _judge_each_alone(self, file: Row) -> list[Pair]:
+    def _judge_each_alone(self, file: Row) -> list[RowComparison]:
         """Run each test of a file in a process of its own, so that one test's crash does not hide the others."""
         if file.repro.script.test != EVERY_TEST:
             return [self._judge_alone(file)]
@@ -197,13 +197,13 @@ class Sides:
         pairs = [self._judge_alone(Row(file.repro.for_test(new), file.choice), old) for old, new in names]
         return pairs or [self._judge_alone(file)]
 
-    def _judge_alone(self, row: Row, old_test: str | None = None) -> Pair:
+    def _judge_alone(self, row: Row, old_test: str | None = None) -> RowComparison:
         """Run one script or test by itself on both builds, and compare the results."""
         return self._compare(row, *self._run_both(row, self._runner, old_test))
 
     def _compare(
-        self, row: Row, before: Side, after: Side, names: tuple[str | None, str | None] = (None, None)
-    ) -> Pair:
+        self, row: Row, before: BuildResults, after: BuildResults, names: tuple[str | None, str | None] = (None, None)
+    ) -> RowComparison:
         """Log and classify the two builds' results. A regression or a fix is repeated, in case it is flaky."""
         criterion, run_log = BugCriterion.for_suite(row.repro.settings.expect), self._runner.log
         old, new = before.first(names[0]), after.first(names[1])
@@ -211,24 +211,24 @@ class Sides:
         run_log.add(new, "test")
         kind = _classify(criterion, old, new)
         if kind != "regressions" and (after.never_reached_tests or (new.outcome.failed and before.never_reached_tests)):
-            return Pair(kind if kind == "still_failing" else "untested", row, old, new, is_uncollected=True)
+            return RowComparison(kind if kind == "still_failing" else "untested", row, old, new, is_uncollected=True)
         if kind == "untested" or not new.lock or new.install_problem:
-            return Pair(kind, row, old, new)
+            return RowComparison(kind, row, old, new)
         for number in range(0 if self._request.options.quick else _REPEATS.get(kind, 0)):
             for side, name, run in ((after, names[1], new), (before, names[0], old)):
                 repeat = side.repeat(number + 1, name)
                 run_log.add(repeat, "repeat")
                 if criterion.verdict(repeat) != criterion.verdict(run):
-                    return Pair("flaky", row, old, new, flaky_on=run.build)
+                    return RowComparison("flaky", row, old, new, flaky_on=run.build)
         others = dependency_changes(
             old.resolved_lock, new.resolved_lock, self._baseline.package, self._request.profiles
         )
         fixing_repairs = (
             self._repairs_that_fix(after, names[1], new) if kind == "regressions" and row.repro.settings.repair else ()
         )
-        return Pair(kind, row, old, new, other_changes=others, fixing_repairs=fixing_repairs)
+        return RowComparison(kind, row, old, new, other_changes=others, fixing_repairs=fixing_repairs)
 
-    def _repairs_that_fix(self, side: Side, test: str | None, run: Run) -> tuple[Repair, ...]:
+    def _repairs_that_fix(self, side: BuildResults, test: str | None, run: Run) -> tuple[Repair, ...]:
         """Return the repairs that make the failing candidate pass, which `bisect` would also make."""
         fault = run.outcome.setup_fault
         if not fault or fault.kind != "package" or not (repaired := side.repaired(test)).passed:
@@ -236,7 +236,7 @@ class Sides:
         self._runner.log.add(repaired, "repair")
         return repaired.cell.repairs[len(run.cell.repairs) :]
 
-    def bisect(self, pair: Pair) -> Pair:
+    def bisect(self, pair: RowComparison) -> RowComparison:
         """Find the first release with this regression, in the candidate's environment, and add it to the pair."""
         old, new = pair.old, pair.new
         finder, stages = self._request.finder(self._baseline.package), Stages(self._request, pair.row.repro)
@@ -259,7 +259,7 @@ class Sides:
         """Judge a run. One that was made to bisect a regression is bad only if it shows that regression."""
         return self._bisection_verdicts.get(run) or BugCriterion.for_suite(run.spec.settings.expect).verdict(run)
 
-    def _run_both(self, row: Row, runner: Runner, old_test: str | None = None) -> tuple[Side, Side]:
+    def _run_both(self, row: Row, runner: Runner, old_test: str | None = None) -> tuple[BuildResults, BuildResults]:
         """Run a row on the baseline, and then on the candidate with the same dependencies as far as possible."""
         repro = row.repro
         drafts = [self._grid.draft(repro, row.choice, [build]) for build in (self._baseline, self._candidate)]
@@ -269,7 +269,7 @@ class Sides:
         # The candidate is never repaired, because a dependency that it forgets to declare is a regression.
         held = repro.spec(in_environment_from(old, after))
         new = runner.run(held, BugCriterion.for_suite(repro.settings.expect))
-        return Side(old, runner), Side(new, runner)
+        return BuildResults(old, runner), BuildResults(new, runner)
 
 
 def _classify(criterion: BugCriterion, old: Run, new: Run) -> Kind:

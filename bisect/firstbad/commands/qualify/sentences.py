@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from firstbad.commands.qualify.compare import KINDS, Kind, Pair
+from firstbad.commands.qualify.compare import KINDS, Kind, RowComparison
 from firstbad.commands.qualify.finding import Entry, QualifyFinding, file_name, misfit_entries, unchecked_entries
 from firstbad.model.lock import describe_changes
 from firstbad.model.run import Run
@@ -22,7 +22,7 @@ def summarize_qualification(finding: QualifyFinding) -> str:
     gaps, remedies = [], []
     if files := list(dict.fromkeys(map(file_name, unchecked_entries(finding)))):
         gaps.append(f"the tests of {count_noun(len(files), 'file')} never ran ({join_first_few(files, _SHOWN)})")
-        remedies.append("Fix what stops them, or list them as `known` in [tool.firstbad.qualify].")
+        remedies.append("Fix the error that stops those files, or list them as `known` in [tool.firstbad.qualify].")
     if misfits := misfit_entries(finding):
         gaps.append(
             "a checkout's Python files may not fit the compiled code of the wheel that they are laid over, "
@@ -38,7 +38,7 @@ def summarize_qualification(finding: QualifyFinding) -> str:
     return f"Nothing could be tested for {sides}: {counts or 'no repro'}."
 
 
-def describe_pair(pair: Pair) -> str:
+def describe_pair(pair: RowComparison) -> str:
     """Return the text for a row's Reason column, which may be empty."""
     match pair.kind:
         case "untested":
@@ -52,7 +52,7 @@ def describe_pair(pair: Pair) -> str:
     return ""
 
 
-def _details_on_change(pair: Pair) -> Iterator[str]:
+def _details_on_change(pair: RowComparison) -> Iterator[str]:
     """Yield what the reader should know about a regression or a fix, besides its failure."""
     if pair.new.outcome.status == "unbuildable":
         yield f"{pair.new.build} cannot be installed: {pair.new.outcome.reason}"

@@ -29,7 +29,7 @@ NonEmptyText = Annotated[str, StringConstraints(strip_whitespace=True, min_lengt
 _TABLE = "[tool.firstbad.qualify]"
 
 
-class Known(StrictTable):
+class KnownFailure(StrictTable):
     """A failure that the project has listed as known. It is shown, and does not fail the qualification."""
 
     repro: NonEmptyText  # the end of a path, FILE::TEST, or a glob of either
@@ -55,7 +55,7 @@ class Suite(StrictTable):
     candidate: Text | None = None
     with_: Requirements = []
     axes: Axes = {}
-    known: list[Known] = []
+    known: list[KnownFailure] = []
 
     def settings(self) -> Settings:
         """Return the values of the table that command-line options can also set."""

@@ -7,7 +7,7 @@ import libcst as cst
 
 from firstbad.commands.reduce import inlining
 from firstbad.commands.reduce.edits import BRANCHES, ITEMS, Edit, is_pass
-from firstbad.commands.reduce.script_tree import Origin, ScriptTree, walk
+from firstbad.commands.reduce.script_tree import OriginalPosition, ScriptTree, walk
 
 _SHORT = 64  # remaining items of up to this many characters are put on one line
 
@@ -85,7 +85,7 @@ class _Editor(cst.CSTTransformer):
     """Rebuilds a tree with edits, from the leaves up, and carries each node's original position over to its copy."""
 
     def __init__(self, tree: ScriptTree, edits: list[Edit]) -> None:
-        self.origins: dict[cst.CSTNode, Origin] = dict(tree.origins)
+        self.origins: dict[cst.CSTNode, OriginalPosition] = dict(tree.origins)
         self._edits = {edit.node: edit for edit in edits}
         self._inlined = {edit.site: edit.node for edit in edits if edit.site}
         lines = {tree.origins[edit.node].line for edit in edits}
@@ -182,7 +182,7 @@ class _Editor(cst.CSTTransformer):
     def _register_new(self, statement: N) -> N:
         """Give a statement that the original script did not have a serial number of its own, and return it."""
         serial = max(origin.serial for origin in self.origins.values()) + 1
-        self.origins[statement] = Origin(serial, line=0)
+        self.origins[statement] = OriginalPosition(serial, line=0)
         return statement
 
 

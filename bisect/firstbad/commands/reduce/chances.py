@@ -104,7 +104,7 @@ _ASSIGNS = m.SimpleStatementLine([m.Assign([m.AssignTarget(_NAMES)]) | m.AnnAssi
 
 
 @dataclass(frozen=True)
-class Trace:
+class ExecutedLines:
     """What one run of the original script executed, and where it failed. Statements are given by their first lines."""
 
     ran: frozenset[int] | None = None  # None if that is not known

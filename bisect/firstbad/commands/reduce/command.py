@@ -14,7 +14,7 @@ from firstbad.cache.files import write_atomically
 from firstbad.commands.reduce import sentences
 from firstbad.commands.reduce.candidates import CandidateRuns
 from firstbad.commands.reduce.edits import count_settings
-from firstbad.commands.reduce.finding import Need, ReduceFinding
+from firstbad.commands.reduce.finding import NeededSetting, ReduceFinding
 from firstbad.commands.reduce.original import BadAndGood, Original, OriginalAnalysis, find_bad_and_good, likely_good
 from firstbad.commands.reduce.script_tree import ScriptTree, script_size
 from firstbad.commands.reduce.search import Reduction
@@ -128,7 +128,9 @@ class _ReduceCommand:
         for run in reduction.needs.values():
             run_log.add(run, "reduce")
         positions = run_log.positions()
-        self.finding.needs = [Need(setting=redact(each), run=positions[run]) for each, run in reduction.needs.items()]
+        self.finding.needs = [
+            NeededSetting(setting=redact(each), run=positions[run]) for each, run in reduction.needs.items()
+        ]
 
     def _look_for_good(self, start: Reproduction, sides: BadAndGood) -> Run | None:
         """Try a few releases for one that passes, and return its run. Skip this where further runs would be costly."""
@@ -197,7 +199,7 @@ def _check_input(repro: Repro, output: Path | None) -> None:
 
 
 def _with_default_bad_build(request: Request, repro: Repro, finder: Finder) -> Repro:
-    """Default --bad to the reported release or else the newest, and seed a script whose values are watched."""
+    """Default --bad to the reported release or else the newest. With --watch, also fix the random seed."""
     settings = repro.settings
     if not (settings.bad or settings.reported or settings.is_from_report):
         scope = scope_to_search(repro, finder, request.note)

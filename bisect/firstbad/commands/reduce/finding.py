@@ -18,7 +18,7 @@ class ScriptSize(Record):
     tokens: int
 
 
-class Need(Record):
+class NeededSetting(Record):
     """A setting without which the reduced script does not show the bug."""
 
     setting: str  # as it is written
@@ -36,7 +36,7 @@ class ReduceFinding(Finding):
     requirements: list[str] = []
     before: ScriptSize | None = None
     after: ScriptSize | None = None
-    needs: list[Need] = []
+    needs: list[NeededSetting] = []
     idle_settings: int = 0  # how many of the original script's settings the bug does not need
     tried: int = 0  # all runs, including those of the search, which are not listed
     warm: int = 0  # how many of those were warm

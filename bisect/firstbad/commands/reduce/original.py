@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from firstbad.analysis.build_runs import BuildRuns
 from firstbad.analysis.choose_bug import Comparers, differing_from
-from firstbad.commands.reduce.chances import Trace, words_in
+from firstbad.commands.reduce.chances import ExecutedLines, words_in
 from firstbad.commands.reduce.checks import Checks
 from firstbad.commands.reduce.proposals import EditLimits
 from firstbad.commands.reduce.same_bug import (
@@ -104,7 +104,7 @@ class Original:
 
     tree: ScriptTree
     bug_test: SameBug
-    trace: Trace
+    trace: ExecutedLines
     limits: EditLimits
     bad: BuildSpec
     good: BuildSpec | None
@@ -268,10 +268,10 @@ def _has_failed(outcome: Outcome) -> bool:
     return bool(outcome.signature and not (outcome.signature.type == "Output" and outcome.matched))
 
 
-def _make_trace(seen: Outcome) -> Trace:
+def _make_trace(seen: Outcome) -> ExecutedLines:
     ran = frozenset(seen.lines) or None
     if not (failure := seen.signature):
-        return Trace(ran)
+        return ExecutedLines(ran)
     inner = [frame for frame in failure.frames if frame.line not in script_lines_in(failure)]
     words = words_in([failure.message, *(frame.function for frame in inner)])
-    return Trace(ran, frozenset(script_lines_in(failure)), words)
+    return ExecutedLines(ran, frozenset(script_lines_in(failure)), words)

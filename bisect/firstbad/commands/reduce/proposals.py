@@ -10,7 +10,7 @@ import libcst as cst
 from libcst.metadata import Assignment, ImportAssignment, MetadataWrapper, ScopeProvider
 
 from firstbad.commands.reduce.apply_edits import apply_edits
-from firstbad.commands.reduce.chances import RemovalHistory, Trace, words_in, words_removed_by
+from firstbad.commands.reduce.chances import ExecutedLines, RemovalHistory, words_in, words_removed_by
 from firstbad.commands.reduce.edits import Edit, Key, possible_edits, settings_among
 from firstbad.commands.reduce.script_tree import ScriptTree, Statement
 from firstbad.repro import syntax
@@ -31,7 +31,7 @@ class EditLimits:
     protected: Set[int] = frozenset()
     keeps_loops: bool = False  # a flaky bug needs the repetitions in order to show
 
-    def allow(self, edit: Edit, tree: ScriptTree, trace: Trace) -> bool:
+    def allow(self, edit: Edit, tree: ScriptTree, trace: ExecutedLines) -> bool:
         """Whether an edit spares the protected statements, those in the traceback, and any loops that must stay."""
         if self.keeps_loops and (edit.kind == "count" or (edit.kind == "unwrap" and isinstance(edit.node, cst.For))):
             return False
@@ -48,7 +48,7 @@ class EditLimits:
 class Proposer:
     """Holds the smallest accepted script, and proposes the next cut to it."""
 
-    def __init__(self, tree: ScriptTree, trace: Trace, limits: EditLimits) -> None:
+    def __init__(self, tree: ScriptTree, trace: ExecutedLines, limits: EditLimits) -> None:
         self._trace = trace
         self._limits = limits
         self._history: RemovalHistory[Key] = RemovalHistory()

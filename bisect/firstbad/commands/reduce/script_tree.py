@@ -18,7 +18,7 @@ _DEEPEST = 120  # levels of the tree. libcst recurses, and it is better to fail 
 _LAYOUT = (tokenize.COMMENT, tokenize.NL, tokenize.NEWLINE, tokenize.INDENT, tokenize.DEDENT, tokenize.ENDMARKER)
 
 
-class Origin(NamedTuple):
+class OriginalPosition(NamedTuple):
     """Where a node stood in the original script."""
 
     serial: int
@@ -28,20 +28,20 @@ class Origin(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class ScriptTree:
     module: cst.Module
-    origins: Mapping[cst.CSTNode, Origin]
+    origins: Mapping[cst.CSTNode, OriginalPosition]
 
     @classmethod
     def parse(cls, code: str) -> "ScriptTree":
         """Parse a script, and number its nodes. Raise RecursionError if it is nested too deeply."""
         wrapper = MetadataWrapper(cst.parse_module(code))
         positions = wrapper.resolve(PositionProvider)
-        origins: dict[cst.CSTNode, Origin] = {}
+        origins: dict[cst.CSTNode, OriginalPosition] = {}
 
         def number(node: cst.CSTNode, line: int, depth: int) -> None:
             if depth > _DEEPEST:
                 raise RecursionError
             line = positions[node].start.line if isinstance(node, Statement) else line
-            origins[node] = Origin(len(origins), line)
+            origins[node] = OriginalPosition(len(origins), line)
             for child in node.children:
                 number(child, line, depth + 1)
 
