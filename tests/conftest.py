@@ -3,8 +3,12 @@ import sys
 
 import pytest
 
+from firstbad.cache.files import remove
+from firstbad.cache.folder import Cache
 from indexes import Index, republish
 from users import BAD, GOOD, User
+
+KEPT_ENVIRONMENTS = 100
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m selects
@@ -55,9 +59,26 @@ def index():
 
 
 @pytest.fixture
-def user(tmp_path, index, monkeypatch):
+def user(request, tmp_path, index, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    return User(tmp_path, index)
+    user = User(tmp_path, index)
+    if request.node.get_closest_marker("shared_environments"):
+        user.cache = request.getfixturevalue("_cache_with_only_environments")
+    return user
+
+
+@pytest.fixture
+def _cache_with_only_environments(tmp_path_factory):
+    """A cache that holds nothing but the environments that earlier tests used most recently.
+
+    An environment is named by the hashes of its wheels, so a test reuses one only if it would install the same files.
+    """
+    cache = Cache(tmp_path_factory.getbasetemp() / "shared-cache")
+    manifests = sorted(cache.envs.glob("*.manifest"), key=os.path.getmtime)[-KEPT_ENVIRONMENTS:]
+    kept = {cache.site, cache.envs, *manifests, *(each.with_suffix("") for each in manifests)}
+    for path in {*cache.root.iterdir(), *cache.site.iterdir(), *cache.envs.iterdir()} - kept:
+        remove(path)
+    return cache.root
 
 
 @pytest.fixture(scope="session")

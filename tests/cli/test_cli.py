@@ -16,6 +16,8 @@ from firstbad.cli.table import COMMANDS
 from firstbad.commands import finding_class
 from users import BAD, GOOD, OTHER
 
+pytestmark = pytest.mark.shared_environments
+
 REPORT = """\
 # work() melts the widget
 

@@ -6,6 +6,8 @@ from firstbad import InputError
 from indexes import wheel
 from users import BAD, GOOD, OTHER, edges
 
+pytestmark = pytest.mark.shared_environments
+
 
 def test_regression_that_is_not_fixed(user, index):
     index.history("demo", [GOOD] * 3 + [BAD] * 3)

@@ -7,6 +7,8 @@ import pytest
 from firstbad.sandbox.machine import cores
 from users import BAD, GOOD, OTHER, edges
 
+pytestmark = pytest.mark.shared_environments
+
 RETURNING = [GOOD] * 3 + [BAD] * 6 + [GOOD] * 4 + [BAD] * 3
 
 

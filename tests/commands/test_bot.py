@@ -14,6 +14,8 @@ from sample_findings import HOSTILE, bisect
 from tracker import REPOSITORY, TOKEN, GitHub
 from users import BAD, GOOD, report_of
 
+pytestmark = pytest.mark.shared_environments
+
 
 @pytest.fixture
 def github(monkeypatch, tmp_path):

@@ -9,6 +9,8 @@ import firstbad
 from indexes import Reply
 from users import BAD, GOOD, edges, report_of
 
+pytestmark = pytest.mark.shared_environments
+
 RETURNING = [GOOD] * 2 + [BAD] * 3 + [GOOD] * 15 + [BAD] * 4
 ENDLESS = "import time\ndef work():\n    time.sleep(1000)\n"
 RENAMED = "def labour():\n    return 1\n"

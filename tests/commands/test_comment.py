@@ -1,7 +1,11 @@
 """What the comment of a bisection shows before its first fold."""
 
+import pytest
+
 import firstbad
 from users import BAD, GOOD, OTHER
+
+pytestmark = pytest.mark.shared_environments
 
 
 def opening_text(user, script):

@@ -7,6 +7,8 @@ from firstbad import InputError
 from indexes import Reply
 from users import BAD, GOOD, OTHER
 
+pytestmark = pytest.mark.shared_environments
+
 
 def confirm(user, on="1.1", script=None, **given):
     return firstbad.confirm(script or user.script(), on, user.options(**{"bad": "1.0"} | given))

@@ -6,6 +6,8 @@ import firstbad
 from firstbad import InputError
 from users import BAD, GOOD, edges
 
+pytestmark = pytest.mark.shared_environments
+
 NOISY = """
 import os, random, time, uuid, demo
 result = {"loss": demo.LOSS, "drawn": random.random(), "id": os.urandom(4).hex(), "mode": os.environ.get("MODE")}

@@ -7,6 +7,8 @@ import pytest
 import firstbad
 from users import BAD, GOOD, OTHER, cause_of
 
+pytestmark = pytest.mark.shared_environments
+
 USES = "from helper import work\n"
 
 

@@ -5,6 +5,8 @@ import pytest
 import firstbad
 from users import BAD, GOOD, edges
 
+pytestmark = pytest.mark.shared_environments
+
 ERROR = "\n\n```\nValueError: the widget melted\n```\ndemo version: 1.1\n"
 EXAMPLE = """import sys
 

@@ -8,6 +8,8 @@ import pytest
 import firstbad
 from firstbad.commands.reduce.script_tree import script_size
 
+pytestmark = pytest.mark.shared_environments
+
 SPACE = """
 template = '''
 import demo

@@ -7,6 +7,8 @@ import pytest
 import firstbad
 from users import BAD, GOOD, edges
 
+pytestmark = pytest.mark.shared_environments
+
 MELTED = {"output_type": "error", "ename": "ValueError", "evalue": "the widget melted", "traceback": []}
 
 

@@ -2,8 +2,12 @@
 
 import shlex
 
+import pytest
+
 import firstbad
 from users import BAD, GOOD, edges
+
+pytestmark = pytest.mark.shared_environments
 
 CALL = "```python\nimport demo\n\ndemo.work()\n```\n"
 ERROR = "```\nValueError: the widget melted\n```\n"

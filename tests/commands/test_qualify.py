@@ -12,6 +12,8 @@ from indexes import Index, wheel
 from qualifications import kinds, qualify
 from users import BAD, GOOD, OTHER, User
 
+pytestmark = pytest.mark.shared_environments
+
 MELT, SLIP = "raise ValueError('the widget melted')", "raise TypeError('an unrelated slip')"
 
 

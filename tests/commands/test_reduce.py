@@ -8,6 +8,8 @@ import firstbad
 from firstbad.repro.loading import without_block
 from users import BAD, GOOD, dice, edges
 
+pytestmark = pytest.mark.shared_environments
+
 BUILDER = """
 class Config:
     def __init__(self):

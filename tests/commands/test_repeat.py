@@ -15,6 +15,8 @@ from firstbad.model.run import RunSettings
 from indexes import wheel
 from users import BAD, GOOD
 
+pytestmark = pytest.mark.shared_environments
+
 SCRIPT = "import random, demo\n\nloss = random.random()\ndemo.work()\n"
 # For each setting of a run: a value for the script, if it may set one, and another for the command line.
 SETTINGS = {

@@ -9,6 +9,8 @@ from firstbad.model import tags
 from indexes import START
 from users import BAD, CALL, GOOD, edges
 
+pytestmark = pytest.mark.shared_environments
+
 # The script's own resolver stands in for a sandbox with no network, so that nothing is looked up.
 NO_NETWORK = "import socket\nraise socket.gaierror(-3, 'Temporary failure in name resolution')\n"
 LACKS = [

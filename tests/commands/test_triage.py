@@ -5,6 +5,8 @@ import pytest
 import firstbad
 from users import BAD, GOOD, OTHER, edges, report_of
 
+pytestmark = pytest.mark.shared_environments
+
 
 def triage(user, *texts, **given):
     for number, text in enumerate(texts):

@@ -4,6 +4,8 @@ import pytest
 
 import firstbad
 
+pytestmark = pytest.mark.shared_environments
+
 STORE = """
 class Store:
     def __init__(self):

@@ -6,6 +6,8 @@ import pytest
 
 from users import BAD, GOOD, cause_of
 
+pytestmark = pytest.mark.shared_environments
+
 USES = "from helper import work\n"
 
 

@@ -8,6 +8,8 @@ import firstbad
 from firstbad import InputError
 from users import BAD, GOOD, OTHER
 
+pytestmark = pytest.mark.shared_environments
+
 RELEASES = {
     "good": GOOD,
     "bug": BAD,

@@ -6,6 +6,8 @@ import pytest
 
 from users import CALL, GOOD, dice, edges
 
+pytestmark = pytest.mark.shared_environments
+
 
 @pytest.mark.parametrize("flaky", [True, False])
 def test_a_flaky_bug_is_found_with_or_without_the_flag(user, index, flaky):

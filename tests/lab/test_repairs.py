@@ -6,6 +6,8 @@ import firstbad
 from indexes import sdist
 from users import BAD, CALL, GOOD, edges
 
+pytestmark = pytest.mark.shared_environments
+
 
 def test_a_forgotten_dependency_is_added_and_listed(user, index):
     index.publish("helper", "1")

@@ -8,6 +8,8 @@ import pytest
 import firstbad
 from users import BAD, GOOD, OTHER, edges
 
+pytestmark = pytest.mark.shared_environments
+
 BOX = """
 class Box:
     def __init__(self, size):

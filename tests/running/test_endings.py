@@ -5,6 +5,8 @@ import pytest
 import firstbad
 from users import GOOD
 
+pytestmark = pytest.mark.shared_environments
+
 CHILD = "import subprocess, sys\nsubprocess.run([sys.executable, '-c', '{}[\"deep\"]'], check=%s)\n"
 FOR_EVER = "import time\ntime.sleep(600)\n"
 TRIAL = "import traceback\nprint('ERROR Trial task failed')\n"

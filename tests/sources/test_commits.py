@@ -7,6 +7,8 @@ from firstbad import InputError, MachineError
 from repositories import Bucket, Repo, demo, ray_files, ray_sources, ray_user
 from users import BAD, CALL, GOOD, edges
 
+pytestmark = pytest.mark.shared_environments
+
 
 @pytest.fixture
 def repo(tmp_path):

@@ -1,5 +1,6 @@
 """Installs a lock into an environment, either with uv or with virtualenv and pip, as most reporters do."""
 
+import shlex
 import time
 import tomllib
 from collections.abc import Iterator
@@ -91,12 +92,16 @@ class Installers:
 
     def _uv_commands(self, lock: Lock, interpreter: Interpreter, path: Path) -> Iterator[list[str]]:
         uv = str(self._tools.uv_path)
-        yield [uv, "venv", "--no-project", "--clear", str(path), "--python", str(interpreter.path)]
-        if lock.pins:
-            arguments = ["--no-deps", "--requirements", "lock.txt", "--python", str(path)]
-            if self._wheels_only:
-                arguments.append("--only-binary=:all:")
-            yield [uv, "pip", "install", *arguments, *cutoff_options(lock.as_of, lock.exempt)]
+        create = [uv, "venv", "--no-project", "--clear", str(path), "--python", str(interpreter.path)]
+        if not lock.pins:
+            yield create
+            return
+        install = [uv, "pip", "install", "--no-deps", "--requirements", "lock.txt", "--python", str(path)]
+        install += cutoff_options(lock.as_of, lock.exempt)
+        if self._wheels_only:
+            install.append("--only-binary=:all:")
+        # Starting a sandbox takes longer than `uv venv` does, so both steps share one.
+        yield ["/bin/sh", "-c", f"{shlex.join(create)} && exec {shlex.join(install)}"]
 
     def _pip_commands(self, lock: Lock, interpreter: Interpreter, path: Path) -> Iterator[list[str]]:
         yield [str(self._virtualenv_host(interpreter) / "bin" / "python"), "-m", "virtualenv", "--clear", str(path)]

@@ -2,21 +2,26 @@
 
 It is run as a program with `python -I -S`, so it imports only the standard library. The engine holds the other end of a
 pipe, the lifeline. When that closes, even through `kill -9`, this process kills the command and exits.
+
+Every run and every install waits for it to start. Importing `json`, `signal`, `socket`, `contextlib` and `typing` would
+double that time, so it uses the C modules beneath them, and exchanges Python literals with the engine.
 """
 
+import _socket
 import ctypes
-import json
 import os
 import resource
 import select
-import signal
+import struct
 import sys
 import time
-from contextlib import suppress
 
-TYPE_CHECKING = False  # `typing` would slow every run down
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    import signal
     from typing import Any
+else:
+    import _signal as signal
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _READ_ONLY, _REMOUNT, _BIND, _RECURSIVE = 0x1, 0x20, 0x1000, 0x4000
@@ -76,9 +81,8 @@ def _remount_read_only(writable: set[str]) -> None:
 
 
 def _enable_loopback() -> None:
-    import fcntl  # every run pays for the imports at the top
+    import fcntl
     import socket
-    import struct
 
     socket.sethostname("localhost")
     with socket.socket() as handle:
@@ -87,12 +91,30 @@ def _enable_loopback() -> None:
 
 def _share_listener(port: int, handle: int, own_network: bool) -> None:
     """If the sandbox has its own network, listen on `port` there and send that socket to the engine on `handle`."""
-    import socket
+    engine = _socket.socket(fileno=handle)
+    if own_network:
+        listener = _socket.socket()
+        listener.bind(("127.0.0.1", port))
+        listener.listen(128)
+        engine.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, struct.pack("i", listener.fileno()))])
+        listener.close()
+    engine.close()  # so that the command does not get it
 
-    with socket.socket(fileno=handle) as engine:  # closed here, so that the command does not get it
-        if own_network:
-            with socket.create_server(("127.0.0.1", port), backlog=128) as listener:
-                socket.send_fds(engine, [b"."], [listener.fileno()])
+
+def _tune_process(name: str, value: int) -> None:
+    """Write one of this process's settings in /proc, if the system allows it."""
+    try:
+        with open(f"/proc/self/{name}", "w") as setting:
+            setting.write(str(value))
+    except OSError:
+        pass
+
+
+def _send_report(handle: int, **facts: object) -> None:
+    try:
+        os.write(handle, ascii(facts).encode() + b"\n")
+    except BrokenPipeError:
+        pass
 
 
 def _prctl(option: int, value: int) -> None:
@@ -109,12 +131,11 @@ def _exec_command(plan: "dict[str, Any]") -> None:
     os.chdir(plan["folder"])
     if nice:
         os.nice(nice)
-        with suppress(OSError), open("/proc/self/autogroup", "w") as group:  # Linux shares the CPU by session first
-            group.write(str(nice))
+        _tune_process("autogroup", nice)  # Linux shares the CPU by session first
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    with suppress(ValueError):
-        if threads:
-            resource.setrlimit(resource.RLIMIT_NPROC, (threads, threads))
+    _, most_threads = resource.getrlimit(resource.RLIMIT_NPROC)
+    if threads and (most_threads == resource.RLIM_INFINITY or threads <= most_threads):
+        resource.setrlimit(resource.RLIMIT_NPROC, (threads, threads))
     for number in (signal.SIGINT, signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     os.environ.pop("LD_LIBRARY_PATH", None)  # it was set for this program, and not for the command
@@ -143,18 +164,22 @@ def _wait(child: int, lifeline: int, wakeup: int) -> int | None:
 
 def _kill_descendants(child: int) -> None:
     """Kill all descendants. Orphans are reparented to this process, so they are killed one generation at a time."""
-    with suppress(OSError):
+    try:
         os.killpg(child, signal.SIGKILL)
-    with suppress(OSError):
+    except OSError:
+        pass
+    try:
         while True:
             with open(f"/proc/self/task/{os.getpid()}/children") as children:
                 for pid in children.read().split():
                     os.kill(int(pid), signal.SIGKILL)
             os.wait()
+    except OSError:  # no child is left
+        pass
 
 
 def main() -> None:
-    plan = json.loads(sys.argv[1])
+    plan = eval(sys.argv[1])  # a dict that the engine wrote with ascii()
     lifeline, report = plan["lifeline"], plan["report"]
     if plan["mounts"]:
         _set_up_mounts(plan["mounts"])
@@ -178,20 +203,17 @@ def main() -> None:
     child = os.fork()
     if child == 0:
         try:
-            with suppress(OSError):
-                _prctl(_DUMPABLE, 1)
-                with open("/proc/self/oom_score_adj", "w") as score:
-                    score.write("1000")
+            _prctl(_DUMPABLE, 1)
+            _tune_process("oom_score_adj", 1000)
             _exec_command(plan)
         except OSError as error:
-            os.write(report, json.dumps({"error": str(error)}).encode() + b"\n")
+            _send_report(report, error=str(error))
         finally:
             os._exit(127)
     code = _wait(child, lifeline, wakeup)
     seconds = time.monotonic() - started
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    with suppress(BrokenPipeError):
-        os.write(report, json.dumps({"code": code, "seconds": seconds, "peak": peak}).encode() + b"\n")
+    _send_report(report, code=code, seconds=seconds, peak=peak)
     if os.getpid() != 1:
         _kill_descendants(child)
     os._exit(0)

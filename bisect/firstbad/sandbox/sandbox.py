@@ -1,6 +1,5 @@
 """Describes what a command may read, write and reach, and builds the command line that enforces it."""
 
-import json
 import os
 import pwd
 import re
@@ -116,7 +115,7 @@ def _argv(kind: str, command: Command, lifeline: int, report: int) -> list[str]:
         "lifeline": lifeline,
         "report": report,
     }
-    keeper = [str(_PYTHON), "-I", "-S", "-B", str(_KEEPER), json.dumps(plan)]
+    keeper = [str(_PYTHON), "-I", "-S", "-B", str(_KEEPER), ascii(plan)]
     if needed := machine.library_variables():  # our own interpreter may not start without it
         keeper = ["/usr/bin/env", f"{LIBRARY_PATH}={needed[LIBRARY_PATH]}", *keeper]
     if kind == "bubblewrap":

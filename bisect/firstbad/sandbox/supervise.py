@@ -1,6 +1,6 @@
 """Starts a sandboxed command, reads its output, times it and stops it."""
 
-import json
+import ast
 import os
 import selectors
 import signal
@@ -91,7 +91,8 @@ def supervise(
         if seen.stopped and dump_stack:
             _ask_for_stack(started.process.pid, command.argv[0])
         started.drain(output)
-        report = {} if seen.stopped else json.loads(os.read(started.report, 4096).partition(b"\n")[0] or b"{}")
+        written = "" if seen.stopped else os.read(started.report, 4096).decode()
+    report = ast.literal_eval(written.partition("\n")[0] or "{}")
     if "error" in report:
         raise MachineError(f"Cannot start {command.argv[0]}: {report['error']}.", "Try `firstbad cache prune`.")
     peak = max(seen.peak_memory, report.get("peak", 0))
