@@ -1,5 +1,6 @@
 """Describes what a command may read, write and reach, and builds the command line that enforces it."""
 
+import ast
 import os
 import pwd
 import re
@@ -11,6 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from firstbad.model.errors import MachineError
 from firstbad.sandbox import landlock, machine
@@ -198,6 +200,12 @@ def _choose_kind(wanted: str) -> str:
     raise MachineError(f"The {wanted} sandbox does not work on this machine.", "Leave out --sandbox.")
 
 
+def read_report(handle: int) -> dict[str, Any]:
+    """Read what keeper.py wrote about how its command ended. The result is empty if it wrote nothing."""
+    first_line = os.read(handle, 4096).decode().partition("\n")[0]
+    return dict(ast.literal_eval(first_line or "{}"))
+
+
 def _works(kind: str) -> bool:
     if sys.platform != "linux" or (kind == "landlock" and landlock.abi() < landlock.OLDEST_ABI):
         return False
@@ -209,7 +217,7 @@ def _works(kind: str) -> bool:
             argv = _argv(kind, command, lifeline, report)
             subprocess.run(argv, pass_fds=(lifeline, report), capture_output=True, check=True, timeout=60)
         os.set_blocking(answer, False)
-        return b'"code": 7' in os.read(answer, 4096)
+        return read_report(answer).get("code") == 7
     except (FileNotFoundError, PermissionError, BlockingIOError, subprocess.SubprocessError):
         return False
     finally:

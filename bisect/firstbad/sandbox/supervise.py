@@ -1,6 +1,5 @@
 """Starts a sandboxed command, reads its output, times it and stops it."""
 
-import ast
 import os
 import selectors
 import signal
@@ -15,7 +14,7 @@ from dataclasses import dataclass
 import psutil
 
 from firstbad.model.errors import Cancelled, MachineError
-from firstbad.sandbox.sandbox import Command, Sandbox
+from firstbad.sandbox.sandbox import Command, Sandbox, read_report
 
 HEAD, TAIL = 128 * 1024, 384 * 1024
 _TICK = 0.1
@@ -91,8 +90,7 @@ def supervise(
         if seen.stopped and dump_stack:
             _ask_for_stack(started.process.pid, command.argv[0])
         started.drain(output)
-        written = "" if seen.stopped else os.read(started.report, 4096).decode()
-    report = ast.literal_eval(written.partition("\n")[0] or "{}")
+        report = {} if seen.stopped else read_report(started.report)
     if "error" in report:
         raise MachineError(f"Cannot start {command.argv[0]}: {report['error']}.", "Try `firstbad cache prune`.")
     peak = max(seen.peak_memory, report.get("peak", 0))
