@@ -5,6 +5,7 @@ import json
 import platform
 import re
 import sys
+import tomllib
 from pathlib import Path
 
 import firstbad
@@ -12,7 +13,8 @@ from firstbad.cache.store import Store, read_record
 from firstbad.model.lock import Lock
 from firstbad.model.options import RunLimits, Settings
 from firstbad.model.outcome import Outcome
-from firstbad.profiles import load_profiles
+from firstbad.model.space import Space
+from firstbad.profiles import load_profiles, load_space
 from firstbad.repro.loading import Loader
 from surface import surface
 from users import BAD, CALL, GOOD
@@ -32,7 +34,7 @@ def holds(new, old):
 
 def test_finding():
     path = SAMPLES / "finding_1.json"
-    assert holds(json.loads(firstbad.render(firstbad.load(path), "json")), json.loads(path.read_text()))
+    assert holds(json.loads(firstbad.render(firstbad.load(str(path)), "json")), json.loads(path.read_text()))
 
 
 def test_store():
@@ -50,6 +52,11 @@ def test_settings():
     options = Loader(Settings(), RunLimits(), load_profiles()).load(SAMPLES / "settings_1.py").settings
     assert len(options.model_fields_set) == 32
     assert (options.with_, options.pass_after, options.axes["env.MODE"]) == (["helper"], 8, ["a", "b"])
+
+
+def test_space():
+    path = SAMPLES / "space_1.toml"
+    assert holds(load_space(Space(), path).model_dump(by_alias=True), tomllib.loads(path.read_text()))
 
 
 def test_every_released_flag_key_and_name_is_still_there():

@@ -78,6 +78,17 @@ def test_the_life_of_an_issue(user, index, github):
     assert not [path for method, path in github.requests if method != "GET" and re.search(r"issues/\d+$", path)]
 
 
+def test_a_comment_of_version_1_is_read_and_kept_up_to_date(user, index, github):
+    index.history("demo", [GOOD] * 5 + [BAD])
+    github.open(report_of(version="1.5"), labels=[{"name": "firstbad: regression"}])
+    github.comment(1, "github-actions[bot]", (Path(__file__).parent.parent / "formats" / "comment_1.md").read_text())
+    assert workflow(user, event(github, None)) == "not admitted"
+    index.publish("demo", "1.6", GOOD, day=30)
+    assert workflow(user, event(github, None)) == "updated"
+    [comment] = github.ours()
+    assert "A new release has fixed it" in comment
+
+
 def test_an_outage_changes_no_comment_and_no_label(user, index, github, monkeypatch):
     monkeypatch.setenv("UV_HTTP_RETRIES", "0")
     index.history("demo", [GOOD, BAD])

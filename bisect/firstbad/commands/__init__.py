@@ -10,9 +10,9 @@ from firstbad.output import saved
 from firstbad.output.finding import Finding
 
 
-def load(path: Path) -> Finding:
+def load(path: str | Path) -> Finding:
     """Read a finding that a command saved as JSON."""
-    return saved.load(path, finding_class)
+    return saved.load(Path(path), finding_class)
 
 
 def command_function(name: str) -> Callable[..., Finding]:
