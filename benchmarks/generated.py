@@ -1,6 +1,7 @@
 """Holds the commands against generated histories: `generated.py [COUNT] [FIRST_SEED]`."""
 
 import sys
+import traceback
 from concurrent.futures import ProcessPoolExecutor
 
 from _common import loopback_user, show
@@ -12,9 +13,17 @@ PER_PACKAGE = 20
 KINDS = ["quick", "time_limit", "flaky", "removal", "port", "triage"]
 
 
+def audit_or_crash(user, history) -> Audit:
+    """Count a crash as a false claim, so that it does not lose the other histories' results."""
+    try:
+        return audit(user, history)
+    except Exception:
+        return Audit(history.seed, false_claims=[traceback.format_exc()])
+
+
 def audit_package(seeds: range) -> list[Audit]:
     with loopback_user() as user:
-        audits = [audit(user, history) for history in publish(user.index, seeds)]
+        audits = [audit_or_crash(user, history) for history in publish(user.index, seeds)]
     for each in audits:
         if each.false_claims or not (each.is_exact or "time_limit" in each.kind):
             print(each, file=sys.stderr, flush=True)
