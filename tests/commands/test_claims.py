@@ -152,3 +152,14 @@ def test_a_port_that_may_cause_the_error_is_doubted(user, index):
     assert [each.doubtful for each in finding.stretches] == [[], ["first_bad"]]
     assert firstbad.confirm(script, "1.4", user.options(bad="1.1")).status == "inconclusive"
     assert triage(user, report_of("import demo\ndemo.work(seconds=5)")).issues[0].status == "inconclusive"
+
+
+def test_a_deprecation_error_that_is_the_bug_can_lie_behind_a_port(user, index):
+    refuses = "    raise ValueError('use_gpu has been deprecated. Use device instead.')\n"
+    in_millis = (
+        "def work(millis=None, seconds=None):\n    if seconds is not None:\n"
+        "        raise TypeError('`work(seconds=..)` has been deprecated. Use `work(millis=..)` instead.')\n"
+    )
+    index.history("demo", ["def work(seconds):\n    pass\n", in_millis, in_millis + refuses])
+    finding = user.bisect(user.script("import demo\ndemo.work(seconds=5)\n"), expect="use_gpu has", quick=True)
+    assert edges(finding) == ("1.1", "1.2", "1.2", None)

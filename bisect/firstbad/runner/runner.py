@@ -67,8 +67,10 @@ class Runner:
         bad_runs = criterion.known_bad_runs(spec.script)
         if spec.may_end_early:
             spec = replace(spec, early_pass=EarlyPassPoint.from_failures(each.outcome for each in bad_runs))
-        if any(map(self._porter.lacks_a_name, bad_runs)):  # the missing name is the bug, so a port would hide it
-            spec = replace(spec, port_rounds=0)
+        if ports := [each.spec.script.port for each in bad_runs if self._porter.lacks_a_name(each)]:
+            # The missing name is the bug, so porting further than it took to reach the bug would hide it.
+            rounds_needed = max(port.rounds if port else 0 for port in ports)
+            spec = replace(spec, port_rounds=min(spec.port_rounds, rounds_needed))
         attempts = self._attempt(spec, criterion)
         self.log.add_attempts(attempts, purpose)
         return attempts.kept
