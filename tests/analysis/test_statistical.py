@@ -22,6 +22,13 @@ def test_a_flaky_bug_is_found_with_or_without_the_flag(user, index, flaky):
     assert len(again.runs) <= len(stored)
 
 
+def test_a_flaky_search_calls_no_release_bad_that_cannot_be_installed(user, index):
+    index.history("demo", [None, dice(index), dice(index), None])
+    finding = user.bisect(flaky=True, network=True, quick=True, bad="1.1")
+    assert edges(finding) == (None, "1.1", "1.2", None)
+    assert "not fixed" not in finding.summary
+
+
 def test_a_flaky_search_that_runs_out_of_budget_gives_a_span(user, index):
     index.history("demo", [GOOD] * 3 + [dice(index)] * 3)
     finding = user.bisect(flaky=True, network=True, budget=5, quick=True)

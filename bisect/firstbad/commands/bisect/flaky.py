@@ -2,8 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from firstbad.analysis.build_runs import passes_needed
@@ -122,10 +122,10 @@ class FlakySearch:
             if estimate.probability < confidence:
                 wanted = search.next()
             else:
-                unproven = self._unproven_side(found.edge)
+                unproven = self._unproven_side(_move_bad_side(found.edge, seen_at, until=self._is_judgeable))
                 wanted = None if unproven is None else indexes.index(unproven)
             if wanted is None or self._is_budget_spent():
-                return found
+                return replace(found, edge=_move_bad_side(found.edge, seen_at, until=self._failures))
             record(wanted, self._sample(indexes[wanted]))
 
     def _unproven_side(self, edge: Edge) -> int | None:
@@ -134,10 +134,10 @@ class FlakySearch:
         The bad one must fail, and the good one pass often.
         """
         by_build = self._stage.by_build
-        if edge.good is None:
-            return None
         if not self._failures(edge.bad) and self._is_judgeable(edge.bad):
             return edge.bad
+        if edge.good is None:
+            return None
         needed = passes_needed(self._failures(edge.bad), len(by_build[edge.bad].runs), self._confidence)
         is_proven = len(by_build[edge.good].runs) >= needed or not self._is_judgeable(edge.good)
         if is_proven:
@@ -190,6 +190,12 @@ class FlakySearch:
 
     def _is_budget_spent(self) -> bool:
         return self._stage.count_runs() >= self._budget
+
+
+def _move_bad_side(edge: Edge, seen_at: int, until: Callable[[int], object]) -> Edge:
+    """Move the edge's bad side towards the build `seen_at`, until it is on a build for which `until` is true."""
+    towards = range(edge.bad, seen_at, 1 if seen_at > edge.bad else -1)
+    return Edge(bad=next(filter(until, towards), seen_at), good=edge.good)
 
 
 def _flaky_edge(estimate: "Estimate", indexes: range, step: int, confidence: float) -> FlakyEdge:
