@@ -1,6 +1,7 @@
 """Keeps the runs of one build, and decides how many passes prove that a bug is gone."""
 
 from collections.abc import Iterable
+from math import comb
 
 from firstbad.judging.criterion import BugCriterion
 from firstbad.model.build import Build
@@ -94,16 +95,26 @@ def has_varied(criterion: BugCriterion, build_runs: BuildRuns) -> bool:
     return 0 < len(build_runs.showing(criterion)) < len(build_runs.runs)
 
 
-def passes_needed(failures: int, runs: int, confidence: float) -> int:
-    """Return how many passes in a row rule out a bug that showed in `failures` of `runs`.
+def passes_needed(failures: int, runs: int, confidence: float, own_failures: int = 0) -> int:
+    """Return how many passes show that a build lacks a bug which showed elsewhere in `failures` of `runs`.
 
-    The chance of each further pass follows Laplace's rule of succession, which allows for the rate being an estimate.
+    A build that has failed itself needs more passes, to show that it fails less often.
     """
-    chance, passes = 1.0, 0
-    while chance > (1 - confidence) / _SAFETY and passes < _MOST_PASSES:
-        chance *= (runs - failures + passes + 1) / (runs + passes + 2)
-        passes += 1
-    return passes
+    for passes in range(_MOST_PASSES):
+        total = own_failures + passes
+        chance = sum(_chance_of_failing(count, total, failures, runs) for count in range(own_failures + 1))
+        if chance <= (1 - confidence) / _SAFETY:
+            return passes
+    return _MOST_PASSES
+
+
+def _chance_of_failing(count: int, total: int, failures: int, runs: int) -> float:
+    """Return the chance of `count` failures in `total` new runs, after `failures` in `runs`.
+
+    This is the beta-binomial distribution, which allows for the failure rate being only an estimate.
+    """
+    ways = comb(failures + count, count) * comb(runs - failures + total - count, total - count)
+    return ways / comb(runs + total + 1, total)
 
 
 def _passes_for_a_fix(criterion: BugCriterion, bad: BuildRuns, settings: Settings, note: Note) -> int:

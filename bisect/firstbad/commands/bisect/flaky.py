@@ -138,8 +138,9 @@ class FlakySearch:
             return edge.bad
         if edge.good is None:
             return None
-        needed = passes_needed(self._failures(edge.bad), len(by_build[edge.bad].runs), self._confidence)
-        is_proven = len(by_build[edge.good].runs) >= needed or not self._is_judgeable(edge.good)
+        own_failures = self._failures(edge.good)
+        needed = passes_needed(self._failures(edge.bad), len(by_build[edge.bad].runs), self._confidence, own_failures)
+        is_proven = len(by_build[edge.good].runs) - own_failures >= needed or not self._is_judgeable(edge.good)
         if is_proven:
             return None
         # The better the failure rate is known, the fewer passes it takes.

@@ -62,6 +62,7 @@ def headline(
     values = _output_clauses(finding, fixed) if stage.criterion.rule == "described" else _measurement_clauses(finding)
     arrival = [describe_absence(absence)] if (absence := absence_beyond(introduced, OLDER)) else []
     doubts = [_DOUBTS[key] for key in finding.doubtful]
+    doubts += _rarer_failure_clauses(stage, found.stretch) if found.is_flaky else []
     is_fixed = found.stretches[-1].fixed.good is not None
     newest = list(_newest_release_clause(stage, scope, mention_newest)) if is_fixed else []
     sentence = "; ".join([edges, *arrival, *doubts, *_other_stretch_clauses(finding, stage, found), *values, *newest])
@@ -286,6 +287,14 @@ def _measurement_clauses(finding: BisectFinding) -> Iterator[str]:
     if len(finding.changes) > 1:
         yield f"the value changes in {', '.join(change.after for change in finding.changes)}"
     yield from _flakiness_clause(finding)
+
+
+def _rarer_failure_clauses(stage: Stage, stretch: Stretch) -> Iterator[str]:
+    """Say if the good side of a flaky bug's edge has shown the bug too."""
+    for edge in (stretch.introduced, stretch.fixed):
+        if edge.good is not None and (failures := stage.by_build[edge.good].showing(stage.criterion)):
+            runs = len(stage.by_build[edge.good].runs)
+            yield f"{_name(stage.builds[edge.good])} fails too, but only in {len(failures)} of {runs} runs"
 
 
 def _flakiness_clause(finding: BisectFinding) -> Iterator[str]:
