@@ -6,6 +6,7 @@ from collections import defaultdict
 
 import pytest
 
+from firstbad.analysis.build_runs import passes_needed
 from indexes import Reply
 from users import CALL, GOOD, dice, edges
 
@@ -35,12 +36,16 @@ def test_a_flaky_search_calls_no_release_bad_that_cannot_be_installed(user, inde
 @pytest.mark.parametrize(("later", "last_good"), [("FF.", "1.0"), (".", "1.1")], ids=["lucky at first", "rare"])
 def test_a_flaky_search_weighs_the_failures_of_a_release_that_mostly_passed(user, index, later, last_good):
     index.history("demo", [GOOD, dice(index), dice(index)])
-    marks = iter([itertools.cycle("FF."), itertools.chain("F...F.........", itertools.cycle(later))])  # 1.2, then 1.1
+    marks = iter([itertools.cycle("FF."), itertools.chain("F...F" + "." * 13, itertools.cycle(later))])  # 1.2, then 1.1
     turns = defaultdict(lambda: next(marks))
     index.fault = lambda path, reply: Reply(200, b"%d" % (next(turns[path]) == ".")) if "/dice/" in path else reply
     finding = user.bisect(flaky=True, network=True, quick=True, bad="1.2", jobs=1)
     assert finding.last_good == last_good
     assert ("1.1 fails too, but only in 2 of" in finding.summary) == (last_good == "1.1")
+
+
+def test_a_release_that_has_failed_needs_more_passes():
+    assert [passes_needed(8, 12, 0.975, own_failures) for own_failures in (0, 2)] == [12, 20]
 
 
 def test_a_flaky_search_that_runs_out_of_budget_gives_a_span(user, index):

@@ -138,20 +138,29 @@ def test_a_removed_module_is_the_bug_only_if_there_is_no_other(user, index, hist
     assert ("demo.legacy.work was removed" in finding.summary) == (BAD in history)
 
 
+WAITS = "def work(seconds):\n    if seconds < {}:\n        raise ValueError('the widget melted')\n"
+IN_MILLIS = (
+    "def work(millis=None, seconds=None):\n    if seconds is not None:\n"
+    "        raise TypeError('`work(seconds=..)` has been deprecated. Use `work(millis=..)` instead.')\n"
+    "    if millis < 1000:\n        raise ValueError('the widget melted')\n"
+)
+
+
 def test_a_port_that_may_cause_the_error_is_doubted(user, index):
-    waits = "def work(seconds):\n    if seconds < {}:\n        raise ValueError('the widget melted')\n"
-    in_millis = (
-        "def work(millis=None, seconds=None):\n    if seconds is not None:\n"
-        "        raise TypeError('`work(seconds=..)` has been deprecated. Use `work(millis=..)` instead.')\n"
-        "    if millis < 1000:\n        raise ValueError('the widget melted')\n"
-    )
-    index.history("demo", [waits.format(1), waits.format(10), waits.format(1), waits.format(1), in_millis])
+    index.history("demo", [WAITS.format(1), WAITS.format(10), WAITS.format(1), WAITS.format(1), IN_MILLIS])
     script = user.script("import demo\ndemo.work(seconds=5)\n")
     finding = user.bisect(script, bad="1.1")
     assert "it may have come back in 1.4 (which is doubtful" in finding.summary
     assert [each.doubtful for each in finding.stretches] == [[], ["first_bad"]]
     assert firstbad.confirm(script, "1.4", user.options(bad="1.1")).status == "inconclusive"
     assert triage(user, report_of("import demo\ndemo.work(seconds=5)")).issues[0].status == "inconclusive"
+
+
+def test_a_search_that_starts_on_a_ported_release_finds_the_fix_just_before_it(user, index):
+    index.history("demo", [WAITS.format(limit) for limit in (1, 10, 10, 10, 10, 10, 1)] + [IN_MILLIS])
+    finding = user.bisect(user.script("import demo\ndemo.work(seconds=5)\n"), expect="melted", quick=True)
+    assert [edges(each) for each in finding.stretches] == [("1.0", "1.1", "1.5", "1.6"), ("1.6", "1.7", "1.7", None)]
+    assert finding.stretches[1].doubtful == ["first_bad"]
 
 
 def test_a_deprecation_error_that_is_the_bug_can_lie_behind_a_port(user, index):

@@ -127,8 +127,11 @@ class Bisection:
             if stage.criterion.verdict(stage.run(index)) != "unknown":
                 break
         stretches: list[Stretch] = stage.run_search(search)
-        if stretches[0].fixed.good is None:
-            last_with_same_port(stage, seen_at)
+        first, last = stretches[0].introduced.bad, stretches[0].fixed.bad
+        is_ported_midway = stage.run(first).spec.script.text != stage.run(last).spec.script.text
+        if is_ported_midway or stretches[0].fixed.good is None:
+            for start in (first, seen_at):  # a port may bring back the error of a bug that was fixed before it
+                last_with_same_port(stage, start)
             stretches = stage.run_search(search)
         left = _QUICK_SAMPLES if self._options.quick else _SAMPLES
         while samples := self._next_samples(stretches, min(left, _SAMPLES_IN_A_ROUND)):
