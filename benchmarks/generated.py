@@ -1,5 +1,6 @@
 """Holds the commands against generated histories: `generated.py [COUNT] [FIRST_SEED]`."""
 
+import os
 import sys
 import traceback
 from concurrent.futures import ProcessPoolExecutor
@@ -33,7 +34,7 @@ def audit_package(seeds: range) -> list[Audit]:
 def main(count: int = 1000, first: int = 0) -> None:
     seeds = range(first, first + count)
     packages = [seeds[start : start + PER_PACKAGE] for start in range(0, count, PER_PACKAGE)]
-    with ProcessPoolExecutor() as pool:
+    with ProcessPoolExecutor((os.cpu_count() or 1) + 1) as pool:  # one more, since some runs only wait
         audits = [each for found in pool.map(audit_package, packages) for each in found]
     kinds = {kind: [each for each in audits if kind in each.kind.split()] for kind in KINDS}
     plain = [each for each in audits if each.kind in ("", " triage")]
