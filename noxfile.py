@@ -15,8 +15,8 @@ import nox
 ROOT = Path(__file__).parent
 PROJECT = ROOT / "pyproject.toml"
 COMMANDS = runpy.run_path(str(ROOT / "bisect" / "firstbad" / "cli" / "table.py"))["COMMANDS"]
-# Tests of hangs and time limits mostly wait, which leaves room for one more worker than there are cores.
-IN_PARALLEL = ["-n", str((os.cpu_count() or 1) + 1), "--dist", "worksteal"]
+# Tests of hangs and time limits mostly wait, which leaves room for two more workers than there are cores.
+IN_PARALLEL = ["-n", str((os.cpu_count() or 1) + 2), "--dist", "worksteal"]
 OWN_PIP = [sys.executable, "-m", "pip"]
 # For each setting of pip's: uv's environment variable for it, and the separator between its values.
 UV_VARIABLES = {
@@ -26,8 +26,11 @@ UV_VARIABLES = {
     "constraint": ("UV_CONSTRAINT", " "),
     "cert": ("SSL_CERT_FILE", " "),
 }
-# These tests of the search are slow, and exercise no dependency.
-WITHOUT_DEPENDENCIES = ["covering", "edges", "explorer", "factors", "gallop", "reduce", "stretches"]
+# These tests of searches are slow, and exercise no dependency.
+WITHOUT_DEPENDENCIES = [
+    "tests/hunt/test_chooser.py",
+    *(f"tests/search/test_{name}.py" for name in ("covering", "edges", "factors", "gallop", "reduce", "stretches")),
+]
 ONE_REAL_INSTALL = "tests/e2e/test_old_packages.py::test_a_release_whose_dependency_was_uploaded_again"
 INSTALL_FROM_CONDA_FORGE = """
 import asyncio, os, sys, rattler
@@ -146,7 +149,7 @@ def lowest(session: nox.Session) -> None:
     ):
         session.run(uv, *step, env=env, silent=True, external=True)
     pytest = [str(folder / "bin" / "pytest"), *session.posargs]
-    ignored = [f"--ignore=tests/search/test_{name}.py" for name in WITHOUT_DEPENDENCIES]
+    ignored = [f"--ignore={path}" for path in WITHOUT_DEPENDENCIES]
     session.run(*pytest, "-m", "quick", *ignored, external=True)
     session.run(*pytest, "-m", "e2e", ONE_REAL_INSTALL, external=True)
 
