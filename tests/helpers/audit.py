@@ -176,6 +176,8 @@ def _check_confirmation(result, history, user, script, chance, **more):
         firstbad.render(finding).replace("\\", ""), history, truths[bad], {bad, on}, only_advice=True
     )
     allowed = {GOOD: "fixed", truths[bad]: "not-fixed"}.get(truths[on])
+    if history.twist == "flaky" and (truths[bad], truths[on]) == (TWIN, BUG):
+        allowed = "fixed"  # the steady bug is really gone there, and the flaky one lets most runs pass
     result.claim(status in (allowed, "inconclusive"), f"the bug of {bad} is {status} on {on}")
 
 
