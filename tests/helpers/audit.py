@@ -1,12 +1,12 @@
 """Puts questions about a generated history to the real commands, and holds their answers against its truth."""
 
 import random
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 import firstbad
 from claims import false_claims_in
-from histories import BUG, GOOD, TWIN, UNKNOWN
+from histories import BUG, GOOD, TWIN, UNKNOWN, Release
 from users import edges
 
 
@@ -99,8 +99,11 @@ def _check_bisection(result, history, finding, bug, bad):
     # With no bug named, the finding says which it took. Taking another real one is inexact, but not false.
     truths, misleading = history.truths, history.misleading()
     taken = BUG if shown in misleading else truths[shown]
+    if history.twist == "flaky" and taken == TWIN:  # a release with only the flaky bug is good as to the steady one
+        history = replace(history, releases=[Release(GOOD) if each.truth == BUG else each for each in history.releases])
+        truths, bug = history.truths, None
     result.claim(taken in (BUG, TWIN), f"{shown} has a bug")
-    result.claim(taken == bug or not bad, f"{shown} has the bug of {bad}")
+    result.claim(not bad or taken == (bug or TWIN), f"{shown} has the bug of {bad}")
     for step in finding.stages[0].steps:
         may_be_luck = history.twist == "flaky" and step.verdict == "good" and step.build not in edges(finding)
         if step.verdict in ("good", "bad") and not may_be_luck and step.build not in misleading:

@@ -104,7 +104,9 @@ def describe_edges_so_far(
     if unsettled:
         clauses.append(f"{' and '.join(unsettled)} is not known")
     if fixed and (latest := stage.indexes_with("bad")[-1]) > fixed.edge.bad:
-        clauses.append(f"it shows again in {_name(stage.builds[latest])}")
+        is_same_script = stage.run(latest).spec.script.text == stage.run(fixed.edge.bad).spec.script.text
+        name = _name(stage.builds[latest])
+        clauses.append(f"it shows again in {name}" if is_same_script else f"a port of the script fails in {name}")
     elif fixed and scope:
         clauses += _newest_release_clause(stage, scope, mention_not_run=True)
     return "; ".join(clauses)
