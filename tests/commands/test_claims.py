@@ -172,3 +172,13 @@ def test_a_deprecation_error_that_is_the_bug_can_lie_behind_a_port(user, index):
     index.history("demo", ["def work(seconds):\n    pass\n", in_millis, in_millis + refuses])
     finding = user.bisect(user.script("import demo\ndemo.work(seconds=5)\n"), expect="use_gpu has", quick=True)
     assert edges(finding) == ("1.1", "1.2", "1.2", None)
+
+
+def test_a_triage_that_runs_out_of_time_does_not_take_a_failing_port_for_the_bug(user, index):
+    endless = "import time\ndef work(seconds):\n    time.sleep(1000)\n"
+    index.history("demo", [endless, WAITS.format(10), WAITS.format(1), IN_MILLIS])
+    report = report_of("import demo\ndemo.work(seconds=5)")
+    triage(user, report, range=">=1.1")  # so that only the endless run is left to make
+    [issue] = triage(user, report, time_limit=5).issues
+    assert "it is fixed in 1.2" in issue.summary
+    assert "a port of the script fails in 1.3" in issue.summary
