@@ -15,8 +15,8 @@ import nox
 ROOT = Path(__file__).parent
 PROJECT = ROOT / "pyproject.toml"
 COMMANDS = runpy.run_path(str(ROOT / "bisect" / "firstbad" / "cli" / "table.py"))["COMMANDS"]
-# Tests of hangs and time limits mostly wait, which leaves room for two more workers than there are cores.
-IN_PARALLEL = ["-n", str((os.cpu_count() or 1) + 2), "--dist", "worksteal"]
+# Tests of hangs and time limits mostly wait, which leaves room for one more worker than there are cores.
+IN_PARALLEL = ["-n", str((os.cpu_count() or 1) + 1), "--dist", "worksteal"]
 OWN_PIP = [sys.executable, "-m", "pip"]
 # For each setting of pip's: uv's environment variable for it, and the separator between its values.
 UV_VARIABLES = {
