@@ -1,5 +1,6 @@
 """Commands and runs that are killed or interrupted."""
 
+import os
 import random
 import signal
 import time
@@ -57,6 +58,8 @@ def test_a_run_that_is_killed_from_outside_is_made_again(user, index, victim, nu
     index.history("demo", [GOOD])
     with user.start("run", user.script(WAITING), "--on", "1.0", "--sandbox", sandbox) as command:
         first = waiting_script(command)
+        # The first run's daemon outlives it for a moment, and must not be taken for the second run.
+        os.unlink(f"/proc/{first.pid}/cwd/waiting")
         (first if victim == "script" else first.parent()).send_signal(number)
         wait_for(lambda: not first.is_running() or first.status() == psutil.STATUS_ZOMBIE)
         release(waiting_script(command))

@@ -45,14 +45,14 @@ def processes_in(cache):
     return [each for each in psutil.process_iter(["cmdline"]) if f"{cache}/" in " ".join(each.info["cmdline"] or ())]
 
 
-def waiting_script(command, besides=None):
+def waiting_script(command):
     """Return the process of a WAITING script, once it has started to wait."""
 
     def find():
         assert command.poll() is None, command.communicate()
         with suppress(psutil.Error):
             for each in psutil.Process(command.pid).children(recursive=True):
-                if each != besides and os.path.exists(f"/proc/{each.pid}/cwd/waiting"):
+                if os.path.exists(f"/proc/{each.pid}/cwd/waiting"):
                     return each
         return None
 
