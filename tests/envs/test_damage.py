@@ -61,7 +61,6 @@ def test_a_damaged_record_costs_only_itself(user):
         (["site/uv/**/helper/*.py"], "emptied"),
         (["site/uv/**/helper-*/METADATA"], "halved"),
         (["site/uv/**/helper-*/RECORD", "site/uv/**/helper/*.py"], "emptied"),
-        (["bytecode/**/*"], "halved"),
     ],
 )
 def test_damage_reaches_neither_new_nor_kept_environments(user, patterns, harm):
@@ -70,6 +69,13 @@ def test_damage_reaches_neither_new_nor_kept_environments(user, patterns, harm):
         damage(user.cache, pattern, harm)
     assert user.run(CHECK, on="1.1").signature.type == "ValueError"
     assert user.run(CHECK, fresh=True).outcome == "pass"
+
+
+def test_damaged_bytecode_is_compiled_again(user, index):
+    index.history("demo", [GOOD + "VALUE = 1\n" * 2000] * 2)
+    user.run(CALL)
+    damage(user.cache, "bytecode/**/*", "halved")
+    assert user.run(CALL, on="1.1").outcome == user.run(CALL, fresh=True).outcome == "pass"
 
 
 @pytest.mark.parametrize("harm", ["garbage", "emptied"])

@@ -49,10 +49,10 @@ def test_the_keys_are_those_of_version_1(job):
     assert (full.key, full.limits) == ("c9f93bbec372b8b790e5a5bb906275a0", "46ab9bcb0c6eb1a5444c7410c8065b55")
 
 
-@pytest.mark.parametrize("name", [each.name for each in fields(RunSettings)])
+@pytest.mark.parametrize("name", [each.name for each in fields(RunSettings) if each.name != "full_install"])
 def test_every_setting_of_a_run_is_in_the_key_or_among_the_limits(job, name):
-    plain, changed = job(), job(**{name: (CONDITIONS | LIMITS)[name]})
-    assert (changed.key != plain.key, changed.limits != plain.limits) == (name in CONDITIONS, name in LIMITS)
+    plain, changed = job(), job(**{name: (CONDITIONS | LIMITS | {"gpu": True})[name]})
+    assert (changed.key != plain.key, changed.limits != plain.limits) == (name not in LIMITS, name in LIMITS)
 
 
 def test_only_a_failure_that_holds_a_new_preamble_is_run_again(job):

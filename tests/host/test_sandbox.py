@@ -254,12 +254,14 @@ def test_with_no_sandbox_a_write_poisons_nothing(user, index):
 def test_bytecode_is_kept_between_runs_and_environments(user, index, python, all_pythons):
     if not user.pythons().find_local(python):
         pytest.skip(f"Python {python} is not on this machine")
-    index.history("demo", [GOOD] * 2)
+    files = {"demo/__init__.py": "def load():\n    import demo.lazy\n", "demo/lazy.py": "VALUE = 1\n" * 2000}
+    index.history("demo", [GOOD] * 2, files=files)
     code = """
         import os, demo
+        demo.load()
         loss = {"a": [1.5, b"x"]}
         compiled = os.path.join(os.environ["PYTHONPATH"], "compiled")
-        if os.path.exists(compiled) and demo.__file__ in open(compiled).read():
+        if os.path.exists(compiled) and demo.lazy.__file__ in open(compiled).read():
             raise ValueError("compiled")
     """
     runs = [user.run(code, on=on, python=python, fresh=True, watch="loss", seed=1) for on in ("1.0", "1.0", "1.1")]

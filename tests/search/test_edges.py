@@ -152,3 +152,10 @@ def test_lookahead_names_the_next_build_and_both_that_may_follow():
         6,
         2,
     ]
+
+
+def test_the_first_try_at_the_second_edge_is_known_to_be_certain():
+    history, known = edges.History([None] * 21), {0: "good", 10: "bad", 20: "good"}
+    chances = edges.chances(lambda verdicts: edges.stretch_around(history, verdicts, 10), known, ("good", "bad"))
+    assert [index for index, chance in chances.items() if chance == 1] == [5, 15]
+    assert list(chances.values())[:3] == [1, 0.5, 0.5]

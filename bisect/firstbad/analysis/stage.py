@@ -1,7 +1,7 @@
 """Connects a search, which only chooses the next build, to the runner that tests it."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import TypeVar
 
@@ -17,10 +17,13 @@ from firstbad.model.events import Event
 from firstbad.model.records import Verdict
 from firstbad.model.repro import Repro
 from firstbad.model.run import Run, RunSpec
+from firstbad.runner.ahead import LikelyRun
 from firstbad.search import edges
 from firstbad.search.edges import Answers, Boundary, Edge, History, Verdicts
 
 T = TypeVar("T")
+_SLOW_RUN = 2.0  # seconds
+_WORTH_INSTALLING, _NEARLY_CERTAIN = 0.5, 0.75  # chances that a search will ask for a build
 
 
 class Stage:
@@ -32,8 +35,10 @@ class Stage:
         self.builds = [build_runs.build for build_runs in by_build]
         self.criterion = BugCriterion()
         self.searches_outwards = False  # in growing strides, from where the bug was seen
-        self.may_run_ahead = False  # whether a spare core runs the build that may be wanted next
+        self.may_run_ahead = False  # whether spare cores run the builds that are nearly certain to be wanted
+        self.keeps_wrong_guesses = False  # whether any run may serve as a sample later, so that more are run ahead
         self._hints = hints
+        self._made_ahead: dict[int, Run] = {}  # by index; they only serve to predict what is wanted next
         self._workers = request.workers
         self._runner = request.runner
         self._may_load_stored = hints is not None
@@ -81,6 +86,11 @@ class Stage:
     def count_runs(self) -> int:
         return sum(len(build_runs.runs) for build_runs in self.by_build)
 
+    @property
+    def has_slow_runs(self) -> bool:
+        """Whether even the quickest run took so long that those of little value are better left out."""
+        return min((run.outcome.seconds for run in self._ran()), default=0) >= _SLOW_RUN
+
     def judge_by(self, criterion: BugCriterion) -> None:
         """Judge all runs by this criterion from now on. Builds with a single run have their repairs chosen again."""
         self.criterion = criterion
@@ -88,16 +98,26 @@ class Stage:
             if len(build_runs.runs) == 1:
                 build_runs.start_over(criterion)
 
-    def run_search(self, search: Callable[[History, Verdicts], T | int]) -> T:
-        """Test each build whose index `search` returns, until it returns something else. Return that."""
+    def run_search(
+        self, search: Callable[[History, Verdicts], T | int], whole: Callable[[History, Verdicts], object] | None = None
+    ) -> T:
+        """Test each build whose index `search` returns, until it returns something else. Return that.
+
+        If other searches will follow, `whole` roughly stands for them all, and predicts the builds to prepare.
+        """
         guesses: tuple[Verdict, ...] = ("good", "bad")
         while True:
             verdicts = self.verdicts()
             sought = edges.badness(verdicts)
-            ask = partial(search, self._history(sought))
+            history = self._history(sought)
+            ask = partial(search, history)
             if not isinstance(answer := ask(verdicts), int):
                 return answer
-            self._test_next(edges.lookahead(ask, verdicts, guesses, self._lookahead_count), sought)
+            wanted = edges.lookahead(ask, verdicts, guesses, self._workers.slots)
+            predict = partial(
+                self._chances, partial(whole or search, history), verdicts, guesses, self.criterion.verdict
+            )
+            self._test_next(wanted, predict, sought)
 
     def edge_from(self, bad: int, step: int) -> Edge:
         """Test builds until it is known where the bad ones end, going from `bad` in the direction of `step`."""
@@ -115,12 +135,8 @@ class Stage:
             ask = partial(edges.boundary, self._history(answers), start=start, step=step)
             if not isinstance(answer := ask(answers), int):
                 return answer
-            self._test_next(edges.lookahead(ask, answers, (False, True), self._lookahead_count), answers)
-
-    @property
-    def _lookahead_count(self) -> int:
-        """How many builds to predict: as many as run at once, and two more to install meanwhile."""
-        return self._workers.slots + 2
+            wanted = edges.lookahead(ask, answers, (False, True), self._workers.slots)
+            self._test_next(wanted, partial(self._chances, ask, answers, (False, True), holds), answers)
 
     @property
     def plain_history(self) -> History:
@@ -140,16 +156,43 @@ class Stage:
         weights = self._hints.weights(self.verdicts(), sought, failure, self.searches_outwards)
         return History([build.created_at for build in self.builds], weights, self._series)
 
-    def _test_next(self, wanted: list[int], sought: Answers) -> None:
-        """Test the first of the `wanted` builds, or as many as can run at once, and install the rest meanwhile."""
+    def _chances(
+        self,
+        ask: Callable[[Mapping[int, T]], object],
+        known: Mapping[int, T],
+        guesses: Sequence[T],
+        judge: Callable[[Run], T],
+    ) -> dict[int, float]:
+        """Estimate how likely a search is to ask for each build, in the light of the runs that were made ahead."""
+        made_ahead = {index: judge(run) for index, run in self._made_ahead.copy().items()}
+        return edges.chances(ask, {**made_ahead, **known}, guesses)
+
+    def _test_next(self, wanted: list[int], chances: Callable[[], dict[int, float]], sought: Answers) -> None:
+        """Test the `wanted` builds at once. Meanwhile, work on those that have good `chances` of being wanted later."""
         if self._load_stored_runs(wanted[0]):
             return
-        slots = self._workers.slots
         activity.report_progress(Event("left", count=self._runs_left(sought)))
-        upcoming = [self.by_build[index].spec for index in wanted[slots:]]
-        has_spare_room = self.may_run_ahead and bool(self._ran()) and self._most_at_once() > slots
-        with self._workers.preparing(upcoming, self._run_unlogged if has_spare_room else None):
-            self._workers.map_parallel(self.run, wanted[:slots], slots, counted=False)
+        now = [self.by_build[index].spec for index in wanted]
+        at_once = self._most_at_once() if self._ran() else self._workers.parallel_limit_for_first_runs(now[0])
+        may_run = self.may_run_ahead and at_once > self._workers.slots
+        # Where a bug's edges lie is guessed from its failure, so nothing is certain until that has been seen.
+        least_if_certain = _NEARLY_CERTAIN if any(sought.values()) else math.inf
+
+        def plan() -> list[LikelyRun]:
+            upcoming = []
+            for index, chance in chances().items():
+                if chance >= _WORTH_INSTALLING and index not in wanted:
+                    is_a_guess = chance < least_if_certain
+                    is_worth_running = may_run and (self.keeps_wrong_guesses or not is_a_guess)
+                    run = partial(self._run_early, index) if is_worth_running else None
+                    upcoming.append(LikelyRun(self.by_build[index].spec, run, is_a_guess))
+            return sorted(upcoming, key=lambda each: each.is_a_guess)
+
+        with self._workers.ahead.during(now, plan, at_once):
+            self._workers.map_parallel(self.run, wanted, len(wanted), counted=False)
+
+    def _run_early(self, index: int, spec: RunSpec) -> None:
+        self._made_ahead[index] = self._run_unlogged(spec)
 
     def _run_unlogged(self, spec: RunSpec) -> Run:
         return self._runner.unlogged().run(spec, self.criterion)

@@ -51,13 +51,17 @@ def _flatten(top: Path) -> None:
 
 def walk(folder: Path | str) -> Iterator[tuple[str, os.stat_result]]:
     """Yield the path and stat of every file and link below `folder`, skipping those that vanish meanwhile."""
-    with suppress(FileNotFoundError, NotADirectoryError, PermissionError), os.scandir(folder) as entries:
-        for entry in entries:
-            if entry.is_dir(follow_symlinks=False):
-                yield from walk(entry.path)
-            else:
-                with suppress(FileNotFoundError):
-                    yield entry.path, entry.stat(follow_symlinks=False)
+    pending = [os.fspath(folder)]
+    while pending:
+        with suppress(FileNotFoundError, NotADirectoryError, PermissionError), os.scandir(pending.pop()) as entries:
+            for entry in entries:
+                try:
+                    if entry.is_dir(follow_symlinks=False):
+                        pending.append(entry.path)
+                    else:
+                        yield entry.path, entry.stat(follow_symlinks=False)
+                except FileNotFoundError:
+                    continue
 
 
 def remove_files(folder: Path, unwanted: Callable[[os.stat_result], bool]) -> None:

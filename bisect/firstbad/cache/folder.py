@@ -28,6 +28,7 @@ class Cache:
         self.envs = self.site / "envs"
         self.uv = self.site / "uv"
         self.pip = self.site / "pip"
+        self.unpacked = self.site / "unpacked"
         self.wheels = self.root / "wheels"
         self.bytecode = self.root / "bytecode"
         self.values = self.root / "values"
@@ -36,7 +37,7 @@ class Cache:
         self._scratch = self.root / "scratch"
         self._locks = self.root / "locks"
         try:
-            for folder in (self.envs, self.wheels, self.values, self._scratch, self._locks):
+            for folder in (self.envs, self.unpacked, self.wheels, self.values, self._scratch, self._locks):
                 folder.mkdir(parents=True, exist_ok=True)
         except (PermissionError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:
             raise InputError(

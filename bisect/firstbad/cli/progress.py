@@ -8,11 +8,14 @@ from typing import TYPE_CHECKING
 
 from firstbad.model.events import Event, Listener
 from firstbad.model.redaction import redact
-from firstbad.model.sentences import count_noun
+from firstbad.model.sentences import count_noun, format_size
 from firstbad.output.text import escape_workflow_commands, one_line
 
 if TYPE_CHECKING:
     from rich.progress import Progress
+
+_WORTH_SHOWING = 10**6  # bytes
+_FIRST_LINE_AFTER, _BYTES_PER_LINE = 10 * 10**6, 250 * 10**6
 
 
 def _safe_line(text: str) -> str:
@@ -24,12 +27,17 @@ def _describe_runs_left(runs: int) -> str:
     return f"about {count_noun(runs, 'run')} left" if runs else ""
 
 
+def _describe_download(size: int) -> str:
+    return f"{format_size(size)} downloaded" if size >= _WORTH_SHOWING else ""
+
+
 class PlainLines:
-    """Logs progress as plain lines: the start of the first run, each build's outcome once, and announcements."""
+    """Logs progress as plain lines: large downloads, the first run's start, each outcome once, and announcements."""
 
     def __init__(self) -> None:
         self._runs_left = 0
         self._has_begun = False
+        self._next_download_line = _FIRST_LINE_AFTER
         self._shown_outcomes: set[tuple[str, str]] = set()
 
     def __call__(self, event: Event) -> None:
@@ -42,6 +50,9 @@ class PlainLines:
             if outcome not in self._shown_outcomes:
                 self._shown_outcomes.add(outcome)
                 self._write(f"{line}; {_describe_runs_left(self._runs_left)}" if self._runs_left else line)
+        elif event.text == "installing" and event.downloaded_bytes >= self._next_download_line:
+            self._next_download_line = event.downloaded_bytes + _BYTES_PER_LINE
+            self._write(f"{line}; {_describe_download(event.downloaded_bytes)} so far")
         elif event.kind == "news" or (event.text == "running" and not self._has_begun):
             self._has_begun |= event.kind == "stage"
             self._write(line)
@@ -59,6 +70,7 @@ class LiveLines:
         self._task = progress.add_task("starting")
         self._stages: dict[str, str] = {}
         self._runs_left = 0
+        self._downloaded = 0
         self._lock = threading.Lock()
 
     def __call__(self, event: Event) -> None:
@@ -67,6 +79,7 @@ class LiveLines:
                 self._runs_left = event.count
             elif event.kind == "stage":
                 self._stages[event.build] = event.text
+                self._downloaded = max(self._downloaded, event.downloaded_bytes)
             else:
                 self._stages.pop(event.build, None)
                 self._runs_left = max(self._runs_left - (event.kind == "ran"), 0)
@@ -76,10 +89,8 @@ class LiveLines:
                     line, style="bold" if is_news else "dim", no_wrap=not is_news, overflow="ellipsis"
                 )
             in_progress = [f"{build}: {stage}" for build, stage in self._stages.items()][-2:]
-            self._progress.update(
-                self._task,
-                description=_safe_line(" · ".join(filter(None, [*in_progress, _describe_runs_left(self._runs_left)]))),
-            )
+            totals = [_describe_download(self._downloaded), _describe_runs_left(self._runs_left)]
+            self._progress.update(self._task, description=_safe_line(" · ".join(filter(None, in_progress + totals))))
 
 
 @contextmanager

@@ -64,6 +64,8 @@ _MACHINE = [
     Flag("--jobs", "N", "how many runs to make at once"),
     Flag("--cluster", "ADDRESS", "make the runs on this Ray cluster"),
     Flag("--network", "", "let the script, and the code that builds an sdist, reach the network"),
+    Flag("--gpu", "", "give runs this machine's NVIDIA GPUs, and the packages that they need"),
+    Flag("--full-install", "", "install every file at once, also large ones that few runs use, such as CUDA's"),
     _SANDBOX,
     Flag("--memory-limit", "SIZE", "the most memory for one run (default: three quarters of the machine's)"),
     Flag("--process-limit", "N", "the most processes for one run (default: 512)"),
@@ -310,7 +312,7 @@ COMMANDS = {
     ),
     "doctor": Command(
         "Check the sandbox, indexes, interpreters and free disk, and say how to fix each problem.",
-        [_INDEX_URL, _OFFLINE, _SANDBOX, _CACHE_DIR],
+        [_INDEX_URL, _OFFLINE, _SANDBOX, _CACHE_DIR, Flag("--gpu", "", "fail unless runs can use a GPU")],
         {"output": _OUTPUT},
         has_nox_session=False,
     ),

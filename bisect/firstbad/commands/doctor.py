@@ -21,7 +21,7 @@ from firstbad.model.record import Record
 from firstbad.model.redaction import redact
 from firstbad.output.blocks import Section, TableCell, Tone, bullets, row, section, table
 from firstbad.output.finding import Finding
-from firstbad.sandbox import machine
+from firstbad.sandbox import gpus, machine
 from firstbad.sandbox.sandbox import Sandbox
 
 _HTTP_TIMEOUT = 4.0  # seconds
@@ -55,14 +55,15 @@ class DoctorFinding(Finding):
         return TableCell("Not ready", "bad") if self.exit_status else TableCell("Ready", "good")
 
 
-def _run_checks(engine: Engine) -> list[Check]:
+def _run_checks(engine: Engine, needs_gpu: bool) -> list[Check]:
     pinned = (index for each in current_indexes().pins.values() for index in each)
     indexes = dict.fromkeys([*current_indexes().searched, *pinned])
-    with activity.thread_pool(len(indexes) + 2) as pool:
+    with activity.thread_pool(len(indexes) + 3) as pool:
         slow = [
             pool.submit(_check_sandbox, engine.sandbox),
             *(pool.submit(_check_index, index, engine.http) for index in indexes),
             pool.submit(_check_interpreters, engine),
+            pool.submit(_check_gpus, engine, needs_gpu),
         ]
     return [*(each.result() for each in slow), _check_disk(engine.cache), _check_git()]
 
@@ -133,6 +134,21 @@ def _reaches_conda_forge(http: Http) -> bool:
     return not http.offline and not _why_unreachable(Index(repodata, "file"), http)
 
 
+def _check_gpus(engine: Engine, is_needed: bool) -> Check:
+    """Check that --gpu would work. A machine with no GPU at all has no fault, unless one `is_needed`."""
+    try:
+        found = gpus.find_gpus()
+        with engine.cache.scratch() as scratch:
+            gpus.check_in_sandbox(engine.sandbox, scratch)
+    except MachineError as error:
+        if not is_needed and not shutil.which("nvidia-smi"):
+            return Check(subject="gpu", status="ok", detail="none, so --gpu cannot be used")
+        return Check(
+            subject="gpu", status="broken" if is_needed else "limited", detail=error.message, remedy=error.hint
+        )
+    return Check(subject="gpu", status="ok", detail=f"ready for --gpu: {', '.join(found)}")
+
+
 def _check_disk(cache: Cache) -> Check:
     free = cache.free_bytes()
     detail = f"{free / _GB:,.1f} GB free at {cache.root}"
@@ -155,9 +171,11 @@ def _check_git() -> Check:
 
 
 def doctor(options: Options | None = None, *, listener: Listener | None = None) -> DoctorFinding:
-    """Check the sandbox, indexes, interpreters, free disk and git, and say how to fix each problem."""
-    with open_request(options, listener) as request:
-        finding = DoctorFinding(checks=_run_checks(request.engine), summary="This machine is ready.")
+    """Check the sandbox, indexes, interpreters, GPUs, free disk and git, and say how to fix each problem."""
+    options = options or Options()
+    # An engine that is asked for GPUs would end the command if there are none, and doctor has to report that.
+    with open_request(options.model_copy(update={"gpu": False}), listener) as request:
+        finding = DoctorFinding(checks=_run_checks(request.engine, options.gpu), summary="This machine is ready.")
         broken, limited = (
             ", ".join(dict.fromkeys(each.subject for each in finding.checks if each.status == status))
             for status in ("broken", "limited")

@@ -96,6 +96,8 @@ def _append_shard(merged: Shard, shard: Shard) -> None:
         run.port = None if run.port is None else run.port + len(merged.ports)
     merged.complete &= shard.complete
     merged.runs += shard.runs
+    merged.cost += shard.cost
+    merged.gpus = merged.gpus if merged.gpus == shard.gpus else list(dict.fromkeys(merged.gpus + shard.gpus))
     merged.ports += shard.ports
     merged.rewrites = merge_rewrites([*merged.rewrites, *shard.rewrites])
     merged.notes = list(dict.fromkeys(merged.notes + shard.notes))

@@ -69,6 +69,9 @@ class ClusterExecutor:
     def slots(self) -> int:
         return self._jobs or max(1, sum(node.cpus for node in _live_nodes().values()))
 
+    def fetch_ahead(self, job: Job) -> None:
+        """Do nothing, since the node that will run the job is not chosen yet."""
+
     def prepare(self, job: Job) -> None:
         """Do nothing. On a cluster, idle workers already run the builds that may come next."""
 

@@ -21,6 +21,8 @@ from firstbad.envs.budget import DiskBudget
 from firstbad.envs.environments import Environments
 from firstbad.envs.install import Installers
 from firstbad.envs.install_failures import InstallFailures
+from firstbad.envs.partial.install import PartialInstaller
+from firstbad.envs.partial.split_wheel import SplitWheels
 from firstbad.envs.resolver import Resolver
 from firstbad.envs.resolver_input import ResolverInputs
 from firstbad.envs.url_requirements import UrlRequirements
@@ -33,8 +35,10 @@ from firstbad.index.wheels import Wheels
 from firstbad.installers.interpreters import Interpreters
 from firstbad.installers.tools import Tools
 from firstbad.model.build import Build
+from firstbad.model.errors import InputError
 from firstbad.model.options import BuildOptions, Options
 from firstbad.profiles import load_profiles
+from firstbad.sandbox.gpus import check_in_sandbox, find_gpus
 from firstbad.sandbox.sandbox import Sandbox
 
 _MEMORY_SECONDS = 600.0  # after which an idle engine asks the index again, and retries what failed
@@ -43,15 +47,21 @@ _MEMORY_SECONDS = 600.0  # after which an idle engine asks the index again, and 
 class Engine:
     """Holds the connections, index pages, interpreters, locks, environments and fork servers that requests share.
 
-    It reads only the options about this machine, and `profile` and `wheels_only`.
+    It reads only the options about this machine, and `profile`, `wheels_only` and `gpu`.
     """
 
     def __init__(self, options: Options) -> None:
         self.options = options
+        if options.gpu and options.cluster:
+            raise InputError("--gpu gives runs this machine's GPUs, so it cannot be used with --cluster.")
+        self.gpus = find_gpus() if options.gpu else ()
         self.cache = cache = Cache(options.cache_dir)
         cache.sweep()
-        self.profiles = profiles = load_profiles(options.profile)
+        self.profiles = profiles = load_profiles(options.profile, options.gpu)
         self.sandbox = Sandbox(options.sandbox, activity.warn)
+        if self.gpus:
+            with cache.scratch() as scratch:
+                check_in_sandbox(self.sandbox, scratch)
         self.arrays = Arrays(cache.values)
         self.budget = DiskBudget(cache, options.cache_limit)
         self.interpreters = Interpreters(cache, options.offline)
@@ -71,7 +81,11 @@ class Engine:
             inputs, profiles, self.interpreters, self.tools, references, cache, refusals, options.wheels_only
         )
         installers = Installers(self.tools, cache, self.wheels, references, options.wheels_only)
-        self.environments = Environments(cache, self.interpreters, installers, self.budget, refusals, self.sandbox)
+        split_wheels = SplitWheels(cache, self.pages, self.http, installers.auditor)
+        in_parts = PartialInstaller(installers, split_wheels, self.tools, self.budget)
+        self.environments = Environments(
+            cache, self.interpreters, installers, in_parts, self.budget, refusals, self.sandbox
+        )
         self.executor: Executor = LocalExecutor(self.environments, self.sandbox, cache, options.jobs or 1)
 
         self._lock = threading.Lock()

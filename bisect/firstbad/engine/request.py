@@ -2,7 +2,7 @@
 
 import errno
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,10 +13,12 @@ from packaging.utils import canonicalize_name
 
 from firstbad import activity
 from firstbad.builds.finder import Finder
+from firstbad.cost import CostMeter
 from firstbad.engine.deadline import MACHINE_FAILURE_NOTE, NO_ANSWER, Deadline, Interrupted, status_for_no_answer
 from firstbad.engine.engine import Engine
 from firstbad.engine.evidence import add_evidence
 from firstbad.engine.repeat_command import command_line, run_command
+from firstbad.envs.environment import Environment, EnvironmentSpec
 from firstbad.envs.planning import Planner
 from firstbad.index.addresses import Indexes, configured_indexes, current_indexes, using_indexes
 from firstbad.index.archives import Archives
@@ -25,15 +27,17 @@ from firstbad.judging.values import Tolerance
 from firstbad.model.errors import FirstbadError, InputError, MachineError
 from firstbad.model.events import Event, Listener
 from firstbad.model.indexes import DeclaredSources
+from firstbad.model.lock import Lock
 from firstbad.model.options import BuildOptions, Options, RunLimits, Settings
 from firstbad.model.records import Verdict
 from firstbad.model.redaction import mask_tokens, redact
 from firstbad.model.repro import Repro
-from firstbad.model.run import Run
+from firstbad.model.run import Run, RunSpec
 from firstbad.output.finding import Finding
 from firstbad.porting.needs_port import calls_for_a_port
 from firstbad.porting.porter import Porter
 from firstbad.repro.loading import Loader
+from firstbad.runner.jobs import choose_parts
 from firstbad.runner.repairs import Repairs
 from firstbad.runner.runner import Runner
 from firstbad.runner.stored import StoredOutcomes
@@ -59,6 +63,7 @@ class Request:
             profiles,
             Repairs(profiles, engine.catalogue),
             partial(Porter, profiles, engine.catalogue, self.archives),
+            engine.gpus,
         )
         self.workers = closers.enter_context(closing(Workers(self.runner, engine.executor, engine.options, profiles)))
         self._finders: dict[str, Finder] = {}
@@ -75,6 +80,11 @@ class Request:
 
     def planner(self, repro: Repro) -> Planner:
         return Planner(repro, self.profiles, self.engine.catalogue, self.engine.interpreters, self.note)
+
+    def use_environment(self, spec: RunSpec, lock: Lock) -> AbstractContextManager[Environment]:
+        """Open the environment that a run would get, in order to read its Python files."""
+        parts = choose_parts(spec, lock, self.profiles)
+        return self.engine.environments.use(EnvironmentSpec(lock, spec.settings.installer, spec.cell.label, parts))
 
     def comparers(self, repro: Repro) -> Callable[[], Comparer]:
         """Return a function that makes a new comparer of this repro's outputs, which knows of no noise yet."""
@@ -99,6 +109,7 @@ class Request:
         finding.notes += [redact(f"{MACHINE_FAILURE_NOTE} {reason}") for reason in self._machine_failures()]
         if finding.exit_status == NO_ANSWER:
             finding.exit_status = status_for_no_answer(finding)
+        finding.cost, finding.gpus = activity.current().cost.so_far(), list(self.engine.gpus)
         finding.repeat = command_line([finding.command, *arguments], self.options.explicit_values())
         text = finding.model_dump_json()
         if (masked := mask_tokens(text, current_indexes().urls)) != text:
@@ -147,7 +158,8 @@ def open_request(options: Options | None, listener: Listener | None, engine: Eng
         tell = closers.enter_context(_masking_tokens(indexes, listener))
         closers.enter_context(machine_errors())
         closers.enter_context(using_indexes(indexes))
-        work = activity.Activity(tell, network=options.network, fresh=options.fresh)
+        cost = CostMeter(parent=activity.current().cost)
+        work = activity.Activity(tell, network=options.network, fresh=options.fresh, cost=cost)
         closers.enter_context(activity.working_for(work))
         engine = engine or closers.enter_context(open_engine(options))
         engine.pages.learn_credentials()

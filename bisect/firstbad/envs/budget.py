@@ -10,6 +10,7 @@ from firstbad.cache.store import read_record
 from firstbad.installers import uv_cache
 from firstbad.model.errors import MachineError
 from firstbad.model.options import HostOptions, validate
+from firstbad.model.profile import OptionalPart
 from firstbad.model.record import Record
 
 DEFAULT_LIMIT = 20 * 2**30
@@ -24,6 +25,8 @@ class Manifest(Record):
     versions: dict[str, str]
     sizes: dict[str, int]  # by the fingerprint of a distribution's files, so that shared files are counted once
     seal: str = ""  # the fingerprint of all its files
+    left_out: list[OptionalPart] = []
+    uncompilable: list[str] = []  # modules that runs import, and for which no bytecode could be written
 
 
 class DiskBudget:
@@ -37,6 +40,10 @@ class DiskBudget:
         found = {path: read_record(path, Manifest) for path in self._cache.envs.glob("*.manifest")}
         return {path: manifest for path, manifest in found.items() if manifest}
 
+    def installed_pins(self) -> set[str]:
+        """Return each "name==version" that some environment has."""
+        return {f"{name}=={version}" for each in self.manifests().values() for name, version in each.versions.items()}
+
     def enforce(self, *, alone: bool = False) -> None:
         """Evict until the cache is within its limit. With `alone`, unused wheels and arrays may be removed too."""
         self._shrink(self.limit, alone)
@@ -45,9 +52,9 @@ class DiskBudget:
     def has_ample_space(self) -> bool:
         return self._cache.free_bytes() >= _AMPLE_SPACE
 
-    def make_room(self, downloads: dict[str, int | None]) -> None:
-        """Free enough disk space to install wheels of these sizes, or raise MachineError."""
-        needed = _UNPACK_RATIO * sum(size or 0 for size in downloads.values())
+    def make_room(self, downloads: dict[str, int | None], unpacked: int = 0) -> None:
+        """Free enough disk space for wheels of these sizes and `unpacked` more bytes, or raise MachineError."""
+        needed = unpacked + _UNPACK_RATIO * sum(size or 0 for size in downloads.values())
         if (lacking := needed - self._cache.free_bytes()) > 0:
             self._shrink(self._total_size(self.manifests(), self._wheels_and_arrays()) - lacking, alone=False)
         if (free := self._cache.free_bytes()) < needed:
@@ -68,7 +75,12 @@ class DiskBudget:
         self._shrink(limit, alone=True)
         with self._cache.unused("commands") as idle:
             if idle and disk_size(self._cache.site, self._cache.bytecode, self._cache.wheels) > limit:
-                for folder in (self._cache.uv, self._cache.pip, self._cache.site / "virtualenv"):
+                for folder in (
+                    self._cache.uv,
+                    self._cache.pip,
+                    self._cache.site / "virtualenv",
+                    *self._cache.unpacked.iterdir(),
+                ):
                     remove(folder)
             if idle and limit == 0:
                 for folder in (self._cache.bytecode, self._cache.pythons, self._cache.repositories):
@@ -112,8 +124,14 @@ class DiskBudget:
             return idle
 
     def _release_downloads(self, unused: set[tuple[str, str]]) -> None:
-        """Remove the files that evicted environments linked to, from uv's cache and from the bytecode pool."""
+        """Remove the files that evicted environments linked to: unpacked wheels, and the bytecode pool's."""
         uv_cache.drop_unused(self._cache, unused)
+        installed = self.installed_pins()
+        for path in self._cache.unpacked.iterdir():
+            pin = path.name.rpartition("==")[0]
+            is_old = time.time() - _last_use(path) > uv_cache.LEFTOVER_AGE
+            if pin not in installed and (is_old or tuple(pin.split("==")) in unused):
+                uv_cache.remove_atomically(self._cache, path)
         remove_files(self._cache.bytecode, lambda status: status.st_nlink == 1 and time.time() - status.st_mtime > 60)
 
 

@@ -9,10 +9,12 @@ import subprocess
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
+from itertools import accumulate
 from pathlib import Path
 
 from firstbad import activity
 from firstbad.cache.folder import Cache
+from firstbad.envs.likely_imports import follow_imports
 from firstbad.model.errors import Cancelled
 from firstbad.model.python import Interpreter
 from firstbad.model.record import digest
@@ -20,6 +22,7 @@ from firstbad.sandbox.machine import cores
 
 _PROGRAM = Path(__file__).with_name("precompile.py")
 _MODULES_PER_PROCESS = 300
+_WORTH_COMPILING = 10_000  # bytes of source
 
 
 def valid_modules(paths: Iterable[str]) -> list[str]:
@@ -33,12 +36,40 @@ def record_imports(cache: Cache, modules: list[str]) -> None:
     for module in modules:
         by_package[module.partition("/")[0]].append(module)
     for package, names in by_package.items():
-        cache.store.put("imported", digest(package), sorted({*names, *_recorded_imports(cache, package)}))
+        if not (known := set(_recorded_imports(cache, package))).issuperset(names):
+            cache.store.put("imported", digest(package), sorted(known.union(names)))
 
 
-def likely_imports(cache: Cache, site_packages: Path) -> list[str]:
-    """Return the modules that earlier runs imported from the packages in `site_packages`."""
-    return [module for package in os.listdir(site_packages) for module in _recorded_imports(cache, package)]
+def predict_imports(cache: Cache, site_packages: Path, imported: Iterable[str]) -> None:
+    """Record what importing these modules is likely to load, for packages that no run has imported yet.
+
+    The first run would otherwise compile all that on one core, and it would be compiled again for the second.
+    """
+    unseen = [name for name in imported if not _recorded_imports(cache, name.partition(".")[0])]
+    record_imports(cache, follow_imports(site_packages, unseen))
+
+
+def is_worth_compiling(site_packages: Path, modules: list[str]) -> bool:
+    """Whether compiling these modules takes longer than starting a process to do it."""
+    sizes = accumulate(os.path.getsize(f"{site_packages}/{module}") for module in modules)
+    return any(total >= _WORTH_COMPILING for total in sizes)
+
+
+def uncompiled_imports(cache: Cache, interpreter: Interpreter, site_packages: Path) -> list[str]:
+    """Return the modules in `site_packages` that earlier runs imported, in any environment, and that lack bytecode."""
+    packages = (name for name in os.listdir(site_packages) if not name.endswith("-info"))
+    return [
+        module
+        for package in sorted(packages)
+        for module in _recorded_imports(cache, package)
+        if not os.path.exists(compiled_path(interpreter, site_packages, module))
+        and os.path.exists(f"{site_packages}/{module}")
+    ]
+
+
+def compiled_path(interpreter: Interpreter, site_packages: Path, module: str) -> str:
+    folder, _, name = f"{site_packages}/{module}".rpartition("/")
+    return f"{folder}/__pycache__/{name.removesuffix('.py')}.cpython-3{interpreter.minor}.pyc"
 
 
 def _recorded_imports(cache: Cache, package: str) -> list[str]:
@@ -50,7 +81,7 @@ def precompile(cache: Cache, interpreter: Interpreter, site_packages: Path, modu
     if not modules:
         return
     pool = cache.bytecode / f"3.{interpreter.minor}"
-    count = 1 if activity.in_background() else min(cores(), len(modules) // _MODULES_PER_PROCESS + 1)
+    count = min(cores(), len(modules) // _MODULES_PER_PROCESS + 1)
     with cache.scratch() as scratch, ExitStack() as running:
         processes = []
         for share in range(count):

@@ -7,13 +7,30 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from firstbad.envs import integrity
+from firstbad.envs.part_watch import PartWatch
+from firstbad.model.lock import Lock
+from firstbad.model.parts import EVERYTHING, PartChoice
 from firstbad.model.python import Interpreter
+
+
+@dataclass(frozen=True)
+class EnvironmentSpec:
+    lock: Lock
+    installer: str
+    label: str  # for progress
+    parts: PartChoice = EVERYTHING
+    imports: tuple[str, ...] = ()  # modules that are likely to be imported, and so are worth compiling
 
 
 @dataclass(frozen=True)
 class Environment:
     path: Path
     interpreter: Interpreter
+    watch: PartWatch | None = None  # only while it is in use, and lacks optional parts
+
+    def touched_parts(self, log: str = "") -> set[str]:
+        """Return the missing parts that something has tried to use. `log` is the output of a run that has ended."""
+        return self.watch.touched(log) if self.watch else set()
 
     @property
     def python(self) -> Path:

@@ -3,7 +3,9 @@
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
@@ -12,19 +14,21 @@ from firstbad import activity
 from firstbad.cache.files import remove
 from firstbad.cache.folder import Cache
 from firstbad.cache.store import read_record, write_record
-from firstbad.envs import bytecode, integrity
+from firstbad.envs import bytecode, integrity, part_watch
 from firstbad.envs.budget import DiskBudget, Manifest
-from firstbad.envs.environment import Environment
+from firstbad.envs.environment import Environment, EnvironmentSpec
 from firstbad.envs.install import Installers
 from firstbad.envs.install_failures import InstallFailures
+from firstbad.envs.part_watch import PartWatch
+from firstbad.envs.partial.install import Installed, NeedsFullInstall, PartialInstaller
 from firstbad.installers.errors import ToolFailed
 from firstbad.installers.interpreters import Interpreters
 from firstbad.model.errors import Unbuildable
-from firstbad.model.events import Event
 from firstbad.model.lock import Lock
+from firstbad.model.parts import EVERYTHING
 from firstbad.sandbox.sandbox import Sandbox
 
-_RECHECK_SECONDS = 30.0  # long enough that an environment installed in the background is not checked twice
+_RECHECK_SECONDS = 600.0  # no sandboxed run can change an environment, so this only guards against the user's own edits
 
 
 class Environments:
@@ -33,6 +37,7 @@ class Environments:
         cache: Cache,
         interpreters: Interpreters,
         installers: Installers,
+        partial_installer: PartialInstaller,
         budget: DiskBudget,
         failures: InstallFailures,
         sandbox: Sandbox,
@@ -40,74 +45,152 @@ class Environments:
         self._cache = cache
         self._interpreters = interpreters
         self._installers = installers
+        self._partial_installer = partial_installer
         self._budget = budget
         self._failures = failures
         self._sandbox = sandbox
         self._checked: dict[Path, float] = {}
+        self._have_all_bytecode: set[Path] = set()
 
     def downloads(self, lock: Lock) -> dict[str, int | None]:
         """Return the download size of each pin of `lock` that no environment has yet, by "name==version"."""
-        sizes = self._installers.download_sizes(lock, self._interpreters.get(lock.python))
-        manifests = self._budget.manifests().values()
-        present = {f"{name}=={version}" for each in manifests for name, version in each.versions.items()}
-        return {pin: size for pin, size in sizes.items() if pin not in present}
+        return self._installers.download_sizes(lock, self._interpreters.get(lock.python), self._budget.installed_pins())
 
     @contextmanager
-    def use(self, lock: Lock, installer: str, label: str) -> Iterator[Environment]:
-        """Yield the environment for `lock`, installing it if it is missing or damaged. It is not evicted meanwhile."""
-        name = f"{installer}-{lock.id}"
-        environment = Environment(self._cache.envs / name, self._interpreters.get(lock.python))
-        with self._cache.using(name):
-            with self._cache.exclusive(name):
-                if not self._is_intact(environment):
-                    activity.report_progress(Event("stage", "installing", label))
-                    self._install(environment, lock, installer)
-                self._checked[environment.path] = time.monotonic()
-                os.utime(environment.manifest)
+    def use(self, spec: EnvironmentSpec) -> Iterator[Environment]:
+        """Yield the environment for a lock, installing it if it is missing or damaged. It is not evicted meanwhile.
+
+        It may lack those optional parts that are not needed. A run in it then counts only if it touches none of them.
+        """
+        lock, interpreter = spec.lock, self._interpreters.get(spec.lock.python)
+        full = Environment(self._cache.envs / f"{spec.installer}-{lock.id}", interpreter)
+        partial = Environment(self._cache.envs / f"partial-{lock.id}", interpreter)
+        with ExitStack() as closers:
+            environment = None
+            if self._may_leave_out(spec) and not full.manifest.exists():
+                with suppress(NeedsFullInstall):
+                    environment = closers.enter_context(self._open(partial, spec))
+            environment = environment or closers.enter_context(self._open(full, replace(spec, parts=EVERYTHING)))
             _check_versions(environment, lock)
             yield environment
 
-    def keep_bytecode(self, environment: Environment, compiled: str) -> None:
-        """Write bytecode for the modules that a run had to compile. `compiled` lists their paths, one a line."""
-        names = bytecode.valid_modules(environment.paths_in_site_packages(compiled))
-        with self._cache.exclusive(environment.path.name):
-            manifest = read_record(environment.manifest, Manifest)
-            if names and manifest and self._is_intact(environment):
-                bytecode.record_imports(self._cache, names)
-                self._precompile_and_save(environment, manifest, names)
+    def fetch_ahead(self, spec: EnvironmentSpec) -> None:
+        """Download and unpack the large wheels of a lock, which may be only the start of a resolution."""
+        if self._may_leave_out(spec) and self._budget.has_ample_space:
+            self._partial_installer.fetch_ahead(spec.lock, spec.parts)
 
-    def _is_intact(self, environment: Environment) -> bool:
-        """Whether the environment is completely installed, and none of its files has changed since."""
+    def note_compiled(self, environment: Environment, compiled: str) -> None:
+        """Have the modules that a run had to compile precompiled for later runs. `compiled` has one path a line."""
+        if names := bytecode.valid_modules(environment.paths_in_site_packages(compiled)):
+            bytecode.record_imports(self._cache, names)
+            self._have_all_bytecode.clear()
+
+    def _may_leave_out(self, spec: EnvironmentSpec) -> bool:
+        return bool(spec.parts.optional) and spec.installer == "uv" and self._can_watch
+
+    @cached_property
+    def _can_watch(self) -> bool:
+        with self._cache.scratch() as scratch:
+            return part_watch.can_watch(scratch)
+
+    @contextmanager
+    def _open(self, environment: Environment, spec: EnvironmentSpec) -> Iterator[Environment]:
+        name = environment.path.name
+        with self._cache.using(name), ExitStack() as closers:
+            with self._cache.exclusive(name):
+                manifest = self._make_ready(environment, spec)
+                self._checked[environment.path] = time.monotonic()
+                os.utime(environment.manifest)
+                if manifest.left_out:
+                    watch = closers.enter_context(closing(_watch(environment, manifest)))
+                    environment = replace(environment, watch=watch)
+            yield environment
+
+    def _make_ready(self, environment: Environment, spec: EnvironmentSpec) -> Manifest:
+        """Install whatever the environment still lacks for this use, and return its manifest."""
         manifest = read_record(environment.manifest, Manifest)
-        if not manifest or manifest.interpreter != str(environment.interpreter.path):
-            return False
-        recent = time.monotonic() - self._checked.get(environment.path, -_RECHECK_SECONDS) < _RECHECK_SECONDS
-        # Outside a sandbox, any run may have written to a file that this environment shares.
-        return (recent and self._sandbox.isolates) or manifest.seal == integrity.fingerprint(environment.path)
+        listing = None if self._was_just_checked(environment) else integrity.FileListing(environment.path)
+        if (
+            not manifest
+            or manifest.interpreter != str(environment.interpreter.path)
+            or (listing and listing.fingerprint() != manifest.seal)
+        ):
+            with activity.stage("install", "installing", spec.label):
+                manifest = self._install(environment, spec)
+                bytecode.predict_imports(self._cache, environment.site_packages, spec.imports)
+                self._have_all_bytecode.discard(environment.path)
+                self._save(environment, manifest, None, self._uncompiled(environment, manifest))
+                self._budget.enforce()
+        elif lacking := spec.parts.lacking(manifest.left_out):
+            with activity.stage("install", "installing", spec.label):
+                added = self._partial_installer.add(spec.lock, environment, manifest.left_out, lacking)
+                manifest.sizes, manifest.left_out = added.sizes, added.left_out
+                self._save(environment, manifest, None, self._uncompiled(environment, manifest))
+                self._budget.enforce()
+        elif modules := self._uncompiled(environment, manifest):
+            with activity.stage("install", "compiling", spec.label):
+                self._save(environment, manifest, listing, modules)
+        return manifest
 
-    def _install(self, environment: Environment, lock: Lock, installer: str) -> None:
-        if failure := self._failures.recall(environment.path.name):
+    def _was_just_checked(self, environment: Environment) -> bool:
+        # Outside a sandbox, any run may have written to a file that this environment shares.
+        since = time.monotonic() - self._checked.get(environment.path, -_RECHECK_SECONDS)
+        return since < _RECHECK_SECONDS and self._sandbox.isolates
+
+    def _uncompiled(self, environment: Environment, manifest: Manifest) -> list[str]:
+        if environment.path in self._have_all_bytecode:
+            return []
+        self._have_all_bytecode.add(environment.path)
+        modules = bytecode.uncompiled_imports(self._cache, environment.interpreter, environment.site_packages)
+        modules = [each for each in modules if each not in manifest.uncompilable]
+        return modules if bytecode.is_worth_compiling(environment.site_packages, modules) else []
+
+    def _save(
+        self, environment: Environment, manifest: Manifest, listing: integrity.FileListing | None, modules: list[str]
+    ) -> None:
+        """Compile `modules`, and write the manifest. `listing` is that of the files before, if it is at hand."""
+        place = environment.interpreter, environment.site_packages
+        try:
+            bytecode.precompile(self._cache, *place, modules)
+            compiled = {module: bytecode.compiled_path(*place, module) for module in modules}
+            manifest.uncompilable += [module for module, path in compiled.items() if not os.path.exists(path)]
+        finally:  # also after an interrupt, or the bytecode that was written would count as damage
+            listing = listing or integrity.FileListing(environment.path)
+            listing.add(bytecode.compiled_path(*place, module) for module in modules)
+            manifest.seal = listing.fingerprint()
+            write_record(environment.manifest, manifest)
+
+    def _install(self, environment: Environment, spec: EnvironmentSpec) -> Manifest:
+        lock, installer, parts = spec.lock, spec.installer, spec.parts
+        failure_key = f"{installer}-{lock.id}"
+        if failure := self._failures.recall(failure_key):
             raise failure.to_error(stored=True)
         try:
-            if self._installers.may_download and not self._budget.has_ample_space:
-                self._budget.make_room(self.downloads(lock))
-            sizes = self._installers.install(installer, lock, environment)
+            if parts.optional:
+                installed = self._partial_installer.install(lock, environment, parts)
+            else:
+                if self._installers.may_download and not self._budget.has_ample_space:
+                    self._budget.make_room(self.downloads(lock))
+                installed = Installed(self._installers.install(installer, lock, environment), [])
         except BaseException as error:
             remove(environment.path)
             if isinstance(error, ToolFailed):
-                self._failures.record(environment.path.name, error)
+                self._failures.record(failure_key, error)
             raise
-        manifest = Manifest(interpreter=str(environment.interpreter.path), versions=lock.versions, sizes=sizes)
-        self._precompile_and_save(
-            environment, manifest, bytecode.likely_imports(self._cache, environment.site_packages)
+        return Manifest(
+            interpreter=str(environment.interpreter.path),
+            versions=lock.versions,
+            sizes=installed.sizes,
+            left_out=installed.left_out,
         )
-        self._budget.enforce()
 
-    def _precompile_and_save(self, environment: Environment, manifest: Manifest, modules: list[str]) -> None:
-        bytecode.precompile(self._cache, environment.interpreter, environment.site_packages, modules)
-        write_record(
-            environment.manifest, manifest.model_copy(update={"seal": integrity.fingerprint(environment.path)})
-        )
+
+def _watch(environment: Environment, manifest: Manifest) -> PartWatch:
+    parts = manifest.left_out
+    try:
+        return PartWatch(environment.path, [each.name for each in parts], [one.name for one in parts if one.stand_ins])
+    except OSError:  # the user has as many watches as the system allows
+        raise NeedsFullInstall from None
 
 
 def _check_versions(environment: Environment, lock: Lock) -> None:

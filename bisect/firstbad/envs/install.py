@@ -3,7 +3,7 @@
 import shlex
 import time
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -32,14 +32,17 @@ class Installers:
         self._wheels = wheels
         self._references = references
         self._wheels_only = wheels_only
+        self.auditor = integrity.Auditor(cache.store)
 
     @property
     def may_download(self) -> bool:
         return not self._tools.offline
 
-    def download_sizes(self, lock: Lock, interpreter: Interpreter) -> dict[str, int | None]:
-        """Return the download size of each pin that comes from the index, by "name==version"."""
-        wanted = [f"{name}=={pin.version}" for name, pin in lock.pins.items() if not pin.wheel and not pin.url]
+    def download_sizes(self, lock: Lock, interpreter: Interpreter, present: Container[str]) -> dict[str, int | None]:
+        """Return the download size of each pin that comes from the index and is not `present`, by "name==version"."""
+        pins = (f"{name}=={pin.version}" for name, pin in lock.pins.items() if not pin.wheel and not pin.url)
+        if not (wanted := [pin for pin in pins if pin not in present]):
+            return {}
         with self._cache.scratch() as scratch:
             (scratch / "pins.txt").write_text("\n".join(wanted))
             arguments = ["pip", "compile", "pins.txt", "--no-deps", "--quiet", "--output-file", "pylock.toml"]
@@ -56,19 +59,20 @@ class Installers:
         A distribution whose files differ from its RECORD is downloaded and installed again.
         """
         began = time.time()
-        self._install_from_scratch(installer, lock, environment)
-        sizes, damaged = integrity.audit(environment.site_packages, self._cache.store, trusted_since=began)
+        self.install_unchecked(installer, lock, environment)
+        sizes, damaged = self.auditor.audit(environment.site_packages, trusted_since=began)
         if not damaged:
             return sizes
         if not self.may_download:
             raise MachineError(f"The cached copy of {damaged[0]} is damaged.", "Run once without --offline.")
         self._tools.remove_from_uv_cache(damaged)
-        self._install_from_scratch(installer, lock, environment)
+        self.install_unchecked(installer, lock, environment)
         # The new download's hash was checked, so any remaining mismatch is an error in the wheel's own RECORD.
-        sizes, _ = integrity.audit(environment.site_packages, self._cache.store, trusted_since=0)
+        sizes, _ = self.auditor.audit(environment.site_packages, trusted_since=0)
         return sizes
 
-    def _install_from_scratch(self, installer: str, lock: Lock, environment: Environment) -> None:
+    def install_unchecked(self, installer: str, lock: Lock, environment: Environment) -> None:
+        """Install `lock` from scratch, and do not compare the files with their RECORD."""
         environment.manifest.unlink(missing_ok=True)
         remove(environment.path)
         interpreter = environment.interpreter

@@ -7,12 +7,11 @@ is checked against the RECORD files of its wheels, and a reused one against its 
 import base64
 import csv
 import hashlib
-import math
 import os
 import re
+import threading
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Set
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -21,14 +20,8 @@ from firstbad.cache.files import walk
 from firstbad.cache.store import Store
 from firstbad.model.record import digest
 
-
-@dataclass(frozen=True)
-class _FileStats:
-    """Summarises the files of one installed distribution, without reading them."""
-
-    fingerprint: str  # a hash that changes when any of the files is written to
-    size: int
-    oldest: float  # the earliest modification time
+# Two threads that each make thousands of short system calls mostly wait for each other to release the GIL.
+_one_listing = threading.Lock()
 
 
 def _metadata_folders(site_packages: Path) -> Iterator[tuple[str, str, Path]]:
@@ -60,56 +53,86 @@ def _read_record(folder: Path) -> dict[str, str]:
     return files | {name: hashes.get(name, "") for name in metadata}
 
 
-def _stat_files(site_packages: Path, files: dict[str, str], shared: set[str]) -> _FileStats:
-    lines, size, oldest = [], 0, math.inf
-    for name in files.keys() - shared:
+def _stat_files(site_packages: Path, names: Iterable[str]) -> dict[str, os.stat_result]:
+    """Return the stat of each of these files that exists."""
+    found, folder = {}, str(site_packages)
+    for name in names:
         try:
-            status = os.stat(f"{site_packages}/{name}")
+            found[name] = os.stat(f"{folder}/{name}")
         except OSError:
-            oldest = 0
             continue
-        lines.append(f"{name} {status.st_size} {status.st_mtime_ns} {status.st_ino}")
-        size, oldest = size + status.st_size, min(oldest, status.st_mtime)
-    return _FileStats(digest(sorted(lines), len(files)), size, oldest)
+    return found
 
 
-def _matches_record(site_packages: Path, files: dict[str, str], shared: set[str]) -> bool:
-    for name, recorded in files.items():
-        if name in shared:
-            continue
-        try:
-            with open(f"{site_packages}/{name}", "rb") as file:
-                actual = hashlib.file_digest(file, "sha256")
-        except OSError:
-            return False
-        encodings = base64.urlsafe_b64encode(actual.digest()).decode().rstrip("="), actual.hexdigest()
-        if recorded.removeprefix("sha256=").rstrip("=") not in encodings:
-            return False
-    return True
+def _has_hash(path: Path, recorded: str) -> bool:
+    try:
+        with open(path, "rb") as file:
+            actual = hashlib.file_digest(file, "sha256")
+    except OSError:
+        return False
+    encodings = base64.urlsafe_b64encode(actual.digest()).decode().rstrip("="), actual.hexdigest()
+    return recorded.removeprefix("sha256=").rstrip("=") in encodings
 
 
-def fingerprint(folder: Path) -> str:
-    """Return a hash of the path, size and modification time of every file in `folder`."""
-    lines = sorted(f"{path} {status.st_size} {status.st_mtime_ns}" for path, status in walk(folder))
-    return hashlib.sha256(os.fsencode("\n".join(lines))).hexdigest()
+class FileListing:
+    """The path, size and modification time of every file in a folder."""
+
+    def __init__(self, folder: Path) -> None:
+        with _one_listing:
+            self._lines = {_describe(path, status) for path, status in walk(folder)}
+
+    def add(self, paths: Iterable[str]) -> None:
+        """Add those of these new files that exist. That is much quicker than listing a large folder again."""
+        self._lines.update(_describe(path, os.lstat(path)) for path in paths if os.path.lexists(path))
+
+    def fingerprint(self) -> str:
+        return hashlib.sha256(os.fsencode("\n".join(sorted(self._lines)))).hexdigest()
 
 
-def audit(site_packages: Path, store: Store, trusted_since: float) -> tuple[dict[str, int], list[str]]:
-    """Return the size of each distribution by its fingerprint, and the names of those that differ from their RECORD.
+def _describe(path: str, status: os.stat_result) -> str:
+    return f"{path} {status.st_size} {status.st_mtime_ns}"
 
-    Files unpacked after `trusted_since` are not read, since they came from a download whose hash was just checked.
-    """
-    installed = recorded_files(site_packages)
-    owners = Counter(path for files in installed.values() for path in files)
-    shared = {path for path, count in owners.items() if count > 1}  # such a file can match only one of its hashes
-    sizes, damaged = {}, []
-    for name, files in installed.items():
-        stats = _stat_files(site_packages, files, shared)
-        sizes[stats.fingerprint] = stats.size
-        if store.get("verified", stats.fingerprint, bool):
-            continue
-        if stats.oldest >= trusted_since or _matches_record(site_packages, files, shared):
-            store.put("verified", stats.fingerprint, True)
-        else:
-            damaged.append(name)
-    return sizes, damaged
+
+class Auditor:
+    """Compares installed files with their RECORD. Environments share most files, so it reads each of them only once."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._sound: set[int] = set()  # the identities of files that are known to be undamaged
+
+    def trust(self, folder: Path) -> None:
+        """Take the files in `folder` as undamaged, since their download has just been checked."""
+        self._sound.update(_identity(status) for _, status in walk(folder))
+
+    def audit(
+        self, site_packages: Path, trusted_since: float, left_out: Set[str] = frozenset()
+    ) -> tuple[dict[str, int], list[str]]:
+        """Return the size of each distribution by its fingerprint, and the names of those that are damaged.
+
+        Files unpacked after `trusted_since` are not read, since they came from a download that was just checked.
+        """
+        installed = recorded_files(site_packages)
+        owners = Counter(path for files in installed.values() for path in files)
+        shared = {path for path, count in owners.items() if count > 1}  # such a file can match only one of its hashes
+        sizes, damaged = {}, []
+        for name, files in installed.items():
+            wanted = files.keys() - shared - left_out
+            stats = _stat_files(site_packages, wanted)
+            identities = {path: _identity(status) for path, status in stats.items()}
+            key = digest(name, sum(identities.values()), len(stats), len(wanted))  # a write to any file changes it
+            sizes[key] = sum(status.st_size for status in stats.values())
+            if not self._store.get("verified", key, bool):
+                older = (path for path, status in stats.items() if status.st_mtime < trusted_since)
+                unknown = (path for path in older if identities[path] not in self._sound)
+                if len(stats) < len(wanted) or not all(
+                    _has_hash(site_packages / each, files[each]) for each in unknown
+                ):
+                    damaged.append(name)
+                    continue
+                self._store.put("verified", key, True)
+            self._sound.update(identities.values())
+        return sizes, damaged
+
+
+def _identity(status: os.stat_result) -> int:
+    return hash((status.st_ino, status.st_size, status.st_mtime_ns))

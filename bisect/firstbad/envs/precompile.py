@@ -10,6 +10,7 @@ import hashlib
 import importlib.util
 import marshal
 import os
+import random
 import struct
 import sys
 import warnings
@@ -54,6 +55,7 @@ def main(pool: str, site_packages: str, listing: str) -> None:
     os.makedirs(pool, exist_ok=True)
     with open(listing, encoding="utf-8") as file:
         names = file.read().splitlines()
+    random.shuffle(names)  # or two environments that are installed at once would compile each module twice
     for name in names:
         try:  # noqa: SIM105
             link_bytecode(pool, os.path.join(site_packages, name))

@@ -1,7 +1,7 @@
 """Resolves a cell to a lock with uv, and stores the lock for reuse."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import date
 
@@ -22,7 +22,6 @@ from firstbad.model.build import Wheel, parse_wheel_name
 from firstbad.model.cell import Cell
 from firstbad.model.days import today
 from firstbad.model.errors import InstallerStalled, InstallProblem, Unbuildable
-from firstbad.model.events import Event
 from firstbad.model.lock import PLATFORM, Lock, Pin
 from firstbad.model.profile import Profiles
 from firstbad.model.python import Interpreter
@@ -58,8 +57,11 @@ class Resolver:
         ] = {}  # by key, and by whether build code had a network
         self._stalls: dict[str, InstallerStalled] = {}
 
-    def lock(self, cell: Cell) -> Lock:
-        """Return the cell's lock, resolving it if none is stored. Raise Unbuildable if the cell has no solution."""
+    def lock(self, cell: Cell, before_resolving: Callable[[Lock], None] = lambda _: None) -> Lock:
+        """Return the cell's lock, resolving it if none is stored. Raise Unbuildable if the cell has no solution.
+
+        `before_resolving` is given a lock with the pins that are certain, which are those of the cell's builds.
+        """
         self.check_python_support(cell)
         interpreter = self._interpreter(cell)
         wanted = self._inputs.for_cell(cell, interpreter)
@@ -68,6 +70,8 @@ class Resolver:
             if key in self._stalls:
                 raise self._stalls[key]
             recalled = self._recall(key, cell)
+            if not recalled:
+                before_resolving(_lock_of_builds(cell, interpreter))
             answer = self._known[key, self._tools.network] = recalled or self._resolve(key, cell, wanted, interpreter)
         if isinstance(answer, InstallFailure):
             raise answer.to_error(stored=bool(recalled))
@@ -137,12 +141,12 @@ class Resolver:
         return cell.as_of < today() or not activity.current().fresh
 
     def _resolve(self, key: str, cell: Cell, wanted: ResolverInput, interpreter: Interpreter) -> Lock | InstallFailure:
-        activity.report_progress(Event("stage", "resolving", cell.label))
         try:
-            try:
-                lock = self._solve(cell, wanted, interpreter, [])
-            except Damaged:
-                lock = self._solve(cell, wanted, interpreter, ["--refresh"])
+            with activity.stage("resolve", "resolving", cell.label):
+                try:
+                    lock = self._solve(cell, wanted, interpreter, [])
+                except Damaged:
+                    lock = self._solve(cell, wanted, interpreter, ["--refresh"])
         except InstallerStalled as stall:
             self._stalls[key] = stall
             raise
@@ -243,6 +247,15 @@ class Resolver:
                     arguments.append(f"--{option}={option}.txt")
             tools.uv(arguments, scratch, interpreter, day=cell.as_of)
             return (scratch / "lock.txt").read_text()
+
+
+def _lock_of_builds(cell: Cell, interpreter: Interpreter) -> Lock:
+    pins = {
+        build.distribution: Pin(version=release.version, hashes=[f"sha256:{file.sha256}" for file in release.files])
+        for build in cell.builds
+        if (release := build.release) and not build.get_wheel
+    }
+    return Lock(python=interpreter.version, indexes=[], pins=pins)
 
 
 def _parse_pins(text: str, wheels: dict[str, Wheel], addresses: dict[str, str]) -> Iterator[tuple[str, Pin]]:

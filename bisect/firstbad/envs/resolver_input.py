@@ -63,6 +63,7 @@ class ResolverInputs:
         }
         for requirement in requirements:
             package = profiles.package_name(requirement.name)
+            requirement.extras |= profiles.extras_for(package)
             substitute = (
                 None if package in builds or package in names else self._substitute(requirement, cell, interpreter)
             )
@@ -84,7 +85,7 @@ class ResolverInputs:
                 wanted.exempt.add(canonicalize_name(requirement.name))
         wanted.exempt |= {canonicalize_name(Requirement(each).name) for each in cell.forced_pins}
         for package, build in builds.items():
-            self._add_build(wanted, build, extras.get(package, set()), interpreter)
+            self._add_build(wanted, build, extras.get(package, profiles.extras_for(package)), interpreter)
         return wanted
 
     def _matching_nightly(self, requirement: Requirement, cell: Cell) -> str | None:

@@ -13,7 +13,7 @@ from firstbad.envs.environment import Environment
 from firstbad.execution.job import Job
 from firstbad.execution.workspace import Workspace
 from firstbad.model.errors import MachineError
-from firstbad.sandbox import machine
+from firstbad.sandbox import gpus, machine
 from firstbad.sandbox.sandbox import AllowedAccess, Command, Sandbox
 from firstbad.sandbox.supervise import Check, Ending, Reader, supervise
 
@@ -25,6 +25,7 @@ class Launch(NamedTuple):
 
     workspace: Workspace
     run: Callable[[Reader, Check], Ending]
+    environment: Environment  # for a warm run, as its fork server has watched it from the start
 
 
 class ColdLauncher:
@@ -41,21 +42,26 @@ class ColdLauncher:
             return supervise(self._sandbox, command, output=output, cancel=cancel, check=check, dump_stack=True)
 
         with self.prepared(job, environment) as (workspace, command):
-            yield Launch(workspace, run)
+            yield Launch(workspace, run, environment)
 
     @contextmanager
     def prepared(self, job: Job, environment: Environment) -> Iterator[tuple[Workspace, Command]]:
         """Yield a new workspace with the job's files in it, and the command that runs the job there."""
         self._check_network(job)
         readable = [environment.path, environment.interpreter.prefix]
+        devices = gpus.device_files() if job.gpus else []
+        # In a container, the driver's libraries may be found only through LD_LIBRARY_PATH.
+        variables = machine.library_variables(environment.interpreter.needs_libraries or bool(job.gpus))
+        variables |= gpus.variables() if job.gpus else {}
         with self._scratch() as scratch:
             workspace = self.workspace(scratch, job, environment)
             command = Command(
                 [str(environment.python), str(workspace.harness)],
-                AllowedAccess(scratch, readable, hidden=[self._cache.root], network=job.settings.network),
+                AllowedAccess(
+                    scratch, readable, hidden=[self._cache.root], network=job.settings.network, devices=devices
+                ),
                 workspace.folder,
-                machine.library_variables(environment.interpreter.needs_libraries)
-                | workspace.variables(environment.path),
+                variables | workspace.variables(environment.path),
                 threads=job.settings.process_limit * _THREADS_PER_PROCESS,
             )
             yield workspace, command

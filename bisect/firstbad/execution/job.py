@@ -4,11 +4,14 @@ import re
 from dataclasses import dataclass, fields
 from typing import NamedTuple, Protocol
 
+from firstbad.envs.environment import EnvironmentSpec
+from firstbad.envs.likely_imports import imports_in
 from firstbad.execution.missing_names import may_lack_optional_module
 from firstbad.judging.noise import strip_decoration
 from firstbad.judging.tracebacks import without_source
 from firstbad.model.lock import Lock
 from firstbad.model.outcome import Outcome
+from firstbad.model.parts import EVERYTHING, PartChoice
 from firstbad.model.profile import FailurePatterns
 from firstbad.model.record import digest
 from firstbad.model.run import EarlyPassPoint, RunSettings
@@ -25,6 +28,9 @@ _NOT_IN_KEY = {
     "under_test",
     "progress_files",
     "milestone",
+    "parts",
+    "framework_modules",
+    "full_install",
 }
 # These only decide when a run is stopped, as `milestone` does. They are not in the key, and `could_give` checks them.
 _LIMITS = ("timeout", "pass_after", "expect", "memory_limit", "process_limit")
@@ -62,6 +68,9 @@ class Job:
     covered: bool = False  # whether to record which lines of the script ran
     operands: tuple[str, ...] = ()
     warm: WarmSetup | None = None
+    parts: PartChoice = EVERYTHING
+    framework_modules: tuple[str, ...] = ()  # those of the installed frameworks, which a library may import lazily
+    gpus: tuple[str, ...] = ()  # a description of each GPU that the run gets
 
     @property
     def key(self) -> str:
@@ -73,6 +82,11 @@ class Job:
         return digest(self.lock.id, parts)
 
     @property
+    def environment(self) -> EnvironmentSpec:
+        imports = (*imports_in(self.script.code), *self.framework_modules)
+        return EnvironmentSpec(self.lock, self.settings.installer, self.label, self.parts, imports)
+
+    @property
     def limits(self) -> str:
         """A hash of the settings that decide when the run is stopped."""
         return digest(*(getattr(self.settings, name) for name in _LIMITS))
@@ -81,6 +95,8 @@ class Job:
         """Whether running this job could have given `outcome`, which came from a job with the same key."""
         settings = self.settings
         if self.trace and outcome.executed is None:
+            return False
+        if outcome.is_partial and not self.parts.optional:
             return False
         if self._is_outdated(outcome) or self.would_end_sooner(outcome) or self.internal_timeout_in(outcome):
             return False
@@ -129,10 +145,21 @@ def _key_fields(holder: Job | RunSettings) -> dict[str, object]:
     return counted
 
 
+class PartsTouched(Exception):
+    """A run tried to use optional parts that its environment lacks, so it does not count."""
+
+    def __init__(self, names: set[str]) -> None:
+        super().__init__(names)
+        self.names = names
+
+
 class Executor(Protocol):
     @property
     def slots(self) -> int:
         """The number of jobs that can usefully run at once."""
+
+    def fetch_ahead(self, job: Job) -> None:
+        """Start to download the large wheels of a job whose lock has only its builds so far, and return at once."""
 
     def prepare(self, job: Job) -> None:
         """Install the environment of a job that may be run soon, at low priority."""

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 
 from firstbad import activity
@@ -11,7 +11,7 @@ from firstbad.envs.environment import Environment
 from firstbad.envs.environments import Environments
 from firstbad.execution import ending as endings
 from firstbad.execution.cold import ColdLauncher
-from firstbad.execution.job import Job
+from firstbad.execution.job import Job, PartsTouched
 from firstbad.execution.missing_names import defines_missing_attribute, missing_optional_modules
 from firstbad.execution.warm import ForkServerFailed, WarmLauncher
 from firstbad.index.addresses import current_indexes
@@ -25,6 +25,7 @@ from firstbad.sandbox.sandbox import Sandbox
 from firstbad.sandbox.supervise import ResourceUsage, supervise
 
 _ATTEMPTS = 3
+_LISTING_SECONDS, _IMPORTS_TAKE = 2.0, 30.0  # how often, and for how long, a run's list of compiled modules is read
 _STARVATION_SAMPLES = 50  # within a run's time-out; each reads a file for every thread
 
 
@@ -48,9 +49,18 @@ class LocalExecutor:
         self._cache = cache
         self._cold = ColdLauncher(sandbox, cache)
         self._warm = WarmLauncher(self._cold, environments, sandbox, cache)
+        self._fetchers: list[threading.Thread] = []
+
+    def fetch_ahead(self, job: Job) -> None:
+        def fetch() -> None:
+            with suppress(Exception):  # if the files are needed, the error is raised again then
+                self._environments.fetch_ahead(self._with_known_parts(job).environment)
+
+        if job.parts.optional:
+            self._fetchers = [*filter(threading.Thread.is_alive, self._fetchers), activity.start_thread(fetch)]
 
     def prepare(self, job: Job) -> None:
-        with self._cache.using("processor"), self._use_environment(job):
+        with self._cache.using("processor"), self._environments.use(self._with_known_parts(job).environment):
             pass
 
     def run(self, job: Job) -> Outcome:
@@ -62,9 +72,8 @@ class LocalExecutor:
         lock = self._cache.using_alone if job.timed else self._cache.using
         for _ in range(_ATTEMPTS):
             try:
-                with lock("processor"), self._use_environment(job) as environment:
-                    activity.report_progress(Event("stage", "running", job.label))
-                    return self._run_warm_or_cold(job, environment)
+                with lock("processor"):
+                    return self._run_with_needed_parts(job)
             except Disturbed as disturbance:
                 disturbances.append(disturbance)
                 if isinstance(disturbance, RanOutOfTime):
@@ -78,7 +87,11 @@ class LocalExecutor:
         )
 
     def shell(self, job: Job, argv: list[str]) -> int:
-        with self._use_environment(job) as environment, self._cold.prepared(job, environment) as (_, command):
+        job = replace(job, parts=job.parts.with_all())  # a session cannot be repeated
+        with (
+            self._environments.use(job.environment) as environment,
+            self._cold.prepared(job, environment) as (_, command),
+        ):
             place = job.script.location
             start = f"pytest {os.path.relpath(place.file, place.start)}" if place else "python repro.py"
             activity.report_progress(Event("news", f"This is {job.label}. `{start}` runs the script."))
@@ -90,32 +103,65 @@ class LocalExecutor:
 
     def close(self) -> None:
         self._warm.close()
+        for thread in self._fetchers:  # their requests have ended, which cancels them
+            thread.join()
 
-    def _use_environment(self, job: Job) -> AbstractContextManager[Environment]:
-        return self._environments.use(job.lock, job.settings.installer, job.label)
+    def _with_known_parts(self, job: Job) -> Job:
+        """Add the optional parts that this script has needed before, on any build."""
+        known = self._cache.store.get("needed-parts", job.script.content_hash, list[str])
+        return replace(job, parts=job.parts.with_needed(known)) if known else job
+
+    def _run_with_needed_parts(self, job: Job) -> Outcome:
+        """Run `job` until it touches no part that its environment lacks, installing each part that it does touch."""
+        job = self._with_known_parts(job)
+        while True:
+            try:
+                with self._environments.use(job.environment) as environment, self._holding_gpus(job):
+                    return self._run_warm_or_cold(job, environment)
+            except PartsTouched as touched:
+                job = replace(job, parts=job.parts.with_needed(touched.names))
+                self._cache.store.put("needed-parts", job.script.content_hash, sorted(job.parts.needed))
+                names = " and ".join(sorted(touched.names))
+                activity.report_progress(
+                    Event("news", f"the script uses {names}, so it is run again in full", job.label)
+                )
+
+    def _holding_gpus(self, job: Job) -> AbstractContextManager[object]:
+        """Wait until no other run, of any command, has the GPUs. Runs share them only under --jobs."""
+        if not job.gpus:
+            return nullcontext()
+        return self._cache.using("gpus") if self.slots > 1 else self._cache.using_alone("gpus")
 
     def _run_warm_or_cold(self, job: Job, environment: Environment) -> Outcome:
-        if job.warm:
-            with suppress(ForkServerFailed):
-                return self._run(job, environment, self._warm)
-        return self._run(job, environment, self._cold)
+        with activity.stage("run", "running", job.label):
+            if job.warm:
+                with suppress(ForkServerFailed):
+                    return self._run(job, environment, self._warm)
+            return self._run(job, environment, self._cold)
 
     def _run(self, job: Job, environment: Environment, launcher: ColdLauncher | WarmLauncher) -> Outcome:
         """Run `job` once and build its outcome. Raise Disturbed if the machine may have caused that outcome."""
-        output = endings.watch_output(job)
+        output, next_listing = endings.watch_output(job), _LISTING_SECONDS
         starvation = StarvationMeter((job.settings.pass_after or job.settings.timeout) / _STARVATION_SAMPLES)
 
         def check(usage: ResourceUsage) -> str | None:
+            nonlocal next_listing
             starvation.sample(usage.pids)
-            return endings.reason_to_stop(job, output, usage, steps)
+            if next_listing < usage.seconds < _IMPORTS_TAKE:  # so that the next environment need not wait for this run
+                next_listing = usage.seconds + _LISTING_SECONDS
+                self._environments.note_compiled(environment, workspace.read("compiled"))
+            return "touched" if watched.touched_parts() else endings.reason_to_stop(job, output, usage, steps)
 
-        with launcher.launch(job, environment) as (workspace, run):
+        with launcher.launch(job, environment) as (workspace, run, watched):
             load = LoadMeter()
             steps = workspace.steps if job.progress_files else lambda: output.lines
             ending = run(output.add, check)
             was_busy = load.was_busy()
             if self._cache.is_full():
                 raise disk_is_full()
+            self._environments.note_compiled(environment, workspace.read("compiled"))
+            if touched := watched.touched_parts(output.log.text()):
+                raise PartsTouched(touched)
             if "machine fault" in output.seen or (ending.code is None and not ending.stopped):
                 raise Disturbed(f"it was killed or starved ({output.log.text().strip()[-200:] or 'no output'})")
             output.close()
@@ -149,11 +195,11 @@ class LocalExecutor:
                 steps=steps(),
                 ended_early=ending.stopped == "early pass",
                 isolation=self._sandbox.kind,
+                is_partial=watched.watch is not None,
                 preambles=job.preambles_in(stored_log),
                 has_attribute=defines_missing_attribute(signature, environment.sources(job.under_test)),
                 guarded=missing_optional_modules(signature, log, environment.site_packages),
             )
-            self._environments.keep_bytecode(environment, workspace.read("compiled"))
         if endings.killed_from_outside(ending, result):
             raise Disturbed(f"it was killed by {signature or 'a signal'}", outcome)
         if ending.stopped in ("timeout", "pass after") and starvation.was_starved():

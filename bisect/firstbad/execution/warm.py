@@ -19,7 +19,7 @@ from firstbad.envs.environment import Environment
 from firstbad.envs.environments import Environments
 from firstbad.execution.cold import ColdLauncher, Launch
 from firstbad.execution.ending import memory_limit
-from firstbad.execution.job import Job
+from firstbad.execution.job import Job, PartsTouched
 from firstbad.model.record import Record, digest
 from firstbad.sandbox.sandbox import Sandbox
 from firstbad.sandbox.supervise import Check, Ending, Reader, ResourceUsage, RunningSandbox, start
@@ -41,6 +41,7 @@ class _Server:
     """A running fork server. It reads lines of JSON and replies to each with an exit code. `null` stops a script."""
 
     key: str
+    environment: Environment
     started: RunningSandbox
     channel: socket.socket
     scratch: Path
@@ -86,7 +87,7 @@ class WarmLauncher:
         run = partial(server.call, {"inbox": str(server.inbox)})
         try:
             remove(server.inbox)
-            yield Launch(self._cold.workspace(server.scratch, job, environment, server.inbox), run)
+            yield Launch(self._cold.workspace(server.scratch, job, environment, server.inbox), run, server.environment)
         except BaseException:
             server.closers.close()
             raise
@@ -121,7 +122,7 @@ class WarmLauncher:
             return "limit" if usage.seconds > _START_TIMEOUT or usage.memory > memory_limit(job) else None
 
         with ExitStack() as closers:
-            environment = closers.enter_context(self._environments.use(job.lock, job.settings.installer, job.label))
+            environment = closers.enter_context(self._environments.use(job.environment))
             shared = closers.enter_context(self._cache.scratch())
             untraced = replace(job, trace=None, covered=False)
             workspace, command = closers.enter_context(self._cold.prepared(untraced, environment))
@@ -132,11 +133,13 @@ class WarmLauncher:
                 argv = [command.argv[0], str(workspace.server), str(theirs.fileno())]
                 command = replace(command, argv=argv, view=view, handles=[theirs.fileno()])
                 started = closers.enter_context(start(self._sandbox, command))
-            server = _Server(_server_key(job), started, ours, view.scratch, shared / "inbox", closers)
+            server = _Server(_server_key(job), environment, started, ours, view.scratch, shared / "inbox", closers)
             try:
                 if server.call(_setup_message(job), lambda *_: None, check).stopped:
                     raise ForkServerFailed
             except ForkServerFailed:
+                if touched := environment.touched_parts():
+                    raise PartsTouched(touched) from None
                 self._failed_keys.add(server.key)
                 raise
             return replace(server, closers=closers.pop_all())
@@ -156,4 +159,5 @@ def _server_key(job: Job) -> str:
     """Return a hash of all that is fixed when a fork server starts. Jobs with the same hash can share one."""
     settings = job.settings
     limits = settings.network, settings.process_limit
-    return digest(job.lock.id, settings.installer, limits, job.env, job.home_files, _setup_message(job))
+    parts = [each.name for each in job.parts.optional if each.name not in job.parts.needed]
+    return digest(job.lock.id, settings.installer, limits, job.env, job.home_files, _setup_message(job), parts)

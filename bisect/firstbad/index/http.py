@@ -5,7 +5,7 @@ import ssl
 import threading
 import warnings
 import zipfile
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from functools import cached_property, partial
 from typing import Any, TypeVar
 from urllib.parse import unquote, urlsplit
@@ -114,7 +114,9 @@ class Http:
         import remotezip
 
         options = {"session": self._session, "auth": self._auth(url), "timeout": _timeout_seconds()}
-        opened: zipfile.ZipFile = remotezip.RemoteZip(url, support_suffix_range=False, allow_redirects=True, **options)
+        opened: zipfile.ZipFile = remotezip.RemoteZip(
+            url, support_suffix_range=False, allow_redirects=True, hooks={"response": _count_range}, **options
+        )
         return opened
 
     def fetch(
@@ -182,6 +184,21 @@ class Http:
         return add_header if header else None
 
 
+def body_chunks(response: requests.Response, *, decode: bool = True) -> Iterator[bytes]:
+    """Yield the body of a response as it arrives, and add the bytes that were transferred to the request's cost."""
+    cost, counted = activity.current().cost, 0
+    for chunk in filter(None, response.raw.stream(2**20, decode_content=decode)):
+        received = response.raw.tell() or counted + len(chunk)  # urllib3 keeps no count for a chunked transfer
+        cost.add_download(received - counted)
+        counted = received
+        yield chunk
+
+
+def _count_range(response: requests.Response, **_: object) -> None:
+    if response.status_code == 206 and (length := response.headers.get("Content-Length", "")).isdigit():
+        activity.current().cost.add_download(int(length))
+
+
 def cannot_fetch(url: str, why: str) -> MachineError:
     return MachineError(f"Cannot fetch {redact(url)}: {why}.", _RETRY_HINT)
 
@@ -238,6 +255,11 @@ class _Adapter(HTTPAdapter):
         if verify and host["scheme"] == "https":
             pool["ssl_context"] = self._ssl_context
         return host, pool
+
+    def cert_verify(self, conn: Any, url: str, verify: Any, cert: Any) -> None:
+        super().cert_verify(conn, url, verify, cert)  # type: ignore[no-untyped-call]
+        if verify and url.startswith("https:"):
+            conn.ca_certs = None  # our context has them already, and loading them again takes 20 ms a connection
 
     @cached_property
     def _ssl_context(self) -> ssl.SSLContext:

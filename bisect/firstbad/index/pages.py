@@ -17,7 +17,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from firstbad import activity
 from firstbad.cache.store import Store
 from firstbad.index.addresses import Indexes, current_indexes
-from firstbad.index.http import Http, HttpClientError
+from firstbad.index.http import Http, HttpClientError, body_chunks
 from firstbad.model.errors import InputError, MachineError
 from firstbad.model.indexes import Index
 from firstbad.model.record import Record, digest
@@ -165,12 +165,12 @@ def _read_local_page(index: Index, url: str) -> Page:
 def _parse_response(stored: Page | None, response: requests.Response) -> Page:
     if stored and response.status_code == 304:
         return stored
-    url = redact(response.url)
+    url, body = redact(response.url), b"".join(body_chunks(response))
     try:
         if "json" in response.headers.get("Content-Type", ""):
-            files = _JsonPage.model_validate_json(response.content).files
+            files = _JsonPage.model_validate_json(body).files
         else:
-            files = list(_parse_html(response.content, url))
+            files = list(_parse_html(body, url))
     except ValueError:
         raise MachineError(f"{url} is not a page of a package index.", "Check the index's address.") from None
     for each in files:

@@ -14,7 +14,7 @@ import requests
 
 from firstbad.cache.files import file_sha256
 from firstbad.cache.folder import Cache
-from firstbad.index.http import Http, Retry, cannot_fetch
+from firstbad.index.http import Http, Retry, body_chunks, cannot_fetch
 from firstbad.index.pages import url_to_path
 from firstbad.model.build import Wheel
 from firstbad.model.errors import MachineError
@@ -147,7 +147,7 @@ class Wheels:
             )
         path = folder / url_filename(url)
         with path.open("wb") as file:
-            file.writelines(response.iter_content(2**20))
+            file.writelines(body_chunks(response))
         if sha256 and file_sha256(path) != sha256:
             raise Retry(cannot_fetch(url, "its hash is not the one that the index lists"))
         return path

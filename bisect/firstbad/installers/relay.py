@@ -3,8 +3,6 @@
 The proxy's host name stays the same whatever its port, since the installers key their caches by host name.
 """
 
-import html
-import json
 import re
 import secrets
 import selectors
@@ -15,7 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from datetime import date
 from http.server import BaseHTTPRequestHandler
 from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 import requests
 import urllib3
@@ -23,10 +21,9 @@ from packaging.utils import canonicalize_name
 
 from firstbad import activity
 from firstbad.index import user_settings
-from firstbad.index.catalogue import group_into_releases
-from firstbad.index.http import Http, HttpClientError, cannot_fetch
-from firstbad.index.pages import JSON, Entry, Pages, url_to_path
-from firstbad.model.build import releases_available_on
+from firstbad.index.http import Http, HttpClientError, body_chunks, cannot_fetch
+from firstbad.index.pages import JSON, Pages, url_to_path
+from firstbad.installers.served_pages import ServedPages
 from firstbad.model.errors import Cancelled, FirstbadError, MachineError
 from firstbad.model.record import digest
 from firstbad.sandbox.sandbox import ForwardedPort
@@ -44,13 +41,14 @@ class Relay:
     Each project that the installer asks for, and that has no file from `day` or before, is added to `too_new`.
     """
 
-    def __init__(self, pages: Pages, http: Http, day: date | None, too_new: set[str]) -> None:
+    def __init__(self, pages: Pages, served: ServedPages, http: Http, day: date | None, too_new: set[str]) -> None:
         self.host = f"{digest(pages.indexes.identity)[:16]}.firstbad.invalid"
         self.index = f"http://{self.host}/simple/"
         self.first_error: FirstbadError | None = None  # the real cause, if the installer then fails
         self.password = secrets.token_hex(16)  # other users of this machine can reach its port
         self.http = http
         self._pages = pages
+        self._served = served
         self._day = day
         self._too_new = too_new
 
@@ -70,24 +68,12 @@ class Relay:
                 theirs.shutdown(socket.SHUT_RDWR)
                 accepting.join()
 
-    def list_files(self, project: str) -> list[Entry]:
-        """Return a project's files as the installer should see them, with URLs that point to this proxy."""
-        entries = self._pages.files(project)
-        if self._day and entries and all(_uploaded_after(self._day, each) for each in entries):
+    def page(self, project: str, as_json: bool) -> bytes | None:
+        """Return a project's page as the installer should see it, or None if no index has the project."""
+        page = self._served.get(project, self._pages.files(project))
+        if self._day and page.is_newer_than(self._day):
             self._too_new.add(project)
-        has_yanked = self._day and any(each.is_yanked for each in entries)
-        releases = releases_available_on(self._day, group_into_releases(entries, project)) if has_yanked else []
-        not_yet_yanked = {file.filename for release in releases if release.yanked for file in release.files}
-        return [
-            each.model_copy(
-                update={
-                    "url": f"/files/{project}/{_content_tag(each)}/{quote(each.filename)}",
-                    "yanked": each.is_yanked and each.filename not in not_yet_yanked,
-                    "core_metadata": bool(each.core_metadata),
-                }
-            )
-            for each in entries
-        ]
+        return page.body(self._day, as_json) if page.entries else None
 
     def upstream_url(self, project: str, filename: str) -> str | None:
         """Return the real URL of a project's file or of its .metadata, or None if the index does not list it."""
@@ -121,17 +107,6 @@ class Relay:
             _Handler(self, connection, address)
 
 
-def _uploaded_after(day: date, entry: Entry) -> bool:
-    return entry.upload_time is not None and entry.upload_time.date() > day
-
-
-def _content_tag(entry: Entry) -> str:
-    """Return a URL segment that changes when a file is replaced, so that an installer does not use its old copy."""
-    if "sha256" not in entry.hashes and entry.url.startswith("file:") and url_to_path(entry.url).exists():
-        return digest(url_to_path(entry.url).stat().st_mtime_ns)
-    return re.sub(r"\W", "", entry.hashes.get("sha256", ""))[:16] or "unhashed"
-
-
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -161,15 +136,11 @@ class _Handler(BaseHTTPRequestHandler):
     do_HEAD = do_GET
 
     def _send_page(self, project: str) -> None:
-        entries, headers = self._relay.list_files(project), {"Cache-Control": "no-store"}
-        if not entries:
+        as_json = JSON in self.headers.get("Accept", "")  # the pip of old Pythons, and setuptools, need HTML
+        if body := self._relay.page(project, as_json):
+            self._respond(200, body, {"Cache-Control": "no-store", "Content-Type": JSON if as_json else "text/html"})
+        else:
             self._respond(404)
-        elif JSON in self.headers.get("Accept", ""):
-            files = [each.model_dump(mode="json", by_alias=True, exclude_none=True) for each in entries]
-            page = {"meta": {"api-version": "1.0"}, "name": project, "files": files}
-            self._respond(200, json.dumps(page).encode(), headers | {"Content-Type": JSON})
-        else:  # for the pip of old Pythons, and for setuptools
-            self._respond(200, "\n".join(map(_html_link, entries)).encode(), headers | {"Content-Type": "text/html"})
 
     def _send_file(self, project: str, filename: str) -> None:
         url = self._relay.upstream_url(project, filename)
@@ -210,7 +181,7 @@ class _Handler(BaseHTTPRequestHandler):
             headers | {"Cache-Control": _CACHE_FOREVER} | ({"Transfer-Encoding": "chunked"} if is_chunked else {}),
         )
         try:
-            for chunk in filter(None, response.raw.stream(2**18, decode_content=decode)):
+            for chunk in body_chunks(response, decode=decode):
                 self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk) if is_chunked else chunk)
             self.wfile.write(b"0\r\n\r\n" if is_chunked else b"")
         except urllib3.exceptions.HTTPError:  # part was sent already, so only the installer can retry
@@ -226,10 +197,3 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in headers.items():
             self.send_header(name, value)
         self.end_headers()
-
-
-def _html_link(entry: Entry) -> str:
-    fragment = next((f"#{name}={value}" for name, value in entry.hashes.items() if name == "sha256"), "")
-    python = f' data-requires-python="{html.escape(entry.requires_python)}"' if entry.requires_python else ""
-    yanked = ' data-yanked=""' if entry.yanked else ""
-    return f'<a href="{html.escape(entry.url + fragment)}"{python}{yanked}>{html.escape(entry.filename)}</a>'

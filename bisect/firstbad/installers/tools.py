@@ -21,6 +21,7 @@ from firstbad.index.wheels import Wheels
 from firstbad.installers import uv_cache
 from firstbad.installers.errors import Damaged, ToolFailed, classify_failure, disk_is_full
 from firstbad.installers.relay import Relay
+from firstbad.installers.served_pages import ServedPages
 from firstbad.judging.noise import strip_decoration
 from firstbad.model.days import end_of_day
 from firstbad.model.errors import Cancelled, InstallerStalled, MachineError
@@ -69,6 +70,7 @@ class Tools:
     sandbox: Sandbox
     offline: bool
     too_new: set[str] = field(default_factory=set)  # collects the projects that have no file by the `day` of a call
+    served: ServedPages = field(default_factory=ServedPages)
 
     @property
     def network(self) -> bool:
@@ -120,6 +122,11 @@ class Tools:
         if activity.current().cancel.wait(_PAUSE):
             raise Cancelled
         return attempt()
+
+    def run_once(self, argv: Sequence[str], scratch: Path, interpreter: Interpreter, readable: Sequence[Path]) -> None:
+        """Run a command that downloads nothing, and that cannot simply be started again if it fails."""
+        view = self._sandbox_view(scratch, [*readable, interpreter.prefix])
+        self._run_with_relay(argv, view, None, interpreter.needs_libraries)
 
     def remove_from_uv_cache(self, names: Sequence[str]) -> None:
         """Remove these packages from uv's cache. With no names, empty the cache."""
@@ -177,7 +184,7 @@ class Tools:
     def _run_with_relay(
         self, argv: Sequence[str], view: AllowedAccess, day: date | None = None, needs_libraries: bool = False
     ) -> str:
-        relay, inside = Relay(self.pages, self.http, day, self.too_new), self.sandbox.inside(view.scratch)
+        relay, inside = Relay(self.pages, self.served, self.http, day, self.too_new), self.sandbox.inside(view.scratch)
         with relay.open() as engine_port:
             env = (
                 self._installer_variables(inside)

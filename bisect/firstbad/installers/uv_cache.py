@@ -13,7 +13,7 @@ from packaging.utils import canonicalize_name
 from firstbad.cache.files import remove, remove_files, walk
 from firstbad.cache.folder import Cache
 
-_LEFTOVER_AGE = 3600  # seconds after which an unpacked wheel is no longer waiting for its environment
+LEFTOVER_AGE = 3600  # seconds after which an unpacked wheel is no longer waiting for its environment
 
 
 def drop_unused(cache: Cache, evicted: Container[tuple[str, str]]) -> None:
@@ -23,8 +23,8 @@ def drop_unused(cache: Cache, evicted: Container[tuple[str, str]]) -> None:
     hold up every other command for minutes.
     """
     for folder, pin, marker in _unpacked_wheels(cache):
-        if marker.st_nlink == 1 and (pin in evicted or time.time() - marker.st_mtime > _LEFTOVER_AGE):
-            _remove_atomically(cache, folder)
+        if marker.st_nlink == 1 and (pin in evicted or time.time() - marker.st_mtime > LEFTOVER_AGE):
+            remove_atomically(cache, folder)
     _drop_pooled(cache, lambda status: status.st_nlink == 1)
 
 
@@ -35,10 +35,10 @@ def drop_package(cache: Cache, name: str) -> None:
     suspect = {status.st_ino for folder in copies for _, status in walk(folder)}
     _drop_pooled(cache, lambda status: status.st_ino in suspect)
     for folder in copies:
-        _remove_atomically(cache, folder)
+        remove_atomically(cache, folder)
     for pattern in (f"wheels-*/*/{name}", f"wheels-*/*/*/{name}", f"sdists-*/*/{name}", f"sdists-*/*/*/{name}"):
         for folder in _glob(cache, pattern):
-            _remove_atomically(cache, folder)
+            remove_atomically(cache, folder)
     for page in _glob(cache, f"simple-*/*/{name}.*") + _glob(cache, f"simple-*/*/*/{name}.*"):
         remove(page)
 
@@ -68,7 +68,7 @@ def _glob(cache: Cache, pattern: str) -> list[Path]:
     return [cache.uv / name for name in glob.glob(pattern, root_dir=cache.uv)]
 
 
-def _remove_atomically(cache: Cache, folder: Path) -> None:
+def remove_atomically(cache: Cache, folder: Path) -> None:
     """Remove a folder by renaming it first, so that an installer never sees it half removed."""
     with cache.scratch() as scratch, suppress(FileNotFoundError):
         folder.rename(scratch / uuid.uuid4().hex)

@@ -141,6 +141,7 @@ class ChangedFunction:
     ran_when_good: bool
     ran_in_failing_statement: bool
     loaded: bool  # its module was imported
+    is_in_used_file: bool  # some function of its module ran outside an import, or is in the traceback
 
     @property
     def was_involved(self) -> bool:
@@ -170,7 +171,7 @@ def find_changed_functions(
     bad: TracedCalls,
     good: TracedCalls,
 ) -> Iterator[ChangedFunction]:
-    """Yield the functions whose source differs, in the files that the runs loaded.
+    """Yield the functions whose source differs, in the files that the runs loaded. Those that they used come first.
 
     `changed` has the old and new source of each file that differs.
     """
@@ -209,6 +210,7 @@ def find_changed_functions(
                 ran_in_failing_statement=bad.in_failing_statement.has(file, wrong)
                 or good.in_failing_statement.has(file, right),
                 loaded=file in loaded,
+                is_in_used_file=file in used,
             )
 
 

@@ -19,6 +19,7 @@ class Event:
     text: str = ""
     build: str = ""
     count: int = 0
+    downloaded_bytes: int = 0  # with `stage`: how much the command has downloaded so far
 
 
 Listener = Callable[[Event], None]

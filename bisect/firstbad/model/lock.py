@@ -2,6 +2,7 @@
 
 import platform
 import sys
+from collections.abc import Container
 from datetime import date
 from functools import cached_property
 
@@ -53,6 +54,10 @@ class Lock(Record):
     def pinned(self) -> tuple[str, ...]:
         """Return each pin as "name==version". Direct references have no version, and are left out."""
         return tuple(f"{name}=={pin.version}" for name, pin in self.pins.items() if not pin.url)
+
+    def without(self, names: Container[str]) -> "Lock":
+        pins = {name: pin for name, pin in self.pins.items() if name not in names}
+        return Lock.model_validate(self.model_dump() | {"pins": pins})
 
     def changes_to(self, other: "Lock") -> Changes:
         """Return the old and new version of each package, and of Python, that differs between this lock and `other`."""

@@ -137,9 +137,11 @@ class BuildOptions(StrictTable):
 
 
 class RunLimits(StrictTable):
-    """The options that limit what a run may use."""
+    """The options that say what a run may use."""
 
     network: bool = False
+    gpu: bool = False
+    full_install: bool = False
     memory_limit: Size | None = None
     process_limit: Annotated[int, Field(ge=1)] = 512
 

@@ -130,6 +130,7 @@ class Outcome(Record):
     steps: int | None = None  # how many lines it printed, or wrote to the profiles' progress files
     ended_early: bool = False  # it was stopped as a pass, well past the point where the bug shows
     isolation: str = ""
+    is_partial: bool = False  # its environment lacked optional parts, none of which the run touched
     preambles: list[str] = []  # the profiles' `preambles` patterns that match its log
     guarded: list[str] | None = None  # absent optional modules that the failing line uses; None if not looked for
     has_attribute: bool = False  # the build defines the attribute that the script missed on some object

@@ -109,6 +109,7 @@ class WordRule(PortRule):
     values: dict[Code, Code] = {}
     since: Number | None = None  # the first release that has the new form. Before it, the rule is read backwards
     until: Number | None = None  # the first release without the old form, if that came later
+    moves_to_cpu: bool = False  # such a rule is not used under --gpu
 
     def lacks_old_form(self, version: Version) -> bool:
         """Whether `version` no longer has the old form."""

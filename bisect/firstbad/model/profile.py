@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from typing import Any, Literal
 
 from packaging.utils import canonicalize_name
@@ -97,6 +98,26 @@ class UsualImports(StrictTable):
     displays: list[str] = []  # other ways in which an interactive session may have shown "{value}"
 
 
+class OptionalPart(StrictTable):
+    """Large files that few runs use. They are installed only once a run turns out to need them."""
+
+    name: str  # as progress shows it
+    distributions: list[str]  # glob patterns, as are the paths below
+    files: list[str] = []  # in site-packages
+    stand_ins: list[str] = []  # shared libraries that every run loads, but few call
+    needed_if: Pattern | None = None  # matches a script that is likely to need the part, which spares it a wasted run
+
+    def is_in(self, distribution: str) -> bool:
+        return any(fnmatchcase(distribution, pattern) for pattern in self.distributions)
+
+
+class GpuVariant(StrictTable):
+    """What to install instead under --gpu."""
+
+    extras: list[str] = []
+    nightly: Nightly | None = None
+
+
 class Profile(StrictTable):
     format: Literal[1] = 1
     name: str
@@ -107,6 +128,8 @@ class Profile(StrictTable):
     fallbacks: list[FallbackFramework] = []
     cpu_distribution: str | None = None
     cpu_index: str | None = None
+    gpu: GpuVariant = GpuVariant()
+    optional_parts: list[OptionalPart] = []
     undeclared: list[str] = []  # modules that some releases import without declaring them
     companions: list[CompatibilityRule] = []
     controls: dict[str, str] = {}  # a module -> a script that uses it, and is known to be good
@@ -134,6 +157,18 @@ class Profile(StrictTable):
         """Whether the profile holds nothing but the prelude for code in bug reports."""
         return self.model_fields_set <= {"format", "name", "prelude"}
 
+    def for_gpus(self) -> "Profile":
+        """Return the profile without all that keeps runs on the CPU."""
+        words = [rule for rule in self.ports.words if not rule.moves_to_cpu]
+        changes = {
+            "cpu_distribution": None,
+            "cpu_index": None,
+            "nightly": self.gpu.nightly or self.nightly,
+            "env": {name: value for name, value in self.env.items() if name != "CUDA_VISIBLE_DEVICES"},
+            "ports": self.ports.model_copy(update={"gpu_settings": [], "words": words}),
+        }
+        return self if self.is_only_for_reports else self.model_copy(update=changes)
+
     def env_for(self, script: str) -> dict[str, str]:
         """Return `env`, with "{cpus}" replaced by enough CPUs for everything that `script` asks for."""
         cpus = str(self.cpus_for(script))
@@ -156,8 +191,9 @@ class Profile(StrictTable):
 class Profiles:
     """All the profiles that a command knows."""
 
-    def __init__(self, profiles: Iterable[Profile]) -> None:
-        self._profiles = {profile.name: profile for profile in profiles}
+    def __init__(self, profiles: Iterable[Profile], with_gpus: bool = False) -> None:
+        self._profiles = {profile.name: profile.for_gpus() if with_gpus else profile for profile in profiles}
+        self._with_gpus = with_gpus
         self._owners = {name: each.name for each in self._profiles.values() for name in each.distributions}
         # The one table of import names: a module, and the requirement that provides it.
         self.imports = {module: wanted for each in self.all() for module, wanted in each.imports.items()}
@@ -179,6 +215,10 @@ class Profiles:
         """Return the profiles that apply to an environment with these distributions."""
         present = {"python", *map(self.package_name, distributions)}
         return [profile for profile in self._profiles.values() if profile.name in present]
+
+    def extras_for(self, package: str) -> set[str]:
+        """Return the extras that a package is always installed with."""
+        return set(self.get(package).gpu.extras if self._with_gpus else ())
 
     def requirement_for_module(self, module: str) -> str | None:
         """Return the requirement that is known to provide `module`, going by its longest known prefix."""

@@ -50,6 +50,28 @@ class RunRecord(Record):
     repeat: str = ""  # a command that makes this one run again
 
 
+class StageSeconds(Record):
+    resolve: float = 0.0
+    install: float = 0.0
+    run: float = 0.0
+
+
+class Cost(Record):
+    """What a command took."""
+
+    seconds: float = 0.0
+    downloaded_bytes: int = 0
+    stages: StageSeconds = StageSeconds()
+
+    def __add__(self, other: "Cost") -> "Cost":
+        stages = {name: round(seconds + getattr(other.stages, name), 3) for name, seconds in self.stages}
+        return Cost(
+            seconds=round(self.seconds + other.seconds, 3),
+            downloaded_bytes=self.downloaded_bytes + other.downloaded_bytes,
+            stages=StageSeconds(**stages),
+        )
+
+
 class Rewrite(Record):
     """A change to the user's script. `old` is empty for an addition, and `new` for a cut."""
 

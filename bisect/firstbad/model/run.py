@@ -33,6 +33,8 @@ class RunSettings:
     expect: str | None
     memory_limit: int | None
     process_limit: int
+    gpu: bool = False
+    full_install: bool = False
 
     @classmethod
     def from_options(cls, settings: Settings, allowance: RunLimits) -> "RunSettings":

@@ -7,6 +7,7 @@ from functools import cache
 
 from packaging import tags
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import BuildTag, parse_wheel_filename
 
 from firstbad.model.days import today
 from firstbad.model.python import OLDEST_PYTHON
@@ -82,6 +83,16 @@ def _minors_for_tag(tag: tags.Tag) -> Iterable[int]:
     if tag.abi == "abi3" or (match[1] == "py" and tag.abi == "none"):
         return [each for each in testable_minors() if each >= minor]
     return [minor] if tag.abi in ("none", abi_tag(minor)) and minor in testable_minors() else ()
+
+
+def wheel_preference(filename: str) -> tuple[bool, int, int, BuildTag]:
+    """Return a key by which the wheel that an installer would choose, of those that fit, is the greatest."""
+    _, _, build, listed = parse_wheel_filename(filename)
+    # A plain `linux` wheel promises the least, and `any` is the least specific.
+    ranking = sorted(tags.platform_tags(), key=lambda platform: platform.startswith("linux"))
+    best = min((ranking.index(tag.platform) for tag in listed if tag.platform in ranking), default=len(ranking))
+    is_for_one_python = any(tag.abi.startswith("cp") for tag in listed)
+    return is_for_one_python, -best, any(tag.abi == "abi3" for tag in listed), build
 
 
 def abi_tag(minor: int) -> str:

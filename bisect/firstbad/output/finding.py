@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from pydantic import Field
 
 from firstbad.model.record import Record
-from firstbad.model.records import Rewrite, RunRecord
+from firstbad.model.records import Cost, Rewrite, RunRecord
 from firstbad.output.blocks import JunitCase, Report, Section, TableCell
 
 SCHEMA = 1
@@ -25,6 +25,8 @@ class Finding(Record):
     rewrites: list[Rewrite] = []
     ports: list[str] = []  # the text of each ported script that ran
     isolation: str = ""  # "bubblewrap", "unshare", "landlock" or "none"
+    gpus: list[str] = []  # those that the runs had, under --gpu
+    cost: Cost = Cost()
     repeat: str = ""  # the command that gives this finding again
     created: str = ""
     firstbad: str = ""

@@ -24,12 +24,23 @@ def render(finding: Finding) -> str:
     }
     root = ElementTree.Element("testsuites", totals)
     suite = ElementTree.SubElement(root, "testsuite", totals, skipped=str(results["skipped"]))
+    suite.append(_properties_element(finding))
     suite.extend(_testcase_element(case, totals["name"]) for case in cases)
     ElementTree.SubElement(suite, "system-out").text = printable(finding.summary)
     ElementTree.indent(root)
     # In ASCII, the declaration holds whichever encoding the caller writes with.
     body = escape_workflow_commands(ElementTree.tostring(root, encoding="us-ascii").decode(), "&#91;", "&#58;")
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{body}\n'
+
+
+def _properties_element(finding: Finding) -> ElementTree.Element:
+    cost = finding.cost
+    values = [("cost.seconds", cost.seconds), ("cost.downloaded_bytes", cost.downloaded_bytes)]
+    values += [(f"cost.stages.{stage}", seconds) for stage, seconds in cost.stages]
+    element = ElementTree.Element("properties")
+    for name, value in (*values, *(("gpu", each) for each in finding.gpus)):
+        ElementTree.SubElement(element, "property", name=name, value=one_line(str(value)))
+    return element
 
 
 def _overall_case(finding: Finding) -> JunitCase:

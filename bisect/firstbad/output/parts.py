@@ -8,7 +8,7 @@ from string import ascii_uppercase
 from pydantic import JsonValue
 
 from firstbad.model.outcome import Signature
-from firstbad.model.records import Cause, Difference, RunRecord, Verdict
+from firstbad.model.records import Cause, Cost, Difference, RunRecord, Verdict
 from firstbad.model.sentences import count_noun, format_size
 from firstbad.output.blocks import (
     Block,
@@ -238,6 +238,8 @@ def build_report(finding: Finding, *, width: int) -> Report:
             code(finding.generated_script(), detail=True, caption="The script that ran"),
         ),
         section("Notes", bullets(finding.notes)),
+        section("GPUs", bullets(finding.gpus)),
+        section("Cost", facts(*describe_cost(finding.cost))),
         section("To repeat", code(finding.repeat, "command")),
     ]
     return Report(
@@ -247,6 +249,14 @@ def build_report(finding: Finding, *, width: int) -> Report:
         sections=[each for each in sections if each.blocks],
         footer=_footer(finding),
     )
+
+
+def describe_cost(cost: Cost) -> list[tuple[str, str]]:
+    """Return the time and the downloads under their labels. A finding that an older firstbad saved has neither."""
+    stages = {"resolving": cost.stages.resolve, "installing": cost.stages.install, "running": cost.stages.run}
+    shares = ", ".join(f"{seconds:,.1f} s {stage}" for stage, seconds in stages.items() if seconds)
+    time = f"{cost.seconds:,.1f} s" + (f" ({shares})" if shares else "")
+    return [("Time", time), ("Downloaded", format_size(cost.downloaded_bytes))] if cost.seconds else []
 
 
 def _footer(finding: Finding) -> str:

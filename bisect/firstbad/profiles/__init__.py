@@ -19,7 +19,7 @@ from firstbad.model.space import Space
 from firstbad.textfiles import read_text
 
 
-def load_profiles(extra: Sequence[Path] = ()) -> Profiles:
+def load_profiles(extra: Sequence[Path] = (), with_gpus: bool = False) -> Profiles:
     """Load the built-in profiles, and merge in those from the user's folder, $FIRSTBAD_PROFILES and `extra`."""
     folders = [Path(__file__).parent, platformdirs.user_config_path("firstbad") / "profiles"]
     named = [Path(path) for path in os.environ.get("FIRSTBAD_PROFILES", "").split(os.pathsep) if path]
@@ -30,7 +30,7 @@ def load_profiles(extra: Sequence[Path] = ()) -> Profiles:
         name = canonicalize_name(str(table.get("name", path.stem)))
         tables[name] = _merge(tables.get(name, {}), table) | {"name": name}
         profiles[name] = validate(Profile, tables[name], f"the profile {path}")
-    return Profiles(profiles.values())
+    return Profiles(profiles.values(), with_gpus)
 
 
 def load_space(own: Space, path: Path | None) -> Space:

@@ -9,13 +9,14 @@ from firstbad.execution.job import Job, WarmSetup
 from firstbad.model.cell import Cell
 from firstbad.model.lock import Lock
 from firstbad.model.options import RunLimits, Settings
+from firstbad.model.parts import EVERYTHING, PartChoice
 from firstbad.model.profile import Profile, Profiles, merge_failure_patterns
 from firstbad.model.run import RunSettings, RunSpec
 from firstbad.model.script import Script
 from firstbad.repro.script_files import with_files
 
 
-def job_for(spec: RunSpec, lock: Lock, profiles: Profiles) -> Job:
+def job_for(spec: RunSpec, lock: Lock, profiles: Profiles, gpus: tuple[str, ...] = ()) -> Job:
     script, cell, active = spec.script, spec.cell, profiles.for_installed(lock.pins)
     profile_env = {name: value for each in active for name, value in each.env_for(script.code).items()}
     under_test = _distributions_under_test(cell, lock, profiles)
@@ -37,14 +38,30 @@ def job_for(spec: RunSpec, lock: Lock, profiles: Profiles) -> Job:
         progress_files=tuple(pattern for each in active for pattern in each.progress_files),
         covered=spec.covered,
         operands=spec.operands,
-        warm=_warm_setup(spec, lock, active) if spec.warm else None,
+        warm=_warm_setup(spec, lock, active) if spec.warm and not gpus else None,  # CUDA does not survive a fork
+        parts=choose_parts(spec, lock, profiles),
+        framework_modules=tuple(module for each in active if each.is_framework for module in each.imports),
+        gpus=gpus,
     )
+
+
+def choose_parts(spec: RunSpec, lock: Lock, profiles: Profiles) -> PartChoice:
+    """Return the optional parts of the environment that a run may go without, as far as is known before it starts."""
+    settings, script = spec.settings, spec.script
+    optional = [part for each in profiles.for_installed(lock.pins) for part in each.optional_parts]
+    if settings.full_install or settings.gpu or not optional:
+        return EVERYTHING
+    modules = (data.decode("utf-8", "replace") for name, data in script.files.items() if name.endswith(".py"))
+    choice = PartChoice.for_code("\n".join([script.code, *(() if script.location else modules)]), optional)
+    # Loading the real libraries takes time and memory, which may be what is being measured.
+    return choice.with_all() if spec.timed or settings.memory_limit else choice
 
 
 def control_spec(module: str, code: str, checked: RunSpec) -> RunSpec:
     """Return the run spec that runs a profile's known-good script in the cell of `checked`, with default settings."""
     defaults = RunSettings.from_options(Settings(), RunLimits())
-    settings = replace(defaults, installer=checked.settings.installer, timeout=checked.settings.timeout)
+    kept = {name: getattr(checked.settings, name) for name in ("installer", "timeout", "gpu", "full_install")}
+    settings = replace(defaults, **kept)
     return RunSpec(Script(f"the control for {module}", code, is_control=True), checked.cell, settings)
 
 

@@ -50,6 +50,7 @@ class Runner:
         profiles: Profiles,
         repairs: Repairs,
         new_porter: Callable[[], Porter],
+        gpus: tuple[str, ...],
     ) -> None:
         self.log = RunLog()
         self.repairs = repairs
@@ -58,6 +59,7 @@ class Runner:
         self._stored = stored
         self._profiles = profiles
         self._new_porter = new_porter
+        self._gpus = gpus
         self._control_outcomes: dict[str, Outcome] = {}  # by their jobs' keys
         self._forget_runs()
 
@@ -186,7 +188,8 @@ class Runner:
 
     def _job(self, spec: RunSpec, lock: Lock | None = None) -> Job:
         """Return the job for a spec. Raise Unbuildable if no lock is given and the cell cannot be resolved."""
-        return job_for(spec, lock or self._resolver.lock(spec.cell), self._profiles)
+        lock = lock or self._resolver.lock(spec.cell, lambda start: self._executor.fetch_ahead(self._job(spec, start)))
+        return job_for(spec, lock, self._profiles, self._gpus)
 
 
 def _job_name(job: Job) -> str:

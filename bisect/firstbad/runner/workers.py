@@ -1,8 +1,6 @@
-"""Runs several specs in parallel, and installs environments before they are needed."""
+"""Runs several specs in parallel, as many as the machine has room for."""
 
-import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from packaging.requirements import Requirement
@@ -11,13 +9,13 @@ from firstbad import activity
 from firstbad.execution.job import Executor
 from firstbad.model.cell import Cell
 from firstbad.model.events import Event
-from firstbad.model.options import HostOptions
+from firstbad.model.options import Options, Settings
 from firstbad.model.profile import Profiles
 from firstbad.model.run import Run, RunSpec
+from firstbad.runner.ahead import WorkAhead
 from firstbad.runner.runner import Runner
 from firstbad.sandbox.machine import cores, free_memory_gb
 
-_WORTH_PREPARING = 1.0  # seconds; a shorter run leaves no time to install anything meanwhile
 _LEAST_MEMORY_GB = 0.5
 _WORST_SLOWDOWN = 4  # how many times slower a run may be when others share the machine
 
@@ -26,19 +24,16 @@ R = TypeVar("R")
 
 
 class Workers:
-    def __init__(self, runner: Runner, executor: Executor, options: HostOptions, profiles: Profiles) -> None:
-        self._runner = runner
+    def __init__(self, runner: Runner, executor: Executor, options: Options, profiles: Profiles) -> None:
         self._executor = executor
         self._options = options
         self._profiles = profiles
         self._cancel = activity.current().cancel
-        self._install_pool = activity.thread_pool(1, background=True)
-        self._run_pool = activity.thread_pool(1)  # at low priority, a run could starve until it timed out
+        self.ahead = WorkAhead(runner.prepare, is_allowed=options.jobs != 1)
 
     def close(self) -> None:
         self._cancel.set()
-        self._install_pool.shutdown(cancel_futures=True)
-        self._run_pool.shutdown(cancel_futures=True)
+        self.ahead.close()
 
     @property
     def slots(self) -> int:
@@ -47,11 +42,16 @@ class Workers:
 
     def parallel_limit(self, cells: Iterable[Cell]) -> int:
         """Return how many runs in these cells can go at once, given the cores and the free memory."""
-        if self._options.jobs or self._options.cluster:
+        if self._options.jobs or self._options.cluster or self._options.gpu:
             return self.slots
         kinds = {(cell.requirements, tuple(build.package for build in cell.builds)) for cell in cells}
         memory_gb = max((self._expected_memory_gb(*kind) for kind in kinds), default=0)
         return max(1, min(cores(), int(free_memory_gb() / max(memory_gb, _LEAST_MEMORY_GB))))
+
+    def parallel_limit_for_first_runs(self, spec: RunSpec) -> int:
+        """Return how many runs like this can go at once, while nothing shows yet how close they come to time limits."""
+        is_safe = not spec.settings.pass_after and spec.settings.timeout >= Settings().timeout
+        return self.parallel_limit([spec.cell]) if is_safe else self.slots
 
     def parallel_limit_for_repeats(self, runs: Sequence[Run]) -> int:
         """Return how many more runs like these can go at once, without the slowdown changing a verdict."""
@@ -80,30 +80,6 @@ class Workers:
                 self._cancel.set()
                 pool.shutdown(cancel_futures=True)
                 raise
-
-    @contextmanager
-    def preparing(self, upcoming: Sequence[RunSpec], run: Callable[[RunSpec], object] | None = None) -> Iterator[None]:
-        """Install the environments of `upcoming` in the background while the block runs, if it takes long enough.
-
-        Given `run`, the first of them is run as well. Nothing waits for that run unless it is wanted.
-        """
-        block_ended = threading.Event()
-
-        def meanwhile(work: Callable[[RunSpec], object], specs: Sequence[RunSpec]) -> None:
-            block_ended.wait(_WORTH_PREPARING)
-            for spec in specs:
-                with suppress(Exception):  # if the run is needed later, the error is raised again then
-                    if not block_ended.is_set():
-                        work(spec)
-
-        if upcoming and self._options.jobs != 1:
-            self._install_pool.submit(meanwhile, self._runner.prepare, upcoming)
-            if run:
-                self._run_pool.submit(meanwhile, run, upcoming[:1])
-        try:
-            yield
-        finally:
-            block_ended.set()
 
     def _expected_memory_gb(self, requirements: Iterable[str], built: Iterable[str]) -> float:
         names = [*(Requirement(each).name for each in requirements), *built]

@@ -26,6 +26,7 @@ _PYTHON = Path(os.path.realpath(getattr(sys, "_base_executable", sys.executable)
 _PRIVATE = ("/home", "/root", "/run", "/var/run", "/var/tmp", "/mnt", "/media")
 _WITH_NAMESPACES = ("bubblewrap", "unshare")
 _NETWORK_VARIABLE = re.compile(r"(?i)(https?|no|all)_proxy|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE")
+_BIND_OPTIONS = {"read": "--ro-bind", "write": "--bind", "device": "--dev-bind"}
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "shm")
 
 
@@ -38,6 +39,7 @@ class AllowedAccess:
     writable: Sequence[Path] = ()
     hidden: Sequence[Path] = ()
     network: bool = False
+    devices: Sequence[str] = ()  # files in /dev, besides the usual ones
 
 
 @dataclass(frozen=True)
@@ -143,6 +145,7 @@ def _mounts(view: AllowedAccess) -> list[list[str]]:
         ["write", str(view.scratch), "/tmp"],
         *(["read", str(path), str(path)] for path in readable if not readable.intersection(path.parents)),
         *(["write", str(path), str(path)] for path in view.writable),
+        *(["device", path, path] for path in view.devices),
     ]
     return sorted(mounts, key=lambda mount: Path(mount[2]).parts)
 
@@ -150,7 +153,8 @@ def _mounts(view: AllowedAccess) -> list[list[str]]:
 def _landlock_paths(mounts: list[list[str]]) -> dict[str, list[str]]:
     """Translate `mounts` into readable and writable paths for Landlock, which can allow paths but not hide them."""
     hidden = {Path("/tmp"), Path("/dev"), *(Path(target) for kind, _, target in mounts if kind == "hide")}
-    read, write = ([source for kind, source, _ in mounts if kind == wanted] for wanted in ("read", "write"))
+    read = [source for kind, source, _ in mounts if kind == "read"]
+    write = [source for kind, source, _ in mounts if kind in ("write", "device")]
     return {
         "readable": [*map(str, _paths_except(hidden, Path("/"))), *read],
         "writable": [*write, *(f"/dev/{name}" for name in _DEVICES)],
@@ -174,8 +178,7 @@ def _bubblewrap_argv(mounts: list[list[str]], network: bool) -> list[str]:
     argv += ["--cap-drop", "ALL", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
     argv += ["--ro-bind", "/proc/sys", "/proc/sys"]
     for kind, source, target in mounts:
-        argv += {"hide": ["--tmpfs"], "read": ["--ro-bind", source], "write": ["--bind", source]}[kind]
-        argv.append(target)
+        argv += ["--tmpfs", target] if kind == "hide" else [_BIND_OPTIONS[kind], source, target]
     for kind, _, target in mounts:
         if kind == "hide":
             argv += ["--remount-ro", target]

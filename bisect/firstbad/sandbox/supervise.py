@@ -17,7 +17,8 @@ from firstbad.model.errors import Cancelled, MachineError
 from firstbad.sandbox.sandbox import Command, Sandbox, read_report
 
 HEAD, TAIL = 128 * 1024, 384 * 1024
-_TICK = 0.1
+_TICK, _LONGEST_PAUSE = 0.1, 0.3  # seconds between checks of a command
+_SHARE_OF_A_CORE = 0.02  # what those checks should take
 
 
 class CappedBuffer:
@@ -117,7 +118,9 @@ class RunningSandbox:
                     raise Cancelled
                 if check and (now := time.monotonic()) >= next_check:
                     usage = self.usage(now - began)
-                    peak, next_check = max(peak, usage.memory), time.monotonic() + _TICK
+                    # Finding the processes means reading all of /proc, which is slow on a machine with many.
+                    pause = min(max(_TICK, (time.monotonic() - now) / _SHARE_OF_A_CORE), _LONGEST_PAUSE)
+                    peak, next_check = max(peak, usage.memory), time.monotonic() + pause
                     stopped = check(usage)
         return Ending(None, time.monotonic() - began, peak, stopped)
 

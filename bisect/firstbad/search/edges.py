@@ -5,6 +5,7 @@ There is no other state, so a search resumes from stored outcomes and can be ask
 """
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -21,6 +22,7 @@ OLDER, NEWER = -1, 1  # the steps by which a search moves along the builds
 _STRIDE_GROWTH = {NEWER: 2, OLDER: 3}  # a fix tends to follow its report closely, but the bug may be years older
 _BACKPORT_CHECKS = 3  # builds to try, in case the first cannot be judged
 _MOST_UNJUDGED_SERIES = 2  # after this many release series that cannot be judged, older ones are not tried
+_GAMES, _MOST_TURNS = 8, 10  # how often, and how far, a search is played out to predict its next builds
 _SAMPLES = 5  # builds that cannot be judged are sampled until no untested row is over a fifth of them
 
 
@@ -292,3 +294,22 @@ def lookahead(
                 wanted.append(index)
             futures += [{**future, index: guess} for guess in guesses]
     return wanted
+
+
+def chances(ask: Callable[[Mapping[int, T]], object], known: Mapping[int, T], guesses: Sequence[T]) -> dict[int, float]:
+    """Estimate how likely a search is to ask for each build, by playing it out with guessed answers.
+
+    The soonest come first. A build can be certain long before its turn, as the first try at the second edge is.
+    """
+    asked: Counter[int] = Counter()
+    soonest: dict[int, int] = {}
+    for game in range(_GAMES):
+        future = dict(known)
+        for turn in range(_MOST_TURNS):
+            if not isinstance(index := ask(future), int) or index in future:
+                break
+            asked[index] += 1
+            soonest[index] = min(turn, soonest.get(index, turn))
+            # The bits of the game's number give every combination of the first answers, and then repeat.
+            future[index] = guesses[(game >> turn % (_GAMES.bit_length() - 1)) & 1]
+    return {index: asked[index] / _GAMES for index in sorted(asked, key=soonest.__getitem__)}

@@ -42,6 +42,12 @@ def next_sample(series: Sequence[Hashable], verdicts: Verdicts, stretches: Seque
     return choices[len(choices) // 2] if choices else None
 
 
+def last_of_untested_series(series: Sequence[Hashable], verdicts: Verdicts, stretches: Sequence[Stretch]) -> list[int]:
+    """Return the untested builds between bad ones that end a release series. A fix within it would still show there."""
+    inside = (index for stretch in stretches for index in stretch.span() if index not in verdicts)
+    return [index for index in inside if series[index] != series[index + 1]]
+
+
 def middle_of_untested_row(verdicts: Verdicts, stretches: Sequence[Stretch], least: int) -> int | None:
     """Return the middle of the longest row of untested builds between bad ones, if it is at least `least` long."""
     tested = ([index for index in stretch.span() if index in verdicts] for stretch in stretches)

@@ -279,14 +279,13 @@ class _BisectCommand:
     def _record_causes(self, found: SearchResult, introduced: StageEdge, fixed: StageEdge) -> None:
         """Find and record the cause of each edge, with the suspect functions where the package may be to blame."""
         finding = self.finding
-        if not found.metric_search:
-            self._cross_check(introduced, fixed)
+        crossed = [] if found.metric_search else self._cross_check(introduced, fixed)
         break_cause = self._find_cause(found, introduced) if introduced.is_closed else None
         fix_cause = self._find_cause(found, fixed) if fixed.is_closed else None
         finding.cause, finding.fix_cause = break_cause if introduced.is_closed else fix_cause, fix_cause
         for edge, cause in ((introduced, break_cause), (fixed, fix_cause)):
             if edge.is_closed and (cause is None or cause.kind in ("package", "interaction")):
-                finding.suspects += find_suspects(self._request, edge)
+                finding.suspects += find_suspects(self._request, edge, crossed)
 
     def _find_cause(self, found: SearchResult, edge: StageEdge) -> Cause | None:
         """Find whether the package, a dependency or Python makes the difference across an edge."""
@@ -302,8 +301,14 @@ class _BisectCommand:
         """Run the two builds of each edge in each other's environments, in parallel, for `_find_cause` to reuse."""
         repro = self.reading.repro
         mixer = MixedEnvironments(repro.requirements, self._request.profiles)
-        cells = [cell for edge in edges if edge.is_closed for cell in mixer.crossed(*edge.runs())]
-        return edges[0].stage.run_ahead([repro.spec(cell, may_repair=False) for cell in cells])
+        specs = [
+            # A trace of the bad build can spare it a repeat.
+            replace(repro.spec(cell, may_repair=False), traced=edge.stage.has_slow_runs and cell.builds[0] == edge.bad)
+            for edge in edges
+            if edge.is_closed
+            for cell in mixer.crossed(*edge.runs())
+        ]
+        return edges[0].stage.run_ahead(specs)
 
 
 def _prepared(repro: Repro, on_cluster: bool) -> Repro:

@@ -138,7 +138,7 @@ class BugFinder:
             is_done = until(verdicts) or len(verdicts) >= self._budget or setup_blocks_every_build(self._stage)
             return None if is_done else edges.explore(history, verdicts)
 
-        self._stage.run_search(search)
+        self._stage.run_search(search, _usual_bisection)
 
     def _newest_that_runs(self) -> int:
         """Return the index of the newest build on which the script can be run."""
@@ -167,19 +167,32 @@ class BugFinder:
             return edges.explore(history, verdicts, latest) if probe is None else probe
 
         stage = self._stage
-        stage.run_search(partial(search, is_thorough=False))
+        stage.run_search(partial(search, is_thorough=False), _usual_bisection)
         if self._is_thorough:
             # Each later build is wanted unless another of them fails, so they need not wait for each other.
             tested, latest = stage.tested(), max(stage.indexes_with("bad"), default=newest)
             later = [index for index in range(latest, newest) if index not in tested]
+            if stage.has_slow_runs and _has_a_regression(stage.verdicts()):
+                self._try_first_of_each_series(later)
+                return
             stage.run_all(later[: max(self._budget - len(tested), 0)])
             stage.run_search(partial(search, is_thorough=True))
+
+    def _try_first_of_each_series(self, later: list[int]) -> None:
+        """Test those of these builds that begin a release series, which is where short-lived bugs mostly come."""
+        builds = self._stage.builds
+        firsts = [index for index in later if builds[index].series != builds[index - 1].series]
+
+        def search(history: History, verdicts: Verdicts) -> int | None:
+            return None if len(verdicts) >= self._budget else next((one for one in firsts if one not in verdicts), None)
+
+        self._stage.run_search(search, lambda *known: search(*known) or _usual_bisection(*known))
 
     def _has_enough(self, verdicts: Verdicts, newest: int, comparer: Comparer) -> bool:
         """Whether to stop looking: a failure has a pass before it, or many runs found any failure or changed output."""
         oldest_pass = min(index for index, verdict in verdicts.items() if verdict == "good")
         failed = [index for index, verdict in verdicts.items() if verdict == "bad"]
-        if failed and max(failed) > oldest_pass:
+        if _has_a_regression(verdicts):
             return True
         if len(verdicts) < _ENOUGH_BUILDS:
             return False
@@ -211,6 +224,18 @@ class BugFinder:
         """
         passing = self._stage.indexes_with("good")
         return fixed < passing[0] and any(not self._stage.by_build[index].unrepaired for index in passing)
+
+
+def _has_a_regression(verdicts: Verdicts) -> bool:
+    """Whether some build fails that has a passing one before it."""
+    in_order = [verdicts[index] for index in sorted(verdicts)]
+    return "good" in in_order and "bad" in in_order[in_order.index("good") :]
+
+
+def _usual_bisection(history: History, verdicts: Verdicts) -> object:
+    """Look for any failure, and then for the edges of the latest. The real search mostly tests the same builds."""
+    bad = [index for index, verdict in verdicts.items() if verdict == "bad"]
+    return edges.stretch_around(history, verdicts, max(bad)) if bad else edges.explore(history, verdicts)
 
 
 def _closer_to_the_fix(history: History, verdicts: Verdicts, latest: int) -> int | None:

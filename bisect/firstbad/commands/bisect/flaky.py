@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from firstbad.search.noisy import Estimate
 
 _REPEATS = (1, 3, 2)  # repeats of each side, if the bug has 0, 1 or 2 edges in the range
+_ENOUGH_BAD_BUILDS = 5
 _BUDGET = 400
 _MOST_RUNS_TO_FIND_BUG = 120  # half of them are on the likeliest build
 _BEFORE_OTHERS = 6  # runs of the likeliest build, before any other is tried
@@ -44,6 +45,7 @@ def repeat_edges(stage: Stage, stretch: Stretch, cross_checks: Sequence[Run] = (
     """Repeat the builds on both sides of each edge. If one changes its verdict, return words that say so.
 
     The first repeat is traced, to find the suspect functions. A cross-check with the same verdict counts as a repeat.
+    Where runs are slow, and many builds have shown the bug, a bad side needs no more than such a cross-check.
     """
     both = stretch.introduced, stretch.fixed
     closed = [(edge.bad, edge.good) for edge in both if edge.good is not None]
@@ -53,6 +55,10 @@ def repeat_edges(stage: Stage, stretch: Stretch, cross_checks: Sequence[Run] = (
     repeats = {
         index: _REPEATS[len(closed)] - ((stage.builds[index], first) in crossed) for index, first in firsts.items()
     }
+    agreeing = sum(index in stretch.span() for index in stage.indexes_with("bad"))
+    if stage.has_slow_runs and agreeing >= _ENOUGH_BAD_BUILDS:
+        traced = [run.build for run in cross_checks if run.outcome.executed and stage.criterion.verdict(run) == "bad"]
+        repeats |= {index: 0 for index in firsts if firsts[index] == "bad" and stage.builds[index] in traced}
     for repeat in range(max(repeats.values())):
         to_repeat = [index for index in firsts if repeat < repeats[index]]
         for index, run in zip(to_repeat, stage.repeat(to_repeat, traced=bool(closed) and repeat == 0), strict=True):

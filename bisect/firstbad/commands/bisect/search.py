@@ -22,7 +22,7 @@ from firstbad.judging.criterion import BugCriterion
 from firstbad.model.repro import Repro
 from firstbad.search import edges
 from firstbad.search.edges import Stretch
-from firstbad.search.sampling import all_stretches, middle_of_untested_row, next_sample
+from firstbad.search.sampling import all_stretches, last_of_untested_series, middle_of_untested_row, next_sample
 
 if TYPE_CHECKING:
     from firstbad.commands.bisect.metric import MetricSearch
@@ -94,7 +94,7 @@ class Bisection:
         if settings.watch and not stage.criterion.is_bug_known:
             stretch, changes = WatchedSearch(self._request, self._repro, stage).search(self._scope.bad)
             return SearchResult(stretch, changes=changes)
-        stage.may_run_ahead = not self._options.quick  # a wrong guess is often of use later, as a sample
+        stage.may_run_ahead, stage.keeps_wrong_guesses = True, not self._options.quick
         seen_at = self.seen_at = self._find_bug()
         stretch = stage.run_search(lambda history, verdicts: edges.stretch_around(history, verdicts, seen_at))
         if (contrast := stage.criterion.output_change) and stretch.introduced.good is not None:
@@ -110,6 +110,7 @@ class Bisection:
         else:
             self.seen_at = seen_at
             check_good(stage, self._scope)
+            stage.may_run_ahead = True
             found = SearchResult(reported.stretch_around(stage, seen_at), seen_at=seen_at)
         reported.check_is_a_bug(stage, seen_at, found.stretch, settings)
         return found
@@ -143,10 +144,14 @@ class Bisection:
     def _next_samples(self, stretches: list[Stretch], most: int) -> list[int]:
         """Choose up to `most` untested builds between bad ones. Each is assumed bad, so that all can run at once."""
         stage, samples = self._stage, list[int]()
-        if self._options.quick:
-            sample = middle_of_untested_row(stage.verdicts(), stretches, _LONG_UNTESTED_ROW)
-            return [sample] if most and sample is not None else []
         series, assumed = [build.series for build in stage.builds], stage.verdicts()
+        middle = middle_of_untested_row(assumed, stretches, _LONG_UNTESTED_ROW)
+        in_a_long_row = [middle] if most and middle is not None else []
+        if self._options.quick:
+            return in_a_long_row
+        ends = last_of_untested_series(series, assumed, stretches)
+        if stage.has_slow_runs and len(ends) <= most and all(map(self._has_both_ends, stretches)):
+            return ends or in_a_long_row
         while len(samples) < most and (sample := next_sample(series, assumed, stretches)) is not None:
             is_enough = stage.searches_outwards and len(assumed) >= _ENOUGH_FOR_A_REPORT
             if is_enough and series[sample] in (series[index] for index in assumed):
@@ -154,6 +159,11 @@ class Bisection:
             assumed[sample] = "bad"
             samples.append(sample)
         return samples
+
+    def _has_both_ends(self, stretch: Stretch) -> bool:
+        """Whether no pass can be hiding among builds beyond the stretch that could not be judged."""
+        starts = stretch.introduced.good is not None or stretch.introduced.bad == 0
+        return starts and (stretch.fixed.good is not None or stretch.fixed.bad == self._stage.newest)
 
     def search_as_flaky(self, seen_at: int) -> SearchResult:
         """Find both edges with the statistical search for flaky bugs."""

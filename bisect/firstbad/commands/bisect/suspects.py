@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from firstbad.analysis.build_runs import BuildRuns
@@ -44,9 +44,15 @@ class Clues(NamedTuple):
 
 def rank(edits: Iterable[ChangedFunction], clues: Clues) -> list[Suspect]:
     """Rank changed functions as suspects. Those that took part in a run come first, and others only fill the list."""
-    edits = list(edits)
+    later = iter(edits)  # finding them is slow, and those in files that no run used come last
+    edits = []
+    for edit in later:
+        edits.append(edit)
+        if not edit.is_in_used_file:
+            break
     ranked = _by_score([edit for edit in edits if edit.was_involved and edit.diff], clues)
     if len(ranked) < _MOST:
+        edits += later
         ranked += _by_score([edit for edit in edits if not edit.was_involved and edit.diff], clues)
     return [_suspect(edit) for edit in ranked[:_MOST]]
 
@@ -117,7 +123,7 @@ def _stems(text: str) -> set[str]:
     return {part.lower().removesuffix("s") for part in re.findall(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}(?![a-z])", text)}
 
 
-def find_suspects(request: Request, stage_edge: StageEdge) -> list[Suspect]:
+def find_suspects(request: Request, stage_edge: StageEdge, cross_checks: Sequence[Run] = ()) -> list[Suspect]:
     """Return the ranked functions that differ between the two builds of an edge, from the store if possible."""
     old, new = stage_edge.runs()
     stage, script, store = stage_edge.stage, new.spec.script, request.engine.cache.store
@@ -125,7 +131,7 @@ def find_suspects(request: Request, stage_edge: StageEdge) -> list[Suspect]:
     shown = bad.showing(stage.criterion)
     failure = shown[0].outcome.signature if shown else None
     at_fault = _lines_at_fault(script, failure, stage.criterion.bug)
-    traces = [_traced_outcome(bad), _traced_outcome(good)]
+    traces = [_traced_outcome(bad, cross_checks), _traced_outcome(good, ())]
     ran = [each and (each.executed, each.executed_by) for each in traces]
     key = digest(
         [old.resolved_lock.id, new.resolved_lock.id], script.code, script.report_text, failure, ran, sorted(at_fault)
@@ -141,17 +147,18 @@ def find_suspects(request: Request, stage_edge: StageEdge) -> list[Suspect]:
 
 def _changed_files(request: Request, old: Run, new: Run) -> dict[str, tuple[bytes, bytes]]:
     """Return the old and the new content of each of the package's files that differs between two runs' builds."""
-    installer, names = new.spec.settings.installer, request.profiles.get(new.build.package).distributions
+    names = request.profiles.get(new.build.package).distributions
     with (
-        request.engine.environments.use(old.resolved_lock, installer, str(old.build)) as before,
-        request.engine.environments.use(new.resolved_lock, installer, str(new.build)) as after,
+        request.use_environment(old.spec, old.resolved_lock) as before,
+        request.use_environment(new.spec, new.resolved_lock) as after,
     ):
         return before.changed_files(after, names)
 
 
-def _traced_outcome(build_runs: BuildRuns) -> Outcome | None:
+def _traced_outcome(build_runs: BuildRuns, cross_checks: Sequence[Run]) -> Outcome | None:
     """Return the outcome of a run of this build that recorded which functions it called, if there is one."""
-    return next((run.outcome for run in build_runs.runs if run.outcome.executed), None)
+    runs = [*build_runs.runs, *(run for run in cross_checks if run.build == build_runs.build)]
+    return next((run.outcome for run in runs if run.outcome.executed), None)
 
 
 def _calls(outcome: Outcome | None, at_fault: set[int]) -> TracedCalls:

@@ -1,7 +1,6 @@
 """Installs the two builds of a hunt, and learns from the baseline what there is to try."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,7 +12,6 @@ from firstbad.commands.hunt.compare import HANDED_ON, OBSERVED, PREMISE, BuildDi
 from firstbad.commands.hunt.examples import Examples
 from firstbad.commands.hunt.programs import Program, Programs
 from firstbad.engine.request import Request
-from firstbad.envs.environment import Environment
 from firstbad.judging.announcements import Notice, how_announced
 from firstbad.judging.values import Tolerance
 from firstbad.model.build import Build
@@ -43,7 +41,7 @@ class PackageSources:
     def __init__(self, old: Run, new: Run, request: Request) -> None:
         self._old = old
         self._new = new
-        self._environments = request.engine.environments
+        self._use_environment = request.use_environment
         self._profiles = request.profiles
         pins = {*old.resolved_lock.pins, *new.resolved_lock.pins}
         self._distributions = {name for name in pins if self._profiles.package_name(name) == old.build.package}
@@ -51,7 +49,10 @@ class PackageSources:
     @cached_property
     def changed(self) -> dict[str, tuple[str, str]]:
         """The old and the new text of each file that differs between the builds, by its path."""
-        with self._open_environment(self._old) as before, self._open_environment(self._new) as after:
+        with (
+            self._use_environment(self._old.spec, self._old.resolved_lock) as before,
+            self._use_environment(self._new.spec, self._new.resolved_lock) as after,
+        ):
             files = before.changed_files(after, self._distributions)
         return {path: (decode(old), decode(new)) for path, (old, new) in files.items()}
 
@@ -79,12 +80,9 @@ class PackageSources:
         return self._profiles.get("python").prelude.names
 
     def _read_sources(self, run: Run) -> dict[str, str]:
-        with self._open_environment(run) as environment:
+        with self._use_environment(run.spec, run.resolved_lock) as environment:
             files = environment.sources(self._distributions)
             return {str(file.relative_to(environment.site_packages)): decode(file.read_bytes()) for file in files}
-
-    def _open_environment(self, run: Run) -> AbstractContextManager[Environment]:
-        return self._environments.use(run.resolved_lock, run.spec.settings.installer, run.cell.label)
 
 
 @dataclass(frozen=True)
@@ -184,7 +182,7 @@ def _versions_by_package(request: Request, lock: Lock) -> dict[str, str]:
 def _main_import(request: Request, spec: RunSpec, lock: Lock) -> tuple[str, ...]:
     """Return the import of the package's top-level module that has the most files, if it has any."""
     own = {name for name in lock.pins if request.profiles.package_name(name) == spec.cell.builds[0].package}
-    with request.engine.environments.use(lock, spec.settings.installer, spec.cell.label) as environment:
+    with request.use_environment(spec, lock) as environment:
         tops = [file.relative_to(environment.site_packages).parts[0] for file in environment.sources(own)]
     public = [top for top in sorted(set(tops)) if module_for_path(top).isidentifier() and top not in ("test", "tests")]
     return (f"import {module_for_path(max(public, key=tops.count))}",) if public else ()

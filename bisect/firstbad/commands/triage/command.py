@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
+from firstbad import activity
 from firstbad.bug_reports import is_notebook, load
 from firstbad.bug_reports.thread import issue_number_in
 from firstbad.bug_reports.tracker import read_event
@@ -14,6 +15,7 @@ from firstbad.commands.triage.finding import Triaged, TriageFinding
 from firstbad.commands.triage.sources import find_reports
 from firstbad.commands.triage.status import OUT_OF_TIME, describe_triage
 from firstbad.commands.triage.steps import ReportState, find_edges, first_check, shrink
+from firstbad.cost import CostMeter
 from firstbad.engine.deadline import HOW_TO_RESUME, NO_ANSWER, Interrupted, machine_failure_note
 from firstbad.engine.engine import Engine
 from firstbad.engine.evidence import NOT_ISOLATED, summarise_isolation
@@ -59,7 +61,7 @@ def triage(
         raise InputError(message, "Give a report, a folder of them, or an issue's address.")
     words = ["triage", *named, *(["--event", str(event)] if event else [])]
     try:
-        with open_engine(options) as engine:
+        with activity.working_for(activity.Activity(cost=command.cost)), open_engine(options) as engine:
             command.run(engine)
     except KeyboardInterrupt:
         command.is_complete = False
@@ -71,6 +73,7 @@ class _TriageCommand:
     def __init__(self, options: Options, listener: Listener | None, notes: list[str]) -> None:
         self.reports: list[ReportState] = []
         self.is_complete = True
+        self.cost = CostMeter()
         self._options = options
         self._listener = listener
         self._end = time.monotonic() + (options.time_limit or math.inf)
@@ -132,6 +135,8 @@ class _TriageCommand:
             )
         elif all(each.status == "inconclusive" for each in finding.issues):
             finding.exit_status = NO_ANSWER
+        finding.cost = self.cost.so_far()
+        finding.gpus = next((part.gpus for each in self.reports for part in each.evidence), [])
         finding.repeat = command_line(words, self._options.explicit_values())
         finding.created, finding.firstbad = datetime.now(UTC).isoformat(timespec="seconds"), __version__
         return finding

@@ -28,33 +28,51 @@ def record_compilations() -> None:
 
 
 def trace_calls() -> None:
-    """List each installed function once for every script line that calls it. Calls during an import get line -1."""
+    """List each installed function once for every script line that calls it, and each imported module for line -1.
+
+    Tracing pauses during imports, where it would double the time that a framework takes to load.
+    """
     import threading
+    from importlib.machinery import ModuleSpec
     from types import FrameType
 
-    seen = {}
-    line, importing = 0, None
+    seen, loaded, line = {}, set(), 0
+
+    class ResumingSpec(ModuleSpec):
+        """Notices when its import ends. Wrapping the loader instead would add a frame to tracebacks."""
+
+        def __setattr__(self, name: str, value: object) -> None:
+            object.__setattr__(self, name, value)
+            if name == "_initializing":
+                object.__setattr__(self, "__class__", ModuleSpec)
+                list_new_modules()
+                sys.settrace(on_call)  # type: ignore[arg-type]
+
+    def list_new_modules() -> None:
+        for name, module in sys.modules.copy().items():
+            if name not in loaded and issubclass(type(module), type(sys)):
+                loaded.add(name)
+                # A lazy module would load itself if it were asked for an attribute.
+                file = object.__getattribute__(module, "__dict__").get("__file__")
+                append_line("executed", f"-1 {file}:1:<module>")
 
     def on_call(frame: FrameType, event: str, argument: object) -> object:
-        nonlocal importing
         code = frame.f_code
-        is_installed = "-packages" in code.co_filename
-        if is_installed and importing is None and code.co_name == "<module>":
-            importing = frame
-        key = id(code), -1 if importing else line
-        if is_installed and key not in seen:
-            seen[key] = code  # holding it keeps its id from being used again
-            append_line("executed", f"{key[1]} {code.co_filename}:{code.co_firstlineno}:{code.co_name}")
-        is_script = not is_installed and "/work/" in code.co_filename and frame.f_globals.get("__name__") == "__main__"
-        return on_event if frame is importing or is_script else None
+        if "-packages" not in code.co_filename:
+            return on_line if "/work/" in code.co_filename and frame.f_globals.get("__name__") == "__main__" else None
+        spec = frame.f_globals.get("__spec__") if code.co_name == "<module>" else None
+        if type(spec) is ModuleSpec and getattr(spec, "_initializing", False):
+            spec.__class__ = ResumingSpec
+            sys.settrace(None)
+        elif (id(code), line) not in seen:
+            seen[id(code), line] = code  # holding it keeps its id from being used again
+            append_line("executed", f"{line} {code.co_filename}:{code.co_firstlineno}:{code.co_name}")
+        return None
 
-    def on_event(frame: FrameType, event: str, argument: object) -> object:
-        nonlocal line, importing
-        if frame is not importing:
-            line = frame.f_lineno
-        elif event == "return":
-            importing = None
-        return on_event
+    def on_line(frame: FrameType, event: str, argument: object) -> object:
+        nonlocal line
+        line = frame.f_lineno
+        return on_line
 
     threading.settrace(on_call)  # type: ignore[arg-type]
     sys.settrace(on_call)  # type: ignore[arg-type]
