@@ -38,7 +38,7 @@ class Stage:
         self.may_run_ahead = False  # whether spare cores run the builds that are nearly certain to be wanted
         self.keeps_wrong_guesses = False  # whether any run may serve as a sample later, so that more are run ahead
         self._hints = hints
-        self._made_ahead: dict[int, Run] = {}  # by index; they only serve to predict what is wanted next
+        self._made_ahead: dict[int, Run] = {}  # by index; the finding lists only those that are asked for
         self._workers = request.workers
         self._runner = request.runner
         self._may_load_stored = hints is not None
@@ -85,6 +85,11 @@ class Stage:
 
     def count_runs(self) -> int:
         return sum(len(build_runs.runs) for build_runs in self.by_build)
+
+    def passes_made_ahead(self) -> list[int]:
+        """Return the builds that were good in a run made ahead, which no search has asked for."""
+        made = self._made_ahead.copy().items()
+        return [index for index, run in made if not self.by_build[index].runs and self.criterion.verdict(run) == "good"]
 
     @property
     def has_slow_runs(self) -> bool:

@@ -186,7 +186,10 @@ class BugFinder:
         def search(history: History, verdicts: Verdicts) -> int | None:
             return None if len(verdicts) >= self._budget else next((one for one in firsts if one not in verdicts), None)
 
-        self._stage.run_search(search, lambda *known: search(*known) or _usual_bisection(*known))
+        def whole(history: History, verdicts: Verdicts) -> object:
+            return _usual_bisection(history, {**verdicts, **dict.fromkeys(firsts, "good")})  # as they nearly always are
+
+        self._stage.run_search(search, lambda *known: search(*known) or whole(*known))
 
     def _has_enough(self, verdicts: Verdicts, newest: int, comparer: Comparer) -> bool:
         """Whether to stop looking: a failure has a pass before it, or many runs found any failure or changed output."""

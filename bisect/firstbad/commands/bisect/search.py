@@ -137,7 +137,7 @@ class Bisection:
         left = _QUICK_SAMPLES if self._options.quick else _SAMPLES
         while samples := self._next_samples(stretches, min(left, _SAMPLES_IN_A_ROUND)):
             stage.run_all(samples)
-            left -= len(samples)
+            left = max(left - len(samples), 0)
             stretches = stage.run_search(search)
         return replace(found, stretch=stretches[0], others=stretches[1:])
 
@@ -145,6 +145,8 @@ class Bisection:
         """Choose up to `most` untested builds between bad ones. Each is assumed bad, so that all can run at once."""
         stage, samples = self._stage, list[int]()
         series, assumed = [build.series for build in stage.builds], stage.verdicts()
+        if passes := [one for one in stage.passes_made_ahead() if any(one in each.span() for each in stretches)]:
+            return passes  # these cost nothing more, and the answer so far is wrong without them
         middle = middle_of_untested_row(assumed, stretches, _LONG_UNTESTED_ROW)
         in_a_long_row = [middle] if most and middle is not None else []
         if self._options.quick:
