@@ -189,10 +189,10 @@ def results(session: nox.Session) -> None:
 def benchmark(session: nox.Session) -> None:
     """Run the benchmarks of docs/benchmarks.md: all, or those named. Leave the machine idle."""
     python = environment(session, "benchmark") / "python"
-    need_reports = {"reports", "triage"}  # these need to be told where the reports are
-    if session.posargs and session.posargs[0] in need_reports:
+    need_arguments = {"empty_cache", "reports", "triage"}
+    if session.posargs and session.posargs[0] in need_arguments:
         session.run(str(python), f"benchmarks/{session.posargs[0]}.py", *session.posargs[1:], external=True)
         return
-    names = sorted({path.stem for path in ROOT.glob("benchmarks/[!_]*.py")} - need_reports)
+    names = sorted({path.stem for path in ROOT.glob("benchmarks/[!_]*.py")} - need_arguments)
     for name in session.posargs or names:
         session.run(str(python), f"benchmarks/{name}.py", external=True)
