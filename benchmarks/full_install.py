@@ -18,7 +18,7 @@ from firstbad.cache.store import Store
 from firstbad.model.outcome import Outcome
 
 GROUPS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())["groups"]
-RAYS_OWN_LINE = re.compile(r"(?m)^(\S{0,9}\(\w+ pid=|\d{4}-\d\d-\d\d ).*\n")
+RAYS_OWN_LINE = re.compile(r"(?m)^(\S{0,9}\(\w+ pid=|\d{4}-\d\d-\d\d |.*session_\d{4}).*\n")  # these hold the time
 
 
 def run(folder: Path, script: Path, package: str, build: str, full: bool) -> tuple[object, list[str]]:

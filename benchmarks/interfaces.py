@@ -65,7 +65,10 @@ def qualify(folder: Path, count: int) -> Case:
 def triage(folder: Path, count: int) -> Case:
     for number in range(count):
         code = f"import humanize\nhumanize.intword({10**number})\n{BUG}"
-        write(folder / f"{number}.md", f"# It fails\n\nhumanize 4.{number % 9}.0\n\n```python\n{code}```\n\n```\n{ERROR}\n```\n")
+        write(
+            folder / f"{number}.md",
+            f"# It fails\n\nhumanize 4.{number % 9}.0\n\n```python\n{code}```\n\n```\n{ERROR}\n```\n",
+        )
 
     def call(given: dict) -> firstbad.Finding:
         return firstbad.triage([folder], firstbad.Options(package="humanize", quick=True, **given))
@@ -87,7 +90,11 @@ def reduce(script: Path, lines: int) -> Case:
 def cases(folder: Path) -> Iterator[Case]:
     script = write(folder / "bug.py", HEADER + BUG)
     yield matrix(script, [OLD, NEW], ["3.10"])
-    yield matrix(script, [f"3.{minor}.0" for minor in range(10, 15)] + [f"4.{minor}.0" for minor in range(10)], ["3.8", "3.9", "3.10"])
+    yield matrix(
+        script,
+        [f"3.{minor}.0" for minor in range(10, 15)] + [f"4.{minor}.0" for minor in range(10)],
+        ["3.8", "3.9", "3.10"],
+    )
     yield confirm(script, "humanize", NEW, OLD)
     yield confirm(ATTENTION, "torch", "2.4.1", "2.5.0")
     yield from (qualify(folder / f"suite_{count}", count) for count in (2, 100))

@@ -23,7 +23,7 @@ def test_the_answer_is_the_same_with_fewer_runs(user, index):
     publish(index, {"1.0.0", "1.4.0", "1.4.1"})
     index.publish("helper", "1.0")
     index.publish("helper", "2.0", day=10)
-    finding = user.bisect(user.script(dependencies=["demo", "helper"]))
+    finding = user.bisect(user.script(dependencies=["demo", "helper"]), package="demo")
     assert edges(finding) == ("1.0.0", "1.1.0", "1.3.1", "1.4.0")
     not_run = [step.build for step in finding.stages[0].steps if not step.runs]
     assert not_run

@@ -5,6 +5,7 @@ import random
 import shutil
 import subprocess
 import zipfile
+import zlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +14,8 @@ import pytest
 import firstbad
 from firstbad.analysis.prepare_script import load_script
 from firstbad.engine.request import open_request
+from firstbad.envs.partial import gpu_code
+from firstbad.index import remote_wheel
 from firstbad.model.lock import PLATFORM
 from indexes import Reply, wheel
 from processes import need
@@ -32,6 +35,7 @@ needed-if = 'load_samples'
 name = "the fast library"
 distributions = ["fast-*"]
 stand-ins = ["fast/libfast.so*"]
+gpu-code-in = ["fast/libkernels.so"]
 """
 FILES = {
     "demo/__init__.py": "import os\nDATA = os.path.dirname(__file__) + '/data'\ndef main():\n    print('hello')\n",
@@ -89,7 +93,7 @@ def test_an_unused_part_is_not_downloaded_and_the_environment_looks_whole(user, 
         import os, subprocess, demo, demo.data.kept
         from importlib import metadata
         print(sorted(os.listdir(demo.DATA)), len(open(demo.DATA + "/../table.txt").read()), flush=True)
-        print(sorted((str(each), each.size) for each in metadata.files("demo") if "uv_" not in each.name), flush=True)
+        print(sorted((str(each), each.size) for each in metadata.files("demo") if each.parts[0] == "demo"), flush=True)
         subprocess.run(["greet"])
     """
     (partial, again), (full, _) = run(user, code), run(user, code, full_install=True)
@@ -232,3 +236,37 @@ def test_a_call_into_a_stand_in_gets_the_real_library(user, index, libraries, co
 def test_a_library_whose_variable_is_read_gets_no_stand_in(user, index, libraries):
     publish_native(index, libraries, "reads.so")
     assert printed(run(user, "import demo\nprint(demo.native.slow())\n")[0]) == "7"
+
+
+def test_a_library_is_unpacked_without_its_gpu_code_and_is_otherwise_the_same(user, index, libraries, monkeypatch):
+    monkeypatch.setattr(gpu_code, "_END_LENGTHS", (2000, 2 * MB))
+    monkeypatch.setattr(remote_wheel, "_CHUNK", 2**18)
+    kernels = bytes(random.Random(2).choices(range(1, 100), k=8 * MB))
+    (libraries / "kernels").write_bytes(kernels)
+    section = r'asm(".section .nv_fatbin, \"a\"; .incbin \"kernels\"; .text");'
+    (libraries / "source.c").write_text(
+        f"{section} int table[9999] = {{1, 2, 3}}; int third(void) {{ return table[2]; }}"
+    )
+    subprocess.run(["gcc", "-shared", "-fPIC", "source.c", "-o", "libkernels.so"], cwd=libraries, check=True)
+    whole = (libraries / "libkernels.so").read_bytes()
+    filename, data = wheel("fast-lib", "1.0", {"fast/__init__.py": "", "fast/libkernels.so": whole})
+    index.upload("fast-lib", filename, compressed(data))
+    index.publish("demo", "1.0", requires=["fast-lib"])
+    code = "import ctypes, fast\nprint(ctypes.CDLL(fast.__path__[0] + '/libkernels.so').third())\n"
+    finding, _ = run(user, code)
+    installed = next(user.cache.glob("site/envs/*/lib/*/site-packages/fast/libkernels.so"))
+    assert (printed(finding), installed.read_bytes() == whole.replace(kernels, bytes(len(kernels)))) == ("3", True)
+    assert finding.cost.downloaded_bytes < 4 * MB
+    installed.write_bytes(b"damaged")
+    assert printed(run(user, code, fresh=True)[0]) == "3"
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_end_of_a_stream_is_inflated_rightly_or_not_at_all(seed):
+    chance = random.Random(seed)
+    noise = [bytes(chance.choices(range(64), k=5000)) for _ in range(400)]
+    # A phrase that recurs every few kilobytes is copied from one place to the next, and so depends on what was skipped.
+    for data, is_independent in ((b"".join(noise), True), (b"a recurring phrase".join(noise), False)):
+        end = gpu_code.inflate_end(zlib.compress(data, wbits=-15)[chance.randrange(1000, 100_000) :])
+        assert data.endswith(end)
+        assert (len(end) > MB // 2) == is_independent

@@ -26,6 +26,7 @@ from firstbad.installers.interpreters import Interpreters
 from firstbad.model.errors import Unbuildable
 from firstbad.model.lock import Lock
 from firstbad.model.parts import EVERYTHING
+from firstbad.sandbox import gpus
 from firstbad.sandbox.sandbox import Sandbox
 
 _RECHECK_SECONDS = 600.0  # no sandboxed run can change an environment, so this only guards against the user's own edits
@@ -86,7 +87,10 @@ class Environments:
             self._have_all_bytecode.clear()
 
     def _may_leave_out(self, spec: EnvironmentSpec) -> bool:
-        return bool(spec.parts.optional) and spec.installer == "uv" and self._can_watch
+        if not spec.parts.optional or spec.installer != "uv":
+            return False
+        # Outside a sandbox, a script could reach a GPU, whose driver would find no code and tell nobody.
+        return self._can_watch and (self._sandbox.isolates or not gpus.device_files())
 
     @cached_property
     def _can_watch(self) -> bool:

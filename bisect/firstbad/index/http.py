@@ -25,7 +25,7 @@ T = TypeVar("T")
 _Origin = tuple[str, str]  # the scheme, and the host with its port
 
 _CA_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
-_CONNECTIONS = 50  # as many downloads as uv starts at once
+_CONNECTIONS = 100  # uv alone starts 50 downloads at once
 _PAUSES = (0.2, 1.0, 3.0)
 _LONGEST_PAUSE = 60.0
 _RETRY_HINT = "Give the same command later to resume, or pass --offline to use what is stored."
@@ -184,10 +184,10 @@ class Http:
         return add_header if header else None
 
 
-def body_chunks(response: requests.Response, *, decode: bool = True) -> Iterator[bytes]:
+def body_chunks(response: requests.Response, *, decode: bool = True, size: int = 2**20) -> Iterator[bytes]:
     """Yield the body of a response as it arrives, and add the bytes that were transferred to the request's cost."""
     cost, counted = activity.current().cost, 0
-    for chunk in filter(None, response.raw.stream(2**20, decode_content=decode)):
+    for chunk in filter(None, response.raw.stream(size, decode_content=decode)):
         received = response.raw.tell() or counted + len(chunk)  # urllib3 keeps no count for a chunked transfer
         cost.add_download(received - counted)
         counted = received

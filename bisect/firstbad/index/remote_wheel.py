@@ -4,7 +4,10 @@ import os
 import stat
 import struct
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import closing, contextmanager
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -16,7 +19,9 @@ from firstbad.model.errors import Cancelled
 
 _LOCAL_HEADER = struct.Struct("<4s22xHH")  # the signature, and the lengths of the name and of the extra field
 _CHEAPER_THAN_A_REQUEST = 2**20  # bytes; a gap up to this size between two wanted files is downloaded too
-_LARGE = 16 * 2**20  # a file of this size gets a request of its own, so that several are unpacked at once
+_LARGE = 16 * 2**20  # a file of this size is a group of its own, so that several are unpacked at once
+# A caching proxy may fetch the whole wheel before it answers a larger request.
+_CHUNK, _CHUNKS_AT_ONCE = 4 * 2**20, 6
 _PIECE = 2**18  # bytes that are inflated at once; larger buffers cost a page fault for every page
 
 
@@ -67,8 +72,8 @@ def _member(entry: zipfile.ZipInfo, end: int) -> Member:
     )
 
 
-def group_into_requests(members: Sequence[Member]) -> list[list[Member]]:
-    """Split `members`, which are in the wheel's order, into groups that one range request each will fetch."""
+def group_neighbours(members: Sequence[Member]) -> list[list[Member]]:
+    """Split `members`, which are in the wheel's order, into groups that are each downloaded in one go."""
     groups: list[list[Member]] = []
     for member in members:
         last = groups[-1][-1] if groups else None
@@ -83,32 +88,66 @@ def group_into_requests(members: Sequence[Member]) -> list[list[Member]]:
 def unpack(http: Http, url: str, group: Sequence[Member], folder: Path) -> None:
     """Fetch one group of files into `folder`, and check each one's size and checksum."""
 
-    def receive(response: requests.Response) -> None:
-        if response.status_code != 206:
-            raise NotReadableInParts
-        stream = _Stream(body_chunks(response, decode=False), group[0].start, url)
-        for member in group:
-            _write_member(stream, member, f"{folder}/{member.name}")
-
     for parent in {member.name.rpartition("/")[0] for member in group}:
         os.makedirs(folder / parent, exist_ok=True)
-    headers = {"Range": f"bytes={group[0].start}-{group[-1].end - 1}", "Accept-Encoding": "identity"}
-    http.fetch(url, receive, headers=headers, absent=())
+    with closing(_chunks(http, url, group[0].start, group[-1].end, _CHUNKS_AT_ONCE)) as chunks:
+        stream = _Stream(chunks, group[0].start)
+        for member in group:
+            _write_member(_content(stream, member), member, f"{folder}/{member.name}")
+
+
+@contextmanager
+def open_member(http: Http, url: str, member: Member) -> Iterator[Iterator[bytes | memoryview]]:
+    """Yield the content of a file in pieces, for reading only its start. Little more than that is downloaded."""
+    with closing(_chunks(http, url, member.start, member.end, at_once=2)) as chunks:
+        yield _content(_Stream(chunks, member.start), member)
+
+
+def read_range(http: Http, url: str, start: int, end: int) -> bytes:
+    """Return some bytes of the wheel as they are stored."""
+    return b"".join(_chunks(http, url, start, end, _CHUNKS_AT_ONCE))
+
+
+def _chunks(http: Http, url: str, start: int, end: int, at_once: int) -> Generator[bytes, None, None]:
+    """Yield a range of the wheel in chunks, of which several are being fetched while one is used."""
+    with activity.thread_pool(at_once) as pool:
+        fetching: deque[Future[bytes]] = deque()
+        for first in range(start, end, _CHUNK):
+            fetching.append(pool.submit(_fetch_chunk, http, url, first, min(first + _CHUNK, end)))
+            if len(fetching) == at_once:
+                yield fetching.popleft().result()
+        while fetching:
+            yield fetching.popleft().result()
+
+
+def _fetch_chunk(http: Http, url: str, start: int, end: int) -> bytes:
+    def receive(response: requests.Response) -> bytes:
+        if response.status_code != 206:
+            raise NotReadableInParts
+        chunk = b"".join(body_chunks(response, decode=False, size=_CHUNK))
+        if len(chunk) != end - start:
+            raise Retry(cannot_fetch(url, "the transfer broke off"))
+        return chunk
+
+    if activity.current().cancel.is_set():
+        raise Cancelled
+    headers = {"Range": f"bytes={start}-{end - 1}", "Accept-Encoding": "identity"}
+    return http.fetch(url, receive, headers=headers, absent=()) or b""
 
 
 class _Stream:
-    """Hands out the bytes of a response in pieces of any length, without copying them."""
+    """Hands out the bytes of some chunks in pieces of any length, without copying them."""
 
-    def __init__(self, chunks: Iterator[bytes], position: int, url: str) -> None:
+    def __init__(self, chunks: Iterator[bytes], position: int) -> None:
         self.position = position  # in the wheel
         self._chunks = chunks
-        self._url = url
         self._left = memoryview(b"")
 
     def take(self, length: int) -> Iterator[memoryview]:
         while length > 0:
+            self._left = self._left or memoryview(next(self._chunks, b""))
             if not self._left:
-                self._left = memoryview(self._next_chunk())
+                raise NotReadableInParts
             piece, self._left = self._left[:length], self._left[length:]
             self.position += len(piece)
             length -= len(piece)
@@ -118,26 +157,24 @@ class _Stream:
         for _ in self.take(length):
             pass
 
-    def _next_chunk(self) -> bytes:
-        if activity.current().cancel.is_set():
-            raise Cancelled
-        if chunk := next(self._chunks, None):
-            return chunk
-        raise Retry(cannot_fetch(self._url, "the transfer broke off"))
 
-
-def _write_member(stream: _Stream, member: Member, path: str) -> None:
-    from isal import isal_zlib
-
+def _content(stream: _Stream, member: Member) -> Iterator[bytes | memoryview]:
     stream.skip(member.start - stream.position)
     signature, name_length, extra_length = _LOCAL_HEADER.unpack(b"".join(stream.take(_LOCAL_HEADER.size)))
     if signature != b"PK\x03\x04":
         raise NotReadableInParts
     stream.skip(name_length + extra_length)
-    packed, size, crc = stream.take(member.packed_size), 0, 0
+    packed = stream.take(member.packed_size)
+    return _inflate(packed) if member.is_compressed else packed
+
+
+def _write_member(content: Iterator[bytes | memoryview], member: Member, path: str) -> None:
+    from isal import isal_zlib
+
+    size = crc = 0
     handle = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o777 if member.is_executable else 0o666)
     with open(handle, "wb") as file:
-        for piece in _inflate(packed) if member.is_compressed else packed:
+        for piece in content:
             size, crc = size + file.write(piece), isal_zlib.crc32(piece, crc)
             if size > member.size:
                 break

@@ -105,6 +105,7 @@ class OptionalPart(StrictTable):
     distributions: list[str]  # glob patterns, as are the paths below
     files: list[str] = []  # in site-packages
     stand_ins: list[str] = []  # shared libraries that every run loads, but few call
+    gpu_code_in: list[str] = []  # shared libraries of which only the code for GPUs belongs to the part
     needed_if: Pattern | None = None  # matches a script that is likely to need the part, which spares it a wasted run
 
     def is_in(self, distribution: str) -> bool:

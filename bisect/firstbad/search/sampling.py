@@ -6,6 +6,7 @@ from itertools import pairwise
 from firstbad.search import edges
 from firstbad.search.edges import History, Stretch, Verdicts
 
+_LONG_ROW = 7  # builds in a row with no run
 _MOST_STRETCHES = 8  # a bug with more is probably flaky
 
 
@@ -21,6 +22,17 @@ def all_stretches(history: History, verdicts: Verdicts, seen_at: int) -> list[St
             return stretch
         found.append(stretch)
     return found
+
+
+def usual_bisection(history: History, verdicts: Verdicts) -> int | None:
+    """Look for any failure, then for the edges of the latest, and then sample between them.
+
+    It serves to predict a real bisection, which mostly tests the same builds.
+    """
+    if not (bad := [index for index, verdict in verdicts.items() if verdict == "bad"]):
+        return edges.explore(history, verdicts)
+    stretch = edges.stretch_around(history, verdicts, max(bad))
+    return stretch if isinstance(stretch, int) else middle_of_untested_row(verdicts, [stretch])
 
 
 def next_sample(series: Sequence[Hashable], verdicts: Verdicts, stretches: Sequence[Stretch]) -> int | None:
@@ -48,11 +60,11 @@ def last_of_untested_series(series: Sequence[Hashable], verdicts: Verdicts, stre
     return [index for index in inside if series[index] != series[index + 1]]
 
 
-def middle_of_untested_row(verdicts: Verdicts, stretches: Sequence[Stretch], least: int) -> int | None:
-    """Return the middle of the longest row of untested builds between bad ones, if it is at least `least` long."""
+def middle_of_untested_row(verdicts: Verdicts, stretches: Sequence[Stretch]) -> int | None:
+    """Return the middle of the longest row of untested builds between bad ones, if that row is long."""
     tested = ([index for index in stretch.span() if index in verdicts] for stretch in stretches)
     untested = max((range(low + 1, high) for each in tested for low, high in pairwise(each)), key=len, default=range(0))
-    return untested[len(untested) // 2] if len(untested) >= least else None
+    return untested[len(untested) // 2] if len(untested) >= _LONG_ROW else None
 
 
 def _untested_beyond_edges(verdicts: Verdicts, stretches: Sequence[Stretch]) -> Iterator[list[int]]:

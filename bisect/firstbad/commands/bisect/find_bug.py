@@ -20,6 +20,7 @@ from firstbad.model.sentences import count_noun
 from firstbad.runner.setup_faults import is_raised_by_script
 from firstbad.search import edges
 from firstbad.search.edges import NEWER, OLDER, History, Verdicts
+from firstbad.search.sampling import usual_bisection
 
 # Once there is some answer, the search for a better one stops at this many builds.
 _ENOUGH_BUILDS = 32
@@ -138,7 +139,7 @@ class BugFinder:
             is_done = until(verdicts) or len(verdicts) >= self._budget or setup_blocks_every_build(self._stage)
             return None if is_done else edges.explore(history, verdicts)
 
-        self._stage.run_search(search, _usual_bisection)
+        self._stage.run_search(search, usual_bisection)
 
     def _newest_that_runs(self) -> int:
         """Return the index of the newest build on which the script can be run."""
@@ -167,7 +168,7 @@ class BugFinder:
             return edges.explore(history, verdicts, latest) if probe is None else probe
 
         stage = self._stage
-        stage.run_search(partial(search, is_thorough=False), _usual_bisection)
+        stage.run_search(partial(search, is_thorough=False), usual_bisection)
         if self._is_thorough:
             # Each later build is wanted unless another of them fails, so they need not wait for each other.
             tested, latest = stage.tested(), max(stage.indexes_with("bad"), default=newest)
@@ -187,7 +188,7 @@ class BugFinder:
             return None if len(verdicts) >= self._budget else next((one for one in firsts if one not in verdicts), None)
 
         def whole(history: History, verdicts: Verdicts) -> object:
-            return _usual_bisection(history, {**verdicts, **dict.fromkeys(firsts, "good")})  # as they nearly always are
+            return usual_bisection(history, {**verdicts, **dict.fromkeys(firsts, "good")})  # as they nearly always are
 
         self._stage.run_search(search, lambda *known: search(*known) or whole(*known))
 
@@ -233,12 +234,6 @@ def _has_a_regression(verdicts: Verdicts) -> bool:
     """Whether some build fails that has a passing one before it."""
     in_order = [verdicts[index] for index in sorted(verdicts)]
     return "good" in in_order and "bad" in in_order[in_order.index("good") :]
-
-
-def _usual_bisection(history: History, verdicts: Verdicts) -> object:
-    """Look for any failure, and then for the edges of the latest. The real search mostly tests the same builds."""
-    bad = [index for index, verdict in verdicts.items() if verdict == "bad"]
-    return edges.stretch_around(history, verdicts, max(bad)) if bad else edges.explore(history, verdicts)
 
 
 def _closer_to_the_fix(history: History, verdicts: Verdicts, latest: int) -> int | None:

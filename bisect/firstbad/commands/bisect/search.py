@@ -22,14 +22,19 @@ from firstbad.judging.criterion import BugCriterion
 from firstbad.model.repro import Repro
 from firstbad.search import edges
 from firstbad.search.edges import Stretch
-from firstbad.search.sampling import all_stretches, last_of_untested_series, middle_of_untested_row, next_sample
+from firstbad.search.sampling import (
+    all_stretches,
+    last_of_untested_series,
+    middle_of_untested_row,
+    next_sample,
+    usual_bisection,
+)
 
 if TYPE_CHECKING:
     from firstbad.commands.bisect.metric import MetricSearch
 
 _SAMPLES = 12  # runs inside the stretches, beyond those that find their edges
 _QUICK_SAMPLES = 3
-_LONG_UNTESTED_ROW = 7  # builds in a row with no run; --quick samples nothing shorter
 _SAMPLES_IN_A_ROUND = 6  # the same on every machine, so that the finding is too
 _ENOUGH_FOR_A_REPORT = 12  # builds, after which only a series that has had no run is sampled
 _NEWEST_TO_TRY = 3  # how many of the newest builds are tried, to find one that can be judged
@@ -96,7 +101,7 @@ class Bisection:
             return SearchResult(stretch, changes=changes)
         stage.may_run_ahead, stage.keeps_wrong_guesses = True, not self._options.quick
         seen_at = self.seen_at = self._find_bug()
-        stretch = stage.run_search(lambda history, verdicts: edges.stretch_around(history, verdicts, seen_at))
+        stretch = stage.run_search(partial(edges.stretch_around, seen_at=seen_at), usual_bisection)
         if (contrast := stage.criterion.output_change) and stretch.introduced.good is not None:
             # Builds from before the bug print the other output too, so that is the right one.
             stage.judge_by(replace(stage.criterion, output_change=replace(contrast, is_right=True)))
@@ -147,7 +152,7 @@ class Bisection:
         series, assumed = [build.series for build in stage.builds], stage.verdicts()
         if passes := [one for one in stage.passes_made_ahead() if any(one in each.span() for each in stretches)]:
             return passes  # these cost nothing more, and the answer so far is wrong without them
-        middle = middle_of_untested_row(assumed, stretches, _LONG_UNTESTED_ROW)
+        middle = middle_of_untested_row(assumed, stretches)
         in_a_long_row = [middle] if most and middle is not None else []
         if self._options.quick:
             return in_a_long_row

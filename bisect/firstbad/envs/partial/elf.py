@@ -12,7 +12,7 @@ from typing import NamedTuple
 _MAGIC = b"\x7fELF\x02\x01\x01"  # 64 bits, little-endian
 _HEADER = struct.Struct("<16sHHIQQQIHHHHHH")
 _SEGMENT = struct.Struct("<IIQQQQQQ")
-_SECTION = struct.Struct("<4xI16xQQII16x")  # type, offset, size, link and info
+_SECTION = struct.Struct("<II16xQQII16x")  # name, type, offset, size, link and info
 _SYMBOL = struct.Struct("<IBBHQQ")  # name, binding and type, visibility, section, address and size
 _DYNAMIC = struct.Struct("<qQ")
 _VERSION_NEED = struct.Struct("<2xHIII")  # count, file, first version and next file
@@ -48,6 +48,7 @@ class Import(NamedTuple):
 
 
 class _Section(NamedTuple):
+    name: int
     type: int
     offset: int
     size: int
@@ -65,6 +66,20 @@ def read_imports(path: str, libraries: set[str]) -> list[Import]:
             return binary.imports() if libraries.intersection(binary.linked_libraries()) else []
     except (OSError, ValueError, LookupError, struct.error):
         return []
+
+
+def find_section(name: bytes, start: bytes, end: bytes, size: int) -> range | None:
+    """Return where a section lies in a binary of this size, if the `start` and the `end` of the file show that."""
+    if not start.startswith(_MAGIC) or len(start) < _HEADER.size:
+        return None
+    header, unknown = _HEADER.unpack_from(start), size - len(end)
+    table, count, of_names = header[6] - unknown, header[12], header[13]
+    if not 0 <= table <= len(end) - count * _SECTION.size or of_names >= count:
+        return None
+    sections = [_Section(*_SECTION.unpack_from(end, table + place * _SECTION.size)) for place in range(count)]
+    names = sections[of_names].offset - unknown
+    found = (each for each in sections if names >= 0 and end.startswith(name + b"\0", names + each.name))
+    return next((range(each.offset, each.offset + each.size) for each in found), None)
 
 
 class _Binary:
@@ -92,7 +107,7 @@ class _Binary:
 
     def _needed_versions(self) -> Iterator[tuple[int, tuple[str, str]]]:
         """Yield the number by which symbols refer to each version, with the names of its library and of itself."""
-        section = self._sections.get(_SHT_VERNEED, _Section(0, 0, 0, 0, 0))
+        section = self._sections.get(_SHT_VERNEED, _Section(0, 0, 0, 0, 0, 0))
         start = section.offset
         for _ in range(min(section.info, section.size)):
             count, library, first, to_next_library = _VERSION_NEED.unpack_from(self._data, start)

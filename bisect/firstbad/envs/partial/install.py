@@ -22,7 +22,7 @@ from firstbad.envs.budget import DiskBudget
 from firstbad.envs.environment import Environment
 from firstbad.envs.install import Installers
 from firstbad.envs.part_watch import marker_path
-from firstbad.envs.partial.split_wheel import CORE, SplitWheel, SplitWheels, installed_path
+from firstbad.envs.partial.split_wheel import CORE, Piece, SplitWheel, SplitWheels, installed_path
 from firstbad.envs.partial.stand_ins import NeedsRealLibrary, StandIn, build_stand_ins
 from firstbad.index.remote_wheel import NotReadableInParts
 from firstbad.installers.errors import ToolFailed
@@ -63,20 +63,14 @@ class PartialInstaller:
 
     def fetch_ahead(self, lock: Lock, parts: PartChoice) -> None:
         """Unpack what `install` will need of the lock's large wheels."""
-        wheels = self._wheels.find(lock, parts.optional)
-        self._unpack([(wheel, part) for wheel in wheels for part in wheel.members if part in {CORE, *parts.needed}])
+        absent = {part.name for part in _to_leave_out(parts)}
+        self._unpack([piece for wheel in self._wheels.find(lock, parts.optional) for piece in wheel.pieces(absent)])
 
     def install(self, lock: Lock, environment: Environment, parts: PartChoice) -> Installed:
         """Install `lock`, without those of its optional `parts` that are not needed."""
         began, wheels = time.time(), self._wheels.find(lock, parts.optional)
-        left_out = [
-            part
-            for part in parts.optional
-            if part.name not in parts.needed and any(part.name in wheel.members for wheel in wheels)
-            if not part.stand_ins or PLATFORM == "linux-x86_64"
-        ]
-        absent = {part.name for part in left_out}
-        wanted = [(wheel, part) for wheel in wheels for part in wheel.members if part not in absent]
+        left_out = [part for part in _to_leave_out(parts) if any(part.name in wheel.members for wheel in wheels)]
+        wanted = [piece for wheel in wheels for piece in wheel.pieces({part.name for part in left_out})]
         others = lock.without({wheel.name for wheel in wheels})
         self._make_room(others, environment, wanted)
         with activity.thread_pool(1) as pool:
@@ -90,7 +84,7 @@ class PartialInstaller:
     def add(self, lock: Lock, environment: Environment, lacking: list[OptionalPart], needed: set[str]) -> Installed:
         """Replace the placeholders and stand-ins of the `needed` parts with the real files, which runs may be using."""
         began, wheels = time.time(), self._wheels.find(lock, lacking)
-        wanted = [(wheel, part) for wheel in wheels for part in needed & wheel.members.keys()]
+        wanted = [wheel.piece(part) for wheel in wheels for part in needed & wheel.members.keys()]
         left_out = [part for part in lacking if part.name not in needed]
         self._make_room(lock.without(lock.pins), environment, wanted)
         self._unpack(wanted)
@@ -99,14 +93,13 @@ class PartialInstaller:
         # If some wheel could not be read this time, its placeholders remain, and the audit finds them damaged.
         return Installed(self._audit(environment, wheels, left_out, began), left_out)
 
-    def _make_room(self, others: Lock, environment: Environment, wanted: list[tuple[SplitWheel, str]]) -> None:
+    def _make_room(self, others: Lock, environment: Environment, wanted: list[Piece]) -> None:
         if self._installers.may_download and not self._budget.has_ample_space:
-            missing = (wheel.members[part] for wheel, part in wanted if not wheel.folder(part).is_dir())
-            unpacked = sum(member.size for members in missing for member in members)
+            unpacked = sum(member.size for piece in wanted if not piece.is_unpacked for member in piece.members)
             downloads = self._installers.download_sizes(others, environment.interpreter, self._budget.installed_pins())
             self._budget.make_room(downloads, unpacked)
 
-    def _unpack(self, wanted: list[tuple[SplitWheel, str]]) -> None:
+    def _unpack(self, wanted: list[Piece]) -> None:
         try:
             self._wheels.unpack(wanted)
         except NotReadableInParts:
@@ -158,17 +151,22 @@ class PartialInstaller:
         return sizes
 
 
+def _to_leave_out(parts: PartChoice) -> list[OptionalPart]:
+    unneeded = (part for part in parts.optional if part.name not in parts.needed)
+    return [part for part in unneeded if not part.stand_ins or PLATFORM == "linux-x86_64"]
+
+
 def _paths(wheel: SplitWheel, part: str) -> Iterator[str]:
     """Yield the paths in site-packages of a wheel's files that are in this part."""
     return filter(None, (installed_path(member.name) for member in wheel.members.get(part, ())))
 
 
-def _links(environment: Environment, wanted: list[tuple[SplitWheel, str]]) -> dict[str, str]:
-    """Map each installed file of these parts to its unpacked copy."""
+def _links(environment: Environment, wanted: list[Piece]) -> dict[str, str]:
+    """Map each installed file of these pieces to its unpacked copy."""
     links, site_packages = {}, str(environment.site_packages)
-    for wheel, part in wanted:
-        folder = str(wheel.folder(part))
-        for member in wheel.members[part]:
+    for piece in wanted:
+        folder = str(piece.folder)
+        for member in piece.members:
             if path := installed_path(member.name):
                 links[f"{site_packages}/{path}"] = f"{folder}/{member.name}"
     return links
@@ -182,13 +180,14 @@ def _substitutes(
     markers = {part.name: marker_path(environment.path, part.name) for part in left_out}
     stand_ins = []
     for wheel in wheels:
-        headers = [wheel.folder(CORE) / each.name for each in wheel.members[CORE] if each.name.endswith(".h")]
+        unpacked = wheel.piece(CORE).folder
+        headers = [unpacked / each.name for each in wheel.members[CORE] if each.name.endswith(".h")]
         for part in left_out:
             for path in _paths(wheel, part.name):
                 if any(fnmatch.fnmatchcase(path, pattern) for pattern in part.stand_ins):
                     stand_ins.append(StandIn(f"{site_packages}/{path}", headers, markers[part.name]))
                 else:
-                    plan.links[f"{site_packages}/{path}"] = str(markers[part.name])
+                    plan.links.setdefault(f"{site_packages}/{path}", str(markers[part.name]))
     substitutes = dict.fromkeys(map(str, markers.values()), b"")
     if not stand_ins:
         return substitutes
@@ -205,7 +204,7 @@ def _write_metadata_wheel(wheel: SplitWheel, folder: Path) -> tuple[str, str]:
 
     Return the path of its RECORD file, and the rows that this lacks as a result.
     """
-    unpacked, record, missing_rows = wheel.folder(CORE), "", io.StringIO()
+    unpacked, record, missing_rows = wheel.piece(CORE).folder, "", io.StringIO()
     with zipfile.ZipFile(folder / wheel.entry.filename, "w") as archive:
         for name in (member.name for member in wheel.members[CORE] if not installed_path(member.name)):
             if not name.endswith(".dist-info/RECORD"):

@@ -3,15 +3,18 @@
 import fnmatch
 import os
 import re
+import threading
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from firstbad import activity
 from firstbad.cache.folder import Cache
 from firstbad.cache.store import read_record, write_record
 from firstbad.envs.integrity import Auditor
+from firstbad.envs.partial import gpu_code
 from firstbad.index import remote_wheel
 from firstbad.index.http import Http
 from firstbad.index.pages import Entry, Pages
@@ -25,7 +28,7 @@ from firstbad.model.record import digest
 
 CORE = ""  # in place of a part's name: the files that are in no optional part
 _SMALL = 2**20  # uv installs a wheel up to this size whole
-_REQUESTS_AT_ONCE = 4
+_GROUPS_AT_ONCE = 12
 _INSTALLED_AS_IS = re.compile(r"(?:[^/]+\.data/(?:purelib|platlib)/)?(?![^/]+\.(?:data|dist-info)/)(.+)")
 
 
@@ -41,16 +44,41 @@ class SplitWheel:
     version: str
     entry: Entry
     members: dict[str, list[Member]]  # by the name of their part
+    with_gpu_code: dict[str, list[Member]]  # those of each part's members of which only the GPU code is left out
     stem: Path  # what the paths of its folders in the cache begin with
 
-    def folder(self, part: str) -> Path:
-        """Return the folder for the unpacked files of a part. Its name changes if a profile changes what they are."""
-        return Path(f"{self.stem}-{digest([member.start for member in self.members[part]])}")
+    def pieces(self, absent: Container[str]) -> list["Piece"]:
+        """Return what an environment needs of the wheel, if it goes without the `absent` parts."""
+        whole = [self.piece(part) for part in self.members if part not in absent]
+        return whole + [Piece(self, each, True) for part, each in self.with_gpu_code.items() if part in absent]
+
+    def piece(self, part: str) -> "Piece":
+        return Piece(self, self.members[part], False)
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Files of a wheel that are unpacked together, into one folder of the cache."""
+
+    wheel: SplitWheel
+    members: list[Member]
+    lacks_gpu_code: bool
+
+    @cached_property
+    def folder(self) -> Path:
+        return Path(f"{self.wheel.stem}-{digest([member.start for member in self.members], self.lacks_gpu_code)}")
+
+    @property
+    def is_unpacked(self) -> bool:
+        if self.lacks_gpu_code:
+            return all(gpu_code.is_unchanged(self.folder / member.name) for member in self.members)
+        return self.folder.is_dir()
 
 
 class SplitWheels:
     def __init__(self, cache: Cache, pages: Pages, http: Http, auditor: Auditor) -> None:
         self._auditor = auditor
+        self._room = threading.Semaphore(_GROUPS_AT_ONCE)  # each group holds some chunks in memory
         self._cache = cache
         self._pages = pages
         self._http = http
@@ -61,17 +89,17 @@ class SplitWheels:
         with activity.thread_pool(len(names) or 1) as pool:
             return list(filter(None, pool.map(lambda name: self._split(lock, name, parts), names)))
 
-    def unpack(self, wanted: Sequence[tuple[SplitWheel, str]]) -> None:
-        """Fetch and unpack each of these parts of wheels, unless the cache has it."""
-        missing = [(wheel, part) for wheel, part in wanted if not wheel.folder(part).is_dir()]
+    def unpack(self, pieces: Sequence[Piece]) -> None:
+        """Fetch and unpack each of these pieces, unless the cache has it."""
+        missing = [piece for piece in pieces if not piece.is_unpacked]
         with activity.thread_pool(len(missing) or 1) as pool:
-            list(pool.map(lambda each: self._unpack_part(*each), missing))
+            list(pool.map(self._unpack_piece, missing))
 
     def discard(self, wheel: SplitWheel) -> None:
         """Remove what was unpacked of a wheel, because some of it is damaged."""
-        for part in wheel.members:
-            with self._cache.exclusive(wheel.folder(part).name):
-                uv_cache.remove_atomically(self._cache, wheel.folder(part))
+        for piece in wheel.pieces(absent=()):
+            with self._cache.exclusive(piece.folder.name):
+                uv_cache.remove_atomically(self._cache, piece.folder)
 
     def _split(self, lock: Lock, name: str, parts: Sequence[OptionalPart]) -> SplitWheel | None:
         entry, version = self._choose_file(lock, name), lock.pins[name].version
@@ -82,11 +110,11 @@ class SplitWheels:
             members = self._members(entry, Path(f"{stem}-members"))
         except NotReadableInParts:
             return None
-        patterns = {part.name: _any_of([*part.files, *part.stand_ins]) for part in parts if part.is_in(name)}
-        by_part = defaultdict(list)
-        for member in members:
-            by_part[_part_of(member, patterns)].append(member)
-        return SplitWheel(name, version, entry, dict(by_part), stem)
+        own = [part for part in parts if part.is_in(name)]
+        by_part = _sort(members, {part.name: [*part.files, *part.stand_ins, *part.gpu_code_in] for part in own})
+        with_gpu_code = _sort(members, {part.name: part.gpu_code_in for part in own})
+        with_gpu_code.pop(CORE, None)
+        return SplitWheel(name, version, entry, by_part, with_gpu_code, stem)
 
     def _choose_file(self, lock: Lock, name: str) -> Entry | None:
         """Return the wheel that uv would install for a pin, or None if that is no wheel of the index."""
@@ -110,26 +138,35 @@ class SplitWheels:
             write_record(listing, members)
         return members
 
-    def _unpack_part(self, wheel: SplitWheel, part: str) -> None:
-        folder = wheel.folder(part)
-        with self._cache.exclusive(folder.name), self._cache.scratch() as scratch:
-            if folder.is_dir():
+    def _unpack_piece(self, piece: Piece) -> None:
+        url = piece.wheel.entry.url
+
+        def unpack(group: list[Member]) -> None:
+            with self._room:
+                if piece.lacks_gpu_code:
+                    gpu_code.unpack_without_gpu_code(self._http, url, group[0], scratch)
+                else:
+                    remote_wheel.unpack(self._http, url, group, scratch)
+
+        with self._cache.exclusive(piece.folder.name), self._cache.scratch() as scratch:
+            if piece.is_unpacked:
                 return
-            groups = remote_wheel.group_into_requests(wheel.members[part])
+            alone = [[member] for member in piece.members]
+            groups = alone if piece.lacks_gpu_code else remote_wheel.group_neighbours(piece.members)
             groups.sort(key=lambda group: group[0].start - group[-1].end)  # the longest first
-            with activity.thread_pool(_REQUESTS_AT_ONCE) as pool:
-                list(pool.map(lambda each: remote_wheel.unpack(self._http, wheel.entry.url, each, scratch), groups))
+            with activity.thread_pool(_GROUPS_AT_ONCE) as pool:
+                list(pool.map(unpack, groups))
             self._auditor.trust(scratch)
-            os.rename(scratch, folder)
+            uv_cache.remove_atomically(self._cache, piece.folder)
+            os.rename(scratch, piece.folder)
 
 
-def _any_of(globs: Sequence[str]) -> re.Pattern[str]:
-    return re.compile("|".join(map(fnmatch.translate, globs)))
-
-
-def _part_of(member: Member, patterns: dict[str, re.Pattern[str]]) -> str:
-    """Return the name of the part that a file is in. Python files are in none, since firstbad itself reads them."""
-    path = installed_path(member.name)
-    if not path or path.endswith(".py"):
-        return CORE
-    return next((name for name, pattern in patterns.items() if pattern.match(path)), CORE)
+def _sort(members: list[Member], globs: dict[str, list[str]]) -> dict[str, list[Member]]:
+    """Sort files by the first part whose globs they match. Python files are in none, since firstbad reads them."""
+    patterns = {part: re.compile("|".join(map(fnmatch.translate, each))) for part, each in globs.items() if each}
+    by_part = defaultdict(list)
+    for member in members:
+        path = installed_path(member.name)
+        matching = (part for part, pattern in patterns.items() if path and pattern.match(path))
+        by_part[CORE if member.name.endswith(".py") else next(matching, CORE)].append(member)
+    return dict(by_part)
