@@ -23,6 +23,7 @@ from firstbad.model.records import Cause
 from firstbad.model.repro import Repro
 from firstbad.model.run import Run
 from firstbad.model.sentences import as_sentence
+from firstbad.runner.ahead import LikelyRun
 
 
 def criterion_from_bad_build(request: Request, repro: Repro, bad: BuildRuns) -> BugCriterion | None:
@@ -145,7 +146,11 @@ def _from_script(request: Request, readings: list[Repro], finder: Finder, others
     """Try to reproduce a plain script's bug on the build that its settings name."""
     repro, stages = readings[0], Stages(request, readings[0])
     bad, *planned = stages.plan([finder.find(repro.settings.bad or repro.settings.reported or ""), *others])
-    return Reproduction(repro, bad, planned, criterion_from_bad_build(request, repro, bad))
+    at_once = request.workers.parallel_limit_for_first_runs(bad.spec)
+    run = request.runner.unlogged().run if at_once > 1 else None
+    upcoming = [LikelyRun(each.spec, run, is_a_guess=False) for each in planned]
+    with request.workers.ahead.during([bad.spec], lambda: upcoming, at_once):
+        return Reproduction(repro, bad, planned, criterion_from_bad_build(request, repro, bad))
 
 
 def _from_report(request: Request, readings: list[Repro], finder: Finder, others: Sequence[Build]) -> Reproduction:

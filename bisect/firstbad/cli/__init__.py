@@ -1,5 +1,6 @@
 """The `firstbad` command."""
 
+import gc
 import os
 import signal
 import sys
@@ -19,6 +20,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             signal.signal(number, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         getattr(stream, "reconfigure", lambda **_: None)(errors="backslashreplace")
+    gc.set_threshold(50_000)  # syntax trees and index pages are many small objects, which the default scans too often
     try:
         from firstbad.cli.dispatch import execute  # only now, so that --help is quick
 

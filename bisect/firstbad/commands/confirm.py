@@ -1,5 +1,6 @@
 """`firstbad confirm`: is a bug that one build shows gone in another?"""
 
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -202,13 +203,19 @@ def _find_cause_of_fix(
     If the candidate still shows the bug with the older dependencies, the status becomes "not-fixed".
     """
     old, new = bad.showing(criterion)[0], candidate.first
-    if not (changes := MixedEnvironments(repro.requirements, request.profiles).changes(old, new)):
+    mixer = MixedEnvironments(repro.requirements, request.profiles)
+    if not (changes := mixer.changes(old, new)):
         return
     is_flaky = repro.settings.flaky or has_varied(criterion, bad)
     if request.options.quick or is_flaky:
         listed = join_first_few(describe_changes(changes), _CHANGES_SHOWN)
         request.note(f"The fix was not cross-checked, and may lie in what else changed: {listed}.")
         return
+    if (at_once := request.workers.parallel_limit_for_repeats([old, new])) > 1:  # the cross-check reuses these runs
+        specs = [repro.spec(cell, may_repair=False) for cell in mixer.crossed(old, new)]
+        request.workers.map_parallel(
+            partial(request.runner.unlogged().run, criterion=criterion), specs, at_once, counted=False
+        )
     cause = CauseFinder(request, repro, verdict_predicate(repro, request.runner, criterion, newer="good")).cross_check(
         old, new
     )

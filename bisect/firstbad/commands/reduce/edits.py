@@ -10,7 +10,7 @@ import libcst as cst
 import libcst.matchers as m
 
 from firstbad.commands.reduce import inlining
-from firstbad.commands.reduce.script_tree import ScriptTree, walk
+from firstbad.commands.reduce.script_tree import ScriptTree, children, walk
 
 _SMALLER_COUNTS = (1, 2, 10, 100, 1000)
 _COUNTER_NAME = re.compile(r"(?i)iter|epoch|step|episode|round|repeat|times|count|trials|num_samples")
@@ -148,7 +148,7 @@ def _is_previous_in_chain(outer: cst.CSTNode, call: cst.Call) -> bool:
 
 
 def _outermost_calls(node: cst.CSTNode) -> Iterator[cst.Call]:
-    for child in node.children:
+    for child in children(node):
         if isinstance(child, cst.Call):
             yield child
         elif not isinstance(child, cst.Lambda | cst.BaseComp):

@@ -151,12 +151,13 @@ class EditChooser:
 
     def best_group(self) -> list[Edit]:
         """Return the group of edits with the best expected gain, or an empty list if nothing is left to try."""
-        alone = {edit: needed for edit in self._edits if (needed := self._extend_group(edit, []))}
+        alone = {edit: needed for edit in self._edits if (needed := self._extend_group(edit, [], set()))}
         group: list[Edit] = []
+        gone: set[cst.CSTNode] = set()
         for edit in sorted(self._outermost(list(alone)), key=lambda edit: self._risk_per_gain(alone[edit])):
-            larger = self._extend_group(edit, group)
+            larger = self._extend_group(edit, group, gone)
             if larger and self._expected_gain(larger) > self._expected_gain(group):
-                group = larger
+                group, gone = larger, set[cst.CSTNode]().union(*(each.dropped for each in larger))
         return group
 
     def _outermost(self, edits: list[Edit]) -> list[Edit]:
@@ -170,12 +171,14 @@ class EditChooser:
             first.setdefault(edit.node, edit)
         return [edit for edit in first.values() if edit.node not in covered or edit.kind == "count"]
 
-    def _extend_group(self, edit: Edit, group: list[Edit]) -> list[Edit] | None:
-        """Add an edit to a group, with edits that remove the uses of what it defines. None if that cannot work."""
-        group, pending = list(group), [edit]
-        gone = {node for each in group for node in each.dropped}
+    def _extend_group(self, edit: Edit, group: list[Edit], gone: set[cst.CSTNode]) -> list[Edit] | None:
+        """Add an edit to a group, with edits that remove the uses of what it defines. None if that cannot work.
+
+        `gone` are the nodes that the group removes so far.
+        """
         if edit.node in gone:
             return None
+        group, gone, pending = list(group), gone.copy(), [edit]
         while pending:
             added = pending.pop()
             if added in group:

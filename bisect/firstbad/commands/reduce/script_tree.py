@@ -2,9 +2,9 @@
 
 import io
 import tokenize
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import libcst as cst
@@ -42,7 +42,7 @@ class ScriptTree:
                 raise RecursionError
             line = positions[node].start.line if isinstance(node, Statement) else line
             origins[node] = OriginalPosition(len(origins), line)
-            for child in node.children:
+            for child in children(node):
                 number(child, line, depth + 1)
 
         number(wrapper.module, line=0, depth=0)
@@ -68,12 +68,18 @@ class ScriptTree:
         return " ".join(self.module.code_for_node(node).split())
 
 
+@lru_cache(maxsize=2**17)
+def children(node: cst.CSTNode) -> Sequence[cst.CSTNode]:
+    """Return a node's children. libcst builds and checks a copy of the node each time that it is asked for them."""
+    return node.children
+
+
 def walk(node: cst.CSTNode) -> Iterator[cst.CSTNode]:
     """Yield a node and all its descendants, parents first."""
     pending = [node]
     while pending:
         yield (node := pending.pop())
-        pending.extend(reversed(node.children))
+        pending.extend(reversed(children(node)))
 
 
 def script_size(code: str) -> ScriptSize:
