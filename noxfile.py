@@ -26,8 +26,9 @@ UV_VARIABLES = {
     "constraint": ("UV_CONSTRAINT", " "),
     "cert": ("SSL_CERT_FILE", " "),
 }
-# These tests of searches are slow, and exercise no dependency.
+# These tests are slow, and exercise no dependency that other tests do not.
 WITHOUT_DEPENDENCIES = [
+    "tests/bug_reports/test_input.py",
     "tests/hunt/test_chooser.py",
     *(f"tests/search/test_{name}.py" for name in ("covering", "edges", "factors", "gallop", "reduce", "stretches")),
 ]

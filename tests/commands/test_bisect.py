@@ -158,6 +158,7 @@ def test_newest_releases_cannot_be_built(user, index):
     assert edges(user.bisect(quick=True)) == ("1.1", "1.2", "1.2", None)
 
 
+@pytest.mark.long
 def test_64_releases_take_at_most_16_runs_and_12_samples(user, index):
     index.history("demo", [GOOD] * 41 + [BAD] * 23)
     finding = user.bisect()

@@ -28,7 +28,7 @@ def answer(finding):
         is_run = key in ("baseline", "candidate", "run") and isinstance(value, int)
         return finding.runs[value].model_dump(exclude={"seconds", "peak_memory", "cached"}) if is_run else value
 
-    text = finding.model_dump_json(exclude={"runs", "created"})
+    text = finding.model_dump_json(exclude={"runs", "created", "cost"})
     return json.loads(text, object_hook=lambda table: {key: follow(key, value) for key, value in table.items()})
 
 

@@ -81,7 +81,8 @@ def type_in(user, capsys):
 
 
 def test_every_setting_of_a_run_is_tried_here():
-    assert set(SETTINGS) == {each.name for each in fields(RunSettings)}
+    # tests/host/test_gpu.py and tests/envs/test_partial.py cover the last two.
+    assert {*SETTINGS, "gpu", "full_install"} == {each.name for each in fields(RunSettings)}
 
 
 @pytest.mark.usefixtures("releases")

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+_NEVER_SPARSE = 2**24  # bytes; a smaller file counts in full, since a file system may not report its blocks at once
+
 
 def write_atomically(path: Path, data: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -71,5 +73,6 @@ def remove_files(folder: Path, unwanted: Callable[[os.stat_result], bool]) -> No
 
 
 def disk_size(*folders: Path) -> int:
-    """Return the total bytes in `folders`, counting a hard-linked file once."""
-    return sum({status.st_ino: status.st_size for folder in folders for _, status in walk(folder)}.values())
+    """Return the total bytes in `folders`, counting a hard-linked file once, and not the holes in a sparse one."""
+    stats = (status for folder in folders for _, status in walk(folder))
+    return sum({each.st_ino: min(each.st_size, max(each.st_blocks * 512, _NEVER_SPARSE)) for each in stats}.values())

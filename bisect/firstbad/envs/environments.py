@@ -29,6 +29,7 @@ from firstbad.model.parts import EVERYTHING
 from firstbad.sandbox import gpus
 from firstbad.sandbox.sandbox import Sandbox
 
+_ROOM_TO_FETCH_AHEAD = 5 * 2**30  # bytes; with less, each download waits until room has been made for it
 _RECHECK_SECONDS = 600.0  # no sandboxed run can change an environment, so this only guards against the user's own edits
 
 
@@ -77,7 +78,7 @@ class Environments:
 
     def fetch_ahead(self, spec: EnvironmentSpec) -> None:
         """Download and unpack the large wheels of a lock, which may be only the start of a resolution."""
-        if self._may_leave_out(spec) and self._budget.has_ample_space:
+        if self._may_leave_out(spec) and self._cache.free_bytes() >= _ROOM_TO_FETCH_AHEAD:
             self._partial_installer.fetch_ahead(spec.lock, spec.parts)
 
     def note_compiled(self, environment: Environment, compiled: str) -> None:
@@ -114,11 +115,7 @@ class Environments:
         """Install whatever the environment still lacks for this use, and return its manifest."""
         manifest = read_record(environment.manifest, Manifest)
         listing = None if self._was_just_checked(environment) else integrity.FileListing(environment.path)
-        if (
-            not manifest
-            or manifest.interpreter != str(environment.interpreter.path)
-            or (listing and listing.fingerprint() != manifest.seal)
-        ):
+        if not manifest or not _is_intact(environment, manifest, listing):
             with activity.stage("install", "installing", spec.label):
                 manifest = self._install(environment, spec)
                 bytecode.predict_imports(self._cache, environment.site_packages, spec.imports)
@@ -187,6 +184,12 @@ class Environments:
             sizes=installed.sizes,
             left_out=installed.left_out,
         )
+
+
+def _is_intact(environment: Environment, manifest: Manifest, listing: integrity.FileListing | None) -> bool:
+    """Whether the environment is as its manifest says. With no `listing`, its files are taken to be unchanged."""
+    has_same_files = listing is None or listing.fingerprint() == manifest.seal
+    return has_same_files and manifest.interpreter == str(environment.interpreter.path)
 
 
 def _watch(environment: Environment, manifest: Manifest) -> PartWatch:

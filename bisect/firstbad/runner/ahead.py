@@ -10,11 +10,12 @@ from typing import NamedTuple
 from firstbad import activity
 from firstbad.model.cell import Cell
 from firstbad.model.run import RunSpec
+from firstbad.sandbox.machine import LoadMeter
 
 _WORTH_PREPARING = 1.0  # seconds; a shorter run leaves no time to install anything meanwhile
 _SLOW = 4.0  # seconds; once a build has taken this long, work ahead starts without waiting to see
 _MOST_AHEAD = 3  # builds; more would only share the network
-_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.1
 
 
 class LikelyRun(NamedTuple):
@@ -68,13 +69,14 @@ class WorkAhead:
         """Start each likely run once there is room for it. Plan again whenever one has ended, since it tells more."""
         begun: dict[Cell, LikelyRun] = {}
         upcoming: list[LikelyRun] | None = None
-        delay = self._delay
+        delay, load = self._delay, LoadMeter()
         while not block_ended.wait(delay):
             if upcoming is None or any(each.future.done() for each in self._started.values()):
                 upcoming = plan()
                 self._give_up_except(now.union(each.spec.cell for each in upcoming[: room - len(now)]))
             likely = next((each for each in upcoming if each.spec.cell not in begun), None)
             may_guess = sum(each.is_a_guess and not each.run for each in begun.values()) < room - len(now)
+            may_guess, load = may_guess and not load.was_busy(), LoadMeter()  # a guess gets only what is left over
             if likely and (may_guess or not likely.is_a_guess) and self._has_room(likely, now, room):
                 give_up, pool = threading.Event(), self._foreground if likely.run else self._background
                 self._started[likely.spec.cell] = _Started(likely, pool.submit(self._work, likely, give_up), give_up)

@@ -16,6 +16,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from firstbad import activity
+from firstbad.cache.files import disk_size
 from firstbad.cache.folder import Cache
 from firstbad.envs import integrity
 from firstbad.envs.budget import DiskBudget
@@ -148,7 +149,8 @@ class PartialInstaller:
                 self._wheels.discard(wheel)
         if damaged:
             raise NeedsFullInstall
-        return sizes
+        pieces = (piece for wheel in wheels for piece in wheel.pieces({part.name for part in left_out}))
+        return sizes | {piece.folder.name: disk_size(piece.folder) for piece in pieces if piece.lacks_gpu_code}
 
 
 def _to_leave_out(parts: PartChoice) -> list[OptionalPart]:
