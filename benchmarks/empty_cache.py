@@ -86,7 +86,8 @@ def rllib(older: list[str]) -> list[list[object]]:
         default.append(seconds)
         first_suspects = {each["edge"]: each["function"] for each in reversed(finding["suspects"])}
         edges = [finding[key] for key in ("last_good", "first_bad", "last_bad", "first_fixed")]
-        answers.append([edges, finding["cause"], finding["fix_cause"], first_suspects])
+        causes = [finding[key] | {"explanation": ""} for key in ("cause", "fix_cause")]
+        answers.append([edges, causes, first_suspects])
     assert answers[0] == answers[1], answers
     return [
         row("`bisect --quick` of tf2_encoder, seconds", *quick),

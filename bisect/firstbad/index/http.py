@@ -18,6 +18,7 @@ from urllib3.exceptions import InsecureRequestWarning
 
 from firstbad import activity
 from firstbad.index import user_settings
+from firstbad.index.connections import ConnectionPool
 from firstbad.model.errors import Cancelled, FirstbadError, InputError, MachineError
 from firstbad.model.redaction import redact
 
@@ -237,6 +238,7 @@ class _Adapter(HTTPAdapter):
 
     def __init__(self) -> None:
         super().__init__(pool_maxsize=_CONNECTIONS)
+        self.poolmanager.pool_classes_by_scheme = self.poolmanager.pool_classes_by_scheme | {"https": ConnectionPool}
         self._pip = user_settings.pip_settings()
         self._uv = [settings for _, settings in user_settings.uv_settings()]
 
