@@ -206,12 +206,13 @@ class ReportScripts:
             settings["bad" if self._for_saving and not Version(version).is_prerelease else "reported"] = version
         elif commit := report.commits.get(package or ""):
             settings["reported"] = f"commit:{commit}"
-        settings |= {"reported-with": self._reported_pins(), "args": reading.arguments}
+        settings |= {"reported-with": self._reported_pins(), "args": reading.arguments, "env": reading.env}
         kinds = {symptom.kind for symptom in reading.symptoms}
         if report.signature and "error" in kinds:
             settings["expect"] = pattern_for(report.signature)
         if "warning" in kinds:
-            settings["env"] = {"PYTHONWARNINGS": "default"}  # a script hides some that a test or a notebook shows
+            # A script hides some that a test or a notebook shows.
+            settings["env"] = reading.env | {"PYTHONWARNINGS": "default"}
         is_heavy = any(
             each.memory_gb for each in self._request.profiles.for_installed(map(requirement_name, repro.requirements))
         )

@@ -7,10 +7,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
 from itertools import groupby
+from typing import Literal
 
 from markdown_it import MarkdownIt
 
 from firstbad.model.days import today
+
+Section = Literal["expected", "environment"]
 
 _ISO = r"(\d{4}-\d\d-\d\d)"
 _HEADER_LINES = 60
@@ -32,6 +35,14 @@ _FENCE_AFTER_TEXT = re.compile(r"^([^`\n]*[^`\s>*+.-]|[^`\n]*[a-z]\.) {0,8}(```\
 _PRE = re.compile(r"<pre\b[^<>]{0,200}>(?:<code\b[^<>]{0,200}>)?((?:(?!</?pre\b).)*+)</pre>", re.S)
 _COMMENT = re.compile(r"<!--(?:(?!<!--|-->).)*+-->", re.S)
 _LAYOUT_TAG = re.compile(r"</?(?:details|summary|p|b|em|strong|br|code)(?: open)? ?/?>")
+
+# A single # is left out, since it also begins a comment in code that has no fence.
+_HEADING = re.compile(r"(?m)^ {0,3}(?:#{2,6} +(.{1,80})|\*\*([^*\n]{1,80})\*\*:?) *$")
+_SECTIONS: dict[Section, re.Pattern[str]] = {
+    "expected": re.compile(r"(?i)(?:describe the )?expected(?: (?:behaviou?r|results?|output|outcome))?\W*"),
+    "environment": re.compile(r"(?i)(?:\w+ )?(?:versions?(?: / dependencies)?|environment|system info\w*)\W*"),
+}
+_TURNS_TO_THE_FACTS = re.compile(r"(?i)\b(?:but|actual\w*|instead|however|currently|now|gets?|got)\b")
 
 _DATE_ON_GITHUB = re.compile(
     rf"<!-- filed {_ISO} -->| · description · {_ISO}"
@@ -75,6 +86,7 @@ class Block:
     intro: str = ""  # the line of text just before a fence
     tag: str = ""  # the language that a fence names
     quoted: bool = False
+    section: Section | None = None  # for a fence, what the heading above it says that it holds
 
 
 @dataclass(frozen=True)
@@ -132,7 +144,7 @@ def _blocks(text: str, post: int, depth: int = 0) -> Iterator[Block]:
     """Split one post into fenced and unfenced blocks. `depth` counts the block quotes around `text`."""
     text = _FENCE_AFTER_TEXT.sub(r"\1\n\2", text)
     lines = text.split("\n")
-    done = 0
+    done, section = 0, None
     may_have_fences = "```" in text or "~~~" in text
     tokens = _MARKDOWN.parse(text) if may_have_fences else []
     for token in tokens:
@@ -140,9 +152,19 @@ def _blocks(text: str, post: int, depth: int = 0) -> Iterator[Block]:
             prose = "\n".join(lines[done : token.map[0]])
             yield from _prose_blocks(prose, post, depth)
             intro = last_line(_LAYOUT_TAG.sub("", _COMMENT.sub("", prose)))
-            yield Block(token.content, True, post, intro, token.info.strip().lower(), depth > 0)
+            section = _section_after(_COMMENT.sub("", prose), section)
+            yield Block(token.content, True, post, intro, token.info.strip().lower(), depth > 0, section)
             done = token.map[1]
     yield from _prose_blocks("\n".join(lines[done:]), post, depth)
+
+
+def _section_after(prose: str, section: Section | None) -> Section | None:
+    """Return the kind of section in which some prose ends, given the one in which it begins."""
+    if headings := list(_HEADING.finditer(prose)):
+        title, prose = (headings[-1][1] or headings[-1][2]).strip("* "), prose[headings[-1].end() :]
+        section = next((kind for kind, pattern in _SECTIONS.items() if pattern.fullmatch(title)), None)
+    # People go on from what they expected to what they got, with no new heading.
+    return None if section == "expected" and _TURNS_TO_THE_FACTS.search(prose) else section
 
 
 def _prose_blocks(text: str, post: int, depth: int) -> Iterator[Block]:

@@ -152,7 +152,9 @@ def _wrong_outputs(cells: list[_Cell], sources: list[str]) -> Iterator[Symptom]:
         for output in cell.outputs:
             if output.get("name") == "stderr":
                 yield from (
-                    each for each in failure_symptoms(f"{text}\n{output.get('text')}") if each.kind == "warning"
+                    each
+                    for each in failure_symptoms(f"{text}\n{output.get('text')}", wants_an_error=False)
+                    if each.kind == "warning"
                 )
             elif seen := str(output.get("text") or output.get("data", {}).get("text/plain", "")).strip():
                 statement = last_statement(source) if output.get("output_type") == "execute_result" else ""

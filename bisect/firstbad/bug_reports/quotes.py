@@ -131,13 +131,18 @@ def _quotes_for_snippet(
 
 
 def _lists_versions(block: Block) -> bool:
-    return len(re.findall(r"(?m)^\s*[\w-]+(?::|==| ) *\d+\.\d+\.\d", block.text[:_LONGEST])) > 2
+    return (
+        block.section == "environment"
+        or len(re.findall(r"(?m)^\s*[\w-]+(?::|==| ) *\d+\.\d+\.\d", block.text[:_LONGEST])) > 2
+    )
 
 
 def _mark_for_block(block: Block, snippet_mark: Mark | None, versions: BadAndGoodVersions) -> Mark | None:
     """Mark a block of output by the line before it, or else as the snippet that printed it is marked."""
     if snippet_mark == "right":
         return snippet_mark
+    if block.section == "expected":
+        return "expected"
     return versions.mark_by_version(block.intro) or prose.mark_from_intro(block.intro) or snippet_mark
 
 
@@ -173,10 +178,21 @@ def _quotes_in_comments(snippet: Snippet) -> Iterator[QuotedOutput]:
         words = " ".join([beside, *([] if follows_output else above), *(below if _has_output(below) else [])])
         mark = prose.mark_from_words(words)
         outputs = [text for text in map(prose.as_output, [beside, *below]) if text]
+        outputs += [text.strip() for text in (beside, *below) if _begins_as_printed(text.strip(), node)]
         outputs += [text for text, how in prose.quoted_values(words) if how == "wrong"]
         texts = dict.fromkeys([*outputs, "\n".join(outputs[bool(prose.as_output(beside)) :])])
         yield from (QuotedOutput(text, snippet, statement, mark, is_singled_out=bool(mark)) for text in texts)
         yield from _expected_outputs(words, snippet, statement)
+
+
+def _begins_as_printed(comment: str, statement: ast.Expr) -> bool:
+    """Whether a comment begins with the label that a `print` prints, which makes it output though it reads as words."""
+    match statement.value:
+        case ast.Call(ast.Name("print"), [ast.Constant(str(label)), _, *_]) | ast.Call(
+            ast.Name("print"), [ast.JoinedStr([ast.Constant(str(label)), _, *_])]
+        ):
+            return len(label.strip()) > 2 and comment.startswith(label.strip())
+    return False
 
 
 def _expected_outputs(words: str, snippet: Snippet, statement: str) -> Iterator[QuotedOutput]:

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from datetime import date
 from functools import partial
 
-from firstbad.bug_reports import document, needs, packages, quotes, snippets, tracebacks, versions
+from firstbad.bug_reports import document, needs, packages, quotes, snippets, tracebacks, variables, versions
 from firstbad.bug_reports.completion import Completer
 from firstbad.bug_reports.examples import Examples, ReportedWheel
 from firstbad.bug_reports.readings import Reading, ReadingBuilder, ReportedProblem
 from firstbad.bug_reports.thread import SIZE_LIMIT, too_large_error, unpack_json
+from firstbad.bug_reports.transcripts import shows_an_error
 from firstbad.judging import signatures
 from firstbad.model.outcome import Signature
 from firstbad.model.profile import Profiles, merge_failure_patterns
@@ -78,6 +79,8 @@ def parse(
         traceback=traceback or "",
         error="" if is_old_error else str(signature or ""),
         quotes=quotes.find_quotes(pieces, labels),
+        shows_expected_error=any(each.section == "expected" and shows_an_error(each.text) for each in description),
+        env=variables.stated_variables(description),
     )
     completer = Completer(package, profiles, partial(get_exports, package or "", bad, filed)) if get_exports else None
     builder = ReadingBuilder(code, complaint, completer)

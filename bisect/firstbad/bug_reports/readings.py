@@ -10,6 +10,8 @@ from firstbad.bug_reports.quotes import QuotedOutput
 from firstbad.bug_reports.script import Assembler, CandidateScript, notes_on_choice, with_preamble
 from firstbad.bug_reports.snippets import FROM_COMMAND, Snippet
 from firstbad.bug_reports.symptoms import (
+    FAILED_CHECK,
+    ends_in_a_check,
     expected_output,
     failure_symptoms,
     guess_symptoms,
@@ -33,6 +35,7 @@ class Reading:
     notes: list[str] = field(default_factory=list)
     rewrites: list[Rewrite] = field(default_factory=list)
     arguments: list[str] = field(default_factory=list)
+    env: dict[str, str] = field(default_factory=dict)
     example: str = ""  # if `source` just runs one of the package's examples, its code in the reported release
 
 
@@ -66,6 +69,11 @@ def _symptom_with_display(display: str, symptom: Symptom) -> Symptom:
     return symptom.model_copy(update={"statement": statement})
 
 
+def _with_variables(reading: Reading, env: dict[str, str]) -> Reading:
+    listed = " ".join(f"{name}={value}" for name, value in env.items())
+    return replace(reading, env=env, notes=[*reading.notes, f"The script ran with {listed}, as the report says."])
+
+
 def _with_setup(reading: Reading, completer: Completer) -> Reading:
     setup = completer.setup_for(reading.source)
     if not setup:
@@ -82,6 +90,8 @@ class ReportedProblem:
     traceback: str
     error: str  # the traceback's root cause, or "" if that error is not the bug
     quotes: Sequence[QuotedOutput]
+    shows_expected_error: bool = False  # the report quotes an error as the behaviour that it wants
+    env: dict[str, str] = field(default_factory=dict)  # variables that the reporter says to set
 
 
 class ReadingBuilder:
@@ -90,7 +100,7 @@ class ReadingBuilder:
     def __init__(self, snippets: list[Snippet], complaint: ReportedProblem, completer: Completer | None) -> None:
         self._complaint = complaint
         self._completer = completer
-        self._wants_an_error = prose.wants_an_error(complaint.text)
+        self._wants_an_error = complaint.shows_expected_error or prose.wants_an_error(complaint.text)
         self._assembler = Assembler(snippets, complaint.traceback, completer)
         self._candidates = [self._assemble(parts, until_error=True) for parts in self._assembler.chains.values()]
 
@@ -99,8 +109,10 @@ class ReadingBuilder:
         found = self._basic_readings()
         if self._completer:
             found = _with_variants(found, self._completer, self._complaint.traceback)
-        unique = {(each.source, tuple(each.symptoms)): each for each in found}
-        return list(unique.values())[:_MOST_READINGS]
+        unique = list({(each.source, tuple(each.symptoms)): each for each in found}.values())
+        if env := self._complaint.env:  # the variables may belong to something else, so runs decide
+            unique = [variant for each in unique for variant in (_with_variables(each, env), each)]
+        return unique[:_MOST_READINGS]
 
     def _basic_readings(self) -> list[Reading]:
         """Pair scripts with the reported failure, or else with the wrong outputs, or else with a guessed symptom."""
@@ -115,7 +127,9 @@ class ReadingBuilder:
         readings = list(self._wrong_output_readings(use_expected=True))
         has_a_statement = any(symptom.statement for reading in readings for symptom in reading.symptoms)
         if readings and (has_marked_output or has_a_statement):
-            return readings
+            # The script's own check outranks what the prose seems to quote.
+            checked = (each for each in self._best_scripts()[:1] if ends_in_a_check(each.source))
+            return [self._reading(each, [FAILED_CHECK]) for each in checked if not self._wants_an_error] + readings
         return readings + [self._reading(each, self._guess_symptoms(each.source)) for each in self._best_scripts()]
 
     def _failure_symptoms(self) -> list[Symptom]:
@@ -124,7 +138,7 @@ class ReadingBuilder:
         if complaint.traceback:
             failures = [Symptom(kind="error", seen=complaint.error)] if complaint.error else []
         else:
-            failures = failure_symptoms(complaint.text)
+            failures = failure_symptoms(complaint.text, self._wants_an_error)
         expected = expected_output(complaint.quotes)
         return [each.model_copy(update={"expected": expected}) for each in failures]
 
@@ -146,7 +160,9 @@ class ReadingBuilder:
 
     def _guess_symptoms(self, script: str) -> list[Symptom]:
         # A traceback here shows what an older version did, and any words about failure probably refer to it.
-        return [Symptom(kind="output")] if self._complaint.traceback else guess_symptoms(self._complaint.text, script)
+        if self._complaint.traceback:
+            return [Symptom(kind="output")]
+        return guess_symptoms(self._complaint.text, script, self._wants_an_error)
 
     def _best_scripts(self) -> list[CandidateScript]:
         """Return the best runnable scripts. If the best one joins snippets, its last snippet is also tried alone."""

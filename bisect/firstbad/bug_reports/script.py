@@ -15,7 +15,6 @@ from firstbad.repro import syntax
 
 _MARGIN = re.compile(r"[\s>]*+(?:In ?\[[\d ]*\]:|\.{3,}:?|%time(?:it)? )?")
 _ECHO = re.compile(r"^(?:print|repr)+")
-_MOST_PARTS = 20
 _FILE_NAME = re.compile(r"(?<![\w/.])(\w{1,60})\.py\b")
 _WORKAROUND = re.compile(r"work-?around|\bfix(?:es|ed)?\b|\binstead\b|\bsolution\b|\byou (?:can|could|should)\b", re.I)
 _REPRO = re.compile(r"repro|\bm[rw]e\b|minimal|example", re.I)
@@ -106,7 +105,7 @@ class Assembler:
         usable: list[Snippet] = []
         budget = 5 * syntax.LONGEST_SCRIPT
         for snippet in snippets:
-            earlier = [each for each in usable[-_MOST_PARTS:] if each.post == snippet.post]
+            earlier = [each for each in usable if each.post == snippet.post]
             parts, needed = _chain(snippet, earlier)
             budget -= sum(len(part.source) for part in parts[:-1])
             chains[snippet] = parts if budget > 0 else [snippet]

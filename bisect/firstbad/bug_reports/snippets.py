@@ -122,7 +122,11 @@ def find_snippets(blocks: list[Block]) -> list[Snippet]:
         )
         if not is_repeat:
             found.setdefault((snippet.post, snippet.raw, snippet.intro), snippet)
-    return list(found.values())
+    # Code under "Versions" prints those, unless it is all the code that its post has.
+    with_code = {
+        each.post for each in found.values() if each.block.section != "environment" and each.edit != FROM_PROSE
+    }
+    return [each for each in found.values() if each.block.section != "environment" or each.post not in with_code]
 
 
 def _snippets_in_sentences(block: Block) -> Iterator[Snippet]:

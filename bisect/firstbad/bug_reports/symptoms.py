@@ -11,6 +11,7 @@ from firstbad.judging.printing import normalise_line_ends
 from firstbad.model.options import Symptom
 from firstbad.model.python import parse_leniently
 
+FAILED_CHECK = Symptom(kind="error", seen="AssertionError", from_script=True)
 _MOST_OUTPUTS = 12
 _AN_ERROR = r"(?<![\w.])(?![\w.]{0,200}Warning\b)(?=\w{1,80}\.|[A-Z]\w{2})" + ERROR_NAME
 _WITH_MESSAGE = re.compile(rf"({_AN_ERROR}: [^\n`]{{3,300}})")
@@ -61,10 +62,10 @@ def expected_output(quotes: Sequence[QuotedOutput]) -> str:
     return next((text for text in wanted if all(map(prose.as_output, text.splitlines()))), "")
 
 
-def failure_symptoms(text: str) -> list[Symptom]:
+def failure_symptoms(text: str, wants_an_error: bool) -> list[Symptom]:
     """Find the error, warning, crash or hang that a report without a traceback describes in words."""
     symptoms = []
-    if not prose.wants_an_error(text) and (error := _named_error(text)):
+    if not wants_an_error and (error := _named_error(text)):
         symptoms.append(Symptom(kind="error", seen=error))
     if _SPEAKS_OF_WARNINGS.search(text) and (warning := _WARNING.search(text)):
         symptoms.append(Symptom(kind="warning", seen=warning[1].strip()))
@@ -89,15 +90,25 @@ def _trim_to_quotes(error: re.Match[str]) -> str:
     return (error[1].rpartition('"')[0] if is_quoted else error[1]).strip(' "')
 
 
-def guess_symptoms(text: str, script: str) -> list[Symptom]:
+def guess_symptoms(text: str, script: str, wants_an_error: bool) -> list[Symptom]:
     """Guess the symptom of a report that quotes no error or output.
 
     The last resort is an empty output symptom. No run matches it, so an unrelated failure is not taken for the bug.
     """
     if re.search(r"(?m)^[^#\n]*\bassert(?! False| 0\b)", script):
-        return [Symptom(kind="error", seen="AssertionError", from_script=True)]
-    says_it_fails = _FAILS.search(text) and not prose.wants_an_error(text)
+        return [FAILED_CHECK]
+    says_it_fails = _FAILS.search(text) and not wants_an_error
     return [Symptom(kind="error" if says_it_fails else "output")]
+
+
+def ends_in_a_check(script: str) -> bool:
+    """Whether the last statement of a script is an `assert`, or a call such as `assert_allclose`."""
+    match parse_leniently(script).body[-1:]:
+        case [ast.Assert()]:
+            return True
+        case [ast.Expr(ast.Call(function))]:
+            return ast.unparse(function).rpartition(".")[2].startswith("assert")
+    return False
 
 
 def wrong_outputs(quotes: Sequence[QuotedOutput]) -> list[QuotedOutput]:

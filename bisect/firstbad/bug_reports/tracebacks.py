@@ -31,7 +31,7 @@ class _Trace:
 
 def find_traceback(document: Document) -> tuple[str | None, list[str]]:
     """Return the traceback of the reported failure, if any, and notes on how it was chosen."""
-    restored = [(block, restore_tracebacks(block.text)) for block in document.blocks]
+    restored = [(block, restore_tracebacks(block.text)) for block in document.blocks if block.section != "expected"]
     traces = [
         trace
         for block, lines in restored

@@ -89,7 +89,7 @@ class PostVersions:
         elif not found and not re.search(r"\d\.\d|: \S", label):
             is_label = len(label) < 80 and re.search(r"\b(?:versions?|environment)\b", label, re.I)
             self._owners = self._packages_in_label(label) if is_label else None
-            introduces = line.endswith(":") or raw.startswith(("#", "**", "|")) or len(line) < 40
+            introduces = line.endswith(":") or raw.startswith(("#", "**", "|")) or (len(line) < 40 and line[-1] != ".")
             self._end_rows()
             self._ratings = _column_ratings(line) if introduces else []
 

@@ -89,7 +89,9 @@ def _versions_in_sentence(sentence: str, vocabulary: PackageWords, owner: str | 
             elif _belongs_to_something_else(before, word, is_called_version, vocabulary):
                 current = None
             own = _rating_from_upgrade(sentence[:500], before) or rating
-            if current and not _BOUND.search(before) and (package or named or own or is_called_version):
+            # "It fails with demo>=1.2" names a bad release, but a bare "demo>=1.2" is only a requirement.
+            is_a_bound = _BOUND.search(before) or (before.rstrip().endswith(">=") and not own)
+            if current and not is_a_bound and (package or named or own or is_called_version):
                 weight = Certainty.CLAIM if own else Certainty.ASIDE
                 if package and link and link["gap"].strip() in (":", "=="):
                     weight = Certainty.LISTED
