@@ -1,9 +1,12 @@
 """The reasons why a search can end with no answer, each with what the user can try next."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from firstbad.analysis.criterion_text import describe_symptom, has_no_symptom, quoted
+from firstbad.model.build import is_development_version
+from firstbad.model.needs import Need
 from firstbad.model.options import Settings
+from firstbad.model.repro import Repro
 from firstbad.model.run import Run
 from firstbad.model.sentences import as_sentence, count_noun
 from firstbad.runner.setup_faults import describe_fault, remedy_for
@@ -12,6 +15,12 @@ MATCH_THE_REPORTER = (
     "Match the reporter's environment with --python, --with or --as-of; or pass --flaky if the bug comes and goes."
 )
 ADD_A_CHECK = "Add an assert to the script, or give the wrong output with --expect."
+_LACKED_BY_THIS_MACHINE = ("file", "network", "gpu", "cluster", "compiler")  # kinds of set-up fault
+_REMEDY_BY_PERMISSION = {
+    "gpu": "Run the same command with --gpu on a machine that has one.",
+    "network": "Pass --network if you trust the script.",
+    None: "If the bug can show without that, give a script that does so with --script.",
+}
 
 
 class NoAnswer(Exception):
@@ -23,6 +32,10 @@ class NoAnswer(Exception):
 
 class SetupProblem(NoAnswer):
     """The script fails because of its set-up, and not because of the package."""
+
+
+class CannotRunHere(NoAnswer):
+    """The bug takes something that runs do not get, such as a GPU or the reporter's files."""
 
 
 class NotSeen(NoAnswer):
@@ -45,16 +58,61 @@ def not_set_up(run: Run) -> SetupProblem:
     return SetupProblem(summary, remedy_for(fault))
 
 
-def not_on_bad(run: Run) -> NotSeen:
+def check_can_run(readings: Collection[Repro], is_bad_given: bool) -> None:
+    """Raise CannotRunHere if every script of a bug report certainly needs something that runs do not get.
+
+    A user who names a bad build is trusted to know better.
+    """
+    needs = [next((need for need in each.script.needs if need.is_certain), None) for each in readings]
+    if needs[0] and all(needs) and not is_bad_given and all(each.settings.is_from_report for each in readings):
+        remedy = f"{_REMEDY_BY_PERMISSION[needs[0].met_by]} To try all the same, name a release with --bad."
+        raise CannotRunHere(f"Cannot be run here: the bug needs {_describe_need(needs[0])}", remedy)
+
+
+def cannot_run_here(run: Run) -> CannotRunHere | None:
+    """Return the error for a run that did not show the bug, if something that it lacked may be the reason."""
+    fault, needs = run.outcome.setup_fault, run.spec.script.needs
+    if fault and fault.kind in _LACKED_BY_THIS_MACHINE:
+        summary = f"Cannot be run here: {describe_fault(fault)}. On {run.build}, it fails with {run.failure}"
+        return CannotRunHere(summary, remedy_for(fault))
+    if fault or not needs or not run.outcome.ran:
+        return None
+    return CannotRunHere(
+        f"Cannot be run here: the bug may need {_describe_need(needs[0])}. A run without that says nothing about it. "
+        f"On {run.build}, the script {describe_behaviour(run)}",
+        _REMEDY_BY_PERMISSION[needs[0].met_by],
+    )
+
+
+def _describe_need(need: Need) -> str:
+    return f"{need.what} ({need.sign})"
+
+
+def no_build_would_get_further(runs: Collection[Run]) -> bool:
+    """Whether a script's runs so far, none of which shows the bug, make it pointless to try it on more builds."""
+    ran = [run for run in runs if run.outcome.ran]
+    if not ran or any(run.passed for run in ran):
+        return False
+    faults = [run.outcome.setup_fault for run in ran]
+    if all(
+        each and each.kind != "environment" and (each.is_certain or each.kind in ("file", "gpu")) for each in faults
+    ):
+        return True
+    return len(ran) > 1 and all(run.outcome.status == "timeout" for run in ran)
+
+
+def not_on_bad(run: Run) -> NoAnswer:
     """Make the error that says that the build named with --bad does not show the bug."""
     name = f"--bad {run.build.label}"
+    if run.passed and (lacking := cannot_run_here(run)):
+        return lacking
     if not run.outcome.ran:
         return NotSeen(f"{name} cannot be tested: {run.outcome.reason}", "Give another build, or another --python.")
     result = "the script passes" if run.passed else f"it fails in another way ({run.outcome})"
     return NotSeen(f"The bug was not reproduced on {name}: {result}.", MATCH_THE_REPORTER)
 
 
-def not_as_described(runs: Mapping[int, Run], start: int | None, settings: Settings) -> NotAsDescribed:
+def not_as_described(runs: Mapping[int, Run], start: int | None, settings: Settings) -> NoAnswer:
     """Make the error that says that no run did what the bug report describes, and what the script did instead.
 
     `runs` are keyed by their build's index, and `start` is the index of the build that the report names.
@@ -64,20 +122,43 @@ def not_as_described(runs: Mapping[int, Run], start: int | None, settings: Setti
         run = runs[max(runs)]
         summary = f"No build of {run.build.package} could be tested: {run.outcome.reason}"
         return NotAsDescribed(summary, MATCH_THE_REPORTER)
-    run = ran[start if start in ran else max(ran)]
+    passed = {index: run for index, run in ran.items() if run.passed}
+    telling = passed or ran
+    run = telling[start if start in telling else max(telling)]
     seen = f"On {run.build}, the script {describe_behaviour(run)}"
-    if has_no_symptom(settings):
+    lacking = cannot_run_here(run)
+    if has_no_symptom(settings) and not (lacking and run.outcome.setup_fault):
         return NotAsDescribed(f"No answer: the report quotes no error and no output. {seen}", ADD_A_CHECK)
-    builds = f"{count_noun(len(ran), 'build')} of {run.build.package}"
-    summary = f"The bug was not reproduced: {describe_symptom(settings)} was not seen on {builds}. {seen}"
-    if fault := run.outcome.setup_fault:
-        return NotAsDescribed(summary, f"It may be that {describe_fault(fault)}. {remedy_for(fault)}")
+    if lacking:
+        return lacking
+    if not passed:
+        return _never_got_there(run, seen)
+    builds = f"{count_noun(len(passed), 'build')} of {run.build.package}"
+    summary = as_sentence(f"The bug was not reproduced: {describe_symptom(settings)} was not seen on {builds}. {seen}")
+    if start in ran and start not in passed:
+        summary = as_sentence(f"{summary} On {ran[start].build.label}, it {describe_behaviour(ran[start])}")
+    if is_development_version(settings.reported) and len(ran) > 1:
+        summary += f" The report is about {settings.reported}, so the bug may never have been in a release."
     return NotAsDescribed(summary, MATCH_THE_REPORTER)
+
+
+def _never_got_there(run: Run, seen: str) -> NotAsDescribed:
+    """Make the error for a script that ran to its end on no build, and so cannot show that the bug is absent."""
+    if fault := run.outcome.setup_fault:
+        summary = f"No answer: the script did not get as far as the bug, as {describe_fault(fault)}. {seen}"
+        return NotAsDescribed(summary, remedy_for(fault))
+    if run.outcome.status == "timeout":
+        summary = f"No answer: the script did not get to its end, or as far as the bug, in time. {seen}"
+        return NotAsDescribed(summary, "Make the script do less, or raise --timeout.")
+    summary = f"No answer: the script fails in another way, so it may be that it did not get as far as the bug. {seen}"
+    return NotAsDescribed(summary, f"If that failure is the bug, say so with --expect. {MATCH_THE_REPORTER}")
 
 
 def describe_behaviour(run: Run) -> str:
     """Return the words that follow "the script", such as "passes and prints `3`"."""
     outcome = run.outcome
+    if outcome.status == "timeout":
+        return f"is stopped {outcome.reason}"
     if not run.passed:
         return f"fails with {outcome}"
     last = outcome.printed[-1].text if outcome.printed else outcome.stdout

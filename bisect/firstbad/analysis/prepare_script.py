@@ -1,19 +1,19 @@
 """Loads the script or bug report that the user named, and makes it ready to run."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from packaging.requirements import Requirement
 
+from firstbad.analysis.fit_to_machine import fit_to_machine
 from firstbad.analysis.grid import Grid, split_side
 from firstbad.engine.request import Request
 from firstbad.model.cell import Cell
 from firstbad.model.errors import InputError
 from firstbad.model.redaction import redact
 from firstbad.model.repro import Repro
-from firstbad.repro.imports import infer_package, requirement_name
+from firstbad.repro.imports import infer_package
 
 if TYPE_CHECKING:
     from firstbad.analysis.report_scripts import ReportScripts
@@ -31,22 +31,6 @@ def allow_porting(request: Request, repro: Repro) -> Repro:
     rounds = (_PORT_ROUNDS if asked is None else asked) if request.options.rewrite else 0
     must_run_to_end = settings.may_be_flaky or settings.metric or settings.watch or settings.pass_after
     return replace(repro, port_rounds=rounds, may_end_early=not must_run_to_end and repro.script.test is None)
-
-
-def without_gpus(request: Request, repro: Repro) -> Repro:
-    """Rewrite a script that asks for GPUs so that it runs on the CPU, and note that."""
-    profiles = request.profiles.for_installed(map(requirement_name, repro.requirements))
-    settings = [each for profile in profiles for each in profile.ports.gpu_settings]
-    asked = [each for each in settings if re.search(each.key, repro.script.code)]
-    if not asked or not request.options.rewrite or repro.script.test is not None:
-        return repro
-    from firstbad.porting.gpus import rewrite_for_cpu  # its parser takes a while to load
-
-    script = rewrite_for_cpu(repro.script, asked)
-    if script is repro.script:
-        return repro
-    note = "The script asks for GPUs, and ran on the CPU. A bug that needs a GPU cannot show."
-    return replace(repro, script=script, notes=(*repro.notes, note))
 
 
 def load_script(request: Request, path: str | Path) -> Repro:
@@ -130,8 +114,8 @@ def cell_from_text(request: Request, repro: Repro, side: str) -> Cell:
 
 
 def _prepare_and_check(request: Request, repro: Repro) -> Repro:
-    """Prepare a loaded repro: remove its use of GPUs, pass on its notes, and check that its packages exist."""
-    repro = use_reading(request, without_gpus(request, repro))
+    """Prepare a loaded repro: fit it to this machine, pass on its notes, and check that its packages exist."""
+    repro = use_reading(request, fit_to_machine(request, repro))
     exempt = {infer_package(repro, request.profiles), *repro.settings.without}
     for requirement in map(Requirement, repro.requirements):
         if requirement.url or requirement.marker or requirement.name in exempt:

@@ -16,6 +16,7 @@ from firstbad.model.build import Build, is_pin
 from firstbad.model.errors import InputError
 from firstbad.model.events import Note
 from firstbad.model.options import Settings
+from firstbad.model.profile import Arrival
 from firstbad.model.repro import Repro
 
 _BEFORE_PYTHON_3_BUILDS = date(2015, 1, 1)  # an older sdist seldom builds on 3.6, and takes long to find that out
@@ -34,13 +35,28 @@ def likely_builds(builds: Sequence[Build], stated: str | None, filed: date | Non
     by_date = [
         index for index, build in enumerate(builds) if filed and build.created_at and build.created_at.date() <= filed
     ][-1:]
-    if number and number.is_prerelease:
-        below = by_date + below
+    if number and number.is_prerelease and not exact:
+        return _around_development_version(builds, number, below, by_date)
     starts = list(dict.fromkeys(exact + by_date if exact else below + by_date))
     if not starts and (number or filed):
         starts = [0]  # the report is older than every build that can run
     around = [*starts, *(start + 1 for start in starts), *(start - 1 for start in starts[:1])]
     return [index for index in dict.fromkeys(around) if 0 <= index < len(builds)]
+
+
+def _around_development_version(
+    builds: Sequence[Build], number: Version, below: list[int], by_date: list[int]
+) -> list[int]:
+    """Return the releases on both sides of a nightly or a pre-release, the older one first.
+
+    `below` has the last release with a lower number, and `by_date` the newest on the day of the report. A version such
+    as 3.0.0.dev0 may be kept through dozens of releases, so for that the day comes first.
+    """
+    starts = by_date + below if number.dev == 0 else below + by_date
+    if by_date and below and len({build.series for build in builds[by_date[0] : below[0] + 1]}) > 2:
+        starts = by_date
+    around = [index for start in starts or [0] for index in (start, start + 1)]
+    return [index for index in dict.fromkeys(around) if index < len(builds)]
 
 
 def too_old(builds: Sequence[Build]) -> list[Build]:
@@ -109,14 +125,25 @@ def scope_to_search(repro: Repro, finder: Finder, note: Note) -> Scope:
     if not settings.range and (own := _required_range(repro, finder.package)):
         note(f"The range comes from the script's requirement {own}; --range widens it.")
     scope = scope_around(repro, finder, good, bad)
-    left_out = too_old(scope.builds) if settings.is_from_report and not settings.range else []
+    if not settings.is_from_report or settings.range:
+        return scope
+    left_out, why = too_old(scope.builds), "have no wheel for Python 3.6 or later"
+    for arrival in repro.arrivals:
+        earlier = _before_arrival(scope.builds, arrival, _version(settings.reported))
+        if len(earlier) > len(left_out):
+            left_out, why = earlier, f"lack {arrival.name}"
     if not left_out or good in left_out or bad in left_out:
         return scope
-    note(
-        f"Releases up to {left_out[-1].label} have no wheel for Python 3.6 or later, and were left out; "
-        "--range includes them."
-    )
+    note(f"Releases up to {left_out[-1].label} {why}, and were left out; --range includes them.")
     return scope.without_oldest(len(left_out))
+
+
+def _before_arrival(builds: Sequence[Build], arrival: Arrival, reported: Version | None) -> list[Build]:
+    """Return the releases that lack a part of the package, unless the report is about one of them."""
+    first = Version(arrival.release)
+    if reported and Version(reported.base_version) < first:
+        return []
+    return list(takewhile(lambda build: build.parsed_version and build.parsed_version < first, builds[:-1]))
 
 
 def scope_around(repro: Repro, finder: Finder, good: Build | None, bad: Build | None) -> Scope:

@@ -8,7 +8,7 @@ from firstbad.analysis.blame import CauseFinder, describe_cause, verdict_predica
 from firstbad.analysis.build_runs import BuildRuns, decisive_run, has_varied
 from firstbad.analysis.criterion_text import describe_contrast
 from firstbad.analysis.mixed_environments import MixedEnvironments, releases_between
-from firstbad.analysis.no_answer import MATCH_THE_REPORTER
+from firstbad.analysis.no_answer import MATCH_THE_REPORTER, CannotRunHere, cannot_run_here, check_can_run
 from firstbad.analysis.port_checks import (
     PortCheck,
     check_port,
@@ -104,21 +104,33 @@ def confirm(
         )
         criterion = BugCriterion.from_settings(settings)
         with request.deadline.enforce(finding):
-            loaded, bad, [candidate], shown, finding.decided_by = reproduce_bug(request, readings, finder, [wanted])
-            finding.script = standalone_text(use_reading(request, loaded))
-            finding.bad, criterion = bad.build.label, shown or criterion
-            if shown:
-                _judge_candidate(request, finding, loaded, shown, bad, candidate)
-                finding.summary = mention_reporter_version(finding.summary, finding.decided_by)
-            else:
-                finding.status, finding.summary = "not-reproduced", describe_not_reproduced(bad.first)
-                if bad.first.outcome.is_informative:
-                    finding.notes.append(MATCH_THE_REPORTER)
-                    check_for_drift(request, bad, criterion)
+            try:
+                criterion = _confirm(request, finding, readings, wanted) or criterion
+            except CannotRunHere as lacking:
+                finding.summary, finding.notes = lacking.summary, [lacking.remedy]
         if not finding.complete:
             finding.status = "inconclusive"
         finding.exit_status = _EXIT_STATUS[finding.status]
         return request.finish(finding, [str(repro), "--on", on], criterion.verdict)
+
+
+def _confirm(request: Request, finding: ConfirmFinding, readings: list[Repro], wanted: Build) -> BugCriterion | None:
+    """Reproduce the bug, judge the wanted build by it, and return it. Raises if a run lacks what the bug needs."""
+    check_can_run(readings, is_bad_given=bool(request.loader.given.bad))
+    finder = request.finder(finding.package)
+    loaded, bad, [candidate], shown, finding.decided_by = reproduce_bug(request, readings, finder, [wanted])
+    finding.script, finding.bad = standalone_text(use_reading(request, loaded)), bad.build.label
+    if shown:
+        _judge_candidate(request, finding, loaded, shown, bad, candidate)
+        finding.summary = mention_reporter_version(finding.summary, finding.decided_by)
+        return shown
+    if lacking := cannot_run_here(bad.first):
+        raise lacking
+    finding.status, finding.summary = "not-reproduced", describe_not_reproduced(bad.first)
+    if bad.first.outcome.is_informative:
+        finding.notes.append(MATCH_THE_REPORTER)
+        check_for_drift(request, bad, BugCriterion.from_settings(readings[0].settings))
+    return None
 
 
 def _judge_candidate(

@@ -62,16 +62,16 @@ class Planner:
         fixed_day = as_of or settings.as_of
         package_of = self._profiles.package_name
         absent = absent.union(map(package_of, settings.without)) - {build.package for build in builds}
+        variables = {**settings.env, **(env or {})}
+        requirements = self._requirements_with(variables, builds)
         return Cell(
             label=label or ", ".join(map(str, builds)),
             builds=tuple(builds),
-            requirements=tuple(
-                each for each in self._repro.requirements if package_of(Requirement(each).name) not in absent
-            ),
+            requirements=tuple(each for each in requirements if package_of(Requirement(each).name) not in absent),
             python=chosen and self._add_patch_number(chosen),
             is_python_given=bool(chosen),
             as_of=fixed_day or (builds[0].dependency_date if builds else today()),
-            env=tuple({**settings.env, **(env or {})}.items()),
+            env=tuple(variables.items()),
             absent=absent,
             axes=tuple((axes or {}).items()),
             day_may_move=not fixed_day,
@@ -101,6 +101,24 @@ class Planner:
         """Whether the index lists files of all the cell's builds for one and the same Python."""
         minors = self._supported_minors(draft)
         return tags.minor_version(draft.python) in minors if draft.python else bool(minors)
+
+    def _requirements_with(self, variables: Mapping[str, str], builds: Sequence[Build]) -> list[str]:
+        """Return the repro's requirements, with the backend that these variables choose in place of the default one."""
+        repro = self._repro
+        requirements = list(repro.requirements)
+        names = {Requirement(each).name for each in requirements}
+        for backends in filter(None, (profile.backends for profile in self._profiles.for_installed(names))):
+            chosen = backends.chosen_by(repro.script.code, variables)
+            if not chosen or not repro.is_inferred:
+                continue
+            wanted = {*repro.settings.with_, *(build.package for build in builds), *backends.packages[chosen]}
+            for default in set(backends.packages[backends.default]) - wanted:
+                if default in requirements and not re.search(
+                    rf"(import|from) {re.escape(default)}\b", repro.script.code
+                ):
+                    requirements.remove(default)
+            requirements += [each for each in backends.packages[chosen] if Requirement(each).name not in names]
+        return requirements
 
     def _reported_pins(self, builds: Sequence[Build], absent: frozenset[str]) -> tuple[str, ...]:
         """Return the versions that the reporter listed, under --as-reported, except for tested and absent packages."""

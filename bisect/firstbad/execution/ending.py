@@ -19,6 +19,7 @@ from firstbad.model.redaction import redact
 from firstbad.sandbox.supervise import TAIL, CappedBuffer, Ending, ResourceUsage
 
 _OVERLAP = 4096
+_MOST_LINES_REMEMBERED = 10_000
 SKIP = 125
 _KILL_CODES = {-signal.SIGKILL, -signal.SIGTERM, -signal.SIGHUP, -signal.SIGINT}
 _GRACE = 2.0  # seconds for a script that has shown the bug to finish its traceback, or to end by itself
@@ -32,6 +33,8 @@ class Output:
         self.stdout = CappedBuffer()
         self.log = CappedBuffer()
         self.lines = 0  # on standard output
+        self.new_chunks = 0  # those with a line that had not been printed before
+        self._known_lines: set[int] = set()
         self.seen: dict[str, float] = {}
         self.first_seen: dict[str, float] = {}
         self._patterns = [(kind, re.compile(each, re.M)) for kind, many in patterns.items() for each in many]
@@ -39,6 +42,7 @@ class Output:
 
     def add(self, chunk: bytes, is_stdout: bool) -> None:
         self.log.add(chunk)
+        self._count_if_new(chunk)
         if is_stdout:
             self.stdout.add(chunk)
             self.lines += chunk.count(b"\n")
@@ -49,6 +53,16 @@ class Output:
     def close(self) -> None:
         for stream in (self._error, self._out):
             self._search(stream.unfinished, stream)
+
+    def _count_if_new(self, chunk: bytes) -> None:
+        """Count a chunk, unless it only repeats earlier lines, as a script does that polls for ever."""
+        lines = set(map(hash, chunk.splitlines()))
+        if lines <= self._known_lines:
+            return
+        self.new_chunks += 1
+        if len(self._known_lines) > _MOST_LINES_REMEMBERED:
+            self._known_lines.clear()
+        self._known_lines |= lines
 
     def _search(self, lines: str, stream: "_Stream") -> None:
         """Record which patterns match the new `lines`. A match may start in earlier lines, but counts only once."""
@@ -108,7 +122,9 @@ def memory_limit(job: Job) -> int:
     return job.settings.memory_limit or int(psutil.virtual_memory().total * 0.75)
 
 
-def reason_to_stop(job: Job, output: Output, usage: ResourceUsage, steps: Callable[[], int]) -> str | None:
+def reason_to_stop(
+    job: Job, output: Output, usage: ResourceUsage, steps: Callable[[], int], idle_seconds: float = 0
+) -> str | None:
     """Return why a running script should be stopped now, or None. `steps` counts its lines of progress."""
 
     def waited(kind: str, seconds: float) -> bool:
@@ -128,6 +144,8 @@ def reason_to_stop(job: Job, output: Output, usage: ResourceUsage, steps: Callab
     early_pass = job.milestone
     if early_pass and is_healthy and usage.seconds >= early_pass.seconds and steps() >= early_pass.steps:
         return "early pass"
+    if job.idle_limit and idle_seconds >= job.idle_limit:
+        return "idle"
     return "timeout" if usage.seconds >= job.settings.timeout else None
 
 
@@ -178,6 +196,8 @@ def classify(
         return "pass", None, f"stopped after {ending.seconds:.0f} s, well past the point at which the bug shows"
     if ending.stopped:
         signature = _signature_from_stack("Timeout", "the script did not finish", stack, job)
+        if ending.stopped == "idle":
+            return "timeout", signature, f"after {ending.seconds:.0f} s, the last {job.idle_limit:g} of them idle"
         return "timeout", signature, f"after {job.settings.timeout:g} s"
     if ending.code and ending.code < 0:
         return "crash", _signature_from_stack("Signal", _signal_name(-ending.code), stack, job), ""

@@ -28,6 +28,7 @@ _NOT_IN_KEY = {
     "under_test",
     "progress_files",
     "milestone",
+    "idle_limit",
     "parts",
     "framework_modules",
     "full_install",
@@ -64,6 +65,7 @@ class Job:
     memory_gb: float = 0
     under_test: tuple[str, ...] = ()  # the distributions of the cell's builds
     milestone: EarlyPassPoint | None = None  # the point at which a healthy run is stopped early as a pass
+    idle_limit: float | None = None  # after this many seconds in which nothing moves, the run has timed out
     progress_files: tuple[str, ...] = ()
     covered: bool = False  # whether to record which lines of the script ran
     operands: tuple[str, ...] = ()
@@ -77,7 +79,7 @@ class Job:
         """The key of the job's outcomes in the store: a hash of every field that can change what the script does."""
         parts = _key_fields(self) | _key_fields(self.settings)
         del parts["lock"], parts["script"], parts["settings"]
-        failures = self.failures.model_dump(exclude={"preambles", "timeout_lines"})  # see `could_give`
+        failures = self.failures.model_dump(exclude={"preambles", "timeout_lines", "lacks"})  # see `could_give`
         parts |= {"code": self.script.content_hash, "test": self.script.test, "failures": failures}
         return digest(self.lock.id, parts)
 
@@ -89,7 +91,8 @@ class Job:
     @property
     def limits(self) -> str:
         """A hash of the settings that decide when the run is stopped."""
-        return digest(*(getattr(self.settings, name) for name in _LIMITS))
+        limits = [getattr(self.settings, name) for name in _LIMITS]
+        return digest(*limits, self.idle_limit) if self.idle_limit else digest(*limits)
 
     def could_give(self, outcome: Outcome) -> bool:
         """Whether running this job could have given `outcome`, which came from a job with the same key."""

@@ -20,7 +20,7 @@ from firstbad.model.errors import MachineError
 from firstbad.model.events import Event
 from firstbad.model.outcome import Outcome
 from firstbad.model.redaction import redact
-from firstbad.sandbox.machine import LoadMeter, StarvationMeter
+from firstbad.sandbox.machine import IdleMeter, LoadMeter, StarvationMeter
 from firstbad.sandbox.sandbox import Sandbox
 from firstbad.sandbox.supervise import ResourceUsage, supervise
 
@@ -143,14 +143,19 @@ class LocalExecutor:
         """Run `job` once and build its outcome. Raise Disturbed if the machine may have caused that outcome."""
         output, next_listing = endings.watch_output(job), _LISTING_SECONDS
         starvation = StarvationMeter((job.settings.pass_after or job.settings.timeout) / _STARVATION_SAMPLES)
+        idle = IdleMeter()
 
         def check(usage: ResourceUsage) -> str | None:
             nonlocal next_listing
             starvation.sample(usage.pids)
+            if job.idle_limit:
+                idle.sample(usage.pids, output.new_chunks)
             if next_listing < usage.seconds < _IMPORTS_TAKE:  # so that the next environment need not wait for this run
                 next_listing = usage.seconds + _LISTING_SECONDS
                 self._environments.note_compiled(environment, workspace.read("compiled"))
-            return "touched" if watched.touched_parts() else endings.reason_to_stop(job, output, usage, steps)
+            if watched.touched_parts():
+                return "touched"
+            return endings.reason_to_stop(job, output, usage, steps, idle.seconds)
 
         with launcher.launch(job, environment) as (workspace, run, watched):
             load = LoadMeter()

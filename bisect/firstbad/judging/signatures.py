@@ -24,18 +24,20 @@ _STACK_LINE = re.compile(r'(?m)^[ \t]*File "?[^\n]*, line \d+.*\n(?:[ \t]{4,}(?!
 def without_preambles(raised: RaisedError, preambles: Sequence[str]) -> RaisedError:
     """Strip the text that a framework puts before the real error message, as matched by `preambles`.
 
-    Frames quoted in that text are added to the traceback, and a pattern's group `type` gives the real error's type.
+    A pattern may start with the exception's own type. Frames quoted in that text are added to the traceback, and a
+    pattern's group `type` gives the real error's type.
     """
     for _ in range(_MOST_PREAMBLES):
         message = _BLANK_LINE.sub("", strip_decoration(raised.message)).lstrip()
-        found = next(filter(None, (re.match(pattern, message) for pattern in preambles)), None)
+        texts = (message, f"{raised.type}: {message}")
+        found = next(filter(None, (re.match(pattern, text) for text in texts for pattern in preambles)), None)
         if not found:
             break
         quoted = _QUOTED_FRAME.findall(found[0])
         frames = [Frame(file=file, line=int(line), function=function) for file, line, function in quoted]
         behind = {
             "type": found.groupdict().get("type") or raised.type,
-            "message": message[found.end() :],
+            "message": found.string[found.end() :],
             "frames": [*raised.frames, *frames],
         }
         raised = raised.model_copy(update=behind)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from packaging.specifiers import SpecifierSet
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
-from packaging.version import Version
+from packaging.version import InvalidVersion, Version
 
 from firstbad.model import tags
 from firstbad.model.days import end_of_day, today
@@ -187,3 +187,11 @@ class Build:
 
     def __str__(self) -> str:
         return f"{self.package} {self.short_label}"
+
+
+def is_development_version(text: str | None) -> bool:
+    """Whether a report's version names a nightly, a pre-release or a commit, and not a release."""
+    try:
+        return Version(text or "").is_prerelease
+    except InvalidVersion:
+        return (text or "").startswith("commit:")

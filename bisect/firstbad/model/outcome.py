@@ -39,6 +39,9 @@ FaultKind = Literal[
     "typo",  # a name that the script never defines
     "name",  # a name that the package lacks: misspelled, or not added yet
     "package",
+    "gpu",
+    "cluster",
+    "compiler",  # for C++, with Python's headers
     "environment",  # the profile's known-good script fails there too
     "sandbox",  # Landlock refused what namespaces would have allowed in private
 ]

@@ -10,6 +10,7 @@ from packaging.version import Version
 from pydantic import AfterValidator, Field
 
 from firstbad.model.checks import Pattern, Requirements
+from firstbad.model.needs import Permission
 from firstbad.model.options import StrictTable
 
 _SPELLING = re.compile(r"""'(?P<key>[^']+)'|\.(?P<attribute>\w+)|(?P<method>\w+)\((?P<keyword>\w*)\)""")
@@ -149,6 +150,20 @@ class GpuSetting(PortRule):
     value: Code
 
 
+class SizeLimit(GpuSetting):
+    """A setting that gets `value` wherever a bug report's script gives it a number larger than `above`."""
+
+    above: float
+
+
+class Substitute(Adapter):
+    """An adapter that gives a bug report's script something in place of what it cannot get, such as a download."""
+
+    instead_of: str
+    met_by: Permission | None = None
+    only_for_errors: bool = False  # it changes values, so it serves only a bug that raises or crashes
+
+
 class PortRules(StrictTable):
     missing: list[Pattern] = []  # failures that mean that a name is not there
     outdated: list[Pattern] = []  # failures that may mean that a shape or a default has changed
@@ -157,3 +172,5 @@ class PortRules(StrictTable):
     words: list[WordRule] = []
     adapters: list[Adapter] = []
     gpu_settings: list[GpuSetting] = []
+    size_limits: list[SizeLimit] = []
+    substitutes: list[Substitute] = []

@@ -1,15 +1,16 @@
 """What is known about packages, as data. A profile describes a package, never a particular bug."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import Any, Literal
 
 from packaging.utils import canonicalize_name
 
 from firstbad.model.checks import Pattern, Range, Requirements
+from firstbad.model.needs import NeedRule
 from firstbad.model.options import StrictTable
-from firstbad.model.ports import PortRules
+from firstbad.model.ports import Code, Number, PortRules
 from firstbad.model.space import Space
 
 _FEWEST_CPUS, _MOST_CPUS = 4, 256
@@ -32,7 +33,7 @@ class Framework(StrictTable):
     """Packages that a script needs without importing them, if it imports `module` and its text `matches`."""
 
     module: str
-    matches: Pattern
+    matches: Pattern = ""
     unless: Pattern = ""
     add: Requirements
 
@@ -67,6 +68,13 @@ class Source(StrictTable):
     compiled: list[str] = []  # files of the repository that go into compiled code
 
 
+class Lack(StrictTable):
+    """A failure that means that the script lacks something, and not that the build is bad."""
+
+    kind: Literal["gpu", "cluster", "compiler", "network", "file"]
+    matches: Pattern
+
+
 class FailurePatterns(StrictTable):
     """Regular expressions. docs/profiles.md says what each list does."""
 
@@ -78,6 +86,39 @@ class FailurePatterns(StrictTable):
     recovery_lines: list[Pattern] = []
     trouble_lines: list[Pattern] = []
     timeout_lines: list[Pattern] = []
+    lacks: list[Lack] = []
+
+
+class Arrival(StrictTable):
+    """A large part of a package, and the first release that has it."""
+
+    name: str
+    matches: Pattern  # a script that cannot run without it
+    release: Number
+
+
+class Backends(StrictTable):
+    """The frameworks on which a package can run, of which an environment variable chooses one."""
+
+    variable: str
+    default: str
+    packages: dict[str, Requirements]  # by the variable's value
+
+    def chosen_by(self, code: str, env: Mapping[str, str]) -> str | None:
+        """Return the backend that the script sets, or else the one in its environment, if that is a known one."""
+        found = re.search(rf"""(?m)^[^#\n]*\b{re.escape(self.variable)}["']\]?\s*[=,:]\s*["'](\w+)""", code)
+        chosen = found[1] if found else env.get(self.variable)
+        return chosen if chosen in self.packages else None
+
+
+class Compiler(StrictTable):
+    """A compiler that can be told to stop after each of its stages."""
+
+    module: str
+    matches: Pattern  # a script that uses it
+    variable: str
+    code: Code  # added to the script, it makes the compiler stop at the stage that `variable` names
+    stages: dict[str, str]  # in order: each value of `variable`, and the name of the last stage that then runs
 
 
 class Service(StrictTable):
@@ -127,6 +168,11 @@ class Profile(StrictTable):
     default_framework: dict[str, Requirements] = {}  # a module -> what it needs if no framework is named
     frameworks: list[Framework] = []
     fallbacks: list[FallbackFramework] = []
+    backends: Backends | None = None
+    runs_on: str | None = None  # the framework that usually brings this package along
+    compiler: Compiler | None = None
+    arrivals: list[Arrival] = []
+    needs: list[NeedRule] = []
     cpu_distribution: str | None = None
     cpu_index: str | None = None
     gpu: GpuVariant = GpuVariant()
@@ -137,8 +183,10 @@ class Profile(StrictTable):
     start_up: list[str] = []  # a failure within these functions is a failure to start up
     env: dict[str, str] = {}
     cpu_requests: list[Pattern] = []  # where a script says how many CPUs it wants; each has one group
+    sets_cpus: Pattern = ""  # matches a script that says how many CPUs there are, and so is not told
     counts_cpus: Range = ""  # the releases that use Python's CPU count, which is then raised to "{cpus}"
     progress_files: list[str] = []  # patterns for files that gain a line with each step of a long run
+    progress_if: Pattern = ""  # matches a script that writes those files; for others, lines of output are counted
     commands: dict[str, str] = {}  # a program that reports quote -> its "module:function"
     home_files: dict[str, str] = {}
     needs_private_network: bool = False
@@ -173,7 +221,12 @@ class Profile(StrictTable):
     def env_for(self, script: str) -> dict[str, str]:
         """Return `env`, with "{cpus}" replaced by enough CPUs for everything that `script` asks for."""
         cpus = str(self.cpus_for(script))
-        return {name: value.replace("{cpus}", cpus) for name, value in self.env.items()}
+        is_told = not (self.sets_cpus and re.search(self.sets_cpus, script))
+        kept = {name: value for name, value in self.env.items() if is_told or "{cpus}" not in value}
+        return {name: value.replace("{cpus}", cpus) for name, value in kept.items()}
+
+    def progress_files_for(self, script: str) -> list[str]:
+        return self.progress_files if re.search(self.progress_if, script) else []
 
     def cpus_for(self, script: str) -> int:
         """Return how many CPUs to claim to have, so that all the workers that the script asks for can start."""

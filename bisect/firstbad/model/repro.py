@@ -10,6 +10,7 @@ from packaging.utils import canonicalize_name
 
 from firstbad.model.cell import Cell
 from firstbad.model.options import RunLimits, Settings
+from firstbad.model.profile import Arrival
 from firstbad.model.run import RunSettings, RunSpec
 from firstbad.model.script import Script
 
@@ -25,6 +26,8 @@ class Repro:
     guessed: frozenset[str] = frozenset()  # requirements that were guessed from an import's name
     own_packages: tuple[str, ...] = ()  # the packages that the script itself asks for
     imported: frozenset[Path] = frozenset()  # the local files that it imports
+    arrivals: tuple[Arrival, ...] = ()  # the parts of the package under test that it uses, and old releases lack
+    is_inferred: bool = False  # its requirements were worked out from its code, and not listed by its author
     fallback_frameworks: tuple[str, ...] = ()  # frameworks to install only where a run fails without them
     # Only commands that follow one bug across builds set these two. In a comparison, a rename is a difference.
     port_rounds: int = 0

@@ -9,6 +9,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from firstbad.model.errors import InputError
+from firstbad.model.needs import Need
 from firstbad.model.options import Settings
 from firstbad.model.record import digest
 from firstbad.model.records import Rewrite
@@ -62,6 +63,7 @@ class Script:
     rewrites: tuple[Rewrite, ...] = field(default=(), compare=False)  # what we changed
     report_text: str = field(default="", compare=False)  # the text of its bug report
     reading: int | None = field(default=None, compare=False)  # its number, if its bug report gives several scripts
+    needs: tuple[Need, ...] = field(default=(), compare=False)  # what it needs, or may need, and does not get
     port: Port | None = field(default=None, compare=False)
 
     @property

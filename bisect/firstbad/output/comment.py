@@ -18,6 +18,9 @@ _ADVICE_BY_FAULT = {
     "argument": "Please put the values of the command-line arguments into the script.",
     "variable": "Please set {subject} in the script.",
     "input": "Please put the typed input into the script.",
+    "gpu": "Please say whether the bug also shows on the CPU: runs have no GPU.",
+    "cluster": "Please make the script start its own cluster.",
+    "compiler": "Nothing is missing from the report: the machine that ran it has no C++ compiler.",
     "typo": "Please add the missing {subject}, or fix its spelling.",
     "name": "Check the spelling of {subject}, and whether your version has it.",
 }

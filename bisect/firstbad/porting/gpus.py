@@ -1,19 +1,23 @@
-"""Turns off a script's GPU settings before any run. A run has no GPU, so the script would wait for ever."""
+"""Turns off a script's GPU settings, and lowers its large ones, before any run. It would otherwise wait for ever."""
 
+import ast
+import operator
 import re
 from collections.abc import Iterable
 from dataclasses import replace
 
 import libcst as cst
 
-from firstbad.model.ports import GpuSetting
+from firstbad.model.ports import GpuSetting, SizeLimit
 from firstbad.model.records import Rewrite
 from firstbad.model.script import Script
 from firstbad.porting.uses import normalised_code
 
+_OPERATORS = {ast.Mult: operator.mul, ast.Pow: operator.pow}
+
 
 def rewrite_for_cpu(script: Script, settings: Iterable[GpuSetting]) -> Script:
-    """Return the script with each of the GPU `settings` turned off, and with those changes listed."""
+    """Return the script with each of the `settings` turned off or lowered, and with those changes listed."""
     for setting in settings:
         disabler = _GpuDisabler(setting)
         try:
@@ -51,7 +55,25 @@ class _GpuDisabler(cst.CSTTransformer):
         name, setting = key.value.strip("'\"") if key else "", self._setting
         if not re.fullmatch(setting.key, name) or normalised_code(value) in (setting.value, "None", "0.0"):
             return value
+        if (
+            isinstance(setting, SizeLimit)
+            and _size(ast.parse(normalised_code(value), mode="eval").body) <= setting.above
+        ):
+            return value
         self.rewrites.append(
             Rewrite(old=f"{name}={normalised_code(value)}", new=f"{name}={setting.value}", why=setting.why)
         )
         return cst.parse_expression(setting.value)
+
+
+def _size(node: ast.expr) -> float:
+    """Return the value of a number, or of a product or power such as `8 * 1024**3`. Anything else counts as 0."""
+    try:
+        match node:
+            case ast.Constant(value=int() | float() as number):
+                return float(number)
+            case ast.BinOp(op=ast.Mult() | ast.Pow()):
+                return float(_OPERATORS[type(node.op)](_size(node.left), _size(node.right)))
+    except OverflowError:
+        return float("inf")
+    return 0

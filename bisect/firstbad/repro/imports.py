@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from packaging.requirements import Requirement
@@ -20,10 +20,19 @@ _MAY_BE_A_PACKAGE = re.compile(r"[A-Za-z0-9](\w*[A-Za-z0-9])?", re.ASCII)
 class Frameworks:
     """Chooses the frameworks, such as Torch for RLlib, that a script needs but does not import.
 
-    `modules` are those that the script imports, and `written_for` is the release that it names, if any.
+    `modules` are those that the script imports, and `written_for` is the release that it names, if any, and `env` holds
+    the variables that it is given.
     """
 
-    def __init__(self, source: str, modules: Collection[str], profiles: Profiles, written_for: Version | None) -> None:
+    def __init__(
+        self,
+        source: str,
+        modules: Collection[str],
+        profiles: Profiles,
+        written_for: Version | None,
+        env: Mapping[str, str],
+    ) -> None:
+        self._env = env
         self._code = re.sub(r"(?m)^\s*#.*", "", source)
         self._modules = modules
         self._profiles = profiles
@@ -36,6 +45,8 @@ class Frameworks:
             is_excepted = rule.unless and re.search(rule.unless, self._code)
             if self._uses(rule.module, found) and re.search(rule.matches, self._code) and not is_excepted:
                 found += rule.add
+        if backend := self._chosen_backend(found):
+            return [*found, *backend]
         fallback = self._fallback_rule(found)
         return [*found, *fallback.add] if fallback and not fallback.only_at_need else found
 
@@ -43,6 +54,13 @@ class Frameworks:
         """Return the default frameworks that are installed only if a run turns out to need them."""
         fallback = self._fallback_rule(requirements)
         return tuple(fallback.add) if fallback and fallback.only_at_need else ()
+
+    def _chosen_backend(self, requirements: Sequence[str]) -> list[str]:
+        """Return the packages of the backend that the script or its variables choose, such as Torch for Keras."""
+        for profile in self._profiles.for_installed(map(requirement_name, requirements)):
+            if profile.backends and (chosen := profile.backends.chosen_by(self._code, self._env)):
+                return profile.backends.packages[chosen]
+        return []
 
     def _fallback_rule(self, requirements: Sequence[str]) -> FallbackFramework | None:
         """Return the rule that gives the script a default framework, unless it already requires a framework."""
@@ -64,7 +82,7 @@ class Frameworks:
 
     def _uses(self, wanted: str, requirements: Sequence[str]) -> bool:
         """Whether the script imports the module `wanted`, or requires the extra that provides it."""
-        by_extra = self._profiles.requirement_for_module(wanted) in requirements
+        by_extra = self._profiles.imports.get(wanted) in requirements
         return by_extra or any(module == wanted or module.startswith(f"{wanted}.") for module in self._modules)
 
 
@@ -81,10 +99,12 @@ def infer_package(repro: Repro, profiles: Profiles) -> str | None:
     described = {
         profile.name: profile
         for profile in profiles.all()
-        if not profile.is_only_for_reports and not (profile.name in helpers and _only_names_nightlies(profile))
+        if not profile.is_only_for_reports and not (profile.name in helpers and _comes_with_a_framework(profile))
     }
+    backends = {name for name, profile in described.items() if profile.is_framework}
     shortlists = (
         own,
+        [name for name in own if _has_chosen_backend(profiles.get(name), repro) and described.keys() & own <= backends],
         [name for name in own if name in described and not described[name].is_framework],
         [name for name in own if name in described or name not in helpers],
         [name for name in own if not any(each.specifier for each in repro.requirements_on(name))],
@@ -92,9 +112,18 @@ def infer_package(repro: Repro, profiles: Profiles) -> str | None:
     return next((shortlist[0] for shortlist in shortlists if len(shortlist) == 1), None)
 
 
-def _only_names_nightlies(profile: Profile) -> bool:
-    """Whether a profile only names nightlies, as that of Keras does. It is then no sign of a script's subject."""
-    return profile.model_fields_set <= {"format", "name", "nightly"} and bool(profile.nightly.distributions)
+def _comes_with_a_framework(profile: Profile) -> bool:
+    """Whether a package is usually part of a framework, as Keras is. It is then no sign of a script's subject."""
+    only_names_nightlies = profile.model_fields_set <= {"format", "name", "nightly"} and profile.nightly.distributions
+    return bool(profile.runs_on or only_names_nightlies)
+
+
+def _has_chosen_backend(profile: Profile, repro: Repro) -> bool:
+    """Whether the repro chooses a backend for this package, or varies it. The script is then about the package."""
+    backends, settings = profile.backends, repro.settings
+    if not backends:
+        return False
+    return f"env.{backends.variable}" in settings.axes or bool(backends.chosen_by(repro.script.code, settings.env))
 
 
 @dataclass
@@ -123,6 +152,12 @@ def infer_requirements(
     `local` are the top-level modules that are copied with the script, and `given` the packages that the user named.
     """
     found = [pair for each in trees for pair in _imports(each) if pair[0].split(".")[0] not in STDLIB_MODULES | local]
+    found += [
+        (module, True)
+        for each in trees
+        for module in modules_reached(each, profiles)
+        if module.split(".")[0] not in local
+    ]
     needed = {module.split(".")[0] for module, optional in found if not optional}
     needs = ScriptRequirements([])
     for module, _ in found:
@@ -187,3 +222,20 @@ def modules_imported(tree: ast.Module, relative: bool = False) -> list[str]:
         for node in statements:
             names += ["." * node.level + ".".join(filter(None, [node.module, alias.name])) for alias in node.names]
     return list(dict.fromkeys(names))
+
+
+def modules_reached(tree: ast.Module, profiles: Profiles) -> list[str]:
+    """Return the profiles' submodules that the script reaches as attributes, as `ray.data` in `ray.data.range(2)`."""
+    packages = {}  # by the names that `import` binds them to
+    for statement in (node for node in ast.walk(tree) if isinstance(node, ast.Import)):
+        for alias in statement.names:
+            top = alias.name.partition(".")[0]
+            packages[alias.asname or top] = alias.name if alias.asname else top
+    reached = []
+    for node in (node for node in ast.walk(tree) if isinstance(node, ast.Attribute)):
+        parts, start = [node.attr], node.value
+        while isinstance(start, ast.Attribute):
+            parts, start = [start.attr, *parts], start.value
+        if isinstance(start, ast.Name) and start.id in packages:
+            reached.append(".".join([packages[start.id], *parts]))
+    return [module for module in dict.fromkeys(reached) if module in profiles.imports]

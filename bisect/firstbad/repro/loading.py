@@ -89,8 +89,9 @@ class Loader:
         gathered = self._gather(tree, script, folder, settings, block)
         trees = [tree, *gathered.trees]
         modules = [module for each in trees for module in imports.modules_imported(each)]
+        modules += [module for each in trees for module in imports.modules_reached(each, self._profiles)]
         release = _parse_version(written_for or own_settings.reported or own_settings.bad)
-        frameworks = Frameworks(script.text, modules, self._profiles, release)
+        frameworks = Frameworks(script.text, modules, self._profiles, release, settings.env)
         if block.dependencies is None:
             named = [*filter(None, [settings.package]), *settings.with_, *runner]
             given = set(map(imports.requirement_name, [*named, *gathered.declared]))
@@ -116,6 +117,7 @@ class Loader:
             guessed=frozenset(needs.guessed),
             own_packages=tuple(dict.fromkeys(map(imports.requirement_name, needs.requirements))),
             imported=gathered.imported,
+            is_inferred=is_inferred,
             fallback_frameworks=frameworks.kept_in_reserve([*requirements, *settings.with_]) if is_inferred else (),
         )
 

@@ -9,7 +9,7 @@ from firstbad.model.outcome import SCRIPT, Outcome, SetupFault, Signature
 from firstbad.model.profile import Profile, Profiles
 from firstbad.model.python import parse_leniently
 from firstbad.model.run import Run, RunSpec
-from firstbad.repro.imports import modules_imported
+from firstbad.repro.imports import modules_imported, modules_reached
 from firstbad.runner.jobs import control_spec
 
 _PURE_PYTHON_ERRORS = ("NameError", "UnboundLocalError", "SyntaxError", "IndentationError")
@@ -90,7 +90,8 @@ class Controls:
         # A missing package needs no control to explain it, and an absent framework can be the true cause.
         if not _fails_at_import_or_start_up(run, profile) or (fault and (fault.is_certain or fault.kind == "package")):
             return None
-        imported = modules_imported(parse_leniently(run.spec.script.text))
+        tree = parse_leniently(run.spec.script.text)
+        imported = [*modules_imported(tree), *modules_reached(tree, self._profiles)]
         used = [name for name in profile.controls if any(f"{each}.".startswith(f"{name}.") for each in imported)]
         if not used:
             return None

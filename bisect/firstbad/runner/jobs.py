@@ -15,6 +15,10 @@ from firstbad.model.run import RunSettings, RunSpec
 from firstbad.model.script import Script
 from firstbad.repro.script_files import with_files
 
+_IDLE_SECONDS = 20.0
+_WAIT = re.compile(r"(?:\bsleep\(|\btimeout\w*\s*=)\s*(\d{1,9}(?:\.\d+)?)?")
+_UNKNOWN_WAIT = 10.0  # seconds, for a wait whose length the script computes
+
 
 def job_for(spec: RunSpec, lock: Lock, profiles: Profiles, gpus: tuple[str, ...] = ()) -> Job:
     script, cell, active = spec.script, spec.cell, profiles.for_installed(lock.pins)
@@ -35,7 +39,8 @@ def job_for(spec: RunSpec, lock: Lock, profiles: Profiles, gpus: tuple[str, ...]
         memory_gb=sum(each.memory_gb for each in active),
         under_test=under_test,
         milestone=spec.early_pass,
-        progress_files=tuple(pattern for each in active for pattern in each.progress_files),
+        idle_limit=_idle_limit(spec),
+        progress_files=tuple(pattern for each in active for pattern in each.progress_files_for(script.code)),
         covered=spec.covered,
         operands=spec.operands,
         warm=_warm_setup(spec, lock, active) if spec.warm and not gpus else None,  # CUDA does not survive a fork
@@ -63,6 +68,21 @@ def control_spec(module: str, code: str, checked: RunSpec) -> RunSpec:
     kept = {name: getattr(checked.settings, name) for name in ("installer", "timeout", "gpu", "full_install")}
     settings = replace(defaults, **kept)
     return RunSpec(Script(f"the control for {module}", code, is_control=True), checked.cell, settings)
+
+
+def _idle_limit(spec: RunSpec) -> float | None:
+    """Return how long a bug report's script may do nothing before it counts as hanging, or None for no limit.
+
+    It is longer than any wait that the script asks for. There is none if the user raised --timeout, if the script may
+    be waiting for the network or a GPU, or if the bug is that something times out.
+    """
+    symptoms, settings = spec.script.header.settings.symptoms, spec.settings
+    if not symptoms or settings.timeout > Settings().timeout or settings.network or settings.gpu:
+        return None
+    if any(re.search(r"(?i)time[ds]? ?out|deadline", each.seen) for each in symptoms if each.kind != "hang"):
+        return None
+    waits = [float(seconds or _UNKNOWN_WAIT) for seconds in _WAIT.findall(spec.script.code)]
+    return _IDLE_SECONDS + 2 * max(waits, default=0)
 
 
 def _warm_setup(spec: RunSpec, lock: Lock, profiles: list[Profile]) -> WarmSetup:

@@ -227,7 +227,7 @@ def _with_details(outcome: Outcome, job: Job) -> Outcome:
         "traceback": line_numbers.renumber_traceback(outcome.traceback, script),
         "printed": line_numbers.group_by_statement(outcome.writes, script),
         "reason": outcome.reason or (f"a thread, task or child process died of {errors[0]}" if errors else ""),
-        "setup_fault": find_setup_fault(outcome, script),
+        "setup_fault": find_setup_fault(outcome, script, job.failures.lacks),
         "cases": outcome.cases and {name: _with_details(case, job) for name, case in outcome.cases.items()},
     }
     detailed = outcome.model_copy(update=details)

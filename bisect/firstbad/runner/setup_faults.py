@@ -1,8 +1,10 @@
 """Recognises failures that come from the script's set-up, such as a missing file, argument or package."""
 
 import re
+from collections.abc import Sequence
 
 from firstbad.model.outcome import SCRIPT, FaultKind, Frame, Outcome, SetupFault, Signature
+from firstbad.model.profile import Lack
 from firstbad.model.python import parse_leniently
 from firstbad.model.script import Script
 
@@ -15,6 +17,9 @@ _DESCRIPTIONS: dict[FaultKind, str] = {
     "typo": "the script uses a name that it never defines",
     "name": "the script uses a name or a call that the build does not have",
     "package": "the script needs a package that is not installed",
+    "gpu": "the script needs a GPU",
+    "cluster": "the script needs a running cluster",
+    "compiler": "the script needs a C++ compiler and Python's headers",
     "environment": "a script that is known to be good fails in the same way",
     "sandbox": "the script does something that the Landlock sandbox refuses",
 }
@@ -27,6 +32,9 @@ _REMEDIES: dict[FaultKind, str] = {
     "typo": "Correct the spelling, or add the missing import.",
     "name": "Check the spelling and the arguments, or widen --range.",
     "package": "Add it with --with, or to the script's dependencies.",
+    "gpu": "Run the same command with --gpu on a machine that has one.",
+    "cluster": "Make the script start a cluster of its own, or pass --network if you trust it.",
+    "compiler": "Install them, as with `sudo apt-get install g++ python3-dev`, and pass --fresh.",
     "environment": "The dependencies do not fit together: choose others with --with, --as-of or --python.",
     "sandbox": "Make the script use only its working folder, or enable user namespaces (see `firstbad doctor`).",
 }
@@ -59,7 +67,7 @@ _PIP_INSTALL = re.compile(
 )
 
 
-def find_setup_fault(outcome: Outcome, script: Script) -> SetupFault | None:
+def find_setup_fault(outcome: Outcome, script: Script, lacks: Sequence[Lack] = ()) -> SetupFault | None:
     failure = outcome.signature
     if outcome.failed and outcome.isolation == "landlock" and _is_denied(outcome):
         return SetupFault(kind="sandbox", is_certain=True)
@@ -68,10 +76,23 @@ def find_setup_fault(outcome: Outcome, script: Script) -> SetupFault | None:
     return (
         _network_fault(failure)
         or _invocation_fault(failure, outcome.log, script)
+        or _known_lack(failure, lacks)
         or _file_fault(failure)
         or _package_fault(failure, outcome)
         or (None if outcome.has_attribute else _name_fault(failure, script))
     )
+
+
+def _known_lack(failure: Signature, lacks: Sequence[Lack]) -> SetupFault | None:
+    """Return the fault if a profile knows this failure as a sign of something missing.
+
+    Only a missing compiler is certain. To look for a GPU or a cluster at all may be the package's mistake.
+    """
+    for lack in lacks:
+        for link in (failure, *failure.related):
+            if re.search(lack.matches, str(link)):
+                return SetupFault(kind=lack.kind, is_certain=lack.kind == "compiler")
+    return None
 
 
 def _is_denied(outcome: Outcome) -> bool:

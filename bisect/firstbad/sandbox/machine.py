@@ -22,6 +22,8 @@ _SYSCTLS = {
 LIBRARY_PATH = "LD_LIBRARY_PATH"
 _BUSY_SHARE = 2 / 3  # of the cores' time
 _THROTTLED_SHARE = 0.1  # of the wall time
+_IDLE_INTERVAL = 2.0  # seconds between two looks at whether a run is working
+_WORKING_SHARE = 0.4  # of one core; an idle Ray uses a few percent for its heartbeats
 
 _DOCKER_OPTIONS = " ".join(f"--security-opt {each}=unconfined" for each in ("seccomp", "apparmor", "systempaths"))
 
@@ -113,6 +115,38 @@ class StarvationMeter:
     def was_starved(self) -> bool:
         """Whether the run waited for a core most of the time, and not because it kept the cores busy itself."""
         return self._waited > self._elapsed / 2 and self._ran < self._elapsed * cores() / 2
+
+
+class IdleMeter:
+    """Measures how long a run has gone without working and without printing anything new."""
+
+    def __init__(self) -> None:
+        self._sampled_at = self._moved_at = time.monotonic()
+        self._times: dict[str, tuple[float, float]] = {}
+        self._printed = 0
+
+    @property
+    def seconds(self) -> float:
+        return self._sampled_at - self._moved_at
+
+    def sample(self, pids: Iterable[int], printed: int) -> None:
+        """Look at what these processes did since the last sample. `printed` grows whenever the run says something."""
+        now = time.monotonic()
+        if now - self._sampled_at < _IDLE_INTERVAL:
+            return
+        times = _thread_times(pids)
+        if printed != self._printed or not times or self._has_worked(times, now - self._sampled_at):
+            self._moved_at = now
+        self._sampled_at, self._times, self._printed = now, times, printed
+
+    def _has_worked(self, times: dict[str, tuple[float, float]], elapsed: float) -> bool:
+        """Whether the threads together used much of a core, or one of them would have if it had been given one."""
+        all_ran = most_wanted = 0.0
+        for thread, (ran, waited) in times.items():
+            ran_before, waited_before = self._times.get(thread, (0, 0))
+            all_ran += ran - ran_before
+            most_wanted = max(most_wanted, ran - ran_before + waited - waited_before)
+        return max(all_ran, most_wanted) > _WORKING_SHARE * elapsed
 
 
 def _thread_times(pids: Iterable[int]) -> dict[str, tuple[float, float]]:

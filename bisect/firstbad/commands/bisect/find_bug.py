@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from firstbad.analysis.choose_bug import BugChooser, ComparisonBuilds
-from firstbad.analysis.no_answer import NoAnswer, NotReproduced, not_on_bad
+from firstbad.analysis.no_answer import NoAnswer, NotReproduced, cannot_run_here, not_on_bad
 from firstbad.analysis.scope import Scope
 from firstbad.analysis.stage import Stage
 from firstbad.commands.bisect.flaky import never_showed
@@ -50,7 +50,7 @@ def find_bug_on_bad(stage: Stage, scope: Scope, chooser: BugChooser, is_flaky: b
     return scope.bad
 
 
-def not_reproduced(stage: Stage) -> NotReproduced:
+def not_reproduced(stage: Stage) -> NoAnswer:
     """Make the error that says that no build showed a bug."""
     runs, package = list(stage.tested().values()), stage.builds[0].package
     if not any(run.outcome.ran for run in runs):
@@ -58,6 +58,9 @@ def not_reproduced(stage: Stage) -> NotReproduced:
             f"No build of {package} could be tested: {runs[-1].outcome.reason}",
             "Check the script's requirements, --python and --range.",
         )
+    passed = [run for run in runs if run.passed]
+    if passed and (lacking := cannot_run_here(passed[-1])):
+        return lacking
     builds = f"{count_noun(len(runs), 'build')} of {package}"
     if runs[0].spec.settings.expect:
         return NotReproduced(

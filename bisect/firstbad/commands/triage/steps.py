@@ -8,7 +8,7 @@ from packaging.version import InvalidVersion, Version
 
 from firstbad.analysis.build_runs import decisive_run, has_varied
 from firstbad.analysis.criterion_text import has_no_symptom
-from firstbad.analysis.no_answer import NoAnswer
+from firstbad.analysis.no_answer import CannotRunHere, NoAnswer, cannot_run_here, check_can_run
 from firstbad.analysis.port_checks import check_port, describe_doubtful_fix
 from firstbad.analysis.prepare_script import (
     allow_porting,
@@ -29,6 +29,7 @@ from firstbad.commands.triage.finding import Triaged
 from firstbad.engine.request import Request
 from firstbad.judging.criterion import BugCriterion
 from firstbad.model.errors import InputError
+from firstbad.model.records import IssueStatus
 from firstbad.model.repro import Repro
 from firstbad.model.run import Run
 from firstbad.model.sentences import as_sentence
@@ -56,7 +57,7 @@ def first_check(request: Request, report: ReportState) -> None:
     """Run a report's script on the release that it names and on the newest, and set the report's status."""
     entry, finding, criterion = report.entry, Finding(command="triage"), BugCriterion()
     with request.deadline.enforce(finding):
-        if readings := _readings(request, report):
+        if (readings := _readings(request, report)) and _can_run(entry, readings):
             finder = request.finder(package_under_test(request, readings[0]))
             newest = finder.find("latest")
             entry.package, entry.newest = finder.package, newest.label
@@ -175,6 +176,16 @@ def _is_release(spelling: str) -> bool:
         return spelling in ("latest", "previous")
 
 
+def _can_run(entry: Triaged, readings: list[Repro]) -> bool:
+    """Whether a run here could show the bug. If not, record why in the report's entry."""
+    try:
+        check_can_run(readings, is_bad_given=False)
+    except CannotRunHere as lacking:
+        entry.status, entry.summary, entry.package = "inconclusive", lacking.summary, readings[0].settings.package
+        return False
+    return True
+
+
 def _record_not_seen(entry: Triaged, start: Reproduction) -> None:
     """Set the status of a report whose bug did not show."""
     run, settings = start.bad.first, start.repro.settings
@@ -185,7 +196,9 @@ def _record_not_seen(entry: Triaged, start: Reproduction) -> None:
     elif fault and fault.kind != "name":
         _record_setup_fault(entry, run)
     else:
-        entry.status = "needs-repro" if has_no_symptom(settings) else "not-reproduced"
+        is_evidence = run.passed and not cannot_run_here(run)
+        status_if_described: IssueStatus = "not-reproduced" if is_evidence else "inconclusive"
+        entry.status = "needs-repro" if has_no_symptom(settings) else status_if_described
         entry.missing = [status.NO_SYMPTOM_GIVEN] if has_no_symptom(settings) else []
         entry.summary = status.describe_not_seen(run, settings)
 
