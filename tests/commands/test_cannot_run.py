@@ -132,3 +132,24 @@ def test_a_variable_chooses_the_backend_that_is_installed(user, index):
         ("usual", "pass", "demo", "usual"),
         ("other", "pass", "demo", "other"),
     }
+
+
+def test_the_search_for_the_break_ends_at_a_release_that_lacks_a_name(user, index):
+    index.history("demo", ["", "", "", "", "", BAD, GOOD])
+    finding = bisect(user, version="1.5", jobs=1)
+    assert (edges(finding), {run.build for run in finding.runs}) == ((None, "1.5", "1.5", "1.6"), {"1.4", "1.5", "1.6"})
+
+
+def test_a_fault_that_raises_nothing_is_made_to_raise(user, index):
+    slow = "STRICT = False\ndef work():\n    if STRICT:\n        raise LookupError('no fast path for widgets')\n"
+    index.history("demo", [slow, GOOD])
+    rule = (
+        "[[quiet-faults]]\nreport = 'slow path'\nmatches = 'work'\nerror = 'LookupError'\nmodule = 'demo'\n"
+        "code = 'import demo; demo.STRICT = True'\nwhy = 'it is strict'"
+    )
+    options = {"package": "demo", "quick": True, "profile": [write(user, "demo.toml", rule)]}
+    text = "# Widgets take the slow path\n\ndemo version: 1.0\n\n```python\nimport demo\ndemo.work()\n```\n"
+    finding = user.bisect(write(user, "report.md", text), **options)
+    assert (finding.first_fixed, "it is strict" in [each.why for each in finding.rewrites]) == ("1.1", True)
+    about_another_error = report_of(version="1.0").replace("It melts", "It melts on the slow path")
+    assert user.bisect(write(user, "report.md", about_another_error), **options).exit_status == 3

@@ -14,7 +14,7 @@ from firstbad.model.outcome import Outcome, Signature
 from firstbad.model.profile import merge_failure_patterns
 from firstbad.model.script import Script
 from firstbad.porting.adapters import add_adapter
-from firstbad.porting.compiler import with_stage_switch
+from firstbad.porting.added_code import with_stage_switch
 from firstbad.porting.gpus import rewrite_for_cpu
 from firstbad.profiles import load_profiles
 from firstbad.repro.imports import infer_package
@@ -32,7 +32,7 @@ FAILURES = merge_failure_patterns(PROFILES.all())
         ("import ray as r\nr.util.state.list_tasks()", {}, "ray", {"ray[default]"}),
         ("import ray\ndata = ray.get(other.data)", {}, "ray", {"ray"}),
         ("from ray.train.torch import TorchTrainer", {}, "ray", {"ray[train]", "torch"}),
-        ("import torch\ntorch.compile(abs)", {}, "torch", {"torch", "setuptools"}),
+        ("import torch\ntorch.compile(abs)", {}, "torch", {"torch", "setuptools", "packaging"}),
         ("import torch\ntorch.ones(1)", {}, "torch", {"torch"}),
         ("import keras", {}, "tensorflow", {"keras", "tensorflow"}),
         ("import os\nos.environ['KERAS_BACKEND'] = 'torch'\nimport keras", {}, "keras", {"keras", "torch"}),

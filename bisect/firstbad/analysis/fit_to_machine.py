@@ -10,7 +10,7 @@ from firstbad.model.profile import Profile
 from firstbad.model.records import Rewrite
 from firstbad.model.repro import Repro
 from firstbad.model.script import Script
-from firstbad.porting.compiler import with_stage_switch
+from firstbad.porting.added_code import with_stage_switch
 from firstbad.repro.imports import requirement_name
 
 _RUNS_IN_TIME_LIMIT = 3  # one run may take at most a third of --time-limit

@@ -8,11 +8,13 @@ from packaging.requirements import Requirement
 
 from firstbad.analysis.fit_to_machine import fit_to_machine
 from firstbad.analysis.grid import Grid, split_side
+from firstbad.analysis.quiet_faults import raising_variant
 from firstbad.engine.request import Request
 from firstbad.model.cell import Cell
 from firstbad.model.errors import InputError
 from firstbad.model.redaction import redact
 from firstbad.model.repro import Repro
+from firstbad.model.script import Script
 from firstbad.repro.imports import infer_package
 
 if TYPE_CHECKING:
@@ -87,12 +89,23 @@ def readings_in(request: Request, report: "ReportScripts") -> list[Repro]:
     for note in report.finding.notes:
         request.note(note)
     readings = []
-    for script, notes in chosen_readings(report.scripts, request.options.reading):
+    for script, notes in chosen_readings(_with_raising_variant(request, report), request.options.reading):
         repro = request.loader.read(script, report.folder)
         if not repro.settings.package and not report.folder:
             raise InputError(f"It is not clear which package {script.name} is about.", "Name it with --package.")
         readings.append(replace(_prepare_and_check(request, repro), notes=tuple(notes)))
     return readings
+
+
+def _with_raising_variant(request: Request, report: "ReportScripts") -> list[tuple[Script, list[str]]]:
+    """Return the report's scripts and notes, and one more if its bug raises an error only when it is told to."""
+    first, notes = report.scripts[0]
+    profile = request.profiles.get(report.finding.package or "")
+    variant = raising_variant(first, profile) if request.options.rewrite else None
+    if not variant:
+        return report.scripts
+    scripts = [*report.scripts, (variant, notes)]
+    return [(replace(script, reading=number), notes) for number, (script, notes) in enumerate(scripts, 1)]
 
 
 def package_under_test(request: Request, repro: Repro) -> str:

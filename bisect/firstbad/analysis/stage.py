@@ -146,11 +146,16 @@ class Stage:
     @property
     def plain_history(self) -> History:
         """The builds' dates, with no hints about where a change is likely."""
-        return History([build.created_at for build in self.builds], series=self._series)
+        return History([build.created_at for build in self.builds], None, self._series, self._lacking_a_name())
 
     @property
     def _series(self) -> list[tuple[int, ...] | None] | None:
         return [build.series for build in self.builds] if self.searches_outwards else None
+
+    def _lacking_a_name(self) -> set[int]:
+        """Return the builds on which the script fails for want of a name or a keyword, even after any port."""
+        faults = {index: run.outcome.setup_fault for index, run in self.tested().items()}
+        return {index for index, fault in faults.items() if fault and fault.kind == "name"}
 
     def _history(self, sought: Answers) -> History:
         """Return the builds' dates, with hints about where a change is likely unless those are turned off."""
@@ -159,7 +164,7 @@ class Stage:
         bad = self.indexes_with("bad")
         failure = self.by_build[bad[-1]].first.outcome.signature if bad else None
         weights = self._hints.weights(self.verdicts(), sought, failure, self.searches_outwards)
-        return History([build.created_at for build in self.builds], weights, self._series)
+        return History([build.created_at for build in self.builds], weights, self._series, self._lacking_a_name())
 
     def _chances(
         self,

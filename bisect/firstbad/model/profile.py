@@ -111,6 +111,18 @@ class Backends(StrictTable):
         return chosen if chosen in self.packages else None
 
 
+class QuietFault(StrictTable):
+    """A kind of fault that a package only logs or works around, unless it is told to raise an error for it."""
+
+    report: Pattern  # matches a bug report that complains of such a fault
+    matches: Pattern  # and its script
+    unless: Pattern = ""
+    error: str  # the type of that error
+    module: str
+    code: Code  # added before the script imports `module`, it makes the package raise the error
+    why: str
+
+
 class Compiler(StrictTable):
     """A compiler that can be told to stop after each of its stages."""
 
@@ -171,6 +183,7 @@ class Profile(StrictTable):
     backends: Backends | None = None
     runs_on: str | None = None  # the framework that usually brings this package along
     compiler: Compiler | None = None
+    quiet_faults: list[QuietFault] = []
     arrivals: list[Arrival] = []
     needs: list[NeedRule] = []
     cpu_distribution: str | None = None

@@ -15,7 +15,7 @@ from firstbad.model.run import RunSettings, RunSpec
 from firstbad.model.script import Script
 from firstbad.repro.script_files import with_files
 
-_IDLE_SECONDS = 20.0
+_IDLE_SECONDS = 15.0
 _WAIT = re.compile(r"(?:\bsleep\(|\btimeout\w*\s*=)\s*(\d{1,9}(?:\.\d+)?)?")
 _UNKNOWN_WAIT = 10.0  # seconds, for a wait whose length the script computes
 

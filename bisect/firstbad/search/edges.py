@@ -6,7 +6,7 @@ There is no other state, so a search resumes from stored outcomes and can be ask
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import accumulate, islice, pairwise
@@ -50,7 +50,8 @@ class History:
 
     `weights[i]` is how likely a change between builds i - 1 and i is, and `weights[0]` is for a bug older than the
     range. Weights only decide the order of tests. Index -1 may stand for a build before the oldest. Given each build's
-    release `series`, a search works outwards in growing strides, and does not jump to the ends.
+    release `series`, a search works outwards in growing strides, and does not jump to the ends. It then also stops
+    at a build that is `lacking` a name which the script uses, since older builds will lack that too.
     """
 
     def __init__(
@@ -58,7 +59,9 @@ class History:
         dates: Sequence[datetime | None],
         weights: Sequence[float] | None = None,
         series: Sequence[Hashable] | None = None,
+        lacking: Collection[int] = (),
     ) -> None:
+        self.lacking = lacking
         self.dates = dates
         self.series = series
         self.size = len(dates)
@@ -203,7 +206,8 @@ def boundary(history: History, answers: Answers, start: int, step: int) -> Bound
     if beyond is None and history.series:
         if unknown and abs(unknown[0] - last) > 1:  # the edge may lie just short of where the script stops running
             return history.split(min(last, unknown[0]), max(last, unknown[0]))
-        if step == OLDER and len({history.series[index] for index in unknown}) >= _MOST_UNJUDGED_SERIES:
+        is_too_old = any(index in history.lacking for index in unknown)
+        if step == OLDER and (is_too_old or len({history.series[index] for index in unknown}) >= _MOST_UNJUDGED_SERIES):
             return Boundary(last, None)
         if end not in answers:
             return stride(history.series, start, (unknown or [last])[-1], step)

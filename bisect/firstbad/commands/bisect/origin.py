@@ -6,7 +6,7 @@ from firstbad.engine.request import Request
 from firstbad.judging.criterion import BugCriterion
 from firstbad.model.profile import Profiles
 from firstbad.model.run import Run
-from firstbad.porting.compiler import with_stage_switch
+from firstbad.porting.added_code import with_stage_switch
 
 
 def find_compiler_stage(request: Request, bad: Run, criterion: BugCriterion) -> str | None:
