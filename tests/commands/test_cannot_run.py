@@ -153,3 +153,11 @@ def test_a_fault_that_raises_nothing_is_made_to_raise(user, index):
     assert (finding.first_fixed, "it is strict" in [each.why for each in finding.rewrites]) == ("1.1", True)
     about_another_error = report_of(version="1.0").replace("It melts", "It melts on the slow path")
     assert user.bisect(write(user, "report.md", about_another_error), **options).exit_status == 3
+
+
+def test_a_profile_ports_a_script_by_replacing_a_line(user, index):
+    index.history("demo", [BAD, "class old:\n    work = staticmethod(lambda: 1)\n"])
+    rule = "[[ports.lines]]\nold = '^import demo as (\\w+)'\nnew = 'from demo import old as \\1'\nwhen = ['demo>=1.1']"
+    options = user.options(profile=[write(user, "demo.toml", rule)])
+    finding = firstbad.run(user.script("import demo as d\n\nd.work()\n"), "1.1", options)
+    assert (finding.exit_status, [each.new for each in finding.rewrites]) == (0, ["from demo import old as d"])

@@ -145,6 +145,13 @@ class Adapter(PortRule):
         return function.name
 
 
+class LineRule(PortRule):
+    """Replaces the lines of a script that match `old`. In `new`, \\1 stands for what the first group matched."""
+
+    old: Pattern
+    new: str
+
+
 class GpuSetting(PortRule):
     key: Pattern
     value: Code
@@ -170,6 +177,7 @@ class PortRules(StrictTable):
     gone: list[NamingPattern] = []  # failures that mean that a feature was removed
     names: list[NameRule] = []
     words: list[WordRule] = []
+    lines: list[LineRule] = []
     adapters: list[Adapter] = []
     gpu_settings: list[GpuSetting] = []
     size_limits: list[SizeLimit] = []

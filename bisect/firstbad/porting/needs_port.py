@@ -37,7 +37,7 @@ def calls_for_a_port(run: Run, profiles: Profiles) -> bool:
     tables = [profile.ports for profile in profiles.for_installed(run.resolved_lock.pins)]
     if any(re.search(pattern, str(run.failure)) for each in tables for pattern in each.outdated):
         return True
-    rules = [rule for each in tables for rule in (*each.names, *each.words, *each.adapters)]
+    rules = [rule for each in tables for rule in (*each.names, *each.words, *each.lines, *each.adapters)]
     return bool(applicable_rules([rule for rule in rules if rule.symptom], run, installed_versions(run, profiles)))
 
 

@@ -43,6 +43,9 @@ class ScriptRewriter:
     def port(self) -> Script | MissingName | None:
         """Return the rewritten script, or else the name that the build lacks, or None if nothing applies."""
         failed = self._script
+        self._replace_lines()
+        if self._rewrites:  # such a change alters what many names mean, so the next run shows what is left to do
+            return self._ported_from(failed)
         self._apply_deprecation_notice()
         self._replace_words(self._word_changes_from_profiles())
         self._rewrite_imports(self._moves_in_other_packages)
@@ -52,8 +55,9 @@ class ScriptRewriter:
         if absence := self._absence_behind_failure():
             return absence
         self._add_adapters()
-        if self._script.text == failed.text:
-            return None
+        return None if self._script.text == failed.text else self._ported_from(failed)
+
+    def _ported_from(self, failed: Script) -> Script:
         rewrites = tuple({(each.old, each.new): each for each in (*failed.port_rewrites, *self._rewrites)}.values())
         rounds = failed.port.rounds + 1 if failed.port else 1
         return replace(self._script, port=Port(failed.unported, self._run.build.label, rounds, rewrites))
@@ -71,6 +75,13 @@ class ScriptRewriter:
             if is_imported and self._target.api.look_up(name).rest[0] in words:
                 return absence
         return None
+
+    def _replace_lines(self) -> None:
+        for profile in self._active:
+            for rule in applicable_rules(profile.ports.lines, self._run, self._target.versions):
+                if found := re.search(rule.old, self._script.text, re.M):
+                    rewrite = Rewrite(old=found[0].strip(), new=found.expand(rule.new).strip(), why=rule.why)
+                    self._set_text(re.sub(rule.old, rule.new, self._script.text, flags=re.M), [rewrite])
 
     def _apply_deprecation_notice(self) -> None:
         """Apply the rename that the error's deprecation message asks for, if it has one."""
