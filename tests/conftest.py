@@ -26,6 +26,8 @@ def _own_settings(request, monkeypatch, tmp_path_factory, _empty_channel):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.getbasetemp() / "config"))
     for name in ("FIRSTBAD_PROFILES", "FIRSTBAD_DEBUG", "FIRSTBAD_CACHE_LIMIT", "RAY_ADDRESS"):
         monkeypatch.delenv(name, raising=False)
+    # A real package's metadata names its repository, which no test may contact.
+    monkeypatch.setenv("GIT_ALLOW_PROTOCOL", "file:http")
     if not request.node.get_closest_marker("e2e"):
         for name in [name for name in os.environ if name.startswith(("UV_", "PIP_"))]:
             monkeypatch.delenv(name)

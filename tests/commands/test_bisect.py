@@ -16,7 +16,7 @@ def test_regression_that_is_not_fixed(user, index):
     assert (finding.signature.type, finding.signature.message) == ("ValueError", "the widget melted")
     assert finding.summary == "demo is good in 1.2, bad from 1.3 to 1.5, and not fixed."
     assert (finding.cause.kind, finding.cause.package, finding.cause.version) == ("package", "demo", "1.3")
-    assert (finding.suspects[0].file, finding.suspects[0].function) == ("demo/__init__.py", "work")
+    assert [(each.edge, each.functions) for each in finding.patches] == [("break", ["demo/__init__.py:work"])]
 
 
 TWO_CHECKS = {

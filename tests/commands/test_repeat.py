@@ -81,8 +81,8 @@ def type_in(user, capsys):
 
 
 def test_every_setting_of_a_run_is_tried_here():
-    # tests/host/test_gpu.py and tests/envs/test_partial.py cover the last two.
-    assert {*SETTINGS, "gpu", "full_install"} == {each.name for each in fields(RunSettings)}
+    # tests/host/test_gpu.py and tests/envs/test_partial.py cover the next two; no option sets the last.
+    assert {*SETTINGS, "gpu", "full_install", "replaced"} == {each.name for each in fields(RunSettings)}
 
 
 @pytest.mark.usefixtures("releases")
@@ -97,7 +97,7 @@ def test_the_command_of_each_run_repeats_that_run(user, type_in, command, seed):
     finding = COMMANDS[command](script, lambda **more: user.options(**given, **more))
     stored = set(user.cache.glob("store/v1/outcomes/*/*"))
     assert finding.runs
-    for run in {run.repeat: run for run in finding.runs}.values():
+    for run in {run.repeat: run for run in finding.runs if run.purpose != "patch"}.values():
         [again] = type_in(run.repeat)["runs"]
         assert (again["lock"], again["outcome"], again["env"]) == (run.lock, run.outcome, run.env), run.repeat
         assert flags_of_a_run(again["repeat"]) == flags_of_a_run(run.repeat)

@@ -30,10 +30,11 @@ def test_the_answer_is_the_same_with_fewer_runs(user, index):
     assert not {"1.1.2", "1.2.2"} & set(not_run)
     assert f"of these 8, {len(not_run)} were not run" in finding.summary
     # The fix changes the environment too, so its bad side is traced in the cross-check and not repeated.
-    assert [run.purpose for run in finding.runs if run.build == "1.3.1"] == ["test", "cross-check"]
-    assert {(each.edge, each.function, each.reason) for each in finding.suspects} == {
-        (edge, "work", "raises the error") for edge in ("break", "fix")
-    }
+    purposes = [run.purpose for run in finding.runs if run.build == "1.3.1" and run.purpose != "patch"]
+    assert purposes == ["test", "cross-check"]
+    assert [(each.edge, each.functions) for each in finding.patches] == [
+        (edge, ["demo/__init__.py:work"]) for edge in ("break", "fix")
+    ]
 
 
 def test_a_fix_that_was_backported_within_a_series_is_still_seen(user, index):

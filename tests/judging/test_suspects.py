@@ -8,7 +8,9 @@ THREE = b"def load():\n    return 1\ndef _eval_insert():\n    return 1\ndef show
 
 
 def ranked(old, new, bad, report=""):
-    return rank(find_changed_functions({"m.py": (old, new)}, True, None, bad, NOTHING), Clues("", report=report))
+    return rank(
+        find_changed_functions({"m.py": (old, new)}, True, None, bad, NOTHING), Clues("", report=report)
+    ).suspects
 
 
 def test_comments_and_formatting_make_no_suspect():

@@ -36,6 +36,13 @@ class SideResult(NamedTuple):
 Predicate = Callable[[Cell, Purpose], SideResult]
 
 
+def passes_to_be_good(failure_rate: float | None) -> int:
+    """Return how many passes in a row show that a bug is absent. That is one unless the bug is flaky."""
+    if not failure_rate:
+        return 1
+    return math.ceil(math.log(_MISS_CHANCE) / math.log(1 - min(max(failure_rate, 0.1), 0.9)))
+
+
 def verdict_predicate(
     repro: Repro, runner: Runner, criterion: BugCriterion, newer: Verdict, failure_rate: float | None = None
 ) -> Predicate:
@@ -43,9 +50,7 @@ def verdict_predicate(
 
     With a flaky bug, a cell is good only after enough passes.
     """
-    passes = 1
-    if failure_rate:
-        passes = math.ceil(math.log(_MISS_CHANCE) / math.log(1 - min(max(failure_rate, 0.1), 0.9)))
+    passes = passes_to_be_good(failure_rate)
 
     def which_side(cell: Cell, purpose: Purpose) -> SideResult:
         run = runner.run(repro.spec(cell, may_repair=False), criterion, purpose)

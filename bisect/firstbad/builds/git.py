@@ -4,7 +4,7 @@ import io
 import os
 import re
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, date, datetime
 from pathlib import Path
 
@@ -26,15 +26,39 @@ _READ_ONLY = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_TERMINAL
 _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 
 
+def git_command(folder: Path, *arguments: str) -> tuple[list[str], dict[str, str]]:
+    """Return the command line and the variables that run git in `folder`, with no hooks and no prompts."""
+    env = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES} | _READ_ONLY
+    return ["git", *_SETTINGS, "-C", str(folder), *arguments], env
+
+
 def git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes | None:
     """Run git in `folder` and return its output, or None if it fails."""
-    env = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES} | _READ_ONLY
-    argv = ["git", *_SETTINGS, "-C", str(folder), *arguments]
+    argv, env = git_command(folder, *arguments)
     try:
         done = subprocess.run(argv, capture_output=True, env=env, input=stdin)
     except FileNotFoundError:
         raise MachineError("git is not installed.", "Install it to use commits and checkouts.") from None
     return None if done.returncode else done.stdout
+
+
+def is_address(location: str) -> bool:
+    """Whether a repository is given by its address, and not by a path."""
+    return bool(re.match(r"[\w+]+://|[\w.-]+@[\w.-]+:", location))
+
+
+def release_tags(tags: Iterable[str], package: str, patterns: list[str]) -> dict[Version, str]:
+    """Return the release tags by version: those that match `patterns`, or with none the usual forms."""
+    usual = rf"(?i)(?:{re.escape(package)}[-_/]|rel(?:ease)?[-_/])?v?(\d[\w.]*)"
+    shapes = [re.escape(each).replace(r"\{version\}", "(.+)") for each in patterns] or [usual]
+    found: dict[Version, str] = {}
+    for tag in tags:
+        for match in filter(None, (re.fullmatch(shape, tag) for shape in shapes)):
+            try:
+                found.setdefault(Version(match[1].replace("_", ".")), f"refs/tags/{tag}")
+            except InvalidVersion:
+                continue
+    return found
 
 
 class Repository:
@@ -45,7 +69,7 @@ class Repository:
     @classmethod
     def open(cls, location: str, cache: Cache, offline: bool) -> "Repository":
         """Open the repository at a path, or clone the one at a URL into the cache."""
-        if re.match(r"[\w+]+://|[\w.-]+@[\w.-]+:", location):
+        if is_address(location):
             return cls(_cached_clone(location, cache, offline))
         path = Path(location).expanduser().resolve()
         if not path.is_dir() or git(path, "rev-parse", "--git-dir") is None:
@@ -111,17 +135,7 @@ class Repository:
         return [start, *line] if start else line
 
     def tags(self, package: str, patterns: list[str]) -> dict[Version, str]:
-        """Return the release tags by version: those that match `patterns`, or with none the usual forms."""
-        usual = rf"(?i)(?:{re.escape(package)}[-_/]|rel(?:ease)?[-_/])?v?(\d[\w.]*)"
-        shapes = [re.escape(each).replace(r"\{version\}", "(.+)") for each in patterns] or [usual]
-        found: dict[Version, str] = {}
-        for tag in self.text("tag", "--list").splitlines():
-            for match in filter(None, (re.fullmatch(shape, tag) for shape in shapes)):
-                try:
-                    found.setdefault(Version(match[1].replace("_", ".")), f"refs/tags/{tag}")
-                except InvalidVersion:
-                    continue
-        return found
+        return release_tags(self.text("tag", "--list").splitlines(), package, patterns)
 
     def copy_to(self, commit: str, target: Path) -> Path:
         """Check out `commit` in a new clone that shares this repository's objects.

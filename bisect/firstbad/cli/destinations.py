@@ -20,7 +20,13 @@ from firstbad.textfiles.overwrites import reserve_output
 
 Arguments = Mapping[str, Any]
 
-_FILE_FLAGS = {"markdown": "--markdown", "html": "--html", "junit": "--junit", "save_ported": "--save-ported"}
+_FILE_FLAGS = {
+    "markdown": "--markdown",
+    "html": "--html",
+    "junit": "--junit",
+    "save_ported": "--save-ported",
+    "patch": "--patch",
+}
 
 
 def reserve_outputs(command: str, arguments: Arguments, options: Options) -> None:

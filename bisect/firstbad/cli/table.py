@@ -43,7 +43,7 @@ _SCRIPT = [
     ),
     Flag("--as-reported", "", "use the versions that the bug report lists, wherever those packages are needed"),
     Flag("--pre", "", "include pre-releases"),
-    Flag("--quick", "", "skip repeats and cross-checks"),
+    Flag("--quick", "", "skip repeats, cross-checks and the search for the patch"),
 ]
 _INDEX_URL = Flag("--index-url", "URL", "the package index (default: the one that uv or pip is set to)")
 _OFFLINE = Flag("--offline", "", "use only what is in the cache")
@@ -101,6 +101,9 @@ _AXIS = Flag("--axis", "NAME=V1,V2...", "a package, `python` or `env.VARIABLE`, 
 _SHARD = Flag("--shard", "I/N", "do part I of N; `firstbad report` merges the parts")
 _FILED = Flag("--filed", "DATE", "the date on which the bug report was written (default: the issue tracker's)")
 _READING = Flag("--reading", "N", "if the bug report can be turned into several scripts, use the Nth")
+_REPOSITORY = Flag(
+    "--repository", "REPO|none", "where to look up a patch's commit (default: from the package's metadata)"
+)
 _RESOLVER = [
     Flag("--constraint", "REQUIREMENT...", "limit this package's version, if it gets installed"),
     Flag("--prefer", "NAME==VERSION...", "use this version wherever it resolves"),
@@ -133,6 +136,8 @@ COMMANDS = {
             _FILED,
             _READING,
             Flag("--nightlies", "", "search nightlies too"),
+            Flag("--patch", "FILE", "write the patch that takes the bug out of a bad release, for `patch -p1`"),
+            _REPOSITORY,
             Flag("--metric", "time|memory|NAME", "find the build where this number changes"),
             _FLAKY,
             _CONFIDENCE,
@@ -253,6 +258,7 @@ COMMANDS = {
         [
             Flag("sources", "SOURCE...", "bug reports, folders of them, or URLs of issues"),
             Flag("--event", "FILE", "also triage the issue of this GitHub workflow event; this requires a sandbox"),
+            _REPOSITORY,
             _FILED,
         ],
     ),

@@ -18,7 +18,7 @@ from firstbad.runner.run_log import RunLog
 from firstbad.runner.setup_faults import describe_fault, remedy_for
 
 NOT_ISOLATED = "Runs were not isolated: they could reach the network and your files. See docs/isolation.md."
-_LOG_LENGTH, _TRACEBACK_LENGTH, _MOST_VALUES = 6000, 12_000, 40
+_LOG_LENGTH, _TRACEBACK_LENGTH, _MOST_VALUES, _MOST_FILES = 6000, 12_000, 40, 40
 
 
 def add_evidence(
@@ -124,7 +124,7 @@ def summarise_isolation(kinds: Iterable[str]) -> str:
 
 def _run_record(run: Run, purpose: Purpose, verdict: Verdict, repeat: str) -> RunRecord:
     cell, lock, outcome = run.cell, run.lock, run.outcome
-    pins = lock.pins if lock else {}
+    pins, replaced = lock.pins if lock else {}, run.spec.settings.replaced
     asked = {build.distribution: build.release.version for build in cell.builds if build.release}
     return RunRecord(
         build=_build_label(run),
@@ -142,6 +142,7 @@ def _run_record(run: Run, purpose: Purpose, verdict: Verdict, repeat: str) -> Ru
         installer=run.spec.settings.installer,
         yanked=any(build.yanked for build in cell.builds),
         repairs=_repairs(run),
+        replaced_files=[name for name, _ in replaced.files[:_MOST_FILES]] if replaced else [],
         outcome=outcome.status,
         verdict=verdict,
         signature=outcome.signature,

@@ -32,6 +32,8 @@ def run_command(run: Run, origins: BuildOptions, also: Mapping[str, object], cal
     script, cell = run.spec.script, run.cell
     subject = _package_and_build(cell, run.lock)
     is_ported_for_other_build = script.port and script.port.build != run.build.label
+    if run.spec.settings.replaced:
+        return ""
     if not subject or cell.is_fully_pinned or script.is_control or script.is_draft or is_ported_for_other_build:
         return ""
     package, spelling = subject

@@ -11,6 +11,7 @@ from firstbad.cache.files import remove
 from firstbad.cache.folder import Cache
 from firstbad.envs.environment import Environment
 from firstbad.execution.job import Job
+from firstbad.execution.patched_environment import patched_environment
 from firstbad.execution.workspace import Workspace
 from firstbad.model.errors import MachineError
 from firstbad.sandbox import gpus, machine
@@ -48,30 +49,37 @@ class ColdLauncher:
     def prepared(self, job: Job, environment: Environment) -> Iterator[tuple[Workspace, Command]]:
         """Yield a new workspace with the job's files in it, and the command that runs the job there."""
         self._check_network(job)
-        readable = [environment.path, environment.interpreter.prefix]
         devices = gpus.device_files() if job.gpus else []
         # In a container, the driver's libraries may be found only through LD_LIBRARY_PATH.
         variables = machine.library_variables(environment.interpreter.needs_libraries or bool(job.gpus))
         variables |= gpus.variables() if job.gpus else {}
-        with self._scratch() as scratch:
-            workspace = self.workspace(scratch, job, environment)
+        with self._scratch() as scratch, patched_environment(self._cache, environment, job.settings.replaced) as used:
+            readable = [environment.path, used.path, environment.interpreter.prefix]
+            workspace = self.workspace(scratch, job, environment, patched=used)
             command = Command(
-                [str(environment.python), str(workspace.harness)],
+                [str(used.python), str(workspace.harness)],
                 AllowedAccess(
                     scratch, readable, hidden=[self._cache.root], network=job.settings.network, devices=devices
                 ),
                 workspace.folder,
-                variables | workspace.variables(environment.path),
+                variables | workspace.variables(used.path),
                 threads=job.settings.process_limit * _THREADS_PER_PROCESS,
             )
             yield workspace, command
 
-    def workspace(self, scratch: Path, job: Job, environment: Environment, inbox: Path | None = None) -> Workspace:
+    def workspace(
+        self,
+        scratch: Path,
+        job: Job,
+        environment: Environment,
+        inbox: Path | None = None,
+        patched: Environment | None = None,
+    ) -> Workspace:
         """Create the job's workspace and write its files, into `inbox` if that is given and else into `scratch`."""
-        # TensorFlow's messages omit the prefix that a path shares with the script's path, which is in /tmp.
-        shortened = Path("/", *environment.path.parts[2:])
-        library = environment.interpreter.prefix / "lib"
-        placeholders = {environment.path: "<env>", shortened: "<env>", library: "<python>/lib"}
+        placeholders = {environment.interpreter.prefix / "lib": "<python>/lib"}
+        for path in (environment.path, (patched or environment).path):
+            # TensorFlow's messages omit the prefix that a path shares with the script's path, which is in /tmp.
+            placeholders |= {path: "<env>", Path("/", *path.parts[2:]): "<env>"}
         workspace = Workspace(scratch, self._sandbox.inside(scratch), job, placeholders)
         workspace.fill(environment.top_modules(job.under_test) if job.script.files else set(), inbox)
         return workspace

@@ -153,7 +153,7 @@ class ChangedFunction:
         """Return a unified diff of the function, which is empty if nothing changed but the version number."""
         old, new = (self.good, self.bad) if self.bad_is_new else (self.bad, self.good)
         before, after = (side.text.splitlines() if side else [] for side in (old, new))
-        if _changes_only_version(before, after):
+        if changes_only_version(before, after):
             return []
         return list(difflib.unified_diff(before, after, lineterm="", n=1))[2:]
 
@@ -214,7 +214,7 @@ def find_changed_functions(
             )
 
 
-def _changes_only_version(before: list[str], after: list[str]) -> bool:
+def changes_only_version(before: list[str], after: list[str]) -> bool:
     """Whether every changed line only sets a version number or a commit hash, as happens in each release."""
     lines = set(before) ^ set(after)
     return bool(lines) and all(re.match(r"(?i)_*(version|commit)\w* ?[=:]", line) for line in lines)

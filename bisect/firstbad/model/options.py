@@ -166,6 +166,7 @@ class Options(HostOptions, RunLimits, BuildOptions, Settings):
     quick: bool = False
     hints: bool = True
     time_limit: Seconds | None = None
+    repository: Text | None = None  # where a patch's commits are looked up; "none" for nowhere
     # How a bug report is made into a script, and whether any script may be changed.
     rewrite: bool = True
     reading: Annotated[int, Field(ge=1)] | None = None

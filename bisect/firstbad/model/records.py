@@ -9,7 +9,7 @@ from firstbad.model.record import Record
 
 Verdict = Literal["good", "bad", "unknown"]
 CauseKind = Literal["package", "dependency", "python", "interaction"]
-Purpose = Literal["test", "repair", "repeat", "cross-check", "reduce", "measure", "control", "reading"]
+Purpose = Literal["test", "repair", "repeat", "cross-check", "reduce", "measure", "control", "reading", "patch"]
 
 
 class MissingName(Record):
@@ -34,6 +34,7 @@ class RunRecord(Record):
     installer: str = "uv"
     yanked: bool = False
     repairs: list[str] = []
+    replaced_files: list[str] = []  # in the search for a patch: the first 40 files that were not as installed
     outcome: Status
     verdict: Verdict
     signature: Signature | None
@@ -103,6 +104,40 @@ class Commit(Record):
     subject: str
     date: str  # the author date, ISO 8601
     pull_request: int | None = None
+
+
+class PatchCommit(Record):
+    """A commit that made some of a patch's lines."""
+
+    sha: str
+    subject: str
+    pull: int | None = None  # the number of its pull request
+    url: str = ""  # of the pull request or else the commit, if the repository is on GitHub
+
+
+class Patch(Record):
+    """The smallest part of the change across an edge that runs show to make the difference."""
+
+    edge: Literal["break", "fix"]
+    applies_to: str  # the bad build at the edge
+    taken_from: str = ""  # the good build at the edge
+    diff: str  # unified, for `patch -p1` in site-packages; it takes the bug out of `applies_to`
+    functions: list[str] = []  # each as "path/in/wheel.py:Qualified.name"
+    commits: list[PatchCommit] = []  # the one that made most of the lines comes first
+    is_smallest: bool = True  # False if the search reached its limit while parts were still left to try
+    also_works_on: list[str] = []  # other bad builds that it was seen to take the bug out of
+    does_not_work_on: list[str] = []  # it applies to these, but they do not become good
+    does_not_apply_to: list[str] = []
+    proof: int | None = None  # the index of the run in which `applies_to` is good with the patch
+    runs: int = 0  # how many runs it took to find and prove
+
+
+class MissingPatch(Record):
+    """Says why an edge has no patch. Runs have proved the reasons "compiled" and "dependency"."""
+
+    edge: Literal["break", "fix"]
+    reason: Literal["compiled", "dependency", "not-found"]
+    explanation: str
 
 
 class Difference(Record):

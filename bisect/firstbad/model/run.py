@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any
 
 from firstbad.model.build import Build
@@ -10,9 +11,25 @@ from firstbad.model.errors import InstallProblem
 from firstbad.model.lock import Lock
 from firstbad.model.options import RunLimits, Settings
 from firstbad.model.outcome import Outcome, Signature
+from firstbad.model.record import digest
 from firstbad.model.script import Script
 
 _TIMES_AS_LONG, _LEAST_SECONDS, _MORE_STEPS = 3, 20.0, 3
+
+
+@dataclass(frozen=True)
+class ReplacedFiles:
+    """Files that a run sees in site-packages, in place of the installed ones or besides them."""
+
+    files: tuple[tuple[str, str | None], ...]  # each one's path and text, sorted; None hides a file
+
+    def __str__(self) -> str:
+        """Return the hash that stands for these files in the store's key."""
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> str:
+        return digest(self.files)
 
 
 @dataclass(frozen=True)
@@ -35,10 +52,11 @@ class RunSettings:
     process_limit: int
     gpu: bool = False
     full_install: bool = False
+    replaced: ReplacedFiles | None = None  # set by the search for a patch, and by no option
 
     @classmethod
     def from_options(cls, settings: Settings, allowance: RunLimits) -> "RunSettings":
-        options = dict(settings) | dict(allowance)
+        options = dict(settings) | dict(allowance) | {"replaced": None}
         values: dict[str, Any] = {each.name: options[each.name] for each in fields(cls)}
         values |= {name: tuple(value) for name, value in values.items() if isinstance(value, list)}
         return cls(**values)

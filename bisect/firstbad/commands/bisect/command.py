@@ -6,7 +6,7 @@ from pathlib import Path
 from firstbad import activity
 from firstbad.analysis.blame import CauseFinder, verdict_predicate
 from firstbad.analysis.mixed_environments import MixedEnvironments
-from firstbad.analysis.no_answer import NoAnswer, NotAsDescribed, NotSeen
+from firstbad.analysis.no_answer import NoAnswer, NotAsDescribed, NotSeen, check_can_run
 from firstbad.analysis.port_checks import describe_check
 from firstbad.analysis.prepare_script import load_readings, package_under_test, standalone_text, use_reading
 from firstbad.analysis.report_search import ReadingStage, ReportSearch, find_reported_bug
@@ -29,11 +29,14 @@ from firstbad.commands.bisect.edges import (
 from firstbad.commands.bisect.finding import BisectFinding
 from firstbad.commands.bisect.flaky import repeat_edges
 from firstbad.commands.bisect.headline import describe_criterion, describe_edges, describe_edges_so_far, headline
+from firstbad.commands.bisect.origin import describe_other_package, find_compiler_stage
+from firstbad.commands.bisect.patch.commits import check_repository
+from firstbad.commands.bisect.patch.patch_file import check_patch_is_possible, write_patch
+from firstbad.commands.bisect.patch.step import PatchStep
 from firstbad.commands.bisect.refine import Refiner
 from firstbad.commands.bisect.reported import changes_at, is_certainly_seen, merely_changes
 from firstbad.commands.bisect.search import Bisection, SearchResult
 from firstbad.commands.bisect.setup_checks import check_not_too_old
-from firstbad.commands.bisect.suspects import find_suspects
 from firstbad.engine.request import Request, open_request
 from firstbad.model.errors import InputError
 from firstbad.model.events import Event, Listener
@@ -44,32 +47,52 @@ from firstbad.model.repro import Repro
 from firstbad.model.run import Run
 from firstbad.repro.loading import without_block
 from firstbad.search.edges import NEWER, OLDER
+from firstbad.textfiles.overwrites import preventing_overwrites, reserve_output
 
 
-def bisect(repro: str | Path, options: Options | None = None, *, listener: Listener | None = None) -> BisectFinding:
+@preventing_overwrites()
+def bisect(
+    repro: str | Path,
+    options: Options | None = None,
+    *,
+    patch: str | Path | None = None,
+    listener: Listener | None = None,
+) -> BisectFinding:
     """Find the first bad build of the package that `repro` uses, and the first fixed one.
 
-    `repro` is a script, a notebook, or a bug report that holds some code.
+    `repro` is a script, a notebook, or a bug report that holds some code. `patch` is a file to which the patch that
+    takes the bug out of a bad release is written.
     """
     with open_request(options, listener) as request:
+        if patch:
+            reserve_output(Path(patch), "--patch")
         on_cluster = bool(options and options.cluster)
         readings = [_prepared(each, on_cluster) for each in load_readings(request, str(repro))]
-        finding, reading = search(request, readings)
-        return request.finish(finding, [str(repro)], reading.stage.criterion.verdict)
+        if patch:
+            check_patch_is_possible(request.options, readings[0].settings)
+        finding, reading = search(request, readings, wants_patch_file=bool(patch))
+        if patch:
+            write_patch(finding, Path(patch))
+        words = [str(repro), *(["--patch", str(patch)] if patch else [])]
+        return request.finish(finding, words, reading.stage.criterion.verdict)
 
 
-def search(request: Request, readings: list[Repro], newest_was_run: bool = False) -> tuple[BisectFinding, ReadingStage]:
+def search(
+    request: Request, readings: list[Repro], newest_was_run: bool = False, wants_patch_file: bool = False
+) -> tuple[BisectFinding, ReadingStage]:
     """Run a bisection. Return its finding, still without the runs, and the script and builds that it is about.
 
     Pass `newest_was_run` if the caller has already judged the newest release, so that the headline leaves it out.
+    With `wants_patch_file`, the patch is tried on every bad release that was run, and not only on a few.
     """
     finder = request.finder(package_under_test(request, readings[0]))
     if finder.has_repository:
         _ = finder.repository  # report a wrong path now, and not after the releases are searched
+    check_repository(request)
     command = _BisectCommand(request, readings, finder, newest_was_run)
     finding = command.finding
     with request.deadline.enforce(finding, command.so_far):
-        command.answer()
+        command.answer(wants_patch_file)
     loaded, stages, _ = command.reading
     use_reading(request, loaded)
     finding.script = standalone_text(loaded)
@@ -87,6 +110,7 @@ class _BisectCommand:
         self._request = request
         self._newest_was_run = newest_was_run
         self._answer = ""
+        self._unfinished = "the cause was not found"  # what to say if the command is stopped once it has an answer
         self._finder = finder
         self._scope = scope = scope_to_search(readings[0], finder, request.note)
         self._is_report = readings[0].settings.is_from_report
@@ -99,10 +123,11 @@ class _BisectCommand:
     def reading(self) -> ReadingStage:
         return self._report_search.chosen
 
-    def answer(self) -> None:
+    def answer(self, wants_patch_file: bool) -> None:
         """Search for the edges, narrow them down, find their causes, and write all that into the finding."""
         request, finding, scope = self._request, self.finding, self._scope
         try:
+            check_can_run(self._readings, is_bad_given=bool(request.loader.given.bad))
             found = self._search_with_fallback()
         except NoAnswer as no_answer:
             self._record_no_answer(no_answer)
@@ -115,9 +140,15 @@ class _BisectCommand:
         self._record_ports(found, introduced, fixed)
         mention_newest = not self._newest_was_run
         self._answer = headline(finding, stage, found, introduced, fixed, scope, mention_newest)
+        self._record_origin(found, fixed)
         if not request.options.quick:
-            self._record_causes(found, introduced, fixed)
-        finding.summary = headline(finding, stage, found, introduced, fixed, scope, mention_newest)
+            patch_step = self._record_causes(found, introduced, fixed)
+            self._answer = headline(finding, stage, found, introduced, fixed, scope, mention_newest)
+            self._unfinished = "the search for the patch did not end"
+            if not found.metric_search:
+                bad_runs = (stage.by_build[index].showing(stage.criterion) for index in found.stretch.span())
+                patch_step.find_patches([runs[0] for runs in bad_runs if runs], try_all=wants_patch_file)
+        finding.summary = self._answer
 
     def so_far(self) -> str:
         """Record the edges that are settled when the search is stopped, and return a summary of them.
@@ -128,7 +159,7 @@ class _BisectCommand:
         loaded, _, stage = self.reading
         if self._answer:
             finding.exit_status = 0 if finding.first_fixed else finding.exit_status
-            return f"the cause was not found. {self._answer}"
+            return f"{self._unfinished}. {self._answer}"
         if seen_at is None or not is_certainly_seen(stage):
             return ""
         older, newer = stage.known_edge(seen_at, OLDER), stage.known_edge(seen_at, NEWER)
@@ -276,16 +307,28 @@ class _BisectCommand:
                 keys += [key] if check.is_doubtful or check.at_fault else []
         return keys
 
-    def _record_causes(self, found: SearchResult, introduced: StageEdge, fixed: StageEdge) -> None:
-        """Find and record the cause of each edge, with the suspect functions where the package may be to blame."""
+    def _record_origin(self, found: SearchResult, fixed: StageEdge) -> None:
+        """Record where within a framework the bug arises, going by the last bad build."""
+        if found.seen_at is None or found.is_flaky:
+            return
+        request, bad = self._request, fixed.stage.run(fixed.edge.bad)
+        if note := describe_other_package(bad, request.profiles):
+            request.note(note)
+        if not request.options.quick:
+            self.finding.compiler_stage = find_compiler_stage(request, bad, fixed.stage.criterion)
+
+    def _record_causes(self, found: SearchResult, introduced: StageEdge, fixed: StageEdge) -> PatchStep:
+        """Find and record the cause of each edge, with the suspect functions. Return the step that finds patches."""
         finding = self.finding
         crossed = [] if found.metric_search else self._cross_check(introduced, fixed)
         break_cause = self._find_cause(found, introduced) if introduced.is_closed else None
         fix_cause = self._find_cause(found, fixed) if fixed.is_closed else None
         finding.cause, finding.fix_cause = break_cause if introduced.is_closed else fix_cause, fix_cause
+        patch_step = PatchStep(self._request, finding, crossed)
         for edge, cause in ((introduced, break_cause), (fixed, fix_cause)):
-            if edge.is_closed and (cause is None or cause.kind in ("package", "interaction")):
-                finding.suspects += find_suspects(self._request, edge, crossed)
+            if edge.is_closed:
+                patch_step.add_edge(edge, cause)
+        return patch_step
 
     def _find_cause(self, found: SearchResult, edge: StageEdge) -> Cause | None:
         """Find whether the package, a dependency or Python makes the difference across an edge."""

@@ -5,7 +5,7 @@ from typing import Literal
 
 from firstbad.model.outcome import Signature
 from firstbad.model.record import Record
-from firstbad.model.records import Cause, Commit, Difference, RunRecord, Suspect, Verdict
+from firstbad.model.records import Cause, Commit, Difference, MissingPatch, Patch, RunRecord, Suspect, Verdict
 from firstbad.model.sentences import count_noun
 from firstbad.output import parts
 from firstbad.output.blocks import (
@@ -29,6 +29,7 @@ from firstbad.output.comment import (
     lead_section,
 )
 from firstbad.output.finding import Finding
+from firstbad.output.patches import patch_sections, with_patch_in_lead
 
 _EDGES = ("last_good", "first_bad", "last_bad", "first_fixed")
 _TOP_SUSPECTS = 5
@@ -107,6 +108,7 @@ class BisectFinding(Finding):
     removed_in: str | None = None  # the release after `last_bad` that removed something which the script uses
     arrives_in: str | None = None  # the first release that has what the script uses
     decided_by: Cause | None = None  # the reporter's version of a dependency, if the bug shows only with it
+    compiler_stage: str | None = None  # the first stage of the package's compiler with which the bug shows
     untested: list[str] = []
     stretches: list[StretchRecord] = []  # each that was found among the first stage's builds, oldest first
     backports: list[str] = []  # the first fixed release of each older line
@@ -115,7 +117,10 @@ class BisectFinding(Finding):
     credible_span: list[str] = []  # for a flaky bug: the builds among which the first bad one lies
     cause: Cause | None = None  # of the break; of the fix where the range holds no break
     fix_cause: Cause | None = None
-    suspects: list[Suspect] = []
+    patches: list[Patch] = []  # at most one for each edge
+    missing_patches: list[MissingPatch] = []  # why an edge has none
+    patch_file: str | None = None  # where --patch wrote one
+    suspects: list[Suspect] = []  # guesses, for the edges at which nothing was proved
     releases: dict[str, str | None] = {}  # the four edge keys among releases, once the search went finer
     commits: dict[str, Commit] = {}  # by edge key, such as "first_bad"
     other_failures: list[OtherFailure] = []
@@ -134,6 +139,7 @@ class BisectFinding(Finding):
                 *parts.cause_blocks("Fixed by", self.fix_cause),
             ),
             _commits_section(self),
+            *patch_sections(self, self.patches, self.missing_patches, self.patch_file),
             _other_failures_section(self),
             _measurement_section(self),
             *(
@@ -160,6 +166,7 @@ class BisectFinding(Finding):
     def comment(self) -> Report:
         key = [self.last_good, self.first_bad, self.last_bad, _build_after_the_bug(self)]
         lead = lead_section(_advice(self), self.runs, key, self.cause, self.fix_cause, self.suspects)
+        lead = with_patch_in_lead(lead, self.patches, self.missing_patches)
         return comment_with_details(self, lead, self.script or self.script_text, self.first_fixed)
 
     def generated_script(self) -> str:
@@ -312,7 +319,7 @@ def _suspects_section(finding: BisectFinding, edge: str) -> Section:
     top = suspects[:_TOP_SUSPECTS]
     rows = (row(TableCell(each.file, code=True), TableCell(each.function, code=True), each.reason) for each in top)
     return section(
-        f"Suspects for the {edge}" + (f" (top {len(top)} of {len(suspects):,})" if suspects != top else ""),
+        f"Suspects for the {edge} (guesses" + (f", top {len(top)} of {len(suspects):,})" if suspects != top else ")"),
         table(["File", "Function", "Why"], rows),
         *(code(each.diff, "diff", caption=f"{each.function} in {each.file}", detail=True) for each in top),
     )

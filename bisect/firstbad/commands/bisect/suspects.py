@@ -14,7 +14,7 @@ from firstbad.judging.changed_functions import Calls, ChangedFunction, TracedCal
 from firstbad.judging.symptoms import WrongOutputBug
 from firstbad.model.outcome import SCRIPT, Outcome, Signature
 from firstbad.model.python import parse_leniently
-from firstbad.model.record import digest
+from firstbad.model.record import Record, digest
 from firstbad.model.records import Suspect
 from firstbad.model.run import Run
 from firstbad.model.script import Script
@@ -42,7 +42,12 @@ class Clues(NamedTuple):
     report: str = ""  # its first line is the title
 
 
-def rank(edits: Iterable[ChangedFunction], clues: Clues) -> list[Suspect]:
+class Ranking(Record):
+    suspects: list[Suspect]  # the first few
+    functions: list[tuple[str, str]]  # the file and name of each changed function that took part in a run, in order
+
+
+def rank(edits: Iterable[ChangedFunction], clues: Clues) -> Ranking:
     """Rank changed functions as suspects. Those that took part in a run come first, and others only fill the list."""
     later = iter(edits)  # finding them is slow, and those in files that no run used come last
     edits = []
@@ -51,10 +56,11 @@ def rank(edits: Iterable[ChangedFunction], clues: Clues) -> list[Suspect]:
         if not edit.is_in_used_file:
             break
     ranked = _by_score([edit for edit in edits if edit.was_involved and edit.diff], clues)
+    involved = [(edit.file, edit.name) for edit in ranked]
     if len(ranked) < _MOST:
         edits += later
         ranked += _by_score([edit for edit in edits if not edit.was_involved and edit.diff], clues)
-    return [_suspect(edit) for edit in ranked[:_MOST]]
+    return Ranking(suspects=[_suspect(edit) for edit in ranked[:_MOST]], functions=involved)
 
 
 def _by_score(edits: list[ChangedFunction], clues: Clues) -> list[ChangedFunction]:
@@ -123,26 +129,39 @@ def _stems(text: str) -> set[str]:
     return {part.lower().removesuffix("s") for part in re.findall(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}(?![a-z])", text)}
 
 
-def find_suspects(request: Request, stage_edge: StageEdge, cross_checks: Sequence[Run] = ()) -> list[Suspect]:
+def find_suspects(request: Request, stage_edge: StageEdge, cross_checks: Sequence[Run] = ()) -> Ranking:
     """Return the ranked functions that differ between the two builds of an edge, from the store if possible."""
     old, new = stage_edge.runs()
-    stage, script, store = stage_edge.stage, new.spec.script, request.engine.cache.store
-    good, bad = (stage_edge.older, stage_edge.newer) if stage_edge.is_break else (stage_edge.newer, stage_edge.older)
-    shown = bad.showing(stage.criterion)
-    failure = shown[0].outcome.signature if shown else None
-    at_fault = _lines_at_fault(script, failure, stage.criterion.bug)
-    traces = [_traced_outcome(bad, cross_checks), _traced_outcome(good, ())]
-    ran = [each and (each.executed, each.executed_by) for each in traces]
+    script, store, failure = new.spec.script, request.engine.cache.store, _failure(stage_edge)
+    at_fault = _lines_at_fault(script, failure, stage_edge.stage.criterion.bug)
+    ran = [each and (each.executed, each.executed_by) for each in _traced_outcomes(stage_edge, cross_checks)]
     key = digest(
         [old.resolved_lock.id, new.resolved_lock.id], script.code, script.report_text, failure, ran, sorted(at_fault)
     )
-    found = store.get("suspects", key, list[Suspect])
+    found = store.get("rankings", key, Ranking)
     if found is None:
-        sides = (_calls(outcome, at_fault) for outcome in traces)
+        sides = traced_calls(stage_edge, cross_checks)
         edits = find_changed_functions(_changed_files(request, old, new), stage_edge.is_break, failure, *sides)
         found = rank(edits, Clues(script.code, failure.message if failure else "", script.report_text))
-        store.put("suspects", key, found)
+        store.put("rankings", key, found)
     return found
+
+
+def traced_calls(stage_edge: StageEdge, cross_checks: Sequence[Run]) -> tuple[TracedCalls, TracedCalls]:
+    """Return the functions that ran on the bad build of an edge, and those that ran on the good one."""
+    at_fault = _lines_at_fault(stage_edge.newer.first.spec.script, _failure(stage_edge), stage_edge.stage.criterion.bug)
+    bad, good = (_calls(outcome, at_fault) for outcome in _traced_outcomes(stage_edge, cross_checks))
+    return bad, good
+
+
+def _failure(stage_edge: StageEdge) -> Signature | None:
+    shown = stage_edge.stage.by_build[stage_edge.edge.bad].showing(stage_edge.stage.criterion)
+    return shown[0].outcome.signature if shown else None
+
+
+def _traced_outcomes(stage_edge: StageEdge, cross_checks: Sequence[Run]) -> list[Outcome | None]:
+    good, bad = (stage_edge.older, stage_edge.newer) if stage_edge.is_break else (stage_edge.newer, stage_edge.older)
+    return [_traced_outcome(bad, cross_checks), _traced_outcome(good, ())]
 
 
 def _changed_files(request: Request, old: Run, new: Run) -> dict[str, tuple[bytes, bytes]]:

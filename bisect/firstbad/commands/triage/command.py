@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,6 +10,7 @@ from firstbad import activity
 from firstbad.bug_reports import is_notebook, load
 from firstbad.bug_reports.thread import issue_number_in
 from firstbad.bug_reports.tracker import read_event
+from firstbad.commands.triage.duplicates import group_duplicates
 from firstbad.commands.triage.finding import Triaged, TriageFinding
 from firstbad.commands.triage.sources import find_reports
 from firstbad.commands.triage.status import OUT_OF_TIME, describe_triage
@@ -21,8 +21,6 @@ from firstbad.engine.engine import Engine
 from firstbad.engine.evidence import NOT_ISOLATED, summarise_isolation
 from firstbad.engine.repeat_command import command_line
 from firstbad.engine.request import Request, open_engine, open_request
-from firstbad.judging import places
-from firstbad.judging.same_bug import FailureGroups
 from firstbad.model.errors import FirstbadError, InputError, MachineError
 from firstbad.model.events import Event, Listener
 from firstbad.model.options import Options
@@ -119,10 +117,12 @@ class _TriageCommand:
                     run.port = None if run.port is None else run.port + len(finding.ports)
                 finding.runs += part.runs
                 finding.ports += part.ports
+            for patch in report.entry.patches:  # the search's runs come first
+                patch.proof = None if patch.proof is None else patch.proof + start
             report.entry.runs = list(range(start, len(finding.runs)))
             if report.entry.status in ("inconclusive", "not-reproduced") and not report.entry.trouble:
                 report.entry.trouble = next(filter(None, map(machine_failure_note, report.evidence)), None)
-        _group_duplicates(finding.issues)
+        group_duplicates(finding.issues)
         finding.isolation = summarise_isolation(part.isolation for each in self.reports for part in each.evidence)
         finding.notes = [*([] if self.is_complete else [HOW_TO_RESUME]), *self._notes]
         finding.notes += [NOT_ISOLATED] if finding.isolation == "none" else []
@@ -199,19 +199,3 @@ def _require_sandbox(options: Options) -> None:
         raise InputError("--event runs untrusted code, so it cannot be used with --network or --sandbox none.")
     if not Sandbox(options.sandbox).isolates:
         raise MachineError("--event runs untrusted code, and no sandbox is available.", "See `firstbad doctor`.")
-
-
-def _group_duplicates(entries: list[Triaged]) -> None:
-    """Give the same group number to reports that fail in the same way inside the same package.
-
-    Failures in the script itself and hangs are left out, since they look alike for unrelated bugs.
-    """
-    groups, numbers = FailureGroups(), {}
-    for index, entry in enumerate(entries):
-        failure = entry.signature
-        if failure and failure.frames and failure.type != "Timeout" and not places.is_in_script(failure):
-            inner = failure.model_copy(update={"frames": [each for each in failure.frames if each.file != "<repro>"]})
-            numbers[index] = entry.package, groups.add(inner)
-    shared = [key for key, count in Counter(numbers.values()).items() if count > 1]
-    for index, key in numbers.items():
-        entries[index].group = shared.index(key) if key in shared else None

@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 
 from firstbad.model.outcome import SetupFault, Signature
 from firstbad.model.record import Record
-from firstbad.model.records import Cause, IssueStatus, Rewrite, Suspect
+from firstbad.model.records import Cause, IssueStatus, MissingPatch, Patch, Rewrite, Suspect
 from firstbad.model.redaction import redact
 from firstbad.output import parts
 from firstbad.output.blocks import (
@@ -37,6 +37,7 @@ from firstbad.output.comment import (
 )
 from firstbad.output.finding import Finding
 from firstbad.output.formats import render
+from firstbad.output.patches import describe_briefly, patch_sections, patch_to_hand_over, with_patch_in_lead
 
 _TONES: dict[str, Tone] = {"regression": "bad", "still-broken": "bad", "fixed": "fixed", "inconclusive": "muted"}
 _ASK_FOR_SCRIPT = (
@@ -68,6 +69,8 @@ class Triaged(Record):
     signature: Signature | None = None
     cause: Cause | None = None
     fix_cause: Cause | None = None
+    patches: list[Patch] = []
+    missing_patches: list[MissingPatch] = []
     suspects: list[Suspect] = []
     setup_fault: SetupFault | None = None
     missing: list[str] = []  # what the report lacks
@@ -86,15 +89,29 @@ class TriageFinding(Finding):
 
     def sections(self, width: int) -> list[Section]:
         ordered = sorted(self.issues, key=lambda each: get_args(IssueStatus).index(each.status))
-        headers = ["Report", "Status", "First bad", "First fixed", "Duplicates", "Answer"]
-        return [section("Reports", table(headers, (_row(self, each) for each in ordered)))]
+        headers = ["Report", "Status", "First bad", "First fixed", "Duplicates", "Proved cause", "Answer"]
+        reports = section("Reports", table(headers, (_row(self, each) for each in ordered)))
+        if len(ordered) == 1:
+            return [reports, *patch_sections(self, ordered[0].patches, ordered[0].missing_patches, None)]
+        diffs = (
+            code(patch.diff, "diff", caption=f"For {issue.source}, on {patch.applies_to}", detail=True)
+            for issue in ordered
+            if (patch := patch_to_hand_over(issue.patches))
+        )
+        return [reports, section("Patches, each tried only against its report's script", *diffs)]
 
     def comment(self) -> Report | None:
         return issue_comment(self, self.issues[0]) if len(self.issues) == 1 else None
 
     def junit_cases(self) -> list[JunitCase]:
         return [
-            JunitCase(each.source, _JUNIT_RESULTS.get(each.status, "skipped"), each.summary) for each in self.issues
+            JunitCase(
+                each.source,
+                _JUNIT_RESULTS.get(each.status, "skipped"),
+                each.summary,
+                "".join(patch.diff for patch in each.patches),
+            )
+            for each in self.issues
         ]
 
     def comment_files(self) -> dict[str, str]:
@@ -117,6 +134,7 @@ def _row(finding: TriageFinding, issue: Triaged) -> Row:
         issue.first_bad,
         issue.first_fixed,
         "" if issue.group is None else f"group {parts.group_letter(abs(issue.group))}",
+        describe_briefly(patch) if (patch := patch_to_hand_over(issue.patches)) else "",
         issue.summary,
         key=issue.status == "regression",
     )
@@ -149,10 +167,13 @@ def issue_comment(finding: Finding, issue: Triaged, was: str = "") -> Report:
     key = [issue.last_good, issue.first_bad, issue.last_bad, issue.first_fixed, issue.passes_on, issue.newest]
     changes = parts.rewrites_table(Finding(command="", rewrites=issue.rewrites))
     is_proved = bool(issue.passes_on or issue.last_good)  # a saved finding may hold a script reduced with no good build
+    lead = lead_section(_advice(issue), runs, key, issue.cause, issue.fix_cause, issue.suspects)
+    patches = patch_sections(finding, issue.patches, [], None)
     sections = [
-        lead_section(_advice(issue), runs, key, issue.cause, issue.fix_cause, issue.suspects),
+        with_patch_in_lead(lead, issue.patches, issue.missing_patches),
         output_after_fix(issue.script, runs, issue.passes_on if issue.status == "fixed" else None),
         folded("A smaller script that shows the same", code(issue.reduced if is_proved else "", "python")),
+        *(folded(each.title, *each.blocks) for each in patches),
         *evidence_sections(finding, issue.script, runs, changes, f"firstbad bisect {SCRIPT_NAME}"),
     ]
     return comment_report("triage", finding, _OPENING_BY_OLD_STATUS.get(was, "") + issue.summary, sections)

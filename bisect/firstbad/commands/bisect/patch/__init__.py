@@ -1,0 +1,1 @@
+"""Finds the patch across each edge, proves it by runs, and names its commits."""

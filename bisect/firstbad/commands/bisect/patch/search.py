@@ -1,0 +1,143 @@
+"""Searches the changes across an edge for the smallest part that takes the bug out of the bad build."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from firstbad.commands.bisect.patch.candidates import Candidates
+from firstbad.commands.bisect.patch.trials import OutOfRuns, Trials
+from firstbad.patching.changes import Change, Changes
+from firstbad.patching.hunks import Hunk, join_hunks, only_deletes_checks, split_into_hunks
+from firstbad.patching.needs import Needs
+from firstbad.search.ranked import GrowingSearch, shrink
+
+_FIRST_GUESSES = 9  # changes that are tried before it is checked whether any Python file matters
+_MOST_GUESSES_AT_NEEDS = 2  # for one mixture that fails in another way
+_MOST_SEARCHED_INSIDE = 4
+_SHARE_FOR_GUESSES = 0.6  # of the budget; the rest is kept for the search over whole files
+
+
+class PatchSearch:
+    """Goes from the likeliest definitions, or failing that from whole files, down to hunks."""
+
+    def __init__(self, trials: Trials, changes: Changes, candidates: Candidates, needs: Needs) -> None:
+        self.is_finished = True  # False if the runs were used up while a smaller patch was still possible
+        self.all_files_are_enough: bool | None = None  # None if that was not tried, or cannot be judged
+        self._trials = trials
+        self._changes = changes
+        self._candidates = candidates
+        self._needs = needs
+        self._excluded: set[Change] = set()
+        self._growing = GrowingSearch(self._test_with_needs)
+        self._share = 1.0
+        self._best: list[Change] = []  # the last choice that was good
+
+    def find(self, excluded: Iterable[Change] = ()) -> list[Change]:
+        """Return the smallest changes that make the bad build good, or nothing. No `excluded` change is used."""
+        self._excluded, self._best, self.is_finished = set(excluded), [], True
+        try:
+            if chosen := self._find_definitions():
+                chosen = shrink(chosen, self._test_exactly)
+                return self._fewest_hunks(self._needs.with_certain(chosen))
+        except OutOfRuns:
+            self.is_finished = False
+            return self._best
+        return []
+
+    def _find_definitions(self) -> list[Change]:
+        """Return a few changes that are enough, with all that they are thought to need."""
+        likely, unlikely = ([each for each in some if each not in self._excluded] for some in self._candidates[:2])
+        growing = self._growing = GrowingSearch(self._test_with_needs)
+        if found := growing.add(likely[:_FIRST_GUESSES]):
+            return self._needs.with_likely(found)
+        if not self._excluded:
+            self.all_files_are_enough = self._test(self._changes.whole_files())
+            self._best = []
+            if self.all_files_are_enough is False:
+                return []
+        self._share = _SHARE_FOR_GUESSES if self.all_files_are_enough else 1.0
+        with suppress(OutOfRuns):
+            if found := self._search_inside(growing.set_aside):
+                return found
+            tried_inside = len(growing.set_aside)
+            if found := growing.add(likely[_FIRST_GUESSES:]) or growing.retry_set_aside():
+                return self._needs.with_likely(found)
+            if found := self._search_inside(growing.set_aside[tried_inside:]):
+                return found
+            if found := growing.add(unlikely):
+                return self._needs.with_likely(found)
+        self._share = 1.0
+        return self._best or (self._search_files() if self.all_files_are_enough and not self._excluded else [])
+
+    def _search_inside(self, spoiled: list[Change]) -> list[Change]:
+        """Search the hunks of changes that fail in another way, as when a fix shares a function with a refactoring."""
+        for change in spoiled[:_MOST_SEARCHED_INSIDE]:
+            hunks = split_into_hunks(change)
+            if len(hunks) > 1 and (found := GrowingSearch(self._test_hunks).add(hunks)):
+                return self._needs.with_certain(join_hunks(found) or [])
+        return []
+
+    def _search_files(self) -> list[Change]:
+        """Shrink the set of all changed files, which is known to be enough, and then go on within those left."""
+        candidates = self._candidates
+        order = {change: place for place, change in enumerate(candidates.likeliest_first + candidates.unlikely)}
+        places = {file: place for place, file in enumerate(dict.fromkeys(each.file for each in order))}
+        files = self._changes.whole_files()
+        files.sort(key=lambda each: (places.get(each.file, len(places)), each.file not in candidates.loaded))
+        files = shrink(files, self._test_exactly)
+        inside = [change for each in files for change in self._changes.in_file(each.file) or [each]]
+        inside.sort(key=lambda each: (order.get(each, len(order)), each.is_removal))
+        # Other files may still use what a module loses, so such removals are made only if it takes them.
+        keeping_globals = [each for each in inside if each.owner or not each.is_removal]
+        for choice in (keeping_globals, [each for each in inside if not each.removes_a_global], inside):
+            if self._test_exactly(choice):
+                return choice
+        return files
+
+    def _fewest_hunks(self, chosen: list[Change]) -> list[Change]:
+        """Leave out every hunk that is not needed, unless all that is left would be the removal of a check."""
+        certain = {needed for each in chosen for needed in self._needs.with_certain([each])[1:]}
+        # What is certainly needed comes and goes with the hunks that need it, if it is new.
+        own = [each for each in chosen if each not in certain or not each.is_addition] or chosen
+        own = own if set(self._needs.with_certain(own)) == set(chosen) else chosen
+        hunks = [hunk for change in own for hunk in split_into_hunks(change)]
+
+        def test(some: list[Hunk]) -> bool | None:
+            is_only_a_check = len(some) < len(hunks) and only_deletes_checks(join_hunks(some) or [])
+            return None if is_only_a_check else self._test_hunks(some)
+
+        return self._needs.with_certain(join_hunks(shrink(hunks, test)) or chosen)
+
+    def _test_hunks(self, hunks: list[Hunk]) -> bool | None:
+        joined = join_hunks(hunks)
+        return None if joined is None else self._test_exactly(joined)
+
+    def _test_with_needs(self, chosen: list[Change]) -> bool | None:
+        """Test changes with all that they may need. If that fails in another way, guess at more needs and retry."""
+        if len(chosen) == 1 and chosen[0] in self._best and self._test_exactly(chosen):
+            return True  # this was likely, and spares a run with needs that would be left out next
+        applied = self._needs.with_likely(chosen)
+        is_good, first_failure, lacking = self._test(applied), None, list[Change]()
+        for _ in range(_MOST_GUESSES_AT_NEEDS):
+            if is_good is not None or self._excluded.intersection(applied):
+                break
+            failure = self._trials.try_files(self._changes.apply(applied)).outcome.signature
+            if not failure or failure == first_failure or not (more := self._needs.guess_lacking(failure, applied)):
+                break
+            first_failure, lacking = first_failure or failure, lacking + more
+            applied = self._needs.with_likely(chosen + lacking)
+            is_good = self._test(applied)
+        if is_good is not None and first_failure:
+            self._needs.remember(
+                lacking, first_failure, [each for each in chosen if each not in self._growing.harmless]
+            )
+        return is_good
+
+    def _test_exactly(self, chosen: list[Change]) -> bool | None:
+        return self._test(self._needs.with_certain(chosen))
+
+    def _test(self, applied: list[Change]) -> bool | None:
+        if self._excluded.intersection(applied) or self._needs.lacks_an_attribute(applied):
+            return None
+        is_good = self._trials.is_good(self._trials.try_files(self._changes.apply(applied), self._share))
+        self._best = applied if is_good else self._best
+        return is_good

@@ -1,0 +1,48 @@
+"""Writes a patch as a unified diff, and applies it to the files of another build."""
+
+import difflib
+from collections.abc import Iterator
+
+from firstbad.patching.definitions import split_lines
+
+_CONTEXT = 3
+
+
+def unified_diff(file: str, old: str | None, new: str | None) -> str:
+    """Return the diff of one file, for `patch -p1`. A side is None where the file does not exist."""
+    source, target = ("/dev/null" if text is None else f"{side}/{file}" for side, text in (("a", old), ("b", new)))
+    lines = difflib.unified_diff(split_lines(old or ""), split_lines(new or ""), source, target, n=_CONTEXT)
+    return "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)
+
+
+class DoesNotApply(Exception):
+    """A diff does not fit a file."""
+
+
+def apply_elsewhere(old: str | None, new: str | None, other: str | None) -> str | None:
+    """Apply the diff from `old` to `new` to another version of the file, or raise DoesNotApply.
+
+    A hunk may have moved, but all its context must match in one place only. `patch` then does the same.
+    """
+    if old == other:
+        return new
+    if old is None or new is None or other is None:
+        raise DoesNotApply
+    lines, pieces, done = split_lines(other), [], 0
+    for before, after, leading, trailing in _hunks(split_lines(old), split_lines(new)):
+        starts = [start for start in range(done, len(lines) + 1) if lines[start : start + len(before)] == before]
+        if leading != trailing:  # `patch` takes a short context to mean the start or the end of the file
+            starts = [start for start in starts if start == (0 if leading < trailing else len(lines) - len(before))]
+        if len(starts) != 1:
+            raise DoesNotApply
+        pieces += [*lines[done : starts[0]], *after]
+        done = starts[0] + len(before)
+    return "".join([*pieces, *lines[done:]])
+
+
+def _hunks(old: list[str], new: list[str]) -> Iterator[tuple[list[str], list[str], int, int]]:
+    """Yield each hunk's old and new lines, and how many lines of context it has before and after."""
+    for group in difflib.SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT):
+        first, last = group[0], group[-1]
+        leading, trailing = (end - start if tag == "equal" else 0 for tag, start, end, _, _ in (first, last))
+        yield old[first[1] : last[2]], new[first[3] : last[4]], leading, trailing
