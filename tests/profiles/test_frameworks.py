@@ -125,10 +125,16 @@ def test_the_stage_switch_comes_after_the_variables_that_a_script_sets():
 
 @pytest.mark.parametrize(
     ("stated", "first"),
-    [("2.5.0.dev20240617", ["2.4.1", "2.5.0"]), ("2.5.0rc1", ["2.4.1", "2.5.0"]), ("3.0.0.dev0", ["2.3.1", "2.4.0"])],
+    [
+        ("2.5.0.dev20240617", ["2.4.1", "2.5.0"]),
+        ("2.5.0rc1", ["2.4.1", "2.5.0"]),
+        ("3.0.0.dev0", ["2.3.0", "2.3.1", "2.4.0"]),
+        ("23.0", ["2.3.0", "2.3.1", "2.4.0"]),
+        (None, ["2.3.0", "2.3.1", "2.4.0"]),
+    ],
 )
 def test_a_nightly_is_looked_for_in_the_releases_on_both_sides(stated, first):
-    months = {"2.3.0": 4, "2.3.1": 5, "2.4.0": 7, "2.4.1": 9, "2.5.0": 10, "2.6.0": 12}
+    months = {"2.3.0": 4, "2.3.1": 7, "2.4.0": 7, "2.4.1": 9, "2.5.0": 10, "2.6.0": 12}
     builds = [
         SimpleNamespace(
             parsed_version=Version(label), series=label[:3], created_at=datetime(2024, month, 1, tzinfo=UTC)
@@ -136,4 +142,4 @@ def test_a_nightly_is_looked_for_in_the_releases_on_both_sides(stated, first):
         for label, month in months.items()
     ]
     order = likely_builds(builds, stated, datetime(2024, 6, 17, tzinfo=UTC).date())
-    assert [list(months)[index] for index in order[:2]] == first
+    assert [list(months)[index] for index in order[: len(first)]] == first

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, timedelta
 from itertools import takewhile
 
 from packaging.requirements import Requirement
@@ -20,6 +20,7 @@ from firstbad.model.profile import Arrival
 from firstbad.model.repro import Repro
 
 _BEFORE_PYTHON_3_BUILDS = date(2015, 1, 1)  # an older sdist seldom builds on 3.6, and takes long to find that out
+_NEXT_SERIES_WITHIN = timedelta(days=180)
 
 
 def likely_builds(builds: Sequence[Build], stated: str | None, filed: date | None) -> list[int]:
@@ -35,28 +36,30 @@ def likely_builds(builds: Sequence[Build], stated: str | None, filed: date | Non
     by_date = [
         index for index, build in enumerate(builds) if filed and build.created_at and build.created_at.date() <= filed
     ][-1:]
+    if by_date and below and len({build.series for build in builds[by_date[0] : below[0] + 1]}) > 2:
+        below = []  # the number is mistyped, or is one such as 3.0.0.dev0, which is kept through dozens of releases
     if number and number.is_prerelease and not exact:
-        return _around_development_version(builds, number, below, by_date)
-    starts = list(dict.fromkeys(exact + by_date if exact else below + by_date))
-    if not starts and (number or filed):
-        starts = [0]  # the report is older than every build that can run
-    around = [*starts, *(start + 1 for start in starts), *(start - 1 for start in starts[:1])]
+        # The releases on both sides, the older one first. A nightly's number is a better guide than the report's day.
+        starts = (by_date + below if number.dev == 0 else below + by_date) or [0]
+        around = [index for start in starts for index in (start, start + 1)]
+    else:
+        starts = list(dict.fromkeys(exact + by_date if exact else below + by_date))
+        if not starts and (number or filed):
+            starts = [0]  # the report is older than every build that can run
+        around = [*starts, *(start + 1 for start in starts), *(start - 1 for start in starts[:1])]
+    if filed and by_date and not exact:
+        around += _next_series(builds, by_date[0], filed)
     return [index for index in dict.fromkeys(around) if 0 <= index < len(builds)]
 
 
-def _around_development_version(
-    builds: Sequence[Build], number: Version, below: list[int], by_date: list[int]
-) -> list[int]:
-    """Return the releases on both sides of a nightly or a pre-release, the older one first.
+def _next_series(builds: Sequence[Build], newest: int, filed: date) -> list[int]:
+    """Return the first release of the series after that of `newest`, if it came soon enough after the report.
 
-    `below` has the last release with a lower number, and `by_date` the newest on the day of the report. A version such
-    as 3.0.0.dev0 may be kept through dozens of releases, so for that the day comes first.
+    A report that names no release is often about the main branch, from which that one is made.
     """
-    starts = by_date + below if number.dev == 0 else below + by_date
-    if by_date and below and len({build.series for build in builds[by_date[0] : below[0] + 1]}) > 2:
-        starts = by_date
-    around = [index for start in starts or [0] for index in (start, start + 1)]
-    return [index for index in dict.fromkeys(around) if index < len(builds)]
+    later = [index for index in range(newest, len(builds)) if builds[index].series != builds[newest].series][:1]
+    made = builds[later[0]].created_at if later else None
+    return later if made and made.date() - filed <= _NEXT_SERIES_WITHIN else []
 
 
 def too_old(builds: Sequence[Build]) -> list[Build]:
