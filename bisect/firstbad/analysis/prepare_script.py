@@ -89,7 +89,7 @@ def readings_in(request: Request, report: "ReportScripts") -> list[Repro]:
     for note in report.finding.notes:
         request.note(note)
     readings = []
-    for script, notes in chosen_readings(_with_raising_variant(request, report), request.options.reading):
+    for script, notes in _scripts_to_try(request, report):
         repro = request.loader.read(script, report.folder)
         if not repro.settings.package and not report.folder:
             raise InputError(f"It is not clear which package {script.name} is about.", "Name it with --package.")
@@ -97,15 +97,20 @@ def readings_in(request: Request, report: "ReportScripts") -> list[Repro]:
     return readings
 
 
-def _with_raising_variant(request: Request, report: "ReportScripts") -> list[tuple[Script, list[str]]]:
-    """Return the report's scripts and notes, and one more if its bug raises an error only when it is told to."""
+def _scripts_to_try(request: Request, report: "ReportScripts") -> list[tuple[Script, list[str]]]:
+    """Return the report's scripts and notes, and one more if its bug raises an error only when it is told to.
+
+    That one is tried first, but has the last number, so that --reading means the same as for `import`.
+    """
     first, notes = report.scripts[0]
     profile = request.profiles.get(report.finding.package or "")
     variant = raising_variant(first, profile) if request.options.rewrite else None
     if not variant:
-        return report.scripts
+        return chosen_readings(report.scripts, request.options.reading)
     scripts = [*report.scripts, (variant, notes)]
-    return [(replace(script, reading=number), notes) for number, (script, notes) in enumerate(scripts, 1)]
+    numbered = [(replace(script, reading=number), notes) for number, (script, notes) in enumerate(scripts, 1)]
+    *others, last = chosen_readings(numbered, request.options.reading)
+    return [last, *others]
 
 
 def package_under_test(request: Request, repro: Repro) -> str:
