@@ -97,7 +97,7 @@ def find_edges(request: Request, report: ReportState) -> None:
         bug = status.BugStatus(entry.status, bug.bad)
     entry.status, entry.summary = bug.status, status.describe_search(found, bug)
     entry.passes_on, entry.was_announced = bug.passing.label if bug.passing else None, bug.was_announced
-    for key in (*_EDGES, "signature", "cause", "fix_cause", "suspects"):
+    for key in (*_EDGES, "signature", "cause", "fix_cause", "patches", "missing_patches", "suspects"):
         setattr(entry, key, getattr(found, key))
     entry.script, entry.rewrites = standalone_text(repro), list(repro.script.rewrites)
     has_newest = newest in stage.builds and stage.by_build[stage.builds.index(newest)].runs
