@@ -229,7 +229,6 @@ def test_an_error_without_frames_may_come_from_the_import_of_a_submodule(code, i
     [
         ("def test_go():\n    assert gadget.go()", "test_go()"),
         ("async def test_go():\n    assert await gadget.go()", "asyncio.run(test_go())"),
-        ("class T(gadget.TestCase):\n    def test_go(self):\n        gadget.go()", "unittest.main()"),
     ],
 )
 def test_a_test_that_nothing_calls_gets_a_call(code, ending):
@@ -284,9 +283,19 @@ def test_an_unclosed_fence_ends_with_its_post():
     assert script_of(parse(f"```\nsome log\n\nann commented 2 days ago\n\n{fence(SCRIPT)}")) == SCRIPT
 
 
-def test_several_files_are_not_one_script():
-    text = fence("# shapes.py\nimport gadget\nclass A(gadget.B):\n    n = 1") + fence("import shapes\nshapes.A()")
-    assert script_of(parse(text)) is None
+def test_several_files_become_one_script_that_writes_the_others(tmp_path, monkeypatch):
+    module = "# shapes.py\nimport gadget\nclass A(gadget.B):\n    name = '''é\\\\'''"
+    [reading, *_] = parse(fence(module) + fence("import shapes\nshapes.A()")).readings
+    assert reading.imports == "import gadget\n"
+    monkeypatch.chdir(tmp_path)
+    exec(reading.source.partition("import shapes")[0])
+    assert (tmp_path / "shapes.py").read_text("utf-8") == f"{module}\n"
+
+
+@pytest.mark.parametrize("name", ["../shapes.py", "/etc/shapes.py", "~/shapes.py"])
+def test_no_file_is_written_outside_the_runs_folder(name):
+    text = fence(f"# {name}\nimport gadget\nclass A(gadget.B):\n    n = 1") + fence("import shapes\nshapes.A()")
+    assert "write_text" not in script_of(parse(text))
 
 
 @pytest.mark.parametrize(

@@ -2,20 +2,16 @@
 
 import pytest
 
-from reading import parse
+from reading import failures_in, followed, outputs_in, parse
 
 SCRIPT = "```python\nimport gadget\nprint(gadget.size(9))\n```\n"
 ERROR = '```\nTraceback (most recent call last):\n  File "a.py", line 2, in <module>\nValueError: too large\n```\n'
 
 
-def symptoms(text):
-    return [(each.kind, each.seen, each.expected, each.should_raise) for each in parse(text).readings[0].symptoms]
-
-
 @pytest.mark.parametrize("heading", ["### Expected behavior", "**Expected results**", "## Expected output:"])
 def test_an_error_that_is_expected_is_not_the_bug(heading):
     text = f"# No check\n\n{SCRIPT}\n### Actual\n\n```\n9 kB\n```\n\n{heading}\n\nLike this:\n\n{ERROR}"
-    assert symptoms(text) == [("output", "9 kB", "", True)]
+    assert (outputs_in(text, "wrong"), failures_in(text)) == ([("9 kB", "wrong")], [])
     assert parse(text).signature is None
 
 
@@ -23,28 +19,33 @@ def test_an_error_that_is_expected_is_not_the_bug(heading):
     "lead", ["### Expected behavior\n\nA size, but I get:", "### What happened + What you expected to happen"]
 )
 def test_an_error_that_only_follows_an_expectation_is_the_bug(lead):
-    assert symptoms(f"# It fails\n\n{SCRIPT}\n{lead}\n\n{ERROR}")[0][:2] == ("error", "ValueError: too large")
+    assert failures_in(f"# It fails\n\n{SCRIPT}\n{lead}\n\n{ERROR}")[0] == ("error", "ValueError: too large")
 
 
 def test_what_stands_under_versions_is_neither_script_nor_symptom():
     session = "```\nIn [1]: import platform\n\nIn [2]: platform.system()\nOut[2]: 'Linux'\n```\n"
     before = parse(f"# Wrong\n\n### Versions / Dependencies\n\n{session}\n### Reproduction script\n\n{SCRIPT}")
     assert [each.source for each in before.readings if "gadget" not in each.source] == []
-    assert not any(symptom.seen for each in before.readings for symptom in each.symptoms)
+    assert not any("Linux" in symptom.seen for each in before.readings for symptom in each.symptoms)
     after = f"# Wrong\n\n{SCRIPT}\n```\n8 kB\n```\n\n### Versions\n\n```\nCollecting information...\nOS: Ubuntu\n```\n"
-    assert symptoms(after) == [("output", "8 kB", "", False)]
+    assert outputs_in(after) == [("8 kB", "shown")]
     assert parse(f"# Wrong\n\n### Environment\n\n{SCRIPT}").readings
 
 
-@pytest.mark.parametrize("check", ["assert gadget.size(9) == 2", "gadget.testing.assert_close(gadget.size(9), 2)"])
-def test_the_scripts_own_check_outranks_a_number_in_a_sentence(check):
-    report = parse(f"# Wrong\n\nIt should double. But it gets 4 times.\n\n```python\nimport gadget\n{check}\n```\n")
-    assert [(each.seen, each.from_script) for each in report.readings[0].symptoms] == [("AssertionError", True)]
+def test_a_number_in_a_sentence_is_no_output():
+    assert outputs_in(f"# Wrong\n\nIt should double. But it gets 4 times.\n\n{SCRIPT}") == []
+
+
+def test_another_persons_comment_is_not_the_complaint():
+    thread = f"ann commented\n\nIt is wrong.\n\n{SCRIPT}\n{{}} commented\n\nI get:\n\n{ERROR}"
+    assert parse(thread.format("bob")).signature is None
+    assert parse(thread.format("ann")).signature.type == "ValueError"
 
 
 @pytest.mark.parametrize("call", ['print("rows after", gadget.count())', 'print(f"rows after {gadget.count()}")'])
 def test_a_comment_that_begins_as_its_print_does_is_output(call):
-    assert symptoms(f"# Wrong\n\n```python\nimport gadget\n{call}  # rows after 10\n```\n")[0][1] == "rows after 10"
+    text = f"# Wrong\n\n```python\nimport gadget\n{call}  # rows after 10\n```\n"
+    assert (followed(text, "rows after 10"), followed(text, "rows after 5")) == ([("rows after 10",)], [])
 
 
 def test_a_script_of_many_blocks_keeps_its_end():
@@ -73,6 +74,13 @@ def test_a_variable_that_the_report_sets_is_tried_first(words, variables):
     [
         ("Our requirements have gadget>=1.2.0.", None, None),
         ("It fails with gadget>=1.2.0.", "1.2.0", None),
+        (
+            "It fails on cuda but succeeds on cpu\n\n```\nx = 1\n```\nWith `cpu` there is no error.\ngadget 2.4.1",
+            "2.4.1",
+            None,
+        ),
+        ("gadget version (e.g. 1.0):", None, None),
+        ("### Gadget Version\n\nv2.9.0-rc2-42-g0123456789a 2.9.0", "2.9.0", None),
         ("With `cpu` there is no error.\n\ngadget version: 2.4.1", "2.4.1", None),
     ],
 )

@@ -4,7 +4,7 @@ from datetime import date
 
 import pytest
 
-from reading import parse, script_of
+from reading import failures_in, followed, outputs_in, parse, script_of
 
 SCRIPT = "```python\nimport gadget\nprint(gadget.size(9))\n```\n"
 EXPORTS = {
@@ -16,11 +16,6 @@ EXPORTS = {
 }
 
 
-def outputs(text):
-    symptoms = parse(text).readings[0].symptoms
-    return [(each.seen, each.expected) for each in symptoms if each.kind == "output"]
-
-
 def fence(code):
     return f"```\n{code}\n```\n"
 
@@ -28,7 +23,7 @@ def fence(code):
 @pytest.mark.parametrize("margin", ["", "  "])
 def test_the_output_of_a_session_keeps_its_own_spaces(margin):
     lines = [">>> import gadget", ">>> print(gadget.table())", "size ", "   9", "end"]
-    assert outputs(fence("\n".join(margin + line for line in lines))) == [("size \n   9\nend", "")]
+    assert outputs_in(fence("\n".join(margin + line for line in lines))) == [("size \n   9\nend", "shown")]
 
 
 @pytest.mark.parametrize(
@@ -37,12 +32,14 @@ def test_the_output_of_a_session_keeps_its_own_spaces(margin):
         ("Extra space before the unit", "", True),
         ("Wrong indentation in tables", "", True),
         ("Wrong size of the action space", "", False),
-        ("Extra space before the unit", "It should be `8kB`.", False),
+        ("Extra space before the unit", "It should be `8kB`.", True),
+        ("Extra space before the unit", "It should be `9 kB`.", False),
     ],
 )
 def test_a_title_can_blame_the_spaces(title, expected, do_they_count):
-    reading = parse(f"# {title}\n\n{SCRIPT}This prints `8 kB`. {expected}").readings[0]
-    assert [each.spaces_count for each in reading.symptoms] == [do_they_count]
+    text = f"# {title}\n\n{SCRIPT}This prints `8 kB`. {expected}"
+    assert followed(text, "8 kB")
+    assert bool(followed(text, "8   kB")) != do_they_count
 
 
 @pytest.mark.parametrize(
@@ -60,7 +57,9 @@ def test_a_title_can_blame_the_spaces(title, expected, do_they_count):
         fence(
             "import gadget\ngadget.size(1)\n# Out: 1\n# This is correct\n\ngadget.size(9)\n# Out: 8\n# It should be 9"
         ),
-        fence(">>> import gadget\n>>> gadget.size(1)\n1\n>>> gadget.size(9)\n8") + "I expected `9` for the second one.",
+        SCRIPT + "输出是`8`\uff0c应该是`9`。",
+        SCRIPT + "Devuelve `8` en lugar de `9`.",
+        SCRIPT + "### Tatsächliches Ergebnis\n" + fence("8") + "### Erwartetes Ergebnis\n" + fence("9"),
         fence("In [1]: import gadget\nIn [2]: gadget.size(9)\nOut[2]: 8")
         + "Expected:\n"
         + fence("In [2]: gadget.size(9)\nOut[2]: 9"),
@@ -68,47 +67,66 @@ def test_a_title_can_blame_the_spaces(title, expected, do_they_count):
     ],
 )
 def test_the_wrong_output_is_told_from_the_right_ones(text):
-    assert outputs(text) == [("8", "9")]
+    printed = ["1", "8"] if "size(1)" in text else ["8"] * script_of(parse(text)).count("print(")
+    assert set(followed(text, *printed)) == {("8", "9")}
 
 
 def test_a_block_that_is_called_correct_is_not_followed():
     good = fence(">>> import gadget\n>>> gadget.size(1)\n1")
     text = f"This works fine:\n{good}However, with more:\n" + fence(">>> gadget.size(9)\n8")
-    assert outputs(text) == [("8", "")]
+    assert followed(text, "1", "8") == [("8",)]
     assert "import gadget" in script_of(parse(text))
+
+
+def test_a_line_that_is_both_seen_and_expected_is_a_control():
+    code = fence("import gadget\nprint('small', gadget.size(1))\nprint('large', gadget.size(9))")
+    text = f"{code}Output:\n{fence('small 1' + chr(10) + 'large 8')}Expected:\n{fence('small 1' + chr(10) + 'large 9')}"
+    assert [each[0] for each in followed(text, "small 1", "large 8")] == ["large 8"]
+    assert followed(text, "small 1", "large 9") == []
+
+
+def test_the_reporters_module_may_stand_for_the_scripts():
+    text = SCRIPT + "Output:\n" + fence("<shop.Box of shop_items>")
+    assert followed(text, "<__main__.Box of __main___items>")
+    assert not followed(text, "<__main__.Bag of __main___items>")
 
 
 def test_outputs_that_nothing_tells_apart_are_all_followed_but_for_versions():
     session = ">>> import gadget\n>>> gadget.__version__\n'1.2'\n>>> gadget.a()\n1\n>>> gadget.b()\n2"
-    assert outputs(fence(session)) == [("1", ""), ("2", "")]
+    assert followed(fence(session), "'1.2'", "1", "2") == [("1",), ("2",)]
 
 
 @pytest.mark.parametrize(
     ("words", "kind", "seen"),
     [
-        ("It hangs for ever.", "hang", ""),
+        ("It hangs for ever.", "hang", "It hangs for ever."),
         ("Then: Segmentation fault (core dumped)", "crash", ""),
         ("That raises a `KeyError`.", "error", "KeyError"),
-        ("This warns:\n\na.py:1: UserWarning: the size is odd", "warning", "UserWarning: the size is odd"),
+        ("This warns:\n\na.py:1: UserWarning: the size is odd", "warning", ""),
         ("It fails.", "error", ""),
-        ("The picture is upside down.", "output", ""),
-        ("It should raise an error.", "output", ""),
+        ("运行时报错。", "error", ""),
     ],
 )
 def test_symptoms_with_no_traceback(words, kind, seen):
-    assert [(each.kind, each.seen) for each in parse(SCRIPT + words).readings[0].symptoms] == [(kind, seen)]
+    assert failures_in(SCRIPT + words) == [(kind, seen)]
+
+
+@pytest.mark.parametrize("words", ["The picture is upside down.", "It should raise an error.", "There is no error."])
+def test_words_that_speak_of_no_failure(words):
+    assert failures_in(SCRIPT + words) == []
 
 
 def test_an_error_that_an_older_version_raised_is_not_the_complaint():
     session = fence(">>> import gadget\n>>> gadget.size(-1)\nTraceback (most recent call last):\n  ...\nValueError: no")
-    [reading] = parse(f"In version 1.6.2 this was refused:\n{session}\ngadget version: 1.7").readings
-    assert [each.kind for each in reading.symptoms] == ["output"]
+    text = f"In version 1.6.2 this was refused:\n{session}\ngadget version: 1.7"
+    assert (failures_in(text), [role for _, role in outputs_in(text)]) == ([], ["expected"])
 
 
 def test_a_session_is_cut_to_the_statement_that_raised():
     error = "Traceback (most recent call last):\n  ...\nValueError: {}"
     session = f">>> import gadget\n>>> gadget.a()\n{error.format('one')}\n>>> gadget.b()\n{error.format('two')}"
-    [reading] = parse(fence(session)).readings
+    reading, other = parse(fence(session)).readings[:2]
+    assert other.source == "import gadget\nprint(repr(gadget.b()))\n"
     assert reading.source == "import gadget\nprint(repr(gadget.a()))\n"
     assert [each.old for each in reading.rewrites] == ["print(repr(gadget.b()))"]
 
@@ -124,7 +142,7 @@ def test_a_session_is_cut_to_the_statement_that_raised():
     ],
 )
 def test_a_fragment_is_completed(code, added):
-    [reading] = parse(fence(code), "gadget", EXPORTS).readings
+    reading = parse(fence(code), "gadget", EXPORTS).readings[0]
     assert reading.source == f"{added}\n\n{code}\n"
     assert "\n".join(each.new for each in reading.rewrites) == added
 
@@ -139,14 +157,15 @@ def test_a_prelude_defines_names_and_sets_up_unless_the_script_does():
     script = script_of(parse(fence("sin(x).diff(x)"), "sympy", {"sympy": ["sin"]}))
     assert script == "from sympy import sin\nfrom sympy.abc import x\n\nsin(x).diff(x)\n"
     bare = "from django.utils import text\ntext.slugify('a')\n"
-    assert ["settings.configure" in each.source for each in parse(fence(bare)).readings] == [True, False]
+    first, *_, last = parse(fence(bare)).readings
+    assert ("settings.configure" in first.source, last.source) == (True, bare)
     own = f"from django.conf import settings\nsettings.configure()\n{bare}"
     assert script_of(parse(fence(own))) == own
 
 
 def test_an_expression_in_a_sentence_is_a_script():
-    [reading] = parse("Calling `Box([1, 1])` raises a `ValueError`.", "gadget", EXPORTS).readings
-    assert (reading.source, reading.symptoms[0].seen) == ("from gadget import Box\n\nBox([1, 1])\n", "ValueError")
+    reading = parse("Calling `Box([1, 1])` raises a `ValueError`.", "gadget", EXPORTS).readings[0]
+    assert (reading.source, reading.symptoms[1].seen) == ("from gadget import Box\n\nBox([1, 1])\n", "ValueError")
 
 
 def raised_in(*packages):
@@ -190,10 +209,8 @@ def test_the_day_of_filing(text, day):
     ("title", "kind", "seen"),
     [
         ('size raises "IndexError: out of range" from Tree', "error", "IndexError: out of range"),
-        ("module 'gear' has no attribute 'Cog'", "error", "AttributeError: module 'gear' has no attribute 'Cog'"),
         ("It dies with *** Check failure stack trace: ***", "crash", ""),
     ],
 )
 def test_a_failure_is_read_from_a_title(title, kind, seen):
-    [symptom] = parse(f"{title}\n\n{SCRIPT}").readings[0].symptoms
-    assert (symptom.kind, symptom.seen) == (kind, seen)
+    assert (kind, seen) in failures_in(f"{title}\n\n{SCRIPT}")

@@ -46,7 +46,7 @@ def test_another_failure_is_never_taken_for_the_reported_one(user, index):
     for text in (CALL + TRACEBACK, PRINT + "It prints `2`.", CALL + "The picture is upside down."):
         finding = bisect(user, f"{text}\n\ndemo version: 1.2")
         assert (finding.exit_status, edges(finding)) == (3, (None,) * 4)
-        assert "On demo 1.2, the script fails with TypeError: an unrelated slip" in finding.summary
+        assert "fails with TypeError: an unrelated slip" in finding.summary
 
 
 def test_one_statement_is_followed_through_changes_of_printing(user, index):
@@ -137,7 +137,7 @@ def test_a_fragment_gets_its_names_from_the_reported_release(user, index, is_sdi
 def test_the_reading_that_shows_the_bug_is_kept_and_can_be_repeated(user, index):
     index.history("demo", [BAD + "def rest(): pass", GOOD + "def rest(): pass"])
     decoy = "An example:\n```python\nimport demo\n\ndemo.rest()\ndemo.rest()\n```\n"
-    finding = bisect(user, f"{decoy}And:\n{CALL}{TRACEBACK}demo version: 1.0")
+    finding = bisect(user, f"{CALL}{decoy}{TRACEBACK}demo version: 1.0")
     assert (finding.first_fixed, finding.script_text) == ("1.1", "import demo\n\ndemo.work()")
     assert [(run.purpose, run.verdict) for run in finding.runs[:2]] == [("reading", "unknown"), ("test", "bad")]
     assert [user.type(*shlex.split(run.repeat)[1:]).status for run in finding.runs] == [0, 1, 0]

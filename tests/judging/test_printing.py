@@ -51,7 +51,7 @@ def test_other_values_differ(one, other):
 
 
 def test_spaces_count_where_they_are_the_bug():
-    form = printing.choose_normaliser("1.0MB", "1.0 MB")
+    form = printing.choose_normaliser(["1.0MB"], ["1.0 MB"], order_counts=False)
     assert [printing.matches_quote("1.0 MB", each, form) for each in ("1.0MB", "1.0 MB\n")] == [False, True]
 
 

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from firstbad.engine.request import Request
+from firstbad.judging.complaints import ReportedBug
 from firstbad.model.needs import Need, is_permitted
 from firstbad.model.ports import GpuSetting, Substitute
 from firstbad.model.profile import Profile
@@ -101,7 +102,7 @@ def _with_substitute(repro: Repro, substitute: Substitute) -> Repro:
     if not substitute.matches_script(repro.script.code) or is_permitted(substitute.met_by, repro.run_limits):
         return repro
     # With other data, an output or a check of the script's own could differ on any build.
-    only_raises = all(each.kind in ("error", "crash") and not each.from_script for each in repro.settings.symptoms)
+    only_raises = ReportedBug.from_settings(repro.settings).is_only_a_failure
     if substitute.only_for_errors and not only_raises:
         return repro
     from libcst import ParserSyntaxError

@@ -1,7 +1,6 @@
 """Turns a bug report into scripts with their settings filled in. Nothing in the report is run."""
 
 import re
-import textwrap
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import date
@@ -16,14 +15,15 @@ from packaging.version import Version
 from firstbad import bug_reports
 from firstbad.analysis.scope import likely_builds, too_old
 from firstbad.bug_reports import is_notebook
-from firstbad.bug_reports.examples import ReportedWheel
+from firstbad.bug_reports.commands import ReportedWheel
 from firstbad.bug_reports.readings import Reading
 from firstbad.bug_reports.script import original_line_numbers
 from firstbad.engine.request import Request
 from firstbad.index.contents import Contents, ReleaseModules
+from firstbad.judging.complaints import ReportedBug
+from firstbad.judging.quoted_errors import pattern_for
 from firstbad.model.build import Build, Release
 from firstbad.model.errors import InputError, MachineError
-from firstbad.model.options import Symptom
 from firstbad.model.outcome import Signature
 from firstbad.model.python import OLDEST_PYTHON, parse_leniently
 from firstbad.model.redaction import redact
@@ -35,8 +35,8 @@ from firstbad.output.parts import runs_table, signature_cell
 from firstbad.repro.exports import Exports
 from firstbad.repro.imports import infer_package, modules_imported, requirement_name
 from firstbad.repro.loading import format_block, read_block, without_block
+from firstbad.repro.syntax import how_to_run
 
-_PATTERN_LENGTH = 90
 _HANG_TIMEOUT = 30.0  # seconds
 
 
@@ -130,9 +130,9 @@ class ReportScripts:
         also what `import` saves.
         """
         version = self.report.versions.get(self.report.package or "")
-        script = Script(self._name, _without_index_secrets(reading.example or reading.source))
+        script = Script(self._name, _without_index_secrets(reading.imports or reading.example or reading.source))
         repro = self._with_checked_requirements(self._request.loader.read(script, self.folder, version))
-        is_by_name = reading.example and not self._for_saving
+        is_by_name = reading.imports or (reading.example and not self._for_saving)
         return replace(repro, script=Script(self._name, reading.source)) if is_by_name else repro
 
     def _package_from_block(self, repro: Repro) -> str | None:
@@ -186,12 +186,13 @@ class ReportScripts:
         script = Script(
             self._name,
             header + code,
+            test=how_to_run(code, Path("repro.py")),
             original_lines=written,
             rewrites=tuple(reading.rewrites),
             report_text=self.report.description,
             reading=number,
         )
-        quotes_nothing = self._for_saving and reading.symptoms == [Symptom(kind="output")]
+        quotes_nothing = self._for_saving and not ReportedBug(reading.symptoms).shows_a_symptom
         advice = (
             ["The report quotes no error and no output: add an assertion, or give --expect."] if quotes_nothing else []
         )
@@ -209,8 +210,8 @@ class ReportScripts:
         settings |= {"reported-with": self._reported_pins(), "args": reading.arguments, "env": reading.env}
         kinds = {symptom.kind for symptom in reading.symptoms}
         if report.signature and "error" in kinds:
-            settings["expect"] = pattern_for(report.signature)
-        if "warning" in kinds:
+            settings["expect"] = pattern_for(str(report.signature))
+        if "warning" in kinds and any("Warning: " in each.seen for each in reading.symptoms):
             # A script hides some that a test or a notebook shows.
             settings["env"] = reading.env | {"PYTHONWARNINGS": "default"}
         is_heavy = any(
@@ -221,7 +222,7 @@ class ReportScripts:
         if (found := re.match(r"3\.(\d+)", report.python or "")) and int(found[1]) >= OLDEST_PYTHON:
             settings["prefer-python"] = found[0]
         # If the report quotes nothing, what the --bad build does is a better guide to the bug.
-        if not self._given.bad or any(each.seen or each.expected for each in reading.symptoms):
+        if not self._given.bad or ReportedBug(reading.symptoms).quotes_a_symptom:
             settings["symptoms"] = [each.model_dump(exclude_defaults=True, by_alias=True) for each in reading.symptoms]
         return {key: value for key, value in settings.items() if value}
 
@@ -249,16 +250,6 @@ class ReportScripts:
 def _without_index_secrets(code: str) -> str:
     """Remove credentials from package index URLs. Other URLs keep theirs, as the bug may be about them."""
     return re.sub(r"https?://[^\s'\"]+/simple\b", lambda found: redact(found[0]), code)
-
-
-def pattern_for(signature: Signature) -> str | None:
-    """Return a regular expression for the start of an error's message, which matches any numbers and paths."""
-    start = re.split(r"<\w+>|0x…|['\"(]?[\w.~-]*[/\\]", signature.message)[0]
-    start = textwrap.shorten(start, _PATTERN_LENGTH, placeholder="").strip(" (")
-    if len(start) < 3:
-        return None
-    literal = re.sub(r"\d+", r"\\d+", re.sub(r"[.^$*+?{}\[\]\\|()]", r"\\\g<0>", start))
-    return literal if len(start) > 30 else f"{signature.type}.*{literal}"
 
 
 class _ReleaseContents:
@@ -291,7 +282,7 @@ class _ReleaseContents:
         try:
             release = self._release(package, version, filed)
             archive = self._request.archives.for_release(release) if release else None
-            return ReportedWheel(archive.files, archive.text) if archive else None
+            return ReportedWheel(archive.files, archive.text, archive.entry_points) if archive else None
         except MachineError as error:
             self._on_error(package, error)
             return None

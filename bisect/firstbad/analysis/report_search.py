@@ -3,22 +3,27 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from firstbad.analysis.no_answer import not_as_described
+from firstbad.analysis.no_answer import no_build_would_get_further, not_as_described
 from firstbad.analysis.scope import Scope, likely_builds
 from firstbad.analysis.stage import Stage, Stages
 from firstbad.builds.finder import Finder
 from firstbad.engine.request import Request
+from firstbad.judging.agreement import DisagreementBug
+from firstbad.judging.complaints import Match, ReportedBug
 from firstbad.judging.criterion import BugCriterion
-from firstbad.judging.symptoms import ReportedBug, WrongOutputBug
+from firstbad.judging.symptoms import WrongOutputBug
 from firstbad.model.build import Build
 from firstbad.model.errors import InputError
 from firstbad.model.records import Verdict
 from firstbad.model.repro import Repro
+from firstbad.model.run import Run
 from firstbad.search import edges
 
 _MOST_BUILDS = 24  # for a report that gives no version and no day
+_MOST_RIVALS = 3  # errors and outputs of one report among which the newest build chooses
 # Further runs in search of a flaky bug: on the report's own build, and on each of the others.
 _FLAKY_TRIES, _FLAKY_TRIES_NEARBY = 24, 6
+_FLAKY_READINGS = 2  # only the likeliest scripts are repeated
 
 
 class ReadingStage(NamedTuple):
@@ -29,69 +34,154 @@ class ReadingStage(NamedTuple):
     stage: Stage
 
 
+class _Candidate(NamedTuple):
+    """Something that one reading did on one build, and that the report complains of."""
+
+    seen_at: int
+    reading: ReadingStage
+    match: Match
+    run: Run
+
+    @property
+    def criterion(self) -> BugCriterion:
+        match = self.match
+        return BugCriterion(match.bug, "described", self.run, quote=match.quote, is_doubtful=not match.is_certain)
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether the run printed only some of what the report shows, so that another run may show more."""
+        return isinstance(self.match.bug, WrongOutputBug) and not self.match.bug.is_whole
+
+
 class ReportSearch:
     def __init__(self, request: Request, repros: Sequence[Repro], scope: Scope) -> None:
         self._readings = [_plan_reading(repro, Stages(request, repro), scope.title, scope.builds) for repro in repros]
         self._run_log = request.runner.log
+        self._is_ruled_out = False  # the reported release does what the report asks for
         self.chosen = self._readings[0]
 
-    def find(self, likely: Sequence[int]) -> int:
+    def find(self, likely: Sequence[int], may_guess: bool) -> int:
         """Return the index of a build that shows the bug, trying `likely` if given. Raises NoAnswer if there is none.
 
-        Afterwards `chosen` is the reading that shows it, and its stage judges runs by that bug.
+        Afterwards `chosen` is the reading that shows it, and its stage judges runs by that bug. With `may_guess`, a
+        report that shows no symptom is judged by all that its script prints.
         """
         try:
-            seen_at = self._find_among(likely) if likely else self._find_anywhere()
+            found = self._find_among(likely) if likely else self._find_anywhere()
+            found = found or (self._guess(likely) if may_guess and likely else None)
+            if found:
+                self.chosen, criterion = found.reading, found.criterion
+                self.chosen.stage.judge_by(criterion)
+                self.chosen.stage.by_build[found.seen_at].put_bad_first(criterion)
         finally:
             scripts = {reading.repro.script for reading in self._readings}
             self._run_log.mark_as_readings(scripts - {self.chosen.repro.script})
-        if seen_at is None:
+        if not found:
             raise not_as_described(
                 self.chosen.stage.tested(), likely[0] if likely else None, self.chosen.repro.settings
             )
-        return seen_at
+        return found.seen_at
 
-    def _find_among(self, likely: Sequence[int]) -> int | None:
+    def _find_among(self, likely: Sequence[int]) -> _Candidate | None:
         """Return the first of these builds that shows the bug. If the bug may be flaky, try each several times."""
-        tries = list(likely)
+        tries, partial = list(likely), None
         if self.chosen.repro.settings.may_be_flaky:
             tries += tries[:1] * _FLAKY_TRIES + tries[1:] * _FLAKY_TRIES_NEARBY
-        return next((index for index in tries if self._shows_on(index)), None)
+        for number, index in enumerate(tries, 1):
+            found = self._find_on(index)
+            if found and not found.is_partial:
+                return found
+            partial = partial or found
+            if (partial and number >= len(likely)) or self._is_pointless():
+                break
+        return partial
 
-    def _find_anywhere(self) -> int | None:
+    def _is_pointless(self) -> bool:
+        """Whether every reading fails on something that no other build would mend, such as a missing file."""
+        return all(no_build_would_get_further(each.stage.tested().values()) for each in self._readings)
+
+    def _find_anywhere(self) -> _Candidate | None:
         """Return a build that shows the bug, working back from the newest, or None once the budget is spent."""
-        stage = self.chosen.stage
+        stage, partial = self.chosen.stage, None
         while len(tested := stage.tested()) < (self.chosen.repro.settings.budget or _MOST_BUILDS):
             ran: dict[int, Verdict] = {index: "good" if each.passed else "unknown" for index, each in tested.items()}
             index = edges.explore_backwards(stage.plain_history, ran)
-            if index is None:
+            if index is None or self._is_pointless():
                 break
-            if self._shows_on(index):
-                return index
-        if not self.chosen.repro.settings.may_be_flaky:
-            return None
+            found = self._find_on(index)
+            if found and not found.is_partial:
+                return found
+            partial = partial or found
+        if partial or not self.chosen.repro.settings.may_be_flaky:
+            return partial
         return self._find_among([index for index, run in reversed(stage.tested().items()) if run.passed])
 
-    def _shows_on(self, index: int) -> bool:
-        """Whether any reading shows the bug on this build. If so, choose the one that shows most of its symptoms."""
-        best: tuple[int, ReadingStage, BugCriterion] | None = None
-        for reading in self._readings:
-            build_runs, described = reading.stage.by_build[index], ReportedBug.from_settings(reading.repro.settings)
-            may_differ = reading.repro.settings.may_be_flaky and build_runs.runs and build_runs.first.passed
+    def _find_on(self, index: int) -> _Candidate | None:
+        """Run the readings on one build until one does what the report complains of, and return the best."""
+        found: list[_Candidate] = []
+        is_a_repeat = bool(self._readings[0].stage.by_build[index].runs)
+        for reading in self._readings[: _FLAKY_READINGS if is_a_repeat else None]:
+            settings, build_runs = reading.repro.settings, reading.stage.by_build[index]
+            described = ReportedBug.from_settings(settings)
+            may_differ = settings.may_be_flaky and build_runs.runs and build_runs.first.passed
             run = build_runs.repeat() if may_differ else reading.stage.run(index)
-            if bug := described.find_in(run.outcome):
-                shown = len(bug.statements) if isinstance(bug, WrongOutputBug) else len(described.symptoms)
-                if not best or shown > best[0]:
-                    best = shown, reading, BugCriterion(bug, "described", run)
-                if shown >= len(described.symptoms):
-                    break
+            matches = described.matches(run.outcome)
+            if not matches and run.build.label == settings.reported and described.is_met_in(run.outcome):
+                self._is_ruled_out = True
+            own = [
+                _Candidate(index, reading, each, run)
+                for each in matches
+                if not (each.is_an_absence and self._is_ruled_out)
+            ]
+            found += [each for each in own if each.is_partial or not _is_known(each, found)]
+            is_enough = len(found) >= _MOST_RIVALS or not described.has_rivals
+            if is_enough and any(each.match.is_firm and not each.is_partial for each in found):
+                break
             if not run.outcome.ran and len({each.repro.requirements for each in self._readings}) == 1:
                 break
-        if best:
-            _, self.chosen, criterion = best
-            self.chosen.stage.judge_by(criterion)
-            self.chosen.stage.by_build[index].put_bad_first(criterion)
-        return best is not None
+        return _best(found) if found else None
+
+    def _guess(self, likely: Sequence[int]) -> _Candidate | None:
+        """Follow every steady output of the reading that prints the most, if the report shows no symptom."""
+        tested = self.chosen.stage.tested()
+        index = next((each for each in likely if each in tested and tested[each].outcome.ran), likely[0])
+        reading = max(self._readings, key=lambda each: _printed_count(each, index))
+        described, build_runs = ReportedBug.from_settings(reading.repro.settings), reading.stage.by_build[index]
+        if described.shows_a_symptom or not _printed_count(reading, index):
+            return None
+        match = described.guess(build_runs.first.outcome, build_runs.repeat().outcome)
+        return _Candidate(index, reading, match, build_runs.first) if match else None
+
+
+def _printed_count(reading: ReadingStage, index: int) -> int:
+    build_runs = reading.stage.by_build[index]
+    return len(build_runs.first.outcome.printed) if build_runs.runs and build_runs.first.passed else 0
+
+
+def _is_known(candidate: _Candidate, found: Sequence[_Candidate]) -> bool:
+    """Whether another reading has already shown the same thing."""
+    kind, quote = type(candidate.match.bug), candidate.match.quote
+    return any(type(each.match.bug) is kind and each.match.quote == quote and not each.is_partial for each in found)
+
+
+def _best(found: list[_Candidate]) -> _Candidate:
+    """Choose among the things that a report may complain of. Controls never change, so the newest build tells."""
+    outputs = [each for each in found if isinstance(each.match.bug, WrongOutputBug)]
+    fullest = max(outputs, key=lambda each: (each.match.is_firm, not each.is_partial, each.match.size), default=None)
+    rivals = [each for each in found if each is fullest or each not in outputs]
+    if any(each.match.is_firm for each in rivals):
+        rivals = [each for each in rivals if each.match.is_firm or isinstance(each.match.bug, DisagreementBug)]
+    if len(rivals) == 1:
+        return rivals[0]
+    newest = [each.reading.stage.run(each.reading.stage.newest) for each in rivals]
+    mended = [each for each, run in zip(rivals, newest, strict=True) if each.criterion.is_right(run)]
+    agreed = [each for each in rivals if isinstance(each.match.bug, DisagreementBug) and each.match.is_certain]
+    changed = [each for each, run in zip(rivals, newest, strict=True) if each.criterion.verdict(run) == "good"]
+    firm = [each for each in rivals if each.match.is_firm]
+    if chosen := next(iter([each for each in mended if each is fullest] + mended + agreed + changed), None):
+        return chosen
+    chosen = (firm or rivals)[-1]  # a reporter leads up to the bug
+    return chosen._replace(match=chosen.match._replace(is_certain=chosen.match.is_certain and len(firm) == 1))
 
 
 def _plan_reading(repro: Repro, stages: Stages, title: str, builds: Sequence[Build]) -> ReadingStage:
@@ -102,10 +192,12 @@ def _plan_reading(repro: Repro, stages: Stages, title: str, builds: Sequence[Bui
     return ReadingStage(repro, stages, stage)
 
 
-def find_reported_bug(request: Request, report_search: ReportSearch, scope: Scope, finder: Finder) -> int:
+def find_reported_bug(
+    request: Request, report_search: ReportSearch, scope: Scope, finder: Finder, may_guess: bool = True
+) -> int:
     """Return the index of a build that shows the report's bug. Raises NoAnswer if there is none."""
     likely = _builds_to_try(request, report_search.chosen.repro, scope, finder)
-    seen_at = report_search.find(likely)
+    seen_at = report_search.find(likely, may_guess)
     if likely and seen_at != likely[0]:
         reported, seen = scope.builds[likely[0]], scope.builds[seen_at]
         request.note(f"The report points to {reported}, but the bug was first seen on {seen.label}.")

@@ -158,7 +158,7 @@ def _from_report(request: Request, readings: list[Repro], finder: Finder, others
     scope = scope_to_search(readings[0], finder, request.note)
     report_search = ReportSearch(request, readings, scope)
     try:
-        index, is_seen = find_reported_bug(request, report_search, scope, finder), True
+        index, is_seen = find_reported_bug(request, report_search, scope, finder, may_guess=False), True
     except NoAnswer:
         tested = report_search.chosen.stage.tested()
         index, is_seen = scope.reported if scope.reported in tested else max(tested), False

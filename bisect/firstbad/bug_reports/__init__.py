@@ -15,8 +15,6 @@ from firstbad.textfiles.overwrites import record_input
 __all__ = ["BugReport", "is_notebook", "load", "parse", "read"]
 
 _ADDRESS = re.compile(r"[a-z][a-z0-9+]*://", re.I)
-_BARE_ADDRESS = re.compile(r"(?:www\.|api\.)?github\.com/", re.I)
-_WEB_PAGE = re.compile(r"\s*+<(?:!doctype html|html)\b", re.I)
 
 
 def is_notebook(source: str) -> bool:
@@ -44,12 +42,12 @@ def load(source: str) -> str:
     address = source.strip()
     if _ADDRESS.match(address):
         return github.fetch(address)
-    if _BARE_ADDRESS.match(address) and not Path(source).exists():
+    if address.lower().startswith(("github.com/", "www.github.com/", "api.github.com/")) and not Path(source).exists():
         return github.fetch(f"https://{address}")
     text = _read_standard_input() if source == "-" else read_text(Path(source), "report", SIZE_LIMIT)
     if not text.strip():
         raise InputError("The report is empty.", "Give the text of a bug report, or its URL on GitHub.")
-    if _WEB_PAGE.match(text):
+    if text.lstrip()[:14].lower().startswith(("<!doctype html", "<html")):
         raise InputError("The report is an HTML page.", "Give the issue's URL, or copy the page's text.")
     return unpack_json(text)
 

@@ -19,6 +19,7 @@ _COMMON_WORDS = frozenset({"array", "code", "cmd", "email", "queue", "select", "
 class _Use(NamedTuple):
     attributes: set[str]  # those that the code looks up on the name
     is_called: bool
+    beside: set[str]  # the other names in the code
 
 
 class Completer:
@@ -57,6 +58,8 @@ class Completer:
             return Rewrite(new=f"import {name}", why=f"`{name}` is a module")
         if not has_star_import and (code := self._import_from_package(name, use)):
             return Rewrite(new=code, why=f"`{name}` is a public name of {self._package}")
+        if code := next(filter(None, (_definition_in(self.prelude, name, each) for each in use.attributes)), None):
+            return Rewrite(new=code, why=f"a stand-in for the reporter's `{name}`")
         return Rewrite(new=usual, why=f"the usual meaning of `{name}`") if usual and not has_star_import else None
 
     def _is_module(self, name: str) -> bool:
@@ -68,7 +71,7 @@ class Completer:
         )
 
     def _import_from_package(self, name: str, use: _Use) -> str | None:
-        """Return an import of `name` from the package's shallowest module that has it."""
+        """Return an import of `name` from a module that the code uses, or else the shallowest that has it."""
         exports = self._exports
         if name in exports and use.attributes:
             return f"import {name}"
@@ -80,7 +83,8 @@ class Completer:
             modules_with_name = (module for module in exports if name in exports[module])
             at_the_top = [module for module in exports if "." not in module and f"{module}.{name}" not in exports]
             origins = [module for module in modules_with_name if is_distinctive or module in at_the_top]
-        origin = min(origins, key=lambda module: (module.count("."), len(module)), default=None)
+        in_use = [module for module in origins if "." in module and module.rpartition(".")[2] in use.beside]
+        origin = min(in_use or origins, key=lambda module: (module.count("."), len(module)), default=None)
         return f"from {origin} import {name}" if origin else None
 
     @cached_property
@@ -88,8 +92,9 @@ class Completer:
         return self._read_exports() if self._package else {}
 
 
-def _definition_in(prelude: UsualImports, name: str) -> str | None:
-    found = (code for pattern, code in prelude.names.items() if re.fullmatch(pattern, name))
+def _definition_in(prelude: UsualImports, name: str, attribute: str = "") -> str | None:
+    used = f"{name}.{attribute}" if attribute else name
+    found = (code for pattern, code in prelude.names.items() if re.fullmatch(pattern, used))
     return next((code.replace("{name}", name) for code in found), None)
 
 
@@ -99,4 +104,5 @@ def _find_use(name: str, tree: ast.Module) -> _Use:
     return _Use(
         {node.attr for node in lookups if syntax.dotted_name(node.value) == name},
         is_called=any(isinstance(node, ast.Call) and syntax.dotted_name(node) == name for node in nodes),
+        beside={node.id for node in nodes if isinstance(node, ast.Name)},
     )

@@ -4,22 +4,24 @@ import html
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from itertools import groupby
 from typing import Literal
 
 from markdown_it import MarkdownIt
 
+from firstbad.bug_reports import words
+from firstbad.judging.noise import strip_colour
 from firstbad.model.days import today
 
-Section = Literal["expected", "environment"]
+Section = Literal["expected", "actual", "environment"]
 
 _ISO = r"(\d{4}-\d\d-\d\d)"
 _HEADER_LINES = 60
 _QUOTE_DEPTH = 3
 _POST_START = re.compile(
-    r"^(?:[\w\[\]-]{1,50} commented"
+    r"^([\w\[\]-]{1,50} commented"
     r"(?: (?:on )?[A-Z][a-z]{2} \d.{0,40}| .{1,20} ago.{0,20}| yesterday| last \w+)?"
     r"|[\w\[\]-]{1,50} · (?:description|comment|review) · [\d-]{10}"
     r"|(?<=\n\n)\[[A-Za-z][\w-]{2,38}(?:\[bot\])?\](?=\n\n[^\n=]{0,300}[a-z] [a-z])) {0,3}$",
@@ -27,9 +29,7 @@ _POST_START = re.compile(
 )
 _REPOSITORY = re.compile(r"[\w-]{1,39}(?: / |/(?=\S+ (?:· |Public)))([\w.-]{1,100})(?: Public| · .*)?")
 _TAB_TITLE = re.compile(r"(.+) · (?:Issue|Pull Request) #\d+ · [\w-]+/([\w.-]+)(?: · GitHub)?")
-_NUMBERED_TITLE = re.compile(r"(?:# )?(.+) #\d+")
 _STATE = re.compile(r"\b(?:opened|closed|merged|wants to merge)\b", re.I)
-_ANSI = re.compile(r"[\x1b␛\ufffd]\[[0-9;]{0,20}[mK]")
 _QUOTED = re.compile(r" {0,3}>(?!>>) ?")
 _FENCE_AFTER_TEXT = re.compile(r"^([^`\n]*[^`\s>*+.-]|[^`\n]*[a-z]\.) {0,8}(```\w{0,12}) {0,3}$", re.M)
 _PRE = re.compile(r"<pre\b[^<>]{0,200}>(?:<code\b[^<>]{0,200}>)?((?:(?!</?pre\b).)*+)</pre>", re.S)
@@ -37,12 +37,8 @@ _COMMENT = re.compile(r"<!--(?:(?!<!--|-->).)*+-->", re.S)
 _LAYOUT_TAG = re.compile(r"</?(?:details|summary|p|b|em|strong|br|code)(?: open)? ?/?>")
 
 # A single # is left out, since it also begins a comment in code that has no fence.
-_HEADING = re.compile(r"(?m)^ {0,3}(?:#{2,6} +(.{1,80})|\*\*([^*\n]{1,80})\*\*:?) *$")
-_SECTIONS: dict[Section, re.Pattern[str]] = {
-    "expected": re.compile(r"(?i)(?:describe the )?expected(?: (?:behaviou?r|results?|output|outcome))?\W*"),
-    "environment": re.compile(r"(?i)(?:\w+ )?(?:versions?(?: / dependencies)?|environment|system info\w*)\W*"),
-}
-_TURNS_TO_THE_FACTS = re.compile(r"(?i)\b(?:but|actual\w*|instead|however|currently|now|gets?|got)\b")
+_HEADING = re.compile(r" {0,3}(?:#{2,6} +(.{1,80})|\*\*([^*\n]{1,80})\*\*:?) *")
+_AUTHOR_MARK = "<!-- by "
 
 _DATE_ON_GITHUB = re.compile(
     rf"<!-- filed {_ISO} -->| · description · {_ISO}"
@@ -86,7 +82,8 @@ class Block:
     intro: str = ""  # the line of text just before a fence
     tag: str = ""  # the language that a fence names
     quoted: bool = False
-    section: Section | None = None  # for a fence, what the heading above it says that it holds
+    section: Section | None = None  # what the heading above its start says that it holds
+    is_reporters: bool = True  # False for another person's comment
 
 
 @dataclass(frozen=True)
@@ -98,7 +95,8 @@ class Document:
 
 def split(text: str) -> Document:
     """Split a report's text into its title, its repository and its blocks."""
-    first, *comments = _POST_START.split(_ANSI.sub("", text))
+    first, *later = _POST_START.split(strip_colour(text.replace("␛[", "\x1b[").replace("\ufffd[", "\x1b[")))
+    authors, comments = [line.split()[0].strip("[]") for line in later[::2]], later[1::2]
     title, project, description = _split_header(first)
     # In text copied from a web page, the description has an author line too. Only the page's header precedes it.
     rest = description.strip()
@@ -107,8 +105,14 @@ def split(text: str) -> Document:
         and len(rest) < 400
         and (not rest or _STATE.match(rest) or (rest.startswith("Open") and _STATE.search(rest)))
     )
-    posts = comments if comments and (is_page_header or not first.strip()) else [description, *comments]
-    blocks = [block for number, post in enumerate(posts) for block in _blocks(post, number)]
+    posts = comments
+    if not comments or not (is_page_header or not first.strip()):
+        posts, authors = [description, *comments], [description.partition(_AUTHOR_MARK)[2].partition(" ")[0], *authors]
+    blocks = [
+        replace(block, is_reporters=authors[number] == authors[0])
+        for number, post in enumerate(posts)
+        for block in _blocks(post, number)
+    ]
     return Document(title or _first_sentence(blocks), project, blocks)
 
 
@@ -129,9 +133,9 @@ def _split_header(text: str) -> tuple[str, str | None, str]:
         if not project and (match := _REPOSITORY.fullmatch(line)):
             project = match[1]
         elif index == 0 or project:
-            numbered = _NUMBERED_TITLE.fullmatch(line)
-            if numbered or line.startswith("# "):
-                return numbered[1] if numbered else line[2:], project, "\n".join(lines[index + 1 :])
+            title, _, number = line.removeprefix("# ").rpartition(" #")
+            if (title and number.isdigit()) or line.startswith("# "):
+                return title if number.isdigit() and title else line[2:], project, "\n".join(lines[index + 1 :])
     return "", project, text
 
 
@@ -150,30 +154,38 @@ def _blocks(text: str, post: int, depth: int = 0) -> Iterator[Block]:
     for token in tokens:
         if token.type == "fence" and token.map:
             prose = "\n".join(lines[done : token.map[0]])
-            yield from _prose_blocks(prose, post, depth)
+            yield from _prose_blocks(prose, post, depth, section)
             intro = last_line(_LAYOUT_TAG.sub("", _COMMENT.sub("", prose)))
-            section = _section_after(_COMMENT.sub("", prose), section)
+            section = section_after(_COMMENT.sub("", prose), section)
             yield Block(token.content, True, post, intro, token.info.strip().lower(), depth > 0, section)
             done = token.map[1]
-    yield from _prose_blocks("\n".join(lines[done:]), post, depth)
+    yield from _prose_blocks("\n".join(lines[done:]), post, depth, section)
 
 
-def _section_after(prose: str, section: Section | None) -> Section | None:
+def section_after(prose: str, section: Section | None) -> Section | None:
     """Return the kind of section in which some prose ends, given the one in which it begins."""
-    if headings := list(_HEADING.finditer(prose)):
-        title, prose = (headings[-1][1] or headings[-1][2]).strip("* "), prose[headings[-1].end() :]
-        section = next((kind for kind, pattern in _SECTIONS.items() if pattern.fullmatch(title)), None)
-    # People go on from what they expected to what they got, with no new heading.
-    return None if section == "expected" and _TURNS_TO_THE_FACTS.search(prose) else section
+    for line in prose.split("\n"):
+        if heading := _HEADING.fullmatch(line):
+            section = _section_under(heading[1] or heading[2])
+        elif section == "expected" and words.mentions(line[:1000], "turn"):
+            section = None  # people go on from what they expected to what they got, with no new heading
+    return section
 
 
-def _prose_blocks(text: str, post: int, depth: int) -> Iterator[Block]:
+def _section_under(heading: str) -> Section | None:
+    is_expected, is_actual = words.mentions(heading, "expected"), words.mentions(heading, "turn", "fails")
+    if is_expected != is_actual:
+        return "expected" if is_expected else "actual"
+    return "environment" if words.mentions(heading, "environment") and len(heading.split()) < 5 else None
+
+
+def _prose_blocks(text: str, post: int, depth: int, section: Section | None) -> Iterator[Block]:
     """Split text that has no fences at its `<pre>` elements and block quotes."""
     intro = ""
     for index, part in enumerate(_PRE.split(_COMMENT.sub("", text))):
         if index % 2:
             code = html.unescape(part.rstrip().removesuffix("</code>"))
-            yield Block(code, True, post, intro, quoted=depth > 0)
+            yield Block(code, True, post, intro, quoted=depth > 0, section=section)
             continue
         part = _LAYOUT_TAG.sub("", part)
         intro = last_line(part)
@@ -181,4 +193,5 @@ def _prose_blocks(text: str, post: int, depth: int) -> Iterator[Block]:
             if quoted and depth < _QUOTE_DEPTH:
                 yield from _blocks("\n".join(_QUOTED.sub("", line, 1) for line in group), post, depth + 1)
             elif (prose := "\n".join(group)).strip():
-                yield Block(prose, False, post, quoted=depth > 0)
+                yield Block(prose, False, post, quoted=depth > 0, section=section)
+                section = section_after(prose, section)

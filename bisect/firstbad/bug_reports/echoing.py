@@ -53,7 +53,7 @@ def _as_call(statement: re.Match[str]) -> str:
     arguments, hash_sign, comment = rest.partition(" #")
     if not syntax.parses(f"print({arguments})"):  # the "#" was inside a string
         arguments, hash_sign, comment = rest, "", ""
-    arguments = re.sub(r",$", ', end=" "', arguments.rstrip())
+    arguments = arguments.rstrip() + ' end=" "' * arguments.rstrip().endswith(",")
     call = f"print({arguments})"
     return f"{margin}{call}{' ' if hash_sign else ''}{hash_sign}{comment}" if syntax.parses(call) else statement[0]
 

@@ -1,70 +1,77 @@
-"""Notes on what a report's script needs besides packages, such as files, arguments, a network or a GPU."""
+"""Notes on what a report's script needs besides packages, such as files, arguments, a network or a GPU.
+
+They are for the reader of an imported script. A run shows for itself what it lacks.
+"""
 
 import ast
-import re
 from collections.abc import Iterator
+from pathlib import PurePosixPath
 
+from firstbad.model.python import parse_leniently
 from firstbad.repro import syntax
 
-_READS_FILE = re.compile(r"(?:^|\.)(?:open|load\w*|read_\w+|imread|from_file|genfromtxt|restore|from_checkpoint)$")
-_WRITES_FILE = re.compile(r"(?:^|\.)(?:save\w*|to_\w+|write\w*|dump)$")
-_PATH = re.compile(r"[\w./\\:~ -]*(?:\.[A-Za-z]\w{0,8}|/[\w.-]*)")
-_LOCAL = re.compile(r"://(?:localhost|127\.0\.0\.1|0\.0\.0\.0)")
+_READS_A_FILE = ("open", "load", "read_", "imread", "from_file", "genfromtxt", "restore", "from_checkpoint")
+_WRITES_A_FILE = ("save", "to_", "write", "dump")
+_DATABASES = ("postgres", "mysql", "mariadb", "mssql", "oracle", "redis", "mongodb")
+_LOCAL_HOSTS = ("://localhost", "://127.0.0.1", "://0.0.0.0")
 
-_NEED_PATTERNS = (
-    (r"\bsys\.argv\[1|\b(?:click|typer)\.(?:command|group|run|Typer)\b", "may need command-line arguments"),
-    (r"""\.add_argument\(\s*+["']\w|\.add_argument\([^()]{0,200}required=True""", "needs command-line arguments"),
-    (r"(?<![\w.])input\(|\bsys\.stdin\b", "reads standard input"),
-    (r"\b(?:from_pretrained|load_dataset|load_data|hub\.load)\(|\b(?:download|pretrained)=True", "downloads data"),
-    (r"""["'](?:postgres|mysql|mariadb|mssql|oracle|redis|mongodb)[\w+]{0,20}://""", "needs a database server"),
-    (
-        r"\b(?:run_simple|serve_forever|uvicorn\.run|app\.run|run_app)\(|\.route\(",
-        "defines or starts a server, so the bug may need a request from a second process",
+# What a script needs, by pieces of its code.
+_NEEDS = {
+    "may need command-line arguments": ("sys.argv[1", "click.command", "typer.run", "typer.Typer", "required=True)"),
+    "reads standard input": (" input(", "sys.stdin"),
+    "downloads data": ("from_pretrained(", "load_dataset(", "load_data(", "hub.load(", "download=True", "trained=True"),
+    "defines or starts a server, so the bug may need a request from a second process": (
+        "run_simple(",
+        "serve_forever(",
+        "uvicorn.run(",
+        "app.run(",
+        ".route(",
     ),
-    (r"""\.cuda\(\)|["']cuda(?::\d)?["']|num_gpus["']?\s?[=:]\s?[1-9]""", "may need a GPU"),
-    (r"\bimport \*", "has `import *`, so undefined names could not be detected"),
-    (
-        r"\bprint\([^\n]{0,100}__version__",
-        "prints a version, so its output differs on every release; remove that line to compare output",
-    ),
-)
-_LINKS = (
-    (r"gist\.github\.com|colab\.research\.google\.com|pastebin\.com", "The report links to code kept elsewhere."),
-    (r"/(?:user-attachments/)?files/\d+/", "The report has an attachment, which was not fetched."),
-    (
-        r"\b(?:script|repro\w{0,12}|notebook|code)\b[^\n.]{0,60}\b(?:found|available|is) \[?here\b",
-        "The report points to a script kept elsewhere.",
-    ),
-)
+    "has `import *`, so undefined names could not be detected": ("import *",),
+    "prints a version, so its output differs on every release; remove that line to compare output": ("__version__",),
+}
+_LINKS = {
+    "The report links to code kept elsewhere.": ("gist.github.com", "colab.research.google.com", "pastebin.com"),
+    "The report has an attachment, which was not fetched.": ("/files/",),
+    "The report points to a script kept elsewhere.": ("found here", "found [here", "available here", "available [here"),
+}
 
 
 def script_notes(script: str) -> list[str]:
     """Return a sentence for each thing that the script seems to need, or that may spoil its run."""
-    tree = syntax.parse(script)
-    found = [need for pattern, need in _NEED_PATTERNS if re.search(pattern, script)]
-    if isinstance(tree, ast.Module):
-        found += _file_and_network_needs([node for node in ast.walk(tree) if isinstance(node, ast.Call)], script)
-    return [f"The script {need}." for need in found]
+    found = [need for need, pieces in _NEEDS.items() if any(piece in script for piece in pieces)]
+    return [f"The script {need}." for need in (*found, *_file_and_network_needs(parse_leniently(script)))]
 
 
 def link_notes(text: str) -> list[str]:
     """Return a sentence for each sign that the report keeps its script in a link or an attachment."""
-    return [sentence for pattern, sentence in _LINKS if re.search(pattern, text, re.I)]
+    return [sentence for sentence, pieces in _LINKS.items() if any(piece in text for piece in pieces)]
 
 
-def _file_and_network_needs(calls: list[ast.Call], script: str) -> Iterator[str]:
+def _file_and_network_needs(tree: ast.Module) -> Iterator[str]:
     """Describe the input files and servers that the script needs, as phrases to follow "The script"."""
+    calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
     written = {text for call in calls if _writes_a_file(call) for text in _string_arguments(call)}
-    read = [
-        text for call in calls if _READS_FILE.search(syntax.dotted_name(call)) for text in _string_arguments(call)[:1]
-    ]
-    if files := [text for text in read if text not in written and "://" not in text and _PATH.fullmatch(text)]:
+    read = [text for call in calls if _name(call).startswith(_READS_A_FILE) for text in _string_arguments(call)[:1]]
+    if files := [text for text in read if text not in written and _is_a_path(text)]:
         yield f"reads files that the report does not include: {', '.join(list(dict.fromkeys(files))[:5])}"
-    addresses = re.findall(r"""["']((?:https?|s3|gs|wss?)://[^\s"']{1,200})""", script)
-    if remote := [address for address in addresses if not _LOCAL.search(address)]:
-        yield f"may need the network (--network): it names {remote[0]}"
-    if any(map(_LOCAL.search, addresses)):
+    strings = (node.value for node in ast.walk(tree) if isinstance(node, ast.Constant) and isinstance(node.value, str))
+    addresses = [text[:200] for text in strings if "://" in text[:20] and " " not in text]
+    remote = [address for address in addresses if not any(host in address for host in _LOCAL_HOSTS)]
+    if any(address.startswith(_DATABASES) for address in addresses):
+        yield "needs a database server"
+    elif address := next((each for each in remote if each.startswith(("http", "s3", "gs", "ws"))), None):
+        yield f"may need the network (--network): it names {address}"
+    if len(remote) < len(addresses):
         yield "may need a server on this machine"
+
+
+def _name(call: ast.Call) -> str:
+    return syntax.dotted_name(call).rpartition(".")[2]
+
+
+def _is_a_path(text: str) -> bool:
+    return "://" not in text and "\n" not in text and ("/" in text or PurePosixPath(text).suffix[1:2].isalpha())
 
 
 def _string_arguments(call: ast.Call) -> list[str]:
@@ -73,5 +80,5 @@ def _string_arguments(call: ast.Call) -> list[str]:
 
 
 def _writes_a_file(call: ast.Call) -> bool:
-    modes = (text for text in _string_arguments(call)[1:] if re.fullmatch(r"[wax][bt+]{0,2}", text))
-    return bool(_WRITES_FILE.search(syntax.dotted_name(call))) or any(modes)
+    modes = [text for text in _string_arguments(call)[1:] if text.rstrip("bt+") in ("w", "a", "x")]
+    return _name(call).startswith(_WRITES_A_FILE) or bool(modes)

@@ -4,7 +4,7 @@ import json
 import re
 import shlex
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,15 +13,16 @@ from typing import Any
 import nbformat
 from packaging.requirements import Requirement
 
-from firstbad.bug_reports import echoing, prose
+from firstbad.bug_reports import echoing, words
+from firstbad.bug_reports.quotes import last_statement, quote, quotes_in_line
 from firstbad.bug_reports.reader import BugReport
 from firstbad.bug_reports.readings import Reading
-from firstbad.bug_reports.symptoms import failure_symptoms, last_statement
-from firstbad.bug_reports.transcripts import TIMING
+from firstbad.bug_reports.symptoms import with_kinds_of_bug
+from firstbad.bug_reports.transcripts import TIMING, is_for_the_prompt, shows_an_error
 from firstbad.judging import signatures
 from firstbad.judging.tracebacks import RaisedError
 from firstbad.model.errors import InputError
-from firstbad.model.options import Symptom
+from firstbad.model.options import Role, Symptom
 from firstbad.model.outcome import Signature
 from firstbad.model.profile import Profiles, merge_failure_patterns
 from firstbad.model.records import Rewrite
@@ -30,15 +31,15 @@ from firstbad.repro.loading import format_block
 from firstbad.textfiles import read_text
 
 _SIZE_LIMIT = 50 * 2**20  # pictures are stored in it
+_MOST_ERRORS = 4
 _INSTALL = re.compile(r"[%!] ?(?:uv |\{sys\.executable\} -m |python3? -m )?pip3? install (.+)")
 _OPTION_WITH_VALUE = re.compile(
     r"-[rcefit]$|--(?:requirement|constraint|editable|find-links|(?:extra-)?index-url|target)$"
 )
-_MAGIC = re.compile(r"[%!?]|[\w.]+\?\??$")
-_RUNS_PYTHON = re.compile(r"%%(?:time|timeit|capture|prun)\b")
+_RUN_PYTHON = ("%%time", "%%capture", "%%prun")
 
 
-@dataclass
+@dataclass(eq=False)
 class _Cell:
     code: str
     outputs: list[dict[str, Any]]
@@ -48,25 +49,41 @@ class _Cell:
 def read(path: Path, profiles: Profiles, package: str | None) -> BugReport:
     text = read_text(path, "notebook", _SIZE_LIMIT)
     notebook = _parse(text, path)
-    cells, error = _cells_until_error(_cells(notebook), profiles)
-    rewrites: list[Rewrite] = []
-    sources = [
-        echoing.echo_last_value(_without_magics(cell.code, rewrites), including_calls=_has_value(cell))
-        for cell in cells
-    ]
-    requirements = [each for cell in cells for each in _pip_requirements(cell.code)]
-    symptoms = [Symptom(kind="error", seen=str(error))] if error else list(_wrong_outputs(cells, sources))
-    source = "\n\n".join(filter(str.strip, sources)) + "\n"
-    if requirements:
-        source += "\n" + format_block({"tool": {"firstbad": {"with": requirements}}})
+    cells = _cells(notebook)
+    errors = {place: error for place, cell in enumerate(cells) if (error := _saved_error(cell, profiles))}
+    quotes = [each for cell in cells for each in _quotes_in(cell)]
+    is_fair = {place: _role(cells[place]) == "right" for place in errors}
+    # An error that the notebook's author went past may have been meant, so the last is the likeliest.
+    ends: list[int | None] = [*sorted(errors, key=lambda place: (is_fair[place], -place))[:_MOST_ERRORS]]
+    if not errors or any(each.role == "wrong" and not shows_an_error(each.seen) for each in quotes):
+        ends = [None, *ends] if all(is_fair.values()) else [*ends, None]
+    has_a_symptom = bool(errors) or any(each.role == "wrong" for each in quotes)
+    error = None if ends[0] is None else errors[ends[0]]
+    symptoms = with_kinds_of_bug(quotes, "", str(error or "")) if has_a_symptom else []
     python = notebook["metadata"].get("language_info", {}).get("version")
     return BugReport(
         package=package,
-        readings=[Reading(source, symptoms, rewrites=rewrites)],
+        readings=[_reading(cells, errors.keys(), end, symptoms) for end in ends],
         python=str(python) if python else None,
         signature=error,
         lines=list(map(_decode_json_line, text.split("\n"))),
     )
+
+
+def _reading(cells: list[_Cell], raised: Collection[int], end: int | None, symptoms: list[Symptom]) -> Reading:
+    """Join the cells up to the one at `end`, or all of them, without the others that raised."""
+    used = list(enumerate(cells if end is None else cells[: end + 1]))
+    cut = [cell for place, cell in used if place in raised and place != end]
+    rewrites = [Rewrite(old=cell.code, why="the cell raised another error") for cell in cut]
+    source = "\n\n".join(filter(str.strip, (_source(cell, rewrites) for _, cell in used if cell not in cut))) + "\n"
+    if requirements := [each for _, cell in used for each in _pip_requirements(cell.code)]:
+        source += "\n" + format_block({"tool": {"firstbad": {"with": requirements}}})
+    return Reading(source, symptoms, rewrites=rewrites)
+
+
+def _source(cell: _Cell, rewrites: list[Rewrite]) -> str:
+    has_value = any(output.get("output_type") == "execute_result" for output in cell.outputs)
+    return echoing.echo_last_value(_without_magics(cell.code, rewrites), including_calls=has_value)
 
 
 def _parse(text: str, path: Path) -> Any:
@@ -93,23 +110,20 @@ def _cells(notebook: Any) -> list[_Cell]:
     return cells
 
 
-def _cells_until_error(cells: list[_Cell], profiles: Profiles) -> tuple[list[_Cell], Signature | None]:
-    """Return the cells up to the first saved error, and its signature. A KeyboardInterrupt is not an error."""
-    for place, cell in enumerate(cells):
-        for output in cell.outputs:
-            if output.get("output_type") == "error" and output.get("ename") != "KeyboardInterrupt":
-                raised = RaisedError(type=str(output.get("ename", "")), message=str(output.get("evalue", "")))
-                return cells[: place + 1], signatures.signature_from_exception(
-                    raised, "", merge_failure_patterns(profiles.all())
-                )
-    return cells, None
+def _saved_error(cell: _Cell, profiles: Profiles) -> Signature | None:
+    """Return the signature of the error that a cell raised. A KeyboardInterrupt is not an error."""
+    for output in cell.outputs:
+        if output.get("output_type") == "error" and output.get("ename") != "KeyboardInterrupt":
+            raised = RaisedError(type=str(output.get("ename", "")), message=str(output.get("evalue", "")))
+            return signatures.signature_from_exception(raised, "", merge_failure_patterns(profiles.all()))
+    return None
 
 
 def _without_magics(code: str, rewrites: list[Rewrite]) -> str:
     """Remove IPython's magics and shell commands from a cell, and add each removal to `rewrites`."""
     if syntax.parses(code):
         return code
-    if code.startswith("%%") and not _RUNS_PYTHON.match(code):
+    if code.startswith("%%") and not code.startswith(_RUN_PYTHON):
         rewrites.append(Rewrite(old=code, why="the cell is not Python"))
         return ""
     lines = []
@@ -118,7 +132,7 @@ def _without_magics(code: str, rewrites: list[Rewrite]) -> str:
         margin = line.removesuffix(typed)
         if timing := TIMING.match(typed):
             line = margin + typed[timing.end() :]
-        elif _MAGIC.match(typed) and not typed.startswith(("% ", "!= ")):
+        elif is_for_the_prompt(typed) and not typed.startswith(("% ", "!= ")):
             why = "its packages are installed beforehand" if _INSTALL.match(typed) else "it is an IPython command"
             rewrites.append(Rewrite(old=typed, why=why))
             line = f"{margin}pass" if margin else ""
@@ -129,36 +143,34 @@ def _without_magics(code: str, rewrites: list[Rewrite]) -> str:
 def _pip_requirements(code: str) -> Iterator[str]:
     """Yield the requirements in a cell's `pip install` lines. A notebook may not choose an index, URL or file."""
     for command in _INSTALL.finditer(code.replace("\\\n", " ")):
-        words: list[str] = []
+        typed: list[str] = []
         with suppress(ValueError):
-            words = shlex.split(re.split(r" (?:\d?>|[|&;])", command[1])[0], comments=True)
-        for before, word in zip(["", *words], words, strict=False):
+            typed = shlex.split(re.split(r" (?:\d?>|[|&;])", command[1])[0], comments=True)
+        for before, word in zip(["", *typed], typed, strict=False):
             with suppress(ValueError):
                 if not _OPTION_WITH_VALUE.match(before) and not Requirement(word).url and not word.endswith(".whl"):
                     yield word
 
 
-def _has_value(cell: _Cell) -> bool:
-    return any(output.get("output_type") == "execute_result" for output in cell.outputs)
+def _words_after(cell: _Cell) -> str:
+    return "\n".join([cell.code.rpartition("\n")[2].partition("# ")[2], *cell.text_after]).strip()
 
 
-def _wrong_outputs(cells: list[_Cell], sources: list[str]) -> Iterator[Symptom]:
-    """Yield a symptom for each saved output that a nearby comment or text cell says is wrong."""
-    for cell, source in zip(cells, sources, strict=True):
-        text = "\n".join([*cell.text_after, *re.findall(r"# (.*)", source.rpartition("\n")[2])])
-        expected = [value for value, mark in prose.quoted_values(text) if mark == "expected"]
-        if not expected and prose.mark_from_words(text) != "wrong":
-            continue
-        for output in cell.outputs:
-            if output.get("name") == "stderr":
-                yield from (
-                    each
-                    for each in failure_symptoms(f"{text}\n{output.get('text')}", wants_an_error=False)
-                    if each.kind == "warning"
-                )
-            elif seen := str(output.get("text") or output.get("data", {}).get("text/plain", "")).strip():
-                statement = last_statement(source) if output.get("output_type") == "execute_result" else ""
-                yield Symptom(kind="output", seen=seen, expected=next(iter(expected), ""), statement=statement)
+def _role(cell: _Cell) -> Role | None:
+    said = _words_after(cell)
+    return "right" if words.ratings_in(said)[-1:] == ["good"] else words.role_after(said)
+
+
+def _quotes_in(cell: _Cell) -> Iterator[Symptom]:
+    """Yield a cell's saved outputs, and the sentences of the comment and the text cells after it."""
+    for output in cell.outputs:
+        statement = last_statement(_source(cell, [])) if output.get("output_type") == "execute_result" else ""
+        error = f"{output['ename']}: {output.get('evalue', '')}" if "ename" in output else ""
+        seen = str(error or output.get("text") or output.get("data", {}).get("text/plain", ""))
+        if seen.strip() and not error.startswith("KeyboardInterrupt"):
+            yield quote("text" if output.get("name") == "stderr" else "output", seen, _role(cell), statement)
+    for sentence in words.sentences(_words_after(cell)):
+        yield from quotes_in_line(sentence, None, is_sentence=True)
 
 
 def _decode_json_line(line: str) -> str:

@@ -50,12 +50,12 @@ _PLATFORMS = """
     fedora firefox gcc git glibc go gpu hip homebrew ios java kernel kubernetes lapack libc libhdf5
     libnetcdf linux llvm mac macos mariadb miniconda mint miopen msvc mysql nccl node nodejs npm nvcc
     nvidia openblas openssl os os-release osx platform postgres postgresql pycharm pypy python-bits rhel
-    rocm runtime rust safari sqlite system ubuntu vscode win windows wsl xcode
+    rocm runtime rust safari sqlite system ubuntu vscode win windows wsl xcode xml
 """
 # Ordinary words that often stand before a version number.
 _BEFORE_VERSION = """
     a affected and any app bad broken but client current dev exact failing first fixed full good in installed
-    last latest library main master my new newer nightly of old older on other package previous product
+    last latest library main master my new newer nightly of old older on other out package previous product
     release same server software stable that the this used what whereas which while with working your
 """
 _PLATFORM_NAMES = frozenset(_PLATFORMS.split())
@@ -74,10 +74,6 @@ _BYSTANDER = -3
 _WINNING_MARGIN = 2
 
 
-def is_platform(word: str) -> bool:
-    return word.lower() in _PLATFORM_NAMES
-
-
 @dataclass(frozen=True)
 class PackageWords:
     """The words that name packages in one report."""
@@ -89,9 +85,16 @@ class PackageWords:
     def distribution(self, word: str) -> str | None:
         """Return the distribution that `word` would name, or None if it is known to name something else."""
         name = canonicalize_name(word.strip("._-"))
-        if name in _NOT_PACKAGE_NAMES or not re.fullmatch(r"[a-z][a-z0-9-]*", name):
+        if name in _NOT_PACKAGE_NAMES or not (
+            name.isascii() and name[:1].isalpha() and name.replace("-", "").isalnum()
+        ):
             return None
         return self.aliases.get(name, name)
+
+    def is_a_thing(self, word: str) -> bool:
+        """Whether `word` names something that has versions of its own and is no known package, such as "Ubuntu"."""
+        is_a_name = word[:1].isupper() and self.distribution(word) is not None
+        return word.lower() in _PLATFORM_NAMES or (is_a_name and not self.known_package(word))
 
     def known_package(self, word: str) -> str | None:
         """Return the distribution that `word` names, if it is one of the known packages."""
@@ -159,6 +162,17 @@ def package_under_test(
     # Undefined names show that the code uses another package too, which may be the one with the bug.
     is_only_package = len(ranked) == 1 and not any(len(name) > 2 for name in _undefined_names(snippets))
     return best if best not in bystanders or best in in_title or best == first or is_only_package else None
+
+
+def comparisons(
+    snippets: Sequence[Snippet], package: str | None, vocabulary: PackageWords, profiles: Profiles
+) -> list[Snippet]:
+    """Return the pasted sessions that only show what another package does, such as NumPy."""
+    others = {name for profile in profiles.all() for name in profile.bystanders} - {package}
+    sessions = (each for each in snippets if each.exchanges and not each.names.undefined)
+    return [
+        each for each in sessions if (used := set(_packages_used([each], vocabulary))) and used <= others and package
+    ]
 
 
 def _packages_used(snippets: Sequence[Snippet], vocabulary: PackageWords) -> Iterator[str]:

@@ -1,67 +1,32 @@
-"""The outputs that a report quotes, in sessions, blocks, comments and prose.
+"""Cuts a report into the passages that may tell what its script did, or should have done.
 
-It is safe to find too many, because a quote counts only once a run has printed it.
+Nothing here decides what the bug is. A passage counts only once a run has done what it shows.
 """
 
 import ast
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import takewhile
+from itertools import groupby, takewhile
 
-from firstbad.bug_reports import prose
-from firstbad.bug_reports.document import Block
+from firstbad.bug_reports import words
+from firstbad.bug_reports.document import Block, Section, section_after
 from firstbad.bug_reports.echoing import echo_last_value
-from firstbad.bug_reports.prose import Mark
-from firstbad.bug_reports.snippets import Snippet
+from firstbad.bug_reports.runnable import only_describes_the_machine
+from firstbad.bug_reports.snippets import FROM_PROSE, Snippet
+from firstbad.bug_reports.statements import is_prose
+from firstbad.bug_reports.traceback_layouts import restore_tracebacks
 from firstbad.bug_reports.transcripts import shows_an_error
+from firstbad.judging.tracebacks import FRAME, without_source
+from firstbad.model.options import Role, Symptom
+from firstbad.model.python import parse_leniently
+from firstbad.model.redaction import redact
 
-_LONGEST = 20_000
-_ASKS_A_VERSION = re.compile(r"__version__|\.version\b(?![.(])|show_versions|get_version\(")
-_ORDINAL = re.compile(r"\bthe (first|second|third|last) (?:one|call|line|case|example|result|output)", re.I)
-_PLACES = {"first": 0, "second": 1, "third": 2, "last": -1}
+_LONGEST_OUTPUT, _LONGEST_SENTENCE = 10_000, 1000
+_LONGEST_LABEL = 40
+_MOST_QUOTES = 200
 
 Piece = Snippet | Block
-
-
-def in_order(blocks: list[Block], snippets: list[Snippet]) -> Iterator[Piece]:
-    """Yield a report's text blocks and code snippets in the order in which they were written."""
-    for block in blocks:
-        own = [snippet for snippet in snippets if snippet.block is block]
-        if not own:
-            yield block
-        elif block.fenced:
-            yield from own
-        else:
-            yield from _split_around_snippets(block, own)
-
-
-def _split_around_snippets(block: Block, snippets: list[Snippet]) -> Iterator[Piece]:
-    """Split an unfenced block into its snippets and the prose around them."""
-    done = 0
-    for snippet in snippets:
-        lines = snippet.raw.strip("\n").split("\n")
-        start = end = max(done, block.text.find(lines[0], done))
-        for line in lines:
-            if (found := block.text.find(line, end)) >= 0:
-                end = found + len(line)
-        if before := block.text[done:start].strip():
-            yield replace(block, text=before)
-        yield snippet
-        done = end
-    if rest := block.text[done:].strip():
-        yield replace(block, text=rest)
-
-
-@dataclass(frozen=True)
-class QuotedOutput:
-    """An output that a report quotes."""
-
-    text: str
-    snippet: Snippet  # the code that is said to print it
-    statement: str = ""  # the one that prints it, if the report says which
-    mark: Mark | None = None
-    is_singled_out: bool = False  # the mark applies to this statement, not to its whole block
 
 
 @dataclass(frozen=True)
@@ -71,162 +36,274 @@ class BadAndGoodVersions:
     bad: str | None = None
     good: str | None = None
 
-    def mark_by_version(self, intro: str) -> Mark | None:
-        """Mark an output "wrong" if the line before it names the bad version, or "expected" if a good one."""
-        numbers = re.findall(r"\d+(?:\.\d+)+", intro)
-        named = set(map(_without_trailing_zeros, numbers))
-        is_bad, is_good = (_without_trailing_zeros(each or "") in named for each in (self.bad, self.good))
-        is_good = is_good or any(_is_older_in_same_major(number, self.bad or "") for number in numbers)
-        if is_bad == is_good:
-            return None
-        return "wrong" if is_bad else "expected"
+    def role(self, intro: str) -> Role | None:
+        """Call an output "wrong" if the line before it names the bad version, or "expected" if an older one."""
+        named, bad, good = (_version_numbers(each or "") for each in (intro, self.bad, self.good))
+        # A number with another major version is often that of another package.
+        is_older = any(each[0] == other[0] and each < other[: len(each)] for each in named for other in bad)
+        is_bad = any(each[: len(other)] == other for each in named - good for other in bad)
+        is_good = bool(named & good) or is_older
+        return None if is_bad == is_good else "wrong" if is_bad else "expected"
 
 
-def find_quotes(pieces: Sequence[Piece], versions: BadAndGoodVersions) -> list[QuotedOutput]:
-    """Return every output that the report quotes, each tied to the snippet that is said to print it."""
-    places = [index for index, piece in enumerate(pieces) if isinstance(piece, Snippet)]
-    quotes: list[QuotedOutput] = []
-    for place, end in zip(places, [*places[1:], len(pieces)], strict=False):
-        snippet = pieces[place]
-        assert isinstance(snippet, Snippet)
-        after = [piece for piece in pieces[place + 1 : end] if isinstance(piece, Block)]
-        quotes += _quotes_for_snippet(snippet, after, end == len(pieces), versions)
-    if places and isinstance(last := pieces[places[-1]], Snippet):
-        opening = (piece.text for piece in pieces[: places[0]] if isinstance(piece, Block) and not piece.fenced)
-        quotes += [QuotedOutput(text, last, mark=mark) for text, mark in prose.quoted_values("\n".join(opening))]
-    return [each for each in quotes if 0 < len(each.text) <= _LONGEST and not _ASKS_A_VERSION.search(each.statement)]
+def _version_numbers(text: str) -> set[tuple[int, ...]]:
+    found = [tuple(map(int, each.split("."))) for each in re.findall(r"\d{1,8}(?:\.\d{1,8}){1,2}", text)]
+    return {each[:2] if each[2:] == (0,) else each for each in found}
 
 
-def is_old_behaviour(error: str, pieces: Sequence[Piece], versions: BadAndGoodVersions) -> bool:
-    """Whether the report shows `error` only under a good version, as what used to happen."""
-    holders = [each for each in pieces if f"{error}:" in (each.raw if isinstance(each, Snippet) else each.text)]
-    return bool(holders) and all(versions.mark_by_version(each.intro) == "expected" for each in holders)
+@dataclass(frozen=True)
+class Quote:
+    """A passage of the report, with the snippet that it stands in or after."""
+
+    symptom: Symptom
+    snippet: Snippet | None
 
 
-def _quotes_for_snippet(
-    snippet: Snippet, after: list[Block], is_last: bool, versions: BadAndGoodVersions
-) -> list[QuotedOutput]:
-    """Return the outputs quoted in a snippet and in the blocks between it and the next snippet."""
-    text_after = "\n".join(block.text for block in after if not block.fenced)
-    by_version = versions.mark_by_version(snippet.intro)
-    mark = by_version or prose.mark_from_intro(snippet.intro) or _mark_from_next_sentence(after, is_last)
-    own = list(_quotes_in_session(snippet) if snippet.exchanges else _quotes_in_comments(snippet))
-    if (ordinal := _ORDINAL.search(text_after)) and len(own) > max(1, place := _PLACES[ordinal[1].lower()]):
-        own[place] = replace(own[place], mark=own[place].mark or "wrong", is_singled_out=True)
-    shows_good_version = by_version == "expected"
-    # "I expected this to work:" introduces code, and says nothing of its output.
-    if mark == "expected" and not own and not shows_good_version:
-        mark = None
-    blocks = [
-        QuotedOutput(block.text.strip(), snippet, mark=_mark_for_block(block, mark, versions))
-        for block in after
-        if block.fenced and not shows_an_error(block.text) and not _lists_versions(block)
-    ]
-    in_prose = [
-        QuotedOutput(text, snippet, mark="expected" if shows_good_version else how)
-        for text, how in prose.quoted_values(text_after)
-    ]
-    bare = _unfenced_outputs(snippet, after[0], versions) if after and not after[0].fenced else []
-    return [replace(each, mark=each.mark or mark) for each in (*own, *bare)] + blocks + in_prose
+def find_quotes(
+    blocks: Sequence[Block], snippets: Sequence[Snippet], versions: BadAndGoodVersions, comparisons: Sequence[Snippet]
+) -> list[Quote]:
+    """Return the passages of these blocks in order, each with what the report's structure and words say of it.
+
+    `comparisons` are the snippets that only show what another package does.
+    """
+    pieces = list(_in_order(blocks, [each for each in snippets if each.edit != FROM_PROSE]))
+    quotes: list[Quote] = []
+    snippet, code_role = None, None
+    for place, piece in enumerate(pieces):
+        role = "right" if piece in comparisons else _stated_role(piece, pieces[place + 1 : place + 3], versions)
+        follows_code = place > 0 and pieces[place - 1] is snippet
+        if isinstance(piece, Snippet) and only_describes_the_machine(piece.tree):
+            continue
+        if isinstance(piece, Snippet):
+            snippet, code_role = piece, _role_passed_on(piece, role, versions)
+            found = _in_session(piece, role, code_role) if piece.exchanges else _in_comments(piece, code_role)
+        elif piece.fenced:
+            is_output = bool(role) or follows_code or words.mentions(piece.intro, "gives")
+            found = _in_block(piece, "right" if code_role == "right" else role or code_role, is_output)
+        else:
+            is_output = follows_code and not (snippet and snippet.block.fenced)
+            found = _in_prose(piece, code_role, is_output, versions)
+            code_role = code_role if len(piece.text.strip().split("\n")) == 1 else None
+        quotes += [Quote(each, snippet) for each in found if each.seen and not _is_a_name(each, snippets)]
+    if not any(each.symptom.role in ("wrong", "shown") and _is_a_result(each.symptom) for each in quotes):
+        quotes = list(map(_without_praise_of_an_error, quotes))
+    return quotes[: _MOST_QUOTES // 2] + quotes[_MOST_QUOTES // 2 :][-_MOST_QUOTES // 2 :]
 
 
-def _lists_versions(block: Block) -> bool:
-    return (
-        block.section == "environment"
-        or len(re.findall(r"(?m)^\s*[\w-]+(?::|==| ) *\d+\.\d+\.\d", block.text[:_LONGEST])) > 2
-    )
+def _is_a_name(symptom: Symptom, snippets: Sequence[Snippet]) -> bool:
+    """Whether a value in a sentence only refers to something in the code."""
+    is_in_code = (symptom.seen in each.names.bound | each.names.undefined for each in snippets)
+    return not symptom.statement and symptom.seen.isidentifier() and any(is_in_code)
 
 
-def _mark_for_block(block: Block, snippet_mark: Mark | None, versions: BadAndGoodVersions) -> Mark | None:
-    """Mark a block of output by the line before it, or else as the snippet that printed it is marked."""
-    if snippet_mark == "right":
-        return snippet_mark
-    if block.section == "expected":
-        return "expected"
-    return versions.mark_by_version(block.intro) or prose.mark_from_intro(block.intro) or snippet_mark
+def _is_a_result(symptom: Symptom) -> bool:
+    return symptom.kind == "output" or shows_an_error(symptom.seen)
 
 
-def _mark_from_next_sentence(after: list[Block], is_last: bool) -> Mark | None:
-    """Mark a snippet's output by the sentence after it, unless that sentence introduces the next block."""
-    block = next((each for each in after if not each.fenced), None)
-    lines = [line for line in block.text.split("\n") if line.strip()] if block else []
-    if not lines or lines[0].startswith(("#", "**")) or (len(lines) == 1 and not (is_last and block is after[-1])):
+def _without_praise_of_an_error(found: Quote) -> Quote:
+    """An error is a control only beside some other result. Otherwise the praise was of something else."""
+    if found.symptom.role != "right" or not shows_an_error(found.symptom.seen):
+        return found
+    return replace(found, symptom=found.symptom.model_copy(update={"role": "shown"}))
+
+
+def is_complained_of(quotes: Sequence[Quote], error: str) -> bool:
+    """Whether an error's line is not one that the report shows only as a control, or as what it expected."""
+    roles = {each.symptom.role for each in quotes if redact(error)[:80] in each.symptom.seen}
+    return not roles or bool(roles & {"wrong", "shown"})
+
+
+def _in_order(blocks: Sequence[Block], snippets: Sequence[Snippet]) -> Iterator[Piece]:
+    """Yield a report's text blocks and code snippets in the order in which they were written."""
+    for block in blocks:
+        own, done = [snippet for snippet in snippets if snippet.block is block], 0
+        if own and block.fenced:
+            yield from own
+            continue
+        for snippet in own:
+            lines = snippet.raw.strip("\n").split("\n")
+            start = end = max(done, block.text.find(lines[0], done))
+            for line in lines:
+                if (found := block.text.find(line, end)) >= 0:
+                    end = found + len(line)
+            if block.text[done:start].strip():
+                yield replace(block, text=block.text[done:start])
+            yield snippet
+            block, done = replace(block, section=section_after(block.text[done:start], block.section)), end
+        if block.text[done:].strip():
+            yield replace(block, text=block.text[done:])
+
+
+def _stated_role(piece: Piece, following: Sequence[Piece], versions: BadAndGoodVersions) -> Role | None:
+    """Return what the heading above a piece, the line before it, or else the sentence after it says of its output."""
+    section = (piece.block if isinstance(piece, Snippet) else piece).section
+    role = "expected" if section == "expected" else versions.role(piece.intro) or _role_from_intro(piece.intro)
+    if role or section == "actual":
+        return role or "wrong"
+    if not following or isinstance(following[0], Snippet) or following[0].fenced:
         return None
-    return prose.mark_from_words(re.split(r"(?<=[.!?]) ", lines[0])[0])
+    first, *rest = words.sentences(following[0].text.strip().partition("\n")[0]) or [""]
+    introduces_the_next = len(following) > 1 and not rest and "\n" not in following[0].text.strip()
+    return None if introduces_the_next or first.startswith(("#", "**")) else words.role_after(first)
 
 
-def _quotes_in_session(snippet: Snippet) -> Iterator[QuotedOutput]:
+def _role_from_intro(intro: str) -> Role | None:
+    """Return what a line says of the block after it. A sentence that quotes its own values is about those."""
+    is_about_values = not intro.endswith((":", "\uff1a")) and any(words.quoted_values(intro))
+    role = None if is_about_values or intro.startswith("##") else words.role_before(intro)
+    # A title or a whole sentence that says what should happen is followed by what does happen.
+    is_a_label = intro.rstrip(" *").endswith((":", "\uff1a")) or len(intro.split()) < 4
+    return None if role == "expected" and not is_a_label else role
+
+
+def _role_passed_on(snippet: Snippet, role: Role | None, versions: BadAndGoodVersions) -> Role | None:
+    """Return the role that a snippet gives to what follows it. "I expect this to work:" says nothing of its output."""
+    is_of_output = snippet.block.section == "expected" or versions.role(snippet.intro)
+    return role if role != "expected" or is_of_output else None
+
+
+def _in_session(snippet: Snippet, role: Role | None, role_of_errors: Role | None) -> Iterator[Symptom]:
     for exchange in snippet.exchanges:
-        if exchange.output and not exchange.raised:
-            mark = prose.mark_from_words(exchange.comments)
-            yield QuotedOutput(exchange.output, snippet, exchange.source, mark, is_singled_out=bool(mark))
-            yield from _expected_outputs(exchange.comments, snippet, exchange.source)
+        statement = last_statement(exchange.source)
+        if exchange.raised:
+            own = _role_of_error(snippet, exchange.comments, role_of_errors)
+            yield quote("output", _without_frames(exchange.output), own, statement)
+        else:
+            yield quote("output", exchange.output, words.role_after(exchange.comments) or role, statement)
+        yield from (each for each in quotes_in_line(exchange.comments, None, statement) if each.role == "expected")
 
 
-def _quotes_in_comments(snippet: Snippet) -> Iterator[QuotedOutput]:
-    """Yield the outputs that comments give beside, above or below a snippet's expressions."""
+def _role_of_error(snippet: Snippet, comments: str, role: Role | None) -> Role | None:
+    """Return the role of an error in a session. Words of failure only describe it, but praise makes it a control."""
+    if words.ratings_in(comments)[-1:] == ["good"]:
+        return "right"
+    return "expected" if words.wants_an_error(snippet.intro) and not words.mentions(snippet.intro, "turn") else role
+
+
+def _in_comments(snippet: Snippet, role: Role | None) -> Iterator[Symptom]:
+    """Yield the comments beside and below each of a snippet's expressions, and any error that a comment shows."""
     lines = snippet.source.split("\n")
     for node in ast.walk(snippet.tree):
         if not isinstance(node, ast.Expr) or isinstance(node.value, ast.Constant):
             continue
         end = node.end_lineno or node.lineno
-        beside = lines[end - 1].encode()[node.end_col_offset :].decode().partition("#")[2]
-        below, upwards = _leading_comments(lines[end:]), _leading_comments(lines[: node.lineno - 1][::-1])
-        above = upwards[:1]
-        follows_output = node.lineno - len(upwards) > 1 and _has_output(above)
+        beside = lines[end - 1].encode()[node.end_col_offset :].decode().partition("#")[2].strip()
+        below, above = _leading_comments(lines[end:]), _leading_comments(lines[: node.lineno - 1][::-1])
+        # Words between two statements belong to the second, unless they follow the first one's output.
+        if all(map(is_prose, below)) and "".join(lines[end + len(below) :][:1]).strip():
+            below = []
+        if not all(map(is_prose, above)):
+            above = []
         statement = ast.unparse(node) if node.col_offset else echo_last_value(ast.unparse(node))
-        words = " ".join([beside, *([] if follows_output else above), *(below if _has_output(below) else [])])
-        mark = prose.mark_from_words(words)
-        outputs = [text for text in map(prose.as_output, [beside, *below]) if text]
-        outputs += [text.strip() for text in (beside, *below) if _begins_as_printed(text.strip(), node)]
-        outputs += [text for text, how in prose.quoted_values(words) if how == "wrong"]
-        texts = dict.fromkeys([*outputs, "\n".join(outputs[bool(prose.as_output(beside)) :])])
-        yield from (QuotedOutput(text, snippet, statement, mark, is_singled_out=bool(mark)) for text in texts)
-        yield from _expected_outputs(words, snippet, statement)
-
-
-def _begins_as_printed(comment: str, statement: ast.Expr) -> bool:
-    """Whether a comment begins with the label that a `print` prints, which makes it output though it reads as words."""
-    match statement.value:
-        case ast.Call(ast.Name("print"), [ast.Constant(str(label)), _, *_]) | ast.Call(
-            ast.Name("print"), [ast.JoinedStr([ast.Constant(str(label)), _, *_])]
-        ):
-            return len(label.strip()) > 2 and comment.startswith(label.strip())
-    return False
-
-
-def _expected_outputs(words: str, snippet: Snippet, statement: str) -> Iterator[QuotedOutput]:
-    return (
-        QuotedOutput(text, snippet, statement, mark) for text, mark in prose.quoted_values(words) if mark == "expected"
-    )
+        own = words.role_after(" ".join([*above[:1], beside, *below])) or role
+        for comment in (beside, *below):
+            yield from quotes_in_line(comment, own, statement)
+        if len(output := [each for each in below if not is_prose(each)]) > 1:
+            yield quote("output", "\n".join(output), own, statement)
+    comments = "\n".join(line.partition("# ")[2] for line in lines if "# " in line)
+    if shows_an_error(comments):
+        yield quote("text", _without_frames(comments), role)
 
 
 def _leading_comments(lines: list[str]) -> list[str]:
     return [line.strip()[1:].strip() for line in takewhile(lambda line: line.lstrip().startswith("#"), lines[:50])]
 
 
-def _has_output(comments: list[str]) -> bool:
-    return any(map(prose.as_output, comments))
+def _in_block(block: Block, role: Role | None, is_output: bool) -> Iterator[Symptom]:
+    has_error = shows_an_error(block.text)
+    if has_error and role == "expected" and block.section != "expected" and not _asks_for_an_error(block.intro):
+        role = None
+    if has_error or not _is_background(block.text, block.section):
+        lines = (_without_frames(block.text) if has_error else block.text).split("\n")
+        output = [line for line in lines if not line.startswith("$ ")]
+        follows_a_command = len(output) < len(lines)
+        yield quote("output" if is_output or follows_a_command else "text", "\n".join(output), role)
 
 
-def _unfenced_outputs(snippet: Snippet, block: Block, versions: BadAndGoodVersions) -> list[QuotedOutput]:
-    """Return the lines after an unfenced snippet that look like its output."""
-    if snippet.block.fenced:
-        return []
-    lines = [line for line in block.text.split("\n")[:12] if line.strip()]
-    found = ((prose.as_output(line), intro) for intro, line in zip(["", *lines], lines, strict=False))
-    return [
-        QuotedOutput(text, snippet, mark=versions.mark_by_version(intro) or prose.mark_from_intro(intro))
-        for text, intro in found
-        if text
-    ]
+def _is_background(text: str, section: Section | None) -> bool:
+    """Whether some lines describe the reporter's environment."""
+    lines = text.strip().split("\n")[:10]
+    listing = [line for line in lines if _version_numbers(line) and not line.lstrip().startswith(("[", "("))]
+    is_labelled = any(words.mentions(line[:40], "environment") for line in listing)
+    return (
+        section == "environment"
+        or (is_labelled and len(lines) > 1)
+        or sum(each.count(".") == 2 for each in listing) > 2
+    )
 
 
-def _is_older_in_same_major(number: str, bad: str) -> bool:
-    """Whether `number` is older than `bad` with the same major version. Other majors are often other packages."""
-    one, other = ([int(part) for part in re.findall(r"\d+", each)[:3]] for each in (number, bad))
-    return one[:1] == other[:1] and len(one) > 1 and one < other[: len(one)]
+def _asks_for_an_error(intro: str) -> bool:
+    """Whether the line before an expected error means that error, unlike "I expected this to work:"."""
+    return not words.mentions(intro, "right", "negation") or words.mentions(intro, "raises", "refuses")
 
 
-def _without_trailing_zeros(version: str) -> str:
-    return re.sub(r"(?:\.0)+$", "", version)
+def _in_prose(block: Block, role: Role | None, is_output: bool, versions: BadAndGoodVersions) -> Iterator[Symptom]:
+    """Yield the sentences of some text, and the lines between them that are output."""
+    section, intro = block.section, ""
+    lines = [line for line in _without_frames(block.text).split("\n") if line.strip()]
+    for are_words, group in groupby(lines, lambda line: is_prose(line) or line.lstrip().startswith(("##", "**"))):
+        if not are_words:
+            said = "expected" if section == "expected" else versions.role(intro) or words.role_before(intro)
+            text = "\n".join(group)
+            if shows_an_error(text) or not _is_background(text, section):
+                kind_is_known = is_output or section in ("expected", "actual") or text.startswith("`")
+                yield quote("output" if kind_is_known else "text", text.strip("` \n"), said or role)
+            continue
+        for line in group:
+            section = section_after(line, section)
+            # A form that was copied from a web page has labels in place of headings.
+            is_expected = section == "expected" or (
+                len(intro) < _LONGEST_LABEL and words.role_before(intro) == "expected"
+            )
+            if not line.lstrip().startswith("##") and (section != "environment" or shows_an_error(line)):
+                for sentence in words.sentences(line[: 5 * _LONGEST_SENTENCE]):
+                    is_asked_for = is_expected and not words.mentions(sentence, "turn")
+                    yield from quotes_in_line(
+                        sentence, "expected" if is_asked_for else None, is_sentence=True, of_code=role
+                    )
+            intro = line if _introduces(line) else ""
+            is_output = words.mentions(intro[-20:], "gives") or bool(versions.role(intro))
+
+
+def _introduces(line: str) -> bool:
+    """Whether a line leads up to the next, as a label or an unfinished sentence does."""
+    text = line.rstrip(" *")
+    is_unfinished = len(text) < _LONGEST_LABEL or words.mentions(text[-20:], "gives")
+    return text.endswith((":", "\uff1a")) or (is_unfinished and not text.endswith((".", "\u3002", "?", "!")))
+
+
+def quotes_in_line(
+    line: str, role: Role | None, statement: str = "", *, is_sentence: bool = False, of_code: Role | None = None
+) -> Iterator[Symptom]:
+    """Yield a sentence or a comment, and the values that it quotes. `of_code` is the role of the code before it."""
+    if not is_sentence and not is_prose(line):
+        label, colon, value = line.partition(": ")
+        is_expected = colon and words.role_before(label) == "expected"
+        yield quote("output", value if is_expected else line, "expected" if is_expected else role, statement)
+        return
+    for value, said in words.quoted_values(line):
+        own = role or of_code if said == "shown" or of_code == "expected" else said
+        yield quote("output", value, own, statement)
+    is_expected = "expected" in (role, words.role_before(line))
+    yield quote("text", line, "expected" if is_expected else role if statement else None, statement)
+
+
+def quote(kind: str, text: str, role: Role | None, statement: str = "") -> Symptom:
+    longest = _LONGEST_OUTPUT if "\n" in text or kind == "output" else _LONGEST_SENTENCE
+    shortened = text if len(text) <= longest else f"{text[: longest // 2]}\n...\n{text[-longest // 2 :]}"
+    fields = {"kind": kind, "seen": redact(shortened.strip()), "role": role or "shown", "statement": statement}
+    return Symptom.model_validate(fields)
+
+
+def _without_frames(text: str) -> str:
+    """Reduce the tracebacks in a text to their errors."""
+    if "Traceback" not in text and 'File "' not in text:
+        return text
+    lines = without_source("\n".join(restore_tracebacks(text))).split("\n")
+    return "\n".join(line for line in lines if not FRAME.match(line))
+
+
+def last_statement(source: str) -> str:
+    """Return the last statement in the form that a run records, or "" if it has a body that does the printing."""
+    body = parse_leniently(source).body
+    return ast.unparse(body[-1]) if body and not hasattr(body[-1], "body") else ""

@@ -7,9 +7,12 @@ from datetime import date
 from functools import partial
 
 from firstbad.bug_reports import document, needs, packages, quotes, snippets, tracebacks, variables, versions
+from firstbad.bug_reports.commands import Commands, ReportedWheel
 from firstbad.bug_reports.completion import Completer
-from firstbad.bug_reports.examples import Examples, ReportedWheel
+from firstbad.bug_reports.document import Block
 from firstbad.bug_reports.readings import Reading, ReadingBuilder, ReportedProblem
+from firstbad.bug_reports.snippets import Snippet
+from firstbad.bug_reports.symptoms import with_kinds_of_bug
 from firstbad.bug_reports.thread import SIZE_LIMIT, too_large_error, unpack_json
 from firstbad.bug_reports.transcripts import shows_an_error
 from firstbad.judging import signatures
@@ -59,39 +62,39 @@ def parse(
     full_text = _clean(unpack_json(text))
     text, notes = _shorten(full_text)
     page = document.split(text)
-    traceback, traceback_notes = tracebacks.find_traceback(page)
-    signature = signatures.signature_from_report(redact(traceback or ""), merge_failure_patterns(profiles.all()))
     code = snippets.find_snippets(page.blocks)
     vocabulary = packages.vocabulary(text, package or page.project, profiles)
     stated, filed = versions.find_versions(page, vocabulary), document.filing_date(text)
+    description = _description(page.blocks, code)
     project = vocabulary.distribution(page.project) if page.project else None
+    any_traceback, _ = tracebacks.find_traceback(description, page.title, lambda _: True)
     package = package or packages.package_under_test(
-        project, page.title, code, traceback or "", [*stated.bad], vocabulary, profiles
+        project, page.title, code, any_traceback or "", [*stated.bad], vocabulary, profiles
     )
     bad, good = stated.bad.get(package or ""), stated.good.get(package or "")
-    first_with_code = min((each.post for each in code), default=0)
-    description = [block for block in page.blocks if block.post in (0, first_with_code)]
-    pieces, labels = list(quotes.in_order(description, code)), quotes.BadAndGoodVersions(bad, good)
-    is_old_error = bool(signature and quotes.is_old_behaviour(signature.type, pieces, labels))
+    comparisons = packages.comparisons(code, package, vocabulary, profiles)
+    passages = quotes.find_quotes(description, code, quotes.BadAndGoodVersions(bad, good), comparisons)
+    traceback, traceback_notes = tracebacks.find_traceback(
+        description, page.title, partial(quotes.is_complained_of, passages)
+    )
+    signature = signatures.signature_from_report(redact(traceback or ""), merge_failure_patterns(profiles.all()))
     complaint = ReportedProblem(
-        title=page.title,
-        text="\n".join([page.title, *(block.text for block in description)]),
         traceback=traceback or "",
-        error="" if is_old_error else str(signature or ""),
-        quotes=quotes.find_quotes(pieces, labels),
-        shows_expected_error=any(each.section == "expected" and shows_an_error(each.text) for each in description),
+        error=str(signature or ""),
+        quotes=passages,
+        symptoms=with_kinds_of_bug([each.symptom for each in passages], page.title, str(signature or "")),
         env=variables.stated_variables(description),
     )
     completer = Completer(package, profiles, partial(get_exports, package or "", bad, filed)) if get_exports else None
     builder = ReadingBuilder(code, complaint, completer)
     readings = builder.readings()
-    if package and get_wheel and (first_with_code or not readings):
+    if package and get_wheel:
         wheel = partial(get_wheel, package, bad, filed)
-        examples = Examples(profiles.get(package).commands, wheel, may_edit=completer is not None)
-        readings = examples.readings(complaint.text, builder.symptoms()) + readings
+        commands = Commands(package, profiles.get(package).commands, wheel, may_edit=completer is not None)
+        readings = commands.with_readings(description, code, complaint, readings)
     return BugReport(
         title=page.title,
-        description=complaint.text,
+        description="\n".join([page.title, *(block.text for block in description)]),
         project=page.project,
         package=package,
         readings=readings,
@@ -109,9 +112,20 @@ def parse(
     )
 
 
+def _description(blocks: list[Block], code: list[Snippet]) -> list[Block]:
+    """Return the reporter's own blocks. Another person's comment may be about another bug.
+
+    It counts only if it supplies the script, and the reporter shows no error.
+    """
+    own = [block for block in blocks if block.is_reporters]
+    if any(each.block.is_reporters for each in code) or any(shows_an_error(block.text) for block in own):
+        return own
+    return [block for block in blocks if block.is_reporters or any(block.post == each.post for each in code[:1])]
+
+
 def _clean(text: str) -> str:
     """Normalise line ends, and replace characters that cannot be written to a file or compiled."""
-    return re.sub("[\0\ud800-\udfff]", "\ufffd", re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")))
+    return re.sub("[\0\ud800-\udfff]", "\ufffd", text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def _shorten(text: str) -> tuple[str, list[str]]:

@@ -1,31 +1,22 @@
-"""Makes the readings of a report: each is a script with the symptoms that it should show. Runs choose among them."""
+"""Makes the readings of a report: the scripts that its code may amount to. Runs choose among them."""
 
 import ast
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from firstbad.bug_reports import echoing, needs, prose
+from firstbad.bug_reports import echoing, files, needs
 from firstbad.bug_reports.completion import Completer
-from firstbad.bug_reports.quotes import QuotedOutput
+from firstbad.bug_reports.quotes import Quote, last_statement
 from firstbad.bug_reports.script import Assembler, CandidateScript, notes_on_choice, with_preamble
-from firstbad.bug_reports.snippets import FROM_COMMAND, Snippet
-from firstbad.bug_reports.symptoms import (
-    FAILED_CHECK,
-    ends_in_a_check,
-    expected_output,
-    failure_symptoms,
-    guess_symptoms,
-    last_statement,
-    output_symptom,
-    says_intermittent,
-    wrong_outputs,
-)
+from firstbad.bug_reports.snippets import FROM_COMMAND, FROM_PROSE, Snippet
+from firstbad.bug_reports.transcripts import PastedStatement, shows_an_error
+from firstbad.judging.complaints import ReportedBug
 from firstbad.model.options import Symptom
 from firstbad.model.records import Rewrite
 from firstbad.model.redaction import redact
 
 _MOST_SCRIPTS = 4
-_MOST_READINGS = 8
+_MOST_READINGS = 10
 
 
 @dataclass(frozen=True)
@@ -37,6 +28,7 @@ class Reading:
     arguments: list[str] = field(default_factory=list)
     env: dict[str, str] = field(default_factory=dict)
     example: str = ""  # if `source` just runs one of the package's examples, its code in the reported release
+    imports: str = ""  # if `source` writes modules of the reporter's, the imports of other packages in them all
 
 
 def _with_variants(readings: list[Reading], completer: Completer, traceback: str) -> list[Reading]:
@@ -45,8 +37,9 @@ def _with_variants(readings: list[Reading], completer: Completer, traceback: str
     The likeliest reading is repeated at the end without the set-up, which might hide its bug.
     """
     displays = [*completer.prelude.displays, echoing.PRINT_STR]
-    shown_otherwise = [variant for reading in readings for variant in _display_variants(reading, displays, traceback)]
-    return [_with_setup(reading, completer) for reading in (*readings, *shown_otherwise)] + readings[:1]
+    first, *others = [[reading, *_display_variants(reading, displays, traceback)] for reading in readings]
+    in_order = [*first, *(each[0] for each in others), *(variant for each in others for variant in each[1:])]
+    return [_with_setup(reading, completer) for reading in in_order] + readings[:1]
 
 
 def _display_variants(reading: Reading, displays: list[str], traceback: str) -> Iterator[Reading]:
@@ -55,13 +48,17 @@ def _display_variants(reading: Reading, displays: list[str], traceback: str) -> 
     # The error may have arisen while IPython was showing the last value.
     if "IPython/core/formatters" in traceback.replace("\\", "/"):
         source = echoing.echo_last_value(source.rstrip()) + "\n"
-    elif not any(symptom.kind == "output" and symptom.seen for symptom in reading.symptoms):
+    elif not any(_is_an_output(symptom) for symptom in reading.symptoms):
         return
     for display in displays:
         if (shown := echoing.replace_echoes(source, display)) != source:
             symptoms = [_symptom_with_display(display, symptom) for symptom in reading.symptoms]
             change = Rewrite(old=echoing.PRINT_REPR, new=display, why="to show values as the reporter's console did")
-            yield Reading(shown, symptoms, reading.notes, [*reading.rewrites, change])
+            yield replace(reading, source=shown, symptoms=symptoms, rewrites=[*reading.rewrites, change])
+
+
+def _is_an_output(symptom: Symptom) -> bool:
+    return symptom.kind == "output" and symptom.role in ("wrong", "shown") and not shows_an_error(symptom.seen)
 
 
 def _symptom_with_display(display: str, symptom: Symptom) -> Symptom:
@@ -69,9 +66,12 @@ def _symptom_with_display(display: str, symptom: Symptom) -> Symptom:
     return symptom.model_copy(update={"statement": statement})
 
 
-def _with_variables(reading: Reading, env: dict[str, str]) -> Reading:
+def with_variables(readings: list[Reading], env: dict[str, str]) -> list[Reading]:
+    """Put before each reading a copy that sets these variables. They may belong to something else, so runs decide."""
     listed = " ".join(f"{name}={value}" for name, value in env.items())
-    return replace(reading, env=env, notes=[*reading.notes, f"The script ran with {listed}, as the report says."])
+    note = f"The script ran with {listed}, as the report says."
+    pairs = ((replace(each, env=env, notes=[*each.notes, note]), each) for each in readings)
+    return [variant for pair in pairs for variant in pair] if env else readings
 
 
 def _with_setup(reading: Reading, completer: Completer) -> Reading:
@@ -85,12 +85,10 @@ def _with_setup(reading: Reading, completer: Completer) -> Reading:
 class ReportedProblem:
     """What a report says goes wrong."""
 
-    title: str
-    text: str  # the description
     traceback: str
-    error: str  # the traceback's root cause, or "" if that error is not the bug
-    quotes: Sequence[QuotedOutput]
-    shows_expected_error: bool = False  # the report quotes an error as the behaviour that it wants
+    error: str  # the traceback's root cause
+    quotes: Sequence[Quote]
+    symptoms: list[Symptom]
     env: dict[str, str] = field(default_factory=dict)  # variables that the reporter says to set
 
 
@@ -100,104 +98,85 @@ class ReadingBuilder:
     def __init__(self, snippets: list[Snippet], complaint: ReportedProblem, completer: Completer | None) -> None:
         self._complaint = complaint
         self._completer = completer
-        self._wants_an_error = complaint.shows_expected_error or prose.wants_an_error(complaint.text)
         self._assembler = Assembler(snippets, complaint.traceback, completer)
-        self._candidates = [self._assemble(parts, until_error=True) for parts in self._assembler.chains.values()]
+        self._candidates = [self._up_to_the_error(parts) for parts in self._assembler.chains.values()]
 
     def readings(self) -> list[Reading]:
         """Return the distinct readings, the one most likely to show the bug first."""
-        found = self._basic_readings()
-        if self._completer:
-            found = _with_variants(found, self._completer, self._complaint.traceback)
-        unique = list({(each.source, tuple(each.symptoms)): each for each in found}.values())
-        if env := self._complaint.env:  # the variables may belong to something else, so runs decide
-            unique = [variant for each in unique for variant in (_with_variables(each, env), each)]
-        return unique[:_MOST_READINGS]
-
-    def _basic_readings(self) -> list[Reading]:
-        """Pair scripts with the reported failure, or else with the wrong outputs, or else with a guessed symptom."""
-        complaint = self._complaint
-        has_marked_output = any(quote.mark in ("wrong", "expected") for quote in complaint.quotes)
-        if failures := self._failure_symptoms():
-            readings = [self._reading(each, failures) for each in self._best_scripts()]
-            # In a report of an error, unmarked outputs usually only show the steps that led to it.
-            if has_marked_output or self._wants_an_error:
-                readings += self._wrong_output_readings(use_expected=False)
-            return readings
-        readings = list(self._wrong_output_readings(use_expected=True))
-        has_a_statement = any(symptom.statement for reading in readings for symptom in reading.symptoms)
-        if readings and (has_marked_output or has_a_statement):
-            # The script's own check outranks what the prose seems to quote.
-            checked = (each for each in self._best_scripts()[:1] if ends_in_a_check(each.source))
-            return [self._reading(each, [FAILED_CHECK]) for each in checked if not self._wants_an_error] + readings
-        return readings + [self._reading(each, self._guess_symptoms(each.source)) for each in self._best_scripts()]
-
-    def _failure_symptoms(self) -> list[Symptom]:
-        """Return the errors, warnings, crashes and hangs that the report describes."""
-        complaint = self._complaint
-        if complaint.traceback:
-            failures = [Symptom(kind="error", seen=complaint.error)] if complaint.error else []
+        symptoms = self._complaint.symptoms
+        as_written, printing = self._best_scripts(), list(self._scripts_that_print())
+        is_of_a_failure = any(each.kind in ("error", "hang", "crash") and each.role == "wrong" for each in symptoms)
+        if self._complaint.error and ReportedBug(symptoms).is_only_a_failure:
+            scripts = as_written
+        elif any(map(_is_an_output, symptoms)) and not is_of_a_failure:
+            scripts = printing + as_written
         else:
-            failures = failure_symptoms(complaint.text, self._wants_an_error)
-        expected = expected_output(complaint.quotes)
-        return [each.model_copy(update={"expected": expected}) for each in failures]
+            scripts = as_written + printing
+        # Only a quoted error can tell whether another person's script shows the same bug.
+        own = [each for each in scripts if each.parts[-1].block.is_reporters]
+        has_own = any(each.parts[-1].edit != FROM_PROSE for each in own)
+        scripts = own if has_own and not self._complaint.error else scripts
+        found = [self._reading(each) for each in {each.source: each for each in scripts}.values()]
+        if self._completer and found:
+            found[1:1] = self._letting_the_error_through(found[0])
+            found = _with_variants(found, self._completer, self._complaint.traceback)
+        unique = list({each.source: each for each in found}.values())
+        return with_variables(unique, self._complaint.env)[:_MOST_READINGS]
 
-    def symptoms(self) -> list[Symptom]:
-        """Return the symptoms to use with a script that the report names but does not include."""
-        return self._marked_if_intermittent(self._failure_symptoms() or self._guess_symptoms(""))
-
-    def _marked_if_intermittent(self, symptoms: list[Symptom]) -> list[Symptom]:
-        intermittent = says_intermittent(self._complaint.text)
-        return [each.model_copy(update={"intermittent": intermittent}) for each in symptoms]
+    def _letting_the_error_through(self, reading: Reading) -> list[Reading]:
+        """Return a copy of a reading that asserts the reported error with `pytest.raises`, in which it is raised."""
+        start = f"with pytest.raises({self._complaint.error.partition(':')[0] or '?'}"
+        lines = [line for line in reading.source.split("\n") if line.lstrip().startswith(start) and line.endswith("):")]
+        changes = [Rewrite(old=line.strip(), new="if True:", why="to see the reported error") for line in lines[:1]]
+        return [
+            replace(reading, source=reading.source.replace(each.old, each.new), rewrites=[*reading.rewrites, each])
+            for each in changes
+        ]
 
     def why_no_script(self) -> list[str]:
         """Explain why none of the report's code makes a runnable script."""
-        if not self._candidates:
+        written = [each for each in self._candidates if each.parts[-1].edit != FROM_PROSE]
+        if not written:
             return ["The report has no Python code."]
-        nearest = min(self._candidates, key=lambda each: (each.parts[0].post, -len(each.source)))
+        nearest = min(written, key=lambda each: (each.parts[0].post, -len(each.source)))
         where = ["The description has no code, so the code in a comment was checked."]
         return (where if nearest.parts[0].post else []) + nearest.problems
 
-    def _guess_symptoms(self, script: str) -> list[Symptom]:
-        # A traceback here shows what an older version did, and any words about failure probably refer to it.
-        if self._complaint.traceback:
-            return [Symptom(kind="output")]
-        return guess_symptoms(self._complaint.text, script, self._wants_an_error)
-
     def _best_scripts(self) -> list[CandidateScript]:
-        """Return the best runnable scripts. If the best one joins snippets, its last snippet is also tried alone."""
-        ranked = self._assembler.ranked(self._candidates)
-        raising = [each for each in ranked if self._error_index(each.parts[-1]) is not None]
-        ranked = raising + [each for each in ranked if each not in raising]
-        alone = (self._assemble(each.parts[-1:], until_error=True) for each in ranked[:1] if len(each.parts) > 1)
-        return [*ranked[:1], *self._assembler.ranked(alone), *ranked[1:]][:_MOST_SCRIPTS]
+        """Return the best runnable scripts, each ending with a statement that raised, if it is a session with one.
 
-    def _wrong_output_readings(self, use_expected: bool) -> Iterator[Reading]:
-        """Yield readings for the snippets whose output is wrong, first joined and then one by one.
-
-        With `use_expected`, an expected output is enough where the report quotes no wrong one.
+        If the best one joins snippets, its last snippet is also tried alone.
         """
-        quotes, title, chains = self._complaint.quotes, self._complaint.title, self._assembler.chains
-        wrong = wrong_outputs(quotes)
-        expected = [quote for quote in quotes if quote.mark == "expected" and use_expected]
-        snippets = list(dict.fromkeys(quote.snippet for quote in wrong or expected[:1]))
-        groups = [snippets, *([snippet] for snippet in reversed(snippets))] if len(snippets) > 1 else [snippets]
-        for group in filter(None, groups[:_MOST_SCRIPTS]):
-            needed = {part for snippet in group for part in chains[snippet]}
-            parts = [self._with_printed_values(part, wrong, part in group) for part in chains if part in needed]
-            candidate = self._assemble(parts, until_error=False)
-            own = [quote for quote in wrong if quote.snippet in group]
-            symptoms = [output_symptom(each, quotes, title, self._wants_an_error and each is own[-1]) for each in own]
-            if not candidate.problems:
-                yield self._reading(candidate, symptoms or [Symptom(kind="output", expected=expected[0].text)])
+        ranked = self._assembler.ranked(self._candidates)
+        ranked.sort(key=lambda each: not self._shows_the_error(each.parts[-1]))
+        alone = [self._up_to_the_error(each.parts[-1:]) for each in ranked[:1] if len(each.parts) > 1]
+        alone = [each for each in alone if len(each.added) <= len(ranked[0].added)]
+        chains = self._assembler.chains.items()
+        others = [self._assemble(parts, error) for last, parts in chains for error in self._errors_in(last)[1:]]
+        return [*ranked[:1], *self._assembler.ranked(others + alone), *ranked[1:]][:_MOST_SCRIPTS]
 
-    def _with_printed_values(self, snippet: Snippet, wrong: list[QuotedOutput], has_wrong_output: bool) -> Snippet:
-        """Make a snippet with wrong output print the values that a prompt or a notebook would have shown."""
+    def _scripts_that_print(self) -> Iterator[CandidateScript]:
+        """Yield scripts that print the values of their expressions: all the snippets joined, and then one by one."""
+        chains = self._assembler.chains
+        runnable = [last for last, each in zip(chains, self._candidates, strict=True) if not each.problems]
+        quoted = {each.snippet for each in self._complaint.quotes if _is_an_output(each.symptom)}
+        written = [each for each in runnable if each.edit != FROM_PROSE] or runnable
+        snippets = [each for each in runnable if each in quoted] or [
+            each for each in written if each.post == written[0].post
+        ]
+        groups = [snippets, *([snippet] for snippet in reversed(snippets))] if len(snippets) > 1 else [snippets]
+        for group in filter(None, groups[: _MOST_SCRIPTS - 1]):
+            needed = {part for snippet in group for part in chains[snippet]}
+            parts = [self._with_printed_values(part) if part in group else part for part in chains if part in needed]
+            if not (candidate := self._assemble(parts)).problems:
+                yield candidate
+
+    def _with_printed_values(self, snippet: Snippet) -> Snippet:
+        """Make a snippet print the values that a prompt or a notebook would have shown."""
         body = snippet.tree.body
-        may_be_interactive = not snippet.exchanges and snippet.edit != FROM_COMMAND  # sessions already print theirs
-        if not (body and may_be_interactive and has_wrong_output and self._completer):
+        if not body or snippet.exchanges or snippet.edit == FROM_COMMAND or not self._completer:
             return snippet
-        quoted = {quote.statement for quote in wrong}
+        quoted = {each.symptom.statement for each in self._complaint.quotes}
         last = None if "print(" in snippet.source else body[-1]
 
         def is_shown(node: ast.Expr) -> bool:
@@ -207,16 +186,31 @@ class ReadingBuilder:
         shown = [node for node in body if isinstance(node, ast.Expr) and is_shown(node)]
         return snippet.rewritten(echoing.with_echoes(snippet.source, shown))
 
-    def _assemble(self, parts: list[Snippet], until_error: bool) -> CandidateScript:
+    def _errors_in(self, snippet: Snippet) -> list[PastedStatement]:
+        """Return the statements of a session that raised, but for controls. One with the reported error is first."""
+        fair = {each.symptom.statement for each in self._complaint.quotes if each.symptom.role == "right"}
+        raised = [each for each in snippet.exchanges if each.raised and last_statement(each.source) not in fair]
+        name, _, message = self._complaint.error.partition(": ")
+        return sorted(raised, key=lambda each: (name not in each.output, message[:20] not in each.output))
+
+    def _shows_the_error(self, snippet: Snippet) -> bool:
+        """Whether the reported error stands in this snippet or after it."""
+        start = self._complaint.error[:40]
+        own = (each for each in self._complaint.quotes if each.snippet and each.snippet.raw is snippet.raw)
+        return bool(start) and any(start in each.symptom.seen for each in own)
+
+    def _up_to_the_error(self, parts: list[Snippet]) -> CandidateScript:
+        return self._assemble(parts, next(iter(self._errors_in(parts[-1])), None))
+
+    def _assemble(self, parts: list[Snippet], end: PastedStatement | None = None) -> CandidateScript:
         """Join snippets into a script, without those statements of a session that raised and so would stop it.
 
-        With `until_error`, the last snippet ends with the statement that raised the reported error.
+        The last snippet ends with the statement `end`, if that is given.
         """
         kept, cuts = [], []
         for part in parts:
-            end = self._error_index(part) if until_error and part is parts[-1] else None
-            typed = part.exchanges if end is None else part.exchanges[: end + 1]
-            wanted = [each for place, each in enumerate(typed) if place == end or not each.raised] or list(typed)
+            typed = part.exchanges[: part.exchanges.index(end) + 1] if end and part is parts[-1] else part.exchanges
+            wanted = [each for each in typed if each is end or not each.raised] or list(typed)
             cuts += [each.source for each in part.exchanges if each not in wanted]
             is_unchanged = len(wanted) == len(part.exchanges)
             kept.append(part if is_unchanged else part.rewritten("\n".join(each.source for each in wanted)))
@@ -224,15 +218,25 @@ class ReadingBuilder:
         why = "in the pasted session, it raised an error or came after the reported one"
         return replace(candidate, added=candidate.added + [Rewrite(old=source, why=why) for source in cuts])
 
-    def _error_index(self, snippet: Snippet) -> int | None:
-        """Return the index of the statement in a pasted session that raised the reported error."""
-        name, _, message = self._complaint.error.partition(": ")
-        places = [place for place, each in enumerate(snippet.exchanges) if each.raised and name in each.output]
-        exact = [place for place in places if message[:20] in snippet.exchanges[place].output]
-        return next(iter(exact or places), None)
-
-    def _reading(self, candidate: CandidateScript, symptoms: list[Symptom]) -> Reading:
+    def _reading(self, candidate: CandidateScript) -> Reading:
         notes = candidate.notes + notes_on_choice(candidate, self._candidates) + needs.script_notes(candidate.source)
-        edits = [each for part in candidate.parts for each in part.rewrites()]
-        symptoms = self._marked_if_intermittent(symptoms)
-        return Reading(candidate.source + "\n", symptoms, list(map(redact, notes)), candidate.added + edits)
+        edits = candidate.added + [each for part in candidate.parts for each in part.rewrites()]
+        fails_on_purpose = any(line.strip() in ("assert False", "assert 0") for line in candidate.source.split("\n"))
+        symptoms = (
+            self._complaint.symptoms + [Symptom(kind="error", seen="AssertionError", role="right")] * fails_on_purpose
+        )
+        reading = Reading(candidate.source + "\n", symptoms, list(map(redact, notes)), edits)
+        return with_files(reading, candidate.modules)
+
+
+def with_files(reading: Reading, texts: dict[str, str]) -> Reading:
+    """Make a reading begin by writing these files of the report, so that it stays one script."""
+    if not texts:
+        return reading
+    code = files.code_that_writes(texts)
+    return replace(
+        reading,
+        source=with_preamble(reading.source, [code]),
+        rewrites=[Rewrite(new=code, why=f"to write the report's {', '.join(texts)}"), *reading.rewrites],
+        imports=files.outside_imports(reading.source, texts),
+    )

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from firstbad.model.sentences import join_first_few
 from firstbad.repro import syntax
@@ -10,15 +11,28 @@ from firstbad.repro.imports import modules_imported
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
-_ENTRY_POINT = re.compile(r"test|main$|repro")
-_VERSION_QUERY = re.compile(r"version|show_config|show_runtime|collect_env|^print_info", re.I)
+_PYTEST_FIXTURES = ("capfd", "caplog", "capsys", "monkeypatch", "recwarn", "request", "tmp_path", "tmpdir")
+_QUERIES = ("version", "show_config", "show_runtime", "collect_env", "print_info", "platform.")
 _PLACEHOLDER_PASS = re.compile(
     r"#[^\n#]{0,80}(?:\.\.\.|…|omitted|your code|rest of|code here)[^\n]{0,80}\n[ \t]*+pass\b"
     r"|\bpass ++#[^\n#]{0,80}(?:\.\.\.|…|omitted|your code|rest of|code here)",
     re.I,
 )
 # Calls in which `...` is an argument with a meaning.
-_TAKES_ELLIPSIS = re.compile(r"(?:Field|Query|Path|Body|Header|Form|File|Cookie|Option|Argument|print|repr)$")
+_TAKE_ELLIPSIS = (
+    "Field",
+    "Query",
+    "Path",
+    "Body",
+    "Header",
+    "Form",
+    "File",
+    "Cookie",
+    "Option",
+    "Argument",
+    "print",
+    "repr",
+)
 
 
 def find_problems(source: str, tree: ast.Module, traceback: str) -> Iterator[str]:
@@ -31,7 +45,7 @@ def find_problems(source: str, tree: ast.Module, traceback: str) -> Iterator[str
         yield f"The code is a fragment: nothing in it defines or imports {join_first_few(sorted(names.undefined), 8)}."
     elif not modules:
         yield "The code imports nothing, so it tests no package."
-    elif not does_real_work(tree) and not _fails_on_loading(source, tree, traceback):
+    elif not does_real_work(tree) and not has_tests(tree) and not _fails_on_loading(source, tree, traceback):
         yield "The code only imports and defines things, or prints versions: nothing in it can trigger the bug."
     if "" in modules:
         yield "The code has a relative import, so it is one file of a larger project."
@@ -41,34 +55,40 @@ def find_problems(source: str, tree: ast.Module, traceback: str) -> Iterator[str
         yield f"The code is not a script: {error}."
 
 
+def has_tests(tree: ast.Module) -> bool:
+    """Whether the code has tests, or a `main`, that something else must start."""
+    return bool(entry_calls(tree) or syntax.how_to_run(ast.unparse(tree), Path("test.py")))
+
+
 def entry_calls(tree: ast.Module) -> list[str]:
-    """Return lines that call the tests or the `main` that a module defines but never calls."""
+    """Return lines that call the tests or the `main` that a module never calls, unless a test runner is needed."""
     used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-    if any(syntax.dotted_name(node) in ("pytest.main", "unittest.main", "run_tests") for node in _calls(tree)):
+    uncalled = [node for node in tree.body if isinstance(node, _Function) and node.name not in used]
+    if "pytest.main" in map(syntax.dotted_name, _calls(tree)) or any(map(_needs_pytest, uncalled)):
         return []
     lines = []
-    for node in tree.body:
-        if isinstance(node, _Function) and node.name not in used and _is_entry_point(node, tree):
-            if isinstance(node, ast.AsyncFunctionDef):
-                lines += ["import asyncio", f"asyncio.run({node.name}())"]
-            else:
-                lines.append(f"{node.name}()")
-    bases = (base for node in tree.body if isinstance(node, ast.ClassDef) for base in node.bases)
-    runs_itself = any(syntax.dotted_name(call).endswith("main") for call in _calls(tree))
-    if not runs_itself and any(syntax.dotted_name(base).endswith("TestCase") for base in bases):
-        lines += ["import unittest", "unittest.main()"]
+    for node in (each for each in uncalled if _is_entry_point(each, tree)):
+        is_async = isinstance(node, ast.AsyncFunctionDef)
+        lines += ["import asyncio", f"asyncio.run({node.name}())"] if is_async else [f"{node.name}()"]
     return lines
 
 
+def _needs_pytest(function: _Function) -> bool:
+    is_a_test = function.name.startswith("test") and _has_only_mark_decorators(function)
+    return is_a_test and bool(_required_arguments(function))
+
+
 def missing_fixtures(tree: ast.Module) -> list[str]:
-    """Return the arguments of uncalled test functions, which a test suite would have supplied."""
+    """Return the arguments of uncalled test functions that neither pytest nor the code itself supplies."""
+    functions = [node for node in tree.body if isinstance(node, _Function)]
     used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-    tests = (node for node in tree.body if isinstance(node, _Function) and node.name.startswith("test"))
+    supplied = {*_PYTEST_FIXTURES, *(each.name for each in functions)}
     return [
         name
-        for test in tests
-        if test.name not in used and _has_only_mark_decorators(test)
+        for test in functions
+        if test.name not in used and _needs_pytest(test)
         for name in _required_arguments(test)
+        if name not in supplied and not any(name in ast.unparse(mark) for mark in test.decorator_list)
     ]
 
 
@@ -89,7 +109,7 @@ def _has_only_mark_decorators(function: _Function) -> bool:
 def _is_entry_point(function: _Function, tree: ast.Module) -> bool:
     """Whether the function is a test, or a `main` in a module that runs nothing, and takes no arguments."""
     if (
-        not _ENTRY_POINT.match(function.name)
+        not (function.name.startswith(("test", "repro")) or function.name == "main")
         or _required_arguments(function)
         or not _has_only_mark_decorators(function)
     ):
@@ -102,19 +122,29 @@ def does_real_work(tree: ast.Module) -> bool:
     return any(map(_is_action, tree.body))
 
 
+def only_describes_the_machine(tree: ast.Module) -> bool:
+    """Whether the code only prints versions and the platform."""
+    expressions = [node for node in tree.body if isinstance(node, ast.Expr)]
+    return bool(expressions) and not does_real_work(tree) and all(map(_is_query, expressions))
+
+
+def _is_query(node: ast.stmt) -> bool:
+    names = [syntax.dotted_name(each) for each in ast.walk(node) if isinstance(each, ast.Attribute | ast.Name)]
+    has_no_arguments = all(not call.args or syntax.dotted_name(call) in ("print", "repr") for call in _calls(node))
+    return (
+        isinstance(node, ast.Expr)
+        and has_no_arguments
+        and any(each in name.lower() for name in names for each in _QUERIES)
+    )
+
+
 def _is_action(node: ast.stmt) -> bool:
     """Whether a statement does more than import, define, assign a plain value or ask for a version."""
     if isinstance(node, ast.Import | ast.ImportFrom | ast.ClassDef | ast.Pass | _Function):
         return False
     if isinstance(node, ast.Assign | ast.AnnAssign | ast.Expr):
-        inside = list(ast.walk(node))
-        words = [each.attr for each in inside if isinstance(each, ast.Attribute)]
-        is_query = (
-            isinstance(node, ast.Expr)
-            and any(map(_VERSION_QUERY.search, [*words, syntax.dotted_name(node.value)]))
-            and all(not call.args or syntax.dotted_name(call) in ("print", "repr") for call in _calls(node))
-        )
-        return not is_query and any(isinstance(each, ast.Call | ast.Attribute | ast.Subscript) for each in inside)
+        looks_up = any(isinstance(each, ast.Call | ast.Attribute | ast.Subscript) for each in ast.walk(node))
+        return looks_up and not _is_query(node)
     return True
 
 
@@ -124,13 +154,15 @@ def _fails_on_loading(source: str, tree: ast.Module, traceback: str) -> bool:
     if any(line.rstrip() in shown for line in source.split("\n") if line[:1].strip()):
         return True
     only_imports = all(isinstance(node, ast.Import | ast.ImportFrom) for node in tree.body)
-    at_import = re.search(
-        r"^(?:ImportError|ModuleNotFoundError)|__init__\.py\", line \d+, in <module>", traceback, re.M
+    at_import = (
+        "ImportError" in traceback
+        or "ModuleNotFoundError" in traceback
+        or any("__init__.py" in line and line.endswith("in <module>") for line in shown)
     )
     # An error with no frames could come from anywhere. If the code imports a submodule, assume that import fails.
     has_no_frames = len(traceback.strip().splitlines()) == 1
     imports_a_submodule = any("." in module for module in modules_imported(tree))
-    return only_imports and (bool(at_import) or (has_no_frames and imports_a_submodule))
+    return only_imports and (at_import or (has_no_frames and imports_a_submodule))
 
 
 def _is_ellipsis(node: ast.AST | None) -> bool:
@@ -151,7 +183,7 @@ def _omissions(tree: ast.Module) -> Iterator[bool]:
             yield _is_ellipsis(node.value)
         elif isinstance(node, ast.List | ast.Set) and node.elts:
             yield _is_ellipsis(node.elts[-1])
-        elif isinstance(node, ast.Call) and not _TAKES_ELLIPSIS.search(syntax.dotted_name(node)):
+        elif isinstance(node, ast.Call) and not syntax.dotted_name(node).endswith(_TAKE_ELLIPSIS):
             yield any(map(_is_ellipsis, node.args))
 
 
@@ -159,8 +191,9 @@ def _is_stub(node: ast.AST) -> bool:
     """Whether this is a definition whose body is meant to be `...`, such as an overload or a protocol."""
     if isinstance(node, ast.ClassDef):
         bases = [syntax.dotted_name(base.value if isinstance(base, ast.Subscript) else base) for base in node.bases]
-        empty = _is_ellipsis(node.body[0]) and (
-            node.body[0].lineno == node.lineno or any(re.search("Error|Exception|Base$", base) for base in bases)
+        # `...` under a class with bases makes a plain subclass, as `pass` does.
+        empty = (
+            _is_ellipsis(node.body[0]) and len(node.body) == 1 and (node.body[0].lineno == node.lineno or bool(bases))
         )
         return empty or any(base.endswith("Protocol") for base in bases)
     if isinstance(node, _Function):

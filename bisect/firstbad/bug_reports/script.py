@@ -5,19 +5,15 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from firstbad.bug_reports import runnable
+from firstbad.bug_reports import files, runnable, words
 from firstbad.bug_reports.completion import Completer
-from firstbad.bug_reports.prose import overall_rating
 from firstbad.bug_reports.snippets import FROM_PROSE, Snippet
+from firstbad.bug_reports.words import overall_rating
 from firstbad.model.python import parse_leniently
 from firstbad.model.records import Rewrite
 from firstbad.repro import syntax
 
 _MARGIN = re.compile(r"[\s>]*+(?:In ?\[[\d ]*\]:|\.{3,}:?|%time(?:it)? )?")
-_ECHO = re.compile(r"^(?:print|repr)+")
-_FILE_NAME = re.compile(r"(?<![\w/.])(\w{1,60})\.py\b")
-_WORKAROUND = re.compile(r"work-?around|\bfix(?:es|ed)?\b|\binstead\b|\bsolution\b|\byou (?:can|could|should)\b", re.I)
-_REPRO = re.compile(r"repro|\bm[rw]e\b|minimal|example", re.I)
 
 
 def original_line_numbers(script: str, written: Sequence[str]) -> tuple[int, ...]:
@@ -37,7 +33,8 @@ def original_line_numbers(script: str, written: Sequence[str]) -> tuple[int, ...
 
 def _comparable_lines(lines: Sequence[str]) -> dict[int, str]:
     """Reduce each line to its letters and digits, without a prompt or `print`. The keys are line numbers."""
-    keys = (_ECHO.sub("", re.sub(r"\W+", "", _MARGIN.sub("", line[:300], 1))) for line in lines)
+    letters = ("".join(filter(str.isalnum, _MARGIN.sub("", line[:300], 1))) for line in lines)
+    keys = (each.removeprefix("print").removeprefix("repr") for each in letters)
     return {number: key for number, key in enumerate(keys, 1) if key}
 
 
@@ -50,6 +47,7 @@ class CandidateScript:
     problems: list[str]
     notes: list[str]
     added: list[Rewrite] = field(default_factory=list)
+    modules: dict[str, str] = field(default_factory=dict)  # the report's other files that it imports, by path
 
 
 class Assembler:
@@ -58,7 +56,7 @@ class Assembler:
     def __init__(self, snippets: list[Snippet], traceback: str, completer: Completer | None) -> None:
         self._traceback = traceback
         self._completer = completer
-        self._files = {name: snippet for snippet in snippets if (name := _file_name(snippet))}
+        self._files = {name: each.source for each in snippets if (name := files.file_name(each.source, each.intro))}
         self._traceback_lines = {line.strip() for line in traceback.split("\n")} - {""}
         self.chains = self._find_chains(snippets)
 
@@ -78,7 +76,7 @@ class Assembler:
             where = f" at its line {tree.lineno}" if tree.lineno else ""
             return CandidateScript(parts, source, [f"The code does not parse{where}: {tree.msg}."], notes)
         calls = runnable.entry_calls(tree)
-        if not calls and (fixtures := runnable.missing_fixtures(tree)):
+        if fixtures := [] if calls else runnable.missing_fixtures(tree):
             problem = f"The code is a test that needs fixtures from its test suite: {', '.join(fixtures[:8])}."
             return CandidateScript(parts, source, [problem], notes)
         added = self._completer.define_missing_names(tree) if self._completer else []
@@ -87,14 +85,12 @@ class Assembler:
             source += "\n\n\n" + "\n".join(calls)
             notes.append(f"The code never calls its functions, so this was added: {'; '.join(calls)[:200]}")
             added.append(Rewrite(new="\n".join(calls), why="the code never calls these"))
-        return CandidateScript(parts, source, self._problems(source, parts), notes, added)
+        modules = files.imported_by(source, self._files)
+        return CandidateScript(parts, source, self._problems(source, parts), notes, added, modules)
 
     def _problems(self, source: str, parts: list[Snippet]) -> list[str]:
         tree = parse_leniently(source)
         problems = list(runnable.find_problems(source, tree, self._traceback))
-        for module in syntax.imported_modules(tree):
-            if module in self._files and all(part.raw is not self._files[module].raw for part in parts):
-                problems.append(f"The code is spread over several files: it imports {module}.py. Join them into one.")
         if not problems and _is_workaround(parts[-1]) and (parts[-1].post or "around" in parts[-1].intro):
             problems.append("The only complete script is given as code that works, so it would not show the bug.")
         return problems
@@ -120,7 +116,8 @@ def with_preamble(source: str, codes: list[str]) -> str:
     """Put the distinct lines of `codes` at the top of `source`, after any import from `__future__`."""
     if not codes:
         return source
-    preamble = "\n".join(dict.fromkeys(line for code in codes for line in code.split("\n")))
+    lines = [line for code in codes for line in code.split("\n")]
+    preamble = "\n".join(dict.fromkeys(lines) if len(codes) > 1 else lines)
     end = max((found.end() for found in re.finditer(r"(?m)^from __future__ import .*\n", source)), default=0)
     return f"{source[:end]}{preamble}\n\n{source[end:]}"
 
@@ -128,19 +125,12 @@ def with_preamble(source: str, codes: list[str]) -> str:
 def _is_workaround(snippet: Snippet) -> bool:
     """Whether the text before a snippet, or its first comment, presents it as code that works."""
     first = snippet.source.partition("\n")[0][:300]
-    words = first if first.startswith("#") and overall_rating(first) else snippet.intro.rpartition(". ")[2]
+    said = first if first.startswith("#") and overall_rating(first) else snippet.intro.rpartition(". ")[2]
     # "This works on 1.4:" introduces the repro of a regression.
-    if re.search(r"\d\.\d|used to|previous|before|older", words):
+    if re.search(r"\d\.\d|used to|previous|before|older", said):
         return False
-    rating = overall_rating(words)
-    return rating == "good" or (rating is None and bool(_WORKAROUND.search(words)) and not words.endswith("."))
-
-
-def _file_name(snippet: Snippet) -> str:
-    """Return the module name if the snippet is labelled as a file, as in `# utils.py`."""
-    first = snippet.source.partition("\n")[0][:300]
-    match = _FILE_NAME.search(first if first.startswith("#") else "") or _FILE_NAME.search(snippet.intro[-60:])
-    return match[1] if match else ""
+    rating = overall_rating(said)
+    return rating == "good" or (rating is None and words.mentions(said, "remedy") and not said.endswith("."))
 
 
 def _chain(last: Snippet, earlier: list[Snippet]) -> tuple[list[Snippet], frozenset[str]]:
@@ -167,9 +157,9 @@ def _rank(candidate: CandidateScript, traceback_lines: set[str]) -> tuple[int, .
         -last.post,
         last.edit != FROM_PROSE,
         any(line.strip() in traceback_lines for line in candidate.source.split("\n")),
-        any(overall_rating(part.intro) == "bad" or bool(_REPRO.search(part.intro)) for part in candidate.parts),
+        any(overall_rating(part.intro) == "bad" or words.mentions(part.intro, "example") for part in candidate.parts),
         # Quoted library source and a version check would otherwise be joined on, as the longer script.
-        runnable.does_real_work(last.tree) or bool(runnable.entry_calls(last.tree)),
+        runnable.does_real_work(last.tree) or runnable.has_tests(last.tree),
         not candidate.added,
         len(candidate.parts),
         len(candidate.source),

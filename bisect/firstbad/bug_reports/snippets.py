@@ -2,17 +2,19 @@
 
 import ast
 import re
+import shlex
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice, pairwise
 
-from firstbad.bug_reports import transcripts
+from firstbad.bug_reports import transcripts, words
 from firstbad.bug_reports.document import Block
 from firstbad.bug_reports.echoing import with_print_calls
-from firstbad.bug_reports.statements import PROMPT, Chunk, chunks, unfenced_code
+from firstbad.bug_reports.statements import PROMPT, Chunk, chunks, is_magic, unfenced_code
 from firstbad.bug_reports.transcripts import PastedStatement
+from firstbad.judging.tracebacks import FRAME
 from firstbad.model.records import Rewrite
 from firstbad.repro import syntax
 
@@ -26,20 +28,15 @@ _PYTHON_IN_SHELL = re.compile(
     re.S | re.X,
 )
 _HERE_DOCUMENT = re.compile(r"""<<-? ?['"]?(\w{1,30})\b""")
-_TAKES_PYTHON = re.compile(r"\bpython[\d.]*\b|\.py\b|\buv run\b")
 _MOST_SNIPPETS = 200
 FROM_PROSE = "The script has an expression from the report's text."
 FROM_COMMAND = "The script is from a shell command."
 _MOST_REWRITES = 50
 _IMPORT = re.compile(r"^[ \t`]*+(?:import [\w.]++(?:$|[,;]| as | *#)|from [\w.]++ import )", re.M)
-_TRACEBACK = re.compile(r"Traceback \(most recent call last\)|File \"[^\"]+\", line \d|^-{20,}$")
-_COMMAND = re.compile(r"[!%]{1,2}[a-z]|\$ |(?:pip3?|conda|uv|python[\d.]*) [-\w]")
+_COMMANDS = ("$ ", "pip ", "pip3 ", "conda ", "uv ", "python ", "python3 ")
 _PLACEHOLDER = re.compile(r"^(?:<<|<[a-z ]+>|…|\.\.|\[\.\.\.|etc\b)|\b(?:your|code|here|omitted|snip)\b", re.I)
-_INLINE = re.compile(
-    r"(?:`([^`\n]{3,300})`+|(?<= )([A-Za-z][\w.]{0,80}+\([^\s`]{1,200}+)) (?:now )?"
-    r"(?:raises|throws|fails|crashes|hangs|gives|returns|produces|yields|prints|results in)\b"
-)
-_OUTPUT_INTRO = re.compile(r"\b(?:outputs?|prints|results?|returns|logs?|gives|says|get|yields|produces)\W*$", re.I)
+# Code in backticks, or a bare call.
+_INLINE = re.compile(r"`([^`\n]{3,300})`|(?<= )([A-Za-z][\w.]{0,80}+\([^\s`]{1,200}+)(?= )")
 _REPRS = frozenset({"array", "tensor", "dtype", "matrix", "masked_array", "Decimal", "Timestamp", "Array"})
 _FROM_SESSION = "The script is from an interactive session: prompts and output were removed, and values are printed."
 _TOTAL_SIZE = 3 * syntax.LONGEST_SCRIPT
@@ -52,10 +49,10 @@ def _python_in_shell_commands(text: str) -> Iterator[str]:
         if match["double"]:
             yield re.sub(r'\\(["\\$`])|\\\n', r"\1", match["double"])
         else:
-            yield re.sub(r"""'\\''|'"'"'""", "'", match["single"])
+            yield shlex.split(f"'{match['single']}'")[0]
     lines = iter(text.split("\n"))
     for line in lines:
-        if (start := _HERE_DOCUMENT.search(line)) and _TAKES_PYTHON.search(line):
+        if (start := _HERE_DOCUMENT.search(line)) and any(each in line for each in ("python", ".py", "uv run")):
             body: list[str] = []
             for row in lines:
                 if row.removeprefix("> ").strip() == start[1]:
@@ -123,18 +120,30 @@ def find_snippets(blocks: list[Block]) -> list[Snippet]:
         if not is_repeat:
             found.setdefault((snippet.post, snippet.raw, snippet.intro), snippet)
     # Code under "Versions" prints those, unless it is all the code that its post has.
-    with_code = {
-        each.post for each in found.values() if each.block.section != "environment" and each.edit != FROM_PROSE
-    }
-    return [each for each in found.values() if each.block.section != "environment" or each.post not in with_code]
+    with_code = {each.post for each in found.values() if not _is_under_versions(each) and each.edit != FROM_PROSE}
+    return [each for each in found.values() if not _is_under_versions(each) or each.post not in with_code]
+
+
+def _is_under_versions(snippet: Snippet) -> bool:
+    return snippet.block.fenced and snippet.block.section == "environment"
 
 
 def _snippets_in_sentences(block: Block) -> Iterator[Snippet]:
     """Yield the expressions inside sentences, as in "`f(0)` returns `1`"."""
     for found in () if block.fenced else _INLINE.finditer(block.text):
         code = found[1] or found[2]
-        if syntax.parses(code) and re.search(r"\([^)]|\)\.\w|\w ?[-+*/%]+ ?-?\w", code):
-            yield Snippet(code, block, "", code, FROM_PROSE)
+        snippet = Snippet(code, block, "", code, FROM_PROSE)
+        is_a_value = words.mentions(block.text[: found.start()][-16:], "gives", "expected", "opposite")
+        is_said_to_act = found[1] or words.mentions(block.text[found.end() :][:12], "gives", "raises", "fails")
+        if is_said_to_act and not is_a_value and any(map(_does_work, ast.walk(snippet.tree))):
+            yield snippet
+
+
+def _does_work(node: ast.AST) -> bool:
+    """Whether an expression computes something, unlike `f()`, which only names a function."""
+    if isinstance(node, ast.Call):
+        return bool(node.args or node.keywords)
+    return isinstance(node, ast.Attribute) and isinstance(node.value, ast.Call)
 
 
 def _snippets_in_block(block: Block) -> Iterator[Snippet]:
@@ -173,19 +182,25 @@ def _parse_snippet(raw: str, block: Block, intro: str) -> Snippet | None:
     tree = syntax.parse(source)
     has_import = bool(_IMPORT.search(source))
     if isinstance(tree, SyntaxError):
-        is_code = has_import and not _TRACEBACK.search(source) and not _is_diff(source)
+        is_code = has_import and not any(map(_is_of_a_traceback, source.split("\n"))) and not _is_diff(source)
     elif exchanges and tree.body:
         is_code = True
     elif not tree.body:
         is_code = block.tag.startswith("py")
     else:
-        is_output = all(map(_could_be_output, tree.body)) or bool(_OUTPUT_INTRO.search(intro) and _is_only_values(tree))
+        is_output = all(map(_could_be_output, tree.body)) or (
+            _is_only_values(tree) and words.mentions(intro[-12:], "gives")
+        )
         is_code = not is_output
     return Snippet(source, block, intro, raw, edit, exchanges) if is_code else None
 
 
+def _is_of_a_traceback(line: str) -> bool:
+    return "Traceback (most recent call last)" in line or bool(FRAME.search(line)) or line.startswith("-" * 20)
+
+
 def _is_diff(text: str) -> bool:
-    return bool(re.search(r"^(?:@@ |\+\+\+ |diff --git )", text, re.M))
+    return any(line.startswith(("@@ ", "+++ ", "diff --git ")) for line in text.split("\n"))
 
 
 def _is_only_values(tree: ast.Module) -> bool:
@@ -230,7 +245,8 @@ def _as_python(text: str) -> tuple[str, str]:
                 _tidy(text.translate(_TYPOGRAPHY)),
                 "Typographic spaces or quotes in the script were replaced with ASCII ones.",
             ),
-            (re.sub(r"^`++|(?<!`)`++$", "", text, flags=re.M), "Stray backticks were removed from the script."),
+            ("\n".join(line.strip("`") for line in text.split("\n")), "Stray backticks were removed from the script."),
+            (_without_later_margin(text), "The margin of all but the script's first line was removed."),
         ):
             if fixed != text and syntax.parses(fixed):
                 return fixed, what
@@ -238,6 +254,12 @@ def _as_python(text: str) -> tuple[str, str]:
     if syntax.parses(fixed) and _has_statements(fixed):
         return fixed, "Output and shell commands among the script's lines were commented out."
     return text, ""
+
+
+def _without_later_margin(text: str) -> str:
+    """Undo a paste in which every line but the first got a margin."""
+    first, _, rest = text.partition("\n")
+    return f"{first}\n{textwrap.dedent(rest)}"
 
 
 def _has_statements(source: str) -> bool:
@@ -260,10 +282,10 @@ def _comment_out_output(text: str) -> str:
         if not first.strip() or first.startswith("#"):
             kept += chunk.lines
             continue
-        in_traceback = (not chunk.is_code and bool(_TRACEBACK.search(first))) or (
+        in_traceback = (not chunk.is_code and _is_of_a_traceback(first)) or (
             in_traceback and (first[0] in " \t." or not chunk.is_code)
         )
-        is_command = not chunk.is_code and bool(_COMMAND.match(first))
+        is_command = not chunk.is_code and (is_magic(first) or first.startswith(_COMMANDS))
         if in_traceback or is_command or (may_be_output and _is_output(chunk)):
             kept += [f"# {line}".rstrip() for line in chunk.lines]
             may_be_output = may_be_output or in_traceback

@@ -5,7 +5,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from firstbad.bug_reports import words
 from firstbad.bug_reports.document import last_line
+from firstbad.judging.printing import has_words
+from firstbad.judging.tracebacks import FRAME
 
 _TARGET = r"[A-Za-z_][\w.]*+"
 _CODE = re.compile(
@@ -19,12 +22,10 @@ _ADJACENT_WORDS = re.compile(
     r"(?<!\w)(\w++|[)\]`])(?= ++([A-Za-z]\w*+)(?!\w|\"\"))|(?<=\w)([)\]`])(?= ++([A-Za-z]\w*+))"
 )
 _CLAUSE = re.compile(r"(?:else|finally) ?:|(?:elif|except)\b.*[:(\\]")
-_DEFINITION = re.compile(r"@|(?:async )?def |class ")
-_NEVER_IN_BRACKETS = re.compile(r"import \w|from \S+ import |def |class ")
+_DEFINITIONS = ("@", "async def ", "def ", "class ")
+_NEVER_IN_BRACKETS = ("import ", "from ", "def ", "class ")
 _CODE_REMNANT = re.compile(r"pass|<.{1,60}>|[)\]}]+,?|else:|[a-z_]\w*\.[\w.]*\w")
-_FRAME = re.compile(r'File "[^"]+", line \d')
 _SENTENCE = re.compile(r"(?!During handling|The above exception)[A-Z][a-z]*(?: [\w.,']+){3}")
-_MAGIC = re.compile(r"[!%]{1,2}[a-z]")
 PROMPT = re.compile(r"\s*+(?:>>>|In ?\[[\d ]*\]:)(?: |$)")
 
 
@@ -73,9 +74,21 @@ def looks_like_code(line: str) -> bool:
     text = line.replace("\xa0", " ").strip()[:500]
     if text.startswith("`") and (text.count("`") == 1 or text.startswith(("`import ", "`from "))):
         text = text[1:]
-    if re.match(r"print [\w\"'[]", text):  # Python 2
+    if text.startswith("print ") and not text.endswith((".", ":")):  # Python 2
         text = f"print({text[6:]}"
     return bool(_CODE.match(text)) and not _has_prose(_Lexer().feed(text))
+
+
+def is_magic(line: str) -> bool:
+    """Whether a line is one of IPython's commands, such as `%time` or `!pip`."""
+    return line.startswith(("%", "!")) and line.lstrip("%!")[:1].islower()
+
+
+def is_prose(line: str) -> bool:
+    """Whether a line reads as words, and not as a program's output."""
+    text = line.strip()[:500]
+    is_one_word = text.rstrip("!.").isalpha() and words.mentions(text, "wrong", "right", "fails", "gives")
+    return has_words(text) or is_one_word or (text.endswith((":", "\uff1a")) and text[0].isalpha())
 
 
 def _has_prose(code: str) -> bool:
@@ -117,9 +130,9 @@ def _statement_end(lines: list[str], start: int) -> int:
                 continue
             if lexer.depth or lexer.continued:
                 # An unclosed bracket must not swallow the rest of the report.
-                if outside and (_NEVER_IN_BRACKETS.match(text) or _has_prose(_Lexer().feed(text[:500]))):
+                if outside and (text.startswith(_NEVER_IN_BRACKETS) or _has_prose(_Lexer().feed(text[:500]))):
                     break
-            elif outside and decorating and _DEFINITION.match(text):
+            elif outside and decorating and text.startswith(_DEFINITIONS):
                 decorating = text.startswith("@")
             elif not has_body or (outside and not _CLAUSE.match(text)):
                 break
@@ -145,7 +158,7 @@ def _without_traceback_source(lines: list[str]) -> Iterator[str]:
     """Drop the source line under each traceback frame, so that it is not taken for the reporter's code."""
     under_frame = False
     for line in lines:
-        is_frame = bool(_FRAME.search(line)) and not PROMPT.match(line)
+        is_frame = bool(FRAME.search(line))
         if not under_frame or is_frame or not (line.startswith(" ") or looks_like_code(line)):
             yield line
         under_frame = is_frame
@@ -174,9 +187,7 @@ def _code_pieces(lines: list[str]) -> Iterator[tuple[str, str]]:
                 intro = last_line("\n".join(pending).rpartition("\n\n")[0]) or intro
             code_lines += (pending if code_lines else _adjoining_comments(pending)) + chunk.lines
             pending = []
-        elif (
-            not first or _MAGIC.match(first) or (first.startswith("#") and not _is_heading(first, pending, code_lines))
-        ):
+        elif not first or is_magic(first) or (first.startswith("#") and not _is_heading(first, pending, code_lines)):
             pending.append(chunk.lines[0])
         else:
             if code_lines:
@@ -195,7 +206,7 @@ def _continues_code(line: str, code_lines: list[str], pending: list[str]) -> boo
 
 def _is_heading(line: str, pending: list[str], code_lines: list[str]) -> bool:
     """Whether a line such as `## Versions` is a Markdown heading. Directly under code, it is a comment."""
-    return bool(re.match(r"#{2,6} [^#]*$", line)) and (not code_lines or bool(pending))
+    return line.startswith("##") and not line.endswith("#") and (not code_lines or bool(pending))
 
 
 def _adjoining_comments(pending: list[str]) -> list[str]:

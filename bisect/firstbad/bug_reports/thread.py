@@ -25,6 +25,10 @@ def too_large_error() -> InputError:
 class Author(BaseModel):
     login: str = ""
 
+    @property
+    def name(self) -> str:
+        return re.sub(r"[^\w\[\]-]", "", self.login)[:50]
+
 
 class Label(BaseModel):
     name: str = ""
@@ -36,14 +40,14 @@ class Comment(BaseModel):
     author: Author | None = Field(None, validation_alias=AliasChoices("user", "author"))
 
     def text(self) -> str:
-        login = re.sub(r"[^\w\[\]-]", "", self.author.login)[:50] if self.author else ""
-        return f"{login or 'ghost'} commented\n\n{self.body or ''}"
+        return f"{(self.author and self.author.name) or 'ghost'} commented\n\n{self.body or ''}"
 
 
 class Issue(BaseModel):
     title: str
     body: str | None = None
     number: int = 0
+    author: Author | None = Field(None, validation_alias=AliasChoices("user", "author"))
     url: str = Field("", validation_alias=AliasChoices("html_url", "url"))
     created: str = Field("", validation_alias=AliasChoices("created_at", "createdAt", "created"))
     comments: list[Comment] = []
@@ -69,6 +73,7 @@ class Issue(BaseModel):
             " / ".join(repository.groups()) if repository else "",
             f"# {' '.join(self.title.split()) or 'Untitled'}" + (f" #{self.number}" if self.number else ""),
             f"<!-- filed {day[0]} -->" if (day := re.match(r"[\d-]{10}", self.created)) else "",
+            f"<!-- by {self.author.name} -->" if self.author and self.comments else "",
             self.body or "",
             *(comment.text() for comment in self.comments if not (comment.body or "").startswith(MARKER)),
         ]

@@ -21,7 +21,6 @@ _KNOWN_PREFIX = re.compile(
 )
 _NAMED_ERROR = re.compile(rf"{ERROR_NAME}(?::|$)")
 _MAY_BE_ERROR = re.compile(r"(?:[\w<>]{1,60}\.){0,12}_?[A-Z]\w*+(?:\([\w.]+\))?(?::|$)|(?:\w{1,60}\.){1,12}\w++: ")
-_MARKS = re.compile(r"[\^~]+|\.\.\.|\[\.\.\.\]|\[Previous line.*")
 _DIGITS = str.maketrans("123456789", "000000000")
 
 _INLINE_FRAME = r'File "[^"]{1,500}", line \d+(?:, in [\w<>.]{1,200})?'
@@ -29,7 +28,6 @@ _BOUNDARY = re.compile("(" + "|".join([_INLINE_FRAME, *map(re.escape, (HEADER, *
 _INLINE_ERROR = re.compile(rf"(?<!\S)(?<!raise )(?<!except ){ERROR_NAME}(?:\(\w+\))?(?:: |:?$)")
 _INLINE_OTHER_ERROR = re.compile(r"(?<!\S)(?:\w{1,60}\.){0,12}[A-Z]\w{1,80}: ")
 
-_BOX_TOP = re.compile(r"[╭┌+][─-]++ Traceback \(most recent call last\) [─-]")
 _BOX_FRAME = re.compile(r"(?:(.+):(\d+))? ?in ?([\w<>.]+)")
 _BOX_CODE = re.compile(r"([❱>] *)?\d+(?: |$)[│| ]*(.*)")
 
@@ -59,10 +57,15 @@ def _reindent(lines: Iterable[str]) -> Iterator[str]:
             line = line.strip()
         elif line.startswith("File ") and FRAME.match(line):
             line = f"  {line}"
-        elif is_source or (previous.startswith("    ") and _MARKS.fullmatch(line)):
+        elif is_source or (previous.startswith("    ") and _is_a_mark(line)):
             line = f"    {line}"
         yield line
         previous = line
+
+
+def _is_a_mark(line: str) -> bool:
+    """Whether a line underlines the source above it, or stands for frames that were left out."""
+    return bool(line) and (not line.strip("^~.[]") or line.startswith("[Previous line"))
 
 
 def _strip_log_prefix(line: str) -> str:
@@ -124,7 +127,7 @@ def _convert_rich_and_ipython(lines: Iterator[str]) -> Iterator[str]:
     for line in lines:
         if "Traceback (most" not in line:
             yield line
-        elif _BOX_TOP.match(line.lstrip()):
+        elif line.lstrip().startswith(("╭─", "┌─", "+--")):
             yield from _convert_rich(lines)
         elif match := _IPYTHON_TOP.fullmatch(line.strip()[:300]):
             yield from _convert_ipython(lines, match[1])

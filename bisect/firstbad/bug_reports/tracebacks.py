@@ -1,15 +1,15 @@
 """Chooses the traceback of the failure that a report is about, and cuts it out of the text."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise, takewhile
 
-from firstbad.bug_reports.document import Block, Document
+from firstbad.bug_reports.document import Block
 from firstbad.bug_reports.traceback_layouts import ERROR_NAME, HEADER, restore_tracebacks
 from firstbad.judging.tracebacks import FRAME, Chain, chains, error_line
 
-_LONE_ERROR = re.compile(rf"(?:^(?:E +|# *)?|`)(?!\S*Warning:)({ERROR_NAME}: [^`]+(?:`[^`]+`[^`]*)*+)")
+_LONE_ERROR = re.compile(rf"(?:^|[`\s\"])(?!\S*Warning:)({ERROR_NAME}: [^`]+(?:`[^`]+`[^`]*)*+)")
 _REMOTE = re.compile(r"\bray(?:::|_)[\w.:]{1,200}\(\) \(pid=")
 _GROUP_HEADER = "+ Exception Group " + HEADER
 _NOT_A_MESSAGE = re.compile(
@@ -29,21 +29,27 @@ class _Trace:
     ignored: bool = False
 
 
-def find_traceback(document: Document) -> tuple[str | None, list[str]]:
-    """Return the traceback of the reported failure, if any, and notes on how it was chosen."""
-    restored = [(block, restore_tracebacks(block.text)) for block in document.blocks if block.section != "expected"]
+def find_traceback(
+    blocks: Sequence[Block], title: str, is_complained_of: Callable[[str], bool]
+) -> tuple[str | None, list[str]]:
+    """Return the traceback of the reported failure, if any, and notes on how it was chosen.
+
+    `is_complained_of` tells from an error's line that it is neither a control nor what the reporter wanted.
+    """
+    restored = [(block, restore_tracebacks(block.text)) for block in blocks]
     traces = [
         trace
         for block, lines in restored
         for trace in (*_full_traces(block, lines), *_traces_without_frames(block, lines))
+        if is_complained_of(trace.error)
     ]
-    lone = next(filter(None, (_first_error_line(block, lines) for block, lines in restored)), None)
-    # A commenter's traceback often shows another bug, so prefer the reporter's error even without frames.
+    lines_alone = (each for block, lines in restored for each in _error_lines(block, lines))
+    lone = next((each for each in lines_alone if is_complained_of(each.error)), None)
     if lone and not any(trace.post <= lone.post or lone.error[:60] in trace.error for trace in traces):
         return lone.error, ["The report gives the error's message but no traceback."]
     if not traces:
         return None, []
-    best = min(traces, key=lambda trace: (trace.post, trace.ignored, not _is_in_title(trace, document.title)))
+    best = min(traces, key=lambda trace: (trace.post, trace.ignored, not _is_in_title(trace, title)))
     notes = ["The traceback is from a comment."] if best.post else []
     if any(trace.error != best.error for trace in traces):
         notes.append(f"The report shows several errors. This one was used: {best.error[:150]}")
@@ -56,13 +62,12 @@ def _is_in_title(trace: _Trace, title: str) -> bool:
     return name.rpartition(".")[2] in title or (len(message) > 10 and message in title)
 
 
-def _first_error_line(block: Block, lines: list[str]) -> _Trace | None:
-    """Return the first line in the block that looks like `SomeError: message`."""
+def _error_lines(block: Block, lines: list[str]) -> Iterator[_Trace]:
+    """Yield the lines of the block that look like `SomeError: message`."""
     for line in lines:
         if ": " in line and (match := _LONE_ERROR.search(line.strip()[:1000])):
-            message = match[1].partition("`")[0] if match[0].startswith("`") else match[1]
-            return _Trace(block.post, message.strip())
-    return None
+            message = match[1].partition(match[0][0])[0] if match[0][0] in '`"' else match[1]
+            yield _Trace(block.post, message.strip())
 
 
 def _full_traces(block: Block, lines: list[str]) -> Iterator[_Trace]:

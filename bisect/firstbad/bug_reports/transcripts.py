@@ -8,11 +8,10 @@ from firstbad.bug_reports.statements import PROMPT
 from firstbad.bug_reports.traceback_layouts import ERROR_NAME
 
 _CONTINUATION = re.compile(r"\s*+\.{3,}:?(?: |$)")
-_NOT_PYTHON = re.compile(r"[!%?]|(?:exit|quit)(?:\(\))?$|[\w.]+\?\??$")
 TIMING = re.compile(r"%(?:time|timeit)(?: -\w ?\d*)* +")
 _OUT = re.compile(r"^\s*+Out ?\[\d*\]: ?")
+_TYPING_MISTAKES = ("NameError", "SyntaxError", "IndentationError")
 _RAISED = re.compile(rf"(?m)Traceback \(most recent call|^(?!\S*Warning\b){ERROR_NAME}(?::|$)")
-_TYPING_MISTAKE = re.compile(r"\s*+(?:NameError|SyntaxError|IndentationError)\b")
 
 
 @dataclass
@@ -39,6 +38,12 @@ def shows_an_error(output: str) -> bool:
     return bool(_RAISED.search(output))
 
 
+def is_for_the_prompt(typed: str) -> bool:
+    """Whether a line is a command to IPython or to the prompt, and no Python."""
+    asks_for_help = typed.endswith("?") and " " not in typed
+    return typed.startswith(("!", "%", "?")) or asks_for_help or typed.removesuffix("()") in ("exit", "quit")
+
+
 def exchanges(text: str) -> list[PastedStatement]:
     """Split a pasted session into statements and outputs, dropping magics and typing mistakes."""
     entries = _entries(text)
@@ -49,8 +54,8 @@ def exchanges(text: str) -> list[PastedStatement]:
         source = with_print_calls(TIMING.sub("", "\n".join(entry.typed).rstrip()))
         output_comments = [line for line in map(str.strip, entry.output) if line.startswith("# ")]
         output = [_OUT.sub("", line) for line in entry.output if line.strip() not in output_comments]
-        mistyped = not last and any(map(_TYPING_MISTAKE.match, output))
-        if source and not mistyped and not _NOT_PYTHON.match(source):
+        mistyped = not last and any(line.lstrip().startswith(_TYPING_MISTAKES) for line in output)
+        if source and not mistyped and not is_for_the_prompt(source):
             comments = [*before, source.partition("#")[2], *(output_comments if last else [])]
             script = echo_last_value(source, including_calls=last or bool(output))
             found.append(PastedStatement(script, "\n".join(output).strip(), " ".join(comments)))

@@ -1,15 +1,14 @@
 """Decides, from everything that a report mentions, which versions have the bug and which do not."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from packaging.version import InvalidVersion, Version
 
 from firstbad.bug_reports.document import Document
 from firstbad.bug_reports.packages import PYTHON, PackageWords
-from firstbad.bug_reports.version_lists import PostVersions
-from firstbad.bug_reports.version_mentions import Certainty, Mention, is_python_version, versions_in_text
+from firstbad.bug_reports.version_mentions import Certainty, Mention, PostVersions, is_python_version
 
 _PYTHON_IN_PATH = re.compile(r"[/\\](?:python@?([23])\.(\d{1,2})|Python([23])(\d{1,2})(?:-32)?)[/\\]")
 
@@ -52,7 +51,9 @@ def _read_posts(document: Document, vocabulary: PackageWords) -> list[tuple[int,
         versions = posts.setdefault(post, PostVersions(vocabulary))
         for block in blocks:
             versions.read(block.text, block.fenced)
-    posts[0].found += versions_in_text(document.title.replace("`", ""), vocabulary)
+    title = PostVersions(vocabulary)
+    title.read(document.title, fenced=False)
+    posts[0].found += [replace(each, weight=min(each.weight, Certainty.CLAIM)) for each in title.found]
     return list(posts.items())
 
 

@@ -21,6 +21,7 @@ from firstbad.model.redaction import redact
 T = TypeVar("T")
 _SMALL = 2**20  # a wheel up to this size is quicker to download than to read by range requests
 _UNPACKED_LIMIT = 32 * 2**20
+_ENTRY_POINTS = ".dist-info/entry_points.txt"
 _SUFFIXES = (".py", ".so", ".yaml", ".yml")
 _LONGEST_FILE = 2 * 2**20
 
@@ -114,6 +115,14 @@ class Archive:
             self._store.put("texts", key, text)
         return text
 
+    def entry_points(self) -> str:
+        """Return the text of the wheel's entry_points.txt, or "" if it has none."""
+        text = self._store.get("entry-points", self._key, str)
+        if text is None:
+            text = self._read(_ENTRY_POINTS)
+            self._store.put("entry-points", self._key, text)
+        return text
+
     def search(self, pattern: str, paths: Iterable[str]) -> list[str]:
         """Return those of `paths` whose text matches `pattern`."""
         paths = list(paths)
@@ -152,6 +161,9 @@ class Archive:
             self._members = {
                 name: each for name, each in wheel_members(self._opened).items() if name.endswith(_SUFFIXES)
             }
+        if path == _ENTRY_POINTS:
+            names = [name for name in self._opened.namelist() if name.endswith(path) and name.count("/") == 1]
+            return self._opened.read(names[0]).decode("utf-8", "replace") if names else ""
         if path is None or path.endswith(".so") or self._members[path].file_size > _LONGEST_FILE:
             return ""
         return self._opened.read(self._members[path]).decode("utf-8-sig", "replace")

@@ -7,8 +7,9 @@ from typing import Literal
 
 from firstbad.judging import messages
 from firstbad.judging.bugs import AnyFailure, Bug, FailureBug, PatternBug
+from firstbad.judging.complaints import ReportedBug
 from firstbad.judging.noise import strip_decoration
-from firstbad.judging.symptoms import JudgedByOutput, ReportedBug, WrongOutputBug
+from firstbad.judging.symptoms import JudgedByOutput, WrongOutputBug
 from firstbad.model.options import Settings
 from firstbad.model.outcome import Outcome
 from firstbad.model.python import parse_leniently
@@ -57,6 +58,8 @@ class BugCriterion:
     output_change: OutputChange | None = None
     distrusted: tuple[Rewrite, ...] = ()  # changes to the script that were seen to alter the verdict by themselves
     seen_in: Run | None = None  # for a stated bug, which has no `shown_by`: a run that is known to show it
+    quote: str = ""  # for a described bug: the passage of the report that `shown_by` was matched with
+    is_doubtful: bool = False  # for a described bug: the report may mean something else, if no build does better
     _verdicts: dict[Run, Verdict] = field(default_factory=dict, init=False, repr=False)  # a log takes long to search
 
     @classmethod

@@ -2,8 +2,10 @@
 
 import ast
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 
+from firstbad.model.options import Symptom
 from firstbad.model.python import parse_leniently
 
 _LONGEST_LITERAL = 5000
@@ -28,6 +30,14 @@ _COSMETIC_DIFFERENCES = [
 _ADDRESS = re.compile(r"(?<= at )0x[0-9a-fA-F]{6,}")
 _ELISION = re.compile(r"\.\.\.|…")
 
+_UNORDERED = re.compile(r"(?<=\{)[^{}]*(?=\})|(?<=\[)'[^][]*'(?=\])")  # a list of strings is often made from a set
+_TOKEN = re.compile(r"[\w.]*\w|\S", re.ASCII)
+_TWO_WORDS = re.compile(r"(?<![\w.])[^\W\d_][^\W\d_A-Z]*,? [^\W\d_A-Z]+\b(?![(=\[.])|[\u3040-\u9fff]{3}")
+_SHORTEST_IN_A_SENTENCE = 8
+
+# How well a passage shows an output: as all that it holds, as some of its lines, or within a line.
+EXACT, SOME_LINES, WITHIN_A_LINE = 3, 2, 1
+
 Normaliser = Callable[[str], str]
 
 
@@ -41,35 +51,81 @@ def normalise_line_ends(text: str) -> str:
     return "\n".join(line.rstrip() for line in _ADDRESS.sub("0x0", text).strip().splitlines())
 
 
+@lru_cache(maxsize=4096)
 def normalise_value(text: str) -> str:
     """Return a printed value in a standard form, ignoring whitespace and the order of sets, keys and terms."""
     return "".join(_sort_unordered_parts(_without_cosmetics(text)).split())
 
 
-def choose_normaliser(wrong: str, right: str) -> Normaliser:
-    """Return a normaliser that keeps the wrong and the right output apart.
-
-    The bug may be in the very spaces or digits that are usually ignored.
-    """
-    return normalise_line_ends if right and normalise_value(wrong) == normalise_value(right) else normalise_value
+def normalise_ignoring_order(text: str) -> str:
+    """Do as `normalise_value` does, and also sort the items in braces and in lists of strings."""
+    return _UNORDERED.sub(lambda items: ",".join(sorted(items[0].split(","))), normalise_value(text))
 
 
-def matches_quote(quote: str, output: str, normalise: Normaliser = normalise_value) -> bool:
+def choose_normaliser(wrong: Sequence[str], right: Sequence[str], order_counts: bool) -> Normaliser:
+    """Return the most lenient normaliser that keeps the wrong and the right outputs apart."""
+    pairs = [(one, other) for one in wrong for other in right if normalise_line_ends(one) != normalise_line_ends(other)]
+    lenient: list[Normaliser] = [normalise_value] if order_counts else [normalise_ignoring_order, normalise_value]
+    apart = (each for each in lenient if all(each(one) != each(other) for one, other in pairs))
+    return next(apart, normalise_line_ends)
+
+
+def has_words(text: str) -> bool:
+    """Whether a text reads as words, and not as a value."""
+    return bool(_TWO_WORDS.search(re.sub(r"""'[^']*'|"[^"]*"|<[^<>]*>""", "", text[:_LONGEST_LITERAL])))
+
+
+def likeness(passage: Symptom, output: str, normalise: Normaliser = normalise_ignoring_order) -> int:
+    """Return how well a passage of a report shows this output, from EXACT down to 0 for not at all."""
+    quote, is_output = passage.seen, passage.kind == "output"
+    # A comment may have a label such as "Out:" before the output, and a remark after it.
+    forms = [quote, re.split(r"[:>] ", quote, maxsplit=1)[-1].partition(" #")[0]] if "\n" not in quote else [quote]
+    if any(matches_quote(each, output, normalise) for each in (forms if is_output else forms[:1])):
+        return EXACT
+    if normalise not in (normalise_value, normalise_ignoring_order):
+        return 0
+    if has_lines(quote, output) or (is_output and has_value(output, quote)):
+        return SOME_LINES
+    if is_output or "\n" in output.strip():
+        return 0
+    pieces = quote.split("`")
+    if any(matches_quote(code, output, normalise) for code in pieces[1::2]):
+        return WITHIN_A_LINE
+    # A short value stands in many a sentence by chance.
+    is_telling = passage.statement or len(output.strip()) >= _SHORTEST_IN_A_SENTENCE
+    return WITHIN_A_LINE if is_telling and _as_tokens(output) in _as_tokens("`".join(pieces[::2])) else 0
+
+
+def _as_tokens(text: str) -> str:
+    return f" {' '.join(_TOKEN.findall(_without_cosmetics(text)))} "
+
+
+def matches_quote(quote: str, output: str, normalise: Normaliser = normalise_ignoring_order) -> bool:
     """Whether a report's `quote` matches `output`.
 
     It may have lost or gained quotation marks, or use "..." for a part.
     """
     pairs = [(one, other) for one in _with_unquoted(quote) for other in _with_unquoted(output)]
     return any(
-        (one.strip() and normalise(one) == normalise(other)) or _matches_with_ellipsis(one, other)
+        (one.strip() and _is_same(normalise(one), normalise(other))) or _matches_with_ellipsis(one, other)
         for one, other in pairs
+    )
+
+
+def _is_same(quote: str, output: str) -> bool:
+    """Whether two texts are equal, but that the reporter's own module may stand where the script has `__main__`."""
+    before, is_in_main, _ = output.partition("__main__")
+    names = (quote[len(before) : len(before) + size] for size in range(1, _LONGEST_LABEL) if is_in_main)
+    return quote == output or any(
+        name.replace(".", "_").isidentifier() and quote == output.replace("__main__", name) for name in names
     )
 
 
 def has_lines(text: str, part: str) -> bool:
     """Whether the lines of `part` appear consecutively in `text`."""
     lines, wanted = (
-        "".join(f"\n{normalise_value(line)}" for line in each.splitlines() if line.strip()) for each in (text, part)
+        "".join(f"\n{normalise_ignoring_order(line)}" for line in each.splitlines() if line.strip())
+        for each in (text, part)
     )
     return bool(wanted) and f"{wanted}\n" in f"{lines}\n"
 
@@ -83,6 +139,7 @@ def has_value(output: str, quote: str) -> bool:
     return any(matches_quote(quote, ending) for ending in endings)
 
 
+@lru_cache(maxsize=4096)
 def _with_unquoted(text: str) -> list[str]:
     """Return the text and, if it is a string literal, also the string that it stands for."""
     literal = _parse_expression(text.strip())
@@ -90,6 +147,7 @@ def _with_unquoted(text: str) -> list[str]:
     return [text, str(literal.value)] if is_string and isinstance(literal, ast.Constant) else [text]
 
 
+@lru_cache(maxsize=4096)
 def _without_cosmetics(text: str) -> str:
     text = _ADDRESS.sub("0x0", text).strip()
     for pattern, replacement in _COSMETIC_DIFFERENCES:

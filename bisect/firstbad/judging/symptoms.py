@@ -1,66 +1,19 @@
-"""Decides whether a run shows what a bug report describes, and then recognises that bug on other builds."""
+"""The kinds of bug that a report can describe. Each recognises on other builds what one run showed."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import takewhile
 
-from firstbad.judging import messages, printing
-from firstbad.judging.bugs import Bug, FailureBug, PatternBug, good_if_passed
+from firstbad.judging import printing
+from firstbad.judging.bugs import Bug, good_if_passed
 from firstbad.judging.noise import strip_decoration
 from firstbad.judging.tracebacks import without_source
-from firstbad.model.checks import expect_patterns
-from firstbad.model.options import Settings, Symptom
-from firstbad.model.outcome import SCRIPT, Outcome, Signature, StatementOutput
+from firstbad.model.options import Symptom
+from firstbad.model.outcome import SCRIPT, Outcome, StatementOutput
 from firstbad.model.records import Verdict
 
-_WARNING_START = 60  # how many characters identify a warning; the rest often names versions and remedies
-_SCRIPT_MISTAKES = ("NameError", "SyntaxError", "IndentationError", "ImportError", "ModuleNotFoundError")
-
-
-@dataclass(frozen=True)
-class ReportedBug:
-    """A bug as its report describes it, before any run has shown it."""
-
-    symptoms: Sequence[Symptom]
-    expect: str | None = None
-
-    @classmethod
-    def from_settings(cls, settings: Settings) -> "ReportedBug":
-        """Return the bug that the settings' symptoms describe.
-
-        With `expect`, only the symptoms that match it are kept.
-        """
-        patterns = expect_patterns(settings.expect) if settings.expect else [""]
-        kept = [each for each in settings.symptoms if any(re.search(pattern, each.seen) for pattern in patterns)]
-        return cls(kept, settings.expect)
-
-    def verdict(self, outcome: Outcome) -> Verdict:
-        if self.find_in(outcome):
-            return "bad"
-        expected_outputs = [each.expected for each in self.symptoms if each.expected and each.kind == "output"]
-        is_as_expected = any(
-            printing.matches_quote(expected, each.text) for expected in expected_outputs for each in outcome.printed
-        )
-        return "good" if outcome.status == "pass" and (is_as_expected or not expected_outputs) else "unknown"
-
-    def find_in(self, outcome: Outcome) -> Bug | None:
-        """If `outcome` shows the reported bug, return a precise definition of it to test other builds with."""
-        if failure := self._failure_in(outcome):
-            expected = next((each.expected for each in self.symptoms if each.expected), "")
-            return FailureInPlaceOfOutput(failure, expected, outcome.stdout) if expected else failure
-        outputs = [each for each in self.symptoms if each.kind == "output"]
-        traces = {trace.printed: trace for symptom in outputs for trace in _statements_showing(symptom, outcome)}
-        return WrongOutputBug(list(traces.values())) if traces else None
-
-    def _failure_in(self, outcome: Outcome) -> Bug | None:
-        """Return the reported error, hang, crash or warning that `outcome` shows, if any."""
-        stated: list[Bug] = [PatternBug(self.expect)] if self.expect else []
-        failure = outcome.signature
-        if failure and any(_failure_matches(symptom, outcome, failure) for symptom in self.symptoms):
-            return AnyOfBugs([FailureBug(failure), *stated])
-        warnings = (ReportedWarning(each.seen) for each in self.symptoms if each.kind == "warning")
-        return next((bug for bug in (*stated, *warnings) if bug.verdict(outcome) == "bad"), None)
+_LINE_START = 60  # how many characters identify a line of a log; the rest often names versions and remedies
+_LOG_PREFIX = re.compile(r"^.{0,200}\.(?:py|cc|h):\d+(?:\]| --|:) *(?:\[[^]]*\] *)*")
 
 
 @dataclass(frozen=True)
@@ -75,17 +28,46 @@ class AnyOfBugs:
 
 
 @dataclass(frozen=True)
-class ReportedWarning:
-    warning: str  # as "Category: message"
+class LoggedLineBug:
+    """A bug that is a warning or another line in the log."""
+
+    line: str
+
+    def is_in(self, text: str) -> bool:
+        start = _without_numbers(_LOG_PREFIX.sub("", self.line))[:_LINE_START]
+        return bool(start) and start in _without_numbers(text)
 
     def verdict(self, outcome: Outcome) -> Verdict:
-        category, _, message = self.warning.partition(":")
-        start = _without_numbers(message)[:_WARNING_START]
-        log = without_source(strip_decoration(outcome.log))
-        logged = (_without_numbers(each[:1000]) for each in log.split(f"{category.rpartition('.')[2]}:")[1:])
-        if any(each.startswith(start) for each in logged):
+        return "bad" if self.is_in(without_source(strip_decoration(outcome.log))) else good_if_passed(outcome)
+
+
+@dataclass(frozen=True)
+class MissingWarningBug:
+    """A bug in which the script runs without a warning that it should give."""
+
+    warning: LoggedLineBug
+
+    def verdict(self, outcome: Outcome) -> Verdict:
+        if outcome.status != "pass":
+            return "unknown"
+        return "good" if self.warning.verdict(outcome) == "bad" else "bad"
+
+
+@dataclass(frozen=True)
+class MissingErrorBug:
+    """A bug in which the script runs to its end, though it should raise an error."""
+
+    error: str = ""  # the type, if the report gives it
+
+    def verdict(self, outcome: Outcome) -> Verdict:
+        if outcome.status == "pass":
             return "bad"
-        return good_if_passed(outcome)
+        failure = outcome.signature
+        if outcome.status != "fail" or not failure or outcome.setup_fault:
+            return "unknown"
+        # An error that the script's own line raises, as for a name or an argument that is gone, is no check.
+        is_a_check = bool(failure.frames) and failure.frames[-1].file != SCRIPT and "Import" not in failure.type
+        return "good" if failure.type == self.error or (is_a_check and not self.error) else "unknown"
 
 
 @dataclass(frozen=True)
@@ -93,33 +75,46 @@ class WrongStatement:
     """A statement of the script, with the wrong output that it printed on a build that has the bug."""
 
     printed: StatementOutput
-    symptom: Symptom
+    quote: str  # the passage of the report that speaks of it
+    expected: tuple[Symptom, ...]  # the passages that may show what it should print
+    should_raise: bool
+    normalise: printing.Normaliser
 
     def output_in(self, outcome: Outcome) -> str | None:
         """Return what this statement printed in another run, or None if it printed nothing."""
         return next((each.text for each in outcome.printed if each[:2] == self.printed[:2]), None)
+
+    def is_last(self, outcome: Outcome) -> bool:
+        return outcome.printed[-1:] == [self.printed]
 
     def has_changed_in(self, outcome: Outcome) -> bool:
         """Whether the statement printed something else in this run, or raised as the report says that it should."""
         value = self.output_in(outcome)
         if value is None:
             return self._raises_as_expected_in(outcome)
-        return self._normalise(value) != self._normalise(self.printed.text)
+        return self.normalise(value) != self.normalise(self.printed.text)
 
     def is_right_in(self, outcome: Outcome) -> bool:
         """Whether the statement did in this run what the report expects."""
-        value, expected = self.output_in(outcome), self.symptom.expected
+        value = self.output_in(outcome)
         if value is None:
             return self._raises_as_expected_in(outcome)
-        return self.has_changed_in(outcome) and printing.matches_quote(expected, value, self._normalise)
+        return self._likeness(value) > self._likeness(self.printed.text)
 
     @property
-    def _normalise(self) -> printing.Normaliser:
-        return _normaliser_for(self.printed.text, self.symptom)
+    def lacks_its_expected_output(self) -> bool:
+        is_given = any(each.statement and each.kind == "output" for each in self.expected)
+        return is_given and not self._likeness(self.printed.text)
+
+    def is_as_expected(self, value: str) -> bool:
+        return self._likeness(value) == printing.EXACT
+
+    def _likeness(self, value: str) -> int:
+        return max((printing.likeness(each, value, self.normalise) for each in self.expected), default=0)
 
     def _raises_as_expected_in(self, outcome: Outcome) -> bool:
         """Whether the statement raised, as the report says that it should."""
-        if not self.symptom.should_raise or not outcome.signature or outcome.setup_fault:
+        if not self.should_raise or not outcome.signature or outcome.setup_fault:
             return False
         return any(frame.file == SCRIPT and frame.line == self.printed.line for frame in outcome.signature.frames)
 
@@ -130,16 +125,15 @@ class WrongOutputBug:
 
     statements: Sequence[WrongStatement]
     is_strict: bool = False  # only the expected output is good, and not every other
+    is_quoted: bool = True  # the report gives the output that it saw, and not only the one that it wanted
+    is_whole: bool = True  # the run printed all that the report shows, so these statements are not mere controls
+    is_known_to_be_wrong: bool = False  # the report leaves no doubt of that, even if no release does better
+    is_a_guess: bool = False  # nothing in the report tells which output is wrong, so all are followed
 
     @property
-    def has_expected_output(self) -> bool:
-        """Whether the report says what should happen instead."""
-        return any(each.symptom.expected or each.symptom.should_raise for each in self.statements)
-
-    @property
-    def is_quoted(self) -> bool:
-        """Whether the report gives the output that it saw, and not only the one that it wanted."""
-        return any(each.symptom.seen for each in self.statements)
+    def may_be_expected(self) -> bool:
+        """Whether some passage of the report may show what should happen instead."""
+        return any(each.expected or each.should_raise for each in self.statements)
 
     def is_right_in(self, outcome: Outcome) -> bool:
         return any(each.is_right_in(outcome) for each in self.statements)
@@ -179,70 +173,5 @@ class FailureInPlaceOfOutput:
 JudgedByOutput = WrongOutputBug | FailureInPlaceOfOutput
 
 
-def _normaliser_for(wrong: str, symptom: Symptom) -> printing.Normaliser:
-    if symptom.spaces_count:
-        return printing.normalise_keeping_spaces
-    return printing.choose_normaliser(wrong, symptom.expected)
-
-
-def _statements_showing(symptom: Symptom, outcome: Outcome) -> list[WrongStatement]:
-    """Return the statements of a run that printed the wrong output that `symptom` describes."""
-    candidates = [each for each in outcome.printed if symptom.statement in ("", each.statement) and each.text.strip()]
-    normalise = _normaliser_for(symptom.seen, symptom)
-    if not symptom.seen:
-        is_unexpected = (
-            candidates and symptom.expected and not printing.matches_quote(symptom.expected, candidates[-1].text)
-        )
-        found = candidates[-1:] if is_unexpected else []
-    elif exact := [each for each in candidates if printing.matches_quote(symptom.seen, each.text, normalise)]:
-        found = exact[-1:]
-    elif normalise is printing.normalise_value and printing.has_lines(outcome.stdout, symptom.seen):
-        # The quote spans several statements, or is a part of what one of them printed.
-        within = [each for each in candidates if printing.has_lines(symptom.seen, each.text)]
-        found = within or [each for each in candidates if printing.has_lines(each.text, symptom.seen)]
-    else:
-        found = []
-    return [WrongStatement(each, symptom) for each in found if not _names_a_version(each.text, outcome)]
-
-
-def _names_a_version(text: str, outcome: Outcome) -> bool:
-    """Whether the text holds the version of an installed package. Such output changes with every release."""
-    return any(word.count(".") > 1 and word in outcome.versions.values() for word in re.findall(r"\d[\w.]*\w", text))
-
-
-def _failure_matches(symptom: Symptom, outcome: Outcome, failure: Signature) -> bool:
-    """Whether a run's failure is the error, hang or crash that `symptom` describes."""
-    if symptom.kind != "error":
-        return (symptom.kind, outcome.status) in (("hang", "timeout"), ("crash", "crash"))
-    if outcome.status != "fail" or outcome.is_blocked_by_setup:
-        return False
-    if symptom.from_script and not _is_scripts_own_check(failure):
-        return False
-    name, _, message = (part.strip() for part in symptom.seen.partition(":"))
-    name = name.rpartition(".")[2]
-    if not message:  # with no message to match, anything that looks like a set-up fault is taken as one
-        is_mistake = failure.type in _SCRIPT_MISTAKES and name != failure.type
-        return name in ("", failure.type) and not outcome.setup_fault and not is_mistake
-    return any(link.type == name and _quote_matches(message, link) for link in (failure, *failure.related))
-
-
-def _is_scripts_own_check(failure: Signature) -> bool:
-    """Whether the script raised the failure, directly or through a helper such as `assert_allclose`."""
-    below_script = list(takewhile(lambda frame: frame.file != SCRIPT, reversed(failure.frames)))
-    return not below_script or any("assert" in frame.function.lower() for frame in below_script)
-
-
-def _quote_matches(quote: str, failure: Signature) -> bool:
-    """Whether a quoted error message matches a failure.
-
-    The reporter's data, platform or Python may change its wording.
-    """
-    if failure.type in ("KeyError", "AttributeError", "NameError", "ImportError", "ModuleNotFoundError"):
-        names, ours = messages.quoted_names(quote), messages.quoted_names(failure.message)
-        if names and ours and names[-1] != ours[-1]:
-            return False
-    return messages.is_rewording(quote, failure.message) and not messages.is_about_other_names(quote, failure.message)
-
-
 def _without_numbers(text: str) -> str:
-    return re.sub(r"[\d\s`]+", "", text)
+    return re.sub(r"0x[0-9a-f]+|[\d\s`]+", "", text)

@@ -50,14 +50,20 @@ class StrictTable(BaseModel):
 Table = TypeVar("Table", bound=StrictTable)
 
 
-class Symptom(StrictTable):
-    """One thing that a report says goes wrong."""
+# What a report says of a passage: that it is the bug, nothing, that it is a control, or that it was wanted instead.
+Role = Literal["wrong", "shown", "right", "expected"]
 
-    kind: Literal["error", "output", "warning", "hang", "crash"]
-    seen: Text = ""  # the error's line, the output or the warning, where the report quotes it
+
+class Symptom(StrictTable):
+    """One thing that a report says goes wrong, or one of its passages, in which a run's output is looked for."""
+
+    kind: Literal["error", "output", "warning", "hang", "crash", "disagreement", "title", "text"]
+    seen: Text = ""  # the error's line, the output, the warning or the passage
+    role: Role = "wrong"
     expected: Text = ""  # the output that would be right
     should_raise: bool = False  # the right behaviour is to raise an error
     spaces_count: bool = False  # the report is about whitespace, which is otherwise ignored
+    order_counts: bool = False  # the report is about the order of items, which is otherwise ignored
     intermittent: bool = False  # the report says that it happens only in some runs
     from_script: bool = False  # the error must come from a check in the script, and not from within a package
     statement: Text = ""  # the statement that prints it; empty for any statement

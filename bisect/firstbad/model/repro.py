@@ -64,7 +64,7 @@ class Repro:
         settings = RunSettings.from_options(self.settings, self.run_limits)
         symptoms = self.settings.symptoms
         may_catch_the_bug = self.script.has_except and bool(symptoms or self.settings.expect)
-        by_line = may_catch_the_bug or any(symptom.kind == "output" for symptom in symptoms)
+        by_line = may_catch_the_bug or any(symptom.kind in ("output", "title") for symptom in symptoms)
         return RunSpec(
             self.script,
             cell,

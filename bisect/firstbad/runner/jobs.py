@@ -79,7 +79,9 @@ def _idle_limit(spec: RunSpec) -> float | None:
     symptoms, settings = spec.script.header.settings.symptoms, spec.settings
     if not symptoms or settings.timeout > Settings().timeout or settings.network or settings.gpu:
         return None
-    if any(re.search(r"(?i)time[ds]? ?out|deadline", each.seen) for each in symptoms if each.kind != "hang"):
+    if any(
+        re.search(r"(?i)time[ds]? ?out|deadline", each.seen) for each in symptoms if each.kind in ("error", "title")
+    ):
         return None
     waits = [float(seconds or _UNKNOWN_WAIT) for seconds in _WAIT.findall(spec.script.code)]
     return _IDLE_SECONDS + 2 * max(waits, default=0)

@@ -34,7 +34,13 @@ from firstbad.commands.bisect.patch.commits import check_repository
 from firstbad.commands.bisect.patch.patch_file import check_patch_is_possible, write_patch
 from firstbad.commands.bisect.patch.step import PatchStep
 from firstbad.commands.bisect.refine import Refiner
-from firstbad.commands.bisect.reported import changes_at, is_certainly_seen, merely_changes
+from firstbad.commands.bisect.reported import (
+    MAKE_IT_A_VERDICT,
+    changes_at,
+    is_certainly_seen,
+    later_changes,
+    merely_changes,
+)
 from firstbad.commands.bisect.search import Bisection, SearchResult
 from firstbad.commands.bisect.setup_checks import check_not_too_old
 from firstbad.engine.request import Request, open_request
@@ -136,7 +142,10 @@ class _BisectCommand:
         self._record_search(found)
         introduced, fixed = self._refine(found)
         finding.changes += changes_at(introduced, fixed)
+        finding.changes += later_changes(fixed)
         finding.merely_changed = merely_changes(fixed)
+        if finding.merely_changed and self._is_report:
+            request.note(MAKE_IT_A_VERDICT)
         self._record_ports(found, introduced, fixed)
         mention_newest = not self._newest_was_run
         self._answer = headline(finding, stage, found, introduced, fixed, scope, mention_newest)
@@ -166,7 +175,7 @@ class _BisectCommand:
         introduced, fixed = (
             StageEdge(stage, edge) if edge and edge.good is not None else None for edge in (older, newer)
         )
-        finding.bug = describe_criterion(stage.criterion, loaded.settings)
+        finding.bug, finding.quote = describe_criterion(stage.criterion, loaded.settings), stage.criterion.quote
         finding.signature = stage.by_build[seen_at].first.outcome.signature
         finding.changes = list(changes_at(*filter(None, [introduced, fixed])))
         if introduced and introduced.good and not finding.first_bad:
@@ -261,7 +270,7 @@ class _BisectCommand:
 
     def _record_search(self, found: SearchResult) -> None:
         finding, (repro, _, stage) = self.finding, self.reading
-        finding.bug = describe_criterion(stage.criterion, repro.settings)
+        finding.bug, finding.quote = describe_criterion(stage.criterion, repro.settings), stage.criterion.quote
         if found.seen_at is not None:
             finding.signature = stage.by_build[found.seen_at].showing(stage.criterion)[0].outcome.signature
         finding.confidence, finding.failure_rate = found.confidence, found.failure_rate

@@ -101,6 +101,7 @@ class BisectFinding(Finding):
     first_bad: str | None = None  # None also where the oldest build in range is bad already
     last_bad: str | None = None
     first_fixed: str | None = None
+    quote: str = ""  # the passage of a bug report that the bug was matched with
     merely_changed: bool = False  # an output changed at `first_fixed`, and nothing says that the new one is right
     script_text: str = ""  # the script that was made of a report
     script: str = ""  # any script that stands alone, with its settings block

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from firstbad.analysis.blame import describe_cause
-from firstbad.analysis.criterion_text import describe_contrast, describe_symptom, quoted
+from firstbad.analysis.criterion_text import describe_contrast, describe_match, quoted
 from firstbad.analysis.port_checks import describe_absence, mention_reporter_version
 from firstbad.analysis.scope import Scope
 from firstbad.analysis.stage import Stage
@@ -116,11 +116,8 @@ def describe_criterion(criterion: BugCriterion, settings: Settings) -> str:
     """Say which bug was chosen and why, in the words that follow "Chosen as" in a finding."""
     if criterion.rule == "stated" and settings.expect:
         return f"whatever matches --expect {settings.expect!r}"
-    if criterion.rule == "described" and isinstance(criterion.bug, WrongOutputBug):
-        statements = ", ".join(quoted(each.printed.statement) for each in criterion.bug.statements)
-        return f"the output that the report describes, of {statements}"
     if criterion.rule == "described":
-        return f"what the report describes: {describe_symptom(settings)}"
+        return describe_match(criterion, settings)
     build = criterion.shown_by.build.label if criterion.shown_by else ""
     chosen = _CHOSEN[criterion.rule].format(build=build, watched=", ".join(settings.watch), metric=settings.metric)
     return f"{chosen} ({describe_contrast(criterion.output_change)})" if criterion.output_change else chosen
@@ -207,7 +204,8 @@ def _describe_changed_output(introduced: StageEdge, fixed: StageEdge, span: str,
     if isinstance(criterion.bug, FailureInPlaceOfOutput):
         does, other = "fails as reported", "gives another result"
     else:
-        does, other = "gives the same output" if criterion.output_change else "gives the reported output", "another"
+        is_reported = isinstance(criterion.bug, WrongOutputBug) and not criterion.bug.is_a_guess
+        does, other = "gives the reported output" if is_reported else "gives the same output", "another"
     sentence = f"{introduced.bad.package} {does} {span}"
     if introduced.good:
         sentence += f", and {other} in {_name(introduced.good)}"
@@ -225,7 +223,8 @@ def _output_clauses(finding: BisectFinding, fixed: StageEdge) -> Iterator[str]:
     if isinstance(bug, FailureInPlaceOfOutput) and merely_changes(fixed):
         printed = bug.new_output(fixed.newer.first.outcome)
         yield f"{_name(fixed.newer.build)} prints {quoted(printed)}, and the report expects {quoted(bug.expected)}"
-    for change in finding.changes[-1:]:
+    at_the_fix = [place for place, each in enumerate(finding.changes) if each.after == finding.first_fixed]
+    for change in finding.changes[next(iter(at_the_fix), -1) :]:
         before, after = quoted(change.differences[-1].left), quoted(change.differences[-1].right)
         if before != after:  # or they differ only beyond what fits
             yield f"{change.after} prints {after} in place of {before}"

@@ -1,6 +1,6 @@
 """Finds the edges of the bug that a report describes, and checks that the runs show it to be a bug."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
@@ -9,15 +9,20 @@ from firstbad.analysis.no_answer import ADD_A_CHECK, NoAnswer, describe_behaviou
 from firstbad.analysis.stage import Stage
 from firstbad.commands.bisect.edges import StageEdge
 from firstbad.commands.bisect.finding import Change
-from firstbad.judging.symptoms import JudgedByOutput, WrongOutputBug
+from firstbad.judging.agreement import DisagreementBug
+from firstbad.judging.symptoms import JudgedByOutput, MissingErrorBug, MissingWarningBug, WrongOutputBug, WrongStatement
 from firstbad.model.build import Build
 from firstbad.model.options import Settings
 from firstbad.model.records import Difference
+from firstbad.model.run import Run
 from firstbad.search import edges
 from firstbad.search.edges import Stretch
 
+MAKE_IT_A_VERDICT = "Nothing says which output is right. Add an assert to the script, and the answer is a verdict."
 _LONGEST_VALUE = 2000
 _UNRELATED_AFTER = timedelta(days=2 * 365)
+_NEAR_A_GUESS = timedelta(days=365)
+_MOST_LATER_CHANGES = 3
 _HANG_MARGIN = 4  # a hang is a bug only if some build passes this many times faster than the timeout
 
 
@@ -29,7 +34,7 @@ def stretch_around(stage: Stage, seen_at: int) -> Stretch:
     search = partial(edges.stretch_around, seen_at=seen_at)
     stretch: Stretch = stage.run_search(search)
     bug = stage.criterion.bug
-    if not isinstance(bug, JudgedByOutput) or (isinstance(bug, WrongOutputBug) and not bug.has_expected_output):
+    if not isinstance(bug, JudgedByOutput) or (isinstance(bug, WrongOutputBug) and not bug.may_be_expected):
         return stretch
     if stretch.fixed.good is not None and not bug.is_right_in(stage.run(stretch.fixed.good).outcome):
         stage.run(stage.newest)
@@ -46,9 +51,12 @@ def check_is_a_bug(stage: Stage, seen_at: int, stretch: Stretch, settings: Setti
     """
     bug, shown = stage.criterion.bug, stage.run(seen_at)
     passing = [stage.run(edge.good).outcome for edge in (stretch.introduced, stretch.fixed) if edge.good is not None]
-    failure = shown.outcome.signature
+    failure, is_doubtful = shown.outcome.signature, stage.criterion.is_doubtful
     if isinstance(bug, WrongOutputBug):
-        is_sure = is_certainly_seen(stage) and bool(passing or bug.has_expected_output)
+        if bug.is_a_guess:
+            _check_guess(stage, seen_at, stretch, settings)
+            return
+        is_sure = is_certainly_seen(stage) and bool(passing or (bug.is_known_to_be_wrong and not is_doubtful))
         if is_sure and (late := _late_change(StageEdge(stage, stretch.fixed), settings)):
             raise NoAnswer(
                 f"No answer: {shown.build} prints what the report shows. That changes only in {late.label}, "
@@ -56,14 +64,16 @@ def check_is_a_bug(stage: Stage, seen_at: int, stretch: Stretch, settings: Setti
                 ADD_A_CHECK,
             )
     elif shown.outcome.status == "timeout":
-        is_sure = any(each.seconds < settings.timeout / _HANG_MARGIN for each in passing)
+        was_idle = shown.outcome.reason.endswith("idle")
+        is_sure = any(was_idle or each.seconds < settings.timeout / _HANG_MARGIN for each in passing)
+    elif isinstance(bug, DisagreementBug | MissingErrorBug | MissingWarningBug) or is_doubtful:
+        is_sure = bool(passing)
     elif failure and not passing:
-        is_named = any(each.seen or each.kind == "crash" for each in settings.symptoms) or bool(settings.expect)
         is_raised_in_package = any(not frame.file.startswith("<") for frame in failure.frames)
-        is_sure = is_named and (is_raised_in_package or failure.type == "AssertionError")
+        is_sure = is_raised_in_package or failure.type == "AssertionError"
     else:
         is_sure = True
-    if not is_sure:
+    if not is_sure or (stretch.fixed.good is None and _came_after_the_report(stage, stretch, settings)):
         oldest, newest = stage.builds[stretch.introduced.bad], stage.builds[stretch.fixed.bad]
         raise NoAnswer(
             f"No answer: {oldest.package} behaves as reported from {oldest.label} to {newest.label}, but no tested "
@@ -71,6 +81,27 @@ def check_is_a_bug(stage: Stage, seen_at: int, stretch: Stretch, settings: Setti
             f"On {shown.build.label}, the script {describe_behaviour(shown)}",
             ADD_A_CHECK,
         )
+
+
+def _came_after_the_report(stage: Stage, stretch: Stretch, settings: Settings) -> bool:
+    """Whether no release had this behaviour when a report about a release was filed, so that it may be the remedy."""
+    made, stated = stage.builds[stretch.introduced.bad].created_at, settings.reported or settings.bad or ""
+    is_of_a_nightly = not stated.replace(".", "0").isdigit() and bool(stated)
+    return bool(made and settings.filed and made.date() > settings.filed and not is_of_a_nightly)
+
+
+def _check_guess(stage: Stage, seen_at: int, stretch: Stretch, settings: Settings) -> None:
+    """Raise NoAnswer unless, for a report that shows no symptom, some output changes soon after it."""
+    fixed, shown = StageEdge(stage, stretch.fixed), stage.run(seen_at)
+    made = fixed.good.created_at if fixed.good else None
+    if fixed.good and not (made and settings.filed and made.date() - settings.filed > _NEAR_A_GUESS):
+        return
+    later = f"That changes only in {fixed.good.label}" if fixed.good else "No later release was seen to differ"
+    raise NoAnswer(
+        f"No answer: the report quotes no error and no output. On {shown.build}, the script "
+        f"{describe_behaviour(shown)}. {later}",
+        ADD_A_CHECK,
+    )
 
 
 def _late_change(fixed: StageEdge, settings: Settings) -> Build | None:
@@ -108,9 +139,35 @@ def changes_at(*stage_edges: StageEdge) -> Iterator[Change]:
             continue
         old, new = stage_edge.runs()
         good = old if stage_edge.is_break else new
-        differences = []
-        for trace in (each for each in bug.statements if each.has_changed_in(good.outcome)):
-            left, right = ((trace.output_in(each.outcome) or str(each.outcome)).strip() for each in (old, new))
-            name = trace.printed.statement
-            differences.append(Difference(name=name, left=left[:_LONGEST_VALUE], right=right[:_LONGEST_VALUE]))
-        yield Change(before=old.build.label, after=new.build.label, differences=differences)
+        yield _change(old, new, (each for each in bug.statements if each.has_changed_in(good.outcome)))
+
+
+def later_changes(fixed: StageEdge) -> list[Change]:
+    """For a report that shows no symptom, find where the outputs change that are still the same at the fix."""
+    stage, start = fixed.stage, fixed.edge.good
+    bug = stage.criterion.bug
+    if not isinstance(bug, WrongOutputBug) or not bug.is_a_guess or start is None:
+        return []
+    changes: list[Change] = []
+    for statement in bug.statements:
+        alone = WrongOutputBug([statement])
+        verdicts = [alone.verdict(stage.run(index).outcome) for index in (start, stage.newest)]
+        if verdicts == ["bad", "good"] and len(changes) < _MOST_LATER_CHANGES:
+            edge = stage.boundary_from(start, edges.NEWER, partial(_is_unchanged, alone))
+            assert edge.beyond is not None
+            changes.append(_change(stage.run(edge.last), stage.run(edge.beyond), [statement]))
+    return changes
+
+
+def _is_unchanged(bug: WrongOutputBug, run: Run) -> bool | None:
+    verdict = bug.verdict(run.outcome)
+    return None if verdict == "unknown" else verdict == "bad"
+
+
+def _change(old: Run, new: Run, statements: Iterable[WrongStatement]) -> Change:
+    differences = []
+    for statement in statements:
+        left, right = ((statement.output_in(each.outcome) or str(each.outcome)).strip() for each in (old, new))
+        name = statement.printed.statement
+        differences.append(Difference(name=name, left=left[:_LONGEST_VALUE], right=right[:_LONGEST_VALUE]))
+    return Change(before=old.build.label, after=new.build.label, differences=differences)

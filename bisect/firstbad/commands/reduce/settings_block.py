@@ -33,7 +33,8 @@ def pinned_requirements(repro: Repro, bad: Run, without: Set[str]) -> list[str]:
 def settings_block(repro: Repro, requirements: list[str], bad: Run, good: Run | None) -> str:
     """Return the PEP 723 block for a reduced script: its requirements, its settings, and the bad and good builds."""
     own = read_block(repro.script.text, repro.name)
-    left_out = _LEFT_OUT | ({"symptoms"} if bad.outcome.failed and not bad.spec.by_line else set())
+    is_printed = bad.spec.by_line and not bad.outcome.traceback
+    left_out = _LEFT_OUT | ({"symptoms"} if bad.outcome.failed and not is_printed else set())
     given = repro.settings.model_dump(mode="json", by_alias=True, exclude=left_out, exclude_defaults=True)
     settings: dict[str, Any] = {"format": 1, "package": bad.build.package, **given, "bad": bad.build.cli_name}
     if good:

@@ -1,0 +1,123 @@
+"""Bugs that only a run can tell from a report: of each thing that the script does, the report is asked."""
+
+from datetime import timedelta
+
+import pytest
+
+import firstbad
+from indexes import START, republish
+from users import BAD, GOOD, edges
+from written_reports import KINDS, Report, answer, publish
+
+pytestmark = pytest.mark.shared_environments
+
+ERROR = "```\nTraceback (most recent call last):\n  ...\nValueError: the widget melted\n```\n"
+
+
+def script(*lines):
+    return "```python\nimport demo\n" + "\n".join(lines) + "\n```\n"
+
+
+def returning(*values):
+    return [f"def work(x=1):\n    return {value}\n" for value in values]
+
+
+def save(user, text, version="1.1"):
+    (user.folder / "report.md").write_text(f"{text}\n\ndemo version: {version}\n")
+    return "report.md"
+
+
+def bisect(user, text, version="1.1"):
+    return user.bisect(save(user, text, version), quick=True, package="demo")
+
+
+def test_the_release_that_loses_an_expected_error_is_the_break(user, index):
+    index.history("demo", [BAD, GOOD, GOOD, BAD])
+    finding = bisect(user, f"{script('x = demo.work()')}\n### Expected behavior\n\n{ERROR}")
+    assert edges(finding) == ("1.0", "1.1", "1.2", "1.3")
+    assert "ValueError: the widget melted" in finding.bug
+    assert [firstbad.run("report.md", on, user.options()).exit_status for on in ("1.2", "1.3")] == [1, 0]
+
+
+def test_nothing_is_claimed_if_the_reported_release_does_what_is_expected(user, index):
+    index.history("demo", [GOOD, BAD, GOOD])
+    assert bisect(user, f"{script('demo.work()')}\n### Expected behavior\n\n{ERROR}").exit_status == 3
+
+
+def test_two_ways_are_bad_while_they_differ_whatever_their_numbers(user, index):
+    index.history("demo", returning("x", "x * 2", "x * 3", "x * 1.000001"))
+    code = script("import random", "x = random.random() + 1", "print('eager:', x)", "print('fast:', demo.work(x))")
+    finding = bisect(user, f"# Fast mode differs from eager\n\n{code}\n```\neager: 1.5\nfast: 3.0\n```")
+    assert (edges(finding), finding.merely_changed) == (("1.0", "1.1", "1.2", "1.3"), False)
+
+
+def test_two_outputs_that_never_agree_are_no_answer(user, index):
+    index.history("demo", returning("x * 2", "x * 2", "x * 3"))
+    assert bisect(user, "# They differ\n\n" + script("print(1.5)", "print(demo.work(1.5))")).exit_status == 3
+
+
+def test_with_no_symptom_each_steady_output_is_followed(user, index):
+    codes = returning(7, 7, 8, 8, 8)
+    index.history("demo", [f"{code}SIZE = {size}\n" for code, size in zip(codes, (1, 1, 1, 1, 2), strict=True)])
+    code = script("import time", "print(time.time())", "print(demo.work())", "print(demo.SIZE)")
+    finding = bisect(user, f"Is this how it is meant to be?\n{code}")
+    assert (finding.first_fixed, finding.merely_changed, "fixed" in finding.summary) == ("1.2", True, False)
+    assert [(each.after, each.differences[0].right) for each in finding.changes] == [("1.2", "8"), ("1.4", "2")]
+    assert "Add an assert" in " ".join(finding.notes)
+    assert firstbad.confirm("report.md", "1.4", user.options(package="demo")).status == "not-reproduced"
+
+
+def test_a_control_that_stays_the_same_proves_no_not_fixed(user, index):
+    index.history("demo", returning(5, 5, 5))
+    session = "```\n>>> import demo\n>>> demo.work(1)\n5\n>>> demo.work(2)\n8\n```\n### Expected\n```\n9\n```"
+    assert bisect(user, session).exit_status == 3
+
+
+def test_a_change_in_the_order_of_a_set_is_no_fix(user, index):
+    index.history("demo", returning(*(repr(f"Tags({{{each}}})") for each in ("a b, c", "a b, c", "c, a b", "c"))))
+    assert bisect(user, script("print(demo.work())") + "```\nTags({a b, c})\n```").first_fixed == "1.3"
+
+
+def test_the_finding_quotes_the_passage_that_was_matched(user, index):
+    index.history("demo", ["def work():\n    raise ValueError('the big widget has melted')"] * 2 + [GOOD])
+    finding = bisect(user, f"Hello.\n{script('demo.work()')}All I am told is that the big widget has melted, sadly.")
+    assert (finding.first_fixed, finding.quote) == ("1.2", "All I am told is that the big widget has melted, sadly.")
+    assert finding.quote in finding.bug
+
+
+def test_an_error_that_the_script_asserts_is_let_through(user, index):
+    republish(index, "pytest")
+    index.history("demo", [GOOD, BAD, GOOD])
+    code = script("import pytest", "with pytest.raises(ValueError):", "    demo.work()")
+    assert edges(bisect(user, code + ERROR)) == ("1.0", "1.1", "1.1", "1.2")
+
+
+def test_a_test_that_fails_on_purpose_is_not_the_bug(user, index):
+    index.history("demo", [GOOD, GOOD])
+    assert (
+        bisect(
+            user, "The path is wrong.\n" + script("def test_it():", "    demo.work()", "    assert False")
+        ).exit_status
+        == 3
+    )
+
+
+def test_an_error_that_only_comes_after_the_report_may_be_its_remedy(user, index):
+    index.history("demo", [GOOD, GOOD, BAD, BAD])
+    text = f"Elsewhere I get:\n{ERROR}That would be nice here too:\n{script('demo.work()')}"
+    assert user.bisect(save(user, text), quick=True, filed=START.date() + timedelta(days=4)).exit_status == 3
+
+
+def first_report_of(kind):
+    reports = (Report(seed, ["en", "es", "zh"][seed % 3]) for seed in range(1000))
+    return next(each for each in reports if each.kind == kind and each.traps and each.first_fixed)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_generated_report_gets_its_true_answer(user, index, kind):
+    report = first_report_of(kind)
+    if kind == "pytest":
+        republish(index, "pytest")
+    publish(index, [report])
+    result, summary = answer(user, report)
+    assert result == "right", f"{summary}\n{report.text}"
