@@ -116,6 +116,24 @@ def test_words_that_speak_of_no_failure(words):
     assert failures_in(SCRIPT + words) == []
 
 
+@pytest.mark.parametrize(
+    ("words", "is_flaky"),
+    [
+        ("It fails about two runs in five.", True),
+        ("Sometimes it fails.", True),
+        ("It runs in a clean environment.", False),
+    ],
+)
+def test_whether_a_bug_is_said_to_come_and_go(words, is_flaky):
+    assert any(each.intermittent for each in parse(SCRIPT + words).readings[0].symptoms) == is_flaky
+
+
+def test_an_empty_field_and_a_list_of_versions_are_no_output():
+    assert (
+        outputs_in(f"{SCRIPT}### Error logs\n\n_No response_\n\n### What happened\n\nPython 3.8.5\ngadget 1.7.0") == []
+    )
+
+
 def test_an_error_that_an_older_version_raised_is_not_the_complaint():
     session = fence(">>> import gadget\n>>> gadget.size(-1)\nTraceback (most recent call last):\n  ...\nValueError: no")
     text = f"In version 1.6.2 this was refused:\n{session}\ngadget version: 1.7"

@@ -14,7 +14,7 @@ from firstbad.bug_reports.document import Block, Section, section_after
 from firstbad.bug_reports.echoing import echo_last_value
 from firstbad.bug_reports.runnable import only_describes_the_machine
 from firstbad.bug_reports.snippets import FROM_PROSE, Snippet
-from firstbad.bug_reports.statements import is_prose
+from firstbad.bug_reports.statements import is_prose, looks_like_code
 from firstbad.bug_reports.traceback_layouts import restore_tracebacks
 from firstbad.bug_reports.transcripts import shows_an_error
 from firstbad.judging.tracebacks import FRAME, without_source
@@ -23,6 +23,7 @@ from firstbad.model.python import parse_leniently
 from firstbad.model.redaction import redact
 
 _LONGEST_OUTPUT, _LONGEST_SENTENCE = 10_000, 1000
+_EMPTY_FIELD = "_No response_"  # as GitHub writes it
 _LONGEST_LABEL = 40
 _MOST_QUOTES = 200
 
@@ -224,6 +225,8 @@ def _is_background(text: str, section: Section | None) -> bool:
     """Whether some lines describe the reporter's environment."""
     lines = text.strip().split("\n")[:10]
     listing = [line for line in lines if _version_numbers(line) and not line.lstrip().startswith(("[", "("))]
+    if all(len(line.split()) == 2 and line[0].isalpha() and line in listing and ":" not in line for line in lines):
+        return True  # such as "Python 3.8.5"
     is_labelled = any(words.mentions(line[:40], "environment") for line in listing)
     return (
         section == "environment"
@@ -240,7 +243,7 @@ def _asks_for_an_error(intro: str) -> bool:
 def _in_prose(block: Block, role: Role | None, is_output: bool, versions: BadAndGoodVersions) -> Iterator[Symptom]:
     """Yield the sentences of some text, and the lines between them that are output."""
     section, intro = block.section, ""
-    lines = [line for line in _without_frames(block.text).split("\n") if line.strip()]
+    lines = [line for line in _without_frames(block.text).split("\n") if line.strip() not in ("", _EMPTY_FIELD)]
     for are_words, group in groupby(lines, lambda line: is_prose(line) or line.lstrip().startswith(("##", "**"))):
         if not are_words:
             said = "expected" if section == "expected" else versions.role(intro) or words.role_before(intro)
@@ -262,7 +265,7 @@ def _in_prose(block: Block, role: Role | None, is_output: bool, versions: BadAnd
                         sentence, "expected" if is_asked_for else None, is_sentence=True, of_code=role
                     )
             intro = line if _introduces(line) else ""
-            is_output = words.mentions(intro[-20:], "gives") or bool(versions.role(intro))
+            is_output = words.mentions(intro[-20:], "gives") or (intro.endswith(":") and bool(versions.role(intro)))
 
 
 def _introduces(line: str) -> bool:
@@ -276,7 +279,7 @@ def quotes_in_line(
     line: str, role: Role | None, statement: str = "", *, is_sentence: bool = False, of_code: Role | None = None
 ) -> Iterator[Symptom]:
     """Yield a sentence or a comment, and the values that it quotes. `of_code` is the role of the code before it."""
-    if not is_sentence and not is_prose(line):
+    if not is_sentence and not is_prose(line) and not (" = " in line and looks_like_code(line)):
         label, colon, value = line.partition(": ")
         is_expected = colon and words.role_before(label) == "expected"
         yield quote("output", value if is_expected else line, "expected" if is_expected else role, statement)

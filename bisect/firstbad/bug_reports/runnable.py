@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from firstbad.model.sentences import join_first_few
@@ -11,6 +11,7 @@ from firstbad.repro.imports import modules_imported
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
+_LONG_SCRIPT = 8  # statements
 _PYTEST_FIXTURES = ("capfd", "caplog", "capsys", "monkeypatch", "recwarn", "request", "tmp_path", "tmpdir")
 _QUERIES = ("version", "show_config", "show_runtime", "collect_env", "print_info", "platform.")
 _PLACEHOLDER_PASS = re.compile(
@@ -41,7 +42,7 @@ def find_problems(source: str, tree: ast.Module, traceback: str) -> Iterator[str
         yield "The report's code block has only comments: the template was not filled in."
         return
     names, modules = syntax.names(tree), syntax.imported_modules(tree)
-    if names.undefined and not names.star:
+    if names.undefined and not names.star and not _may_never_be_reached(names.undefined, tree):
         yield f"The code is a fragment: nothing in it defines or imports {join_first_few(sorted(names.undefined), 8)}."
     elif not modules:
         yield "The code imports nothing, so it tests no package."
@@ -53,6 +54,13 @@ def find_problems(source: str, tree: ast.Module, traceback: str) -> Iterator[str
         yield "Part of the code is left out and marked with `...` or a comment."
     if error := syntax.compile_error(source):
         yield f"The code is not a script: {error}."
+
+
+def _may_never_be_reached(undefined: Collection[str], tree: ast.Module) -> bool:
+    """Whether one or two undefined names stand only in methods of a long script. The bug may well come first."""
+    outside = [node for node in tree.body if not isinstance(node, ast.ClassDef)]
+    used = {each.id for node in outside for each in ast.walk(node) if isinstance(each, ast.Name)}
+    return len(undefined) <= 2 and len(tree.body) >= _LONG_SCRIPT and used.isdisjoint(undefined)
 
 
 def has_tests(tree: ast.Module) -> bool:

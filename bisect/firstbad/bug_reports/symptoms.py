@@ -8,7 +8,9 @@ from firstbad.bug_reports.traceback_layouts import ERROR_NAME
 from firstbad.model.options import Symptom
 from firstbad.model.redaction import redact
 
-_NAMED_ERROR = re.compile(rf"(?<![\w.])(?![\w.]{{0,200}}Warning\b)(?=\w{{1,80}}\.|[A-Z]\w\w)({ERROR_NAME})\b", re.ASCII)
+_NAMED_ERROR = re.compile(
+    rf"(?<![\w.])(?![\w.]{{0,200}}Warning\b|Error\b|Exception\b)(?=\w{{1,80}}\.|[A-Z]\w\w)({ERROR_NAME})\b", re.ASCII
+)
 
 
 def with_kinds_of_bug(quotes: Sequence[Symptom], title: str, error: str) -> list[Symptom]:
@@ -20,7 +22,10 @@ def with_kinds_of_bug(quotes: Sequence[Symptom], title: str, error: str) -> list
     wishes = [each for each in sentences if words.wants_an_error(each)]
     told = "\n".join(each for each in sentences if each not in wishes and words.role_before(each) != "expected")
     shown = "\n".join(each.seen for each in quotes if each.role in ("wrong", "shown"))
-    kinds = [Symptom(kind="error", seen=error)] if error else _error_in_words(told, bool(wishes))
+    if error.startswith("KeyboardInterrupt"):  # the reporter gave up waiting
+        kinds = [Symptom(kind="hang")]
+    else:
+        kinds = [Symptom(kind="error", seen=error)] if error else _error_in_words(told, bool(wishes))
     if words.mentions(f"{title}\n{shown}", "crashes"):
         kinds.append(Symptom(kind="crash"))
     if hangs := next((each for each in told.split("\n") if words.mentions(each, "hangs")), None):
@@ -46,7 +51,9 @@ def _error_in_words(told: str, wants_an_error: bool) -> list[Symptom]:
     complaints = "\n".join(each for each in told.split("\n") if words.overall_rating(each) != "good")
     if wants_an_error:
         return []
-    if named := _NAMED_ERROR.search(complaints):
+    title, *others = complaints.split("\n")
+    telling = [title, *(each for each in others if words.mentions(each, "raises", "fails", "gives"))]
+    if named := _NAMED_ERROR.search("\n".join(telling)):
         return [Symptom(kind="error", seen=named[1])]
     if words.mentions(complaints, "raises"):
         return [Symptom(kind="error")]

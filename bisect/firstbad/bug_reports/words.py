@@ -109,7 +109,8 @@ def role_after(words: str) -> Role | None:
 def wants_an_error(sentence: str) -> bool:
     """Whether a sentence says that the code should raise an error, and not that it should stop doing so."""
     for _, _, end in _find(sentence, "expected"):
-        following = _find(sentence[end : end + 2 * _CLOSE], "negation", "turn", "right", "raises", "fails", "refuses")
+        next_words = " ".join(sentence[end : end + 2 * _CLOSE].split()[:2])
+        following = _find(next_words, "negation", "turn", "right", "raises", "fails", "refuses")
         if following and following[0][0] in ("raises", "fails", "refuses"):
             return True
     return False

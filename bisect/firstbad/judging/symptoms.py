@@ -13,6 +13,7 @@ from firstbad.model.outcome import SCRIPT, Outcome, StatementOutput
 from firstbad.model.records import Verdict
 
 _LINE_START = 60  # how many characters identify a line of a log; the rest often names versions and remedies
+_OF_A_CHANGED_API = ("ImportError", "ModuleNotFoundError", "AttributeError", "NameError")
 _LOG_PREFIX = re.compile(r"^.{0,200}\.(?:py|cc|h):\d+(?:\]| --|:) *(?:\[[^]]*\] *)*")
 
 
@@ -66,7 +67,9 @@ class MissingErrorBug:
         if outcome.status != "fail" or not failure or outcome.setup_fault:
             return "unknown"
         # An error that the script's own line raises, as for a name or an argument that is gone, is no check.
-        is_a_check = bool(failure.frames) and failure.frames[-1].file != SCRIPT and "Import" not in failure.type
+        is_a_check = (
+            bool(failure.frames) and failure.frames[-1].file != SCRIPT and failure.type not in _OF_A_CHANGED_API
+        )
         return "good" if failure.type == self.error or (is_a_check and not self.error) else "unknown"
 
 

@@ -21,7 +21,7 @@ from firstbad.search.edges import Stretch
 MAKE_IT_A_VERDICT = "Nothing says which output is right. Add an assert to the script, and the answer is a verdict."
 _LONGEST_VALUE = 2000
 _UNRELATED_AFTER = timedelta(days=2 * 365)
-_NEAR_A_GUESS = timedelta(days=365)
+_SOON = timedelta(days=365)
 _MOST_LATER_CHANGES = 3
 _HANG_MARGIN = 4  # a hang is a bug only if some build passes this many times faster than the timeout
 
@@ -66,6 +66,9 @@ def check_is_a_bug(stage: Stage, seen_at: int, stretch: Stretch, settings: Setti
     elif shown.outcome.status == "timeout":
         was_idle = shown.outcome.reason.endswith("idle")
         is_sure = any(was_idle or each.seconds < settings.timeout / _HANG_MARGIN for each in passing)
+    elif isinstance(bug, MissingErrorBug) and not bug.error and stretch.fixed.good is not None:
+        # Any error counts, so a late one may have another reason.
+        is_sure = _is_soon_after_the_report(stage.builds[stretch.fixed.good], settings)
     elif isinstance(bug, DisagreementBug | MissingErrorBug | MissingWarningBug) or is_doubtful:
         is_sure = bool(passing)
     elif failure and not passing:
@@ -90,11 +93,14 @@ def _came_after_the_report(stage: Stage, stretch: Stretch, settings: Settings) -
     return bool(made and settings.filed and made.date() > settings.filed and not is_of_a_nightly)
 
 
+def _is_soon_after_the_report(build: Build, settings: Settings) -> bool:
+    return not (build.created_at and settings.filed and build.created_at.date() - settings.filed > _SOON)
+
+
 def _check_guess(stage: Stage, seen_at: int, stretch: Stretch, settings: Settings) -> None:
     """Raise NoAnswer unless, for a report that shows no symptom, some output changes soon after it."""
     fixed, shown = StageEdge(stage, stretch.fixed), stage.run(seen_at)
-    made = fixed.good.created_at if fixed.good else None
-    if fixed.good and not (made and settings.filed and made.date() - settings.filed > _NEAR_A_GUESS):
+    if fixed.good and _is_soon_after_the_report(fixed.good, settings):
         return
     later = f"That changes only in {fixed.good.label}" if fixed.good else "No later release was seen to differ"
     raise NoAnswer(
