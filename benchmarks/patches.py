@@ -36,7 +36,8 @@ def main():
             continue
         flags = ["--time-limit", "900", "--repository", clones.get(fix["package"], "none")]
         flags += [] if arguments.whole else ["--range", f">={answer['last_bad']},<={answer['first_fixed']}"]
-        results.append(judge(name, bisect(arguments.folder / f"{name}.txt", fix, saved, flags), fix, clones))
+        report = next(arguments.folder.glob(f"{name}.*"))
+        results.append(judge(name, bisect(report, fix, saved, flags), fix, clones))
         print(*results[-1].values(), flush=True)
     print("Patches:", dict(Counter(each["place"] for each in results)), f"of {len(results)}")
     print("Commits:", dict(Counter(each["commit"] for each in results if each["commit"])))

@@ -172,6 +172,25 @@ def test_a_fix_in_a_package_that_became_a_module_is_made_in_the_old_place(user, 
     assert user.bisect().patches[0].functions == ["demo/core/__init__.py:work"]
 
 
+def test_the_repository_is_found_in_the_package_s_own_metadata(user, index, tmp_path, monkeypatch):
+    repo = Repo(tmp_path / "repo")
+    for day, code in enumerate([BAD, GOOD]):
+        sha = repo.commit(f"Change (#{day})", {"demo/__init__.py": code}, tag=f"1.{day}")
+        bundled = {"demo/bundled/other-1.dist-info/METADATA": "Home-page: https://github.com/them/other\n"}
+        # The helper writes each requirement as a line of the metadata.
+        link = "helper\nProject-URL: Source, https://github.com/us/demo"
+        index.publish("demo", f"1.{day}", files={"demo/__init__.py": code, **bundled}, requires=[link], day=day)
+    index.publish("helper", "1.0")
+    monkeypatch.setenv("GIT_CONFIG_COUNT", "1")
+    monkeypatch.setenv("GIT_CONFIG_KEY_0", f"url.{repo.path.as_uri()}.insteadOf")
+    monkeypatch.setenv("GIT_CONFIG_VALUE_0", "https://github.com/us/demo")
+    [commit] = user.bisect().patches[0].commits
+    assert (commit.sha, commit.url) == (sha, "https://github.com/us/demo/pull/1")
+    unreachable = user.bisect(repository=(tmp_path / "gone").as_uri())
+    assert (unreachable.exit_status, unreachable.patches[0].commits) == (0, [])
+    assert "git cannot fetch" in " ".join(unreachable.notes)
+
+
 def test_triage_marks_reports_with_one_proved_cause_as_duplicates(user, index, tmp_path):
     users = "def first():\n    return 1 // size()\ndef second():\n    return [][size() - 1] if not size() else 0\n"
     index.history("demo", [f"def size():\n    return {size}\n{users}" for size in (0, 1)])

@@ -2,6 +2,7 @@
 
 import random
 import subprocess
+from contextlib import suppress
 from textwrap import dedent
 
 import pytest
@@ -75,6 +76,12 @@ def test_functions_of_one_name_are_told_apart_by_their_decorators():
     ]
 
 
+def test_a_class_that_was_renamed_is_changed_under_its_old_name():
+    body = "".join(f"  def {name}(self):\n    return {name!r}\n" for name in "abcd")
+    changes = changes_of(f"class Old:\n{body}", f"class New:\n{body.replace(repr('b'), '2')}class Old(New):\n  pass\n")
+    assert with_needs(changes, "Old.b") == {"p/m.py": f"class Old:\n{body.replace(repr('b'), '2')}"}
+
+
 def test_an_import_that_moved_takes_the_place_of_the_old_one():
     changes = changes_of("from a import X, Y\nz = X\n", "from a import Y\nfrom b import X\nz = X\n")
     removal = [each for each in changes.in_file("p/m.py") if each.is_removal]
@@ -102,12 +109,26 @@ def test_the_patch_program_takes_the_diff(tmp_path, old, new):
     assert (tmp_path / "m.py").read_bytes() == new.encode()
 
 
-def test_a_diff_applies_elsewhere_only_where_its_context_is_found_once():
-    old, new = "a\nb\nc\n", "a\nB\nc\n"
-    assert apply_elsewhere(old, new, f"x\n{old}y\n") == f"x\n{new}y\n"
-    for patched, other in [(new, "z\nb\nc\n"), (new, old * 2), (new, None), (f"first\n{old}", f"x\n{old}")]:
-        with pytest.raises(DoesNotApply):
-            apply_elsewhere(old, patched, other)
+def test_a_diff_is_said_to_apply_elsewhere_only_with_the_result_that_the_patch_program_gives(tmp_path):
+    chance, applied = random.Random(0), 0
+
+    def edited(lines, word):
+        lines = list(lines)
+        for _ in range(2):
+            start = chance.randrange(len(lines) + 1)
+            lines[start : start + chance.randrange(2)] = [f"{word} {start}\n"] * chance.randrange(3)
+        return "".join(lines)
+
+    lines = [f"{number}\n" for number in range(16)]
+    for _ in range(150):
+        old, new, other = "".join(lines), edited(lines, "fix"), edited(lines, "other")
+        with suppress(DoesNotApply):
+            ours, applied = apply_elsewhere(old, new, other), applied + 1
+            (tmp_path / "m.py").write_text(other)
+            diff = unified_diff("m.py", old, new).encode()
+            subprocess.run(["patch", "-p1", "--force", "--silent"], input=diff, cwd=tmp_path, check=True)
+            assert (tmp_path / "m.py").read_text() == ours
+    assert 60 < applied < 150
 
 
 @pytest.mark.parametrize("seed", range(20))

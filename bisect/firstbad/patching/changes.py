@@ -4,7 +4,7 @@ import ast
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from firstbad.judging.changed_functions import MODULE, changes_only_version
@@ -13,16 +13,18 @@ from firstbad.patching.definitions import (
     Definition,
     Kind,
     definitions_in,
+    distinct_lines,
+    is_stand_in,
+    likest,
     match_definitions,
     plain_code,
+    renamed_classes,
     single_imports,
     split_lines,
     words_in,
 )
 
 Sources = Mapping[str, tuple[str | None, str | None]]  # a file's text in the bad build and in the good one
-_LONGEST_STAND_IN = 0.25  # what a renamed module may leave in its old place, as a share of its length
-_LEAST_SHARED = 0.4  # the share of its lines that a renamed module keeps
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,12 @@ class Change:
         """Whether it removes a plain function, class or value from a module, which by itself cures nothing."""
         is_plain = self.kind != "import" and bool(self.names) and not self.old.lstrip().startswith("@")
         return self.is_removal and not self.owner and is_plain
+
+    @property
+    def adds_a_helper(self) -> bool:
+        """Whether it adds a plain function or class to a module, which does nothing until other code uses it."""
+        is_plain = self.kind in ("function", "class") and not self.new.lstrip().startswith("@")
+        return self.is_addition and not self.owner and is_plain
 
     @cached_property
     def added_words(self) -> set[str]:
@@ -91,12 +99,9 @@ class Changes:
     def good_file(self, file: str) -> str:
         """Return where the good build has the code of this file. That is another path if the module was renamed."""
         bad, good = self.sources.get(file, (None, None))
-        if not bad or not file.endswith(".py") or len(good or "") > len(bad) * _LONGEST_STAND_IN:
+        if not bad or not file.endswith(".py") or not is_stand_in(good or "", bad):
             return file
-        ours = _distinct_lines(bad)
-        shared = {path: len(ours & lines) / max(len(ours), len(lines), 1) for path, lines in self._new_files.items()}
-        likest = max(shared, key=lambda path: shared[path], default=file)
-        return likest if shared.get(likest, 0) >= _LEAST_SHARED else file
+        return likest(bad, self._new_files) or file
 
     def in_file(self, file: str) -> list[Change]:
         """Return the changes to a file's definitions. A file that is new, or is not Python, is one change."""
@@ -120,7 +125,7 @@ class Changes:
     def _new_files(self) -> dict[str, set[str]]:
         """The lines of each module that only the good build has."""
         new = {file: good for file, (bad, good) in self.sources.items() if bad is None and file.endswith(".py")}
-        return {file: _distinct_lines(text or "") for file, text in new.items()}
+        return {file: distinct_lines(text or "") for file, text in new.items()}
 
     def _compare(self, file: str) -> list[Change]:
         if file not in self.sources:
@@ -152,6 +157,7 @@ class _Scope:
     def changes(self) -> Iterator[Change]:
         pairs = match_definitions(self._bad, self._good)
         imported = {code: each for each in self._bad if each.kind == "import" for code in single_imports(each)}
+        renamed = renamed_classes(self._bad, self._good, pairs)
         place = self._first_place()  # where the bad file gets what the good one adds
         for good in self._good:
             if good.kind == "import":
@@ -162,10 +168,13 @@ class _Scope:
                         yield self._addition(good, place, f"{self._indent}{code}\n", frozenset([name]))
             elif good in pairs:
                 place = pairs[good].end
-                yield from self._compare(pairs[good], good)
+                if pairs[good] not in renamed.values():
+                    yield from self._compare(pairs[good], good)
             elif plain_code(good.text):
                 yield self._addition(good, place, self._indented(good), good.names)
-        yield from self._removals(set(pairs.values()))
+        for good, bad in renamed.items():
+            yield from self._compare_renamed(bad, good)
+        yield from self._removals({*pairs.values(), *renamed.values()})
 
     def _first_place(self) -> int:
         """Return the first line at which something may be added: after the docstring and `__future__` imports."""
@@ -186,13 +195,20 @@ class _Scope:
             if plain_code(old) != plain_code(new):
                 where = range(good.start, theirs[0].start)
                 yield Change(self._file, "class", self._owner, good.names, bad.start, ours[0].start, old, new, where)
-            owner = ".".join(filter(None, [self._owner, min(good.names)]))
+            owner = ".".join(filter(None, [self._owner, min(bad.names)]))
             yield from _Scope(self._file, owner, self._lines, ours, theirs).changes()
             return
         new, where = self._indented(good), range(good.start, good.end)
         before, after = plain_code(bad.text) or "", plain_code(new) or ""
         if before != after and not changes_only_version(before.splitlines(), after.splitlines()):
             yield Change(self._file, good.kind, self._owner, good.names, bad.start, bad.end, bad.text, new, where)
+
+    def _compare_renamed(self, bad: Definition, good: Definition) -> Iterator[Change]:
+        """Yield the changes to the members of a class that the good build renamed. It keeps its name and bases."""
+        for change in self._compare(bad, good):
+            new = re.sub(rf"\b{min(good.names)}\b", min(bad.names), change.new)
+            if change.start != bad.start and new != change.old:
+                yield replace(change, new=new)
 
     def _members(self, bad: Definition, good: Definition) -> list[list[Definition]] | None:
         """Return the members of a class on both sides, or None unless it is a class with its body on its own lines."""
@@ -228,10 +244,6 @@ class _Scope:
 
     def _indented(self, good: Definition) -> str:
         return _reindent(good.text, good.indent, self._indent)
-
-
-def _distinct_lines(text: str) -> set[str]:
-    return {line.strip() for line in text.splitlines()} - {""}
 
 
 def _reindent(text: str, indent: str, wanted: str) -> str:

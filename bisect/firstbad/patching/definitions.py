@@ -3,16 +3,18 @@
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Literal
+from typing import Literal, TypeVar
 
 from firstbad.judging.changed_functions import Function
 from firstbad.model.python import parse_leniently
 
 Kind = Literal["function", "class", "import", "statement", "file"]
-_LEAST_LIKENESS = 0.4  # the share of their words that two statements must have in common to be versions of one
+T = TypeVar("T")
+_LEAST_LIKENESS = 0.4  # the share of their words or lines that two versions of one thing have in common
+_LONGEST_STAND_IN = 0.25  # as a share of the original's length
 
 
 def split_lines(text: str) -> list[str]:
@@ -123,6 +125,32 @@ def match_definitions(ours: list[Definition], theirs: list[Definition]) -> dict[
     matched = {*pairs, *pairs.values()}
     blocks = ([each for each in side if each not in matched and _is_block(each)] for side in (ours, theirs))
     return pairs | _match_by_text(*blocks)
+
+
+def renamed_classes(
+    ours: list[Definition], theirs: list[Definition], pairs: Mapping[Definition, Definition]
+) -> dict[Definition, Definition]:
+    """Return our version of each class that they have under a new name. `pairs` are the definitions that match."""
+    new = {each: distinct_lines(each.text) for each in theirs if each.kind == "class" and each not in pairs}
+    left_in_place = {our: their.text for their, our in pairs.items()}
+    gone = (each for each in ours if each.kind == "class" and is_stand_in(left_in_place.get(each, ""), each.text))
+    return {found: each for each in gone if (found := likest(each.text, new))}
+
+
+def is_stand_in(text: str, original: str) -> bool:
+    """Whether so little is left of a module or class that its code may have moved."""
+    return len(text) <= len(original) * _LONGEST_STAND_IN
+
+
+def distinct_lines(text: str) -> set[str]:
+    return {line.strip() for line in text.splitlines()} - {""}
+
+
+def likest(text: str, lines_of: Mapping[T, set[str]]) -> T | None:
+    """Return the candidate that shares most of its lines with a text, if it shares enough to be a version of it."""
+    ours = distinct_lines(text)
+    shared = {each: len(ours & lines) / max(len(ours), len(lines), 1) for each, lines in lines_of.items()}
+    return max((each for each in shared if shared[each] >= _LEAST_LIKENESS), key=shared.__getitem__, default=None)
 
 
 def _is_block(definition: Definition) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from firstbad.patching.definitions import split_lines
 
-_CONTEXT = 3
+_CONTEXT, _MOST_FUZZ = 3, 2
 
 
 def unified_diff(file: str, old: str | None, new: str | None) -> str:
@@ -22,7 +22,7 @@ class DoesNotApply(Exception):
 def apply_elsewhere(old: str | None, new: str | None, other: str | None) -> str | None:
     """Apply the diff from `old` to `new` to another version of the file, or raise DoesNotApply.
 
-    A hunk may have moved, but all its context must match in one place only. `patch` then does the same.
+    This gives what `patch` would, except that a hunk which fits in several places does not apply.
     """
     if old == other:
         return new
@@ -30,14 +30,29 @@ def apply_elsewhere(old: str | None, new: str | None, other: str | None) -> str 
         raise DoesNotApply
     lines, pieces, done = split_lines(other), [], 0
     for before, after, leading, trailing in _hunks(split_lines(old), split_lines(new)):
-        starts = [start for start in range(done, len(lines) + 1) if lines[start : start + len(before)] == before]
-        if leading != trailing:  # `patch` takes a short context to mean the start or the end of the file
-            starts = [start for start in starts if start == (0 if leading < trailing else len(lines) - len(before))]
-        if len(starts) != 1:
+        start = _find_hunk(lines, before, leading, trailing) + leading
+        if start < done:
             raise DoesNotApply
-        pieces += [*lines[done : starts[0]], *after]
-        done = starts[0] + len(before)
+        pieces += [*lines[done:start], *after[leading : len(after) - trailing]]
+        done = start + len(before) - leading - trailing
     return "".join([*pieces, *lines[done:]])
+
+
+def _find_hunk(lines: list[str], hunk: list[str], leading: int, trailing: int) -> int:
+    """Return where a hunk's old lines start. If they are not found, its outer lines of context are ignored."""
+    context = max(leading, trailing)
+    for fuzz in range(min(_MOST_FUZZ, context) + 1):
+        at_start, at_end = fuzz + leading - context, fuzz + trailing - context  # how many lines to ignore
+        first, last = max(at_start, 0), len(hunk) - max(at_end, 0)
+        starts = range(len(lines) - len(hunk) + 1)
+        # `patch` takes a short context to mean the start or the end of the file.
+        starts = starts[:1] if at_start < 0 else starts[-1:] if at_end < 0 else starts
+        found = [start for start in starts if lines[start + first : start + last] == hunk[first:last]]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            break
+    raise DoesNotApply
 
 
 def _hunks(old: list[str], new: list[str]) -> Iterator[tuple[list[str], list[str], int, int]]:

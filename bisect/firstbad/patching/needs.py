@@ -49,6 +49,12 @@ class Needs:
         in_traceback = (each for frame in frames for each in self._ran if _is_function_of(frame, each))
         return lacking[:_MOST_NAMESAKES] or [each for each in in_traceback if each not in applied][:1]
 
+    def blame(self, failure: Signature, group: list[Change]) -> list[Change]:
+        """Return those of a group that a failure points to: they drop the name that is missed, or it arose in them."""
+        named, innermost = _names_in(failure), failure.frames[-1:]
+        by_name = [each for each in group if named & (each.removed_words | each.added_words)]
+        return by_name or [each for each in group if any(_is_function_of(frame, each) for frame in innermost)]
+
     def remember(self, lacking: list[Change], failure: Signature, newest: list[Change]) -> None:
         """Record that `lacking` mended this failure, which came with the `newest` changes."""
         named = _names_in(failure)

@@ -13,12 +13,16 @@ _GROWTH = 3
 
 
 class GrowingSearch(Generic[T]):
-    """Adds ever larger groups of changes until they are enough. A group that cannot be judged is split."""
+    """Adds ever larger groups of changes until they are enough. A group that cannot be judged is split.
 
-    def __init__(self, test: Test[T]) -> None:
+    `blame` may name the changes of such a group that spoiled its test, which spares the splitting.
+    """
+
+    def __init__(self, test: Test[T], blame: Callable[[list[T]], list[T]] = lambda _: []) -> None:
         self.harmless: list[T] = []  # together they can be judged, and are not enough
         self.set_aside: list[T] = []  # each of these spoiled the test
         self._test = test
+        self._blame = blame
 
     def add(self, changes: Sequence[T]) -> list[T] | None:
         """Try these changes on top of the earlier ones. Return a smallest list that is enough, if there is one."""
@@ -32,6 +36,9 @@ class GrowingSearch(Generic[T]):
                 self.harmless += group
             elif len(group) == 1:
                 self.set_aside += group
+            elif len(blamed := self._blame(group)) == 1:
+                self.set_aside += blamed
+                groups.insert(0, [each for each in group if each is not blamed[0]])
             else:
                 groups[:0] = [group[: len(group) // 2], group[len(group) // 2 :]]
         return None

@@ -1,6 +1,6 @@
 """Puts the changes across an edge in the order in which they are tried."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from firstbad.commands.bisect.suspects import Ranking
@@ -41,12 +41,11 @@ def order_candidates(
         called = _has_call(bad.outside_imports, change.file, old_lines)
         return in_traceback or called or _has_call(good.outside_imports, good_files[change.file], change.good_lines)
 
-    places = {function: place for place, function in enumerate(ranking.functions)}
     in_used = [each for each in in_used if not each.removes_a_global]
-    ran = sorted(filter(has_run, in_used), key=lambda each: (each.is_removal, _rank(each, places)))
+    ran = _by_rank(list(filter(has_run, in_used)), ranking, good_files)
     rest = [each for each in in_used if each.kind != "function" and not has_run(each)]
     missing = words_in(failure.message) if failure and failure.type in _MISSING_NAME_ERRORS else set()
-    named = [each for each in rest if each.names & missing and each.kind != "file"][:2]
+    named = [each for each in (*ran, *rest) if each.names & missing and (each.is_addition or each.kind == "import")][:2]
     mentioned = set(_names_used(changes, bad, script))
     rest.sort(key=lambda each: (not each.names & mentioned, each.is_addition))
     likely = [each for each in rest if each.names & mentioned and each.kind != "import"]
@@ -58,12 +57,26 @@ def _has_call(calls: Calls, file: str, lines: range) -> bool:
     return any(line - 1 in lines for line in calls.files.get(file, ()))
 
 
-def _rank(change: Change, places: dict[tuple[str, str], int]) -> int:
-    """Return a change's place among the suspects. A new class takes the best place of its methods."""
-    if change.kind == "class":
-        within = (place for (file, name), place in places.items() if file == change.file and change.name in name)
-        return min(within, default=len(places))
-    return places.get((change.file, change.name), len(places))
+def _by_rank(ran: list[Change], ranking: Ranking, good_files: Mapping[str, str]) -> list[Change]:
+    """Sort changes by their places among the suspects. A new helper passes its place on to the changes that use it."""
+    places: dict[tuple[str, str], int] = {}
+    for place, (file, name) in enumerate(ranking.functions):
+        owner, _, bare_name = name.rpartition(".")
+        for key in (name, owner, f".{bare_name}"):  # a new class counts as its methods, and a class may be renamed
+            places.setdefault((file, key), place)
+
+    def own_place(change: Change) -> int:
+        names = change.name, f".{change.name.rpartition('.')[2]}"
+        keys = ((file, name) for name in names for file in (change.file, good_files[change.file]))
+        return next((places[key] for key in keys if key in places), len(ranking.functions))
+
+    helpers = [(each.name, own_place(each)) for each in ran if each.adds_a_helper]
+
+    def order(change: Change) -> tuple[bool, int]:
+        inherited = (place for name, place in helpers if name in change.added_words)
+        return change.is_removal or change.adds_a_helper, min([own_place(change), *inherited])
+
+    return sorted(ran, key=order)
 
 
 def _names_used(changes: Changes, bad: TracedCalls, script: str) -> Iterator[str]:

@@ -63,7 +63,8 @@ def read_metadata(request: Request, run: Run) -> str:
     """Return the METADATA file of the package under test."""
     with request.use_environment(run.spec, run.resolved_lock) as environment:
         files = _package_files(request, run, environment.site_packages)
-        paths = (environment.site_packages / file for file in files if file.endswith("-info/METADATA"))
+        # A package may bundle others, with their own metadata, in its folders.
+        paths = (environment.site_packages / file for file in files if re.fullmatch(r"[^/]+-info/METADATA", file))
         return next((path.read_text("utf-8", "replace") for path in paths), "")
 
 

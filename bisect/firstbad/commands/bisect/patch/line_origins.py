@@ -67,7 +67,7 @@ def _follow(history: History, trace: _Trace, paths: list[str]) -> Iterator[tuple
     edits, seen = history.edits(paths), set(paths)
     while edits and (trace.added or trace.removed):
         edit = edits.pop(0)
-        before, after = (_lines_in(source, trace) for source in history.sides(edit))
+        before, after = _lines_around(history.sides(edit), trace)
         if after and not before and (moved := _moved_from(history, edit, trace, after)):
             path, before = moved
             if path not in seen:
@@ -98,7 +98,7 @@ def _moved_from(
 ) -> tuple[str, Counter[str]] | None:
     """Return the file that lost this definition in the commit that added it here, with the lines that it had."""
     for other, sources in _other_edits(history, edit, trace):
-        before, after = (_lines_in(source, trace, anywhere=True) for source in sources)
+        before, after = _lines_around(sources, trace)
         if before and not after and (before & lines).total() * 2 >= lines.total():
             return other.path, before
     return None
@@ -106,7 +106,7 @@ def _moved_from(
 
 def _moved_away(history: History, edit: FileEdit, trace: _Trace) -> bool:
     """Whether the commit that removed this definition added it to another file."""
-    sides = ([_lines_in(source, trace) for source in sources] for _, sources in _other_edits(history, edit, trace))
+    sides = (_lines_around(sources, trace) for _, sources in _other_edits(history, edit, trace))
     return bool(trace.added) and any(after and not before for before, after in sides)
 
 
@@ -124,17 +124,20 @@ def _other_edits(history: History, edit: FileEdit, trace: _Trace) -> Iterator[tu
             yield other, sources
 
 
-def _lines_in(source: bytes, trace: _Trace, anywhere: bool = False) -> Counter[str]:
-    """Return the lines of the traced definition in one version of a file. With `anywhere`, any class may hold it."""
-    if not trace.is_python:
-        return _count_lines(source.decode("utf-8", "replace"))
+def _lines_around(sources: tuple[bytes, bytes], trace: _Trace) -> tuple[Counter[str], Counter[str]]:
+    """Return the lines of the traced definition before an edit and after it."""
     if not trace.name:
-        return _count_lines(plain_code(source.decode("utf-8", "replace")) or "")
-    functions = _functions(source)
-    found = [functions[trace.name]] if trace.name in functions else []
-    if anywhere and not found:
-        found = [each for name, each in functions.items() if name.rpartition(".")[2] == trace.name.rpartition(".")[2]]
-    return _count_lines("\n".join(each.text for each in found[:1]))
+        texts = (source.decode("utf-8", "replace") for source in sources)
+        before, after = (_count_lines(plain_code(text) or "" if trace.is_python else text) for text in texts)
+        return before, after
+    old, new = map(_functions, sources)
+    if trace.name in old and trace.name in new:
+        return _count_lines(old[trace.name].text), _count_lines(new[trace.name].text)
+    # Its class may have another name here, so all functions of its own name are compared.
+    ending = "." + trace.name.rpartition(".")[2]
+    namesakes = ([each.text for name, each in side.items() if f".{name}".endswith(ending)] for side in (old, new))
+    before, after = (_count_lines("\n".join(texts)) for texts in namesakes)
+    return before - after, after - before
 
 
 @lru_cache(maxsize=8)

@@ -5,6 +5,8 @@ from contextlib import suppress
 
 from firstbad.commands.bisect.patch.candidates import Candidates
 from firstbad.commands.bisect.patch.trials import OutOfRuns, Trials
+from firstbad.model.outcome import Signature
+from firstbad.model.run import Run
 from firstbad.patching.changes import Change, Changes
 from firstbad.patching.hunks import Hunk, join_hunks, only_deletes_checks, split_into_hunks
 from firstbad.patching.needs import Needs
@@ -27,9 +29,11 @@ class PatchSearch:
         self._candidates = candidates
         self._needs = needs
         self._excluded: set[Change] = set()
-        self._growing = GrowingSearch(self._test_with_needs)
+        self._growing = GrowingSearch(self._test_with_needs, self._blame)
         self._share = 1.0
         self._best: list[Change] = []  # the last choice that was good
+        self._last_run: Run | None = None  # of the last choice that was tested, unless that needed no run
+        self._last_failure: Signature | None = None
 
     def find(self, excluded: Iterable[Change] = ()) -> list[Change]:
         """Return the smallest changes that make the bad build good, or nothing. No `excluded` change is used."""
@@ -46,7 +50,7 @@ class PatchSearch:
     def _find_definitions(self) -> list[Change]:
         """Return a few changes that are enough, with all that they are thought to need."""
         likely, unlikely = ([each for each in some if each not in self._excluded] for some in self._candidates[:2])
-        growing = self._growing = GrowingSearch(self._test_with_needs)
+        growing = self._growing = GrowingSearch(self._test_with_needs, self._blame)
         if found := growing.add(likely[:_FIRST_GUESSES]):
             return self._needs.with_likely(found)
         if not self._excluded:
@@ -116,28 +120,37 @@ class PatchSearch:
         if len(chosen) == 1 and chosen[0] in self._best and self._test_exactly(chosen):
             return True  # this was likely, and spares a run with needs that would be left out next
         applied = self._needs.with_likely(chosen)
-        is_good, first_failure, lacking = self._test(applied), None, list[Change]()
+        is_good = self._test(applied)
+        if is_good is None and self._last_run and self._last_run.passed:
+            return False  # a third output may be half of the fix, so these changes are kept for the next test
+        first_failure, lacking = self._last_failure, list[Change]()
         for _ in range(_MOST_GUESSES_AT_NEEDS):
-            if is_good is not None or self._excluded.intersection(applied):
+            failure = self._last_failure
+            if is_good is not None or not failure or (lacking and failure == first_failure):
                 break
-            failure = self._trials.try_files(self._changes.apply(applied)).outcome.signature
-            if not failure or failure == first_failure or not (more := self._needs.guess_lacking(failure, applied)):
+            if not (more := self._needs.guess_lacking(failure, applied)):
                 break
-            first_failure, lacking = first_failure or failure, lacking + more
+            lacking += more
             applied = self._needs.with_likely(chosen + lacking)
             is_good = self._test(applied)
         if is_good is not None and first_failure:
-            self._needs.remember(
-                lacking, first_failure, [each for each in chosen if each not in self._growing.harmless]
-            )
+            newest = [each for each in chosen if each not in self._growing.harmless]
+            self._needs.remember(lacking, first_failure, newest)
+        self._last_failure = first_failure
         return is_good
+
+    def _blame(self, group: list[Change]) -> list[Change]:
+        return self._needs.blame(self._last_failure, group) if self._last_failure else []
 
     def _test_exactly(self, chosen: list[Change]) -> bool | None:
         return self._test(self._needs.with_certain(chosen))
 
     def _test(self, applied: list[Change]) -> bool | None:
+        self._last_run = self._last_failure = None
         if self._excluded.intersection(applied) or self._needs.lacks_an_attribute(applied):
             return None
-        is_good = self._trials.is_good(self._trials.try_files(self._changes.apply(applied), self._share))
-        self._best = applied if is_good else self._best
+        run = self._last_run = self._trials.try_files(self._changes.apply(applied), self._share)
+        is_good, self._last_failure = self._trials.is_good(run), run.outcome.signature
+        if is_good:
+            self._best = applied
         return is_good

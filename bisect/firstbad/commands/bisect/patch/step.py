@@ -11,9 +11,10 @@ from firstbad.commands.bisect.patch.candidates import order_candidates
 from firstbad.commands.bisect.patch.commits import CommitFinder
 from firstbad.commands.bisect.patch.files import read_differences, read_installed
 from firstbad.commands.bisect.patch.proof import NotProved, Proved, Prover
-from firstbad.commands.bisect.patch.trials import Trials
+from firstbad.commands.bisect.patch.trials import Trials, between_runs
 from firstbad.commands.bisect.suspects import Ranking, find_suspects, traced_calls
 from firstbad.engine.request import Request
+from firstbad.model.errors import MachineError, Unbuildable
 from firstbad.model.events import Event
 from firstbad.model.records import Cause, MissingPatch, Patch
 from firstbad.model.run import Run
@@ -60,6 +61,8 @@ class PatchStep:
                 search.name_commits(self._commit_finder)
             for search in proved[:1]:
                 search.try_elsewhere(bad_runs, try_all)
+        except (MachineError, Unbuildable) as error:
+            request.note(f"The patch was not tried on every other release. {error}")
         finally:  # a search that was stopped still reports what it has proved
             request.runner.log.put_last(dict.fromkeys(run for each in self._searches for run in each.trials.runs))
             for search in self._searches:
@@ -79,16 +82,23 @@ class _EdgeSearch:
         self._renamed: dict[str, str] = {}  # where the good build has each of those files
 
     def find(self) -> None:
+        """Find the patch, or why there is none. Trouble here must not cost the answer, which is known already."""
+        name = _name(self._edge)
+        try:
+            with between_runs:
+                self._find()
+        except NotProved as why:
+            reason: Literal["compiled", "not-found"] = "compiled" if why.is_compiled else "not-found"
+            self._missing = MissingPatch(edge=name, reason=reason, explanation=str(why))
+        except (MachineError, Unbuildable) as error:
+            self._missing = MissingPatch(edge=name, reason="not-found", explanation=f"The search ended early. {error}")
+
+    def _find(self) -> None:
         trials, bad = self.trials, self.trials.bad
         differences = read_differences(self._request, bad, trials.good)
         changes, traces = Changes(differences.sources), traced_calls(self._edge, self._cross_checks)
         candidates = order_candidates(changes, self._ranking, traces, bad.outcome.signature, bad.spec.script.code)
-        try:
-            self._proved = proved = Prover(trials, changes, candidates, differences).prove()
-        except NotProved as why:
-            reason: Literal["compiled", "not-found"] = "compiled" if why.is_compiled else "not-found"
-            self._missing = MissingPatch(edge=_name(self._edge), reason=reason, explanation=str(why))
-            return
+        self._proved = proved = Prover(trials, changes, candidates, differences).prove()
         self._texts = {file: (changes.sources[file][0], text) for file, text in changes.apply(proved.changes).items()}
         self._renamed = {file: changes.good_file(file) for file in self._texts}
         # An import is there only because some function needs it.
@@ -122,7 +132,8 @@ class _EdgeSearch:
             except DoesNotApply:
                 patch.does_not_apply_to.append(run.build.label)
                 continue
-            patched = trials.run_on(run, files)
+            with between_runs:
+                patched = trials.run_on(run, files)
             (patch.also_works_on if trials.is_good(patched) else patch.does_not_work_on).append(run.build.label)
 
     def record(self, finding: BisectFinding) -> None:

@@ -1,12 +1,13 @@
 """Runs the script on a build with some of its files replaced, and says which side of an edge the run is like."""
 
 import re
+import threading
 from collections.abc import Mapping
 from dataclasses import replace
 
 from firstbad.commands.bisect.edges import StageEdge
 from firstbad.model.outcome import SCRIPT
-from firstbad.model.run import ReplacedFiles, Run
+from firstbad.model.run import ReplacedFiles, Run, RunSpec
 from firstbad.runner.runner import Runner
 
 Files = Mapping[str, str | None]
@@ -15,12 +16,16 @@ _LEAST_TRIALS = 8  # however long they take
 _LEAST_TIMEOUT, _TIMES_AS_LONG = 60.0, 10
 
 
+# Edges are searched in threads, and Python's parser is not safe in two at once. A search holds this between runs.
+between_runs = threading.Lock()
+
+
 class OutOfRuns(Exception):
     """The search for a patch has used the runs that it may make."""
 
 
 class Trials:
-    """The runs with replaced files for one edge. All of them are cold."""
+    """The runs with replaced files for one edge. All of them are cold. The caller must hold `between_runs`."""
 
     def __init__(self, runner: Runner, edge: StageEdge, passes: int) -> None:
         self.criterion = criterion = edge.stage.criterion
@@ -55,10 +60,11 @@ class Trials:
         if key not in self._made:
             settings = replace(original.spec.settings, replaced=key[1], timeout=self._timeout())
             spec = replace(original.spec, settings=settings, covered=covered, traced=False, warm=())
-            first = self._runner.run(replace(spec, may_repair=False, port_rounds=0), self.criterion, "patch")
-            runs = self._runner.repeat_until(
-                [first], lambda runs: self.criterion.verdict(runs[-1]) != "good", self._passes, "patch"
-            )
+            between_runs.release()
+            try:
+                runs = self._run_until_sure(replace(spec, may_repair=False, port_rounds=0))
+            finally:
+                between_runs.acquire()
             self.runs += runs
             self._made[key] = runs[-1]
         return self._made[key]
@@ -94,6 +100,12 @@ class Trials:
         if (calling or failing) and calling <= reached and failing <= set(map(script.original_line, reached)):
             return set()
         return set(self.run_on(self.good, {}, covered=True).outcome.lines) - reached
+
+    def _run_until_sure(self, spec: RunSpec) -> list[Run]:
+        runs = [self._runner.run(spec, self.criterion, "patch")]
+        while len(runs) < self._passes and self.criterion.verdict(runs[-1]) == "good":
+            runs.append(self._runner.repeat(runs[0], "patch"))
+        return runs
 
     def _timeout(self) -> float:
         """Return a time limit that spares the wait for a mixture that hangs."""
