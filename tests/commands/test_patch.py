@@ -47,7 +47,7 @@ def changed_lines(patch):
 
 
 def test_the_fix_is_cut_down_written_and_shown_with_its_pull_request(user, index, tmp_path):
-    versions = [BROKEN.replace("step = 1", "step = 2"), f"# old\n{BROKEN}", BROKEN]
+    versions = [BROKEN.replace("size = 0", "size = 0 * 2"), f"# old\n{BROKEN}", BROKEN]
     for day, code in enumerate(versions):
         index.publish("demo", f"1.{day}", code, day=day)
     index.publish("demo", "1.3", files={"demo/__init__.py": FIXED, "demo/limits.py": LIMITS}, day=5)
@@ -63,7 +63,7 @@ def test_the_fix_is_cut_down_written_and_shown_with_its_pull_request(user, index
     assert patch.functions == ["demo/__init__.py:work", "demo/limits.py:<module>"]
     assert changed_lines(patch)[:3] == ["+from .limits import least", "-    size = 0", "+    size = least()"]
     assert [(each.sha, each.pull) for each in patch.commits] == [(sha, 41)]
-    assert patch.does_not_apply_to == ["1.0", "1.1"]
+    assert (patch.does_not_apply_to, patch.also_works_on) == (["1.0"], ["1.1"])
     proof = finding.runs[patch.proof]
     assert (proof.build, proof.purpose, proof.verdict) == ("1.2", "patch", "good")
     assert proof.replaced_files == ["demo/__init__.py", "demo/limits.py"]
@@ -95,7 +95,9 @@ def test_a_break_with_no_fix_is_undone_and_tried_on_later_releases(user, index, 
     assert (tmp_path / "undo.patch").read_text().startswith("# For demo 1.1, 1.2: the break in 1.1, undone.\n")
 
 
-@pytest.mark.parametrize("kind", ["bubblewrap", "unshare", "landlock", "none"])
+@pytest.mark.parametrize(
+    "kind", ["bubblewrap", "landlock", *(pytest.param(each, marks=pytest.mark.long) for each in ("unshare", "none"))]
+)
 def test_child_processes_and_readers_of_source_see_the_patch_in_every_sandbox(user, index, kind):
     try:
         _ = Sandbox(kind).kind
@@ -119,6 +121,7 @@ def test_deleting_a_check_is_not_the_fix_if_the_good_release_would_pass_it(user,
     assert user.bisect().patches[0].functions == ["demo/__init__.py:size"]
 
 
+@pytest.mark.long
 def test_deleting_a_check_is_the_fix_if_the_check_was_the_bug(user, index):
     index.history("demo", ["def work():\n    assert 0, 'too strict'\n    return 1\n", GOOD])
     assert changed_lines(user.bisect().patches[0]) == ["-    assert 0, 'too strict'"]
@@ -155,6 +158,7 @@ def test_suspects_stay_as_guesses_where_nothing_is_proved(user, index):
     assert "Suspects for the fix (guesses)" in firstbad.render(finding, "text")
 
 
+@pytest.mark.long
 def test_a_fix_in_a_data_file_or_in_code_that_runs_on_import_is_found(user, index):
     code = "from . import table\ndef work():\n    assert table.rows + open(__file__[:-11] + 'a.txt').read() == 'bb'\n"
     for day, letter in enumerate("ab"):
@@ -165,6 +169,7 @@ def test_a_fix_in_a_data_file_or_in_code_that_runs_on_import_is_found(user, inde
     assert sorted(user.bisect().patches[0].functions) == ["demo/a.txt:<module>", "demo/table.py:make"]
 
 
+@pytest.mark.long
 def test_a_fix_in_a_package_that_became_a_module_is_made_in_the_old_place(user, index):
     for day, (path, code) in enumerate([("demo/core/__init__.py", BAD), ("demo/core.py", GOOD)]):
         files = {"demo/__init__.py": "from demo.core import work\n", path: f"{code}one = 1\ntwo = 2\n"}
