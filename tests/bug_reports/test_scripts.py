@@ -44,6 +44,7 @@ def prefixed(prefix, text):
         "Run:\n\n" + prefixed("    ", SCRIPT) + "\nIt fails.",
         prefixed("> ", fence(SCRIPT)),
         f"Reproduction script\n\n{SCRIPT}\nIssue Severity\n\nHigh: it blocks me.",
+        f"gadget=1.0.1.post1\n### Script\n\n{SCRIPT}",
         f"### Script\n{SCRIPT}\n### Versions\nsplit() is what fails, if you ask me:",
         fence(SCRIPT).replace("\n", "\r\n"),
         "<!--\n" + "import template\ntemplate.go()\n" + "-->\n" + fence(SCRIPT),

@@ -44,6 +44,12 @@ def test_nothing_is_claimed_if_the_reported_release_does_what_is_expected(user, 
     assert bisect(user, f"{script('demo.work()')}\n### Expected behavior\n\n{ERROR}").exit_status == 3
 
 
+def test_an_error_in_an_unknown_language_counts_only_on_the_reported_release(user, index):
+    index.history("demo", [BAD, GOOD, BAD, GOOD])
+    text = f"# Sorun var\n\nMerhaba dostlar.\n\nKod burada:\n{script('demo.work()')}Bunu bekliyordum:\n{ERROR}"
+    assert (bisect(user, text).exit_status, bisect(user, text, "1.2").first_fixed) == (3, "1.3")
+
+
 def test_two_ways_are_bad_while_they_differ_whatever_their_numbers(user, index):
     index.history("demo", returning("x", "x * 2", "x * 3", "x * 1.000001"))
     code = script("import random", "x = random.random() + 1", "print('eager:', x)", "print('fast:', demo.work(x))")

@@ -128,7 +128,7 @@ def not_as_described(runs: Mapping[int, Run], start: int | None, settings: Setti
     seen = f"On {run.build}, the script {describe_behaviour(run)}"
     lacking = cannot_run_here(run)
     if has_no_symptom(settings) and not (lacking and run.outcome.setup_fault):
-        first = ran[start] if start in ran else run
+        first = run if start is None else ran.get(start, run)
         seen = f"On {first.build}, the script {describe_behaviour(first)}"
         return NotAsDescribed(f"No answer: the report quotes no error and no output. {seen}", ADD_A_CHECK)
     if lacking:

@@ -57,7 +57,7 @@ class ReportSearch:
     def __init__(self, request: Request, repros: Sequence[Repro], scope: Scope) -> None:
         self._readings = [_plan_reading(repro, Stages(request, repro), scope.title, scope.builds) for repro in repros]
         self._run_log = request.runner.log
-        self._is_ruled_out = False  # the reported release does what the report asks for
+        self._is_ruled_out = False  # the reported release speaks against what another could only suggest
         self.chosen = self._readings[0]
 
     def find(self, likely: Sequence[int], may_guess: bool) -> int:
@@ -126,13 +126,11 @@ class ReportSearch:
             may_differ = settings.may_be_flaky and build_runs.runs and build_runs.first.passed
             run = build_runs.repeat() if may_differ else reading.stage.run(index)
             matches = described.matches(run.outcome)
-            if not matches and run.build.label == settings.reported and described.is_met_in(run.outcome):
-                self._is_ruled_out = True
-            own = [
-                _Candidate(index, reading, each, run)
-                for each in matches
-                if not (each.is_an_absence and self._is_ruled_out)
-            ]
+            if not matches and run.build.label == settings.reported:
+                self._is_ruled_out |= described.is_met_in(run.outcome) or (run.passed and described.may_want_its_error)
+            if self._is_ruled_out:
+                matches = [each for each in matches if not (each.is_an_absence or described.may_want_its_error)]
+            own = [_Candidate(index, reading, each, run) for each in matches]
             found += [each for each in own if each.is_partial or not _is_known(each, found)]
             is_enough = len(found) >= _MOST_RIVALS or not described.has_rivals
             if is_enough and any(each.match.is_firm and not each.is_partial for each in found):

@@ -76,7 +76,9 @@ def looks_like_code(line: str) -> bool:
         text = text[1:]
     if text.startswith("print ") and not text.endswith((".", ":")):  # Python 2
         text = f"print({text[6:]}"
-    return bool(_CODE.match(text)) and not _has_prose(_Lexer().feed(text))
+    value = text.partition("=")[2].strip()
+    is_a_pin = value[:1].isdigit() and value.count(".") > 1 and value.replace(".", "").isalnum()
+    return bool(_CODE.match(text)) and not is_a_pin and not _has_prose(_Lexer().feed(text))
 
 
 def is_magic(line: str) -> bool:
@@ -128,6 +130,8 @@ def _statement_end(lines: list[str], start: int) -> int:
         if not lexer.quote:
             if not text or (outside and text.startswith("#")):
                 continue
+            if not lexer.depth and not lines[index - 1].strip() and _SENTENCE.match(text) and _has_prose(text[:500]):
+                break
             if lexer.depth or lexer.continued:
                 # An unclosed bracket must not swallow the rest of the report.
                 if outside and (text.startswith(_NEVER_IN_BRACKETS) or _has_prose(_Lexer().feed(text[:500]))):

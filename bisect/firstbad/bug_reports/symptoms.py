@@ -5,9 +5,11 @@ from collections.abc import Sequence
 
 from firstbad.bug_reports import words
 from firstbad.bug_reports.traceback_layouts import ERROR_NAME
+from firstbad.bug_reports.transcripts import shows_an_error
 from firstbad.model.options import Symptom
 from firstbad.model.redaction import redact
 
+_FEWEST_SENTENCES = 3
 _NAMED_ERROR = re.compile(
     rf"(?<![\w.])(?![\w.]{{0,200}}Warning\b|Error\b|Exception\b)(?=\w{{1,80}}\.|[A-Z]\w\w)({ERROR_NAME})\b", re.ASCII
 )
@@ -24,8 +26,10 @@ def with_kinds_of_bug(quotes: Sequence[Symptom], title: str, error: str) -> list
     shown = "\n".join(each.seen for each in quotes if each.role in ("wrong", "shown"))
     if error.startswith("KeyboardInterrupt"):  # the reporter gave up waiting
         kinds = [Symptom(kind="hang")]
+    elif error:
+        kinds = [Symptom(kind="error", seen=error, role="wrong" if _is_understood(sentences) else "shown")]
     else:
-        kinds = [Symptom(kind="error", seen=error)] if error else _error_in_words(told, bool(wishes))
+        kinds = _error_in_words(told, bool(wishes))
     if words.mentions(f"{title}\n{shown}", "crashes"):
         kinds.append(Symptom(kind="crash"))
     if hangs := next((each for each in told.split("\n") if words.mentions(each, "hangs")), None):
@@ -44,6 +48,13 @@ def with_kinds_of_bug(quotes: Sequence[Symptom], title: str, error: str) -> list
         intermittent=words.mentions("\n".join(sentences), "intermittent"),
     )
     return list(dict.fromkeys([whole, *kinds, *quotes]))
+
+
+def _is_understood(sentences: list[str]) -> bool:
+    """Whether a report is in a language whose words we know, or has too few to tell."""
+    text = "\n".join(each for each in sentences if not shows_an_error(each))
+    has_a_known_word = words.mentions(text, "expected", "wrong", "right", "fails", "raises", "gives", "turn", "link")
+    return has_a_known_word or len(sentences) < _FEWEST_SENTENCES
 
 
 def _error_in_words(told: str, wants_an_error: bool) -> list[Symptom]:

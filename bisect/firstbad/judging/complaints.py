@@ -109,6 +109,11 @@ class ReportedBug:
         return bool(named or self._named("crash")) and not self._outputs.may_be_the_bug_beside_an_error
 
     @property
+    def may_want_its_error(self) -> bool:
+        """Whether no words say if the report's error is what the reporter got, or what they wanted."""
+        return any(each.role == "shown" for each in self._named("error", with_message=True))
+
+    @property
     def has_rivals(self) -> bool:
         """Whether the report shows an error and also another result that may be the bug, the error being a control."""
         errors = {quoted_errors.shown_error(each.seen)[:40] for each in self._complaints if each.kind == "output"}
