@@ -32,7 +32,7 @@ def _is_the_complaint(fault: QuietFault, script: Script, symptoms: list[Symptom]
         return False
     if fault.unless and re.search(fault.unless, script.code):
         return False
-    if any(each.kind in ("hang", "crash") or each.from_script for each in symptoms):
+    if any(each.kind in ("hang", "crash") for each in symptoms):
         return False
     errors = (each.seen.partition(":")[0] for each in symptoms if each.kind == "error" and each.seen)
     return all(name.rpartition(".")[2] == fault.error for name in errors)
