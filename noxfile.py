@@ -140,6 +140,7 @@ def lowest(session: nox.Session) -> None:
     """Run the quick tests and one real install on the lowest versions that pyproject.toml allows."""
     uv, folder = str(environment(session, "test") / "uv"), ROOT / ".nox" / "lowest"
     pins, test_tools = str(folder / "pins.txt"), tomllib.loads(PROJECT.read_text())["dependency-groups"]["test"]
+    test_tools = [each for each in test_tools if not each.startswith("mcp")]  # which needs a newer pydantic
     env = (pip_settings_for_uv() or {}) | dict(os.environ)
     lowest_direct = ["--resolution", "lowest-direct", "--only-binary", "libcst,numpy,pyyaml"]
     for step in (
@@ -150,7 +151,7 @@ def lowest(session: nox.Session) -> None:
     ):
         session.run(uv, *step, env=env, silent=True, external=True)
     pytest = [str(folder / "bin" / "pytest"), *session.posargs]
-    ignored = [f"--ignore={path}" for path in WITHOUT_DEPENDENCIES]
+    ignored = [f"--ignore={path}" for path in [*WITHOUT_DEPENDENCIES, "tests/server"]]
     session.run(*pytest, "-m", "quick", *ignored, external=True)
     session.run(*pytest, "-m", "e2e", ONE_REAL_INSTALL, external=True)
 

@@ -21,12 +21,11 @@ from pysource_minimize import minimize
 from uv import find_uv_bin
 
 import firstbad
-from firstbad.commands.reduce.candidates import early_imports
 from firstbad.commands.reduce.script_tree import script_size
 from firstbad.engine.request import Request, open_request
 from firstbad.model.outcome import Outcome
 from firstbad.repro.loading import without_block
-from firstbad.repro.syntax import compile_error
+from firstbad.repro.syntax import compile_error, early_imports
 
 SHRINKRAY = "shrinkray==26.7.6.1"  # it asks no language model; a later one that does needs --no-llm
 MOST_RUNS = 1500  # of shrinkray, which would go on for many more

@@ -12,8 +12,8 @@ from pathlib import Path
 from _common import show
 
 import firstbad
-from firstbad.commands.reduce.candidates import early_imports
 from firstbad.engine.request import open_request
+from firstbad.repro.syntax import early_imports
 
 RAY = "2.7.2"
 SCRIPT = """\

@@ -4,12 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from firstbad.commands.reduce.candidates import early_imports
 from firstbad.commands.reduce.chances import ExecutedLines
 from firstbad.commands.reduce.checks import Checks
 from firstbad.commands.reduce.proposals import EditLimits, Proposer
 from firstbad.commands.reduce.script_tree import ScriptTree, script_size
-from firstbad.repro.syntax import compile_error, names, parse
+from firstbad.repro.syntax import compile_error, early_imports, names, parse
 
 
 def reduced(code, shows, trace=None):

@@ -9,6 +9,7 @@ from packaging.requirements import Requirement
 from firstbad.analysis.fit_to_machine import fit_to_machine
 from firstbad.analysis.grid import Grid, split_side
 from firstbad.analysis.quiet_faults import raising_variant
+from firstbad.analysis.untrusted import require_index_releases
 from firstbad.engine.request import Request
 from firstbad.model.cell import Cell
 from firstbad.model.errors import InputError
@@ -16,6 +17,7 @@ from firstbad.model.redaction import redact
 from firstbad.model.repro import Repro
 from firstbad.model.script import Script
 from firstbad.repro.imports import infer_package
+from firstbad.repro.syntax import early_imports
 
 if TYPE_CHECKING:
     from firstbad.analysis.report_scripts import ReportScripts
@@ -49,6 +51,8 @@ def load_readings(request: Request, source: str) -> list[Repro]:
     Pass the one that is used to `use_reading`, so that its notes reach the finding.
     """
     if source != "-" and "://" not in source and not source.lower().endswith(REPORT_SUFFIXES):
+        if request.options.script and not source.lower().endswith(".ipynb"):
+            raise InputError(f"--script goes with a bug report, and {source} is a script.", "Give only one of them.")
         return [allow_porting(request, replace(load_script(request, source), notes=()))]
     return [allow_porting(request, each) for each in _load_report(request, source)]
 
@@ -84,7 +88,7 @@ def readings_in(request: Request, report: "ReportScripts") -> list[Repro]:
     if not report.scripts:
         raise InputError(
             f"The report {report.finding.repro} has no runnable script. {' '.join(report.finding.missing)}",
-            "Write one; `firstbad import` gives the rest of what the report says.",
+            "Write one, and give it with --script; `firstbad import` gives the rest of what the report says.",
         )
     for note in report.finding.notes:
         request.note(note)
@@ -104,7 +108,7 @@ def _scripts_to_try(request: Request, report: "ReportScripts") -> list[tuple[Scr
     """
     first, notes = report.scripts[0]
     profile = request.profiles.get(report.finding.package or "")
-    variant = raising_variant(first, profile) if request.options.rewrite else None
+    variant = raising_variant(first, profile) if request.options.rewrite and not first.supplied else None
     if not variant:
         return chosen_readings(report.scripts, request.options.reading)
     scripts = [*report.scripts, (variant, notes)]
@@ -134,6 +138,9 @@ def cell_from_text(request: Request, repro: Repro, side: str) -> Cell:
 def _prepare_and_check(request: Request, repro: Repro) -> Repro:
     """Prepare a loaded repro: fit it to this machine, pass on its notes, and check that its packages exist."""
     repro = use_reading(request, fit_to_machine(request, repro))
+    if request.served:
+        require_index_releases(repro, may_add_any=False)
+        repro = replace(repro, warm=early_imports(repro.script.text)) if request.served.may_warm else repro
     exempt = {infer_package(repro, request.profiles), *repro.settings.without}
     for requirement in map(Requirement, repro.requirements):
         if requirement.url or requirement.marker or requirement.name in exempt:

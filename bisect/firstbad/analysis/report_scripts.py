@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import date
 from functools import cache
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,9 +15,10 @@ from packaging.version import Version
 
 from firstbad import bug_reports
 from firstbad.analysis.scope import likely_builds, too_old
-from firstbad.bug_reports import is_notebook
+from firstbad.analysis.supplied_scripts import usable_settings
+from firstbad.bug_reports import is_notebook, packages
 from firstbad.bug_reports.commands import ReportedWheel
-from firstbad.bug_reports.readings import Reading
+from firstbad.bug_reports.readings import Reading, with_variables
 from firstbad.bug_reports.script import original_line_numbers
 from firstbad.engine.request import Request
 from firstbad.index.contents import Contents, ReleaseModules
@@ -24,18 +26,19 @@ from firstbad.judging.complaints import ReportedBug
 from firstbad.judging.quoted_errors import pattern_for
 from firstbad.model.build import Build, Release
 from firstbad.model.errors import InputError, MachineError
+from firstbad.model.options import Symptom
 from firstbad.model.outcome import Signature
 from firstbad.model.python import OLDEST_PYTHON, parse_leniently
 from firstbad.model.redaction import redact
 from firstbad.model.repro import Repro
-from firstbad.model.script import Script
+from firstbad.model.script import Script, Supplied, block_lines
 from firstbad.output.blocks import Section, TableCell, bullets, facts, row, section, table
 from firstbad.output.finding import Finding
 from firstbad.output.parts import runs_table, signature_cell
 from firstbad.repro.exports import Exports
 from firstbad.repro.imports import infer_package, modules_imported, requirement_name
-from firstbad.repro.loading import format_block, read_block, without_block
-from firstbad.repro.syntax import how_to_run
+from firstbad.repro.loading import format_block, read_block, read_source, without_block
+from firstbad.repro.syntax import how_to_run, imported_modules
 
 _HANG_TIMEOUT = 30.0  # seconds
 
@@ -81,6 +84,10 @@ class ReportScripts:
         exports = self._releases.exports if request.options.rewrite else None
         wheel, text = self._releases.wheel, request.untrusted_reports.get(source)
         self.report = report = bug_reports.read(source, request.profiles, given.package, exports, wheel, text)
+        self._supplied = self._supplied_text()
+        if self._supplied:
+            readings = with_variables([Reading(self._supplied, report.symptoms or [Symptom(kind="title")])], report.env)
+            self.report = report = replace(report, readings=readings, missing=[])
         self._filed = given.filed or report.filed
         self.finding = ImportFinding(
             repro=self._name,
@@ -93,6 +100,37 @@ class ReportScripts:
             notes=list(report.notes),
         )
         self.scripts = self._scripts()
+
+    def _supplied_text(self) -> str:
+        """Return the script of --script, or else that of a maintainer's comment, or ""."""
+        if not (path := self._request.options.script):
+            return self.report.requested_script
+        self.folder = path.parent
+        if not (text := read_source(path)).strip():
+            raise InputError(f"{path} is empty.", "Give --script a Python script that shows the report's bug.")
+        return text
+
+    def _as_supplied(self, script: Script, code: str, repro: Repro) -> Script:
+        """Mark a script as supplied. If it is a file, its line numbers are those of that file."""
+        package, path = self.finding.package or "", self._request.options.script
+        vocabulary = packages.vocabulary("", package, self._request.profiles)
+        listing = self._releases.listing(package, self.report.versions.get(package), self._filed) if package else None
+        trees = map(parse_leniently, [code, *(data.decode(errors="replace") for data in repro.script.files.values())])
+        imported = {name for tree in trees for name in imported_modules(tree)}
+        modules = {
+            name
+            for name in imported
+            if vocabulary.distribution(name) == package or (listing and listing.provides(name))
+        }
+        frames = self.report.signature.frames if self.report.signature else []
+        is_inside = any(module in frame.file.split("/")[:-1] for frame in frames for module in modules)
+        supplied = Supplied(
+            redact(str(path or "in a comment")), self._supplied, frozenset(modules), is_inside, bool(path)
+        )
+        if not path:
+            return replace(script, supplied=supplied)
+        header = (0,) * (script.text.count("\n") - code.count("\n"))
+        return replace(script, supplied=supplied, original_lines=header + _line_numbers_in(code, self._supplied))
 
     def _on_unreadable_package(self, package: str, error: MachineError) -> None:
         """Stop the command when a package's files cannot be read, since the report may then seem to have no script.
@@ -113,6 +151,8 @@ class ReportScripts:
             try:
                 usable.append((reading, self._loaded(reading)))
             except InputError as error:
+                if self._request.options.script:
+                    raise
                 errors.append(error.message)
         if not usable:
             self.finding.missing += errors[:1]
@@ -130,7 +170,8 @@ class ReportScripts:
         also what `import` saves.
         """
         version = self.report.versions.get(self.report.package or "")
-        script = Script(self._name, _without_index_secrets(reading.imports or reading.example or reading.source))
+        name = str(self._request.options.script or self._name)  # for the errors in it
+        script = Script(name, _without_index_secrets(reading.imports or reading.example or reading.source))
         repro = self._with_checked_requirements(self._request.loader.read(script, self.folder, version))
         is_by_name = reading.imports or (reading.example and not self._for_saving)
         return replace(repro, script=Script(self._name, reading.source)) if is_by_name else repro
@@ -175,11 +216,13 @@ class ReportScripts:
     def _script(self, reading: Reading, repro: Repro, number: int | None) -> tuple[Script, list[str]]:
         """Put a settings block on top of a reading's code. Return that script, and the notes about it."""
         block = read_block(repro.script.text, repro.name)
+        own, ignored = block.tool.get("firstbad", {}), list[str]()
+        if self._supplied:
+            own, ignored = usable_settings(own)
         table: dict[str, Any] = {"requires-python": block.requires_python} if block.requires_python else {}
         table |= {
             "dependencies": list(repro.requirements),
-            "tool": block.tool
-            | {"firstbad": self._settings(reading, repro) | block.tool.get("firstbad", {}) | self._given_settings()},
+            "tool": block.tool | {"firstbad": self._settings(reading, repro) | own | self._given_settings()},
         }
         header, code = format_block(table) + "\n", without_block(repro.script.text).strip("\n") + "\n"
         written = (0,) * header.count("\n") + original_line_numbers(code, self.report.lines)
@@ -192,11 +235,12 @@ class ReportScripts:
             report_text=self.report.description,
             reading=number,
         )
+        script = self._as_supplied(script, code, repro) if self._supplied else script
         quotes_nothing = self._for_saving and not ReportedBug(reading.symptoms).shows_a_symptom
         advice = (
             ["The report quotes no error and no output: add an assertion, or give --expect."] if quotes_nothing else []
         )
-        return script, [*advice, *reading.notes, *repro.notes, *self._version_notes(repro)]
+        return script, [*advice, *ignored, *reading.notes, *repro.notes, *self._version_notes(repro)]
 
     def _settings(self, reading: Reading, repro: Repro) -> dict[str, Any]:
         """Return the `[tool.firstbad]` settings that follow from what the report says."""
@@ -222,7 +266,7 @@ class ReportScripts:
         if (found := re.match(r"3\.(\d+)", report.python or "")) and int(found[1]) >= OLDEST_PYTHON:
             settings["prefer-python"] = found[0]
         # If the report quotes nothing, what the --bad build does is a better guide to the bug.
-        if not self._given.bad or ReportedBug(reading.symptoms).quotes_a_symptom:
+        if self._supplied or not self._given.bad or ReportedBug(reading.symptoms).quotes_a_symptom:
             settings["symptoms"] = [each.model_dump(exclude_defaults=True, by_alias=True) for each in reading.symptoms]
         return {key: value for key, value in settings.items() if value}
 
@@ -245,6 +289,14 @@ class ReportScripts:
         if good := self.report.good_versions.get(package or ""):
             notes.append(f"The report says that {package} {good} works.")
         return notes
+
+
+def _line_numbers_in(code: str, written: str) -> tuple[int, ...]:
+    """For each line of a supplied script's code, return its number in the file, which may have a settings block."""
+    lines = written.split("\n")
+    block = block_lines(lines, "the script")
+    numbers = [number + 1 for number in range(len(lines)) if not (block and block.start - 1 <= number <= block.stop)]
+    return tuple(dropwhile(lambda number: not lines[number - 1], numbers))[: code.count("\n")]
 
 
 def _without_index_secrets(code: str) -> str:

@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from firstbad.analysis.no_answer import no_build_would_get_further, not_as_described
+from firstbad.analysis.no_answer import describe_behaviour, no_build_would_get_further, not_as_described
 from firstbad.analysis.scope import Scope, likely_builds
 from firstbad.analysis.stage import Stage, Stages
+from firstbad.analysis.supplied_scripts import ScriptRefused, check_code, describe_acceptance
 from firstbad.builds.finder import Finder
 from firstbad.engine.request import Request
 from firstbad.judging.agreement import DisagreementBug
 from firstbad.judging.complaints import Match, ReportedBug
 from firstbad.judging.criterion import BugCriterion
+from firstbad.judging.supplied import objection_to_run
 from firstbad.judging.symptoms import WrongOutputBug
 from firstbad.model.build import Build
 from firstbad.model.errors import InputError
@@ -59,6 +61,7 @@ class ReportSearch:
         self._run_log = request.runner.log
         self._is_ruled_out = False  # the reported release speaks against what another could only suggest
         self.chosen = self._readings[0]
+        self.match: Match | None = None
 
     def find(self, likely: Sequence[int], may_guess: bool) -> int:
         """Return the index of a build that shows the bug, trying `likely` if given. Raises NoAnswer if there is none.
@@ -66,10 +69,14 @@ class ReportSearch:
         Afterwards `chosen` is the reading that shows it, and its stage judges runs by that bug. With `may_guess`, a
         report that shows no symptom is judged by all that its script prints.
         """
+        check_code(self.chosen.repro)
+        may_guess = may_guess and not self.chosen.repro.script.supplied
         try:
             found = self._find_among(likely) if likely else self._find_anywhere()
             found = found or (self._guess(likely) if may_guess and likely else None)
             if found:
+                _check_supplied_run(found)
+                self.match = found.match
                 self.chosen, criterion = found.reading, found.criterion
                 self.chosen.stage.judge_by(criterion)
                 self.chosen.stage.by_build[found.seen_at].put_bad_first(criterion)
@@ -151,6 +158,15 @@ class ReportSearch:
         return _Candidate(index, reading, match, build_runs.first) if match else None
 
 
+def _check_supplied_run(found: _Candidate) -> None:
+    """Raise ScriptRefused if a supplied script does by itself what the report describes."""
+    repro, run = found.reading.repro, found.run
+    if repro.script.supplied and (
+        why := objection_to_run(repro.script, found.match, run.outcome, repro.settings.symptoms)
+    ):
+        raise ScriptRefused(why, f"On {run.build}, the script {describe_behaviour(run)}")
+
+
 def _printed_count(reading: ReadingStage, index: int) -> int:
     build_runs = reading.stage.by_build[index]
     return len(build_runs.first.outcome.printed) if build_runs.runs and build_runs.first.passed else 0
@@ -173,7 +189,9 @@ def _best(found: list[_Candidate]) -> _Candidate:
         return rivals[0]
     newest = [each.reading.stage.run(each.reading.stage.newest) for each in rivals]
     mended = [each for each, run in zip(rivals, newest, strict=True) if each.criterion.is_right(run)]
-    agreed = [each for each in rivals if isinstance(each.match.bug, DisagreementBug) and each.match.is_certain]
+    # If only some of the quoted output shows, its numbers depend on the machine.
+    pairs = [each for each in rivals if isinstance(each.match.bug, DisagreementBug)]
+    agreed = [each for each in pairs if each.match.is_certain or (fullest and fullest.is_partial)]
     changed = [each for each, run in zip(rivals, newest, strict=True) if each.criterion.verdict(run) == "good"]
     firm = [each for each in rivals if each.match.is_firm]
     if chosen := next(iter([each for each in mended if each is fullest] + mended + agreed + changed), None):
@@ -196,6 +214,9 @@ def find_reported_bug(
     """Return the index of a build that shows the report's bug. Raises NoAnswer if there is none."""
     likely = _builds_to_try(request, report_search.chosen.repro, scope, finder)
     seen_at = report_search.find(likely, may_guess)
+    if report_search.match and report_search.chosen.repro.script.supplied:
+        request.supplied, note = describe_acceptance(report_search.chosen.repro, report_search.match)
+        request.note(note)
     if likely and seen_at != likely[0]:
         reported, seen = scope.builds[likely[0]], scope.builds[seen_at]
         request.note(f"The report points to {reported}, but the bug was first seen on {seen.label}.")

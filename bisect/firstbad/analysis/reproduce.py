@@ -10,10 +10,11 @@ from typing import NamedTuple
 from firstbad.analysis.blame import CauseFinder, verdict_predicate
 from firstbad.analysis.build_runs import BuildRuns
 from firstbad.analysis.choose_bug import BugChooser, ComparisonBuilds
-from firstbad.analysis.no_answer import NoAnswer, not_on_bad
+from firstbad.analysis.no_answer import NoAnswer, not_as_described, not_on_bad
 from firstbad.analysis.report_search import ReportSearch, find_reported_bug
 from firstbad.analysis.scope import scope_around, scope_to_search
 from firstbad.analysis.stage import Stages
+from firstbad.analysis.supplied_scripts import ScriptRefused
 from firstbad.builds.finder import Finder
 from firstbad.engine.request import Request
 from firstbad.judging.criterion import BugCriterion
@@ -126,6 +127,15 @@ class Reproduction(NamedTuple):
 
 
 def reproduce_bug(request: Request, readings: list[Repro], finder: Finder, others: Sequence[Build]) -> Reproduction:
+    """Try to reproduce the bug. Raises ScriptRefused if a script that was supplied for it does not show it."""
+    found = _reproduce(request, readings, finder, others)
+    if found.repro.script.supplied and not found.criterion:
+        not_seen = not_as_described({0: found.bad.first}, 0, found.repro.settings)
+        raise ScriptRefused(f"it does not show the report's bug. {not_seen.summary}".rstrip("."))
+    return found
+
+
+def _reproduce(request: Request, readings: list[Repro], finder: Finder, others: Sequence[Build]) -> Reproduction:
     """Reproduce the bug with the dependencies of the build's release day, or else with the reporter's versions."""
     start_from = _from_report if readings[0].settings.is_from_report else _from_script
     first = start_from(request, readings, finder, others)
@@ -159,7 +169,9 @@ def _from_report(request: Request, readings: list[Repro], finder: Finder, others
     report_search = ReportSearch(request, readings, scope)
     try:
         index, is_seen = find_reported_bug(request, report_search, scope, finder, may_guess=False), True
-    except NoAnswer:
+    except NoAnswer as no_answer:
+        if isinstance(no_answer, ScriptRefused):
+            raise
         tested = report_search.chosen.stage.tested()
         index, is_seen = scope.reported if scope.reported in tested else max(tested), False
     repro, stages, stage = report_search.chosen

@@ -66,6 +66,7 @@ def read(path: Path, profiles: Profiles, package: str | None) -> BugReport:
         readings=[_reading(cells, errors.keys(), end, symptoms) for end in ends],
         python=str(python) if python else None,
         signature=error,
+        symptoms=symptoms,
         lines=list(map(_decode_json_line, text.split("\n"))),
     )
 

@@ -225,7 +225,10 @@ def _is_background(text: str, section: Section | None) -> bool:
     """Whether some lines describe the reporter's environment."""
     lines = text.strip().split("\n")[:10]
     listing = [line for line in lines if _version_numbers(line) and not line.lstrip().startswith(("[", "("))]
-    if all(len(line.split()) == 2 and line[0].isalpha() and line in listing and ":" not in line for line in lines):
+    if all(
+        len(line.replace("==", " ").split()) == 2 and line[0].isalpha() and line in listing and ":" not in line
+        for line in lines
+    ):
         return True  # such as "Python 3.8.5"
     is_labelled = any(words.mentions(line[:40], "environment") for line in listing)
     return (

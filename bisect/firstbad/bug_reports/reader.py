@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import partial
 
@@ -13,9 +13,10 @@ from firstbad.bug_reports.document import Block
 from firstbad.bug_reports.readings import Reading, ReadingBuilder, ReportedProblem
 from firstbad.bug_reports.snippets import Snippet
 from firstbad.bug_reports.symptoms import with_kinds_of_bug
-from firstbad.bug_reports.thread import SIZE_LIMIT, too_large_error, unpack_json
+from firstbad.bug_reports.thread import SIZE_LIMIT, is_slash_command, too_large_error, unpack_json
 from firstbad.bug_reports.transcripts import shows_an_error
 from firstbad.judging import signatures
+from firstbad.model.options import Symptom
 from firstbad.model.outcome import Signature
 from firstbad.model.profile import Profiles, merge_failure_patterns
 from firstbad.model.redaction import redact
@@ -40,6 +41,9 @@ class BugReport:
     description: str = ""  # the title, the first post, and the first that has code
     project: str | None = None  # the repository's name
     has_code: bool = True
+    symptoms: list[Symptom] = field(default_factory=list)
+    env: dict[str, str] = field(default_factory=dict)  # the variables that it says to set
+    requested_script: str = ""  # the code block of the last comment that asks for firstbad
     missing: list[str] = field(default_factory=list)  # why there are no readings
     notes: list[str] = field(default_factory=list)
     versions: dict[str, str] = field(default_factory=dict)  # those with the bug, by canonical distribution name
@@ -62,6 +66,9 @@ def parse(
     full_text = _clean(unpack_json(text))
     text, notes = _shorten(full_text)
     page = document.split(text)
+    requested = _requested_script(page.blocks)
+    if requested:
+        page = replace(page, blocks=[block for block in page.blocks if block.post != requested.post])
     code = snippets.find_snippets(page.blocks)
     vocabulary = packages.vocabulary(text, package or page.project, profiles)
     stated, filed = versions.find_versions(page, vocabulary), document.filing_date(text)
@@ -99,6 +106,9 @@ def parse(
         package=package,
         readings=readings,
         has_code=bool(code),
+        symptoms=complaint.symptoms,
+        env=complaint.env,
+        requested_script=requested.text if requested else "",
         missing=[] if readings else builder.why_no_script() + needs.link_notes(text),
         notes=[redact(note) for note in dict.fromkeys(notes + traceback_notes + stated.notes)],
         versions=stated.bad,
@@ -110,6 +120,15 @@ def parse(
         signature=signature,
         lines=full_text.split("\n"),
     )
+
+
+def _requested_script(blocks: list[Block]) -> Block | None:
+    """Return the first code block of the last comment that begins with the slash command and has one."""
+    first_blocks = {block.post: block for block in reversed(blocks)}
+    asking = [
+        block for block in blocks if block.fenced and block.post and is_slash_command(first_blocks[block.post].text)
+    ]
+    return next((block for block in asking if block.post == asking[-1].post), None)
 
 
 def _description(blocks: list[Block], code: list[Snippet]) -> list[Block]:

@@ -8,11 +8,16 @@ from pydantic import AliasChoices, BaseModel, Field, ValidationError, field_vali
 from firstbad.model.errors import InputError
 
 SIZE_LIMIT = 5 * 2**20
+TRIGGER = "firstbad"  # the label, and after a slash the comment, that asks for an answer
 MARKER = "<!-- firstbad"  # begins our own comments, whose script and traceback are not the reporter's
 
 _SAVE_AGAIN = "Save it with `gh issue view NUMBER --json title,body,comments,url,createdAt`."
 _REPOSITORY = re.compile(r"/([\w.-]{1,100})/([\w.-]{1,100})/(?:issues|pulls?)/\d+$")
 _JSON_START = re.compile(r'\s*+(?:```\w*+\s*+|//.*+\s*+)?(?P<value>(?:\[\s*+)*+\{\s*+(?:"|//))')
+
+
+def is_slash_command(comment: str) -> bool:
+    return comment.lower().split()[:1] == [f"/{TRIGGER}"]
 
 
 def too_large_error() -> InputError:

@@ -22,7 +22,6 @@ from firstbad.textfiles import read_text
 
 _EVENT_HINT = "Give the file that GITHUB_EVENT_PATH names."
 BOT = "github-actions[bot]"
-TRIGGER = "firstbad"  # the label, and after a slash the comment, that asks for an answer
 BROKEN_STATUSES = ("regression", "still-broken")
 _SAFE_VALUE = re.compile(r"[\w.!+-]{1,60}", re.ASCII)
 _LONGEST_WAIT = 300.0  # seconds, for a rate limit; giving up would lose the result of the job

@@ -29,7 +29,8 @@ def execute(namespace: argparse.Namespace) -> int:
     arguments = dict(vars(namespace))
     name = arguments.pop("command")
     if not COMMANDS[name].has_finding:
-        return {"report": _report_command, "cache": _cache_command, "shell": _shell_command}[name](arguments)
+        functions = {"report": _report_command, "cache": _cache_command, "shell": _shell_command, "mcp": _mcp_command}
+        return functions[name](arguments)
     function = command_function(COMMANDS[name].function or name)
     parameters = inspect.signature(function).parameters
     options = _parse_options({key: value for key, value in arguments.items() if key not in parameters})
@@ -133,6 +134,13 @@ def _shell_command(arguments: Arguments) -> int:
 
     command = ["/bin/sh", "-c", arguments["shell_command"]] if "shell_command" in arguments else []
     return shell(arguments["repro"], arguments["on"], command, _parse_options(arguments), listener=PlainLines())
+
+
+def _mcp_command(arguments: Arguments) -> int:
+    from firstbad.server import serve
+
+    serve(arguments.get("folders", []), _parse_options(arguments))
+    return 0
 
 
 def _cache_command(arguments: Arguments) -> int:

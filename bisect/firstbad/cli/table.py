@@ -72,6 +72,7 @@ _MACHINE = [
     _CACHE_DIR,
     _CACHE_LIMIT,
 ]
+_NOT_FOR_A_SERVER = ("--network", "--cluster")
 _JSON = Flag("--json", "", "print only the finding, as JSON")
 _OUTPUT = [
     _JSON,
@@ -101,6 +102,7 @@ _AXIS = Flag("--axis", "NAME=V1,V2...", "a package, `python` or `env.VARIABLE`, 
 _SHARD = Flag("--shard", "I/N", "do part I of N; `firstbad report` merges the parts")
 _FILED = Flag("--filed", "DATE", "the date on which the bug report was written (default: the issue tracker's)")
 _READING = Flag("--reading", "N", "if the bug report can be turned into several scripts, use the Nth")
+_SUPPLIED = Flag("--script", "FILE", "with a bug report: run this script, and judge it by what the report describes")
 _REPOSITORY = Flag(
     "--repository", "REPO|none", "where to look up a patch's commit (default: from the package's metadata)"
 )
@@ -135,6 +137,7 @@ COMMANDS = {
             Flag("--reported", "VERSION", "a version to try first"),
             _FILED,
             _READING,
+            _SUPPLIED,
             Flag("--nightlies", "", "search nightlies too"),
             Flag("--patch", "FILE", "write the patch that takes the bug out of a bad release, for `patch -p1`"),
             _REPOSITORY,
@@ -157,6 +160,7 @@ COMMANDS = {
             _WATCH,
             _FILED,
             _READING,
+            _SUPPLIED,
             *_RESOLVER,
             Flag("--port-rounds", "N", "adapt the script to the build's API at most this many times (default: 8)"),
             Flag("--save-ported", "FILE", "write the script there, as it was adapted to the build's API"),
@@ -200,6 +204,7 @@ COMMANDS = {
             _GOOD_OUTPUT,
             _FILED,
             _READING,
+            _SUPPLIED,
             _FLAKY,
             _CONFIDENCE,
         ],
@@ -258,6 +263,7 @@ COMMANDS = {
         [
             Flag("sources", "SOURCE...", "bug reports, folders of them, or URLs of issues"),
             Flag("--event", "FILE", "also triage the issue of this GitHub workflow event; this requires a sandbox"),
+            _SUPPLIED,
             _REPOSITORY,
             _FILED,
         ],
@@ -301,6 +307,13 @@ COMMANDS = {
             Flag("--check", "", "exit with the finding's own status, and fail if a shard is missing"),
         ],
         {},
+        has_finding=False,
+        has_nox_session=False,
+    ),
+    "mcp": Command(
+        "Serve a coding agent through the Model Context Protocol, on standard input and output.",
+        [Flag("folders", "FOLDER...", "where its tools may read reports and checkouts (default: nowhere)")],
+        {"sources": _SOURCES, "the machine": [each for each in _MACHINE if each.name not in _NOT_FOR_A_SERVER]},
         has_finding=False,
         has_nox_session=False,
     ),

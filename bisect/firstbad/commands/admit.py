@@ -1,16 +1,14 @@
 """`firstbad admit`: download the issues that a GitHub workflow's event asks firstbad to triage. It runs no script."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from firstbad.bug_reports.thread import Issue
+from firstbad.bug_reports.thread import TRIGGER, Comment, Issue, is_slash_command
 from firstbad.bug_reports.tracker import (
     BOT,
     BROKEN_STATUSES,
     LABELS,
-    TRIGGER,
     HiddenHeader,
     Tracker,
     WorkflowEvent,
@@ -74,6 +72,7 @@ def admit(
         for path in files:
             reserve_output(path, "-o")
         for path, each in files.items():
+            each.comments = [comment for comment in each.comments if not _is_a_strangers_script(comment, tracker)]
             write_atomically(path, each.model_dump_json().encode())
             finding.issues.append(HandledIssue(number=each.number, action="admitted"))
     finding.summary = summarise_actions(finding)
@@ -96,7 +95,15 @@ def why_not_permitted(event: WorkflowEvent, tracker: Tracker) -> str:
 
 
 def _is_slash_command(event: WorkflowEvent) -> bool:
-    return bool(event.comment and re.match(rf"\s*/{TRIGGER}(\s|$)", event.comment.body or "", re.I))
+    return bool(event.comment and is_slash_command(event.comment.body or ""))
+
+
+def _is_a_strangers_script(comment: Comment, tracker: Tracker) -> bool:
+    """Whether a comment would supply the script, though its author is no maintainer."""
+    supplies_one = is_slash_command(comment.body or "") and any(
+        mark in (comment.body or "") for mark in ("```", "~~~", "<pre")
+    )
+    return supplies_one and not (comment.author and tracker.has_triage_access(comment.author.login))
 
 
 def _why_not_admitted(event: WorkflowEvent, issue: Issue, tracker: Tracker, every_issue: bool) -> str:

@@ -22,6 +22,7 @@ from firstbad.analysis.port_checks import (
 from firstbad.analysis.prepare_script import load_readings, package_under_test, standalone_text, use_reading
 from firstbad.analysis.reproduce import check_for_drift, describe_not_reproduced, reproduce_bug
 from firstbad.analysis.stage import Stages
+from firstbad.analysis.supplied_scripts import ScriptRefused
 from firstbad.builds.finder import Finder
 from firstbad.engine.request import Request, open_request
 from firstbad.judging.criterion import BugCriterion
@@ -106,8 +107,8 @@ def confirm(
         with request.deadline.enforce(finding):
             try:
                 criterion = _confirm(request, finding, readings, wanted) or criterion
-            except CannotRunHere as lacking:
-                finding.summary, finding.notes = lacking.summary, [lacking.remedy]
+            except (CannotRunHere, ScriptRefused) as no_answer:
+                finding.summary, finding.notes = no_answer.summary, [no_answer.remedy]
         if not finding.complete:
             finding.status = "inconclusive"
         finding.exit_status = _EXIT_STATUS[finding.status]

@@ -10,8 +10,10 @@ from firstbad.analysis.criterion_text import describe_contrast
 from firstbad.analysis.grid import split_side
 from firstbad.analysis.port_checks import describe_absence
 from firstbad.analysis.prepare_script import cell_from_text, load_readings, load_script, package_under_test, use_reading
-from firstbad.analysis.reproduce import criterion_from_bad_build
+from firstbad.analysis.reproduce import criterion_from_bad_build, reproduce_bug
 from firstbad.analysis.stage import Stages
+from firstbad.analysis.supplied_scripts import ScriptRefused
+from firstbad.engine.deadline import NO_ANSWER
 from firstbad.engine.request import Request, open_request
 from firstbad.judging.criterion import BugCriterion
 from firstbad.model.cell import Cell
@@ -57,15 +59,35 @@ def run(repro: str | Path, on: str, options: Options | None = None, *, listener:
         finding = RunFinding(package=package_under_test(request, readings[0]), repro=readings[0].name)
         criterion = BugCriterion.from_settings(readings[0].settings)
         with request.deadline.enforce(finding):
-            run, criterion = _run_until_bug_shows(request, readings, on)
-            request.runner.log.put_first([run])
-            if not criterion.is_bug_known and (fault := run.outcome.setup_fault) and not fault.is_certain:
-                request.note(f"This may not be a bug: {describe_fault(fault)}. {remedy_for(fault)}")
-            finding.summary = _summarise_run(run, criterion, request.runner.log.absence(run))
-            finding.exit_status = _GIT_BISECT_STATUS[criterion.verdict(run)]
+            try:
+                criterion = _run_and_judge(request, finding, readings, on)
+            except ScriptRefused as refused:
+                finding.summary, finding.notes, finding.exit_status = refused.summary, [refused.remedy], NO_ANSWER
         if not finding.complete:
             finding.exit_status = _GIT_BISECT_STATUS["unknown"]
         return request.finish(finding, [str(repro), "--on", on], criterion.verdict)
+
+
+def _run_and_judge(request: Request, finding: RunFinding, readings: list[Repro], on: str) -> BugCriterion:
+    run, criterion = (_run_supplied if readings[0].script.supplied else _run_until_bug_shows)(request, readings, on)
+    request.runner.log.put_first([run])
+    if not criterion.is_bug_known and (fault := run.outcome.setup_fault) and not fault.is_certain:
+        request.note(f"This may not be a bug: {describe_fault(fault)}. {remedy_for(fault)}")
+    finding.summary = _summarise_run(run, criterion, request.runner.log.absence(run))
+    finding.exit_status = _GIT_BISECT_STATUS[criterion.verdict(run)]
+    return criterion
+
+
+def _run_supplied(request: Request, readings: list[Repro], on: str) -> tuple[Run, BugCriterion]:
+    """Check that a supplied script shows the bug on the report's release, and then run it on the build `on`."""
+    python = readings[0].settings.python or readings[0].settings.prefer_python
+    # The options that pin an environment are meant for the build `on`.
+    as_reported = [each.with_settings(python=None, prefer_python=python, as_of=None, repair=True) for each in readings]
+    start = reproduce_bug(request, as_reported, request.finder(package_under_test(request, readings[0])), [])
+    assert start.criterion
+    repro = use_reading(request, next(each for each in readings if each.script is start.repro.script))
+    repro = repro.with_settings(as_reported=start.repro.settings.as_reported)
+    return request.runner.run(repro.spec(_plan_cell(request, repro, on)), start.criterion), start.criterion
 
 
 def _run_until_bug_shows(request: Request, readings: list[Repro], on: str) -> tuple[Run, BugCriterion]:

@@ -1,12 +1,14 @@
 """One command's use of the engine: its options, time limit, trust and runs."""
 
 import errno
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
 from packaging.utils import canonicalize_name
@@ -29,7 +31,7 @@ from firstbad.model.events import Event, Listener
 from firstbad.model.indexes import DeclaredSources
 from firstbad.model.lock import Lock
 from firstbad.model.options import BuildOptions, Options, RunLimits, Settings
-from firstbad.model.records import Verdict
+from firstbad.model.records import SuppliedScript, Verdict
 from firstbad.model.redaction import mask_tokens, redact
 from firstbad.model.repro import Repro
 from firstbad.model.run import Run, RunSpec
@@ -46,14 +48,36 @@ from firstbad.runner.workers import Workers
 F = TypeVar("F", bound=Finding)
 
 
+class Served(NamedTuple):
+    """What a server gives each request that it makes for a client. Nobody has vetted that client's scripts."""
+
+    engine: Engine
+    cancel: threading.Event
+    may_warm: bool  # whether runs may be forked from a warm process
+
+
+_served: ContextVar[Served | None] = ContextVar("served", default=None)
+
+
+@contextmanager
+def serving(served: Served) -> Iterator[None]:
+    token = _served.set(served)
+    try:
+        yield
+    finally:
+        _served.reset(token)
+
+
 class Request:
     def __init__(self, engine: Engine, options: Options, closers: ExitStack) -> None:
         self.engine = engine
         self.options = options
+        self.served = _served.get()
         self.profiles = profiles = engine.profiles
         self.deadline = Deadline(options.time_limit, activity.current().cancel)
         # The text of each report that nobody has vetted, by its source. Such a report may not choose what to install.
         self.untrusted_reports: dict[str, str] = {}
+        self.supplied: SuppliedScript | None = None  # set once such a script has been accepted
         self.loader = Loader(options.subset(Settings), options.subset(RunLimits), profiles, self.take_packages_from)
         self.archives = closers.enter_context(closing(Archives(engine.http, engine.wheels, engine.cache.store)))
         self.runner = Runner(
@@ -93,7 +117,7 @@ class Request:
 
     def take_packages_from(self, sources: DeclaredSources) -> None:
         """Use the indexes that a script or a project names, for the rest of this request only."""
-        if self.untrusted_reports:
+        if self.untrusted_reports or self.served:
             raise InputError("A bug report's script may not name its own sources of packages.", "Remove them.")
         package = self.options.package
         current_indexes().add_sources(sources.without_fixed_source(package and canonicalize_name(package)))
@@ -110,6 +134,7 @@ class Request:
         if finding.exit_status == NO_ANSWER:
             finding.exit_status = status_for_no_answer(finding)
         finding.cost, finding.gpus = activity.current().cost.so_far(), list(self.engine.gpus)
+        finding.supplied = self.supplied
         finding.repeat = command_line([finding.command, *arguments], self.options.explicit_values())
         text = finding.model_dump_json()
         if (masked := mask_tokens(text, current_indexes().urls)) != text:
@@ -132,9 +157,11 @@ class Request:
 
     def _command_for(self, run: Run) -> str:
         """Return the command line that repeats one run."""
-        # These two options affect which script is made from a bug report.
+        # These options affect which script is made from a bug report.
         for_reports = {
-            name: value for name, value in self.options.explicit_values().items() if name in ("filed", "rewrite")
+            name: value
+            for name, value in self.options.explicit_values().items()
+            if name in ("filed", "rewrite", "script")
         }
         return run_command(run, self.options.subset(BuildOptions), for_reports, calls_for_a_port(run, self.profiles))
 
@@ -160,6 +187,8 @@ def open_request(options: Options | None, listener: Listener | None, engine: Eng
         closers.enter_context(using_indexes(indexes))
         cost = CostMeter(parent=activity.current().cost)
         work = activity.Activity(tell, network=options.network, fresh=options.fresh, cost=cost)
+        if served := _served.get():
+            engine, work.cancel = served.engine, served.cancel
         closers.enter_context(activity.working_for(work))
         engine = engine or closers.enter_context(open_engine(options))
         engine.pages.learn_credentials()

@@ -174,6 +174,7 @@ class Options(HostOptions, RunLimits, BuildOptions, Settings):
     time_limit: Seconds | None = None
     repository: Text | None = None  # where a patch's commits are looked up; "none" for nowhere
     # How a bug report is made into a script, and whether any script may be changed.
+    script: Path | None = None  # to run in place of the report's own
     rewrite: bool = True
     reading: Annotated[int, Field(ge=1)] | None = None
     # The changes that repairs and cross-checks make to a cell, so that `firstbad run` can repeat the same one.

@@ -57,6 +57,14 @@ class StageSeconds(Record):
     run: float = 0.0
 
 
+class SuppliedScript(Record):
+    """A script that was given with a bug report, and that was accepted."""
+
+    source: str
+    # "quoted" if it does what the report quotes; "related" if it only uses what the report names.
+    match: Literal["quoted", "related"]
+
+
 class Cost(Record):
     """What a command took."""
 

@@ -32,6 +32,7 @@ class Repro:
     # Only commands that follow one bug across builds set these two. In a comparison, a rename is a difference.
     port_rounds: int = 0
     may_end_early: bool = False
+    warm: tuple[str, ...] = ()  # see `RunSpec.warm`
 
     @property
     def name(self) -> str:
@@ -73,4 +74,5 @@ class Repro:
             by_line=by_line,
             port_rounds=self.port_rounds,
             may_end_early=self.may_end_early,
+            warm=self.warm,
         )

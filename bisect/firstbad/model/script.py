@@ -48,6 +48,17 @@ class Port:
 
 
 @dataclass(frozen=True)
+class Supplied:
+    """Says of a bug report's script that someone else wrote it, so that it must be checked against the report."""
+
+    source: str  # its path, or the comment that holds it
+    text: str  # as they wrote it
+    modules: frozenset[str]  # the top-level modules of the package under test
+    arises_in_package: bool  # the report's traceback passes through those
+    is_a_file: bool = True
+
+
+@dataclass(frozen=True)
 class Script:
     name: str  # the path as the user gave it
     text: str
@@ -64,6 +75,7 @@ class Script:
     report_text: str = field(default="", compare=False)  # the text of its bug report
     reading: int | None = field(default=None, compare=False)  # its number, if its bug report gives several scripts
     needs: tuple[Need, ...] = field(default=(), compare=False)  # what it needs, or may need, and does not get
+    supplied: Supplied | None = field(default=None, compare=False)
     port: Port | None = field(default=None, compare=False)
 
     @property

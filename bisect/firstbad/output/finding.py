@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from pydantic import Field
 
 from firstbad.model.record import Record
-from firstbad.model.records import Cost, Rewrite, RunRecord
+from firstbad.model.records import Cost, Rewrite, RunRecord, SuppliedScript
 from firstbad.output.blocks import JunitCase, Report, Section, TableCell
 
 SCHEMA = 1
@@ -23,6 +23,7 @@ class Finding(Record):
     notes: list[str] = []  # assumptions, limits and remedies that the reader should know
     repairs: list[str] = []
     rewrites: list[Rewrite] = []
+    supplied: SuppliedScript | None = None
     ports: list[str] = []  # the text of each ported script that ran
     isolation: str = ""  # "bubblewrap", "unshare", "landlock" or "none"
     gpus: list[str] = []  # those that the runs had, under --gpu

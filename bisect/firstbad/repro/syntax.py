@@ -1,6 +1,7 @@
 """Inspects Python source without running it: whether it parses, the names it uses, and whether it holds tests."""
 
 import ast
+import re
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from firstbad.model.python import parse_leniently
 from firstbad.model.script import EVERY_TEST, WITH_UNITTEST
 
 LONGEST_SCRIPT = 200_000
+_AFFECTS_IMPORTS = re.compile(r"\b(environ|putenv|sys\.(path|modules|meta_path)|warnings\.)")
 
 
 def parse(source: str, longest: int = LONGEST_SCRIPT) -> ast.Module | SyntaxError:
@@ -61,6 +63,19 @@ def imported_modules(tree: ast.Module) -> list[str]:
         elif isinstance(node, ast.ImportFrom):
             names.append("" if node.level else node.module or "")
     return list(dict.fromkeys(name.partition(".")[0] for name in names))
+
+
+def early_imports(code: str) -> tuple[str, ...]:
+    """Return the script's top-level imports, up to the first statement that may change how imports work."""
+    imports = []
+    for statement in parse_leniently(code).body:
+        if isinstance(statement, ast.Import):
+            imports += [f"import {alias.name}" for alias in statement.names]
+        elif isinstance(statement, ast.ImportFrom) and not statement.level:
+            imports.append(ast.unparse(statement))
+        elif _AFFECTS_IMPORTS.search(ast.unparse(statement)):
+            break
+    return tuple(imports)
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,8 @@ def renumber_traceback(text: str, script: Script) -> str:
 
     def relocated(frame: re.Match[str]) -> str:
         line = script.original_line(int(frame[1]))
-        return f'File "{script.name}", line {line}' if line else frame[0]
+        name = script.supplied.source if script.supplied and script.supplied.is_a_file else script.name
+        return f'File "{name}", line {line}' if line else frame[0]
 
     return text if script.original_lines is None else _OWN_FRAME.sub(relocated, text)
 

@@ -1,36 +1,20 @@
 """Runs smaller scripts on the bad and the good build, and judges whether they still show the bug."""
 
-import ast
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from firstbad.commands.reduce.original import BuildSpec, Original, statements_by_line
 from firstbad.commands.reduce.same_bug import SameHang, with_original_lines
 from firstbad.commands.reduce.script_tree import ScriptTree
-from firstbad.model.python import parse_leniently
 from firstbad.model.records import Verdict
 from firstbad.model.run import Run, RunSpec
 from firstbad.repro.imports import requirement_name
+from firstbad.repro.syntax import early_imports
 from firstbad.runner.runner import Runner
 
-_AFFECTS_IMPORTS = re.compile(r"\b(environ|putenv|sys\.(path|modules|meta_path)|warnings\.)")
 _WORTH_WARMING = 1.0  # seconds of a cold run
 _TIMES_AS_LONG, _SLACK = 3, 10.0  # a candidate's timeout, from the original's time, in seconds
 _BRIEF_HANG = 3.0  # seconds, on top of what a passing run takes
-
-
-def early_imports(code: str) -> tuple[str, ...]:
-    """Return the script's top-level imports, up to the first statement that may change how imports work."""
-    imports = []
-    for statement in parse_leniently(code).body:
-        if isinstance(statement, ast.Import):
-            imports += [f"import {alias.name}" for alias in statement.names]
-        elif isinstance(statement, ast.ImportFrom) and not statement.level:
-            imports.append(ast.unparse(statement))
-        elif _AFFECTS_IMPORTS.search(ast.unparse(statement)):
-            break
-    return tuple(imports)
 
 
 @dataclass(frozen=True)

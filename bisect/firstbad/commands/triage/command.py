@@ -57,6 +57,10 @@ def triage(
     if not command.reports:
         message = " ".join(["There is no report to triage.", *found.notes()])
         raise InputError(message, "Give a report, a folder of them, or an issue's address.")
+    if options.script and len(command.reports) > 1:
+        raise InputError(
+            "--script is for one report, and there are several.", "Give only the report that it belongs to."
+        )
     words = ["triage", *named, *(["--event", str(event)] if event else [])]
     try:
         with activity.working_for(activity.Activity(cost=command.cost)), open_engine(options) as engine:

@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 
 from firstbad.model.outcome import SetupFault, Signature
 from firstbad.model.record import Record
-from firstbad.model.records import Cause, IssueStatus, MissingPatch, Patch, Rewrite, Suspect
+from firstbad.model.records import Cause, IssueStatus, MissingPatch, Patch, Rewrite, SuppliedScript, Suspect
 from firstbad.model.redaction import redact
 from firstbad.output import parts
 from firstbad.output.blocks import (
@@ -77,6 +77,7 @@ class Triaged(Record):
     is_bug_report: bool = False  # it has code or a traceback
     trouble: str | None = None  # the problem with the machine or the index that kept the report from being answered
     script: str = ""  # the text, with its settings block
+    supplied: SuppliedScript | None = None
     rewrites: list[Rewrite] = []  # the changes that turned the report's code into `script`
     reduced: str = ""  # a smaller script that shows the same bug
     group: int | None = None  # likely duplicates share a number

@@ -3,9 +3,6 @@
 from dataclasses import dataclass, field
 from itertools import takewhile
 
-from packaging.requirements import Requirement
-from packaging.version import InvalidVersion, Version
-
 from firstbad.analysis.build_runs import decisive_run, has_varied
 from firstbad.analysis.criterion_text import has_no_symptom
 from firstbad.analysis.no_answer import CannotRunHere, NoAnswer, cannot_run_here, check_can_run
@@ -20,6 +17,8 @@ from firstbad.analysis.prepare_script import (
 from firstbad.analysis.report_scripts import ReportScripts
 from firstbad.analysis.reproduce import Reproduction, reproduce_bug
 from firstbad.analysis.stage import Stage, Stages
+from firstbad.analysis.supplied_scripts import ScriptRefused
+from firstbad.analysis.untrusted import require_index_releases
 from firstbad.commands.bisect import command as bisect
 from firstbad.commands.bisect.finding import BisectFinding
 from firstbad.commands.bisect.reported import check_is_a_bug
@@ -28,7 +27,6 @@ from firstbad.commands.triage import status
 from firstbad.commands.triage.finding import Triaged
 from firstbad.engine.request import Request
 from firstbad.judging.criterion import BugCriterion
-from firstbad.model.errors import InputError
 from firstbad.model.records import IssueStatus
 from firstbad.model.repro import Repro
 from firstbad.model.run import Run
@@ -58,25 +56,34 @@ def first_check(request: Request, report: ReportState) -> None:
     entry, finding, criterion = report.entry, Finding(command="triage"), BugCriterion()
     with request.deadline.enforce(finding):
         if (readings := _readings(request, report)) and _can_run(entry, readings):
-            finder = request.finder(package_under_test(request, readings[0]))
-            newest = finder.find("latest")
-            entry.package, entry.newest = finder.package, newest.label
-            few = [each.with_settings(budget=each.settings.budget or _BUILDS_TO_GUESS) for each in readings]
-            start = reproduce_bug(request, few, finder, [newest])
-            entry.script, entry.rewrites = (
-                standalone_text(use_reading(request, start.repro)),
-                list(start.repro.script.rewrites),
-            )
-            criterion = start.criterion or BugCriterion.from_settings(start.repro.settings)
-            report.is_seen = bool(start.criterion)
-            if start.criterion:
-                _check_newest(request, report, start, start.criterion)
-            else:
-                _record_not_seen(entry, start)
+            try:
+                criterion = _reproduce_and_check(request, report, readings)
+            except ScriptRefused as refused:
+                entry.status, entry.summary = "inconclusive", refused.summary
     if not finding.complete:
         entry.status, entry.summary = "inconclusive", status.OUT_OF_TIME
     report.is_cut_short = not finding.complete
     report.evidence = [request.finish(finding, [], criterion.verdict)]
+
+
+def _reproduce_and_check(request: Request, report: ReportState, readings: list[Repro]) -> BugCriterion:
+    entry = report.entry
+    finder = request.finder(package_under_test(request, readings[0]))
+    newest = finder.find("latest")
+    entry.package, entry.newest = finder.package, newest.label
+    few = [each.with_settings(budget=each.settings.budget or _BUILDS_TO_GUESS) for each in readings]
+    start = reproduce_bug(request, few, finder, [newest])
+    entry.script, entry.rewrites = (
+        standalone_text(use_reading(request, start.repro)),
+        list(start.repro.script.rewrites),
+    )
+    criterion = start.criterion or BugCriterion.from_settings(start.repro.settings)
+    report.is_seen, entry.supplied = bool(start.criterion), request.supplied
+    if start.criterion:
+        _check_newest(request, report, start, start.criterion)
+    else:
+        _record_not_seen(entry, start)
+    return criterion
 
 
 def find_edges(request: Request, report: ReportState) -> None:
@@ -151,29 +158,8 @@ def _readings(request: Request, report: ReportState) -> list[Repro]:
         return []
     readings = [allow_porting(request, each) for each in readings_in(request, scripts)]
     for reading in readings:
-        _require_index_releases(reading)
+        require_index_releases(reading, may_add_any=True)
     return readings
-
-
-def _require_index_releases(repro: Repro) -> None:
-    """Raise if an untrusted script asks for anything but releases on the index, such as a URL or a nightly."""
-    own = repro.script.header
-    # For a report, `reported` only says where to start.
-    builds = [own.settings.good, own.settings.bad, None if repro.settings.is_from_report else own.settings.reported]
-    elsewhere = [each for each in builds if each and not _is_release(each)]
-    elsewhere += [Requirement(each).name for each in own.requirements if Requirement(each).url]
-    if elsewhere or own.settings.nightlies:
-        what = elsewhere[0] if elsewhere else "nightlies"
-        raise InputError(
-            f"The script asks for {what}, which is not on the index.", "Only the index's packages are run."
-        )
-
-
-def _is_release(spelling: str) -> bool:
-    try:
-        return bool(Version(spelling))
-    except InvalidVersion:
-        return spelling in ("latest", "previous")
 
 
 def _can_run(entry: Triaged, readings: list[Repro]) -> bool:
