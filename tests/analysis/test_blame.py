@@ -29,7 +29,9 @@ def test_blaming_the_package_costs_two_more_runs(user, index):
     index.publish("helper", "2", day=3)
     finding = user.bisect()
     assert cause_of(finding) == ("package", "demo", "1.1")
-    assert [run.purpose for run in finding.runs if run.purpose not in ("test", "repeat")] == ["cross-check"] * 2
+    assert [run.purpose for run in finding.runs if run.purpose not in ("test", "repeat", "patch")] == [
+        "cross-check"
+    ] * 2
 
 
 def repeats(finding):

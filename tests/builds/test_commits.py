@@ -47,9 +47,9 @@ def test_both_edges_with_tags_off_the_main_line_and_a_merge(user, index, repo):
     assert (first.subject, first.date[:10]) == ('Revert "Cool the widget (#7)" (#12)', "2024-02-24")
     assert [commit.pull_request for commit in finding.commits.values()] == [None, 12, None, 15]
     assert (finding.cause.version, finding.fix_cause.version) == (broke, fixed)
-    assert [(each.edge, each.functions, each.commits[0].sha) for each in finding.patches] == [
-        ("break", ["demo.py:work"], finding.first_bad),
-        ("fix", ["demo.py:work"], finding.first_fixed),
+    assert [(each.edge, each.functions, each.commits[0].pull) for each in finding.patches] == [
+        ("break", ["demo.py:work"], 12),
+        ("fix", ["demo.py:work"], 15),
     ]
     assert repo.snapshot() == before
 

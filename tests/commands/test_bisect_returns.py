@@ -63,7 +63,8 @@ def test_runs_side_by_side_give_the_finding_that_runs_in_turn_do(user, index):
     assert [(run.build, run.purpose, run.cached) for run in together.runs] == [
         (run.build, run.purpose, run.cached) for run in in_turn.runs
     ]
-    assert (len(together.runs), edges(together)) == (15, ("1.0", "1.1", "1.5", "1.6"))
+    before_the_patch = [run for run in together.runs if run.purpose != "patch"]
+    assert (len(before_the_patch), edges(together)) == (15, ("1.0", "1.1", "1.5", "1.6"))
 
 
 @pytest.mark.skipif(cores() < 2, reason="needs two cores")

@@ -10,7 +10,7 @@ import pytest
 from firstbad.commands.bisect.patch.commits import repository_in
 from firstbad.patching.changes import Changes
 from firstbad.patching.diffs import DoesNotApply, apply_elsewhere, unified_diff
-from firstbad.patching.hunks import join_hunks, split_into_hunks
+from firstbad.patching.hunks import join_hunks, replacements_for, split_into_hunks
 from firstbad.patching.needs import Needs
 from firstbad.search.ranked import GrowingSearch
 
@@ -96,6 +96,13 @@ def test_hunks_leave_out_comments_and_never_use_a_variable_that_is_not_set():
     sets, uses = split_into_hunks(change)
     assert join_hunks([uses]) is None
     assert join_hunks([sets, uses])[0].new == "def f():\n    # old\n    one()\n    x = 2\n    two()\n    return x\n"
+
+
+def test_code_that_moved_is_not_merely_deleted():
+    bad = "def f():\n    load(task)\n    one()\n    two()\n    end(1)\n"
+    good = "def f():\n    one()\n    if ready:\n        load(task)\n    two()\n    end(2)\n"
+    deletes, adds, unrelated = hunks = split_into_hunks(changes_of(bad, good).in_file("p/m.py")[0])
+    assert (replacements_for([deletes], hunks), replacements_for([unrelated], hunks)) == ([adds], [])
 
 
 @pytest.mark.parametrize(

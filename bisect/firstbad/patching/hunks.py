@@ -2,13 +2,14 @@
 
 import ast
 import difflib
+import keyword
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from firstbad.patching.changes import Change
-from firstbad.patching.definitions import parse_part, plain_code, split_lines
+from firstbad.patching.definitions import parse_part, plain_code, split_lines, words_in
 
 _CHECK = re.compile(r"\s*(raise\b|assert\b|[\w.]*(warn|assert|check|validate|verify)\w*\()")
 _HANDLER = re.compile(r"\s*(except\b|with [\w.]*(suppress|catch_warnings)\()")
@@ -48,6 +49,22 @@ def join_hunks(hunks: Iterable[Hunk]) -> list[Change] | None:
     if any(_is_broken(text, change) for change, text in texts.items()):
         return None
     return [replace(change, new=text) for change, text in texts.items()]
+
+
+def replacements_for(chosen: list[Hunk], hunks: list[Hunk]) -> list[Hunk]:
+    """If the chosen hunks only delete code, return the other hunks that seem to do that code's work now.
+
+    Deleting what fails makes any script pass. For a deleted check, every other hunk of its function counts.
+    """
+    joined = join_hunks(chosen) or []
+    others = [each for each in hunks if each not in chosen and any(each.change == one.change for one in chosen)]
+    if only_deletes_checks(joined):
+        return others
+    sides = list(map(_removed_and_added, joined))
+    if any(added for _, added in sides):
+        return []
+    deleted = words_in(" ".join(line for removed, _ in sides for line in removed)) - {"self", *keyword.kwlist}
+    return [each for each in others if words_in("".join(each.lines)) & deleted]
 
 
 def only_deletes_checks(changes: Iterable[Change]) -> bool:

@@ -48,7 +48,7 @@ def order_candidates(
     named = [each for each in (*ran, *rest) if each.names & missing and (each.is_addition or each.kind == "import")][:2]
     mentioned = set(_names_used(changes, bad, script))
     rest.sort(key=lambda each: (not each.names & mentioned, each.is_addition))
-    likely = [each for each in rest if each.names & mentioned and each.kind != "import"]
+    likely = [each for each in rest if each.names & mentioned and each.kind != "import" and not each.is_removal]
     likeliest = dict.fromkeys([*ran[:1], *named, *ran[:_BEFORE_STATEMENTS], *likely, *ran])
     return Candidates(list(likeliest), [each for each in rest if each not in likeliest], ran, loaded)
 

@@ -8,7 +8,7 @@ from firstbad.commands.bisect.patch.trials import OutOfRuns, Trials
 from firstbad.model.outcome import Signature
 from firstbad.model.run import Run
 from firstbad.patching.changes import Change, Changes
-from firstbad.patching.hunks import Hunk, join_hunks, only_deletes_checks, split_into_hunks
+from firstbad.patching.hunks import Hunk, join_hunks, replacements_for, split_into_hunks
 from firstbad.patching.needs import Needs
 from firstbad.search.ranked import GrowingSearch, shrink
 
@@ -98,18 +98,16 @@ class PatchSearch:
         return files
 
     def _fewest_hunks(self, chosen: list[Change]) -> list[Change]:
-        """Leave out every hunk that is not needed, unless all that is left would be the removal of a check."""
+        """Leave out every hunk that is not needed, except those that take the place of deleted code."""
         certain = {needed for each in chosen for needed in self._needs.with_certain([each])[1:]}
         # What is certainly needed comes and goes with the hunks that need it, if it is new.
         own = [each for each in chosen if each not in certain or not each.is_addition] or chosen
         own = own if set(self._needs.with_certain(own)) == set(chosen) else chosen
         hunks = [hunk for change in own for hunk in split_into_hunks(change)]
-
-        def test(some: list[Hunk]) -> bool | None:
-            is_only_a_check = len(some) < len(hunks) and only_deletes_checks(join_hunks(some) or [])
-            return None if is_only_a_check else self._test_hunks(some)
-
-        return self._needs.with_certain(join_hunks(shrink(hunks, test)) or chosen)
+        fewest = shrink(hunks, self._test_hunks)
+        if replacements := replacements_for(fewest, hunks):
+            fewest = fewest + replacements if self._test_hunks(fewest + replacements) else hunks
+        return self._needs.with_certain(join_hunks(fewest) or chosen)
 
     def _test_hunks(self, hunks: list[Hunk]) -> bool | None:
         joined = join_hunks(hunks)
