@@ -196,6 +196,18 @@ def test_the_repository_is_found_in_the_package_s_own_metadata(user, index, tmp_
     assert "git cannot fetch" in " ".join(unreachable.notes)
 
 
+def test_the_patch_gives_the_good_output_where_it_can_but_takes_in_nothing_unrelated(user, index):
+    bad = "def size():\n    return 0\ndef work():\n    a = 1 // size()\n    b = 0\n    return a, 'unfinished'\n"
+    good = bad.replace("1 // size()", "1").replace("'unfinished'", "b")
+    for day, code in enumerate([bad, good]):
+        index.publish("demo", f"1.{day}", files={"demo/__init__.py": code, "demo/sign.py": f"sign = {day}\n"}, day=day)
+    [patch] = user.bisect(user.script("import demo\nprint(demo.work())")).patches
+    assert changed_lines(patch)[1::2] == ["+    a = 1", "+    return a, b"]
+    finding = user.bisect(user.script("import demo.sign\ndemo.work()\nprint(demo.sign.sign)"))
+    assert finding.patches[0].functions == ["demo/__init__.py:work"]
+    assert "prints something that neither 1.0 nor 1.1 does" in " ".join(finding.notes)
+
+
 def test_triage_marks_reports_with_one_proved_cause_as_duplicates(user, index, tmp_path):
     users = "def first():\n    return 1 // size()\ndef second():\n    return [][size() - 1] if not size() else 0\n"
     index.history("demo", [f"def size():\n    return {size}\n{users}" for size in (0, 1)])

@@ -5,6 +5,7 @@ its file or to another, is passed over. Unlike `git blame`, this also finds the 
 """
 
 import difflib
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from firstbad.patching.definitions import plain_code
 
 _WEIGHT_OF_HELPERS, _WEIGHT_OF_REWORDING = 0.3, 0.2  # beside 1 for the lines of a definition that was there before
 _LEAST_LIKENESS = 0.75  # of a line and its earlier wording
+_LONGEST_LINE = 200
 _MOST_FILES_IN_A_MOVE = 40
 
 
@@ -146,4 +148,7 @@ def _functions(source: bytes) -> dict[str, Function]:
 
 
 def _count_lines(text: str) -> Counter[str]:
-    return Counter(filter(None, map(str.strip, text.splitlines())))
+    """Count the lines of some code. The standard format puts a whole table on one line, so long ones are split."""
+    lines = map(str.strip, text.splitlines())
+    pieces = (re.split(r", |[\[\]{}]", line) if len(line) > _LONGEST_LINE else [line] for line in lines)
+    return Counter(piece for each in pieces for piece in each if piece)

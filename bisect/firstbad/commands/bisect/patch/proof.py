@@ -41,6 +41,10 @@ def _is_too_large(chosen: list[Change], is_finished: bool) -> bool:
     return is_rewrite or (not is_finished and len(chosen) > _MOST_IF_UNFINISHED)
 
 
+def _adds_other_files(wider: list[Change], chosen: list[Change]) -> bool:
+    return {each.file for each in wider} > {each.file for each in chosen}
+
+
 class Prover:
     def __init__(self, trials: Trials, changes: Changes, candidates: Candidates, differences: Differences) -> None:
         self._trials = trials
@@ -71,7 +75,8 @@ class Prover:
     def _find(self, excluded: list[Change]) -> tuple[list[Change], bool]:
         """Return the smallest changes that are enough, and whether the search for them came to its end.
 
-        If the script then prints what neither build does, changes that give the good build's output are preferred.
+        If the script then prints what neither build does, changes that give the good build's output are preferred,
+        unless they only add a change to another file, which is likely to be unrelated to the bug.
         """
         trials, search = self._trials, self._search
         chosen, is_finished = search.find(excluded), search.is_finished
@@ -80,7 +85,7 @@ class Prover:
         run = trials.run_on(trials.bad, self._changes.apply(chosen), covered=bool(trials.required_lines))
         if not trials.checks_output and trials.prints_something_else(run):
             trials.checks_output = True
-            if (closer := search.find(excluded)) and search.is_finished:
+            if (closer := search.find(excluded)) and search.is_finished and not _adds_other_files(closer, chosen):
                 return closer, True
             trials.checks_output = False
         return chosen, is_finished
