@@ -20,6 +20,7 @@ def test_a_flaky_bug_is_found_with_or_without_the_flag(user, index, flaky):
     assert edges(finding) == ("1.1", "1.2", "1.3", None)
     assert 0.95 <= finding.confidence < 1
     assert flaky or any("is flaky" in note for note in finding.notes)
+    assert [patch.functions for patch in finding.patches] == [["demo/__init__.py:work"]]
     again = user.bisect(flaky=flaky, network=True)
     stored = list((user.cache / "store").glob("*/outcomes/*/*"))
     assert len(stored) == len(finding.runs) + sum(not run.cached for run in again.runs)

@@ -147,6 +147,15 @@ def test_a_cause_in_compiled_code_is_proved_and_no_file_is_written(user, index, 
     assert "was not written" in " ".join(finding.notes)
 
 
+def test_compiled_code_is_not_blamed_where_the_fix_also_requires_a_newer_dependency(user, index):
+    for day in (0, 1):
+        index.publish("helper", f"1.{day}", f"is_mended = {day}", day=3 * day)
+        files = {"demo/__init__.py": f"from helper import *\nnew = {day}\n", "demo/core.so": str(day)}
+        index.publish("demo", f"1.{day}", files=files, requires=[f"helper==1.{day}"], day=3 * day)
+    [missing] = user.bisect(user.script("import demo\nassert demo.is_mended")).missing_patches
+    assert (missing.reason != "compiled", "helper" in missing.explanation) == (True, True)
+
+
 def test_suspects_stay_as_guesses_where_nothing_is_proved(user, index):
     code = "def work():\n    assert open(__file__[:-11] + 'table.bin').read() == 'right', {!r}\n"
     for day, table in enumerate(["wrong", "right"]):

@@ -80,10 +80,10 @@ def _commit_cell(commit: PatchCommit) -> TableCell:
 
 
 def _shortened(diff: str) -> str:
-    """Return a diff's first lines. If it is long, its unchanged lines go first."""
+    """Return a diff's first lines. If it is long, its unchanged and blank lines go first."""
     lines = diff.rstrip("\n").split("\n")
     if len(lines) <= _SHORT_LINES:
         return diff
-    lines = [line for line in lines if not line.startswith((" ", "--- a/", "--- /dev/null"))]
+    lines = [line for line in lines if line[1:].strip() and not line.startswith((" ", "--- a/", "--- /dev/null"))]
     left_out = len(lines) - _SHORT_LINES
     return "\n".join(lines[:_SHORT_LINES] + ([f"[{count_noun(left_out, 'more line')}]"] if left_out > 0 else []))

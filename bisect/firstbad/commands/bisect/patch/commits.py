@@ -93,6 +93,7 @@ class CommitFinder:
         build, source = run.build, self._source
         if build.commit:
             return build.commit.sha
+        tags = sorted(tags, key=lambda tag: self._package not in tag.lower())  # of two tags, this is more likely right
         if build.parsed_version and (tag := release_tags(tags, self._package, source.tags).get(build.parsed_version)):
             return tag
         texts = read_installed(self._request, run, source.commit_files).values()

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from firstbad.commands.bisect.patch.candidates import Candidates
-from firstbad.commands.bisect.patch.files import Differences
 from firstbad.commands.bisect.patch.search import PatchSearch
 from firstbad.commands.bisect.patch.trials import Trials
 from firstbad.model.run import Run
@@ -46,10 +45,15 @@ def _adds_other_files(wider: list[Change], chosen: list[Change]) -> bool:
 
 
 class Prover:
-    def __init__(self, trials: Trials, changes: Changes, candidates: Candidates, differences: Differences) -> None:
+    """`compiled` are the compiled files that differ, and `upgraded` the other packages that may make the difference."""
+
+    def __init__(
+        self, trials: Trials, changes: Changes, candidates: Candidates, compiled: list[str], upgraded: list[str]
+    ) -> None:
         self._trials = trials
         self._changes = changes
-        self._compiled = differences.compiled
+        self._compiled = compiled
+        self._upgraded = upgraded
         self._search = PatchSearch(trials, changes, candidates, Needs(changes, candidates.ran))
         self._bad, self._good = trials.bad.build.short_label, trials.good.build.short_label
 
@@ -139,6 +143,11 @@ class Prover:
         return NotProved(f"{why}. The cause may lie in compiled code." if self._compiled else f"{why}.")
 
     def _nothing_in_python(self, evidence: str) -> NotProved:
+        if self._upgraded:
+            others = f"another package that changes with it ({join_first_few(self._upgraded, 3)})"
+            return NotProved(
+                f"{evidence}, so the cause lies in {'compiled code or ' if self._compiled else ''}{others}."
+            )
         if not self._compiled:
             return NotProved(f"{evidence}, so the cause lies in another kind of file or outside the package.")
         names = join_first_few(sorted({file.rpartition("/")[2].partition(".")[0] for file in self._compiled}), 3)

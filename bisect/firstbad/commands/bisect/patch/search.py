@@ -40,6 +40,7 @@ class PatchSearch:
         self._excluded, self._best, self.is_finished = set(excluded), [], True
         try:
             if chosen := self._find_definitions():
+                self._share = 1.0
                 chosen = shrink(chosen, self._test_exactly)
                 return self._fewest_hunks(self._needs.with_certain(chosen))
         except OutOfRuns:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from firstbad import activity
 from firstbad.analysis.blame import describe_cause, passes_to_be_good
+from firstbad.analysis.mixed_environments import dependency_changes
 from firstbad.commands.bisect.edges import StageEdge
 from firstbad.commands.bisect.finding import BisectFinding
 from firstbad.commands.bisect.patch.candidates import order_candidates
@@ -98,7 +99,7 @@ class _EdgeSearch:
         differences = read_differences(self._request, bad, trials.good)
         changes, traces = Changes(differences.sources), traced_calls(self._edge, self._cross_checks)
         candidates = order_candidates(changes, self._ranking, traces, bad.outcome.signature, bad.spec.script.code)
-        self._proved = proved = Prover(trials, changes, candidates, differences).prove()
+        self._proved = proved = Prover(trials, changes, candidates, differences.compiled, self._upgraded()).prove()
         self._texts = {file: (changes.sources[file][0], text) for file, text in changes.apply(proved.changes).items()}
         self._renamed = {file: changes.good_file(file) for file in self._texts}
         # An import is there only because some function needs it.
@@ -112,6 +113,16 @@ class _EdgeSearch:
             is_smallest=proved.is_smallest,
             runs=len(trials.runs),
         )
+
+    def _upgraded(self) -> list[str]:
+        """Return the other packages that differ from the bad run's even in the good run that is most like it."""
+        trials, profiles = self.trials, self._request.profiles
+        crossed = [run for run in self._cross_checks if run.build == trials.good.build and trials.is_good(run)]
+        locks = (run.resolved_lock for run in (trials.good, *crossed))
+        changes = (
+            dependency_changes(trials.bad.resolved_lock, lock, trials.bad.build.package, profiles) for lock in locks
+        )
+        return min((list(each) for each in changes), key=len)
 
     def name_commits(self, finder: CommitFinder) -> None:
         if self.patch and self._proved:
