@@ -1,13 +1,12 @@
 """Bisects real bug reports as they were written, and scores the answers against the releases that hold their fixes.
 
 FOLDER has a file ID.txt for each report. TRUTH is a JSON object that gives for each ID its `package`, the day it
-was `filed`, the release that `holds_fix` (or null), and the `file` and `functions` of that fix.
+was `filed`, and the release that `holds_fix` (or null).
 """
 
 import argparse
 import hashlib
 import json
-import random
 import re
 import statistics
 import subprocess
@@ -17,7 +16,6 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-SAMPLE = 30
 # What an unanswered report lacks, by the words of the answer. The first that matches counts.
 LACKS = {
     "no Python code": "has no Python code",
@@ -39,39 +37,30 @@ def main():
     parser.add_argument("--only", default="", help="a pattern for the IDs")
     parser.add_argument("--at-once", type=int, default=1, help="more than 1 spoils the times")
     parser.add_argument("--fresh", action="store_true", help="ignore stored outcomes, as timing needs")
-    parser.add_argument("--suspects", action="store_true", help=f"go on to the suspects of {SAMPLE} right answers")
     arguments = parser.parse_args()
     truth = json.loads(arguments.truth.read_text())
     by_hash = sorted(truth, key=lambda name: hashlib.sha256(name.encode()).digest())
     third = len(truth) // 3
     parts = {"tuning": by_hash[third:], "held-out": by_hash[:third], "all": by_hash}
     names = sorted(name for name in parts[arguments.part] if re.search(arguments.only, name))
-
-    def answer_all(names, folder, flags):
-        def answer(name):
-            return bisect(arguments.folder / f"{name}.txt", truth[name], folder / f"{name}.json", flags)
-
-        folder.mkdir(parents=True, exist_ok=True)
-        with ThreadPoolExecutor(arguments.at_once) as pool:
-            return dict(zip(names, pool.map(answer, names), strict=True))
-
     flags = ["--quick", "--time-limit", "120", *(["--fresh"] if arguments.fresh else [])]
-    answers = answer_all(names, arguments.answers, flags)
+
+    def answer(name):
+        return bisect(arguments.folder / f"{name}.txt", truth[name], arguments.answers / f"{name}.json", flags)
+
+    arguments.answers.mkdir(parents=True, exist_ok=True)
+    with ThreadPoolExecutor(arguments.at_once) as pool:
+        answers = dict(zip(names, pool.map(answer, names), strict=True))
     scores = {name: score(answers[name], truth[name]["holds_fix"]) for name in names}
     for name in (name for name in names if scores[name] in ("wrong", "unscored")):
         print(f"{scores[name]}: {name} (fix in {truth[name]['holds_fix']}): {answers[name]['summary']}")
     for part, members in parts.items():
         print(part, dict(Counter(scores[name] for name in members if name in scores)))
+        changed = sum(answers[name]["merely_changed"] for name in members if scores.get(name) == "right")
+        print(f"    {changed} of the right answers say only that the output changed.")
     unanswered = [answers[name]["summary"] for name in names if scores[name] == "no answer"]
     print("The unanswered lack:", dict(Counter(map(lack_in, unanswered)).most_common()))
     print_costs([answers[name] for name in names if scores[name] != "no answer"])
-    if arguments.suspects:
-        right = [name for name in names if scores[name] == "right"]
-        sample = sorted(random.Random(0).sample(right, min(SAMPLE, len(right))))
-        findings = answer_all(sample, arguments.answers / "thorough", ["--time-limit", "600"])
-        ranks = {name: rank_of_fix(findings[name], truth[name]) for name in sample}
-        print("Ranks of the fix among the suspects:", ranks)
-        print(f"In the first three: {sum(rank in (1, 2, 3) for rank in ranks.values())} of {len(ranks)}")
 
 
 def bisect(report, truth, saved, flags):
@@ -103,12 +92,6 @@ def print_costs(findings):
         seconds = statistics.median(finding["took"] for finding in findings)
         print(f"The median answer takes {seconds:.1f} s and {statistics.median(builds):g} builds.")
         print(f"{sum(not finding['complete'] for finding in findings)} answers are incomplete.")
-
-
-def rank_of_fix(finding, truth):
-    suspects = [each for each in finding.get("suspects", []) if each["edge"] == "fix"]
-    is_fix = (truth["file"].endswith(each["file"]) and each["function"] in truth["functions"] for each in suspects)
-    return next((rank for rank, found in enumerate(is_fix, 1) if found), None)
 
 
 if __name__ == "__main__":

@@ -232,3 +232,8 @@ def test_the_day_of_filing(text, day):
 )
 def test_a_failure_is_read_from_a_title(title, kind, seen):
     assert (kind, seen) in failures_in(f"{title}\n\n{SCRIPT}")
+
+
+@pytest.mark.parametrize("title", ["`gadget.go` fails on lists", '"rate" is ignored'])
+def test_a_first_line_that_begins_with_a_quotation_is_the_title(title):
+    assert parse(f"{title}\n\nHere is my code.\n\n{SCRIPT}").title == title

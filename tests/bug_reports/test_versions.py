@@ -34,6 +34,7 @@ def test_title_and_project(text, project):
         "Environment:\n\n- Python version: 3.9.12\n- Gadget version: 2.5.1",
         "• OS (e.g., Ubuntu 16.04): Ubuntu 18.04\n• Gadget version (e.g., 1.0): v2.5.1\n• Python version: 3.9.12",
         "- **Gadget version (see below)**: v2.5.0-rc2-17-gabcdefa 2.5.1\n- **Python version**: 3.9.12",
+        "You can obtain the Gadget version with: 1. Gadget 1.0: a\n\nIt is gadget 2.5.1 on Python 3.9.12.",
         "### Gadget Version in Use\n\n2.5.1\n\n### Python Version\n\n3.9.12\n\n### Bazel version\n\n6.1.0",
         "### Version\n\n2.5.1\n\n### CUDA/cuDNN version\n\n11.8\n\n### Python version\n\nPython 3.9.12",
         "### Python and Gadget Versions:\n\n2.5.1\n3.9.12 (main, Jan 1 2022) [GCC 11.2.0]",

@@ -78,6 +78,19 @@ def test_the_life_of_an_issue(user, index, github):
     assert not [path for method, path in github.requests if method != "GET" and re.search(r"issues/\d+$", path)]
 
 
+def test_only_a_maintainers_comment_supplies_the_script(user, index, github):
+    index.history("demo", [GOOD, BAD])
+    github.open(report_of(code="import demo\ndemo.work(my_env)"))
+    with_script = "/firstbad\n```python\nimport demo\ndemo.work()\n```"
+    github.comment(1, "stranger", with_script)
+    workflow(user, event(github), every_issue=True)
+    assert github.labels() == ["firstbad: needs-repro"]
+
+    asking = github.comment(1, "maintainer", with_script)
+    workflow(user, event(github, "created", sender="maintainer", comment=asking))
+    assert (github.labels(), "supplied" in github.ours()[0]) == (["firstbad: regression"], True)
+
+
 def test_a_comment_of_version_1_is_read_and_kept_up_to_date(user, index, github):
     index.history("demo", [GOOD] * 5 + [BAD])
     github.open(report_of(version="1.5"), labels=[{"name": "firstbad: regression"}])

@@ -34,6 +34,14 @@ def test_the_saved_error_is_the_bug_and_pip_lines_are_requirements(user, index):
     assert "demo.work()" in written[finding.signature.frames[0].line - 1]
 
 
+def test_an_error_that_every_release_raises_does_not_displace_the_bug(user, index):
+    limit = "def size():\n    raise OverflowError('sizes must be below a million')\n"
+    index.history("demo", [BAD + limit, BAD + limit, GOOD + limit])
+    fair = MELTED | {"ename": "OverflowError", "evalue": "sizes must be below a million"}
+    notebook = save(user, code("import demo"), code("demo.work()", MELTED), code("demo.size()", fair))
+    assert user.bisect(notebook, quick=True, bad="1.1").first_fixed == "1.2"
+
+
 def test_a_saved_output_that_the_text_calls_wrong(user, index):
     index.history("demo", [GOOD, GOOD.replace("1", "2")])
     result = {"output_type": "execute_result", "data": {"text/plain": ["1"]}, "metadata": {}}

@@ -44,9 +44,10 @@ def test_nothing_is_claimed_if_the_reported_release_does_what_is_expected(user, 
     assert bisect(user, f"{script('demo.work()')}\n### Expected behavior\n\n{ERROR}").exit_status == 3
 
 
-def test_an_error_in_an_unknown_language_counts_only_on_the_reported_release(user, index):
+@pytest.mark.parametrize("start", ["# Sorun var\n\nMerhaba dostlar.\n\nKod burada:", "# Kütüphanede sorun"])
+def test_an_error_in_an_unknown_language_counts_only_on_the_reported_release(user, index, start):
     index.history("demo", [BAD, GOOD, BAD, GOOD])
-    text = f"# Sorun var\n\nMerhaba dostlar.\n\nKod burada:\n{script('demo.work()')}Bunu bekliyordum:\n{ERROR}"
+    text = f"{start}\n{script('demo.work()')}\n### Beklenen\n{ERROR}"
     assert (bisect(user, text).exit_status, bisect(user, text, "1.2").first_fixed) == (3, "1.3")
 
 

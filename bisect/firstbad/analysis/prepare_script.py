@@ -46,12 +46,12 @@ def load_script(request: Request, path: str | Path) -> Repro:
 
 
 def load_readings(request: Request, source: str) -> list[Repro]:
-    """Load a script, or one script for each way to read a bug report, the likeliest first.
+    """Load a script, or one script for each way to read a bug report or a notebook, the likeliest first.
 
     Pass the one that is used to `use_reading`, so that its notes reach the finding.
     """
-    if source != "-" and "://" not in source and not source.lower().endswith(REPORT_SUFFIXES):
-        if request.options.script and not source.lower().endswith(".ipynb"):
+    if source != "-" and "://" not in source and not source.lower().endswith((*REPORT_SUFFIXES, ".ipynb")):
+        if request.options.script:
             raise InputError(f"--script goes with a bug report, and {source} is a script.", "Give only one of them.")
         return [allow_porting(request, replace(load_script(request, source), notes=()))]
     return [allow_porting(request, each) for each in _load_report(request, source)]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from firstbad.analysis.no_answer import describe_behaviour, no_build_would_get_further, not_as_described
 from firstbad.analysis.scope import Scope, likely_builds
 from firstbad.analysis.stage import Stage, Stages
-from firstbad.analysis.supplied_scripts import ScriptRefused, check_code, describe_acceptance
+from firstbad.analysis.supplied_scripts import ScriptRefused, check_code
 from firstbad.builds.finder import Finder
 from firstbad.engine.request import Request
 from firstbad.judging.agreement import DisagreementBug
@@ -16,7 +16,7 @@ from firstbad.judging.supplied import objection_to_run
 from firstbad.judging.symptoms import WrongOutputBug
 from firstbad.model.build import Build
 from firstbad.model.errors import InputError
-from firstbad.model.records import Verdict
+from firstbad.model.records import SuppliedScript, Verdict
 from firstbad.model.repro import Repro
 from firstbad.model.run import Run
 from firstbad.search import edges
@@ -214,9 +214,10 @@ def find_reported_bug(
     """Return the index of a build that shows the report's bug. Raises NoAnswer if there is none."""
     likely = _builds_to_try(request, report_search.chosen.repro, scope, finder)
     seen_at = report_search.find(likely, may_guess)
-    if report_search.match and report_search.chosen.repro.script.supplied:
-        request.supplied, note = describe_acceptance(report_search.chosen.repro, report_search.match)
-        request.note(note)
+    if (match := report_search.match) and (supplied := report_search.chosen.repro.script.supplied):
+        is_quoted = match.is_firm and match.quote
+        request.supplied = SuppliedScript(source=supplied.source, match="quoted" if is_quoted else "related")
+        request.note(request.supplied.describe())
     if likely and seen_at != likely[0]:
         reported, seen = scope.builds[likely[0]], scope.builds[seen_at]
         request.note(f"The report points to {reported}, but the bug was first seen on {seen.label}.")

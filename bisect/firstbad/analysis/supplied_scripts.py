@@ -3,9 +3,7 @@
 from typing import Any
 
 from firstbad.analysis.no_answer import NoAnswer
-from firstbad.judging.complaints import Match
 from firstbad.judging.supplied import objection_to_code
-from firstbad.model.records import SuppliedScript
 from firstbad.model.repro import Repro
 
 # The other settings of a supplied script could say what the bug is, which is for the report to say.
@@ -35,17 +33,3 @@ def check_code(repro: Repro) -> None:
     for name, text in {"": script.supplied.text, **modules}.items():
         if objection := objection_to_code(text, script.supplied.modules, repro.settings.symptoms):
             raise ScriptRefused(f"in {name}, {objection}" if name else objection)
-
-
-def describe_acceptance(repro: Repro, match: Match) -> tuple[SuppliedScript, str]:
-    """Return how well a supplied script matched its report, as a finding's record and as a note."""
-    assert repro.script.supplied
-    record = SuppliedScript(
-        source=repro.script.supplied.source, match="quoted" if match.is_firm and match.quote else "related"
-    )
-    how = (
-        "It does what the report quotes."
-        if record.match == "quoted"
-        else "It uses what the report names, but does nothing that the report quotes: check that it is that bug."
-    )
-    return record, f"The script was supplied ({record.source}), and is not the report's own. {how}"

@@ -141,7 +141,7 @@ def _split_header(text: str) -> tuple[str, str | None, str]:
 
 def _first_sentence(blocks: list[Block]) -> str:
     lines = (line.strip() for block in blocks if not block.fenced for line in block.text.split("\n"))
-    return next((line[:150] for line in lines if line[:1].isalnum() or line.startswith("[")), "")
+    return next((line[:150] for line in lines if line[:1].isalnum() or line.startswith(tuple("[`'\""))), "")
 
 
 def _blocks(text: str, post: int, depth: int = 0) -> Iterator[Block]:

@@ -51,10 +51,10 @@ def with_kinds_of_bug(quotes: Sequence[Symptom], title: str, error: str) -> list
 
 
 def _is_understood(sentences: list[str]) -> bool:
-    """Whether a report is in a language whose words we know, or has too few to tell."""
+    """Whether a report is in a language whose words we know, or is short and may be in English."""
     text = "\n".join(each for each in sentences if not shows_an_error(each))
     has_a_known_word = words.mentions(text, "expected", "wrong", "right", "fails", "raises", "gives", "turn", "link")
-    return has_a_known_word or len(sentences) < _FEWEST_SENTENCES
+    return has_a_known_word or (len(sentences) < _FEWEST_SENTENCES and text.isascii())
 
 
 def _error_in_words(told: str, wants_an_error: bool) -> list[Symptom]:

@@ -48,6 +48,7 @@ _LEADING = {
 }
 _LIMITS = ("before", "prior to", "until", "than", "fixed in", "resolved in", "solved in", "added in")
 _NOT_A_STATEMENT = ('File "', "Requirement already", "Collecting ", "[ ]", "[x]", "[X]")
+_NOISE = ("Error: ", "Warning: ", " obtain the ")  # the last is in forms, which say how to obtain the version
 _BLAME = ("fix", "introduc", "bisect", "caus", "since", "blame", "culprit", "after", "before")
 
 
@@ -95,7 +96,7 @@ class PostVersions:
         for raw in text.split("\n"):
             line = " ".join(raw[:_LONGEST_LINE].split())
             is_output = fenced and not line.startswith("#")
-            is_noise = line.lstrip("-* ").startswith(_NOT_A_STATEMENT) or "Error: " in line or "Warning: " in line
+            is_noise = line.lstrip("-* ").startswith(_NOT_A_STATEMENT) or any(each in line for each in _NOISE)
             # In a nested dump, a bare `version:` is that of some part, such as a BLAS library.
             if line.strip("-=|:+ ") and not is_noise and not (line.startswith("version") and (fenced or found)):
                 own = list(self._in_line(_ASIDE.sub("", line), is_output))

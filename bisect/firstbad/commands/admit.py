@@ -72,7 +72,7 @@ def admit(
         for path in files:
             reserve_output(path, "-o")
         for path, each in files.items():
-            each.comments = [comment for comment in each.comments if not _is_a_strangers_script(comment, tracker)]
+            each.comments = [comment for comment in each.comments if not _is_a_strangers_command(comment, tracker)]
             write_atomically(path, each.model_dump_json().encode())
             finding.issues.append(HandledIssue(number=each.number, action="admitted"))
     finding.summary = summarise_actions(finding)
@@ -98,12 +98,11 @@ def _is_slash_command(event: WorkflowEvent) -> bool:
     return bool(event.comment and is_slash_command(event.comment.body or ""))
 
 
-def _is_a_strangers_script(comment: Comment, tracker: Tracker) -> bool:
-    """Whether a comment would supply the script, though its author is no maintainer."""
-    supplies_one = is_slash_command(comment.body or "") and any(
-        mark in (comment.body or "") for mark in ("```", "~~~", "<pre")
-    )
-    return supplies_one and not (comment.author and tracker.has_triage_access(comment.author.login))
+def _is_a_strangers_command(comment: Comment, tracker: Tracker) -> bool:
+    """Whether a comment has the slash command, which may supply the script, though its author is no maintainer."""
+    if not is_slash_command(comment.body or ""):
+        return False
+    return not (comment.author and tracker.has_triage_access(comment.author.login))
 
 
 def _why_not_admitted(event: WorkflowEvent, issue: Issue, tracker: Tracker, every_issue: bool) -> str:

@@ -64,6 +64,14 @@ class SuppliedScript(Record):
     # "quoted" if it does what the report quotes; "related" if it only uses what the report names.
     match: Literal["quoted", "related"]
 
+    def describe(self) -> str:
+        how = (
+            "It does what the report quotes."
+            if self.match == "quoted"
+            else "It uses what the report names, but does nothing that the report quotes: check that it is that bug."
+        )
+        return f"The script was supplied ({self.source}), and is not the report's own. {how}"
+
 
 class Cost(Record):
     """What a command took."""

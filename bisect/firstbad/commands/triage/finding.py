@@ -168,7 +168,8 @@ def issue_comment(finding: Finding, issue: Triaged, was: str = "") -> Report:
     key = [issue.last_good, issue.first_bad, issue.last_bad, issue.first_fixed, issue.passes_on, issue.newest]
     changes = parts.rewrites_table(Finding(command="", rewrites=issue.rewrites))
     is_proved = bool(issue.passes_on or issue.last_good)  # a saved finding may hold a script reduced with no good build
-    lead = lead_section(_advice(issue), runs, key, issue.cause, issue.fix_cause, issue.suspects)
+    advice = f"{_advice(issue)} {issue.supplied.describe() if issue.supplied else ''}".strip()
+    lead = lead_section(advice, runs, key, issue.cause, issue.fix_cause, issue.suspects)
     patches = patch_sections(finding, issue.patches, [], None)
     sections = [
         with_patch_in_lead(lead, issue.patches, issue.missing_patches),
