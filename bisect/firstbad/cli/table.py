@@ -106,6 +106,7 @@ _SUPPLIED = Flag("--script", "FILE", "with a bug report: run this script, and ju
 _REPOSITORY = Flag(
     "--repository", "REPO|none", "where to look up a patch's commit (default: from the package's metadata)"
 )
+_TESTS_FROM = Flag("--tests-from", "SOURCE", "take the tests from this release, git revision or sdist")
 _RESOLVER = [
     Flag("--constraint", "REQUIREMENT...", "limit this package's version, if it gets installed"),
     Flag("--prefer", "NAME==VERSION...", "use this version wherever it resolves"),
@@ -141,6 +142,7 @@ COMMANDS = {
             Flag("--nightlies", "", "search nightlies too"),
             Flag("--patch", "FILE", "write the patch that takes the bug out of a bad release, for `patch -p1`"),
             _REPOSITORY,
+            _TESTS_FROM,
             Flag("--metric", "time|memory|NAME", "find the build where this number changes"),
             _FLAKY,
             _CONFIDENCE,
@@ -161,6 +163,8 @@ COMMANDS = {
             _FILED,
             _READING,
             _SUPPLIED,
+            _TESTS_FROM,
+            Flag("--repository", "REPO", "where to look for --tests-from (default: the current folder's repository)"),
             *_RESOLVER,
             Flag("--port-rounds", "N", "adapt the script to the build's API at most this many times (default: 8)"),
             Flag("--save-ported", "FILE", "write the script there, as it was adapted to the build's API"),
@@ -212,11 +216,17 @@ COMMANDS = {
     "qualify": Command(
         "Run a suite on a baseline and a candidate, and list the regressions.",
         [
-            Flag("paths", "PATH...", "repros, pytest files, or folders of them"),
+            Flag(
+                "paths", "PATH...", "repros, pytest files, folders of them, or shipped:PATH for examples in the wheel"
+            ),
             Flag("--baseline", "BUILD", "the last release"),
             Flag("--candidate", "BUILD", "the build to qualify"),
             _AXIS,
             _SHARD,
+            Flag("--durations", "FINDING", "balance the shards by the times in this earlier finding"),
+            _TESTS_FROM,
+            _REPOSITORY,
+            Flag("--cold", "", "import the package anew for each file"),
             Flag("--bisect", "", "find the first bad build of each regression"),
         ],
     ),

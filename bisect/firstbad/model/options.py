@@ -173,6 +173,10 @@ class Options(HostOptions, RunLimits, BuildOptions, Settings):
     hints: bool = True
     time_limit: Seconds | None = None
     repository: Text | None = None  # where a patch's commits are looked up; "none" for nowhere
+    # Where a suite's tests come from, and how they are run.
+    tests_from: Text | None = None  # a release, a git revision or an sdist, in place of the files on disk
+    durations: Path | None = None  # an earlier finding, by whose times the shards are balanced
+    cold: bool = False  # never fork a file's run from a process that has already imported the package
     # How a bug report is made into a script, and whether any script may be changed.
     script: Path | None = None  # to run in place of the report's own
     rewrite: bool = True

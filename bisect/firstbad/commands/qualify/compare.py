@@ -25,7 +25,9 @@ from firstbad.model.script import EVERY_TEST, LIST_TESTS
 from firstbad.runner.runner import Runner
 from firstbad.search.edges import OLDER
 
-Kind = Literal["regressions", "fixes", "still_failing", "untested", "flaky", "known", "passing"]
+Kind = Literal[
+    "regressions", "fixes", "new_tests", "still_failing", "untested", "flaky", "known", "not_reached", "passing"
+]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 NO_SUCH_TEST = "it has no such test"

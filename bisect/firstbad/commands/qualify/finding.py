@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Literal
 
 from firstbad.model.build import MISFIT_REASON
@@ -28,12 +29,15 @@ from firstbad.output.parts import case_name, junit_case, run_at
 _KINDS: dict[str, tuple[str, str, Tone]] = {
     "regressions": ("Regressions", "regression", "bad"),
     "fixes": ("Fixes", "fixed", "fixed"),
+    "new_tests": ("New tests", "new", "good"),
     "still_failing": ("Still failing", "still failing", "unknown"),
     "flaky": ("Flaky", "flaky", "unknown"),
     "known": ("Known failures", "known", "muted"),
     "untested": ("Untested", "untested", "muted"),
+    "not_reached": ("Not reached", "not reached", "muted"),
     "passing": ("Passing", "pass", "good"),
 }
+_SELDOM = ("new_tests", "not_reached")  # these are counted only if there are any
 _TRACEBACKS = 5
 
 
@@ -50,6 +54,8 @@ class Entry(Record):
     reason: str = ""
     group: int | None = None  # regressions with one signature share a number
     first_bad: str | None = None
+    # Its time on the candidate. The tests of a large file that pass or are skipped alike share one run on each build.
+    seconds: float | None = None
 
 
 class QualifyFinding(Finding):
@@ -64,8 +70,11 @@ class QualifyFinding(Finding):
     untested: list[Entry] = []
     flaky: list[Entry] = []
     known: list[Entry] = []  # failures that the project lists, with its reason
+    new_tests: list[Entry] = []  # they pass on the candidate, and the baseline lacks them or a name that they need
+    not_reached: list[Entry] = []  # the files that were not finished when the time ran out; they have no runs
     passing: list[Entry] = []
     shard: str | None = None
+    shard_plan: str | None = None  # a hash of how the files were divided, on which all shards must agree
 
     badge_words = ("No regression", "Regression")
 
@@ -140,11 +149,12 @@ def _result_word(kind: str, entry: Entry) -> str:
 
 def _totals_section(finding: QualifyFinding) -> Section:
     title = f"Baseline {finding.package} {finding.baseline}, candidate {finding.candidate}"
-    sizes = [(len(getattr(finding, kind)), tone) for kind, (_, _, tone) in _KINDS.items()]
+    shown = {kind: each for kind, each in _KINDS.items() if kind not in _SELDOM or getattr(finding, kind)}
+    sizes = [(len(getattr(finding, kind)), tone) for kind, (_, _, tone) in shown.items()]
     totals = row(*(TableCell(f"{size:,}", tone if size else "") for size, tone in sizes))
     return section(
         parts.short_label(title),
-        table([heading for heading, _, _ in _KINDS.values()], [totals]),
+        table([heading for heading, _, _ in shown.values()], [totals]),
         facts(("Shard", finding.shard)),
     )
 
@@ -231,10 +241,12 @@ def _column_order(finding: QualifyFinding, entry: Entry) -> list[int]:
 
 
 def _junit_case(finding: QualifyFinding, kind: str, entry: Entry, is_unchecked: bool) -> JunitCase:
-    results: dict[str, JunitResult] = {"regressions": "failure", "fixes": "passed", "passing": "passed"}
+    results: dict[str, JunitResult] = dict.fromkeys(("fixes", "new_tests", "passing"), "passed")
+    results |= {"regressions": "failure", "not_reached": "error"}
     first_bad = f"first bad build {entry.first_bad}" if entry.first_bad else ""
     why = "; ".join(filter(None, [entry.reason, str(entry.signature or ""), first_bad]))
     message = ": ".join(filter(None, [_result_word(kind, entry), why]))
     run = run_at(finding, entry.candidate)
     result: JunitResult = "error" if is_unchecked else results.get(kind, "skipped")
-    return junit_case(case_name(entry.repro, entry.axes), result, message, run)
+    case = junit_case(case_name(entry.repro, entry.axes), result, message, run)
+    return case if entry.seconds is None else replace(case, seconds=entry.seconds)

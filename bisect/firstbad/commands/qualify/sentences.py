@@ -10,7 +10,7 @@ from firstbad.model.run import Run
 from firstbad.model.sentences import count_noun, join_first_few
 from firstbad.runner.setup_faults import describe_fault
 
-_SINGULAR = {"regressions": "regression", "fixes": "fix"}
+_SINGULAR = {"regressions": "regression", "fixes": "fix", "new_tests": "new_test"}
 _SHOWN = 3  # files, or changes
 
 
