@@ -201,6 +201,7 @@ def raised_in(*packages):
         ("acme / gears\n\n# It jams #1\n" + fence("import numpy\nGear(numpy.pi)"), "gears"),
         (fence("import ray, gym, torch, gears\nray.init()"), "ray"),
         (fence("import numpy\nnumpy.ones(-1)"), "numpy"),
+        ("### Tensorflow Version\n\n2.9.0\n\n" + fence("import tensorflow, keras\nkeras.go()"), "tensorflow"),
         (fence("import gears, gadget\ngadget.go()"), None),
         (fence(">>> 2 @ Matrix([1])\n2") + "Unlike here:\n" + fence(">>> import numpy\n>>> 2 @ numpy.ones(1)"), None),
     ],

@@ -122,6 +122,14 @@ def _third_party(modules: list[str], vocabulary: PackageWords) -> list[str]:
     return [name for name in dict.fromkeys(names) if name]
 
 
+def owner_of_form(text: str, vocabulary: PackageWords) -> str | None:
+    """Return the package whose version an issue form asks for, if it asks for only one besides Python's."""
+    headings = (line.split() for line in text.split("\n") if line.startswith("### "))
+    names = (each[1] for each in headings if len(each) == 3 and each[2].lower() == "version")
+    asked = set(map(vocabulary.known_package, names)) - {PYTHON, None}
+    return asked.pop() if len(asked) == 1 else None
+
+
 def package_under_test(
     project: str | None,
     title: str,

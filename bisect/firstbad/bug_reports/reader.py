@@ -73,7 +73,7 @@ def parse(
     vocabulary = packages.vocabulary(text, package or page.project, profiles)
     stated, filed = versions.find_versions(page, vocabulary), document.filing_date(text)
     description = _description(page.blocks, code)
-    project = vocabulary.distribution(page.project) if page.project else None
+    project = vocabulary.distribution(page.project) if page.project else packages.owner_of_form(text, vocabulary)
     any_traceback, _ = tracebacks.find_traceback(description, page.title, lambda _: True)
     package = package or packages.package_under_test(
         project, page.title, code, any_traceback or "", [*stated.bad], vocabulary, profiles
