@@ -228,6 +228,14 @@ COMMANDS = {
             _REPOSITORY,
             Flag("--cold", "", "import the package anew for each file"),
             Flag("--bisect", "", "find the first bad build of each regression"),
+            Flag("--patches", "", "find the patch that takes each regression out of the candidate"),
+            Flag("--since", "FINDING.json", "set apart what that earlier qualification already showed"),
+            Flag("--pull-request", "", "compare the checkout in this folder with its last release, with --patches"),
+            Flag(
+                "--dependencies",
+                "newest|pre|nightly|DATE",
+                "keep one build, move its dependencies forward, and name the bound that mends each break",
+            ),
         ],
     ),
     "drift": Command(

@@ -30,5 +30,5 @@ def finding_class(command: str) -> type[Finding] | None:
     spec = find_spec(name) if command.isidentifier() else None
     if spec:
         import_module(f"{name}.finding" if spec.submodule_search_locations else name)
-    classes = Finding.__subclasses__()
+    classes = [each for parent in Finding.__subclasses__() for each in (parent, *parent.__subclasses__())]
     return next((each for each in classes if command in get_args(each.model_fields["command"].annotation)), None)

@@ -9,8 +9,10 @@ from firstbad.commands.hunt.finding import HuntFinding, discoveries
 from firstbad.commands.matrix import command as matrix
 from firstbad.commands.matrix.finding import MatrixFinding
 from firstbad.commands.qualify import command as qualify
+from firstbad.commands.qualify.causes import merge_causes
 from firstbad.commands.qualify.compare import KINDS
 from firstbad.commands.qualify.finding import QualifyFinding
+from firstbad.commands.qualify.since import merge_since
 from firstbad.engine.evidence import merge_rewrites, summarise_isolation
 from firstbad.model.errors import InputError
 from firstbad.output.finding import Finding
@@ -87,7 +89,9 @@ def _append_shard(merged: Shard, shard: Shard) -> None:
         for _, found in discoveries(shard):
             found.baseline, found.candidate = renumbered(found.baseline), renumbered(found.candidate)
         record.add_shard(merged, shard)
-    else:
+    elif isinstance(merged, QualifyFinding) and isinstance(shard, QualifyFinding):
+        merge_causes(merged, shard)
+        merge_since(merged, shard)
         for kind in KINDS:
             for entry in getattr(shard, kind):
                 entry.baseline, entry.candidate = renumbered(entry.baseline), renumbered(entry.candidate)

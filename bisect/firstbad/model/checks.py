@@ -9,7 +9,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import InvalidName, canonicalize_name
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from firstbad.model.days import parse_day
+from firstbad.model.days import parse_day, today
 from firstbad.model.python import OLDEST_PYTHON
 
 # Python 3.10 and later add "Did you mean", mostly only when printing. The optional backslash is for an escaped copy.
@@ -156,8 +156,21 @@ def _split_axis(text: str) -> tuple[str, object]:
     return found[1], found[2]
 
 
+def _check_dependency_target(value: object) -> str:
+    if value in ("newest", "pre", "nightly"):
+        return str(value)
+    try:
+        day = parse_day(value)
+    except ValueError:
+        raise ValueError("give `newest`, `pre`, `nightly`, or a date such as 2025-11-20") from None
+    if day > today():
+        raise ValueError("that day is in the future")
+    return day.isoformat()
+
+
 Text = Annotated[str, BeforeValidator(_to_text), Field(pattern=r"^[^\x00]*$")]
 Day = Annotated[date, BeforeValidator(parse_day)]
+DependencyTarget = Annotated[str, BeforeValidator(_check_dependency_target)]
 Python = Annotated[Text, AfterValidator(check_python)]
 Requirements = Annotated[list[Annotated[str, AfterValidator(_check_requirement)]], BeforeValidator(_to_list)]
 Size = Annotated[int, BeforeValidator(_parse_size), Field(ge=0)]

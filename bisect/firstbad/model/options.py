@@ -11,6 +11,7 @@ from pydantic_core import ErrorDetails
 from firstbad.model.checks import (
     Axes,
     Day,
+    DependencyTarget,
     Expectation,
     Global,
     Globals,
@@ -177,6 +178,11 @@ class Options(HostOptions, RunLimits, BuildOptions, Settings):
     tests_from: Text | None = None  # a release, a git revision or an sdist, in place of the files on disk
     durations: Path | None = None  # an earlier finding, by whose times the shards are balanced
     cold: bool = False  # never fork a file's run from a process that has already imported the package
+    # What a qualification compares, and how it explains what it finds.
+    since: Path | None = None
+    pull_request: bool = False
+    patches: bool = False
+    dependencies: DependencyTarget | None = None
     # How a bug report is made into a script, and whether any script may be changed.
     script: Path | None = None  # to run in place of the report's own
     rewrite: bool = True

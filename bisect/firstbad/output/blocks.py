@@ -30,6 +30,7 @@ class Table:
     rows: Sequence[Row]
     grid: bool = False  # a heat map
     page_only: bool = False  # shown only in HTML, because it is too large for the other formats
+    is_overview: bool = False  # it sums up other tables, so the page's filter leaves it alone
 
     def shown_rows(self, limit: int) -> list[int]:
         """Return the indexes, in order, of at most `limit` rows to show. Key rows are chosen first."""
@@ -88,6 +89,7 @@ class Report:
     summary: str
     sections: Sequence[Section]
     footer: str
+    decision: TableCell | None = None  # go or no-go, for a finding that is meant to decide a release
 
 
 # These builders give None for an empty block, and `section` drops it, so callers need not check for emptiness.
@@ -121,14 +123,14 @@ def row(*cells: TableCell | str | None, key: bool = False) -> Row:
     return Row([_as_cell(cell) for cell in cells], key)
 
 
-def table(headers: Sequence[str], rows: Iterable[Row]) -> Table | None:
+def table(headers: Sequence[str], rows: Iterable[Row], *, is_overview: bool = False) -> Table | None:
     """Build a table without its empty columns. Return None if all are empty."""
     rows = list(rows)
     used = [column for column in range(len(headers)) if any(each.cells[column].text for each in rows)]
     if not used:
         return None
     narrowed = [Row([each.cells[column] for column in used], each.key) for each in rows]
-    return Table([headers[column] for column in used], narrowed)
+    return Table([headers[column] for column in used], narrowed, is_overview=is_overview)
 
 
 def _as_cell(value: TableCell | str | None) -> TableCell:

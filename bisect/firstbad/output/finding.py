@@ -50,6 +50,10 @@ class Finding(Record):
             return TableCell(self.badge_words[1] if self.badge_words else "Failed", "bad")
         return TableCell(self.badge_words[0], "good") if self.badge_words else TableCell("Answered")
 
+    def decision(self) -> TableCell | None:
+        """Say "Go" or "No-go", if the finding is meant to decide a release. The HTML page opens with that."""
+        return None
+
     def comment(self) -> Report | None:
         """Lay the finding out as a comment for a bug's thread, if it is one. Markdown then uses this form."""
         return None

@@ -35,8 +35,12 @@ def render(finding: Finding) -> str:
 
 def _properties_element(finding: Finding) -> ElementTree.Element:
     cost = finding.cost
-    values = [("cost.seconds", cost.seconds), ("cost.downloaded_bytes", cost.downloaded_bytes)]
+    values: list[tuple[str, object]] = [
+        ("cost.seconds", cost.seconds),
+        ("cost.downloaded_bytes", cost.downloaded_bytes),
+    ]
     values += [(f"cost.stages.{stage}", seconds) for stage, seconds in cost.stages]
+    values += [("decision", decision.text)] if (decision := finding.decision()) else []
     element = ElementTree.Element("properties")
     for name, value in (*values, *(("gpu", each) for each in finding.gpus)):
         ElementTree.SubElement(element, "property", name=name, value=one_line(str(value)))

@@ -248,6 +248,7 @@ def build_report(finding: Finding, *, width: int) -> Report:
         summary=finding.summary or finding.badge().text,
         sections=[each for each in sections if each.blocks],
         footer=_footer(finding),
+        decision=finding.decision(),
     )
 
 

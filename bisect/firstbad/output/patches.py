@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from firstbad.model.records import MissingPatch, Patch, PatchCommit
 from firstbad.model.sentences import count_noun, join_first_few
 from firstbad.output import parts
-from firstbad.output.blocks import Section, TableCell, code, facts, section
+from firstbad.output.blocks import Code, Section, TableCell, code, facts, section
 from firstbad.output.finding import Finding
 
 _SHORT_LINES = 28
@@ -55,24 +55,37 @@ def with_patch_in_lead(lead: Section, patches: Sequence[Patch], missing: Sequenc
 
 
 def _patch_section(finding: Finding, patch: Patch, patch_file: str | None) -> Section:
-    bad, short = parts.short_label(patch.applies_to), _shortened(patch.diff)
+    bad = parts.short_label(patch.applies_to)
     proof = f"{bad} is good with this patch, and bad without it. It was tried only against this script."
     proof += "" if patch.is_smallest else " The search reached its limit, so a part of it may be enough."
     return section(
         "Patch that carries the fix back" if patch.edge == "fix" else "Patch that undoes the break",
         facts(
-            ("Changes", TableCell(join_first_few(patch.functions, _MOST_FUNCTIONS), code=True)),
-            *(("Also from" if place else "Commit", _commit_cell(each)) for place, each in enumerate(patch.commits)),
-            *(("Link", each.url) for each in patch.commits[:1]),
+            *origin_facts(patch),
             ("Proof", TableCell(proof, runs=parts.existing_runs(finding, patch.proof))),
             ("Also works on", parts.join_labels(patch.also_works_on)),
             ("Is not enough on", parts.join_labels(patch.does_not_work_on)),
             ("Does not apply to", parts.join_labels(patch.does_not_apply_to)),
             ("To apply it", f"in site-packages, run patch -p1 < {shlex.quote(patch_file)}" if patch_file else ""),
         ),
-        code(short, "diff"),
-        code(patch.diff, "diff", caption="The whole patch", detail=True) if short != patch.diff else None,
+        *diff_blocks(patch),
     )
+
+
+def origin_facts(patch: Patch) -> list[tuple[str, TableCell | str]]:
+    """Return the functions that a patch changes and the commits that made those lines, under their labels."""
+    return [
+        ("Changes", TableCell(join_first_few(patch.functions, _MOST_FUNCTIONS), code=True)),
+        *(("Also from" if place else "Commit", _commit_cell(each)) for place, each in enumerate(patch.commits)),
+        *(("Link", each.url) for each in patch.commits[:1]),
+    ]
+
+
+def diff_blocks(patch: Patch) -> list[Code | None]:
+    """Show a patch's diff. A long one is shown in short, and then in full where there is room."""
+    short = _shortened(patch.diff)
+    whole = code(patch.diff, "diff", caption="The whole patch", detail=True)
+    return [code(short, "diff"), whole if short != patch.diff else None]
 
 
 def _commit_cell(commit: PatchCommit) -> TableCell:

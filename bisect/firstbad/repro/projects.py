@@ -24,7 +24,7 @@ _SECTIONS = {
     "setup.cfg": "tool:pytest",
 }
 PROJECT_FILES = ("pyproject.toml", "setup.py")
-_TEST_FOLDERS = ("test", "tests", "testing")
+TEST_FOLDERS = ("test", "tests", "testing")
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class PytestConfig:
         return [path.resolve() for word in below for path in (here.glob(word) if "*" in word else [here / word])]
 
 
-def _find_config(folder: Path) -> PytestConfig | None:
+def find_config(folder: Path) -> PytestConfig | None:
     for name, section in _SECTIONS.items():
         file = folder / name
         if file.is_file():
@@ -100,7 +100,7 @@ class Project:
     def tests(self) -> Path | None:
         """Return the outermost folder around the file that holds only tests, if there is one."""
         listed = self.config.folders("testpaths") if self.config else []
-        found = [folder for folder in self.folders[:-1] if folder.name in _TEST_FOLDERS or folder in listed]
+        found = [folder for folder in self.folders[:-1] if folder.name in TEST_FOLDERS or folder in listed]
         return found[-1] if found else None
 
     @cached_property
@@ -114,10 +114,10 @@ def find_project(path: Path, source: str = "") -> Project | None:
     """Find the project that a test file belongs to, or None if it stands alone. `source` is the file's text."""
     file = path.parent.resolve() / path.name
     folders = _folders_up_to_repository(file)
-    config = next(filter(None, map(_find_config, folders)), None)
+    config = next(filter(None, map(find_config, folders)), None)
     if config and _is_outside_tests(file, config):
         folders, config = folders[: max(1, folders.index(config.file.parent))], None
-        if _find_config(folders[0]):
+        if find_config(folders[0]):
             return None
     home = next((folder for folder in folders if any((folder / name).is_file() for name in PROJECT_FILES)), None)
     stated = [folder for folder in (home, config and config.file.parent) if folder]
@@ -140,10 +140,10 @@ def _is_outside_tests(file: Path, config: PytestConfig) -> bool:
     Such a file is a repro that was saved into some checkout, and needs neither its configuration nor its dependencies.
     """
     listed, way = config.folders("testpaths"), file.relative_to(config.file.parent).parts
-    return bool(listed) and not any(map(file.is_relative_to, listed)) and not any(part in _TEST_FOLDERS for part in way)
+    return bool(listed) and not any(map(file.is_relative_to, listed)) and not any(part in TEST_FOLDERS for part in way)
 
 
 def _implied_roots(folders: list[Path]) -> list[Path]:
     """Guess the root of a project with no configuration: a folder with a conftest.py, or the one above `tests`."""
-    above_tests = [folder.parent for folder in folders if folder.name in _TEST_FOLDERS]
+    above_tests = [folder.parent for folder in folders if folder.name in TEST_FOLDERS]
     return [folder for folder in folders if (folder / "conftest.py").is_file()] + above_tests[:1]

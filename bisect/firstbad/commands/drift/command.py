@@ -60,7 +60,7 @@ class Drift:
             if criterion.verdict(self._runner.repeat(run)) != criterion.verdict(run):
                 finding.summary = f"No cause can be named: the script is flaky in {run.cell.label}."
                 return criterion
-        causes, finding.constraints = self._find_causes(before, after)
+        causes, finding.constraints = self.find_causes(before, after)
         finding.cause, finding.exit_status = causes[0], 0
         if not finding.constraints:
             self._note(f"To restore the script, install {before.cell.label}: `firstbad report --rebuild 0` prints how.")
@@ -87,7 +87,7 @@ class Drift:
             return in_part
         return run
 
-    def _find_causes(self, before: Run, after: Run) -> tuple[list[Cause], list[str]]:
+    def find_causes(self, before: Run, after: Run) -> tuple[list[Cause], list[str]]:
         """Find a cause and undo it with a constraint, and repeat while that uncovers another failure.
 
         Return the causes and the constraints. The constraints are empty unless a run with them was good.
@@ -112,7 +112,7 @@ class Drift:
             else:
                 cause = strict.narrow(before, current)
             causes.append(cause)
-            constraint = _constraint_against(cause)
+            constraint = constraint_against(cause)
             if not constraint or constraint in constraints:
                 break
             constraints.append(constraint)
@@ -127,7 +127,7 @@ class Drift:
         return self._runner.run(self._repro.spec(cell, may_repair=False))
 
 
-def _constraint_against(cause: Cause) -> str | None:
+def constraint_against(cause: Cause) -> str | None:
     """Return a requirement that excludes the bad version, or None if no requirement can undo the cause."""
     if cause.package == "python" or not cause.last_good:
         return None

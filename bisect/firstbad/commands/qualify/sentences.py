@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from firstbad.commands.qualify.compare import KINDS, Kind, RowComparison
-from firstbad.commands.qualify.finding import Entry, QualifyFinding, file_name, misfit_entries, unchecked_entries
+from firstbad.commands.qualify.regression_groups import name_cause
+from firstbad.commands.qualify.results import Entry, Qualification, file_name, misfit_entries, unchecked_entries
 from firstbad.model.lock import describe_changes
 from firstbad.model.run import Run
 from firstbad.model.sentences import count_noun, join_first_few
@@ -14,9 +15,45 @@ _SINGULAR = {"regressions": "regression", "fixes": "fix", "new_tests": "new_test
 _SHOWN = 3  # files, or changes
 
 
-def summarize_qualification(finding: QualifyFinding) -> str:
+def summarize_qualification(finding: Qualification) -> str:
+    """Return the headline: what changed since an earlier qualification, the counts, and the proved causes."""
+    return " ".join(filter(None, [_describe_since(finding), _describe_results(finding), _describe_causes(finding)]))
+
+
+def _describe_since(finding: Qualification) -> str:
+    if not finding.since:
+        return ""
+    new = sum(entry.since == "new" for entry in finding.regressions)
+    counts = [count_noun(new, "new regression") if new else "no new regression", f"{len(finding.mended()):,} mended"]
+    if seen := len(finding.regressions) - new:
+        counts.append(f"{seen:,} still there")
+    if finding.since.unsettled and not finding.shard:
+        counts.append(f"{len(finding.since.unsettled):,} not seen to be mended")
+    earlier = "the earlier run" if finding.since.candidate == finding.candidate else finding.since.candidate
+    return f"Since {earlier}: {', '.join(counts)}."
+
+
+def _describe_causes(finding: Qualification) -> str:
+    causes = filter(None, map(finding.cause_of, finding.regressions))
+    names = [name_cause(cause) for cause in causes if cause.proof is not None]
+    if not names:
+        return ""
+    distinct = list(dict.fromkeys(names))
+    subject = "The cause" if len(distinct) == 1 else "The causes"
+    if len(names) < len(finding.regressions):
+        subject += f" of {len(names):,} of the {len(finding.regressions):,}"
+    return f"{subject} {'is' if len(distinct) == 1 else 'are'} {join_first_few(distinct, _SHOWN)}."
+
+
+def _describe_sides(finding: Qualification) -> str:
+    if not finding.dependencies:
+        return f"{finding.package} {finding.candidate} against {finding.baseline}"
+    return f"{finding.package} {finding.candidate} with {finding.describe_dependencies()}"
+
+
+def _describe_results(finding: Qualification) -> str:
     counts = ", ".join(_count_entries(kind, getattr(finding, kind)) for kind in KINDS if getattr(finding, kind))
-    sides = f"{finding.package} {finding.candidate} against {finding.baseline}"
+    sides = _describe_sides(finding)
     if finding.shard:
         sides += f" (shard {finding.shard})"
     gaps, remedies = [], []
