@@ -4,10 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from firstbad.analysis.grid import Grid, axis_positions, items_in_shard
+from firstbad.commands.qualify.causes import CauseSearch
 from firstbad.commands.qualify.compare import KINDS, Row, RowComparer, RowComparison
+from firstbad.commands.qualify.defaults import Question, with_defaults
 from firstbad.commands.qualify.finding import Entry, QualifyFinding, can_pass
 from firstbad.commands.qualify.sentences import describe_pair, summarize_qualification
+from firstbad.commands.qualify.since import EarlierQualification
 from firstbad.commands.qualify.suite import KnownFailure, Suite, collect, read_suite
+from firstbad.commands.qualify.upgrades import Upgrades
 from firstbad.engine.deadline import status_for_no_answer
 from firstbad.engine.request import Request, open_request
 from firstbad.judging.same_bug import FailureGroups
@@ -32,6 +36,7 @@ def qualify(
     paths = [paths] if isinstance(paths, str | Path) else paths
     suite = _suite_for(options.package, paths)
     options, paths = options.merged_over(suite.settings()), paths or suite.paths
+    options, paths, baseline, candidate = with_defaults(Question(options, paths, baseline, candidate), bisect, listener)
     package, baseline, candidate = options.package, baseline or suite.baseline, candidate or suite.candidate
     if not (paths and package and baseline and candidate):
         wanted = {"PATH": paths, "--package": package, "--baseline": baseline, "--candidate": candidate}
@@ -45,11 +50,13 @@ def qualify(
             raise InputError(
                 f"{package} is the package being qualified, so it cannot be an axis too.", "Remove that --axis."
             )
+        earlier, causes = EarlierQualification(request, finder.package, paths), CauseSearch(request)
+        upgrades = Upgrades(request, options.dependencies) if options.dependencies else None
         old, new = finder.find(baseline), finder.find(candidate)
-        if old == new:
+        if old == new and not upgrades:
             request.note(f"The baseline and the candidate are both {new}.")
         grid = Grid(request, options.axes, options.pre)
-        sides = RowComparer(request, old, new, grid)
+        sides = RowComparer(request, old, new, grid, earlier, upgrades)
         finding = QualifyFinding(
             package=finder.package, baseline=old.label, candidate=new.label, axes=grid.axes, shard=options.shard
         )
@@ -61,8 +68,13 @@ def qualify(
             for place, pair in enumerate(pairs if bisect else ()):
                 if pair.can_be_bisected and not _known_reason(pair, suite.known):
                     pairs[place] = sides.bisect(pair)
+            causes.explain([pair for pair in pairs if pair.can_be_bisected and not _known_reason(pair, suite.known)])
         pairs.sort(key=lambda pair: (pair.row.repro.script.title, axis_positions(pair.row.choice, grid.axes)))
         _add_entries(finding, pairs, suite.known, request.runner.log)
+        earlier.record(finding)
+        causes.record(finding)
+        if upgrades:
+            upgrades.record(finding)
         arguments = [*map(str, paths), "--baseline", baseline, "--candidate", candidate]
         return conclude(request.finish(finding, [*arguments, "--bisect"] if bisect else arguments, sides.verdict))
 

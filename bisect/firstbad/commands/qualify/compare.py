@@ -11,6 +11,8 @@ from typing import Literal, get_args
 from firstbad.analysis.grid import Choice, Grid
 from firstbad.analysis.mixed_environments import dependency_changes, in_environment_from, releases_between, with_build
 from firstbad.analysis.stage import Stages
+from firstbad.commands.qualify.since import EarlierQualification
+from firstbad.commands.qualify.upgrades import Upgrades
 from firstbad.engine.request import Request
 from firstbad.judging.criterion import BugCriterion
 from firstbad.judging.same_bug import same_bug
@@ -160,12 +162,22 @@ class RowComparison:
 class RowComparer:
     """Compares the baseline and the candidate, one row at a time."""
 
-    def __init__(self, request: Request, baseline: Build, candidate: Build, grid: Grid) -> None:
+    def __init__(
+        self,
+        request: Request,
+        baseline: Build,
+        candidate: Build,
+        grid: Grid,
+        earlier: EarlierQualification,
+        upgrades: Upgrades | None,
+    ) -> None:
         self._request = request
         self._runner = request.runner
         self._baseline = baseline
         self._candidate = candidate
         self._grid = grid
+        self._earlier = earlier
+        self._environment_for = upgrades.environment_for if upgrades else in_environment_from
         self._bisection_verdicts: dict[Run, Verdict] = {}
 
     def judge(self, row: Row) -> list[RowComparison]:
@@ -216,7 +228,8 @@ class RowComparer:
             return RowComparison(kind if kind == "still_failing" else "untested", row, old, new, is_uncollected=True)
         if kind == "untested" or not new.lock or new.install_problem:
             return RowComparison(kind, row, old, new)
-        for number in range(0 if self._request.options.quick else _REPEATS.get(kind, 0)):
+        repeats = 0 if self._request.options.quick else _REPEATS.get(kind, 0)
+        for number in range(max(repeats, self._earlier.repeats(row.repro.script, row.choice, kind))):
             for side, name, run in ((after, names[1], new), (before, names[0], old)):
                 repeat = side.repeat(number + 1, name)
                 run_log.add(repeat, "repeat")
@@ -269,7 +282,7 @@ class RowComparer:
         on_baseline = repro.for_test(old_test) if old_test else repro
         old = runner.run(on_baseline.spec(before), BugCriterion.from_expect(repro.settings.expect))
         # The candidate is never repaired, because a dependency that it forgets to declare is a regression.
-        held = repro.spec(in_environment_from(old, after))
+        held = repro.spec(self._environment_for(old, after))
         new = runner.run(held, BugCriterion.for_suite(repro.settings.expect))
         return BuildResults(old, runner), BuildResults(new, runner)
 
