@@ -11,7 +11,7 @@ from firstbad.model.lock import Lock, Pin
 from firstbad.model.options import RunLimits, Settings
 from firstbad.model.outcome import Outcome
 from firstbad.model.profile import FailurePatterns, Profile, Profiles
-from firstbad.model.run import RunSettings
+from firstbad.model.run import ReplacedFiles, RunSettings
 from firstbad.repro.loading import Loader
 from firstbad.runner.jobs import job_for
 
@@ -49,10 +49,18 @@ def test_the_keys_are_those_of_version_1(job):
     assert (full.key, full.limits) == ("c9f93bbec372b8b790e5a5bb906275a0", "46ab9bcb0c6eb1a5444c7410c8065b55")
 
 
-@pytest.mark.parametrize("name", [each.name for each in fields(RunSettings) if each.name != "full_install"])
+@pytest.mark.parametrize(
+    "name", [each.name for each in fields(RunSettings) if each.name not in ("full_install", "replaced")]
+)
 def test_every_setting_of_a_run_is_in_the_key_or_among_the_limits(job, name):
     plain, changed = job(), job(**{name: (CONDITIONS | LIMITS | {"gpu": True})[name]})
     assert (changed.key != plain.key, changed.limits != plain.limits) == (name not in LIMITS, name in LIMITS)
+
+
+def test_each_set_of_replaced_files_has_a_key_of_its_own(job):
+    plain, texts = job(), ["x = 1", "x = 2", "", None, "x = 1"]
+    settings = (replace(plain.settings, replaced=ReplacedFiles((("demo.py", text),))) for text in texts)
+    assert len({plain.key, *(replace(plain, settings=each).key for each in settings)}) == 5
 
 
 def test_only_a_failure_that_holds_a_new_preamble_is_run_again(job):

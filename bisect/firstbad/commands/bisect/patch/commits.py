@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from email.parser import HeaderParser
+from pathlib import Path
 
 from firstbad.builds.git import Repository, is_address, release_tags
 from firstbad.builds.history import History
 from firstbad.builds.remote_history import open_remote_history
+from firstbad.builds.trees import WorkingTree
 from firstbad.commands.bisect.edges import StageEdge
 from firstbad.commands.bisect.patch.files import read_installed, read_metadata
 from firstbad.commands.bisect.patch.line_origins import commits_that_made
@@ -93,6 +95,9 @@ class CommitFinder:
         build, source = run.build, self._source
         if build.commit:
             return build.commit.sha
+        folder = Path(build.cli_name)
+        if not build.release and folder.is_dir() and (head := WorkingTree(folder.resolve()).head):
+            return head
         tags = sorted(tags, key=lambda tag: self._package not in tag.lower())  # of two tags, this is more likely right
         if build.parsed_version and (tag := release_tags(tags, self._package, source.tags).get(build.parsed_version)):
             return tag
