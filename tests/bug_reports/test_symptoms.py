@@ -181,6 +181,11 @@ def test_a_prelude_defines_names_and_sets_up_unless_the_script_does():
     assert script_of(parse(fence(own))) == own
 
 
+def test_a_failure_for_want_of_the_set_up_is_not_an_error_that_the_report_leaves_unnamed():
+    first, *_, last = parse("It fails.\n" + fence("from django.utils import text\ntext.slugify('a')")).readings
+    assert [any(each.kind == "error" for each in reading.symptoms) for reading in (first, last)] == [True, False]
+
+
 def test_an_expression_in_a_sentence_is_a_script():
     reading = parse("Calling `Box([1, 1])` raises a `ValueError`.", "gadget", EXPORTS).readings[0]
     assert (reading.source, reading.symptoms[1].seen) == ("from gadget import Box\n\nBox([1, 1])\n", "ValueError")

@@ -34,12 +34,15 @@ class Reading:
 def _with_variants(readings: list[Reading], completer: Completer, traceback: str) -> list[Reading]:
     """Add variants that print values in other ways, and put the profile's set-up code into every reading.
 
-    The likeliest reading is repeated at the end without the set-up, which might hide its bug.
+    The likeliest reading is repeated at the end without the set-up, which might hide its bug. That one may fail for
+    want of the set-up, so only an error that the report names counts there.
     """
     displays = [*completer.prelude.displays, echoing.PRINT_STR]
     first, *others = [[reading, *_display_variants(reading, displays, traceback)] for reading in readings]
     in_order = [*first, *(each[0] for each in others), *(variant for each in others for variant in each[1:])]
-    return [_with_setup(reading, completer) for reading in in_order] + readings[:1]
+    named = [each for each in readings[0].symptoms if each.seen or each.kind != "error"]
+    bare = [replace(readings[0], symptoms=named)] if completer.setup_for(readings[0].source) else []
+    return [_with_setup(reading, completer) for reading in in_order] + bare
 
 
 def _display_variants(reading: Reading, displays: list[str], traceback: str) -> Iterator[Reading]:
