@@ -1,9 +1,8 @@
 """Qualifying with a project's own tests folder, which runs as pytest would run it there."""
 
 import shlex
-from pathlib import Path
 
-from qualifications import kinds, qualify_tests
+from qualifications import kinds, qualify_tests, save
 
 PROJECT = {
     "pyproject.toml": """
@@ -50,12 +49,6 @@ def should_know_itself(shop):
     assert (shop.VERSION, __name__) == ("3.2", "tests.deep.check_shop")
 """,
 }
-
-
-def save(files):
-    for name, text in files.items():
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).write_text(text)
 
 
 def test_a_project_with_its_configuration_code_and_data(tester):

@@ -1,6 +1,7 @@
 """What the tests of `qualify` share."""
 
 import sys
+from pathlib import Path
 
 import firstbad
 from firstbad.commands.qualify.compare import KINDS
@@ -14,6 +15,12 @@ def qualify(user, *paths, baseline="1.0", candidate="1.1", bisect=False, **given
 def qualify_tests(user, *paths, **given):
     """On the interpreter for which the index has pytest."""
     return qualify(user, *paths, python="{}.{}".format(*sys.version_info), **given)
+
+
+def save(files):
+    for name, text in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
 
 
 def kinds(finding):

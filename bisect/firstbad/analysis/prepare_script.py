@@ -9,6 +9,7 @@ from packaging.requirements import Requirement
 from firstbad.analysis.fit_to_machine import fit_to_machine
 from firstbad.analysis.grid import Grid, split_side
 from firstbad.analysis.quiet_faults import raising_variant
+from firstbad.analysis.tests_from import named_from, open_tests, path_in
 from firstbad.analysis.untrusted import require_index_releases
 from firstbad.engine.request import Request
 from firstbad.model.cell import Cell
@@ -16,7 +17,8 @@ from firstbad.model.errors import InputError
 from firstbad.model.redaction import redact
 from firstbad.model.repro import Repro
 from firstbad.model.script import Script
-from firstbad.repro.imports import infer_package
+from firstbad.repro import shipped
+from firstbad.repro.imports import infer_package, requirement_name
 from firstbad.repro.syntax import early_imports
 
 if TYPE_CHECKING:
@@ -42,7 +44,18 @@ def load_script(request: Request, path: str | Path) -> Repro:
     if str(path).lower().endswith(".ipynb"):
         return use_reading(request, _load_report(request, str(path))[0])
     file, is_pytest, test = str(path).partition("::")
-    return _prepare_and_check(request, request.loader.load(Path(file), test if is_pytest else None))
+    if file.startswith(shipped.PREFIX):
+        return _prepare_and_check(request, _load_example(request, shipped.path_in_wheel(file)))
+    with open_tests(request) as root:
+        repro = request.loader.load(path_in(root, file, request.options.tests_from), test if is_pytest else None)
+    return _prepare_and_check(request, named_from(root, repro))
+
+
+def _load_example(request: Request, path: str) -> Repro:
+    """Load an example that a wheel ships. Without --package, the package is the one that the path starts with."""
+    module = path.partition("/")[0]
+    package = request.options.package or requirement_name(request.profiles.requirement_for_module(module) or module)
+    return shipped.load_example(request.loader, request.profiles.get(package), path)
 
 
 def load_readings(request: Request, source: str) -> list[Repro]:

@@ -27,11 +27,13 @@ def merge(findings: Sequence[Finding]) -> Finding:
     shards = sorted(map(_validated_copy, findings), key=_index_and_count)
     _check_same_command(shards)
     _check_all_present(shards)
+    _check_same_plan(shards)
     merged = shards[0]
     for shard in shards[1:]:
         _append_shard(merged, shard)
     merged.shard = None
     if isinstance(merged, QualifyFinding):
+        merged.shard_plan = None
         return qualify.conclude(merged)
     if isinstance(merged, HuntFinding):
         return record.conclude(merged)
@@ -68,6 +70,14 @@ def _check_same_command(shards: list[Shard]) -> None:
                 f"{first[key]!r} against {other.get(key)!r}.",
                 "Run every shard with the same command, and with versions in place of `latest` or `nightly`.",
             )
+
+
+def _check_same_plan(shards: list[Shard]) -> None:
+    if len({each.shard_plan for each in shards if isinstance(each, QualifyFinding) and each.shard_plan}) > 1:
+        raise InputError(
+            "The shards divided the suite in different ways, so some files may have run in none.",
+            "Run every shard on the same files, and with the same finding for --durations.",
+        )
 
 
 def _check_all_present(shards: list[Shard]) -> None:

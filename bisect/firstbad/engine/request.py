@@ -157,13 +157,10 @@ class Request:
 
     def _command_for(self, run: Run) -> str:
         """Return the command line that repeats one run."""
-        # These options affect which script is made from a bug report.
-        for_reports = {
-            name: value
-            for name, value in self.options.explicit_values().items()
-            if name in ("filed", "rewrite", "script")
-        }
-        return run_command(run, self.options.subset(BuildOptions), for_reports, calls_for_a_port(run, self.profiles))
+        # These options affect which script is made from a bug report, and where a test is read from.
+        names = ["filed", "rewrite", "script", *(["tests_from", "repository"] if self.options.tests_from else [])]
+        for_script = {name: value for name, value in self.options.explicit_values().items() if name in names}
+        return run_command(run, self.options.subset(BuildOptions), for_script, calls_for_a_port(run, self.profiles))
 
 
 @contextmanager

@@ -216,6 +216,16 @@ def test_outcomes(job: Job, ending: Ending, result: Result | None, output: Outpu
     return {name: _test_outcome(case, job) for name, case in result.cases.items()}
 
 
+def finished_tests(job: Job, so_far: Result, output: Output) -> dict[str, Outcome]:
+    """Return the outcome of each test that ended before its file was cut short.
+
+    A failure in the log cannot be traced to one test, so then there are none.
+    """
+    if "fatal" in output.seen or _has_unrecovered_error(output):
+        return {}
+    return {name: _test_outcome(case, job) for name, case in (so_far.cases or {}).items()}
+
+
 def _test_outcome(case: Result, job: Job) -> Outcome:
     seconds = round(case.seconds, 4)
     if case.raised:

@@ -81,6 +81,8 @@ class Job:
         del parts["lock"], parts["script"], parts["settings"]
         failures = self.failures.model_dump(exclude={"preambles", "timeout_lines", "lacks"})  # see `could_give`
         parts |= {"code": self.script.content_hash, "test": self.script.test, "failures": failures}
+        if self.script.selected:
+            parts["selected"] = self.script.selected
         return digest(self.lock.id, parts)
 
     @property

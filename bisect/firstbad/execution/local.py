@@ -14,11 +14,13 @@ from firstbad.execution.cold import ColdLauncher
 from firstbad.execution.job import Job, PartsTouched
 from firstbad.execution.missing_names import defines_missing_attribute, missing_optional_modules
 from firstbad.execution.warm import ForkServerFailed, WarmLauncher
+from firstbad.execution.workspace import Result
 from firstbad.index.addresses import current_indexes
 from firstbad.installers.errors import disk_is_full
 from firstbad.model.errors import MachineError
 from firstbad.model.events import Event
 from firstbad.model.outcome import Outcome
+from firstbad.model.record import digest
 from firstbad.model.redaction import redact
 from firstbad.sandbox.machine import IdleMeter, LoadMeter, StarvationMeter
 from firstbad.sandbox.sandbox import Sandbox
@@ -108,7 +110,8 @@ class LocalExecutor:
 
     def _with_known_parts(self, job: Job) -> Job:
         """Add the optional parts that this script has needed before, on any build."""
-        known = self._cache.store.get("needed-parts", job.script.content_hash, list[str])
+        stored = (self._cache.store.get("needed-parts", key, list[str]) for key in _keys_for_parts(job))
+        known = [name for names in stored for name in names or ()]
         return replace(job, parts=job.parts.with_needed(known)) if known else job
 
     def _run_with_needed_parts(self, job: Job) -> Outcome:
@@ -120,7 +123,8 @@ class LocalExecutor:
                     return self._run_warm_or_cold(job, environment)
             except PartsTouched as touched:
                 job = replace(job, parts=job.parts.with_needed(touched.names))
-                self._cache.store.put("needed-parts", job.script.content_hash, sorted(job.parts.needed))
+                for key in _keys_for_parts(job):
+                    self._cache.store.put("needed-parts", key, sorted(job.parts.needed))
                 names = " and ".join(sorted(touched.names))
                 activity.report_progress(
                     Event("news", f"the script uses {names}, so it is run again in full", job.label)
@@ -176,6 +180,8 @@ class LocalExecutor:
             if endings.ran_out_of_space(job, signature):
                 raise disk_is_full()
             calls = environment.called_functions(job.trace, workspace.read("executed")) if job.trace else {}
+            cases = endings.test_outcomes(job, ending, result, output)
+            so_far = workspace.result_so_far() if cases is None else Result()
             outcome = Outcome(
                 status=status,
                 signature=signature,
@@ -190,8 +196,10 @@ class LocalExecutor:
                 lines=workspace.executed_lines() if job.covered else [],
                 operands=result.operands if result else [],
                 writes=result.writes if result else [],
-                tests=result.tests if result else [],
-                cases=endings.test_outcomes(job, ending, result, output),
+                tests=result.tests if result else so_far.tests,
+                cases=cases,
+                finished=endings.finished_tests(job, so_far, output),
+                helpers_used=result.helpers_used if result else [],
                 skipped_on_import=bool(result and result.skipped_on_import),
                 executed=sorted(set().union(*calls.values())) if job.trace else None,
                 executed_by=calls,
@@ -215,3 +223,8 @@ class LocalExecutor:
                 raise RanOutOfTime(f'it timed out on a busy machine ("{message}")')
             raise RanOutOfTime(f'it timed out ("{message}")', outcome)
         return outcome
+
+
+def _keys_for_parts(job: Job) -> list[str]:
+    """Return the keys under which a job's needs are stored. Warm runs with the same imports share one environment."""
+    return [job.script.content_hash, *([digest(job.warm.imports)] if job.warm else [])]

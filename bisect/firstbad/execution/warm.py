@@ -21,11 +21,13 @@ from firstbad.execution.cold import ColdLauncher, Launch
 from firstbad.execution.ending import memory_limit
 from firstbad.execution.job import Job, PartsTouched
 from firstbad.model.record import Record, digest
+from firstbad.sandbox.machine import free_memory_gb
 from firstbad.sandbox.sandbox import Sandbox
 from firstbad.sandbox.supervise import Check, Ending, Reader, ResourceUsage, RunningSandbox, start
 
 _START_TIMEOUT = 120.0  # seconds
 _REPLY_TIMEOUT = 10.0  # seconds to wait for the exit code of a script that was stopped
+_MOST_KEYS, _FEWEST_KEYS, _PLENTY_GB = 8, 2, 8
 
 
 class ForkServerFailed(Exception):
@@ -99,9 +101,10 @@ class WarmLauncher:
             self._idle.pop().closers.close()
 
     def _take(self, key: str) -> _Server | None:
-        """Take an idle server for `key`. If there is none, stop the idle servers of all keys but the last used.
+        """Take an idle server for `key`. If there is none, stop the idle servers of the least recently used keys.
 
-        A server may hold gigabytes, so only two keys keep theirs: one for each side of a comparison.
+        A server may hold gigabytes, so when memory is short only two keys keep theirs: one for each side of a
+        comparison.
         """
         with self._lock:
             if key in self._failed_keys:
@@ -109,8 +112,9 @@ class WarmLauncher:
             if fitting := next((each for each in self._idle if each.key == key), None):
                 self._idle.remove(fitting)
             else:
-                latest = next((each.key for each in reversed(self._idle)), None)
-                for stale in [each for each in self._idle if each.key != latest]:
+                most = _MOST_KEYS if free_memory_gb() > _PLENTY_GB else _FEWEST_KEYS
+                kept = list(dict.fromkeys(each.key for each in reversed(self._idle)))[: most - 1]
+                for stale in [each for each in self._idle if each.key not in kept]:
                     self._idle.remove(stale)
                     stale.closers.close()
             return fitting
@@ -149,10 +153,12 @@ def _setup_message(job: Job) -> dict[str, object]:
     """Return the first message for a fork server: what to import, the seed, and any service to start."""
     assert job.warm
     local_modules = {re.split(r"[./]", name)[0] for name in job.script.files}
+    if layout := job.script.package_layout:
+        local_modules -= layout.top_modules
     imports = [(re.split(r"[ .]", statement)[1], statement) for statement in job.warm.imports]
     installed = [(package, statement) for package, statement in imports if package not in local_modules]
     service = {"service": job.warm.service, "variables": dict(job.warm.variables)}
-    return {"imports": installed, "seed": job.settings.seed, **service}
+    return {"imports": installed, "seed": job.settings.seed, "for_tests": job.script.test is not None, **service}
 
 
 def _server_key(job: Job) -> str:
@@ -160,4 +166,6 @@ def _server_key(job: Job) -> str:
     settings = job.settings
     limits = settings.network, settings.process_limit
     parts = [each.name for each in job.parts.optional if each.name not in job.parts.needed]
-    return digest(job.lock.id, settings.installer, limits, job.env, job.home_files, _setup_message(job), parts)
+    place = job.script.location
+    folders = place and (place.start, place.source)
+    return digest(job.lock.id, settings.installer, limits, job.env, job.home_files, _setup_message(job), parts, folders)

@@ -8,6 +8,7 @@ import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
 from io import BufferedReader
 from pathlib import Path
 
@@ -15,18 +16,27 @@ from firstbad.execution.job import Job
 from firstbad.judging.tracebacks import RaisedError
 from firstbad.model.outcome import Frame, WatchedValue
 from firstbad.model.record import Record
-from firstbad.model.script import ProjectLocation
+from firstbad.model.script import PackageLayout, ProjectLocation
 from firstbad.sandbox.sandbox import network_variables
 
 INSIDE = Path(__file__).with_name("inside")
 # The harness lies on the script's import path, so its modules get names that no script would use.
-_HARNESS_MODULES = ("errors", "harness", "runners", "printing", "seeding", "server", "values")
+_HARNESS_MODULES = ("errors", "harness", "package_tests", "runners", "printing", "seeding", "server", "values")
 _HARNESS_FILES = {f"{name}.py": f"_firstbad_{name}.py" for name in _HARNESS_MODULES}
 _HARNESS_FILES["sitecustomize.py"] = "sitecustomize.py"
 _PASSED_ON = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")  # where set, old NumPy miscomputes without them
 _LARGEST_RESULT = 64 * 2**20
 _SAFE_READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 _DEFAULT_PLACE = ProjectLocation(file="repro.py", start=".", source=".")
+# pytest names a test's module by the __init__.py files above it. It may also load one of them by its path.
+_STAND_IN = """\
+# This file stands in for the checkout's own. The package itself is imported from the build under test.
+import importlib, sys
+sys.path.append({harness!r})
+importlib.import_module("_firstbad_package_tests").install()
+sys.modules.pop(__name__, None)
+sys.modules[__name__] = importlib.import_module({module!r})
+"""
 
 
 class Result(Record):
@@ -44,6 +54,7 @@ class Result(Record):
     reason: str = ""  # for a skip
     skipped_on_import: bool = False
     seconds: float = 0  # of one test
+    helpers_used: list[str] = []
 
 
 class Workspace:
@@ -73,6 +84,7 @@ class Workspace:
             "path": str(self.inside / "work" / self._place.file),
             "args": job.settings.args,
             "test": job.script.test,
+            "selected": job.script.selected,
             "watch": job.settings.watch,
             "by_line": job.by_line,
             "operands": job.operands,
@@ -85,6 +97,7 @@ class Workspace:
             **{f".firstbad/{name}": (INSIDE / ours).read_bytes() for ours, name in _HARNESS_FILES.items()},
             **({".firstbad/executed": b""} if job.trace else {}),
             **({".firstbad/lines": b""} if job.covered else {}),
+            **(self._package_files(self._place.package) if self._place.package else {}),
             f"work/{self._place.file}": job.script.text.encode(),
             ".firstbad/job.json": json.dumps(plan).encode(),
         }
@@ -92,6 +105,15 @@ class Workspace:
         for name, data in files.items():
             (target / name).parent.mkdir(parents=True, exist_ok=True)
             (target / name).write_bytes(data)
+
+    def _package_files(self, layout: PackageLayout) -> dict[str, bytes]:
+        """Return the files that join tests inside the package to the installed one."""
+        files = {".firstbad/package.json": json.dumps(asdict(layout)).encode()}
+        for package in layout.packages:
+            module = layout.place_in_wheel(package).replace("/", ".")
+            text = _STAND_IN.format(harness=str(self.harness.parent), module=module)
+            files[f"work/{package}/__init__.py"] = text.encode()
+        return files
 
     def variables(self, environment: Path) -> dict[str, str]:
         """Return the environment variables for the run. `environment` is the path of its virtual environment."""
@@ -134,12 +156,13 @@ class Workspace:
         return max(map(_count_lines, paths), default=0)
 
     def result(self) -> Result | None:
-        # Python's json accepts lone surrogates, but pydantic and UTF-8 do not, so they are replaced.
-        try:
-            text = json.dumps(json.loads(self.read("result.json")), ensure_ascii=False)
-            return Result.model_validate_json(text.encode("utf-8", "replace"))
-        except (ValueError, RecursionError):
-            return None
+        return _parse_result(self.read("result.json"))
+
+    def result_so_far(self) -> Result:
+        """Return the tests that pytest had found, and the results of those that had ended, when it was cut short."""
+        parts = list(filter(None, map(_parse_result, self.read("finished").splitlines())))
+        cases = {name: case for part in parts for name, case in (part.cases or {}).items()}
+        return Result(tests=parts[0].tests if parts else [], cases=cases)
 
     def keep_arrays(self, values: dict[str, WatchedValue], store: Path) -> dict[str, WatchedValue]:
         """Copy each array's bytes into `store` under their hash, and return `values` updated to point there."""
@@ -179,6 +202,14 @@ class Workspace:
             except OSError:
                 is_regular = False
             yield opened.enter_context(open(handle, "rb", closefd=False)) if is_regular else None
+
+
+def _parse_result(text: str) -> Result | None:
+    # Python's json accepts lone surrogates, but pydantic and UTF-8 do not, so they are replaced.
+    try:
+        return Result.model_validate_json(json.dumps(json.loads(text), ensure_ascii=False).encode("utf-8", "replace"))
+    except (ValueError, RecursionError):
+        return None
 
 
 def _count_lines(path: Path) -> int:

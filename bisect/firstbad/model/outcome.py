@@ -122,6 +122,10 @@ class Outcome(Record):
     values: dict[str, WatchedValue] = {}
     tests: list[str] = []
     cases: dict[str, "Outcome"] | None = None  # the outcome of each test; None unless the test runner finished
+    finished: dict[str, "Outcome"] = {}  # if it did not finish: the outcome of each test that had ended by then
+    helpers_used: list[
+        str
+    ] = []  # the checkout's helpers inside the package that were imported, as the build lacks them
     skipped_on_import: bool = False  # as by pytest.importorskip
     executed: list[str] | None = None  # "file:first line:name" for each function that ran
     executed_by: dict[int, list[str]] = {}  # the same, by the script's line; -1 is an import, 0 another process

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from packaging.utils import canonicalize_name
 
 from firstbad.model.checks import Pattern, Range, Requirements
+from firstbad.model.examples import Examples
 from firstbad.model.needs import NeedRule
 from firstbad.model.options import StrictTable
 from firstbad.model.ports import Code, Number, PortRules
@@ -211,6 +212,7 @@ class Profile(StrictTable):
     prelude: UsualImports = UsualImports()
     ports: PortRules = PortRules()
     space: Space = Space()
+    examples: Examples = Examples()
     bystanders: list[str] = []  # packages that most scripts import, even when the bug is in another
     slow_to_build: list[str] = []  # for a bug report, these are installed only from wheels
 

@@ -59,7 +59,7 @@ class Repro:
         return self.with_settings(as_reported=True)
 
     def for_test(self, test: str) -> "Repro":
-        return replace(self, script=replace(self.script, test=test))
+        return replace(self, script=replace(self.script, test=test, selected=()))
 
     def spec(self, cell: Cell, *, may_repair: bool = True) -> RunSpec:
         settings = RunSettings.from_options(self.settings, self.run_limits)

@@ -29,12 +29,32 @@ class Header:
 
 
 @dataclass(frozen=True)
+class PackageLayout:
+    """Says which of a run's files lie inside the package under test. Each path is relative to the project's root."""
+
+    folders: tuple[tuple[str, str], ...]  # each folder of the package in the checkout, and its place in a wheel
+    packages: tuple[str, ...]  # the folders around those files whose __init__.py must come from the build
+    helpers: tuple[str, ...]  # the files that are used only if the build does not ship them
+
+    @property
+    def top_modules(self) -> set[str]:
+        return {place.partition("/")[0] for _, place in self.folders}
+
+    def place_in_wheel(self, path: str) -> str:
+        """Return where a file or folder of the checkout would be in a wheel, or "" if it is outside the package."""
+        around = [each for each in self.folders if f"{path}/".startswith(f"{each[0]}/")]
+        folder, place = max(around, default=(path, ""))
+        return place + path.removeprefix(folder)
+
+
+@dataclass(frozen=True)
 class ProjectLocation:
     """Says where a test file is in the copy of its project. Each path is relative to the project's root."""
 
     file: str
     start: str  # the folder in which pytest is started
     source: str  # the folder from which the project's code is imported
+    package: PackageLayout | None = None  # only if some of the tests' code lies inside the package under test
 
 
 @dataclass(frozen=True)
@@ -77,6 +97,7 @@ class Script:
     needs: tuple[Need, ...] = field(default=(), compare=False)  # what it needs, or may need, and does not get
     supplied: Supplied | None = field(default=None, compare=False)
     port: Port | None = field(default=None, compare=False)
+    selected: tuple[str, ...] = ()  # with EVERY_TEST: only the tests of these names are run
 
     @property
     def unported(self) -> "Script":
@@ -104,6 +125,10 @@ class Script:
             lines[number] = "#"
         return "\n".join(lines)
 
+    @property
+    def package_layout(self) -> PackageLayout | None:
+        return self.location.package if self.location else None
+
     @cached_property
     def has_except(self) -> bool:
         return bool(re.search(r"(?m)^\s*except\b", self.text))
@@ -112,7 +137,9 @@ class Script:
     def content_hash(self) -> str:
         """Return a hash of the script's code, its files and its location in its project."""
         files = {name: sha256(data).hexdigest() for name, data in self.files.items()}
-        return digest(self.code, files, astuple(self.location)) if self.location else digest(self.code, files)
+        if not self.location:
+            return digest(self.code, files)
+        return digest(self.code, files, [part for part in astuple(self.location) if part is not None])
 
     def original_line(self, number: int) -> int:
         """Return the number that a line of this script has in the user's file, or 0 if firstbad added the line."""

@@ -30,7 +30,13 @@ from firstbad.repro import imports, uv_settings
 from firstbad.repro.imports import Frameworks
 from firstbad.repro.project_copy import ProjectCopy
 from firstbad.repro.projects import find_project
-from firstbad.repro.script_files import CollectedFiles, gather_for_script, installed_modules, read_file
+from firstbad.repro.script_files import (
+    CollectedFiles,
+    gather_for_script,
+    installed_modules,
+    only_certain_imports,
+    read_file,
+)
 from firstbad.repro.syntax import how_to_run, is_named_as_tests
 from firstbad.textfiles import decode, read_bytes
 
@@ -88,6 +94,8 @@ class Loader:
         runner = [] if script.test in (None, WITH_UNITTEST) else ["pytest"]
         gathered = self._gather(tree, script, folder, settings, block)
         trees = [tree, *gathered.trees]
+        if gathered.is_in_package:
+            trees = list(map(only_certain_imports, trees))
         modules = [module for each in trees for module in imports.modules_imported(each)]
         modules += [module for each in trees for module in imports.modules_reached(each, self._profiles)]
         release = _parse_version(written_for or own_settings.reported or own_settings.bad)

@@ -14,12 +14,14 @@ from firstbad.model.profile import Profiles
 from firstbad.model.python import parse_leniently
 from firstbad.model.script import ProjectLocation
 from firstbad.repro.imports import requirement_name
+from firstbad.repro.package_folders import PackageFolders, find_package_folders
 from firstbad.repro.projects import Project, read_toml
 from firstbad.repro.script_files import (
     CollectedFiles,
     FileCollector,
     Reader,
     installed_modules,
+    only_certain_imports,
     possible_paths,
     without_definitions,
 )
@@ -121,13 +123,16 @@ class ProjectCopy:
         conftests = self._files_up_to_root("conftest.py")
         trees = [tree, *(parse_leniently(read(path)) for path in conftests)]
         installed = installed_modules(trees, project.home or project.root, self._wanted, self._profiles)
-        collector = FileCollector(project.root, installed, read)
+        # With no package named, the project's own is taken to be the one under test.
+        under_test = [requirement_name(each) for each in self._wanted] or sorted(installed)
+        package = find_package_folders(project, under_test, self._profiles)
+        collector = FileCollector(project.root, installed, read, package)
         collector.add_patterns(self._settings.files, project.file.parent)
         packages = [path for path in self._files_up_to_root("__init__.py") if path.parent.name not in installed]
-        for path in (*conftests, *packages):
+        for path in (*conftests, *filter(package.may_copy, packages)):
             collector.add_imports(collector.add_module(path), path.parent, search, project.file)
         collector.add_imports(tree, project.file.parent, search, project.file)
-        for path in self._paths_to_copy_whole():
+        for path in self._paths_to_copy_whole(package):
             collector.add_path(path)
         if project.config and project.config.file.name.startswith(".") and not project.config.file.is_symlink():
             collector.files[self._relative_name(project.config.file)] = read(
@@ -136,21 +141,27 @@ class ProjectCopy:
         helpers = {name: module for name, module in collector.modules.items() if self._is_test_code(name)}
         names = [text for module in (tree, *helpers.values()) for text in possible_paths(module)]
         collector.add_named(names, [project.file.parent, self._working_folder(), project.root], project.file)
-        own_code = [without_definitions(module) for name, module in collector.modules.items() if name not in helpers]
+        layout = package.layout(collector.files)
+        others = [name for name in collector.modules if name not in helpers]
+        in_package = [name for name in others if package.holds(project.root / name)]
+        own_code = [without_definitions(collector.modules[name]) for name in others if name not in in_package]
+        helpers |= {name: only_certain_imports(collector.modules[name]) for name in in_package}
         return CollectedFiles(
             files=collector.files | self._dist_info(),
             trees=[*helpers.values(), *(own_code if metadata.dependencies is None else ())],
-            local=self._top_modules(collector, search) - installed,
+            local=self._top_modules(collector, search) - installed - (layout.top_modules if layout else set()),
             notes=list(collector.notes()),
             imported=frozenset(project.root / name for name in collector.modules),
             place=ProjectLocation(
                 self._relative_name(project.file),
                 self._relative_name(self._working_folder()),
                 self._relative_name(self._source),
+                layout,
             ),
             declared=[*(() if self._is_under_test else metadata.runtime_requirements()), *metadata.test_requirements()],
             is_all_declared=metadata.lists_test_needs and metadata.dependencies is not None and not self._is_under_test,
             requires_python="" if self._is_under_test else metadata.requires_python,
+            is_in_package=package.holds_the_file,
         )
 
     def _files_up_to_root(self, name: str) -> list[Path]:
@@ -166,15 +177,14 @@ class ProjectCopy:
         below = [each for each in listed if each.is_relative_to(project.root) and each != project.source]
         return list(dict.fromkeys([*plain, *below, self._source]))
 
-    def _paths_to_copy_whole(self) -> list[Path]:
+    def _paths_to_copy_whole(self, package: PackageFolders) -> list[Path]:
         """Return the tests folder, pytest's configuration and, unless it is under test, the project's own code.
 
         They are copied whole, since reading a test does not reveal every file that it opens.
         """
         project, module = self._project, canonicalize_name(self._metadata.name).replace("-", "_")
-        own_folder = (
-            [] if (project.file.parent / "__init__.py").exists() and self._is_under_test else [project.file.parent]
-        )
+        is_in_package = (project.file.parent / "__init__.py").exists() and self._is_under_test
+        own_folder = [] if is_in_package or package.holds_the_file else [project.file.parent]
         paths = [project.tests] if project.tests else own_folder
         if project.config:
             paths.append(project.config.file)

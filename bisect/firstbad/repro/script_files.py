@@ -17,6 +17,7 @@ from firstbad.model.python import STDLIB_MODULES, parse_leniently
 from firstbad.model.script import ProjectLocation, Script
 from firstbad.model.sentences import join_first_few
 from firstbad.repro.imports import modules_imported, requirement_name
+from firstbad.repro.package_folders import PackageFolders
 from firstbad.repro.projects import PROJECT_FILES
 from firstbad.textfiles import read_bytes
 
@@ -35,9 +36,19 @@ def read_file(path: Path) -> bytes:
 
 
 class FileCollector:
-    """Collects files below `root`. `installed` names the modules that must come from the index, not from `root`."""
+    """Collects files below `root`. `installed` names the modules that must come from the index, not from `root`.
 
-    def __init__(self, root: Path, installed: Collection[str] = (), read: Reader = read_file) -> None:
+    If `root` is a checkout of the package under test, `package` says which of that package's files are tests.
+    """
+
+    def __init__(
+        self,
+        root: Path,
+        installed: Collection[str] = (),
+        read: Reader = read_file,
+        package: PackageFolders | None = None,
+    ) -> None:
+        self._package = package
         self.files: dict[str, bytes] = {}
         self.modules: dict[str, ast.Module] = {}  # the files that are imported, parsed
         self.named: list[str] = []
@@ -86,7 +97,7 @@ class FileCollector:
         while pending:
             tree, folder = pending.pop()
             for path in self._imported_files(tree, folder, search):
-                if path != own and self._relative_name(path) not in self.modules:
+                if path != own and self._relative_name(path) not in self.modules and self._may_copy(path):
                     pending.append((self.add_module(path), path.parent))
 
     def add_module(self, path: Path) -> ast.Module:
@@ -107,6 +118,8 @@ class FileCollector:
             parts = module[dots:].split(".")
             if dots:
                 yield from self._files_for_import(Path(os.path.normpath(folder / ("../" * (dots - 1)))), parts)
+            elif self._package and (inside := self._package.locate(parts)):
+                yield from self._files_for_import(*inside)
             elif parts[0] not in STDLIB_MODULES:
                 yield from (path for base in search for path in self._files_for_absolute_import(base, parts))
 
@@ -131,13 +144,16 @@ class FileCollector:
     def _add_all(self, paths: Iterable[Path]) -> bool:
         """Add all these files, or none if they would exceed the limits. Return whether they were added."""
         new, size = [], sum(map(len, self.files.values()))
-        for path in (path for path in paths if self._relative_name(path) not in self.files):
+        for path in (path for path in paths if self._relative_name(path) not in self.files and self._may_copy(path)):
             new.append(path)
             size += path.stat().st_size
             if size > _MOST_BYTES or len(new) + len(self.files) > _MOST_FILES:
                 return False
         self.files |= {self._relative_name(path): self._read(path) for path in new}
         return True
+
+    def _may_copy(self, path: Path) -> bool:
+        return not self._package or self._package.may_copy(path)
 
     def _relative_name(self, path: Path) -> str:
         return path.relative_to(self._root).as_posix()
@@ -233,6 +249,7 @@ class CollectedFiles:
     declared: list[str] = field(default_factory=list)  # the requirements that the project states
     is_all_declared: bool = False  # the project lists everything, so no package is guessed from an import
     requires_python: str = ""
+    is_in_package: bool = False  # the test lives inside the package under test
 
 
 def installed_modules(trees: Iterable[ast.Module], folder: Path, wanted: Iterable[str], profiles: Profiles) -> set[str]:
@@ -266,3 +283,8 @@ def without_definitions(module: ast.Module) -> ast.Module:
     """Drop a module's functions and classes. What it imports only inside them is seldom needed, and often large."""
     definitions = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
     return ast.Module([node for node in module.body if not isinstance(node, definitions)], [])
+
+
+def only_certain_imports(module: ast.Module) -> ast.Module:
+    """Keep the imports that always run. A framework's own tests import many packages that are only sometimes used."""
+    return ast.Module([node for node in module.body if isinstance(node, ast.Import | ast.ImportFrom)], [])

@@ -65,6 +65,11 @@ def imported_modules(tree: ast.Module) -> list[str]:
     return list(dict.fromkeys(name.partition(".")[0] for name in names))
 
 
+def may_affect_imports(statement: ast.stmt) -> bool:
+    """Whether a statement may change what later imports do, as by setting an environment variable."""
+    return bool(_AFFECTS_IMPORTS.search(ast.unparse(statement)))
+
+
 def early_imports(code: str) -> tuple[str, ...]:
     """Return the script's top-level imports, up to the first statement that may change how imports work."""
     imports = []
@@ -73,7 +78,7 @@ def early_imports(code: str) -> tuple[str, ...]:
             imports += [f"import {alias.name}" for alias in statement.names]
         elif isinstance(statement, ast.ImportFrom) and not statement.level:
             imports.append(ast.unparse(statement))
-        elif _AFFECTS_IMPORTS.search(ast.unparse(statement)):
+        elif may_affect_imports(statement):
             break
     return tuple(imports)
 

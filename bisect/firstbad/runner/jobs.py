@@ -10,7 +10,7 @@ from firstbad.model.cell import Cell
 from firstbad.model.lock import Lock
 from firstbad.model.options import RunLimits, Settings
 from firstbad.model.parts import EVERYTHING, PartChoice
-from firstbad.model.profile import Profile, Profiles, merge_failure_patterns
+from firstbad.model.profile import FailurePatterns, Profile, Profiles, merge_failure_patterns
 from firstbad.model.run import RunSettings, RunSpec
 from firstbad.model.script import Script
 from firstbad.repro.script_files import with_files
@@ -22,14 +22,15 @@ _UNKNOWN_WAIT = 10.0  # seconds, for a wait whose length the script computes
 
 def job_for(spec: RunSpec, lock: Lock, profiles: Profiles, gpus: tuple[str, ...] = ()) -> Job:
     script, cell, active = spec.script, spec.cell, profiles.for_installed(lock.pins)
-    profile_env = {name: value for each in active for name, value in each.env_for(script.code).items()}
+    code = _with_fixtures(script)
+    profile_env = {name: value for each in active for name, value in each.env_for(code).items()}
     under_test = _distributions_under_test(cell, lock, profiles)
     return Job(
         label=cell.label,
         lock=lock,
         script=with_files(script, cell.files),
         settings=spec.settings,
-        failures=merge_failure_patterns(profiles.all()),  # a fork or a vendored copy has the same wrappers
+        failures=_failure_patterns(script, profiles),
         env=profile_env | _cpu_count_variable(script.code, lock, active) | dict(cell.env),
         home_files={name: text for each in active for name, text in each.home_files.items()},
         timed=spec.timed,
@@ -48,6 +49,19 @@ def job_for(spec: RunSpec, lock: Lock, profiles: Profiles, gpus: tuple[str, ...]
         framework_modules=tuple(module for each in active if each.is_framework for module in each.imports),
         gpus=gpus,
     )
+
+
+def _with_fixtures(script: Script) -> str:
+    """Return the script's code, and that of the conftest files of a package's own tests, which start the package."""
+    names = [name for name in script.files if name.endswith("conftest.py")] if script.package_layout else []
+    return "\n".join([script.code, *(script.files[name].decode("utf-8", "replace") for name in names)])
+
+
+def _failure_patterns(script: Script, profiles: Profiles) -> FailurePatterns:
+    patterns = merge_failure_patterns(profiles.all())  # a fork or a vendored copy has the same wrappers
+    if script.package_layout:  # a package's own tests make it log failures on purpose
+        return patterns.model_copy(update={"fatal_lines": [], "distress_lines": []})
+    return patterns
 
 
 def choose_parts(spec: RunSpec, lock: Lock, profiles: Profiles) -> PartChoice:
@@ -89,7 +103,7 @@ def _idle_limit(spec: RunSpec) -> float | None:
 
 def _warm_setup(spec: RunSpec, lock: Lock, profiles: list[Profile]) -> WarmSetup:
     """Return what warm runs share: the spec's imports, and a profile's background service if the script can use it."""
-    for profile in profiles:
+    for profile in profiles if spec.script.test is None else ():  # tests start and stop services in their fixtures
         service, pin = profile.service, lock.pins.get(profile.name)
         is_excluded = service.unless and re.search(service.unless, spec.script.code)
         if service.start and pin and SpecifierSet(service.releases).contains(pin.version, True) and not is_excluded:

@@ -100,6 +100,12 @@ class Runner:
         other.log = RunLog()
         return other
 
+    def short_lived(self) -> "Runner":
+        """Return a runner that shares this one's log, but whose other runs are forgotten when it is dropped."""
+        other = copy.copy(self)
+        other._first_runs, other._job_locks = {}, defaultdict(threading.Lock)
+        return other
+
     def run_and_forget(self, spec: RunSpec) -> Attempts:
         """Run a spec as `run` does, but keep nothing, so that memory stays flat over any number of them."""
         other = copy.copy(self)
@@ -229,6 +235,7 @@ def _with_details(outcome: Outcome, job: Job) -> Outcome:
         "reason": outcome.reason or (f"a thread, task or child process died of {errors[0]}" if errors else ""),
         "setup_fault": find_setup_fault(outcome, script, job.failures.lacks),
         "cases": outcome.cases and {name: _with_details(case, job) for name, case in outcome.cases.items()},
+        "finished": {name: _with_details(case, job) for name, case in outcome.finished.items()},
     }
     detailed = outcome.model_copy(update=details)
     detailed.background_errors = errors

@@ -8,17 +8,22 @@ from firstbad.commands.qualify.causes import CauseSearch
 from firstbad.commands.qualify.compare import KINDS, Row, RowComparer, RowComparison
 from firstbad.commands.qualify.defaults import Question, with_defaults
 from firstbad.commands.qualify.finding import Entry, QualifyFinding, can_pass
+from firstbad.commands.qualify.rows import SuiteRows, find_rows
+from firstbad.commands.qualify.schedule import Schedule
 from firstbad.commands.qualify.sentences import describe_pair, summarize_qualification
+from firstbad.commands.qualify.shards import Durations, rows_in_shard
 from firstbad.commands.qualify.since import EarlierQualification
-from firstbad.commands.qualify.suite import KnownFailure, Suite, collect, read_suite
+from firstbad.commands.qualify.suite import KnownFailure, Suite, read_suite
 from firstbad.commands.qualify.upgrades import Upgrades
 from firstbad.engine.deadline import status_for_no_answer
 from firstbad.engine.request import Request, open_request
 from firstbad.judging.same_bug import FailureGroups
+from firstbad.model.build import Build
 from firstbad.model.errors import InputError
 from firstbad.model.events import Listener
 from firstbad.model.options import Options
-from firstbad.model.sentences import count_noun
+from firstbad.model.sentences import count_noun, join_first_few
+from firstbad.repro.shipped import PREFIX
 from firstbad.runner.run_log import RunLog
 
 
@@ -53,6 +58,7 @@ def qualify(
         earlier, causes = EarlierQualification(request, finder.package, paths), CauseSearch(request)
         upgrades = Upgrades(request, options.dependencies) if options.dependencies else None
         old, new = finder.find(baseline), finder.find(candidate)
+        _name_release_of_tests(request, old, new)
         if old == new and not upgrades:
             request.note(f"The baseline and the candidate are both {new}.")
         grid = Grid(request, options.axes, options.pre)
@@ -60,17 +66,22 @@ def qualify(
         finding = QualifyFinding(
             package=finder.package, baseline=old.label, candidate=new.label, axes=grid.axes, shard=options.shard
         )
-        files = _collect_rows(request, finding, paths, grid, suite.known)
-        at_once = request.workers.parallel_limit(grid.draft(file.repro, file.choice, [old]) for file in files)
-        pairs: list[RowComparison] = []
-        with request.deadline.enforce(finding, lambda: _describe_progress(pairs, suite.known)):
-            request.workers.map_parallel(lambda file: pairs.extend(sides.judge(file)), files, at_once)
+        durations = Durations(options.durations or options.since)
+        found = find_rows(request, sides, finder.package, paths, grid)
+        _add_unrunnable(finding, found, suite.known)
+        rows, finding.shard_plan = rows_in_shard(found.rows, options.shard, durations)
+        schedule = Schedule(request, sides, grid, rows)
+        pairs = schedule.pairs
+        with request.deadline.enforce(finding, lambda: _describe_progress(schedule, suite.known)):
+            schedule.run(durations)
             for place, pair in enumerate(pairs if bisect else ()):
                 if pair.can_be_bisected and not _known_reason(pair, suite.known):
                     pairs[place] = sides.bisect(pair)
             causes.explain([pair for pair in pairs if pair.can_be_bisected and not _known_reason(pair, suite.known)])
         pairs.sort(key=lambda pair: (pair.row.repro.script.title, axis_positions(pair.row.choice, grid.axes)))
         _add_entries(finding, pairs, suite.known, request.runner.log)
+        _add_not_reached(finding, schedule)
+        finding.notes += schedule.notes()
         earlier.record(finding)
         causes.record(finding)
         if upgrades:
@@ -97,9 +108,28 @@ def conclude(finding: QualifyFinding) -> QualifyFinding:
     return finding
 
 
-def _describe_progress(pairs: list[RowComparison], known: Sequence[KnownFailure]) -> str:
+def _describe_progress(schedule: Schedule, known: Sequence[KnownFailure]) -> str:
+    pairs, files = schedule.pairs, list(dict.fromkeys(row.repro.name for row in schedule.not_reached()))
+    checks = sum(len(pair.tests) or 1 for pair in pairs)
     regressions = sum(pair.kind == "regressions" and not _known_reason(pair, known) for pair in pairs)
-    return f"{count_noun(regressions, 'regression')} in the {count_noun(len(pairs), 'check')} made so far"
+    so_far = f"{count_noun(regressions, 'regression')} in the {count_noun(checks, 'check')} made so far"
+    return (
+        f"{so_far}, and {count_noun(len(files), 'file')} not reached ({join_first_few(files, 3)})" if files else so_far
+    )
+
+
+def _name_release_of_tests(request: Request, baseline: Build, candidate: Build) -> None:
+    """Replace `baseline` or `candidate` in --tests-from by that build's version or commit."""
+    side = request.options.tests_from
+    if not (build := {"baseline": baseline, "candidate": candidate}.get(side or "")):
+        return
+    if not build.release and not build.commit:
+        raise InputError(
+            f"The {side} is not a release or a commit, so --tests-from {side} names no tests.",
+            "Give --tests-from a git revision or an sdist.",
+        )
+    source = build.commit.sha if build.commit else build.label
+    request.options = request.options.model_copy(update={"tests_from": source})
 
 
 def _suite_for(package: str | None, paths: Sequence[str | Path]) -> Suite:
@@ -110,31 +140,28 @@ def _suite_for(package: str | None, paths: Sequence[str | Path]) -> Suite:
     suite = read_suite(Path("pyproject.toml"))
     if package and suite.settings().package not in (None, package):
         return Suite()
-    own = [Path(each).resolve() for each in suite.paths]
-    given = [Path(str(each).partition("::")[0]).resolve() for each in paths]
+    own = list(map(_resolved, suite.paths))
+    given = list(map(_resolved, paths))
     is_its_suite = not own or all(any(map(path.is_relative_to, own)) for path in given)
     return suite if is_its_suite else suite.model_copy(update={"axes": {}, "with_": []})
 
 
-def _collect_rows(
-    request: Request, finding: QualifyFinding, paths: Sequence[str | Path], grid: Grid, known: Sequence[KnownFailure]
-) -> Sequence[Row]:
-    """Return this shard's files, each once for every cell, and add the unreadable files to the finding.
+def _resolved(path: str | Path) -> Path:
+    return Path(str(path).partition("::")[0].replace(PREFIX, f"{PREFIX}/")).resolve()
 
-    Shards get whole files. If they got single tests, every shard would have to install every cell.
-    """
-    collected = collect(paths, finding.package, request.loader, request.profiles)
-    finding.notes += collected.notes
-    tests = collected.unreadable_tests
-    unreadable = [
-        Entry(repro=name, reason=why, uncollected=name in tests) for name, why in collected.unreadable.items()
-    ]
-    for entry in items_in_shard(unreadable, finding.shard):
+
+def _add_unrunnable(finding: QualifyFinding, found: SuiteRows, known: Sequence[KnownFailure]) -> None:
+    """Add the suite's notes to the finding, and this shard's part of the files that cannot be run."""
+    finding.notes += found.notes
+    for entry in items_in_shard(found.unrunnable, finding.shard):
         known_reason = next((each.reason for each in known if entry.uncollected and each.covers(entry)), None)
         entry.reason = known_reason or entry.reason
         (finding.known if known_reason else finding.untested).append(entry)
-    choices = grid.product(len(collected.repros))
-    return items_in_shard([Row(repro, choice) for repro in collected.repros for choice in choices], finding.shard)
+
+
+def _add_not_reached(finding: QualifyFinding, schedule: Schedule) -> None:
+    for row in schedule.not_reached():
+        finding.not_reached.append(Entry(repro=_name(row), axes=row.choice, reason=schedule.why_not_reached(row)))
 
 
 def _add_entries(
@@ -148,7 +175,11 @@ def _add_entries(
         entry, known_reason = _make_entry(pair), _known_reason(pair, known)
         entry.baseline, entry.candidate = positions[pair.old], positions[pair.new]
         entry.reason = known_reason or describe_pair(pair)
-        getattr(finding, "known" if known_reason else pair.kind).append(entry)
+        entries = [
+            entry.model_copy(update={"repro": f"{entry.repro}::{test}", "seconds": seconds})
+            for test, seconds in pair.tests.items()
+        ]
+        getattr(finding, "known" if known_reason else pair.kind).extend(entries or [entry])
 
 
 def _known_reason(pair: RowComparison, known: Sequence[KnownFailure]) -> str | None:
@@ -159,12 +190,16 @@ def _known_reason(pair: RowComparison, known: Sequence[KnownFailure]) -> str | N
 
 
 def _make_entry(pair: RowComparison) -> Entry:
-    script = pair.row.repro.script
     return Entry(
-        repro=script.name if script.runs_all_tests else script.title,
+        repro=_name(pair.row),
         axes=pair.row.choice,
         signature=pair.new.outcome.signature or pair.old.outcome.signature,
         changed=pair.fails_differently,
         uncollected=pair.is_uncollected,
         first_bad=pair.first_bad.label if pair.first_bad else None,
     )
+
+
+def _name(row: Row) -> str:
+    script = row.repro.script
+    return script.name if script.runs_all_tests else script.title

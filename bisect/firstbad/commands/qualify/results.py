@@ -116,7 +116,7 @@ def unchecked_entries(finding: Qualification) -> list[Entry]:
 
     A matrix may have cells that cannot be installed, so those count only if the file was checked in no other cell.
     """
-    compared = [*finding.regressions, *finding.fixes, *finding.passing, *finding.flaky]
+    compared = [*finding.regressions, *finding.fixes, *finding.new_tests, *finding.passing, *finding.flaky]
     compared += [entry for entry in (*finding.still_failing, *finding.known) if not entry.uncollected]
     checked_files = set(map(file_name, compared))
     return [

@@ -80,6 +80,8 @@ def describe_pair(pair: RowComparison) -> str:
     match pair.kind:
         case "untested":
             return _why_untested(pair.old, pair.new)
+        case "new_tests":
+            return f"on {pair.old.build}: {pair.old.outcome.signature or pair.old.outcome.reason}"
         case "flaky":
             return f"it both passes and fails on {pair.flaky_on}"
         case "still_failing" if pair.fails_differently:

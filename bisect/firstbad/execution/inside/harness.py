@@ -68,7 +68,7 @@ def main() -> Optional[object]:
     elif job["test"] == WITH_UNITTEST:
         result = runners.with_unittest(path, module, lambda: run_script(path, module, []))
     else:
-        result = runners.with_pytest(path, job["test"])
+        result = runners.with_pytest(path, job["test"], job["selected"])
     if os.getpid() == pid:  # a forked child ends up here too
         result["writes"] = writes
         result["values"] = watcher.capture(job["watch"], module.__dict__, HERE) if watcher else {}

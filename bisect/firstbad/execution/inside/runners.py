@@ -1,7 +1,10 @@
 """Runs a file's tests with pytest or unittest, and notes how each one ended."""
 
+import json
 import os
+import sys
 import traceback
+import warnings
 from fnmatch import fnmatch
 from importlib import import_module
 from typing import Any, Callable, Dict, Generator, List, Optional
@@ -13,6 +16,9 @@ LIST_TESTS, EVERY_TEST = "", "*"  # as in the model, which cannot be imported he
 SKIP = 125
 _USAGE_ERROR, _NO_TESTS = 4, 5
 _STOPPED = "pytest stopped before its tests had run"
+IMPORT_WARNINGS: List[warnings.WarningMessage] = []  # those of the imports that a fork server made before this run
+_JOURNAL = os.path.join(os.path.dirname(os.path.abspath(__file__)), "finished")
+_open, _dumps = open, json.dumps  # a fixture may have replaced these while its test is reported
 
 
 def skipped(reason: str, on_import: bool = False) -> Result:
@@ -39,13 +45,15 @@ def _severity(result: Result) -> int:
 
 
 class PytestPlugin:
-    def __init__(self, path: str, runs_all_tests: bool) -> None:
+    def __init__(self, path: str, runs_all_tests: bool, selected: List[str]) -> None:
         self.before_tests: Optional[Result] = None  # what kept the file from being collected
         self.tests: List[str] = []
         self.cases = Cases()
         self.seconds: Dict[str, float] = {}
         self._path = path
         self._runs_all_tests = runs_all_tests
+        self._selected = set(selected)
+        self._pid = os.getpid()
         self._errors: Dict[str, BaseException] = {}  # the latest exception of each test
 
     def pytest_load_initial_conftests(self) -> Generator[None, Any, None]:
@@ -63,9 +71,18 @@ class PytestPlugin:
     def pytest_collection(self, session: Any) -> Optional[bool]:
         if self._runs_all_tests and _is_ignored(self._path, session.config):
             self.before_tests = skipped("pytest is configured to ignore the file")
-            session.items = []
-            return True
-        return None
+        else:
+            try:
+                _warn_again(IMPORT_WARNINGS)
+                return None
+            except Warning as error:
+                self.before_tests = failure(error)
+        session.items = []
+        return True
+
+    def pytest_collection_modifyitems(self, items: List[Any]) -> None:
+        if self._selected:
+            items[:] = [item for item in items if _test_name(item.nodeid) in self._selected]
 
     def pytest_make_collect_report(self) -> Generator[None, Any, None]:
         report = (yield).get_result()
@@ -76,6 +93,18 @@ class PytestPlugin:
 
     def pytest_collection_finish(self, session: Any) -> None:
         self.tests = [_test_name(item.nodeid) for item in session.items]
+        self._add_to_journal({"tests": self.tests})
+
+    def pytest_runtest_logfinish(self, nodeid: str) -> None:
+        name = _test_name(nodeid)
+        if name in self.cases.results:
+            self._add_to_journal({"cases": {name: dict(self.cases.results[name], seconds=self.seconds[name])}})
+
+    def _add_to_journal(self, result: Result) -> None:
+        """Write down a part of the result at once, so that it outlasts a crash or a time-out."""
+        if self._runs_all_tests and os.getpid() == self._pid:
+            with _open(_JOURNAL, "a", encoding="utf-8") as file:
+                file.write(_dumps(result) + "\n")
 
     def pytest_runtest_makereport(self, item: Any, call: Any) -> Generator[None, Any, None]:
         yield
@@ -95,6 +124,14 @@ class PytestPlugin:
         known = self.cases.results.get(_test_name(node.nodeid), {})
         if known.get("lacks_exception"):
             self.cases.results[_test_name(node.nodeid)] = failure(call.excinfo.value)
+
+
+def _warn_again(caught: List[warnings.WarningMessage]) -> None:
+    """Repeat warnings under the filters that are now in force, each as from the module that first gave it."""
+    modules = {getattr(module, "__dict__", {}).get("__file__"): name for name, module in sys.modules.copy().items()}
+    for each in caught:
+        module = modules.get(each.filename, "<unknown>")
+        warnings.warn_explicit(each.message, each.category, each.filename, each.lineno, module)
 
 
 def _test_name(node_id: str) -> str:
@@ -137,13 +174,25 @@ def _is_ignored(path: str, config: Any) -> bool:
     return False
 
 
-def with_pytest(path: str, test: str) -> Result:
+def with_pytest(path: str, test: str, selected: List[str]) -> Result:
+    """Run pytest. If the tests live inside the package, check that the package itself came from the build."""
+    result = _run_pytest(path, test, selected)
+    package_tests = sys.modules.get("_firstbad_package_tests")
+    if package_tests is None:
+        return result
+    elsewhere = package_tests.imported_from_elsewhere()
+    if elsewhere:
+        return dict(skipped("the build was not tested, since the package was imported from " + elsewhere), cases={})
+    return dict(result, helpers_used=package_tests.helpers_used())
+
+
+def _run_pytest(path: str, test: str, selected: List[str]) -> Result:
     """Run one test or all tests of a file with pytest, or only list them, and return the result."""
     import pytest
 
     for hook in ("load_initial_conftests", "make_collect_report", "runtest_makereport"):
         pytest.hookimpl(hookwrapper=True, tryfirst=True)(getattr(PytestPlugin, "pytest_" + hook))
-    plugin = PytestPlugin(path, test == EVERY_TEST)
+    plugin = PytestPlugin(path, test == EVERY_TEST, selected)
     target = {LIST_TESTS: [path, "--collect-only"], EVERY_TEST: [path]}.get(test, [path + "::" + test])
     try:
         status = int(pytest.main(["-q", "-s", *target], plugins=[plugin]))

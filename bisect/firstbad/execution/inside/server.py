@@ -12,6 +12,7 @@ import signal
 import sys
 import threading
 import time
+import warnings
 from contextlib import suppress
 from importlib import import_module
 from typing import Any, Dict, List, Set
@@ -19,6 +20,7 @@ from typing import Any, Dict, List, Set
 SELF = sys.modules[__name__]  # as in the harness
 SCRATCH = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 FOLDERS = ("work", "home", ".firstbad")
+START = os.getcwd()
 _SUBREAPER = 36
 
 harness = import_module("_firstbad_harness")
@@ -42,6 +44,14 @@ def preload(imports: List[List[str]]) -> None:
         if importlib.util.find_spec(package):
             exec(statement, {})
     getattr(gc, "freeze", gc.collect)()  # or each fork's first collection would copy every page
+
+
+def preload_for_tests(imports: List[List[str]]) -> None:
+    """Preload, and keep the warnings for each run of pytest, whose configuration may make errors of them."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        preload(imports)
+    import_module("_firstbad_runners").IMPORT_WARNINGS.extend(caught)
 
 
 def start_service(code: str) -> None:
@@ -85,7 +95,9 @@ def run_script_and_exit(setup: Dict[str, Any]) -> None:
     os.setpgid(0, 0)
     atexit._clear()  # an import's handler may wait for threads that no fork has, as pyarrow's does
     os.environ.update(setup["variables"])
+    os.chdir(START)  # the last script's copy of this folder was removed
     importlib.invalidate_caches()
+    tracing.join_tests_to_package()
     if setup["seed"] is None:
         seeding.reseed_randomly()
     tracing.start_tracing()
@@ -127,7 +139,10 @@ def main() -> None:
     setup = json.loads(channel.readline())
     if setup["seed"] is not None:
         seeding.install(setup["seed"])
-    preload(setup["imports"])
+    if setup["for_tests"]:
+        preload_for_tests(setup["imports"])
+    else:
+        preload(setup["imports"])
     if setup["service"]:
         start_service(setup["service"])
     processes = children()

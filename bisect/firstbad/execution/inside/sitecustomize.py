@@ -112,7 +112,14 @@ def override_cpu_count(count: int) -> None:
     os.cpu_count = lambda: count
 
 
+def join_tests_to_package() -> None:
+    """Make the tests that live inside the package importable through it, if the run has any."""
+    if os.path.exists(os.path.join(HERE, "package.json")):
+        __import__("_firstbad_package_tests").install()
+
+
 record_compilations()
+join_tests_to_package()
 if os.environ.get("PYTHON_CPU_COUNT", "").isdigit():
     override_cpu_count(int(os.environ["PYTHON_CPU_COUNT"]))
 start_tracing()
