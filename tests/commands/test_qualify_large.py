@@ -102,7 +102,8 @@ def test_one_bad_test_among_many_costs_few_runs(heavy, fault):
 
 @pytest.mark.long
 def test_a_regression_that_needs_an_earlier_test_is_kept(heavy):
-    tests = "seen = []\ndef test_first():\n    seen.append(heavy.moving.shift())\ndef test_second():\n    assert not any(seen)"
+    tests = "seen = []\ndef test_first():\n    seen.append(heavy.moving.shift())\n"
+    tests += "def test_second():\n    assert not any(seen)"
     save({"suite/test_many.py": MANY.format(count=150, fault="pass") + tests})
     assert [entry.repro for entry in heavy(quick=False).regressions] == ["suite/test_many.py::test_second"]
 

@@ -18,6 +18,7 @@ class ExampleRule(StrictTable):
 
     matches: Pattern
     add: Requirements = []
+    args: list[str] = []
     skip: str = ""  # why they cannot run here
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from firstbad.model.errors import InputError
-from firstbad.model.examples import ExampleFramework, Examples
+from firstbad.model.examples import ExampleFramework, ExampleRule, Examples
 from firstbad.model.profile import Profile
 from firstbad.model.records import Rewrite
 from firstbad.model.repro import Repro
@@ -59,6 +59,10 @@ def chosen_framework(examples: Examples, value: str | None) -> ExampleFramework:
     return examples.frameworks[value]
 
 
+def rules_for(examples: Examples, path: str, text: str) -> list[ExampleRule]:
+    return [rule for rule in examples.rules if re.search(rule.matches, f"{path}\n{text}")]
+
+
 def load_example(loader: Loader, profile: Profile, path: str, framework: str | None = None, text: str = "") -> Repro:
     """Make the repro for one example. Its `text`, where that is known, says what else it needs."""
     examples = profile.examples
@@ -68,7 +72,9 @@ def load_example(loader: Loader, profile: Profile, path: str, framework: str | N
     finder = _FINDER.format(path=path, name=PurePosixPath(path).name, folders=folders, not_shipped=NOT_SHIPPED)
     rewrites = (Rewrite(new=examples.cut, why="to cut the example to a few steps"),) if examples.cut else ()
     repro = loader.read(Script(PREFIX + path, block + finder + examples.launcher, rewrites=rewrites))
-    needs = [each for rule in examples.rules if re.search(rule.matches, f"{path}\n{text}") for each in rule.add]
+    rules = rules_for(examples, path, text)
+    needs = [each for rule in rules for each in rule.add]
+    repro = repro.with_settings(args=[*(each for rule in rules for each in rule.args), *repro.settings.args])
     if text and not examples.requires:
         needs += loader.read(Script(PREFIX + path, text)).requirements
     return replace(repro, requirements=tuple(dict.fromkeys([*repro.requirements, *needs])))

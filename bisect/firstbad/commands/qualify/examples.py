@@ -15,7 +15,7 @@ from firstbad.index.archives import Archive
 from firstbad.model.cell import Cell
 from firstbad.model.errors import InputError, Unbuildable
 from firstbad.model.profile import Profile
-from firstbad.repro.shipped import PREFIX, chosen_framework, folders_to_search, load_example, path_in_wheel
+from firstbad.repro.shipped import PREFIX, chosen_framework, folders_to_search, load_example, path_in_wheel, rules_for
 
 _SUFFIXES = (".py", ".yaml", ".yml")
 
@@ -32,7 +32,7 @@ class ShippedExamples:
         rows: list[Row] = []
         skipped = []
         for path, text in sorted(self._find_all(names, choices[0]).items()):
-            rules = (rule for rule in self._examples.rules if re.search(rule.matches, f"{path}\n{text}"))
+            rules = rules_for(self._examples, path, text)
             if why := next((rule.skip for rule in rules if rule.skip), ""):
                 skipped.append(Entry(repro=PREFIX + path, reason=why))
             else:
