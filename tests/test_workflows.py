@@ -1,13 +1,14 @@
 """The workflows in the docs can run, and the action's steps stop when they should."""
 
-import os
 import re
 import shutil
 import subprocess
-import textwrap
 from pathlib import Path
 
 import pytest
+
+from actions import run_action_step
+from repositories import Repo
 
 ROOT = Path(__file__).parent.parent
 DOCS = ROOT / "docs"
@@ -38,24 +39,53 @@ def test_the_schedule_has_a_workflow_of_its_own():
     assert triggers == {
         "firstbad.yml": ["issues", "issue_comment", "workflow_call"],
         "firstbad-schedule.yml": ["schedule"],
+        "firstbad-check.yml": ["pull_request"],
     }
 
 
-def run_step(step, folder, status=0, sudo="true"):
+def run_step(step, folder, status=0, sudo="true", **variables):
     """Run a step of the action as the runner would, with stand-ins for sudo and for a firstbad that exits `status`."""
-    pattern = rf"(?s)if: inputs\.step == '{step}'.*?run: \|\n(.*?)(?:\n\n|\Z)"
-    script = textwrap.dedent(re.search(pattern, (ROOT / "action.yml").read_text())[1])
     command = folder / "firstbad" / "bin" / "firstbad"
     command.parent.mkdir(parents=True)
-    command.write_text(f"#!/bin/sh\ntouch '{folder}/ran'\nexit {status}\n")
+    command.write_text(f"#!/bin/sh\nprintf '%s\\n' \"$@\" >'{folder}/ran'\necho '# error' >&2\nexit {status}\n")
     command.chmod(0o755)
-    argv = ["bash", "-e", "-o", "pipefail", "-c", f"sudo() {{ {sudo}; }}\n{script}"]
-    done = subprocess.run(argv, env={"PATH": os.defpath, "RUNNER_TEMP": str(folder)}, capture_output=True)
-    return done.returncode, (folder / "ran").exists()
+    return run_action_step(step, folder, folder, sudo, **variables).returncode, (folder / "ran").exists()
 
 
-def test_a_failed_apt_get_update_stops_the_step(tmp_path):
-    assert run_step("triage", tmp_path, sudo="[[ $2 != update ]]") == (1, False)
+@pytest.mark.parametrize("step", ["triage", "check"])
+def test_a_failed_apt_get_update_stops_the_step(tmp_path, step):
+    assert run_step(step, tmp_path, sudo="[[ $2 != update ]]") == (1, False)
+
+
+@pytest.mark.parametrize("status", [0, 1, 2, 3])
+def test_the_check_is_green_only_on_a_pass_and_says_why_it_did_not_finish(tmp_path, status):
+    assert run_step("check", tmp_path, status) == (status, True)
+    assert (tmp_path / "summary.md").read_text() == "The check did not finish:\n\n    # error\n"
+
+
+def test_the_inputs_of_the_check_stay_text(tmp_path):
+    run_step("check", tmp_path, PATHS="my tests/*\n--network\n", REQUIREMENTS="a>=1; $(touch x)\n")
+    assert (tmp_path / "ran").read_text().splitlines()[-4:] == [
+        "--with=a>=1; $(touch x)",
+        "--",
+        "my tests/*",
+        "--network",
+    ]
+
+
+def test_the_check_refuses_an_event_that_has_secrets(tmp_path):
+    assert run_step("check", tmp_path, GITHUB_EVENT_NAME="pull_request_target") == (2, False)
+
+
+def test_the_check_refuses_a_checkout_that_holds_a_token(tmp_path):
+    repo = Repo(tmp_path / "checkout")
+    repo.git("config", "http.https://github.com/.extraheader", "AUTHORIZATION: basic made-up")
+    assert run_step("check", repo.path) == (2, False)
+
+
+def test_the_workflow_of_the_check_has_no_permission_token_or_secret():
+    workflow = re.sub(r"#.*", "", (DOCS / "firstbad-check.yml").read_text())
+    assert re.findall(r"permissions:.*|token|secrets", workflow) == ["permissions: {}"]
 
 
 @pytest.mark.parametrize(("status", "of_the_step"), [(0, 0), (3, 0), (2, 2), (4, 4)])

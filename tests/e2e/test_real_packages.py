@@ -28,6 +28,12 @@ def test_drift():
     assert finding.constraints == ["markupsafe<2.1.0"]
 
 
+def test_early_warning_of_the_click_that_broke_rays_command():
+    options = firstbad.Options(package="ray", python="3.10", dependencies="2025-11-20")
+    [cause] = firstbad.qualify([REPROS / "ray_command_line.py"], "2.51.1", options=options).causes
+    assert ([each.package for each in cause.dependencies], cause.bounds) == (["click"], ["click<8.3.1"])
+
+
 def test_rllib(tmp_path):
     finding = firstbad.run(REPROS / "tf2_encoder.py", "2.5.1", firstbad.Options(cache_dir=tmp_path))
     assert str(finding.runs[0].signature) == "AttributeError: '_NNStub' object has no attribute 'Tanh'"

@@ -10,11 +10,12 @@ from firstbad.commands.drift.finding import DriftFinding
 from firstbad.commands.hunt.finding import FoundDifference, HuntFinding, Pairs, ResultCounts
 from firstbad.commands.matrix.finding import MatrixCell, MatrixFinding
 from firstbad.commands.qualify.finding import Entry, QualifyFinding
+from firstbad.commands.qualify.results import RegressionCause, Since, Upgrade
 from firstbad.commands.reduce.finding import NeededSetting, ReduceFinding, ScriptSize
 from firstbad.commands.run import RunFinding
 from firstbad.commands.triage.finding import Triaged, TriageFinding
 from firstbad.model.outcome import Frame, Signature
-from firstbad.model.records import Cause, Commit, Difference, RunRecord, Suspect
+from firstbad.model.records import Cause, Commit, Difference, Patch, PatchCommit, RunRecord, Suspect
 
 REPRO = "repros/tf2_encoder.py"
 BUG = Signature(
@@ -219,6 +220,32 @@ def qualify():
     return finding
 
 
+def release_gate():
+    """A qualification with --since, and with each kind of cause."""
+    finding = qualify().model_copy(update={"fixes": [], "still_failing": [], "flaky": [], "known": []})
+    patch = Patch(
+        edge="break",
+        applies_to="2.5.0",
+        diff="--- a/ray/encoder.py\n+++ b/ray/encoder.py\n@@ -1 +1 @@\n-base = nn.Module\n+base = object\n" + " #\n" * 30,
+        functions=["ray/encoder.py:Encoder.build"],
+        commits=[PatchCommit(sha="1" * 40, subject="Share the encoders", pull=34567)],
+    )
+    click = Cause(kind="dependency", package="click", version="8.3.1", last_good="8.2.1")
+    finding.causes = [
+        RegressionCause(patch=patch, proof=0),
+        RegressionCause(dependencies=[click], bounds=["click<8.3.1"], proof=0),
+        RegressionCause(explanation="It takes a change in compiled code."),
+    ]
+    finding.regressions.append(finding.regressions[0].model_copy(update={"repro": "repros/actors.py"}))
+    for number, entry in enumerate(finding.regressions):
+        entry.cause, entry.since = number, "new" if number else "seen"
+    finding.passing[0].since = "mended"
+    unsettled = [Entry(repro="repros/gone.py", reason="it was not run")]
+    finding.since = Since(finding="rc1.json", baseline="2.4.0", candidate="2.5.0rc1", unsettled=unsettled)
+    finding.upgrades = [Upgrade(package="click", old="8.2.1", new="8.3.1", held_back_from="9.0")]
+    return finding
+
+
 def drift():
     return DriftFinding(
         **COMMON,
@@ -320,6 +347,7 @@ SAMPLES = [
     diff,
     confirm,
     qualify,
+    release_gate,
     drift,
     single_run,
     imported,
@@ -333,7 +361,7 @@ HOSTILE = (
     "</script></title><img src=x onerror=alert(1)> <!-- [a](b) ![c](d) *e* _f_ &lt; a\\|b | ]]> {{ 7*7 }} `\n"
     "```\n# heading\n````\r::error::boo\n\"' onfocus=alert(1) \\"
 )
-_ENUMERATED = {"command", "outcome", "verdict", "purpose", "status", "kind", "edge", "scale"}
+_ENUMERATED = {"command", "outcome", "verdict", "purpose", "status", "kind", "edge", "scale", "since"}
 _USER_KEYED = {"axes", "versions", "values", "env", "wheels", "downloads", "lock_changes", "commits"}
 
 

@@ -11,6 +11,7 @@ import sample_findings as samples
 from firstbad.commands.bisect.finding import Step
 from firstbad.commands.qualify.finding import Entry, QualifyFinding
 from firstbad.output import html, junit, markdown, terminal
+from firstbad.output.formats import render
 from firstbad.output.parts import group_letter
 
 every_sample = pytest.mark.parametrize("make", samples.SAMPLES)
@@ -187,3 +188,26 @@ def test_junit_is_never_green_when_the_command_was_not(make, status):
     tests = suite(finding)
     red = tests.findall("testcase/failure") + tests.findall("testcase/error")
     assert len(red) == int(tests.get("failures")) + int(tests.get("errors")) > 0
+
+
+@pytest.mark.parametrize(
+    ("keys", "decision"),
+    [
+        ({}, "Go"),
+        ({"exit_status": 1}, "No-go"),
+        ({"exit_status": 3}, "No-go"),
+        ({"complete": False}, "No-go"),
+        ({"shard": "1/2"}, "Wait for the other shards"),
+    ],
+)
+def test_only_a_whole_qualification_that_passes_is_a_go(keys, decision):
+    finding = QualifyFinding(package="ray", baseline="1", candidate="2", **keys)
+    assert f"Decision: {decision}\n" in render(finding, "text")
+    assert f'<strong id="decision">{decision}</strong>' in render(finding, "html")
+    assert f'name="decision" value="{decision}"' in render(finding, "junit")
+
+
+def test_a_long_patch_stands_whole_in_a_job_summary():
+    finding = samples.release_gate()
+    finding.causes[0].patch.diff += "".join(f"+line {number}\n" for number in range(200))
+    assert finding.causes[0].patch.diff in markdown.render(finding)

@@ -9,6 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 import sample_findings as samples
 from firstbad.commands.qualify.finding import Entry
 from firstbad.output import html, rebuild
+from large_qualification import large_qualification
 
 FLAGS = [
     "--disable-gpu",
@@ -116,6 +117,52 @@ def test_a_long_table_shows_regressions_first_and_the_rest_on_demand(show):
     page.get_by_label("Filter").fill("")
     page.get_by_role("button", name="Show all 157 rows").click()
     expect(rows).to_have_count(157)
+
+
+def section(page, title):
+    return page.locator("section", has=page.locator("h2", has_text=title))
+
+
+def test_a_qualification_opens_with_the_decision_the_causes_the_grid_and_the_gaps(show):
+    page = show(large_qualification(tests=120))
+    expect(page.locator("header > :first-child")).to_have_text("No-go")
+    assert page.locator("main h2").all_text_contents()[1:7] == [
+        "New since 2.5.0rc1",
+        "Mended since 2.5.0rc1",
+        "Group A (2 regressions, 2 new)",
+        "Group B (8 regressions, 0 new): a change to Encoder.build (#34567)",
+        "Results by cell",
+        "Not tested",
+    ]
+    expect(section(page, "Group A")).to_contain_text("Only withtorch 2.16.0")
+    expect(section(page, "Group B").locator(".added").last).to_contain_text("base = object")
+    page.get_by_label("Filter").fill("nothing-like-it")  # the grid sums up, and is not filtered
+    last_row = section(page, "Results by cell").locator("tbody tr:visible").last
+    expect(last_row.locator("td")).to_have_text(["2.5.0rc2", "2.16.0", "3 regressions", "3 regressions"])
+    page.get_by_label("Filter").fill("")
+    page.get_by_role("button", name="Not tested").click()
+    expect(section(page, "Not tested").get_by_role("row", name="48 needs a GPU")).to_be_in_viewport()
+
+
+@pytest.mark.long
+def test_a_qualification_of_10000_rows_can_be_searched_and_opened(show):
+    page = show(large_qualification(tests=2500))
+    assert page.locator(".grid td").count() == 10_000
+    expect(page.locator("#decision")).to_be_in_viewport()
+    rows = page.locator(".grid tbody tr:not([hidden])")
+    page.locator("#filter").fill("test_2002 torch=2.16.0 python=3.12")
+    expect(rows).to_have_count(1)
+    rows.locator("td:not(.unmatched) button").click()
+    expect(page.locator("#run-title")).to_have_text("tests/test_40.py::test_2002 on 2.5.0rc2")
+    expect(page.locator("#run-facts")).to_contain_text("shapes cannot be multiplied")
+    page.keyboard.press("Escape")
+    page.locator("#filter").fill("")
+    more = page.locator(".grid .more")
+    for label, shown in [("1,000 more of", 1100), ("1,000 more of", 2100), ("all", 2500)]:
+        expect(more).to_have_text(f"Show {label} 2,500 rows")
+        more.click()
+        expect(rows).to_have_count(shown)
+    expect(more).to_be_hidden()
 
 
 @pytest.mark.parametrize("make", samples.SAMPLES)

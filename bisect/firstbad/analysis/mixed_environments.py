@@ -84,7 +84,7 @@ class MixedEnvironments:
     def with_release(self, run: Run, package: str, version: str) -> Cell:
         """Return a cell like the run's environment, but with this version of one package."""
         cell = self.mix(run, run, ())
-        pin = f"{package}=={version}"
+        pin = f"{package}=={self._version_to_ask_for(package, version)}"
         listed = tuple(pin if Requirement(each).name == package else each for each in cell.forced_pins)
         return replace(cell, label=f"{package} {version}", constraints=(*cell.constraints, pin), forced_pins=listed)
 
@@ -117,10 +117,16 @@ class MixedEnvironments:
 
     def _dependency_versions(self, run: Run) -> dict[str, str]:
         """Return the versions of a run's dependencies that come from an index, by name."""
-        pins = run.resolved_lock.pins.items()
         return {
-            name: pin.version for name, pin in pins if not (pin.wheel or pin.url or self._is_under_test(name, run.cell))
+            name: self._version_to_ask_for(name, pin.version)
+            for name, pin in run.resolved_lock.pins.items()
+            if not (pin.url or self._is_under_test(name, run.cell))
+            if not pin.wheel or self._profiles.get(name).cpu_index
         }
+
+    def _version_to_ask_for(self, name: str, version: str) -> str:
+        """Drop the `+cpu` of a CPU-only wheel, which is chosen by its public version."""
+        return version.partition("+")[0] if self._profiles.get(name).cpu_index else version
 
     def _is_under_test(self, distribution: str, cell: Cell) -> bool:
         return self._profiles.package_name(distribution) in {build.package for build in cell.builds}

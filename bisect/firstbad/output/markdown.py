@@ -100,7 +100,8 @@ class _Writer:
         return ""
 
     def render_code(self, block: Code) -> str:
-        lines, columns = (self.rows, 8000) if block.kind in ("command", "python") else (self.lines, 300)
+        is_for_copying = block.kind in ("command", "python") or (block.kind == "diff" and block.detail)
+        lines, columns = (self.rows, 8000) if is_for_copying else (self.lines, 300)
         text = excerpt(block.text, lines=lines, columns=columns, from_end=block.kind == "output")
         fence = _backticks(text, 3)
         language = {"output": "text", "diff": "diff", "command": "sh", "python": "python"}[block.kind]

@@ -135,7 +135,7 @@ def constraint_against(cause: Cause) -> str | None:
         operator = "<" if Version(cause.last_good) < Version(cause.version or "") else ">"
     except InvalidVersion:
         return f"{cause.package}=={cause.last_good}"
-    return f"{cause.package}{operator}{cause.version}"
+    return f"{cause.package}{operator}{str(cause.version).partition('+')[0]}"  # a bound cannot name a variant
 
 
 def _constrained_cell(after: Run, constraints: list[str]) -> Cell:

@@ -14,6 +14,7 @@ from firstbad.engine.request import Request
 from firstbad.judging.criterion import BugCriterion
 from firstbad.model.build import Build
 from firstbad.model.cell import Cell
+from firstbad.model.profile import Profiles
 from firstbad.model.records import Cause
 from firstbad.model.repro import Repro
 from firstbad.model.run import Run
@@ -21,9 +22,9 @@ from firstbad.search.edges import OLDER
 from firstbad.search.reduce import reduce
 
 
-def with_bounds(cell: Cell, bounds: Sequence[str]) -> Cell:
+def with_bounds(cell: Cell, bounds: Sequence[str], profiles: Profiles) -> Cell:
     """Return the cell with these bounds as constraints, and without the nightlies of the packages that they name."""
-    bounded = {Requirement(each).name for each in bounds}
+    bounded = {profiles.package_name(Requirement(each).name) for each in bounds}
     return replace(
         cell,
         label=f"{cell.label} with {', '.join(bounds)}",
@@ -49,10 +50,10 @@ class BoundSearch:
             causes, constraints = Drift(self._request, self._repro).find_causes(self._old, failing)
             if not constraints:
                 return RegressionCause(dependencies=causes, explanation="No bound was seen to make it pass."), None
-        run = self._run(with_bounds(self._new.cell, _bounds_for(causes))) if causes else self._new
+        run = self._run_with_bounds(causes) if causes else self._new
         while self._criterion.verdict(run) == "bad" and self._nightlies_in(run.cell):
             causes.append(self._blame_nightly(run))
-            run = self._run(with_bounds(self._new.cell, _bounds_for(causes)))
+            run = self._run_with_bounds(causes)
         is_good = self._criterion.verdict(run) == "good"
         if not (is_good and self._criterion.verdict(self._request.runner.repeat(run)) == "good"):
             why = f"It does not pass every time with {' '.join(_bounds_for(causes))}."
@@ -90,7 +91,7 @@ class BoundSearch:
 
     def _version_in(self, run: Run, package: str) -> str | None:
         """Return a package's version in a run, under whichever name it is installed, and with no part after a `+`."""
-        versions = run.resolved_lock.versions.items()
+        versions = run.lock.versions.items() if run.lock else ()
         found = (version for name, version in versions if self._request.profiles.package_name(name) == package)
         return next((Version(version).public for version in found), None)
 
@@ -101,6 +102,9 @@ class BoundSearch:
         """Run the test in `cell`, with only these of its nightlies."""
         kept = (build for build in cell.builds if build in self._old.cell.builds or build in nightlies)
         return self._run(replace(cell, builds=tuple(kept)))
+
+    def _run_with_bounds(self, causes: Sequence[Cause]) -> Run:
+        return self._run(with_bounds(self._new.cell, _bounds_for(causes), self._request.profiles))
 
     def _run(self, cell: Cell) -> Run:
         return self._request.runner.run(self._repro.spec(cell, may_repair=False), self._criterion, "cross-check")

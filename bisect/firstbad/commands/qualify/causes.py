@@ -20,6 +20,7 @@ from firstbad.engine.request import Request
 from firstbad.judging.criterion import BugCriterion
 from firstbad.judging.same_bug import FailureGroups
 from firstbad.model.events import Event
+from firstbad.model.profile import Profiles
 from firstbad.model.records import Purpose, Verdict
 from firstbad.model.repro import Repro
 from firstbad.model.run import Run, RunSpec
@@ -36,12 +37,12 @@ class _Found:
     proof: Run | None  # a run that passes with the patch or the bounds
     regressions: list[RowComparison] = field(default_factory=list)
 
-    def mend(self, spec: RunSpec) -> RunSpec:
+    def mend(self, spec: RunSpec, profiles: Profiles) -> RunSpec:
         """Return the spec of a run on the candidate, with the patch or the bounds added."""
         assert self.proof
         if self.cause.patch:
             return replace(spec, settings=replace(spec.settings, replaced=self.proof.spec.settings.replaced))
-        return spec.with_cell(with_bounds(spec.cell, self.cause.bounds))
+        return spec.with_cell(with_bounds(spec.cell, self.cause.bounds, profiles))
 
 
 class CauseSearch:
@@ -143,7 +144,8 @@ class CauseSearch:
             for test in reversed(ways) if in_file[pair.row.repro.name, pair.new.cell] > 1 else ways:
                 spec = _for_test(pair.new, test)
                 if _verdict_in(self._run(spec), pair) == "bad":
-                    if _verdict_in(self._run(found.mend(spec), purpose), pair) == "good":
+                    mended = self._run(found.mend(spec, self._request.profiles), purpose)
+                    if _verdict_in(mended, pair) == "good":
                         yield pair
                     break
 

@@ -9,6 +9,7 @@ from firstbad.model.records import Cause
 from firstbad.model.sentences import count_noun, join_first_few
 from firstbad.output import parts, patches
 from firstbad.output.blocks import Section, Table, TableCell, facts, row, section, table
+from firstbad.output.text import one_line
 
 _MOST_SECTIONS = 10  # further groups get one row each
 _MOST_EXAMPLES = 3
@@ -33,7 +34,9 @@ def group_regressions(finding: Qualification) -> Groups:
 def name_cause(cause: RegressionCause) -> str:
     """Name a proved cause in a few words, to follow "The cause is"."""
     if cause.patch:
-        return f"a change to {patches.describe_briefly(cause.patch) or 'the package'}"
+        functions = join_first_few([each.partition(":")[2] for each in cause.patch.functions], _MOST_EXAMPLES)
+        pulls = dict.fromkeys(f"#{each.pull}" for each in cause.patch.commits if each.pull)
+        return f"a change to {functions or 'the package'}" + (f" ({', '.join(pulls)})" if pulls else "")
     versions = " and ".join(f"{each.package} {each.version}" for each in cause.dependencies)
     return f"{versions} (mended by {' '.join(cause.bounds)})"
 
@@ -72,11 +75,13 @@ def _group_section(finding: Qualification, letter: str, group: list[Entry]) -> S
     size = count_noun(len(group), "regression") + (f", {_count_new(group):,} new" if finding.since else "")
     repros = list(dict.fromkeys(entry.repro for entry in group))
     first_bad = list(dict.fromkeys(entry.first_bad for entry in group if entry.first_bad))
+    failures = list(dict.fromkeys(one_line(str(entry.signature), 80) for entry in group if entry.signature))
     run = parts.run_at(finding, first.candidate)
     return section(
         f"Group {letter} ({size}){f': {name_cause(cause)}' if cause else ''}",
         facts(
             ("Failure", parts.signature_cell(first.signature)),
+            ("Other failures", join_first_few(failures[1:], _MOST_EXAMPLES) if cause else ""),
             ("Reason", first.reason),
             ("Repros", join_first_few(repros, _MOST_EXAMPLES)),
             ("Only with", _axis_values_in_common(finding, group)),

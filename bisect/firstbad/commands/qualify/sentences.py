@@ -42,13 +42,17 @@ def _describe_causes(finding: Qualification) -> str:
     subject = "The cause" if len(distinct) == 1 else "The causes"
     if len(names) < len(finding.regressions):
         subject += f" of {len(names):,} of the {len(finding.regressions):,}"
-    return f"{subject} {'is' if len(distinct) == 1 else 'are'} {join_first_few(distinct, _SHOWN)}."
+    more = [f"{len(distinct) - _SHOWN:,} more"] if len(distinct) > _SHOWN else []
+    return f"{subject} {'is' if len(distinct) == 1 else 'are'} {'; and '.join(distinct[:_SHOWN] + more)}."
 
 
 def _describe_sides(finding: Qualification) -> str:
-    if not finding.dependencies:
-        return f"{finding.package} {finding.candidate} against {finding.baseline}"
-    return f"{finding.package} {finding.candidate} with {finding.describe_dependencies()}"
+    build = f"{finding.package} {finding.candidate}"
+    if finding.candidate == ".":
+        build = f"{finding.package} in this checkout"
+    if finding.dependencies:
+        return f"{build} with {finding.describe_dependencies()}"
+    return f"{build} against {finding.baseline}"
 
 
 def _describe_results(finding: Qualification) -> str:
@@ -102,7 +106,8 @@ def _details_on_change(pair: RowComparison) -> Iterator[str]:
     if pair.fixing_repairs:
         yield f"it passes with a repair that bisect would make: {', '.join(pair.fixing_repairs)}"
     if changes := describe_changes(pair.other_changes):
-        yield f"also changed: {join_first_few(changes, _SHOWN)}"
+        opening = "changed" if pair.old.build == pair.new.build else "also changed"
+        yield f"{opening}: {join_first_few(changes, _SHOWN)}"
     if pair.maybe_bad_from:
         yield f"it may be bad from {pair.maybe_bad_from.label}, which cannot be judged"
 
@@ -120,7 +125,7 @@ def _why_untested(old: Run, new: Run) -> str:
 
 def _count_entries(kind: Kind, entries: list[Entry]) -> str:
     word = _SINGULAR.get(kind, kind) if len(entries) == 1 else kind
-    counted = f"{len(entries)} {word.replace('_', ' ')}"
+    counted = f"{len(entries):,} {word.replace('_', ' ')}"
     if kind == "regressions":
         files = list(dict.fromkeys(Path(file_name(entry)).name for entry in entries))
         return f"{counted} ({', '.join(files[:_SHOWN])}{', ...' if len(files) > _SHOWN else ''})"

@@ -6,7 +6,20 @@ from collections.abc import Iterable, Iterator, Mapping
 from firstbad.commands.qualify.results import PASSES, Entry, Qualification, misfit_entries, unchecked_entries
 from firstbad.model.sentences import count_noun, join_first_few
 from firstbad.output import parts
-from firstbad.output.blocks import Block, Row, Section, Table, TableCell, Tone, bullets, facts, row, section, table
+from firstbad.output.blocks import (
+    Block,
+    Row,
+    Section,
+    Table,
+    TableCell,
+    Tone,
+    bullets,
+    facts,
+    folded,
+    row,
+    section,
+    table,
+)
 
 # The finding's key -> the heading of its list, and the word and tone of each entry.
 _KINDS: dict[str, tuple[str, str, Tone]] = {
@@ -22,7 +35,7 @@ _KINDS: dict[str, tuple[str, str, Tone]] = {
 }
 _SELDOM = ("new_tests", "not_reached")  # these are counted only if there are any
 _MOST_EXAMPLES = 2
-_MOST_ROWS_AT_THE_TOP = 20  # in a table that stands before the regressions; the later tables list every row
+_SHORT_TABLE = 20  # rows; a longer table is cut if it stands before the regressions, and otherwise starts folded
 
 Results = list[tuple[str, Entry]]  # entries, each with the key of its list
 
@@ -42,9 +55,10 @@ def result_cell(finding: Qualification, kind: str, entry: Entry) -> TableCell:
 
 
 def totals_section(finding: Qualification) -> Section:
-    title = f"Baseline {finding.package} {finding.baseline}, candidate {finding.candidate}"
+    candidate = "in this checkout" if finding.candidate == "." else finding.candidate
+    title = f"Baseline {finding.package} {finding.baseline}, candidate {candidate}"
     if finding.dependencies:
-        title = f"{finding.package} {finding.candidate}, before and after moving to {finding.describe_dependencies()}"
+        title = f"{finding.package} {candidate}, before and after moving to {finding.describe_dependencies()}"
     shown = {kind: each for kind, each in _KINDS.items() if kind not in _SELDOM or getattr(finding, kind)}
     sizes = [(len(getattr(finding, kind)), tone) for kind, (_, _, tone) in shown.items()]
     totals = row(*(TableCell(f"{size:,}", tone if size else "") for size, tone in sizes))
@@ -63,8 +77,8 @@ def since_sections(finding: Qualification) -> list[Section]:
     new = [entry for entry in finding.regressions if entry.since == "new"]
     unsettled = [] if finding.shard else since.unsettled  # another shard may have run them
     return [
-        section(f"New since {earlier}", *_first_entries(finding, "regressions", new, "Failure")),
-        section(f"Mended since {earlier}", *_first_entries(finding, "passing", finding.mended(), "")),
+        section(f"New since {earlier}", *_first_entries(finding, "regressions", new)),
+        section(f"Mended since {earlier}", *_first_entries(finding, "passing", finding.mended())),
         section(
             f"Regressions of {earlier} that were not seen to be mended",
             _entries_table(finding, "untested", unsettled, "Was"),
@@ -72,18 +86,17 @@ def since_sections(finding: Qualification) -> list[Section]:
     ]
 
 
-def _first_entries(finding: Qualification, kind: str, entries: list[Entry], heading: str) -> list[Block | None]:
-    left_out = len(entries) - _MOST_ROWS_AT_THE_TOP
-    more = (
-        [f"And {left_out:,} more, which the tables below mark as `{result_word(kind, entries[0])}`."] if entries else []
-    )
-    shown = _entries_table(finding, kind, entries[:_MOST_ROWS_AT_THE_TOP], heading or "Was")
-    return [shown, bullets(more) if left_out > 0 else None]
+def _first_entries(finding: Qualification, kind: str, entries: list[Entry]) -> list[Block | None]:
+    shown = _entries_table(finding, kind, entries[:_SHORT_TABLE], "Failure" if kind == "regressions" else "Was")
+    left_out = len(entries) - _SHORT_TABLE
+    return [shown, bullets([f"And {left_out:,} more, in the HTML and JSON reports."] if left_out > 0 else [])]
 
 
 def list_section(finding: Qualification, kind: str) -> Section:
     entries = getattr(finding, kind)
-    return section(_KINDS[kind][0], _entries_table(finding, kind, entries, "Was" if kind == "fixes" else "Failure"))
+    make_section = folded if len(entries) > _SHORT_TABLE else section
+    heading = "Was" if kind == "fixes" else "Failure"
+    return make_section(_KINDS[kind][0], _entries_table(finding, kind, entries, heading))
 
 
 def _entries_table(finding: Qualification, kind: str, entries: Iterable[Entry], failure_heading: str) -> Table | None:

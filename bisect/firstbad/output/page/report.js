@@ -1,5 +1,8 @@
 "use strict";
 
+// Laying out rows is what takes time, so a long table grows by this many at each click.
+const ROWS_PER_CLICK = 1000;
+
 const byId = (id) => document.getElementById(id);
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 
@@ -74,7 +77,7 @@ function filterTable(box, words) {
   const matches = rows.filter((row) => test(row, words, headers));
   const keyFirst = matches.toSorted((a, b) => b.classList.contains("key") - a.classList.contains("key"));
   const shown = new Set(keyFirst.slice(0, Number(box.dataset.limit)));
-  for (const row of rows) row.hidden = !shown.has(row);
+  for (const row of rows) if (row.hidden === shown.has(row)) row.hidden = !row.hidden;
   updateTableControls(box, matches.length);
   return matches.length;
 }
@@ -82,21 +85,31 @@ function filterTable(box, words) {
 function updateTableControls(box, matches) {
   const more = box.querySelector(".more");
   more.hidden = matches <= Number(box.dataset.limit);
-  more.textContent = `Show all ${matches.toLocaleString("en")} rows`;
+  const isLast = matches <= Number(box.dataset.limit) + ROWS_PER_CLICK;
+  const amount = isLast ? "all" : `${ROWS_PER_CLICK.toLocaleString("en")} more of`;
+  more.textContent = `Show ${amount} ${matches.toLocaleString("en")} rows`;
   box.classList.toggle("empty", matches === 0);
   makeTabStop(box, box.querySelector("tr:not([hidden]) td:not(.unmatched) [data-runs]"));
 }
 
+const filterWords = () => byId("filter").value.toLowerCase().split(/\s+/).filter(Boolean);
+
 function applyFilter() {
-  const words = byId("filter").value.toLowerCase().split(/\s+/).filter(Boolean);
-  const matches = all(".table").reduce((sum, box) => sum + filterTable(box, words), 0);
+  const words = filterWords();
+  const matches = all(".table:not(.overview)").reduce((sum, box) => sum + filterTable(box, words), 0);
   byId("matches").value = words.length ? `${matches.toLocaleString("en")} matching row${matches === 1 ? "" : "s"}` : "";
 }
 
-function showAll(box) {
-  box.dataset.limit = Infinity;
-  applyFilter();
-  box.querySelector("[data-runs][tabindex='0']")?.focus({ preventScroll: true });
+function showMore(box) {
+  box.dataset.limit = Number(box.dataset.limit) + ROWS_PER_CLICK;
+  filterTable(box, box.classList.contains("overview") ? [] : filterWords());
+  if (box.querySelector(".more").hidden) box.querySelector("[data-runs][tabindex='0']")?.focus({ preventScroll: true });
+}
+
+function goToSection(number) {
+  const heading = all("main h2")[number];
+  heading.scrollIntoView();
+  heading.focus();
 }
 
 // The keyboard. Each table is one tab stop, and the arrows move within it.
@@ -134,7 +147,8 @@ document.addEventListener("focusin", ({ target }) => {
 
 document.addEventListener("click", ({ target }) => {
   if (target.matches("[data-runs]")) openRuns(target.dataset.runs.split(" ").map(Number));
-  else if (target.matches(".more")) showAll(target.closest(".table"));
+  else if (target.matches(".more")) showMore(target.closest(".table"));
+  else if (target.matches("[data-section]")) goToSection(target.dataset.section);
   else if (target === byId("close")) byId("run").close();
 });
 
