@@ -41,7 +41,10 @@ def plain_pytest(versions: dict[str, str], environment: Path) -> dict[str, str]:
     python = environment / "bin" / "python"
     pip(python, "install", "--no-deps", ".", *(f"{name}=={version}" for name, version in versions.items()))
     command = [python, "-m", "pytest", "tests", "-v", "--tb=no", "--continue-on-collection-errors"]
-    output = subprocess.run(command, capture_output=True, text=True, check=False).stdout
+    return statuses_in(subprocess.run(command, capture_output=True, text=True, check=False).stdout)
+
+
+def statuses_in(output: str) -> dict[str, str]:
     statuses = dict.fromkeys(re.findall(r"(?m)^ERROR (\S+\.py)(?: |$)", output), "fail")
     for test, word in re.findall(rf"(?m)^(\S+\.py::.*?)(?: <- \S+)? ({'|'.join(STATUSES)})\b", output):
         statuses[test] = "fail" if statuses.get(test) == "fail" else STATUSES[word]

@@ -2,14 +2,14 @@
 
 import gc
 import json
-import os
-import signal
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
 import firstbad
+from firstbad.cache.store import Store
 from firstbad.commands.merge import merge
 from firstbad.commands.qualify.changed_code import ChangedCode
 from firstbad.model.errors import InputError
@@ -163,10 +163,15 @@ def test_changed_code_goes_first_and_what_was_not_reached_is_listed(heavy, teste
 def test_a_killed_command_resumes_with_the_files_that_it_had_finished(heavy, tester):
     save({f"suite/test_{name}.py": f"{PASSES}# killed {name}" for name in "abcdef"})
     words = f"qualify suite --package heavy --baseline 1.0 --candidate 1.1 --jobs 1 --python 3.{sys.version_info[1]}"
+
+    def count_stored():
+        return len(list(Store(tester.cache / "store").list_files("outcomes")))
+
+    before = count_stored()
     with tester.start(*words.split()) as process:
-        passes = (line for line in process.stderr if "heavy 1.1: pass" in line)
-        next(passes), next(passes)
-        os.kill(process.pid, signal.SIGKILL)
+        while process.poll() is None and count_stored() < before + 4:
+            time.sleep(0.02)
+        process.kill()
     finding = heavy()
     assert len(finding.passing) == 6
     assert all(run.cached for run in finding.runs[:4])

@@ -25,7 +25,7 @@ from firstbad.sandbox.machine import free_memory_gb
 from firstbad.sandbox.sandbox import Sandbox
 from firstbad.sandbox.supervise import Check, Ending, Reader, ResourceUsage, RunningSandbox, start
 
-_START_TIMEOUT = 120.0  # seconds
+_START_TIMEOUT = 120.0  # seconds, unless a run may take longer
 _REPLY_TIMEOUT = 10.0  # seconds to wait for the exit code of a script that was stopped
 _MOST_KEYS, _FEWEST_KEYS, _PLENTY_GB = 8, 2, 8
 
@@ -123,7 +123,8 @@ class WarmLauncher:
         """Start a fork server for `job`, and wait until it has made the job's imports."""
 
         def check(usage: ResourceUsage) -> str | None:
-            return "limit" if usage.seconds > _START_TIMEOUT or usage.memory > memory_limit(job) else None
+            is_late = usage.seconds > max(_START_TIMEOUT, job.settings.timeout)
+            return "limit" if is_late or usage.memory > memory_limit(job) else None
 
         with ExitStack() as closers:
             environment = closers.enter_context(self._environments.use(job.environment))

@@ -138,7 +138,8 @@ def needs_missing_name(run: Run) -> bool:
     frames = [
         each for each in failure.frames if not each.file.startswith(_TEST_TOOLS) and each.function != "__getattr__"
     ]
-    return bool(fault) or not frames or frames[-1].file in (SCRIPT, *script.files)
+    stand_ins = (f"{each}/__init__.py" for each in (script.package_layout.packages if script.package_layout else ()))
+    return bool(fault) or not frames or frames[-1].file in (SCRIPT, *script.files, *stand_ins)
 
 
 def lacks_the_test(run: Run) -> bool:
