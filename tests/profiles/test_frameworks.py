@@ -81,6 +81,7 @@ def test_a_failure_that_shows_what_is_lacking(error, kind):
         ("x.to('cuda')", "Fails on cuda but succeeds on cpu", True),
         ("x.to('cuda')", "It fails", False),
         ("x.to('cuda')", "The old code works on CPU too", False),
+        ("x.to('cuda')", "The data loader runs on the CPU", False),
         ("init_process_group('nccl')", "It hangs", True),
         ("x.to('mps')", "It fails", True),
         ("device = 'mps' if is_a_mac else 'cpu'", "It fails", None),
