@@ -20,6 +20,7 @@ BUG = Signature(type="AttributeError", message="'NoneType' object has no attribu
 LOCK = {f"package-{number}": f"1.{number}.0" for number in range(78)}
 LOG = "".join(f"iteration {number}: episode_reward_mean=21.5\n" for number in range(40))
 AFTER_PAINT = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
+FILTER = "byId('run').close(); byId('filter').value = '2.3.1 12'; byId('filter').dispatchEvent(new Event('input'))"
 
 
 def make_run(ray: str, torch: str, fails: bool) -> RunRecord:
@@ -52,8 +53,9 @@ def square_matrix() -> Finding:
 
 def long_qualification() -> Finding:
     """2,500 tests in 4 cells, each with two runs."""
-    finding = QualifyFinding(summary="A large suite.", package="ray", baseline="2.4.0", candidate="2.5.0")
-    for test, torch in product(range(2500), ["2.0.1", "2.1.2", "2.2.2", "2.3.1"]):
+    axes = {"torch": ["2.0.1", "2.1.2", "2.2.2", "2.3.1"]}
+    finding = QualifyFinding(summary="A large suite.", package="ray", baseline="2.4.0", candidate="2.5.0", axes=axes)
+    for test, torch in product(range(2500), axes["torch"]):
         fails, index = test % 7 == 0, len(finding.runs)
         finding.runs += [make_run("2.4.0", torch, fails=False), make_run("2.5.0", torch, fails)]
         entry = Entry(repro=f"test_{test}", axes={"torch": torch}, baseline=index, candidate=index + 1)
@@ -62,8 +64,8 @@ def long_qualification() -> Finding:
     return finding
 
 
-def measure(browser: Browser, path: Path) -> tuple[float, float]:
-    """Seconds until the page is painted, and then until the details of a run are."""
+def measure(browser: Browser, path: Path) -> tuple[float, float, float]:
+    """Seconds until the page is painted, then until the details of a run are, and then until a filter's result is."""
     with browser.new_page() as page:
         start = time.perf_counter()
         page.goto(path.as_uri())
@@ -71,7 +73,10 @@ def measure(browser: Browser, path: Path) -> tuple[float, float]:
         opened = time.perf_counter()
         page.evaluate("document.querySelector('.grid tr:not([hidden]) button').click()")
         page.evaluate(AFTER_PAINT)
-        return opened - start, time.perf_counter() - opened
+        clicked = time.perf_counter()
+        page.evaluate(FILTER)
+        page.evaluate(AFTER_PAINT)
+        return opened - start, clicked - opened, time.perf_counter() - clicked
 
 
 def main() -> None:
@@ -85,10 +90,10 @@ def main() -> None:
             start = time.perf_counter()
             path.write_text(html.render(finding), encoding="utf-8")
             written = time.perf_counter() - start
-            opens, clicks = zip(*(measure(browser, path) for _ in range(5)), strict=True)
+            opens, clicks, filters = zip(*(measure(browser, path) for _ in range(5)), strict=True)
             print(
                 f"{make.__name__}, 10,000 cells: opens in {statistics.median(opens):.2f} s (median of 5), "
-                f"first click {statistics.median(clicks):.2f} s, "
+                f"first click {statistics.median(clicks):.2f} s, filter {statistics.median(filters):.2f} s, "
                 f"{path.stat().st_size / 1e6:.1f} MB written in {written:.1f} s"
             )
 

@@ -60,7 +60,8 @@ CHANGES = [
         "565f36d5",
         "1c20dc6e",
         "test_defaults.py::test_shared_param_prefers_first_default",
-        "Parameter.handle_parse_result",
+        # Corrected after the run. The first label was the function that the fix changed, which #2956 does not touch.
+        "Option.get_default",
     ),
 ]
 

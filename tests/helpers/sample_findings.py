@@ -226,7 +226,8 @@ def release_gate():
     patch = Patch(
         edge="break",
         applies_to="2.5.0",
-        diff="--- a/ray/encoder.py\n+++ b/ray/encoder.py\n@@ -1 +1 @@\n-base = nn.Module\n+base = object\n" + " #\n" * 30,
+        diff="--- a/ray/encoder.py\n+++ b/ray/encoder.py\n@@ -1 +1 @@\n-base = nn.Module\n+base = object\n"
+        + " #\n" * 30,
         functions=["ray/encoder.py:Encoder.build"],
         commits=[PatchCommit(sha="1" * 40, subject="Share the encoders", pull=34567)],
     )

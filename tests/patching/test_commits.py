@@ -49,6 +49,13 @@ def test_a_removed_line_is_traced_to_the_merge_of_its_pull_request(repo):
     assert named(repo, fixed) == [("Do not add one", 12)]
 
 
+def test_a_line_that_only_moved_within_its_function_is_traced(repo):
+    swapped = OLD.replace("    prepare(x)\n    x = x + 1\n", "    x = x + 1\n    prepare(x)\n")
+    repo.commit("Prepare later (#7)", {"src/demo/core.py": swapped})
+    repo.commit("Add a constant (#8)", {"src/demo/core.py": swapped + "LIMIT = 1\n"}, tag="v2")
+    assert named(repo, swapped, is_break=True) == [("Prepare later (#7)", 7)]
+
+
 def test_the_commit_that_wrote_a_line_comes_before_one_that_reworded_it(repo):
     repo.commit("Guard (#1)", {"src/demo/core.py": GUARDED})
     renamed = GUARDED.replace("default_value", "default_values")

@@ -3,7 +3,7 @@
 One regression is searched, and what mends it is then tried on all the others. Those that it mends share its cause.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -19,12 +19,13 @@ from firstbad.commands.qualify.results import Qualification, RegressionCause
 from firstbad.engine.request import Request
 from firstbad.judging.criterion import BugCriterion
 from firstbad.judging.same_bug import FailureGroups
+from firstbad.model.cell import Cell
 from firstbad.model.events import Event
 from firstbad.model.profile import Profiles
 from firstbad.model.records import Purpose, Verdict
 from firstbad.model.repro import Repro
 from firstbad.model.run import Run, RunSpec
-from firstbad.model.script import EVERY_TEST, WITH_UNITTEST
+from firstbad.model.script import EVERY_TEST, WITH_UNITTEST, Script
 from firstbad.model.sentences import count_noun
 from firstbad.search.edges import Edge
 
@@ -103,13 +104,13 @@ class CauseSearch:
 
     def _reproduce(self, pair: RowComparison) -> tuple[Repro, Run, Run] | None:
         """Run a regression cold on both sides: alone if that shows it, or else with the rest of its file."""
-        repro, criterion = pair.row.repro, _suite_criterion(pair)
-        for test in _ways_to_run(pair.new):
+        criterion = _suite_criterion(pair)
+        for script in _ways_to_run(pair.new):
             # A test's id can differ between the two builds.
-            old_test = pair.old.spec.script.test if test == pair.new.spec.script.test else test
-            old, new = self._run(_for_test(pair.old, old_test)), self._run(_for_test(pair.new, test))
+            old_script = pair.old.spec.script if script == pair.new.spec.script else script
+            old, new = self._run(_spec_like(pair.old, old_script)), self._run(_spec_like(pair.new, script))
             if (criterion.verdict(old), criterion.verdict(new)) == ("good", "bad"):
-                return repro.for_test(test) if test else repro, old, new
+                return replace(pair.row.repro, script=script), old, new
         return None
 
     def _find_patch(
@@ -137,12 +138,12 @@ class CauseSearch:
     def _mended_by(self, found: _Found, regressions: Sequence[RowComparison]) -> Iterator[RowComparison]:
         """Yield the regressions that pass with the patch or the bounds, and fail without, when run in the same way."""
         purpose: Purpose = "patch" if found.cause.patch else "cross-check"
-        in_file = Counter((pair.row.repro.name, pair.new.cell) for pair in regressions)
+        in_file: dict[tuple[str, Cell], list[str]] = defaultdict(list)
         for pair in regressions:
-            ways = _ways_to_run(pair.new)
-            # One run of a file serves all its tests.
-            for test in reversed(ways) if in_file[pair.row.repro.name, pair.new.cell] > 1 else ways:
-                spec = _for_test(pair.new, test)
+            in_file[pair.row.repro.name, pair.new.cell].append(pair.new.spec.script.test or "")
+        for pair in regressions:
+            for script in _ways_to_run(pair.new, together_with=in_file[pair.row.repro.name, pair.new.cell]):
+                spec = _spec_like(pair.new, script)
                 if _verdict_in(self._run(spec), pair) == "bad":
                     mended = self._run(found.mend(spec, self._request.profiles), purpose)
                     if _verdict_in(mended, pair) == "good":
@@ -193,16 +194,19 @@ def _place(pair: RowComparison) -> tuple[str, str]:
     return pair.row.repro.script.title, pair.new.cell.label
 
 
-def _ways_to_run(run: Run) -> list[str | None]:
-    """Return the values of `Script.test` that run this run's test: alone, and with the rest of its file."""
-    script = run.spec.script
-    if script.test is None or script.runs_all_tests:
-        return [script.test]
-    return [script.test, EVERY_TEST] if "pytest" in run.resolved_lock.pins else [WITH_UNITTEST]
+def _ways_to_run(run: Run, together_with: Sequence[str] = ()) -> list[Script]:
+    """Return the scripts that run this run's test, cheapest first: among some tests, alone, and in its whole file."""
+    alone = run.spec.script
+    if alone.test is None or alone.runs_all_tests:
+        return [alone]
+    if "pytest" not in run.resolved_lock.pins:
+        return [replace(alone, test=WITH_UNITTEST)]
+    file = replace(alone, test=EVERY_TEST)
+    return [replace(file, selected=tuple(together_with)), alone, file] if len(together_with) > 1 else [alone, file]
 
 
-def _for_test(run: Run, test: str | None) -> RunSpec:
-    return replace(run.spec, script=replace(run.spec.script, test=test), may_repair=False, warm=())
+def _spec_like(run: Run, script: Script) -> RunSpec:
+    return replace(run.spec, script=script, may_repair=False, warm=())
 
 
 def _suite_criterion(pair: RowComparison) -> BugCriterion:

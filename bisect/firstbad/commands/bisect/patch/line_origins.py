@@ -48,7 +48,8 @@ def commits_that_made(
     for change in [each for each in changes if each.kind != "import"] or changes:
         trace = _start_trace(change, is_undone)
         paths = history.paths_for(change.file) + history.paths_for(renamed.get(change.file, change.file))
-        for commit, weight in _follow(history, trace, paths):
+        found = list(_follow(history, trace, paths)) or _reorderings(history, change, paths)
+        for commit, weight in found:
             commits[commit.sha] = commit
             credit[commit.sha] = credit.get(commit.sha, 0) + weight
     return [commits[sha] for sha in sorted(credit, key=lambda sha: -credit[sha])]
@@ -79,6 +80,27 @@ def _follow(history: History, trace: _Trace, paths: list[str]) -> Iterator[tuple
             continue
         if weight := _credit(trace, after - before, before - after):
             yield edit.commit, weight
+
+
+def _reorderings(history: History, change: Change, paths: list[str]) -> list[tuple[Commit, float]]:
+    """Return the newest commit that moved one of a change's lines within its function, which counting lines misses."""
+    if change.kind != "function":
+        return []
+    old, new = (plain_code(text) or "" for text in (change.old, change.new))
+    lines = _displaced_lines(old, new) | _displaced_lines(new, old)  # of two swapped lines, either may seem to move
+    for edit in history.edits(paths):
+        before, after = (_functions(source).get(change.name) for source in history.sides(edit))
+        if before and after and lines & _displaced_lines(before.text, after.text):
+            return [(edit.commit, 1.0)]
+    return []
+
+
+def _displaced_lines(old: str, new: str) -> set[str]:
+    """Return the lines that a diff of two texts would add or remove."""
+    before, after = ([line.strip() for line in text.splitlines()] for text in (old, new))
+    edits = difflib.SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
+    changed = (before[a:b] + after[c:d] for kind, a, b, c, d in edits if kind != "equal")
+    return {line for lines in changed for line in lines if line}
 
 
 def _credit(trace: _Trace, added: Counter[str], removed: Counter[str]) -> float:
