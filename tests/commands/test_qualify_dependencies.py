@@ -9,7 +9,6 @@ import firstbad
 from firstbad import InputError
 from firstbad.commands.merge import merge
 from indexes import republish
-from qualifications import kinds
 from users import BAD, GOOD, OTHER
 
 pytestmark = pytest.mark.shared_environments
@@ -125,16 +124,17 @@ def test_a_framework_in_its_cpu_variant_is_blamed_like_any_dependency(user, outs
 
 
 @pytest.mark.long
-def test_pytest_stays_and_one_bound_serves_a_file_of_tests(user, index):
+@pytest.mark.parametrize("broken", [BAD, "raise RuntimeError('on import')"], ids=["in a call", "on import"])
+def test_pytest_stays_and_one_bound_serves_a_file_of_tests(user, index, broken):
     republish(index, "pytest")
     index.publish("pytest", "99", "raise ImportError('too new')", day=20)
     index.publish("demo", "1.0", "from helper import work", requires=["helper"])
-    index.history("helper", [GOOD, BAD])
-    tests = "import demo, pytest\n@pytest.mark.parametrize('n', [1, 2, 3])\ndef test_work(n):\n    demo.work()\n"
-    user.script(tests + "def test_fine():\n    pass\n", None, name="suite/test_demo.py")
+    index.history("helper", [GOOD, broken])
+    tests = "import demo, pytest\n@pytest.mark.parametrize('n', range(30))\ndef test_work(n):\n    demo.work()\n"
+    user.script(tests, None, name="suite/test_demo.py")
     finding = warn(user, python="{}.{}".format(*sys.version_info))
-    assert sorted(kinds(finding).values()) == ["passing", *["regressions"] * 3]
-    assert [entry.cause for entry in finding.regressions] == [0, 0, 0]
+    assert [entry.cause for entry in finding.regressions] == [0] * 30
+    assert sum(run.purpose != "test" for run in finding.runs) < 10  # the tests are not run one by one
     assert finding.causes[0].bounds == ["helper<1.1"]
 
 

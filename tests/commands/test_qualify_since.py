@@ -97,6 +97,20 @@ def test_the_suite_may_be_in_another_checkout(second, releaser):
 
 
 @pytest.mark.long
+def test_the_earlier_finding_is_never_overwritten(user, index):
+    index.history("demo", [GOOD, "def work():\n    " + MELT, GOOD])
+    user.script(name="suite/one.py")
+    words = ["qualify", "suite", "--package", "demo", "--baseline", "1.0", "--quick", "--candidate"]
+    user.type(*words, "1.1")
+    [first] = user.cache.glob("findings/*.json")
+    second = user.type(*words, "1.2", "--since", first)
+    assert (second.status, second.stdout[:44]) == (0, "Since 1.1: no new regression, 1 mended. demo")
+    refused = user.type(*words, "1.2", "--since", first, "--results", first.parent)
+    assert (refused.status, refused.stdout) == (2, "")
+    assert firstbad.load(first).candidate == "1.1"
+
+
+@pytest.mark.long
 def test_a_flaky_test_is_remembered_and_repeated_even_with_quick(user, index):
     index.history("demo", [GOOD, dice(index), GOOD + "# steady", dice(index) + "# again"])
     user.script(name="suite/luck.py")

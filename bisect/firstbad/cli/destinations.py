@@ -51,6 +51,9 @@ def save_finding(finding: Finding, arguments: Arguments, options: Options) -> Pa
     folder = Path(arguments["results"]) if "results" in arguments else Cache(options.cache_dir).root / "findings"
     stem = _file_stem(finding.repro, getattr(finding, "package", ""), finding.command, getattr(finding, "shard", None))
     json_path = folder / f"{stem}.json"
+    earlier = (each.resolve() for each in (options.since, options.durations) if each)
+    if "results" not in arguments and json_path.resolve() in earlier:  # the cache's last finding is an input
+        json_path = folder / f"{stem}.next.json"
     texts = finding.comment_files() if "results" in arguments else {}
 
     # Some names are known only now. Check them all before any file is written.

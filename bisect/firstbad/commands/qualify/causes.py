@@ -4,8 +4,9 @@ One regression is searched, and what mends it is then tried on all the others. T
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from firstbad import activity
 from firstbad.analysis.blame import CauseFinder, verdict_predicate
@@ -135,20 +136,35 @@ class CauseSearch:
         dependencies = [cause] if cause and cause.kind != "package" else []
         return RegressionCause(dependencies=dependencies, explanation=result.missing_patches[0].explanation), None
 
-    def _mended_by(self, found: _Found, regressions: Sequence[RowComparison]) -> Iterator[RowComparison]:
-        """Yield the regressions that pass with the patch or the bounds, and fail without, when run in the same way."""
+    def _mended_by(self, found: _Found, regressions: Sequence[RowComparison]) -> list[RowComparison]:
+        """Return the regressions that pass with the patch or the bounds, and fail without, when run in the same way."""
+        by_file: dict[tuple[str, Cell], list[RowComparison]] = defaultdict(list)
+        for pair in regressions:
+            by_file[pair.row.repro.name, pair.new.cell].append(pair)
+        files, workers = list(by_file.values()), self._request.workers
+        at_once = workers.parallel_limit_for_repeats([pairs[0].new for pairs in files])
+        mended = workers.map_parallel(partial(self._mended_in_file, found), files, at_once, counted=False)
+        return [pair for pairs in mended for pair in pairs]
+
+    def _mended_in_file(self, found: _Found, regressions: list[RowComparison]) -> list[RowComparison]:
+        """Run one file's regressions together. Any that does not fail then is run alone, and then in its whole file."""
         purpose: Purpose = "patch" if found.cause.patch else "cross-check"
-        in_file: dict[tuple[str, Cell], list[str]] = defaultdict(list)
-        for pair in regressions:
-            in_file[pair.row.repro.name, pair.new.cell].append(pair.new.spec.script.test or "")
-        for pair in regressions:
-            for script in _ways_to_run(pair.new, together_with=in_file[pair.row.repro.name, pair.new.cell]):
-                spec = _spec_like(pair.new, script)
-                if _verdict_in(self._run(spec), pair) == "bad":
-                    mended = self._run(found.mend(spec, self._request.profiles), purpose)
-                    if _verdict_in(mended, pair) == "good":
-                        yield pair
-                    break
+        file = _ways_to_run(regressions[0].new)[-1]
+        attempts = [(_ways_to_run(pair.new)[0], [pair]) for pair in regressions] + [(file, regressions)]
+        if len(regressions) > 1 and file.test == EVERY_TEST:
+            tests = tuple(pair.new.spec.script.test or "" for pair in regressions)
+            attempts.insert(0, (replace(file, selected=tests), regressions))
+        mended, judged = [], set[Run]()
+        for script, pairs in attempts:
+            if not (open_pairs := [pair for pair in pairs if pair.new not in judged]):
+                continue
+            spec = _spec_like(pairs[0].new, script)
+            without = self._run(spec)
+            if failing := [pair for pair in open_pairs if _verdict_in(without, pair) == "bad"]:
+                with_remedy = self._run(found.mend(spec, self._request.profiles), purpose)
+                mended += [pair for pair in failing if _verdict_in(with_remedy, pair) == "good"]
+                judged.update(pair.new for pair in failing)
+        return mended
 
     def _run(self, spec: RunSpec, purpose: Purpose = "cross-check") -> Run:
         return self._runner.run(spec, purpose=purpose)
@@ -194,15 +210,14 @@ def _place(pair: RowComparison) -> tuple[str, str]:
     return pair.row.repro.script.title, pair.new.cell.label
 
 
-def _ways_to_run(run: Run, together_with: Sequence[str] = ()) -> list[Script]:
-    """Return the scripts that run this run's test, cheapest first: among some tests, alone, and in its whole file."""
+def _ways_to_run(run: Run) -> list[Script]:
+    """Return the scripts that run this run's test, the cheaper first: alone, and in its whole file."""
     alone = run.spec.script
     if alone.test is None or alone.runs_all_tests:
         return [alone]
     if "pytest" not in run.resolved_lock.pins:
         return [replace(alone, test=WITH_UNITTEST)]
-    file = replace(alone, test=EVERY_TEST)
-    return [replace(file, selected=tuple(together_with)), alone, file] if len(together_with) > 1 else [alone, file]
+    return [alone, replace(alone, test=EVERY_TEST)]
 
 
 def _spec_like(run: Run, script: Script) -> RunSpec:
@@ -218,6 +233,8 @@ def _verdict_in(run: Run, pair: RowComparison) -> Verdict:
     test = pair.new.spec.script.test
     if run.spec.script.test == test:
         return _suite_criterion(pair).verdict(run)
+    if not run.outcome.cases and run.outcome.signature and run.outcome.signature == pair.new.outcome.signature:
+        return "bad"  # the file was stopped before its tests, as by a failed import
     case = (run.outcome.cases or {}).get(test or "")
     # A file's output does not show which test printed the text that --expect looks for.
     return _suite_criterion(pair).outcome_verdict(case) if case and not run.spec.settings.expect else "unknown"

@@ -107,12 +107,12 @@ class EarlierQualification:
         for old, new in self._moved.items():
             if path.is_relative_to(old):
                 return f"{new / path.relative_to(old)}{separator}{test}"
-        return f"{path}{separator}{test}"
+        return _plain_name(repro)
 
 
 def with_own_flaky_tests(finding: Qualification, remembered: Iterable[FlakyTest]) -> list[FlakyTest]:
     """Return the remembered flaky tests together with those of `finding`, each once."""
-    own = (FlakyTest(repro=entry.repro, candidates=[finding.candidate]) for entry in finding.flaky)
+    own = (FlakyTest(repro=_plain_name(entry.repro), candidates=[finding.candidate]) for entry in finding.flaky)
     candidates: dict[str, list[str]] = defaultdict(list)
     for test in (*remembered, *own):
         candidates[test.repro] += test.candidates
@@ -152,6 +152,11 @@ def _moved_paths(earlier: Sequence[str], now: Sequence[str]) -> dict[Path, Path]
     gone = [old for old in before if not any(new.is_relative_to(old) or old.is_relative_to(new) for new in after)]
     namesakes = {old: [new for new in after if new.name == old.name and new not in before] for old in gone}
     return {old: found[0] for old, found in namesakes.items() if len(found) == 1}
+
+
+def _plain_name(repro: str) -> str:
+    file, separator, test = repro.partition("::")
+    return f"{_plain_path(file)}{separator}{test}"
 
 
 def _plain_path(text: str) -> Path:
