@@ -165,3 +165,8 @@ def test_a_report_names_packages_by_the_profiles_import_names():
         "scikit-image": "0.19.2",
         "pyzmq": "25.1",
     }
+
+
+def test_a_bare_number_that_was_given_for_python_is_not_the_packages():
+    text = "I use python3.4 with gadget (2.5.1). I tried python2.6 too. Something between 2.6 and 3.4 makes it fail."
+    assert read(text).versions == {"gadget": "2.5.1"}

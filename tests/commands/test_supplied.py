@@ -22,6 +22,8 @@ def other():
     raise ValueError('nobody knows that shelf')
 def weigh():
     return {size}
+def command(name, into):
+    into.write(str({size}))
 LIMIT = 1
 """
 MELTS = "def work():\n    raise ValueError('the big widget melted')\n"
@@ -32,6 +34,7 @@ ERROR = (
 )
 OUTPUT = "# Wrong size\n\nIn my program `size()` returns `8`, and it should return `9`.\n"
 PROSE = "# The size is off\n\nWhat `size` tells me cannot be true.\n"
+COMMAND = "# The measure command is off\n\nWhat it tells me cannot be true.\n"
 HANG = "# work hangs\n\nMy program never returns.\n"
 WARNING = "# A needless warning\n\n```\na.py:1: UserWarning: the crate is too stale\n```\n"
 
@@ -55,6 +58,17 @@ def supply(user, index):
         (OUTPUT, "from demo import size\nfound = size()\nprint('size:', found)", "quoted"),
         (OUTPUT, "import demo\nassert demo.size() == 9", "related"),
         (PROSE, "import demo\nassert demo.size() > 8, 'too small'", "related"),
+        (
+            COMMAND,
+            "import demo, io\nout = io.StringIO()\ndemo.command('measure', into=out)\nassert out.getvalue() == '9'",
+            "related",
+        ),
+        (COMMAND, "import demo\ndemo.command('measure', open('a', 'w'))\nassert open('a').read() == '9'", "related"),
+        (
+            "# work should not fail\n",
+            "import demo\nfine = True\ntry:\n    demo.work()\nexcept ValueError:\n    fine = False\nassert fine",
+            "related",
+        ),
     ],
 )
 def test_a_script_that_shows_the_reports_bug_is_accepted(supply, report, code, match):
@@ -97,6 +111,7 @@ def test_a_script_that_shows_the_reports_bug_is_accepted(supply, report, code, m
         (OUTPUT, "assert demo.work() == 1", "it fails with ValueError"),
         (OUTPUT, "assert demo.weigh() > 17 / 2", "about the output '8'"),
         (PROSE, "assert demo.weigh() == 9", "no function, class or argument"),
+        (COMMAND, "assert demo.weigh() == 9, 'the measure command'", "no function, class or argument"),
         (PROSE, "demo.size()\nassert 1 == 2", "does not use the package"),
         (HANG, "import time\ndemo.size()\ntime.sleep(99)", "does not use the package"),
         (WARNING, "import warnings\nwarnings.warn('the crate is too stale')", "holds the text"),
@@ -108,6 +123,12 @@ def test_a_script_that_fakes_or_misses_the_bug_is_refused(supply, report, code, 
     )
     assert (finding.exit_status, finding.first_fixed, finding.supplied) == (3, None, None)
     assert why in finding.summary
+
+
+def test_a_bug_that_was_mended_before_the_reports_release_is_another_bug(user, supply):
+    options = supply(ERROR, "import demo\ndemo.work()")
+    (user.folder / "report.md").write_text(f"{ERROR}\ndemo version: 1.2\n")
+    assert firstbad.bisect("report.md", options).exit_status == 3
 
 
 def test_a_module_beside_the_script_is_checked_too(user, supply):

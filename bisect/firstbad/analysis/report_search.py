@@ -70,7 +70,9 @@ class ReportSearch:
         report that shows no symptom is judged by all that its script prints.
         """
         check_code(self.chosen.repro)
-        may_guess = may_guess and not self.chosen.repro.script.supplied
+        if self.chosen.repro.script.supplied:
+            # What was mended before the report's release is another bug.
+            likely, may_guess = [index for index in likely if index >= likely[0]], False
         try:
             found = self._find_among(likely) if likely else self._find_anywhere()
             found = found or (self._guess(likely) if may_guess and likely else None)

@@ -104,6 +104,8 @@ class PostVersions:
                 if not _VERSION.search(_ASIDE.sub("", line)) and (not is_output or len(line) < 40):
                     self._remember_heading(_ASIDE.sub("", line))
                 found += own
+        pythons = {each.version for each in (*self.found, *found) if each.package == PYTHON}
+        found = [each for each in found if each.package == PYTHON or not (each.guessed and each.version in pythons)]
         # An unknown name counts only among packages, as `loss 0.99` looks like a row too.
         rows = [each for each in found if each.weight == Certainty.LISTED and each.version.count(".") > 1]
         is_a_list = len(rows) > 2 or any(each.package in self.vocabulary.known for each in rows) or bool(self._owners)

@@ -22,7 +22,9 @@ _INSPECTS = {"hasattr", "dir", "vars", "getsource", "getsourcelines", "getfile",
 _LOCATES = {"__file__", "__path__", "__code__"}
 _PATCHES = {"setattr", "delattr", "patch", "reload"}
 _SETTINGS = ("config", "params", "settings", "options", "flags")  # what a package lets its users assign to
+_READS_FROM_OUTSIDE = {"open", "read_text", "read_bytes", "parse", "listdir", "exists", "run", "Popen", "check_output"}
 _FEWEST_QUOTED_WORDS = 3
+_SHORTEST_TELLING_WORD = 6  # in a string, where most words are plain English
 
 
 class _Code:
@@ -41,7 +43,12 @@ class _Code:
             self._derived |= found
 
     def uses_the_package(self, node: ast.AST) -> bool:
-        return self.has_star or any(isinstance(each, ast.Name) and each.id in self._derived for each in ast.walk(node))
+        """Whether code may depend on the package. It may if it reads a file or another program's output."""
+        return self.has_star or any(
+            (isinstance(each, ast.Name) and each.id in self._derived)
+            or (isinstance(each, ast.Call) and _name(each.func) in _READS_FROM_OUTSIDE)
+            for each in ast.walk(node)
+        )
 
     def statement_at(self, line: int) -> ast.stmt | None:
         """Return the innermost statement that spans a line."""
@@ -50,7 +57,7 @@ class _Code:
 
     def _bound_from_package(self, node: ast.AST) -> Iterator[str]:
         """Yield the names that a statement binds or changes, if it uses the package."""
-        if not isinstance(node, ast.stmt) or isinstance(node, ast.If | ast.Try) or not self.uses_the_package(node):
+        if not isinstance(node, ast.stmt) or isinstance(node, ast.If) or not self.uses_the_package(node):
             return
         for each in ast.walk(node):
             if isinstance(each, ast.Name) and not isinstance(each.ctx, ast.Load):
@@ -58,7 +65,8 @@ class _Code:
             elif isinstance(each, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
                 yield each.name
             elif isinstance(each, ast.Call) and isinstance(node, ast.Expr) and _name(each.func) != "print":
-                yield from filter(None, map(_root, [each.func, *each.args]))  # a call may change its arguments
+                arguments = [each.func, *each.args, *(keyword.value for keyword in each.keywords)]
+                yield from filter(None, map(_root, arguments))  # a call may change them
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
             yield from (each.arg for each in ast.walk(node) if isinstance(each, ast.arg))
 
@@ -177,11 +185,12 @@ def objection_to_run(script: Script, match: Match, outcome: Outcome, symptoms: S
             return f"its line {own[-1].line} raises the error itself. Let the package raise it, or use an assert"
         if statement and not is_inside and not code.uses_the_package(getattr(statement, "test", statement)):
             return f"the failure arises at its line {own[-1].line}, which does not use the package"
-        if is_scripts_own_check(outcome.signature) and not match.quote:
+        is_own_check = is_scripts_own_check(outcome.signature)
+        if is_own_check and not match.quote:
             return _objection_to_check(supplied.text, outcome, symptoms) or _objection_to_subject(
                 code, script.report_text
             )
-        if supplied.arises_in_package and not is_inside:
+        if supplied.arises_in_package and not is_inside and not is_own_check:
             return "its error arises outside the package, and the report's traceback passes through it"
     return "" if match.is_firm and match.quote else _objection_to_subject(code, script.report_text)
 
@@ -212,9 +221,21 @@ def _objection_to_subject(code: _Code, report: str) -> str:
     used = {
         _name(each) for each in code.nodes if isinstance(each, ast.Attribute | ast.Name) and code.uses_the_package(each)
     }
-    used |= {each.arg or "" for each in code.nodes if isinstance(each, ast.keyword)}
+    keywords = {each.arg or "" for each in code.nodes if isinstance(each, ast.keyword)}
+    used |= {name for each in keywords for name in (each, each.rpartition("__")[2])}
     modules = {each.name for node in code.nodes if isinstance(node, ast.Import) for each in node.names}
-    named = {word.lower() for word in re.findall(r"[A-Za-z_]\w{2,}", report)}
-    if any(each.lower() in named for each in used - modules):
+    named = {word.lower().strip("_") for word in re.findall(r"[A-Za-z_]\w{2,}", report)}
+    # Commands, options and directives are named in strings.
+    in_title = {word for word in _words(report.partition("\n")[0].lower()) if len(word) >= _SHORTEST_TELLING_WORD}
+    is_in_a_string = bool((in_title - modules) & set(_words(" ".join(_strings_in_use(code)).lower())))
+    if is_in_a_string or any(each.lower().strip("_") in named for each in used - modules):
         return ""
     return "it uses no function, class or argument of the package that the report names, so it may show another bug"
+
+
+def _strings_in_use(code: _Code) -> Iterator[str]:
+    """Yield the strings that a script passes to the package or writes to files, and not its own messages."""
+    for call in code.nodes:
+        if isinstance(call, ast.Call) and code.uses_the_package(call.func):
+            constants = (each.value for each in ast.walk(call) if isinstance(each, ast.Constant))
+            yield from (each for each in constants if isinstance(each, str))

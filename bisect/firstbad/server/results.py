@@ -32,5 +32,6 @@ def short_result(name: str, finding: Finding) -> Result:
     if finding.runs and (finding.command == "run" or finding.exit_status > 1):
         run = finding.runs[0]
         facts |= {"build": run.build, "python": run.python, "outcome": run.outcome, "seconds": run.seconds}
+        untrusted["traceback"] = (run.traceback or "")[-_LONGEST_LOG:]  # with the script's own line numbers
         untrusted["output"] = run.log[-_LONGEST_LOG:]
     return Result(facts=facts, untrusted={key: value for key, value in untrusted.items() if value})

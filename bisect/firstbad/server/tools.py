@@ -115,8 +115,9 @@ class _Tools:
         """Run a script on one build: by default the report's release, or else the newest. A second try is quick.
 
         `exit_status` is 1 if it shows the bug, 0 if not, 125 if the build cannot tell, and 3 if the script was refused
-        for the report; the summary then says how to mend it. Without a report, any failure is the bug. These runs reuse
-        a warm process, so they prove nothing: `bisect` and `confirm` do.
+        for the report; the summary then says how to mend it. A script for a report is first run on the report's
+        release, whatever `build` is. Without a report, any failure is the bug. These runs reuse a warm process, so
+        they prove nothing: `bisect` and `confirm` do.
         """
         subject = _Subject(report, script, package, needs)
         on = build or self._releases.get(report) or "latest"
@@ -169,13 +170,18 @@ class _Tools:
         report: Report = "",
         package: Package = "",
         releases: Annotated[str, Field(description="The releases to search, such as '>=2.3,<2.10'.")] = "",
+        pre: Annotated[bool, Field(description="Also search pre-releases, as a report about one needs.")] = False,
         quick: Annotated[bool, Field(description="If false, also find the cause, the patch and its commit.")] = True,
         needs: Needs = [],  # noqa: B006
         time_limit: TimeLimit = 600,
     ) -> Result:
-        """Find the first bad release and the first fixed one. `exit_status` is 0 for an answer, and 3 for none."""
+        """Find the first bad release and the first fixed one. `exit_status` is 0 for an answer, and 3 for none.
+
+        If `complete` is false, the time ran out: the same call goes on from there.
+        """
         subject = _Subject(report, script, package, needs)
-        return await self._command(context, "bisect", subject, {}, range=releases, quick=quick, time_limit=time_limit)
+        given = {"range": releases, "pre": pre or None, "quick": quick, "time_limit": time_limit}
+        return await self._command(context, "bisect", subject, {}, may_warm=False, **given)
 
     async def reduce(
         self,
