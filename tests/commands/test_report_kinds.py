@@ -109,6 +109,27 @@ def test_a_test_that_fails_on_purpose_is_not_the_bug(user, index):
     )
 
 
+def test_a_failing_test_is_not_the_bug_of_a_test_runner(user, index):
+    republish(index, "pytest")
+    (user.folder / "report.md").write_text(
+        "The message is ugly.\n```python\nimport pytest\nassert pytest.approx(1) == 2\n```\n"
+    )
+    finding = user.bisect("report.md", quick=True, package="pytest")
+    assert (finding.exit_status, "may be intended" in finding.summary) == (3, True)
+
+
+def test_a_skipped_test_is_not_an_error_that_the_report_leaves_unnamed(user, index):
+    index.history("demo", returning(1, 1, 2))
+    code = script("import unittest", "if demo.work() == 1:", "    raise unittest.SkipTest('too old')")
+    assert bisect(user, f"It raises an error.\n{code}").exit_status == 3
+
+
+def test_the_word_same_in_a_report_of_an_error_is_no_complaint_of_two_outputs(user, index):
+    index.history("demo", returning(2, 2, 1))
+    code = script("print(1)", "print(demo.work())")
+    assert bisect(user, f"# It raises an error\n\nI use the same layer twice.\n{code}").exit_status == 3
+
+
 def test_an_error_that_only_comes_after_the_report_may_be_its_remedy(user, index):
     index.history("demo", [GOOD, GOOD, BAD, BAD])
     text = f"Elsewhere I get:\n{ERROR}That would be nice here too:\n{script('demo.work()')}"

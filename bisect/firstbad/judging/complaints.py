@@ -199,7 +199,9 @@ class ReportedBug:
         return Match(bug, statements[-1].quote, is_whole, size=len(statements))
 
     def _disagreement(self, outcome: Outcome) -> Match | None:
-        said = self._named("disagreement")
+        # Words such as "same" turn up in passing in reports of errors.
+        is_of_an_error = any(each.role == "wrong" for each in self._named("error"))
+        said = [each for each in self._named("disagreement") if each.role == "wrong" or not is_of_an_error]
         bug = agreement.find_disagreement(outcome) if said else None
         return Match(bug, said[0].seen, said[0].role == "wrong" and len(bug.pairs) == 1, True) if bug else None
 

@@ -75,7 +75,9 @@ def is_scripts_own_check(failure: Signature) -> bool:
 
 
 def is_a_slip(failure: Signature) -> bool:
-    """Whether a failure is of the kind that a mistake in the script causes."""
+    """Whether a failure is of the kind that a mistake in the script causes, or is only a test being skipped."""
+    if failure.type in ("Skipped", "SkipTest"):
+        return True
     return failure.type in _SLIPS and all(frame.file == SCRIPT for frame in failure.frames)
 
 

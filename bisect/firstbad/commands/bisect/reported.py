@@ -10,6 +10,7 @@ from firstbad.analysis.stage import Stage
 from firstbad.commands.bisect.edges import StageEdge
 from firstbad.commands.bisect.finding import Change
 from firstbad.judging.agreement import DisagreementBug
+from firstbad.judging.quoted_errors import is_scripts_own_check
 from firstbad.judging.symptoms import JudgedByOutput, MissingErrorBug, MissingWarningBug, WrongOutputBug, WrongStatement
 from firstbad.model.build import Build
 from firstbad.model.options import Settings
@@ -71,6 +72,8 @@ def check_is_a_bug(stage: Stage, seen_at: int, stretch: Stretch, settings: Setti
         is_sure = _is_soon_after_the_report(stage.builds[stretch.fixed.good], settings)
     elif isinstance(bug, DisagreementBug | MissingErrorBug | MissingWarningBug) or is_doubtful:
         is_sure = bool(passing)
+    elif failure and not passing and shown.build.package == "pytest" and is_scripts_own_check(failure):
+        is_sure = False  # a report about a test runner has a failing test in order to show what the runner then does
     elif failure and not passing:
         is_raised_in_package = any(not frame.file.startswith("<") for frame in failure.frames)
         is_sure = is_raised_in_package or failure.type == "AssertionError"
