@@ -47,6 +47,19 @@ def test_the_package_is_imported_once_for_each_environment(heavy):
 
 
 @pytest.mark.long
+def test_a_dependencys_late_import_is_kept_and_the_packages_own_is_not(tester):
+    tester.index.publish("base", "1.0", files={"base/__init__.py": "", "base/late.py": MARKED})
+    for day, version in enumerate(["1.0", "1.1"]):
+        files = {"top/__init__.py": "import base", "top/late.py": MARKED}
+        tester.index.publish("top", version, files=files, requires=["base"], day=3 * day)
+    test = "import os, pytest, top.late, base.late\ndef test_it():\n"
+    test += "    pytest.skip(str([each.late.LOADED_BY == os.getpid() for each in (top, base)]))"
+    save({f"suite/test_{name}.py": f"{test}  # {name}" for name in "abc"})
+    reasons = [entry.reason.partition(": ")[2] for entry in qualify_tests(tester, package="top").untested]
+    assert reasons == ["[True, True]", "[True, False]", "[True, False]"]
+
+
+@pytest.mark.long
 def test_a_failure_that_only_a_fork_causes_hides_nothing(heavy):
     test = "import heavy.moving, os\ndef test_it():\n    assert heavy.LOADED_BY == os.getpid()\n"
     save(THREE_FILES | {"suite/test_a.py": test, "suite/test_b.py": f"{test}    assert heavy.moving.shift() == 0"})

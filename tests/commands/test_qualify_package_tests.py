@@ -124,6 +124,14 @@ def test_a_module_that_the_candidate_forgot_to_ship_is_not_taken_from_the_checko
 
 
 @pytest.mark.long
+def test_a_package_that_is_imported_by_another_name(tester):
+    tester.index.publish("tool-chest", "1.0", files=OLD)
+    tester.index.publish("tool-chest", "1.1", files=NEW, day=3)
+    save(CHECKOUT | {"pyproject.toml": "[project]\nname = 'Tool_Chest'"})
+    assert kinds(qualify_tests(tester, "kit", package="tool-chest")) == EXPECTED
+
+
+@pytest.mark.long
 def test_a_run_that_imported_another_copy_of_the_package_gives_no_answer(kit):
     conftest = """
 import pathlib, sys

@@ -140,7 +140,8 @@ class WarmLauncher:
                 started = closers.enter_context(start(self._sandbox, command))
             server = _Server(_server_key(job), environment, started, ours, view.scratch, shared / "inbox", closers)
             try:
-                if server.call(_setup_message(job), lambda *_: None, check).stopped:
+                under_test = [re.split(r"[./]", file)[0] for file in environment.top_modules(job.under_test)]
+                if server.call(_setup_message(job) | {"under_test": under_test}, lambda *_: None, check).stopped:
                     raise ForkServerFailed
             except ForkServerFailed:
                 if touched := environment.touched_parts():

@@ -8,9 +8,10 @@ from packaging.utils import canonicalize_name
 
 from firstbad.model.profile import Profiles
 from firstbad.model.script import PackageLayout
-from firstbad.repro.projects import Project
+from firstbad.repro.projects import Project, read_toml
 
 _CODE = (".py", ".pyc", ".so", ".pyd")
+_BESIDE_THE_CODE = re.compile(r"test|^(docs?|examples?|benchmarks?|scripts|tools)$")
 _ABOUT_TESTS = re.compile(r"(?:^|_)(?:test(?:s|ing|utils?|cases?|lib|helpers?)?|fixtures)(?:_|$)")
 
 
@@ -86,11 +87,27 @@ class PackageFolders:
 def find_package_folders(project: Project, packages: Iterable[str], profiles: Profiles) -> PackageFolders:
     """Find the folders of a checkout that hold these packages, from their profiles or else by their names."""
     places: dict[Path, str] = {}
-    for package in map(profiles.package_name, packages):
+    names = list(map(profiles.package_name, packages))
+    for package in names:
         stated = {project.root / folder: place for folder, place in profiles.get(package).source.overlay.items()}
         places |= {folder: place for folder, place in stated.items() if _is_real_folder(folder)}
         places |= {folder: folder.name for folder in _folders_named_for(package, project, profiles)}
+    if not places and (folder := _only_package_in(project)) and _project_name(project) in names:
+        places[folder] = folder.name  # it is imported by another name than the one that it is installed by
     return PackageFolders(project, places)
+
+
+def _only_package_in(project: Project) -> Path | None:
+    """Return the project's one top-level package, apart from tests and the like, if the test file is in it."""
+    packages = (path.parent for path in project.source.glob("*/__init__.py"))
+    found = [each for each in packages if not _BESIDE_THE_CODE.search(each.name)]
+    return found[0] if len(found) == 1 and project.file.is_relative_to(found[0]) else None
+
+
+def _project_name(project: Project) -> str:
+    file = (project.home or project.root) / "pyproject.toml"
+    table = read_toml(file).get("project") if file.is_file() else None
+    return canonicalize_name(str(table.get("name", ""))) if isinstance(table, dict) else ""
 
 
 def _folders_named_for(package: str, project: Project, profiles: Profiles) -> Iterator[Path]:

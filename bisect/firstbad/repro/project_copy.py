@@ -149,7 +149,7 @@ class ProjectCopy:
         return CollectedFiles(
             files=collector.files | self._dist_info(),
             trees=[*helpers.values(), *(own_code if metadata.dependencies is None else ())],
-            local=self._top_modules(collector, search) - installed - (layout.top_modules if layout else set()),
+            local=self._top_modules(collector, search) - installed,
             notes=list(collector.notes()),
             imported=frozenset(project.root / name for name in collector.modules),
             place=ProjectLocation(

@@ -27,12 +27,19 @@ def shared_imports(script: Script, package: str, profiles: Profiles) -> tuple[st
     if script.test != EVERY_TEST or any(map(_EARLY_PLUGINS.search, settings)):
         return ()
     found: list[str] = []
+    own = script.package_layout.top_modules if script.package_layout else set()
+
+    def is_package(module: str) -> bool:
+        return module in own or _provider(module, profiles) == package
+
     for source in _sources_in_order(script):
         for module in _leading_imports(source):
             if module is None or _is_local_with_effects(module, script):
                 return _statements(found)
-            found += _slow_modules(module, package, profiles)
-        if any(_provider(module, profiles) == package for module in found):
+            top = module.partition(".")[0]
+            if top and (is_package(top) or profiles.get(_provider(top, profiles)).is_framework):
+                found += _large_parts(module, profiles)
+        if any(map(is_package, found)):
             break  # most files of a suite stop at the same conftest.py, and so can share one process
     return _statements(found)
 
@@ -85,12 +92,9 @@ def _is_local_with_effects(module: str, script: Script) -> bool:
     )
 
 
-def _slow_modules(module: str, package: str, profiles: Profiles) -> list[str]:
-    """Return the parts of the package or of a framework that an import loads, such as `ray` and `ray.data`."""
+def _large_parts(module: str, profiles: Profiles) -> list[str]:
+    """Return the package that an import loads and the parts of it that a profile knows, as `ray` and `ray.data`."""
     parts = module.split(".")
-    provider = _provider(parts[0], profiles) if parts[0] else ""
-    if not provider or (provider != package and not profiles.get(provider).is_framework):
-        return []
     below = (".".join(parts[:length]) for length in range(2, len(parts) + 1))
     return [parts[0], *(name for name in below if name in profiles.imports)]
 

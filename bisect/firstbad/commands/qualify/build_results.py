@@ -62,6 +62,12 @@ class BuildResults:
     def was_cut_short(self) -> bool:
         return self.first_run.outcome.cases is None and self.first_run.outcome.status != "unbuildable"
 
+    @property
+    def was_stopped_in_a_test(self) -> bool:
+        """Whether the run shows which test cut it short. A failure that was only seen in its log does not."""
+        outcome = self.first_run.outcome
+        return bool(set(outcome.tests) - set(self.ended)) and (bool(self.ended) or outcome.status != "fail")
+
     @cached_property
     def never_reached_tests(self) -> bool:
         """Whether this is a file of tests that was stopped before any of them was called.

@@ -63,14 +63,16 @@ def collect(paths: Sequence[str | Path], package: str, loader: Loader, profiles:
 
 def _without_own_code(files: list[_File], package: str, profiles: Profiles) -> list[_File]:
     """If there are tests inside a checkout of the package, leave out the package's other files, which are its code."""
-    inside = {each for each in files if not each.is_named and _is_in_package(each.path, package, profiles)}
-    tests = {each for each in inside if _is_named_as_tests(each.path, find_project(each.path))}
+    one_in_each_folder = {each.path.parent: each.path for each in files}
+    projects = {folder: find_project(path) for folder, path in one_in_each_folder.items()}
+    in_package = {
+        folder
+        for folder, project in projects.items()
+        if project and find_package_folders(project, [package], profiles).holds_the_file
+    }
+    inside = {each for each in files if not each.is_named and each.path.parent in in_package}
+    tests = {each for each in inside if _is_named_as_tests(each.path, projects[each.path.parent])}
     return [each for each in files if not tests or each in tests or each not in inside]
-
-
-def _is_in_package(path: Path, package: str, profiles: Profiles) -> bool:
-    project = find_project(path)
-    return project is not None and find_package_folders(project, [package], profiles).holds_the_file
 
 
 def _is_named_as_tests(path: Path, project: Project | None) -> bool:

@@ -17,8 +17,6 @@ from firstbad.model.errors import InputError, Unbuildable
 from firstbad.model.profile import Profile
 from firstbad.repro.shipped import PREFIX, chosen_framework, folders_to_search, load_example, path_in_wheel, rules_for
 
-_SUFFIXES = (".py", ".yaml", ".yml")
-
 
 class ShippedExamples:
     def __init__(self, request: Request, comparer: RowComparer, profile: Profile) -> None:
@@ -93,7 +91,7 @@ class ShippedExamples:
         """Yield the path and text of each example that is one of `wanted`, lies in one, or matches one as a glob."""
         if wheel is None:
             return
-        for path in (each for each in wheel.files if each.endswith(_SUFFIXES)):
+        for path in (each for each in wheel.files if each.endswith(".py")):
             is_inside = any(fnmatchcase(path, each) or fnmatchcase(path, f"{each}/*") for each in wanted)
             if path in wanted or (is_inside and re.search(self._examples.runnable, wheel.text(path))):
                 yield path, wheel.text(path)

@@ -15,6 +15,7 @@ from firstbad.model.script import EVERY_TEST, LIST_TESTS
 Names = tuple[str, str]  # a test's name on the baseline and on the candidate
 
 _MANY_TESTS = 100  # in a larger file, the tests that changed are repeated without the others
+_MOST_CUTS = 20  # crashes and time-outs in one file, after which each of its other tests runs alone
 _MANY_ALIKE = 20  # this many tests with the same result share one run in the finding
 
 
@@ -28,6 +29,7 @@ def judge_row(comparer: RowComparer, row: Row) -> list[RowComparison]:
 class _RowJudge:
     def __init__(self, comparer: RowComparer) -> None:
         self._comparer = comparer
+        self._cuts = 0
 
     def choose_environment(self, row: Row) -> Row:
         """Add the requirements that the file's suite shares, unless they cannot be installed."""
@@ -127,8 +129,9 @@ class _RowJudge:
     def _judge_after_cut(self, file: Row, old: BuildResults, new: BuildResults) -> list[RowComparison]:
         """Judge a file that crashed or ran out of time. The test that was running goes alone, and the rest together."""
         listed = old.first_run.outcome.tests
-        stopped_in_a_test = all(set(listed) - set(side.ended) for side in (old, new) if side.was_cut_short)
-        if listed != new.first_run.outcome.tests or not stopped_in_a_test:
+        stopped_in_a_test = all(side.was_stopped_in_a_test for side in (old, new) if side.was_cut_short)
+        self._cuts += 1
+        if listed != new.first_run.outcome.tests or not stopped_in_a_test or self._cuts > _MOST_CUTS:
             return self.judge_file(file.cold()) if file.repro.warm else self._judge_each_alone(file)
         names = [(name, name) for name in listed]
         done = [each for each in names if _ends_alike(old, new, each)]

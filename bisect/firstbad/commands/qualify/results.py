@@ -144,7 +144,9 @@ def misfit_entries(finding: Qualification) -> list[Entry]:
 def can_pass(finding: Qualification) -> bool:
     """Whether something was checked, and nothing that could hide a regression was left unchecked."""
     failures = (*finding.still_failing, *finding.known)
-    has_checked = finding.passing or finding.fixes or any(not entry.uncollected for entry in failures)
+    has_checked = (
+        finding.passing or finding.fixes or finding.new_tests or any(not entry.uncollected for entry in failures)
+    )
     return bool(has_checked) and not unchecked_entries(finding) and not misfit_entries(finding)
 
 

@@ -9,11 +9,12 @@ import sys
 import time
 import types
 from importlib import import_module
-from typing import Any, Dict, List, Optional
+from typing import Any, Callable, Dict, List, Optional
 
 HERE = os.path.dirname(os.path.abspath(__file__))
 WITH_UNITTEST = "<unittest>"  # as in the model, which cannot be imported here
 SELF = sys.modules[__name__]  # on old Pythons our globals would die with the module that the script replaces
+AFTER_THE_RUN: List[Callable[[], None]] = []  # called even if the process then exits at once
 errors = import_module("_firstbad_errors")
 
 
@@ -74,6 +75,8 @@ def main() -> Optional[object]:
         result["values"] = watcher.capture(job["watch"], module.__dict__, HERE) if watcher else {}
         with open(os.path.join(HERE, "result.json"), "w", encoding="utf-8") as file:
             json.dump(result, file)
+        for call in AFTER_THE_RUN:
+            call()
     if "raised" in result:
         line = "{type}: {message}".format(**result["raised"])
         exit_at_once(result["traceback"], any(re.search(wrapper, line) for wrapper in job["wrappers"]))

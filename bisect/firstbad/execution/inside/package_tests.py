@@ -79,7 +79,7 @@ def imported_from_elsewhere() -> Optional[str]:
     """Return the path from which the package was imported, unless that is in the run's environment."""
     environment = os.path.realpath(sys.prefix) + "/"
     for name in {place.partition("/")[0] for place in _folders.values()}:
-        file = _file_of(sys.modules.get(name))
+        file = file_of(sys.modules.get(name))
         if file and not (file.startswith(sys.prefix + "/") or os.path.realpath(file).startswith(environment)):
             return file
     return None
@@ -87,11 +87,11 @@ def imported_from_elsewhere() -> Optional[str]:
 
 def helpers_used() -> List[str]:
     """Return the helpers that were imported from the checkout."""
-    files = set(map(_file_of, list(sys.modules.values())))
+    files = set(map(file_of, list(sys.modules.values())))
     return [os.path.relpath(path, WORK) for path in _helpers if path in files]
 
 
-def _file_of(module: object) -> Optional[str]:
+def file_of(module: object) -> Optional[str]:
     if not issubclass(type(module), type(sys)):
         return None
     file = object.__getattribute__(module, "__dict__").get("__file__")  # asking a lazy module would load it

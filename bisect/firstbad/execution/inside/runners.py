@@ -11,6 +11,7 @@ from typing import Any, Callable, Dict, Generator, List, Optional
 
 Result = Dict[str, Any]
 failure: Callable[[BaseException], Result] = import_module("_firstbad_errors").failure
+package_tests = import_module("_firstbad_package_tests")
 
 LIST_TESTS, EVERY_TEST = "", "*"  # as in the model, which cannot be imported here
 SKIP = 125
@@ -128,7 +129,7 @@ class PytestPlugin:
 
 def _warn_again(caught: List[warnings.WarningMessage]) -> None:
     """Repeat warnings under the filters that are now in force, each as from the module that first gave it."""
-    modules = {getattr(module, "__dict__", {}).get("__file__"): name for name, module in sys.modules.copy().items()}
+    modules = {package_tests.file_of(module): name for name, module in sys.modules.copy().items()}
     for each in caught:
         module = modules.get(each.filename, "<unknown>")
         warnings.warn_explicit(each.message, each.category, each.filename, each.lineno, module)
@@ -177,9 +178,6 @@ def _is_ignored(path: str, config: Any) -> bool:
 def with_pytest(path: str, test: str, selected: List[str]) -> Result:
     """Run pytest. If the tests live inside the package, check that the package itself came from the build."""
     result = _run_pytest(path, test, selected)
-    package_tests = sys.modules.get("_firstbad_package_tests")
-    if package_tests is None:
-        return result
     elsewhere = package_tests.imported_from_elsewhere()
     if elsewhere:
         return dict(skipped("the build was not tested, since the package was imported from " + elsewhere), cases={})

@@ -54,6 +54,40 @@ def preload_for_tests(imports: List[List[str]]) -> None:
     import_module("_firstbad_runners").IMPORT_WARNINGS.extend(caught)
 
 
+class LateImports:
+    """The parts of preloaded dependencies that tests import later, such as Torch's compiler.
+
+    Once one file has imported them, the server does too, as one pytest process would keep them for all files.
+    """
+
+    def __init__(self, under_test: List[str]) -> None:
+        self._packages = {name for name in sys.modules if "." not in name} - {*under_test, "pytest", "_pytest"}
+        self._list = os.path.join(SCRATCH, ".firstbad", "late_imports")
+
+    def write_at_exit(self) -> None:
+        """In a fork: arrange to list the modules that it adds."""
+        before = set(sys.modules)
+
+        def write() -> None:
+            names = [name for name in list(sys.modules) if name not in before]
+            with suppress(OSError), open(self._list, "w", encoding="utf-8") as file:
+                file.write("\n".join(names))
+
+        harness.AFTER_THE_RUN.append(write)
+
+    def load(self) -> None:
+        """In the server: import what the last fork listed. A module is listed after those that it imported."""
+        names: List[str] = []
+        with suppress(OSError, ValueError), open(self._list, encoding="utf-8") as file:
+            names = [name for name in file.read().split() if name.partition(".")[0] in self._packages]
+        for name in reversed(names):
+            with suppress(Exception), warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                import_module(name)
+        if names:
+            getattr(gc, "freeze", gc.collect)()
+
+
 def start_service(code: str) -> None:
     """Run `code` in a fork that stays alive. The threads that it starts would be lost in a script's fork."""
     ready, signal_ready = os.pipe()
@@ -147,13 +181,17 @@ def main() -> None:
         start_service(setup["service"])
     processes = children()
     paths = {path for path in scratch_paths() if os.path.basename(os.path.dirname(path)) not in ("work", ".firstbad")}
+    late = LateImports(setup["under_test"])
     channel.write(b'{"code": 0}')
     for request in filter(None, map(json.loads, channel)):
+        late.load()
         replace_files(request["inbox"], paths)
         script = os.fork()
         if script == 0:
             channel.close()
             try:
+                if setup["for_tests"]:
+                    late.write_at_exit()
                 run_script_and_exit(setup)
             finally:
                 os._exit(1)
