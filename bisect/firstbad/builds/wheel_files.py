@@ -3,6 +3,7 @@
 import zipfile
 from datetime import UTC, datetime
 from email.parser import BytesHeaderParser
+from functools import cache
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -24,20 +25,34 @@ class WheelFiles:
         self._wheels = wheels
         self._profiles = profiles
         self._note = note
+        # A wheel among a suite's requirements is asked for with every run, and may have hundreds of megabytes.
+        self._copies: dict[tuple[object, ...], Wheel] = {}  # by the location and state of the local file
+        self._read_facts = cache(self._facts_in)
 
     def build(self, package: str, location: str) -> Build:
         wheel, spelling = self._fetch(package, location), redact(location)
         name, version = parse_wheel_name(wheel.filename)
-        path = self._wheels.path(wheel)
         try:
-            requires_python = _requires_python(path)
+            requires_python, commit = self._read_facts(package, wheel)
         except (zipfile.BadZipFile, StopIteration):
             raise InputError(f"{spelling} is not a complete wheel.", "Download or build it again.") from None
-        if commit := read_wheel_commit(path, self._profiles.get(package).source):
+        if commit:
             self._note(f"{wheel.filename} was built from commit {commit} (wheel sha256 {wheel.sha256[:12]}).")
         pythons = tags.minors_for_file(wheel.filename) & tags.minors_allowed_by(requires_python)
         made = self._creation_time(name, version)
         return Build(package, wheel.filename, spelling, name, made, get_wheel=lambda _: wheel, pythons=pythons)
+
+    def _facts_in(self, package: str, wheel: Wheel) -> tuple[str | None, str | None]:
+        """Return the Pythons that a wheel requires, and the commit that it was built from."""
+        path = self._wheels.path(wheel)
+        return _requires_python(path), read_wheel_commit(path, self._profiles.get(package).source)
+
+    def _copy(self, path: Path, location: str) -> Wheel:
+        status = path.stat()
+        key = location, status.st_ino, status.st_size, status.st_ctime_ns
+        if key not in self._copies or not self._wheels.path(self._copies[key]).is_file():
+            self._copies[key] = self._wheels.add(path, location)
+        return self._copies[key]
 
     def _fetch(self, package: str, location: str) -> Wheel:
         """Download or copy the wheel into the cache, after checking that it is a wheel of `package`."""
@@ -51,7 +66,7 @@ class WheelFiles:
             wheel = self._wheels.download(location, sha256, mutable=not sha256, absent=(403, 404, 410))
         else:
             record_input(path)
-            wheel = self._wheels.add(path, location) if path.is_file() else None
+            wheel = self._copy(path, location) if path.is_file() else None
         if not wheel:
             raise InputError(f"There is no wheel at {redact(location)}.", "Check the path or address.")
         return wheel

@@ -81,6 +81,6 @@ class Environment:
         }
 
     def _module_hashes(self, distributions: set[str]) -> dict[str, str]:
-        installed = integrity.recorded_files(self.site_packages)
-        files = (each for name in distributions & set(installed) for each in installed[name].items())
+        installed = integrity.recorded_files(self.site_packages, distributions)
+        files = (each for recorded in installed.values() for each in recorded.items())
         return {file: checksum for file, checksum in files if file.endswith(".py") and ".." not in file}

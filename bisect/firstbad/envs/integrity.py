@@ -34,9 +34,10 @@ def installed_versions(site_packages: Path) -> dict[str, str]:
     return {name: version for name, version, _ in _metadata_folders(site_packages)}
 
 
-def recorded_files(site_packages: Path) -> dict[str, dict[str, str]]:
-    """Map each installed distribution to its files, as {path in site-packages: hash in RECORD}."""
-    return {name: _read_record(folder) for name, _, folder in _metadata_folders(site_packages)}
+def recorded_files(site_packages: Path, only: Set[str] | None = None) -> dict[str, dict[str, str]]:
+    """Map each installed distribution, or `only` these, to its files, as {path in site-packages: hash in RECORD}."""
+    folders = _metadata_folders(site_packages)
+    return {name: _read_record(folder) for name, _, folder in folders if only is None or name in only}
 
 
 def _read_record(folder: Path) -> dict[str, str]:

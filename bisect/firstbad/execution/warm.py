@@ -141,7 +141,8 @@ class WarmLauncher:
             server = _Server(_server_key(job), environment, started, ours, view.scratch, shared / "inbox", closers)
             try:
                 under_test = [re.split(r"[./]", file)[0] for file in environment.top_modules(job.under_test)]
-                if server.call(_setup_message(job) | {"under_test": under_test}, lambda *_: None, check).stopped:
+                setup = _setup_message(job) | {"frameworks": job.framework_modules, "under_test": under_test}
+                if server.call(setup, lambda *_: None, check).stopped:
                     raise ForkServerFailed
             except ForkServerFailed:
                 if touched := environment.touched_parts():

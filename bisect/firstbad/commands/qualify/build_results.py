@@ -104,6 +104,10 @@ class BuildResults:
         spec = replace(run.spec, script=replace(run.spec.script, selected=()))
         return replace(run, spec=spec, outcome=cases[0].model_copy(update=changes))
 
+    def count_as_repeat(self, earlier: "BuildResults") -> None:
+        """Take an earlier run of the whole file, which agreed with this one, as the first repeat."""
+        self._runs[1:] = [earlier.first_run]
+
     def repeat(self, number: int, test: str | None) -> Run:
         """Return a test's result in repeat `number`, counted from 1. The tests of a file share its repeats."""
         runs = self._runner.repeat_until(self._runs, lambda _: False, most=number + 1)

@@ -63,9 +63,9 @@ class Row:
         return Row(self.repro.for_test(test), self.choice).cold()
 
     def for_tests(self, tests: Sequence[str]) -> "Row":
-        """Return a row that runs only these tests of the file, together in a new process."""
+        """Return a row that runs only these tests of the file, together."""
         script = replace(self.repro.script, selected=tuple(dict.fromkeys(tests)))
-        return Row(replace(self.repro, script=script), self.choice).cold()
+        return Row(replace(self.repro, script=script), self.choice)
 
 
 @dataclass(frozen=True)

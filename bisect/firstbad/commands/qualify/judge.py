@@ -1,7 +1,7 @@
 """Decides which runs it takes to judge a script, or each test of a file.
 
 A file is run once on each build, if possible in a fork of a process that has already imported the package. Such a warm
-run is trusted only where it passes, or lacks a name or a package. Every other result is taken from a cold run.
+run is trusted only where the candidate passes, or lacks a name or a package. Other failures are taken from cold runs.
 """
 
 from collections import defaultdict
@@ -88,13 +88,19 @@ class _RowJudge:
     def _confirm(
         self, file: Row, old: BuildResults, new: BuildResults, tests: Sequence[Names]
     ) -> list[RowComparison] | None:
-        """Compare these tests in cold runs without the rest of their file. Return None if any then ends otherwise."""
+        """Compare these tests in runs without the rest of their file. Return None if any then ends otherwise.
+
+        The runs are cold, unless all the tests pass on the candidate, so that none can be or hide a regression.
+        """
         if not (old.tests and new.tests):
             return None
-        again = self._comparer.run_both(file.for_tests([name for names in tests for name in names]))
+        part = file.for_tests([name for names in tests for name in names])
+        all_pass = all(_status(new, name) == "pass" for _, name in tests)
+        again = self._comparer.run_both(part if all_pass else part.cold())
         for first, second, names in zip((old, new), again, zip(*tests, strict=True), strict=True):
             if second.was_cut_short or any(_status(first, name) != _status(second, name) for name in names):
                 return None
+            second.count_as_repeat(first)
         return self._compare_tests(file, *again, tests)
 
     def _tests_that_lack_a_package(self, file: Row, old: BuildResults, names: Sequence[Names]) -> list[list[Names]]:
@@ -146,7 +152,7 @@ class _RowJudge:
     def _judge_some(self, file: Row, tests: Sequence[Names]) -> list[RowComparison]:
         """Judge some of a file's tests in cold runs of their own."""
         if len(tests) > 1 and all(old == new for old, new in tests):
-            return self.judge_file(file.for_tests([name for name, _ in tests]))
+            return self.judge_file(file.for_tests([name for name, _ in tests]).cold())
         return [self._comparer.compare_alone(file.for_test(new), old) for old, new in tests]
 
     def _judge_each_alone(self, file: Row) -> list[RowComparison]:

@@ -51,7 +51,7 @@ class Schedule:
         if warm := {row.repro.name for row in done if row.repro.warm}:
             yield (
                 f"{count_noun(len(warm), 'file')} ran in forks of a process that had made the slow imports. Each "
-                "change and each unexplained failure was then run in a new process; --cold does that for all."
+                "unexplained failure on the candidate was then run in a new process; --cold does that for all."
             )
         if any(row.repro.script.package_layout for row in done):
             yield from self._notes_on_package_tests()

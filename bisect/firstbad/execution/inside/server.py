@@ -55,13 +55,14 @@ def preload_for_tests(imports: List[List[str]]) -> None:
 
 
 class LateImports:
-    """The parts of preloaded dependencies that tests import later, such as Torch's compiler.
+    """What tests import later of the frameworks and of preloaded dependencies, such as Torch's compiler.
 
     Once one file has imported them, the server does too, as one pytest process would keep them for all files.
     """
 
-    def __init__(self, under_test: List[str]) -> None:
-        self._packages = {name for name in sys.modules if "." not in name} - {*under_test, "pytest", "_pytest"}
+    def __init__(self, frameworks: List[str], under_test: List[str]) -> None:
+        packages = {name.partition(".")[0] for name in (*sys.modules, *frameworks)}
+        self._packages = packages - {*under_test, "pytest", "_pytest"}
         self._list = os.path.join(SCRATCH, ".firstbad", "late_imports")
 
     def write_at_exit(self) -> None:
@@ -181,7 +182,7 @@ def main() -> None:
         start_service(setup["service"])
     processes = children()
     paths = {path for path in scratch_paths() if os.path.basename(os.path.dirname(path)) not in ("work", ".firstbad")}
-    late = LateImports(setup["under_test"])
+    late = LateImports(setup["frameworks"], setup["under_test"])
     channel.write(b'{"code": 0}')
     for request in filter(None, map(json.loads, channel)):
         late.load()
