@@ -135,10 +135,12 @@ class ReportSearch:
             may_differ = settings.may_be_flaky and build_runs.runs and build_runs.first.passed
             run = build_runs.repeat() if may_differ else reading.stage.run(index)
             matches = described.matches(run.outcome)
-            if not matches and run.build.label == settings.reported:
+            is_reported = run.build.label == settings.reported
+            if not matches and is_reported:
                 self._is_ruled_out |= described.is_met_in(run.outcome) or (run.passed and described.may_want_its_error)
             if self._is_ruled_out:
-                matches = [each for each in matches if not (each.is_an_absence or described.may_want_its_error)]
+                may_be_the_remedy = described.may_want_its_error and not is_reported
+                matches = [each for each in matches if not (each.is_an_absence or may_be_the_remedy)]
             own = [_Candidate(index, reading, each, run) for each in matches]
             found += [each for each in own if each.is_partial or not _is_known(each, found)]
             is_enough = len(found) >= _MOST_RIVALS or not described.has_rivals

@@ -107,8 +107,9 @@ class PostVersions:
         pythons = {each.version for each in (*self.found, *found) if each.package == PYTHON}
         found = [each for each in found if each.package == PYTHON or not (each.guessed and each.version in pythons)]
         # An unknown name counts only among packages, as `loss 0.99` looks like a row too.
-        rows = [each for each in found if each.weight == Certainty.LISTED and each.version.count(".") > 1]
-        is_a_list = len(rows) > 2 or any(each.package in self.vocabulary.known for each in rows) or bool(self._owners)
+        rows = [each for each in found if each.weight == Certainty.LISTED]
+        has_a_known_row = any(each.package in self.vocabulary.known for each in rows)
+        is_a_list = has_a_known_row or sum(each.version.count(".") > 1 for each in rows) > 2 or bool(self._owners)
         self.found += [
             each
             for each in found

@@ -101,6 +101,11 @@ class RunSpec:
     may_end_early: bool = False  # whether a run may stop as a pass once it is well past where the bug shows
     early_pass: EarlyPassPoint | None = None
 
+    @property
+    def label(self) -> str:
+        """Return the name under which the run's progress is shown."""
+        return f"{self.cell.label} with a patch" if self.settings.replaced else self.cell.label
+
     def with_cell(self, cell: Cell) -> "RunSpec":
         return replace(self, cell=cell)
 

@@ -26,7 +26,7 @@ def job_for(spec: RunSpec, lock: Lock, profiles: Profiles, gpus: tuple[str, ...]
     profile_env = {name: value for each in active for name, value in each.env_for(code).items()}
     under_test = _distributions_under_test(cell, lock, profiles)
     return Job(
-        label=cell.label,
+        label=spec.label,
         lock=lock,
         script=with_files(script, cell.files),
         settings=spec.settings,

@@ -218,7 +218,7 @@ def _unbuildable_run(spec: RunSpec, lock: Lock | None, error: Unbuildable) -> Ru
 
 def _report_progress(run: Run) -> Run:
     how = "stored" if run.cached else f"{run.outcome.seconds:.1f} s"
-    activity.report_progress(Event("ran", f"{str(run.outcome)[:160]} ({how})", run.cell.label))
+    activity.report_progress(Event("ran", f"{str(run.outcome)[:160]} ({how})", run.spec.label))
     return run
 
 
