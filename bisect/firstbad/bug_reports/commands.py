@@ -10,9 +10,6 @@ from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
 
-import libcst as cst
-from libcst import matchers as m
-
 from firstbad.bug_reports import files
 from firstbad.bug_reports.document import Block
 from firstbad.bug_reports.readings import Reading, ReportedProblem, with_files, with_variables
@@ -36,28 +33,6 @@ _COMMAND = re.compile(
     r"(?P<python>python[\d.]{0,5} -m )?(?P<program>[a-z][\w.-]{1,60})(?P<rest> [^\n`]{1,2000}|(?=$))"
 )
 _MOST_COMMANDS = 4
-_CONFIG = m.Name("config")
-
-
-def with_setting(code: str, key: str, value: str) -> str | None:
-    """Set a key in the code's `config` dict. Return None unless there is exactly one such dict."""
-    try:
-        module = cst.parse_module(code)
-    except cst.ParserSyntaxError:
-        return None
-    holder = m.Arg(m.Dict(), _CONFIG) | m.Assign([m.AssignTarget(_CONFIG)], m.Dict()) | _entry("config", m.Dict())
-    holders = m.findall(module, holder)
-    if len(holders) != 1:
-        return None
-    [config] = (child for child in holders[0].children if isinstance(child, cst.Dict))
-    others = [each for each in config.elements if not m.matches(each, _entry(key, m.DoNotCare()))]
-    comma = others[0].comma if len(others) > 1 else cst.MaybeSentinel.DEFAULT  # to copy its whitespace
-    added = cst.DictElement(cst.SimpleString(f'"{key}"'), cst.parse_expression(value), comma)
-    return cst.ensure_type(module.with_deep_changes(config, elements=[added, *others]), cst.Module).code
-
-
-def _entry(key: str, value: m.Dict | m.DoNotCareSentinel) -> m.DictElement:
-    return m.DictElement(m.SimpleString(f'"{key}"') | m.SimpleString(f"'{key}'"), value)
 
 
 class ReportedWheel(NamedTuple):
@@ -110,6 +85,8 @@ class Commands:
         arguments = _split_arguments(rest) if rest.lstrip().startswith("-") else []
         notes = [f"The report says to run {path}, which is taken from the package's wheel."]
         if setting := _SETTING.search(rest):
+            from firstbad.bug_reports.example_settings import with_setting  # imported late, because it loads libcst
+
             change = f'"{setting["key"]}": {setting["value"]}'
             if self._may_edit and (edited := with_setting(code, setting["key"], setting["value"])):
                 return Reading(

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib import resources
 from typing import Literal
@@ -18,29 +18,37 @@ _VALUE = re.compile(
     re.ASCII,
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|(?<=[\u3002\uff01\uff1f])")
+_LETTERS = "a-z\u00e0-\u04ff"  # Latin, Greek and Cyrillic
 _OF_FAILURE = ("wrong", "fails", "raises", "crashes", "hangs")
 _REACH = 60  # how many characters away a word may be from what it speaks of
 _CLOSE, _MOST_WORDS_BETWEEN = 16, 4
 
 
 @cache
+def _kind_by_word(kinds: tuple[str, ...]) -> dict[str, str]:
+    """Map the words of these kinds to their kind. A word that has several gets the first."""
+    return {word.strip(): kind for kind in reversed(kinds) for word in _WORDS[kind].split(",")}
+
+
+@cache
 def _pattern(kinds: tuple[str, ...]) -> re.Pattern[str]:
-    """Compile the words of these kinds, the longest first. Each match's group is named after its kind."""
-    entries = [(word.strip(), kind) for kind in kinds for word in _WORDS[kind].split(",")]
-    choices = []
-    for number, (word, kind) in enumerate(sorted(entries, key=lambda entry: -len(entry[0]))):
-        has_spaces = word.upper() != word  # Chinese and Japanese have neither capitals nor spaces
-        start, end = (r"(?<![a-z_.\u00e0-\u04ff])", r"(?![a-z_(\u00e0-\u04ff])") if has_spaces else ("", "")
-        ending = r"[a-z\u00e0-\u04ff]*" if word.endswith("*") else ""
-        choices.append(f"{start}(?P<{kind}_{number}>{re.escape(word.rstrip('*'))}{ending}){end}")
-    return re.compile("|".join(choices))
+    """Compile a pattern for the words of these kinds, the longest first. For a starred word, `stem` is its start."""
+
+    def any_of(words: Iterable[str]) -> str:
+        return "|".join(re.escape(word.rstrip("*")) for word in sorted(words, key=len, reverse=True)) or "(?!)"
+
+    spaced = [word for word in _kind_by_word(kinds) if word.upper() != word]
+    unspaced = any_of(word for word in _kind_by_word(kinds) if word not in spaced)  # Chinese and Japanese
+    whole = any_of(word for word in spaced if not word.endswith("*"))
+    stems = any_of(word for word in spaced if word.endswith("*"))
+    return re.compile(f"(?<![{_LETTERS}_.])(?:{whole}|(?P<stem>{stems})[{_LETTERS}]*)(?![{_LETTERS}_(])|{unspaced}")
 
 
 def _find(text: str, *kinds: str) -> list[tuple[str, int, int]]:
     """Return the kind, start and end of each word of these kinds in `text`. Quoted code is passed over."""
     plain = _VALUE.sub(lambda value: " " * len(value[0]) if value["code"] else value[0], text).replace("\u2019", "'")
-    found = _pattern(kinds).finditer(plain.lower())
-    return [(str(each.lastgroup).rpartition("_")[0], each.start(), each.end()) for each in found]
+    kind_of, found = _kind_by_word(kinds), _pattern(kinds).finditer(plain.lower())
+    return [(kind_of[f"{each['stem']}*" if each["stem"] else each[0]], each.start(), each.end()) for each in found]
 
 
 def mentions(text: str, *kinds: str) -> bool:
