@@ -1,5 +1,7 @@
+import gc
 import os
 import sys
+from collections import Counter
 
 import pytest
 
@@ -13,11 +15,21 @@ KEPT_ENVIRONMENTS = 100
 
 @pytest.hookimpl(tryfirst=True)  # before -m selects
 def pytest_collection_modifyitems(items):
-    """No environment can be made without an index: a fixture's, or one that the test's module starts."""
+    cases = Counter()
     for item in items:
+        cases[item.function] += 1
+        if (first := item.get_closest_marker("long_after")) and cases[item.function] > first.args[0]:
+            item.add_marker("long")
+        # No environment can be made without an index: a fixture's, or one that the test's module starts.
         is_slow = {"index", "tester", "browser"} & set(item.fixturenames) or hasattr(item.module, "Index")
         if not is_slow and not item.get_closest_marker("e2e"):
             item.add_marker("quick")
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector the collected tests, and let it run as seldom as the command does."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(autouse=True)

@@ -56,6 +56,7 @@ def verdict_and_lock(finding, build):
         pytest.param(3, "wrong output", marks=pytest.mark.long),
     ],
 )
+@pytest.mark.long_after(2)
 def test_one_trial_gets_one_verdict(user, index, seed, reported):
     chance = random.Random(seed)
     kinds = [reported, *chance.sample(sorted(RELEASES), 4)]

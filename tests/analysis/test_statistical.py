@@ -14,6 +14,7 @@ pytestmark = pytest.mark.shared_environments
 
 
 @pytest.mark.parametrize("flaky", [True, False])
+@pytest.mark.long_after(1)
 def test_a_flaky_bug_is_found_with_or_without_the_flag(user, index, flaky):
     index.history("demo", [GOOD] * 2 + [dice(index)] * 2)
     finding = user.bisect(flaky=flaky, network=True)
@@ -35,6 +36,7 @@ def test_a_flaky_search_calls_no_release_bad_that_cannot_be_installed(user, inde
 
 
 @pytest.mark.parametrize(("later", "last_good"), [("FF.", "1.0"), (".", "1.1")], ids=["lucky at first", "rare"])
+@pytest.mark.long_after(1)
 def test_a_flaky_search_weighs_the_failures_of_a_release_that_mostly_passed(user, index, later, last_good):
     index.history("demo", [GOOD, dice(index), dice(index)])
     marks = iter([itertools.cycle("FF."), itertools.chain("F...F" + "." * 13, itertools.cycle(later))])  # 1.2, then 1.1

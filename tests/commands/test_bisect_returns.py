@@ -19,6 +19,7 @@ RETURNING = [GOOD] * 3 + [BAD] * 6 + [GOOD] * 4 + [BAD] * 3
         ({"bad": "1.5"}, "demo is good in 1.2, bad from 1.3 to 1.8, fixed in 1.9; it came back from 1.13 to 1.15."),
     ],
 )
+@pytest.mark.long_after(1)
 def test_each_stretch_is_reported(user, index, given, summary):
     index.history("demo", RETURNING)
     finding = user.bisect(**given)
@@ -26,6 +27,7 @@ def test_each_stretch_is_reported(user, index, given, summary):
     assert [edges(each) for each in finding.stretches] == [("1.2", "1.3", "1.8", "1.9"), ("1.12", "1.13", "1.15", None)]
 
 
+@pytest.mark.long
 def test_the_finding_says_how_much_of_a_span_was_run(user, index):
     for patch in range(22):
         index.publish("demo", f"1.0.{patch}", BAD if patch else GOOD, day=patch)

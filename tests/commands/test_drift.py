@@ -56,6 +56,7 @@ def test_no_drift(user, drifting):
         lambda user: firstbad.confirm(user.script(), "1.0", user.options(bad="1.0")),
     ],
 )
+@pytest.mark.long_after(2)
 def test_other_commands_point_here_where_only_todays_dependencies_break_the_script(user, drifting, ask):
     [note] = [note for note in ask(user).notes if "firstbad drift" in note]
     assert note.startswith("demo 1.0 passes with the dependencies of 2024-03-02, and fails with those of ")

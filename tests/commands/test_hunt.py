@@ -102,6 +102,7 @@ def melting_factors(hunt, index):
     return go
 
 
+@pytest.mark.long
 def test_a_default_value_is_not_named_where_the_other_value_only_brings_an_earlier_error(melting_factors):
     """Only weighed cubes ever pass."""
     refuse = "if shape == 'cube' and colour != 'grey' and not WEIGHED: raise TypeError('weigh it first')"
@@ -109,6 +110,7 @@ def test_a_default_value_is_not_named_where_the_other_value_only_brings_an_earli
     assert melting_factors(refuse, melt) == [["shape=cube"]]
 
 
+@pytest.mark.long
 def test_a_default_value_is_named_though_the_nearest_programs_pass_only_in_a_port(melting_factors):
     refuse = "if shape != 'ball' and (colour == 'grey' or size == 1): raise TypeError('too dull')"
     melt = "if shape == 'ball' and not WEIGHED: raise ValueError('the widget melted')"
@@ -170,6 +172,7 @@ def test_a_failure_that_only_warm_runs_show_is_left_out(hunt):
 
 
 @pytest.mark.parametrize("level", [2, 1], ids=["shown", "hidden by default"])
+@pytest.mark.long_after(1)
 def test_what_was_deprecated_or_is_refused_on_purpose_is_set_apart(hunt, level):
     warning = f"import warnings\ndef weigh():\n    warnings.warn('weigh() will go', DeprecationWarning, {level})\n"
     refuse = "if colour == 'blue': raise ValueError('a widget in blue is not supported by this factory')"

@@ -11,6 +11,8 @@ from users import BAD, GOOD, OTHER
 HERE = f"3.{sys.version_info.minor}"
 NEEDS_EXTRA = "import importlib.util\ndef work():\n    assert importlib.util.find_spec('extra'), 'no stub'\n"
 
+pytestmark = pytest.mark.shared_environments
+
 
 def test_matrix_names_the_factors(user, index):
     index.history("demo", [GOOD, NEEDS_EXTRA, GOOD])

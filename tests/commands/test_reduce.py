@@ -90,6 +90,7 @@ def test_a_good_build_is_looked_for_and_keeps_the_failure_a_bug(user, index):
     ("check", "good"),
     [("assert total == 3", "1.0"), ("assert total == 3", ""), ("if total != 3:\n    raise RuntimeError('no')", "")],
 )
+@pytest.mark.long_after(1)
 def test_a_wrong_value_stays_that_value(user, index, check, good):
     index.history("demo", ["def add(items):\n    return sum(items)", "def add(items):\n    return sum(items) + 1"])
     kept = f"items = []\nitems.append(3)\ntotal = demo.add(items)\n{check}\n"
@@ -97,6 +98,7 @@ def test_a_wrong_value_stays_that_value(user, index, check, good):
 
 
 @pytest.mark.parametrize("given", [{}, {"expect": "is 2"}, {"watch": ["value"], "good": "1.0"}])
+@pytest.mark.long_after(2)
 def test_a_bug_that_raises_nothing(user, index, given):
     index.history("demo", [GOOD, GOOD.replace("1", "2")])
     code = "import demo, time\nprint(time.time_ns())\nvalue = demo.work()\nprint('it is', value)\nprint('bye')\n"

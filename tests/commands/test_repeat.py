@@ -88,6 +88,7 @@ def test_every_setting_of_a_run_is_tried_here():
 @pytest.mark.usefixtures("releases")
 @pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.long)])
 @pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.long_after(3)
 def test_the_command_of_each_run_repeats_that_run(user, type_in, command, seed):
     chance = random.Random(f"{command} {seed}")
     own = [f"{name} = {value}" for name, (value, _) in SETTINGS.items() if value and chance.random() < 0.4]

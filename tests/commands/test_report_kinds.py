@@ -142,6 +142,7 @@ def first_report_of(kind):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.long_after(5)
 def test_a_generated_report_gets_its_true_answer(user, index, kind):
     report = first_report_of(kind)
     if kind == "pytest":

@@ -9,6 +9,8 @@ import firstbad
 from indexes import START, sdist
 from users import BAD, GOOD, OTHER, edges
 
+pytestmark = pytest.mark.shared_environments
+
 TRACEBACK = "```\nTraceback (most recent call last):\n  ...\nValueError: the widget melted\n```\n"
 CALL = "```python\nimport demo\n\ndemo.work()\n```\n"
 PRINT = "```python\nimport demo\n\nprint(demo.work())\n```\n"

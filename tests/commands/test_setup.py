@@ -162,6 +162,7 @@ GUARDS = [
 
 
 @pytest.mark.parametrize("guard", GUARDS)
+@pytest.mark.long_after(2)
 def test_an_optional_package_that_is_silently_none_is_added(user, index, guard):
     index.publish("helper", "1", "ready = int")
     index.history("demo", [GOOD, guard + GOOD, guard + BAD, guard + GOOD])

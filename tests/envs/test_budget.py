@@ -24,6 +24,7 @@ def installed(user):
 
 
 @pytest.mark.parametrize("more", [[], ["--cache-limit", "1"]], ids=["roomy", "tiny"])
+@pytest.mark.long_after(1)
 def test_four_commands_at_once(user, index, more):
     index.publish("helper", "1.0")
     index.history("demo", [GOOD, BAD], requires=["helper"])

@@ -33,6 +33,7 @@ def demo(index):
 
 
 @pytest.mark.parametrize("harm", HARMS)
+@pytest.mark.long_after(1)
 def test_every_file_is_damaged(user, index, harm):
     index.upload("helper", *sdist("helper", "1.0", "VALUE = 1\n"))
     index.history("demo", [GOOD, BAD], requires=["helper"])

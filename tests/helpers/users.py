@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import firstbad
+import forked_command
 from firstbad.cache.folder import Cache
 from firstbad.engine.request import open_request
 from firstbad.installers.interpreters import Interpreters
@@ -94,21 +95,23 @@ class User:
         """The run of a script with this code."""
         return firstbad.run(self.script(code), on, self.options(**given)).runs[0]
 
+    def _variables(self):
+        return {**os.environ, "UV_DEFAULT_INDEX": self.index.url, "FIRSTBAD_CACHE_DIR": str(self.cache)}
+
     def start(self, *words, env=None, under=(), **more):
-        variables = {
-            **os.environ,
-            "UV_DEFAULT_INDEX": self.index.url,
-            "FIRSTBAD_CACHE_DIR": str(self.cache),
-            **(env or {}),
-        }
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         argv = [*under, sys.executable, "-m", "firstbad", *map(str, words)]
-        variables = {name: value for name, value in variables.items() if value is not None}
+        variables = {name: value for name, value in (self._variables() | (env or {})).items() if value is not None}
         return subprocess.Popen(argv, cwd=self.folder, env=variables, text=True, **streams | more)
 
     def type(self, *words, stdin=None, env=None, under=()):
-        with self.start(*words, env=env, under=under, stdin=subprocess.PIPE) as process:
-            stdout, stderr = process.communicate(stdin, timeout=600)
+        """Run a command to its end. It gets a new interpreter only if the way in which it is started matters."""
+        if env or under or stdin:
+            with self.start(*words, env=env, under=under, stdin=subprocess.PIPE) as process:
+                stdout, stderr = process.communicate(stdin, timeout=600)
+        else:
+            process = forked_command.run(list(map(str, words)), self.folder, self._variables())
+            stdout, stderr = process.stdout, process.stderr
         assert "firstbad itself failed" not in stderr, stderr
         assert "Traceback (most recent call last)" not in stderr, stderr
         return Result(process.returncode, stdout, stderr)

@@ -56,6 +56,7 @@ def assert_nothing_is_stored(user):
     "target",
     ["page", "file", *(pytest.param(each, marks=pytest.mark.long) for each in ("dependency's page", "metadata"))],
 )
+@pytest.mark.long_after(1)
 def test_an_index_fault_is_never_a_result(user, index, monkeypatch, target):
     for name, fault in FAULTS.items():
         with monkeypatch.context() as patch:
@@ -71,6 +72,7 @@ def test_an_index_fault_is_never_a_result(user, index, monkeypatch, target):
 
 @pytest.mark.usefixtures("demo")
 @pytest.mark.parametrize("name", ["rate-limited", "cut off"])
+@pytest.mark.long_after(1)
 def test_a_brief_index_fault_is_retried(user, index, name):
     index.fault = lambda path, reply: FAULTS[name](reply) if index.requests.count(("GET", path)) == 1 else reply
     assert user.run(CALL).outcome == "pass"
@@ -122,6 +124,7 @@ FAULTY_WHEELS = {
 
 
 @pytest.mark.parametrize("kind", FAULTY_WHEELS)
+@pytest.mark.long_after(2)
 def test_a_wheel_that_is_faulty_as_published_is_a_gap(user, index, kind):
     index.html = kind == "no zip"  # such pages offer no metadata, which an index could not take from this file
     index.publish("demo", "1.0", GOOD)
