@@ -2,7 +2,7 @@
 
 import pytest
 
-from reading import notes_of, parse, script_of
+from reading import notes_of, outputs_in, parse, script_of
 
 SCRIPT = """\
 import gadget
@@ -339,3 +339,31 @@ def test_an_offer_to_fix_the_bug_does_not_make_the_script_a_workaround():
 )
 def test_an_annotation_that_is_never_evaluated_makes_no_fragment(start):
     assert parse(fence(f"{start}\nimport gadget\ngo(gadget.make())")).missing == []
+
+
+def test_a_files_name_may_stand_above_a_label():
+    text = "file: shapes.py\ncontents:\n" + fence("SIDES = 4") + fence("import gadget, shapes\ngadget.go(shapes.SIDES)")
+    assert "pathlib.Path('shapes.py').write_text" in script_of(parse(text))
+
+
+def test_quoted_source_never_stands_in_for_the_package():
+    text = fence("import gadget\ngadget.go()") + fence("def go():\n    return 1")
+    assert script_of(parse(text, "gadget")) == "import gadget\ngadget.go()\n"
+
+
+def test_a_class_that_is_deleted_later_is_defined():
+    code = "import gadget\nclass A(gadget.B):\n    def go(self):\n        super(A, self).go()\nA().go()\ndel A\n"
+    assert script_of(parse(fence(code))) == code
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        fence(
+            "import gadget\nparts = []\nparts.extend(gadget.all())\n# for each in gadget.all():\n#     parts.append(each)"
+        ),
+        fence("import gadget\ngadget.go()") + "It fails. As a result, `size` is never set.",
+    ],
+)
+def test_disabled_code_and_a_name_in_a_sentence_are_no_outputs(text):
+    assert outputs_in(text) == []

@@ -150,3 +150,42 @@ def test_a_generated_report_gets_its_true_answer(user, index, kind):
     publish(index, [report])
     result, summary = answer(user, report)
     assert result == "right", f"{summary}\n{report.text}"
+
+
+def test_a_crash_is_fixed_where_the_same_line_raises_an_error(user, index):
+    checks = "def work():\n    raise ValueError('the size must be positive')\n"
+    crashes = "import os\ndef work():\n    os.abort()\n"
+    fails_earlier = "def prepare():\n    raise ValueError('not today')\n"
+    index.history("demo", ["def prepare(): pass\n" + each for each in (crashes, crashes, fails_earlier, checks)])
+    finding = bisect(user, f"# Aborted (core dumped) in work\n\n{script('demo.prepare()', 'demo.work()')}")
+    assert (finding.last_bad, finding.untested, finding.first_fixed) == ("1.1", ["1.2"], "1.3")
+    assert "1.3 raises ValueError in place of the crash" in finding.summary
+
+
+def test_with_no_symptom_only_the_year_after_the_report_is_searched(user, index):
+    for number, code in enumerate(returning(1, 1, 1, 1, 1, 2)):
+        index.publish("demo", f"1.{number}", code, day=150 * number)
+    text = save(user, f"# A question\n\n{script('print(demo.work())')}", "1.0")
+    finding = user.bisect(text, quick=True, package="demo", filed=START.date() + timedelta(days=1))
+    assert (finding.exit_status, finding.summary.endswith("That is still so in 1.2.")) == (3, True)
+    assert {run.build for run in finding.runs} == {"1.0", "1.1", "1.2"}
+
+
+def test_a_version_that_lost_a_dot_is_still_tried_first(user, index):
+    for day, (version, code) in enumerate({"0.8.3": GOOD, "0.8.4": BAD, "0.8.5": GOOD, "0.9.0": GOOD}.items()):
+        index.publish("demo", version, code, day=day)
+    finding = bisect(user, script("demo.work()") + ERROR, "0.84")
+    assert (finding.runs[0].build, finding.first_fixed) == ("0.8.4", "0.8.5")
+
+
+def test_await_outside_a_function_runs_as_in_a_notebook(user, index):
+    index.history("demo", [f"async {each}" for each in (GOOD, BAD, GOOD)])
+    finding = bisect(user, script("for _ in range(2):", "    x = await demo.work()") + ERROR)
+    assert edges(finding) == ("1.0", "1.1", "1.1", "1.2")
+
+
+def test_a_block_with_no_name_is_the_module_that_the_script_imports(user, index):
+    index.history("demo", [GOOD, BAD, GOOD])
+    helper = "The other file:\n```python\ndef call(function):\n    function()\n```\n"
+    finding = bisect(user, script("import helpers", "helpers.call(demo.work)") + helper + ERROR)
+    assert edges(finding) == ("1.0", "1.1", "1.1", "1.2")

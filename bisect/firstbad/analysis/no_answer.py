@@ -16,6 +16,7 @@ MATCH_THE_REPORTER = (
 )
 ADD_A_CHECK = "Add an assert to the script, or give the wrong output with --expect."
 _LACKED_BY_THIS_MACHINE = ("file", "network", "gpu", "cluster", "compiler")  # kinds of set-up fault
+_LONG_WAIT = 60  # seconds
 _REMEDY_BY_PERMISSION = {
     "gpu": "Run the same command with --gpu on a machine that has one.",
     "network": "Pass --network if you trust the script.",
@@ -98,7 +99,8 @@ def no_build_would_get_further(runs: Collection[Run]) -> bool:
         each and each.kind != "environment" and (each.is_certain or each.kind in ("file", "gpu")) for each in faults
     ):
         return True
-    return len(ran) > 1 and all(run.outcome.status == "timeout" for run in ran)
+    has_waited_enough = len(ran) > 1 or ran[0].outcome.seconds >= _LONG_WAIT
+    return has_waited_enough and all(run.outcome.status == "timeout" for run in ran)
 
 
 def not_on_bad(run: Run) -> NoAnswer:

@@ -171,7 +171,9 @@ class ReportScripts:
         """
         version = self.report.versions.get(self.report.package or "")
         name = str(self._request.options.script or self._name)  # for the errors in it
-        script = Script(name, _without_index_secrets(reading.imports or reading.example or reading.source))
+        # As a string, the code imports none of the reporter's modules, and the profiles' patterns still see it.
+        imports = reading.imports and f"{reading.imports}{reading.source!r}\n"
+        script = Script(name, _without_index_secrets(imports or reading.example or reading.source))
         repro = self._with_checked_requirements(self._request.loader.read(script, self.folder, version))
         is_by_name = reading.imports or (reading.example and not self._for_saving)
         return replace(repro, script=Script(self._name, reading.source)) if is_by_name else repro

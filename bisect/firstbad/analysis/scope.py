@@ -28,7 +28,7 @@ def likely_builds(builds: Sequence[Build], stated: str | None, filed: date | Non
 
     Neighbours are included, since a development version lies between two releases and the bug may be unreleased.
     """
-    number = _version(stated)
+    number = _with_dropped_dot(_version(stated), builds)
     exact = [index for index, build in enumerate(builds) if number and build.parsed_version == number]
     below = [
         index for index, build in enumerate(builds) if number and build.parsed_version and build.parsed_version < number
@@ -40,7 +40,8 @@ def likely_builds(builds: Sequence[Build], stated: str | None, filed: date | Non
         below = []  # the number is mistyped, or is one such as 3.0.0.dev0, which is kept through dozens of releases
     if number and number.is_prerelease and not exact:
         # The releases on both sides, the older one first. A nightly's number is a better guide than the report's day.
-        starts = (by_date + below if number.dev == 0 else below + by_date) or [0]
+        on_the_day = by_date or ([0] if filed else [])
+        starts = (on_the_day + below if number.dev == 0 else below + on_the_day) or [0]
         around = [index for start in starts for index in (start, start + 1)]
     else:
         starts = list(dict.fromkeys(exact + by_date if exact else below + by_date))
@@ -50,6 +51,14 @@ def likely_builds(builds: Sequence[Build], stated: str | None, filed: date | Non
     if filed and by_date and not exact:
         around += _next_series(builds, by_date[0], filed)
     return [index for index in dict.fromkeys(around) if 0 <= index < len(builds)]
+
+
+def _with_dropped_dot(number: Version | None, builds: Sequence[Build]) -> Version | None:
+    """Read 0.84 as 0.8.4, if only that is a release."""
+    if not number or number.minor < 10 or any(each.series == number.release[:2] for each in builds):
+        return number
+    meant = Version(f"{number.major}.{number.minor // 10}.{number.minor % 10}")
+    return meant if len(number.release) == 2 and any(each.parsed_version == meant for each in builds) else number
 
 
 def _next_series(builds: Sequence[Build], newest: int, filed: date) -> list[int]:

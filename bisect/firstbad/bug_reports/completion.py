@@ -54,7 +54,7 @@ class Completer:
         usual = _definition_in(self._profiles.get("python").prelude, name)
         if usual and usual.startswith("import "):
             return Rewrite(new=usual, why=f"the usual meaning of `{name}`")
-        if use.attributes and self._is_module(name):
+        if use.attributes and self.is_module(name):
             return Rewrite(new=f"import {name}", why=f"`{name}` is a module")
         if not has_star_import and (code := self._import_from_package(name, use)):
             return Rewrite(new=code, why=f"`{name}` is a public name of {self._package}")
@@ -62,7 +62,8 @@ class Completer:
             return Rewrite(new=code, why=f"a stand-in for the reporter's `{name}`")
         return Rewrite(new=usual, why=f"the usual meaning of `{name}`") if usual and not has_star_import else None
 
-    def _is_module(self, name: str) -> bool:
+    def is_module(self, name: str) -> bool:
+        """Whether `name` is the package, or a module of the standard library or of a profile."""
         is_standard = name in STDLIB_MODULES and name not in _COMMON_WORDS
         return (
             is_standard

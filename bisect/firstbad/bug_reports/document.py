@@ -120,6 +120,13 @@ def last_line(text: str) -> str:
     return text.rstrip().rpartition("\n")[2].strip()[-300:]
 
 
+def _introduction(prose: str) -> str:
+    """Return the line before a fence. A label of one word, such as "contents:", keeps a file's name above it."""
+    earlier, _, last = prose.rstrip().rpartition("\n")
+    is_a_label = last.endswith(":") and last[:-1].isalpha() and earlier.endswith(".py")
+    return f"{last_line(earlier)} {last}" if is_a_label else last_line(prose)
+
+
 def _split_header(text: str) -> tuple[str, str | None, str]:
     """Return the title and repository at the start of `text`, if any, and the text after them."""
     lines = text.lstrip("\n").split("\n", _HEADER_LINES)
@@ -155,7 +162,7 @@ def _blocks(text: str, post: int, depth: int = 0) -> Iterator[Block]:
         if token.type == "fence" and token.map:
             prose = "\n".join(lines[done : token.map[0]])
             yield from _prose_blocks(prose, post, depth, section)
-            intro = last_line(_LAYOUT_TAG.sub("", _COMMENT.sub("", prose)))
+            intro = _introduction(_LAYOUT_TAG.sub("", _COMMENT.sub("", prose)))
             section = section_after(_COMMENT.sub("", prose), section)
             yield Block(token.content, True, post, intro, token.info.strip().lower(), depth > 0, section)
             done = token.map[1]

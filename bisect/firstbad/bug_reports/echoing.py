@@ -1,4 +1,4 @@
-"""Makes a script print the values that Python's prompt or a notebook would have shown."""
+"""Makes a script do as Python's prompt or a notebook would have: print values, and wait for an `await`."""
 
 import ast
 import re
@@ -8,6 +8,10 @@ from firstbad.repro import syntax
 
 PRINT_REPR = "print(repr({value}))"
 PRINT_STR = "print({value})"
+EVENT_LOOP = """import asyncio
+event_loop = asyncio.new_event_loop()
+asyncio.set_event_loop(event_loop)
+async def awaited(value): return await value"""
 
 _PRINT_STATEMENT = re.compile(r"(?m)^([ \t]*(?:(?:if|for|else)\b[^\n#]*: *)?)print +(?![=(>])(\S.*)$")
 
@@ -35,6 +39,20 @@ def replace_echoes(source: str, display: str) -> str:
             case ast.Expr(ast.Call(ast.Name("print"), [ast.Call(ast.Name("repr"), [value])]) as call):
                 echoes.append((call, value))
     return _replace_expressions(source, echoes, display)
+
+
+def with_awaits_run(source: str) -> str:
+    """Make each `await` outside a function wait on an event loop, as IPython does. The script needs `EVENT_LOOP`."""
+    found: list[tuple[ast.expr, ast.expr]] = []
+    waiting: list[ast.AST] = [*_statements(source)]
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, ast.Await):
+            found.append((node, node.value))
+        elif not isinstance(node, ast.AsyncFunctionDef | ast.FunctionDef):
+            waiting += ast.iter_child_nodes(node)
+    found.sort(key=lambda pair: (pair[0].lineno, pair[0].col_offset))
+    return _replace_expressions(source, found, "event_loop.run_until_complete(awaited({value}))")
 
 
 def _needs_no_echo(value: ast.expr) -> bool:

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 
 from firstbad.model.python import parse_leniently
@@ -23,6 +24,33 @@ def file_name(text: str, intro: str) -> str:
         intro[-_LONGEST_LABEL:],
     ]
     return next((names[-1] for label in labels if (names := _FILE_NAME.findall(label))), "")
+
+
+def unnamed_modules(trees: Mapping[str, ast.Module]) -> dict[str, str]:
+    """Name each block that holds all that another block takes from some module. `trees` has the blocks by their text.
+
+    The block must only define things. A library's source that is quoted would have imports or leave some name out.
+    """
+    found = {}
+    for text, tree in trees.items():
+        defined = {getattr(node, "name", "") for node in tree.body} - {""}
+        if not defined or any(isinstance(node, ast.Expr) for node in tree.body) or syntax.names(tree).undefined:
+            continue
+        for other in (each for each in trees.values() if each is not tree):
+            taken = _names_taken_from_modules(other)
+            found |= {f"{module}.py": text for module, names in taken.items() if names <= defined}
+    return found
+
+
+def _names_taken_from_modules(tree: ast.Module) -> dict[str, set[str]]:
+    """Return the names that the code takes from each top-level module that it imports."""
+    modules, taken = syntax.imported_modules(tree), defaultdict[str, set[str]](set)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name) and node.value.id in modules:
+            taken[node.value.id].add(node.attr)
+        elif isinstance(node, ast.ImportFrom) and node.module in modules:
+            taken[node.module] |= {alias.name for alias in node.names}
+    return taken
 
 
 def imported_by(source: str, files: Mapping[str, str]) -> dict[str, str]:

@@ -193,6 +193,8 @@ def _in_comments(snippet: Snippet, role: Role | None) -> Iterator[Symptom]:
         # Words between two statements belong to the second, unless they follow the first one's output.
         if all(map(is_prose, below)) and "".join(lines[end + len(below) :][:1]).strip():
             below = []
+        if _is_disabled_code(below):
+            below = []
         if not all(map(is_prose, above)):
             above = []
         statement = ast.unparse(node) if node.col_offset else echo_last_value(ast.unparse(node))
@@ -204,6 +206,15 @@ def _in_comments(snippet: Snippet, role: Role | None) -> Iterator[Symptom]:
     comments = "\n".join(line.partition("# ")[2] for line in lines if "# " in line)
     if shows_an_error(comments):
         yield quote("text", _without_frames(comments), role)
+
+
+def _is_disabled_code(comments: list[str]) -> bool:
+    """Whether comments are code that was turned off. One line such as `x = 1` may well be output."""
+    return len(comments) > 1 and all(map(looks_like_code, comments)) and any(map(_calls_a_method, comments))
+
+
+def _calls_a_method(line: str) -> bool:
+    return "." in line.partition("(")[0] and "(" in line
 
 
 def _leading_comments(lines: list[str]) -> list[str]:

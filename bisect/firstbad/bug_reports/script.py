@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from firstbad.bug_reports import files, runnable, words
+from firstbad.bug_reports import echoing, files, runnable, words
 from firstbad.bug_reports.completion import Completer
 from firstbad.bug_reports.snippets import FROM_PROSE, Snippet
 from firstbad.bug_reports.words import overall_rating
@@ -13,6 +13,7 @@ from firstbad.model.python import parse_leniently
 from firstbad.model.records import Rewrite
 from firstbad.repro import syntax
 
+_MOST_FILES = 10
 _MARGIN = re.compile(r"[\s>]*+(?:In ?\[[\d ]*\]:|\.{3,}:?|%time(?:it)? )?")
 
 
@@ -57,6 +58,10 @@ class Assembler:
         self._traceback = traceback
         self._completer = completer
         self._files = {name: each.source for each in snippets if (name := files.file_name(each.source, each.intro))}
+        if completer:
+            unnamed = files.unnamed_modules({each.source: each.tree for each in snippets[:_MOST_FILES]})
+            own = {name: text for name, text in unnamed.items() if not completer.is_module(name.removesuffix(".py"))}
+            self._files = own | self._files
         self._traceback_lines = {line.strip() for line in traceback.split("\n")} - {""}
         self.chains = self._find_chains(snippets)
 
@@ -80,6 +85,9 @@ class Assembler:
             problem = f"The code is a test that needs fixtures from its test suite: {', '.join(fixtures[:8])}."
             return CandidateScript(parts, source, [problem], notes)
         added = self._completer.define_missing_names(tree) if self._completer else []
+        if "await " in source and (waiting := echoing.with_awaits_run(source)) != source:
+            source = waiting
+            added.append(Rewrite(new=echoing.EVENT_LOOP, why="only a notebook can `await` outside a function"))
         source = with_preamble(source, [each.new for each in added])
         if calls:
             source += "\n\n\n" + "\n".join(calls)

@@ -154,7 +154,7 @@ def _role_of_value(before: str, after: str, previous: Role) -> Role | None:
     if after.startswith((" is ", " was ")) and (said := _judgements(after[:_CLOSE])):
         return "wrong" if said[0] == "wrong" else "expected"
     gives = _find(closely, "gives")
-    if not gives or len(closely[gives[-1][2] :].split()) > 1:
+    if not gives or len(closely[gives[-1][2] :].split()) > 1 or closely[gives[-1][2] :].startswith(","):
         return None
     said_of_it = role_before(before) or role_after(after)
     return "shown" if said_of_it in (None, "expected") else said_of_it

@@ -10,6 +10,7 @@ from firstbad.judging import agreement, messages, quoted_errors, quoted_outputs
 from firstbad.judging.bugs import Bug, FailureBug, PatternBug
 from firstbad.judging.symptoms import (
     AnyOfBugs,
+    CrashBug,
     FailureInPlaceOfOutput,
     LoggedLineBug,
     MissingErrorBug,
@@ -136,9 +137,10 @@ class ReportedBug:
         failure = outcome.signature
         if not failure or outcome.is_blocked_by_setup:
             return None
-        bug = AnyOfBugs([FailureBug(failure), *([PatternBug(self.expect)] if self.expect else [])])
+        bug: Bug = AnyOfBugs([FailureBug(failure), *([PatternBug(self.expect)] if self.expect else [])])
         if outcome.status != "fail":
             named = self._named("hang" if outcome.status == "timeout" else "crash")
+            bug = CrashBug(failure) if failure.type == "Signal" else bug
             return Match(bug, named[0].seen) if named else None
         if quote := quoted_errors.find_message(failure, self._complaints):
             return Match(bug, quote)

@@ -5,15 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from firstbad.judging import printing
-from firstbad.judging.bugs import Bug, good_if_passed
+from firstbad.judging.bugs import Bug, FailureBug, good_if_passed
 from firstbad.judging.noise import strip_decoration
 from firstbad.judging.tracebacks import without_source
 from firstbad.model.options import Symptom
-from firstbad.model.outcome import SCRIPT, Outcome, StatementOutput
+from firstbad.model.outcome import SCRIPT, Outcome, Signature, StatementOutput
 from firstbad.model.records import Verdict
 
 _LINE_START = 60  # how many characters identify a line of a log; the rest often names versions and remedies
 _OF_A_CHANGED_API = ("ImportError", "ModuleNotFoundError", "AttributeError", "NameError")
+_OTHER_ARGUMENTS = re.compile(r"keyword argument|positional argument")
 _LOG_PREFIX = re.compile(r"^.{0,200}\.(?:py|cc|h):\d+(?:\]| --|:) *(?:\[[^]]*\] *)*")
 
 
@@ -71,6 +72,29 @@ class MissingErrorBug:
             bool(failure.frames) and failure.frames[-1].file != SCRIPT and failure.type not in _OF_A_CHANGED_API
         )
         return "good" if failure.type == self.error or (is_a_check and not self.error) else "unknown"
+
+
+@dataclass(frozen=True)
+class CrashBug:
+    """A bug that kills the interpreter. The usual fix is a check that raises an error in its place."""
+
+    signature: Signature
+
+    def verdict(self, outcome: Outcome) -> Verdict:
+        return "good" if self.raises_instead(outcome) else FailureBug(self.signature).verdict(outcome)
+
+    def raises_instead(self, outcome: Outcome) -> bool:
+        """Whether the package raised an error at the script's line that crashed, if that line is known."""
+        if not outcome.signature or outcome.status != "fail" or MissingErrorBug().verdict(outcome) != "good":
+            return False
+        if outcome.signature.type == "SystemExit" or _OTHER_ARGUMENTS.search(outcome.signature.message):
+            return False
+        crashed, raised = _script_lines(self.signature), _script_lines(outcome.signature)
+        return crashed[-1:] in ([], raised[-1:])
+
+
+def _script_lines(failure: Signature) -> list[int]:
+    return [frame.line for frame in failure.frames if frame.file == SCRIPT]
 
 
 @dataclass(frozen=True)

@@ -147,7 +147,8 @@ class WheelApi:
         else:
             parents = [each.wildcard for each in node.members.values() if isinstance(each, griffe.Alias)]
             text = self._text(owner.path)
-            may_make_it = "__getattr__" in node.members and re.search(rf"\b{re.escape(name)}\b", text)
+            has_a_way = "__getattr__" in node.members or "__path__" in text  # the second adds submodules from elsewhere
+            may_make_it = has_a_way and re.search(rf"\b{re.escape(name)}\b", text)
             may_be_dynamic = bool(may_make_it) or self.modules[owner.path].endswith(".so") or name.startswith("__")
         for parent in (each for each in parents if each and each not in _PLAIN_BASES):
             found = self.look_up(f"{parent}.{name}", depth=depth + 1)

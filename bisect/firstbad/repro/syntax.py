@@ -102,7 +102,13 @@ def names(tree: ast.Module) -> Names:
     bound = {name.partition(".")[0] for name, binding in module.items() if not isinstance(binding, not_names)}
     undefined_messages = (messages.UndefinedName, messages.ImportStarUsage)
     undefined = {each.message_args[0] for each in checked.messages if isinstance(each, undefined_messages)}
+    # pyflakes reads a function's body last, by when a name that the module deletes is gone.
+    undefined -= {node.name for node in tree.body if isinstance(node, ast.ClassDef | _Function)} & _deleted_names(tree)
     return Names(frozenset(bound), frozenset(undefined & _evaluated_names(tree)), star=module.importStarred)
+
+
+def _deleted_names(tree: ast.Module) -> set[str]:
+    return {ast.unparse(name) for node in tree.body if isinstance(node, ast.Delete) for name in node.targets}
 
 
 def _evaluated_names(tree: ast.Module) -> set[str]:

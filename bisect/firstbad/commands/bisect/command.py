@@ -37,6 +37,7 @@ from firstbad.commands.bisect.refine import Refiner
 from firstbad.commands.bisect.reported import (
     MAKE_IT_A_VERDICT,
     changes_at,
+    is_a_guess,
     is_certainly_seen,
     later_changes,
     merely_changes,
@@ -175,6 +176,8 @@ class _BisectCommand:
         introduced, fixed = (
             StageEdge(stage, edge) if edge and edge.good is not None else None for edge in (older, newer)
         )
+        if is_a_guess(stage) and not fixed:
+            return ""
         finding.bug, finding.quote = describe_criterion(stage.criterion, loaded.settings), stage.criterion.quote
         finding.signature = stage.by_build[seen_at].first.outcome.signature
         finding.changes = list(changes_at(*filter(None, [introduced, fixed])))

@@ -13,7 +13,7 @@ from firstbad.commands.bisect.finding import BisectFinding
 from firstbad.commands.bisect.reported import merely_changes
 from firstbad.commands.bisect.search import SearchResult
 from firstbad.judging.criterion import BugCriterion, ChosenBy
-from firstbad.judging.symptoms import FailureInPlaceOfOutput, WrongOutputBug
+from firstbad.judging.symptoms import CrashBug, FailureInPlaceOfOutput, WrongOutputBug
 from firstbad.model.build import Build
 from firstbad.model.options import Settings
 from firstbad.search.edges import NEWER, OLDER, Stretch
@@ -223,6 +223,8 @@ def _output_clauses(finding: BisectFinding, fixed: StageEdge) -> Iterator[str]:
     if isinstance(bug, FailureInPlaceOfOutput) and merely_changes(fixed):
         printed = bug.new_output(fixed.newer.first.outcome)
         yield f"{_name(fixed.newer.build)} prints {quoted(printed)}, and the report expects {quoted(bug.expected)}"
+    if isinstance(bug, CrashBug) and fixed.good and bug.raises_instead(fixed.newer.first.outcome):
+        yield f"{_name(fixed.good)} raises {fixed.newer.first.failure.type} in place of the crash"
     at_the_fix = [place for place, each in enumerate(finding.changes) if each.after == finding.first_fixed]
     for change in finding.changes[next(iter(at_the_fix), -1) :]:
         before, after = quoted(change.differences[-1].left), quoted(change.differences[-1].right)

@@ -27,14 +27,15 @@ _MOST_LATER_CHANGES = 3
 _HANG_MARGIN = 4  # a hang is a bug only if some build passes this many times faster than the timeout
 
 
-def stretch_around(stage: Stage, seen_at: int) -> Stretch:
+def stretch_around(stage: Stage, seen_at: int, settings: Settings) -> Stretch:
     """Find the bad builds around `seen_at`, for a bug that a report describes.
 
     At first any other output counts as good. Once some build prints what the report expects, only that does.
     """
-    search = partial(edges.stretch_around, seen_at=seen_at)
+    search, bug = partial(edges.stretch_around, seen_at=seen_at), stage.criterion.bug
+    if is_a_guess(stage):
+        _check_changes_soon(stage, seen_at, settings)
     stretch: Stretch = stage.run_search(search)
-    bug = stage.criterion.bug
     if not isinstance(bug, JudgedByOutput) or (isinstance(bug, WrongOutputBug) and not bug.may_be_expected):
         return stretch
     if stretch.fixed.good is not None and not bug.is_right_in(stage.run(stretch.fixed.good).outcome):
@@ -100,13 +101,30 @@ def _is_soon_after_the_report(build: Build, settings: Settings) -> bool:
     return not (build.created_at and settings.filed and build.created_at.date() - settings.filed > _SOON)
 
 
+def is_a_guess(stage: Stage) -> bool:
+    """Whether the report shows no symptom, so that all that its script prints is followed."""
+    return isinstance(stage.criterion.bug, WrongOutputBug) and stage.criterion.bug.is_a_guess
+
+
+def _check_changes_soon(stage: Stage, seen_at: int, settings: Settings) -> None:
+    """Raise NoAnswer if the last release of the year after the report prints the same. A later change says nothing."""
+    soon = [index for index, build in enumerate(stage.builds) if _is_soon_after_the_report(build, settings)]
+    last = max([seen_at, *soon])
+    if settings.filed and stage.criterion.verdict(stage.run(last)) == "bad":
+        raise _no_symptom(stage.run(seen_at), f"That is still so in {stage.builds[last].label}")
+
+
 def _check_guess(stage: Stage, seen_at: int, stretch: Stretch, settings: Settings) -> None:
     """Raise NoAnswer unless, for a report that shows no symptom, some output changes soon after it."""
     fixed, shown = StageEdge(stage, stretch.fixed), stage.run(seen_at)
     if fixed.good and _is_soon_after_the_report(fixed.good, settings):
         return
     later = f"That changes only in {fixed.good.label}" if fixed.good else "No later release was seen to differ"
-    raise NoAnswer(
+    raise _no_symptom(shown, later)
+
+
+def _no_symptom(shown: Run, later: str) -> NoAnswer:
+    return NoAnswer(
         f"No answer: the report quotes no error and no output. On {shown.build}, the script "
         f"{describe_behaviour(shown)}. {later}",
         ADD_A_CHECK,

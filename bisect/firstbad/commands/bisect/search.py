@@ -116,7 +116,7 @@ class Bisection:
             self.seen_at = seen_at
             check_good(stage, self._scope)
             stage.may_run_ahead = True
-            found = SearchResult(reported.stretch_around(stage, seen_at), seen_at=seen_at)
+            found = SearchResult(reported.stretch_around(stage, seen_at, settings), seen_at=seen_at)
         reported.check_is_a_bug(stage, seen_at, found.stretch, settings)
         return found
 
