@@ -360,7 +360,7 @@ def test_a_class_that_is_deleted_later_is_defined():
     "text",
     [
         fence(
-            "import gadget\nparts = []\nparts.extend(gadget.all())\n# for each in gadget.all():\n#     parts.append(each)"
+            "import gadget\nparts = []\nparts.extend(gadget.all())\n# for one in gadget.all():\n#     parts.add(one)"
         ),
         fence("import gadget\ngadget.go()") + "It fails. As a result, `size` is never set.",
     ],

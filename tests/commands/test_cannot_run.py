@@ -161,3 +161,11 @@ def test_a_profile_ports_a_script_by_replacing_a_line(user, index):
     options = user.options(profile=[write(user, "demo.toml", rule)])
     finding = firstbad.run(user.script("import demo as d\n\nd.work()\n"), "1.1", options)
     assert (finding.exit_status, [each.new for each in finding.rewrites]) == (0, ["from demo import old as d"])
+
+
+def test_each_run_of_a_hang_gets_a_smaller_share_of_the_time_limit(user, index):
+    index.history("demo", [GOOD])
+    profile = user.folder / "demo.toml"
+    profile.write_text("memory-gb = 1")
+    (user.folder / "report.md").write_text("# It hangs\n\n```python\nimport demo\ndemo.work()\n```\n")
+    assert "--timeout 50" in user.bisect("report.md", profile=[profile], time_limit=300).runs[0].repeat

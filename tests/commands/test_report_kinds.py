@@ -189,3 +189,12 @@ def test_a_block_with_no_name_is_the_module_that_the_script_imports(user, index)
     helper = "The other file:\n```python\ndef call(function):\n    function()\n```\n"
     finding = bisect(user, script("import helpers", "helpers.call(demo.work)") + helper + ERROR)
     assert edges(finding) == ("1.0", "1.1", "1.1", "1.2")
+
+
+def test_a_logged_warning_is_a_bug_only_if_some_release_lacks_it(user, index):
+    logs = "import logging\ndef work():\n    logging.warning('Polisher could not start')\n"
+    index.history("demo", [logs, logs, GOOD])
+    quote = "It gives a warning:\n```\nWARNING:root:Polisher could not start\n```"
+    text = f"# Polisher failure\n\n{script('demo.work()')}{quote}"
+    assert bisect(user, text).first_fixed == "1.2"
+    assert user.bisect("report.md", quick=True, package="demo", range="<1.2").exit_status == 3

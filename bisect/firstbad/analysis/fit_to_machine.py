@@ -15,6 +15,7 @@ from firstbad.porting.added_code import with_stage_switch
 from firstbad.repro.imports import requirement_name
 
 _RUNS_IN_TIME_LIMIT = 3  # one run may take at most a third of --time-limit
+_HANGS_IN_TIME_LIMIT = 6  # every bad build of a hang takes its whole share
 _SHORTEST_TIMEOUT = 30.0  # seconds
 
 
@@ -59,7 +60,9 @@ def _with_share_of_time(request: Request, repro: Repro) -> Repro:
     time_limit = request.options.time_limit
     if not time_limit or "timeout" in request.loader.given.model_fields_set:
         return repro
-    share = max(round(time_limit / _RUNS_IN_TIME_LIMIT), _SHORTEST_TIMEOUT)
+    is_a_hang = any(each.kind == "hang" for each in repro.settings.symptoms)
+    runs = _HANGS_IN_TIME_LIMIT if is_a_hang else _RUNS_IN_TIME_LIMIT
+    share = max(round(time_limit / runs), _SHORTEST_TIMEOUT)
     return repro.with_settings(timeout=float(min(repro.settings.timeout, share)))
 
 

@@ -31,7 +31,7 @@ def unnamed_modules(trees: Mapping[str, ast.Module]) -> dict[str, str]:
 
     The block must only define things. A library's source that is quoted would have imports or leave some name out.
     """
-    found = {}
+    found: dict[str, str] = {}
     for text, tree in trees.items():
         defined = {getattr(node, "name", "") for node in tree.body} - {""}
         if not defined or any(isinstance(node, ast.Expr) for node in tree.body) or syntax.names(tree).undefined:

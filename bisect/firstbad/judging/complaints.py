@@ -186,10 +186,12 @@ class ReportedBug:
         title = messages.distinctive_words(" ".join(each.seen for each in self._named("title")))
         for line in quoted_errors.logged_lines(outcome):
             warning = _WARNING.search(line) if self._named("warning") else None
-            if warning or len(messages.distinctive_words(line) & title) >= max(_FEWEST_TITLE_WORDS, len(title) / 3):
+            is_logged_as_one = "WARNING" in line and self._named("warning")
+            enough = 1 if is_logged_as_one else max(_FEWEST_TITLE_WORDS, len(title) / 3)
+            if warning or len(messages.distinctive_words(line) & title) >= enough:
                 bug = LoggedLineBug(warning[0] if warning else line)
                 if quote := next((each.seen for each in self._complaints if bug.is_in(each.seen)), None):
-                    return Match(bug, quote)
+                    return Match(bug, quote, is_certain=bool(warning))
         return None
 
     def _wrong_output(self, outcome: Outcome) -> Match | None:

@@ -73,12 +73,17 @@ def describe_edges(stage: Stage, found: SearchResult, introduced: StageEdge, fix
     """Say where the bug starts and ends, such as "x is good in 1.0, bad from 1.1 to 1.3, fixed in 1.4"."""
     backports = [stage.builds[index].label for index in found.stretch.backports]
     sentence = _opening(introduced, fixed, stage, found) + _closing(fixed, scope.is_current, backports)
+    return "; ".join([sentence, *_gap_clause(introduced, fixed)])
+
+
+def _gap_clause(introduced: StageEdge | None, fixed: StageEdge | None) -> list[str]:
+    """Return a clause about the edges that lie among builds which cannot be judged, if there are any."""
     gaps = [
         f"it {verb} somewhere in {stage_edge.untested[0].short_label} to {_name(stage_edge.newer.build)}"
         for verb, stage_edge in (("broke", introduced), ("was fixed", fixed))
-        if stage_edge.untested
+        if stage_edge and stage_edge.untested
     ]
-    return f"{sentence}; {' and '.join(gaps)}" if gaps else sentence
+    return [" and ".join(gaps)] if gaps else []
 
 
 def describe_edges_so_far(
@@ -99,7 +104,7 @@ def describe_edges_so_far(
         parts.append(f"not in {_name(introduced.good)}")
     if fixed and fixed.good:
         parts.append(f"and it {'changed' if merely_changes(fixed) else 'is fixed'} in {_name(fixed.good)}")
-    clauses = [", ".join(parts), *(_DOUBTS[key] for key in doubtful)]
+    clauses = [", ".join(parts), *_gap_clause(introduced, fixed), *(_DOUBTS[key] for key in doubtful)]
     unsettled = [what for what, edge in (("where it came", introduced), ("whether it went", fixed)) if not edge]
     if unsettled:
         clauses.append(f"{' and '.join(unsettled)} is not known")

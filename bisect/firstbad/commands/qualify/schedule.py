@@ -31,6 +31,8 @@ class Schedule:
         # With the long files first, no core is left to finish one of them alone. A time limit favours short ones.
         direction = 1 if options.time_limit else -1
         ordered = sorted(rows, key=lambda row: (-self._score(row), direction * durations.seconds(row)))
+        if options.time_limit:
+            ordered.sort(key=self._is_stored, reverse=True)  # these cost no time
         old = self._comparer.baseline
         at_once = request.workers.parallel_limit(self._grid.draft(row.repro, row.choice, [old]) for row in rows)
         self._comparer.share_cores(at_once, len({tuple(axis_positions(row.choice, self._grid.axes)) for row in rows}))
@@ -68,6 +70,11 @@ class Schedule:
             if helpers:
                 names = join_first_few(sorted(helpers), _SHOWN)
                 yield f"These helpers, which {words}, came from the checkout: {names}."
+
+    def _is_stored(self, row: Row) -> bool:
+        """Whether the row has run on the baseline before, and so probably on the candidate too."""
+        row = row.in_suite_environment()
+        return self._request.runner.is_known(row.repro.spec(self._comparer.cells(row)[0]))
 
     def _score(self, row: Row) -> float:
         return self._scores.get(row.repro.name, 0.0)
