@@ -22,7 +22,8 @@ LACKS = {
     "code that cannot be completed": "has no runnable script",
     "a quoted error or output": "quotes no error",
     "a release that does as it says": "was not reproduced",
-    "a release that does better": "no release was seen to|no later release was seen|no fix was seen|cannot be judged",
+    "a script that gets as far as the bug": "did not get as far|Cannot be run here|could be tested",
+    "a release that does better": "release was seen to|gave a better result|no fix was seen|cannot be judged",
     "time": "Incomplete",
     "something else": "",
 }

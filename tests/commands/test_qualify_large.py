@@ -46,6 +46,13 @@ def test_the_package_is_imported_once_for_each_environment(heavy):
     assert len({run.reason for run in finding.runs}) == 2
 
 
+def test_that_holds_with_more_cells_than_fork_servers(heavy):
+    test = "import heavy, pytest\ndef test_it():\n    pytest.skip(str(heavy.LOADED_AT))\n"
+    save({f"suite/test_{name}.py": f"{test}# {name}" for name in "abc"})
+    finding = heavy(jobs=2, axes={"env.MODE": list("vwxyz")})
+    assert (len(finding.runs), len({run.reason for run in finding.runs})) == (30, 10)
+
+
 @pytest.mark.long
 def test_a_dependencys_late_import_is_kept_and_the_packages_own_is_not(tester):
     tester.index.publish("base", "1.0", files={"base/__init__.py": "", "base/late.py": MARKED})

@@ -2,6 +2,7 @@
 
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 _WORTH_SHOWING = 10**6  # bytes
+_LONGEST_SILENCE = 60  # seconds, after which even an outcome that was shown before gets a line
 _FIRST_LINE_AFTER, _BYTES_PER_LINE = 10 * 10**6, 250 * 10**6
 
 
@@ -39,6 +41,7 @@ class PlainLines:
         self._has_begun = False
         self._next_download_line = _FIRST_LINE_AFTER
         self._shown_outcomes: set[tuple[str, str]] = set()
+        self._written_at = time.monotonic()
 
     def __call__(self, event: Event) -> None:
         line = f"{event.build}: {event.text}" if event.build else event.text
@@ -47,7 +50,7 @@ class PlainLines:
         elif event.kind == "ran":
             self._runs_left = max(self._runs_left - 1, 0)
             outcome = event.build, event.text.rpartition(" (")[0]  # without the time that it took
-            if outcome not in self._shown_outcomes:
+            if outcome not in self._shown_outcomes or time.monotonic() - self._written_at > _LONGEST_SILENCE:
                 self._shown_outcomes.add(outcome)
                 self._write(f"{line}; {_describe_runs_left(self._runs_left)}" if self._runs_left else line)
         elif event.text == "installing" and event.downloaded_bytes >= self._next_download_line:
@@ -58,6 +61,7 @@ class PlainLines:
             self._write(line)
 
     def _write(self, line: str) -> None:
+        self._written_at = time.monotonic()
         with suppress(OSError):  # a full disk or a closed pipe here is no reason to stop
             sys.stderr.write(_safe_line(line) + "\n")
 

@@ -28,14 +28,20 @@ class Schedule:
         request, rows, options = self._request, self._rows, self._request.options
         if options.time_limit and len({row.repro.name for row in rows}) > 1 and not options.dependencies:
             self._scores = score_by_changed_code(request, self._comparer, rows)
-        # With the long files first, no core is left to finish one of them alone. A time limit favours short ones.
-        direction = 1 if options.time_limit else -1
-        ordered = sorted(rows, key=lambda row: (-self._score(row), direction * durations.seconds(row)))
-        if options.time_limit:
-            ordered.sort(key=self._is_stored, reverse=True)  # these cost no time
         old = self._comparer.baseline
         at_once = request.workers.parallel_limit(self._grid.draft(row.repro, row.choice, [old]) for row in rows)
-        self._comparer.share_cores(at_once, len({tuple(axis_positions(row.choice, self._grid.axes)) for row in rows}))
+        cells = sorted({self._cell(row) for row in rows})
+        # Few fork servers fit in memory, so only as many cells are worked on as keep the cores busy.
+        cells_at_once = max(1, min(len(cells), at_once // 2))
+        turns = {cell: number // cells_at_once for number, cell in enumerate(cells)}
+        # With the long files first, no core is left to finish one of them alone. A time limit favours short ones.
+        direction = 1 if options.time_limit else -1
+        ordered = sorted(
+            rows, key=lambda row: (-self._score(row), turns[self._cell(row)], direction * durations.seconds(row))
+        )
+        if options.time_limit:
+            ordered.sort(key=self._is_stored, reverse=True)  # these cost no time
+        self._comparer.share_cores(at_once, cells_at_once)
         request.workers.map_parallel(self._judge, ordered, at_once)
 
     def not_reached(self) -> list[Row]:
@@ -70,6 +76,9 @@ class Schedule:
             if helpers:
                 names = join_first_few(sorted(helpers), _SHOWN)
                 yield f"These helpers, which {words}, came from the checkout: {names}."
+
+    def _cell(self, row: Row) -> tuple[int, ...]:
+        return tuple(axis_positions(row.choice, self._grid.axes))
 
     def _is_stored(self, row: Row) -> bool:
         """Whether the row has run on the baseline before, and so probably on the candidate too."""
