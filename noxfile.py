@@ -191,7 +191,7 @@ def results(session: nox.Session) -> None:
 def benchmark(session: nox.Session) -> None:
     """Run the benchmarks of docs/benchmarks.md: all, or those named. Leave the machine idle."""
     python = environment(session, "benchmark") / "python"
-    need_arguments = {"empty_cache", "frameworks", "patches", "pull_requests", "reports", "triage"}
+    need_arguments = {"empty_cache", "frameworks", "package_tests", "patches", "pull_requests", "reports", "triage"}
     if session.posargs and session.posargs[0] in need_arguments:
         session.run(str(python), f"benchmarks/{session.posargs[0]}.py", *session.posargs[1:], external=True)
         return
