@@ -11,7 +11,8 @@ from firstbad.model.redaction import redact
 
 _FEWEST_SENTENCES = 3
 _NAMED_ERROR = re.compile(
-    rf"(?<![\w.])(?<!except )(?![\w.]{{0,200}}Warning\b|Error\b|Exception\b)(?=\w{{1,80}}\.|[A-Z]\w\w)({ERROR_NAME})\b", re.ASCII
+    rf"(?<![\w.])(?<!except )(?![\w.]{{0,200}}Warning\b|Error\b|Exception\b)(?=\w{{1,80}}\.|[A-Z]\w\w)({ERROR_NAME})\b",
+    re.ASCII,
 )
 
 
