@@ -123,7 +123,7 @@ def tests(session: nox.Session) -> None:
 
 @nox.session
 def long(session: nox.Session) -> None:
-    """Run the tests that repeat a check at a larger size, or with more seeds."""
+    """Run the slow tests of rare cases, and those that repeat a check at a larger size."""
     pytest = environment(session, "test") / "pytest"
     session.run(str(pytest), *IN_PARALLEL, "-m", "long", *session.posargs, external=True)
 

@@ -296,7 +296,8 @@ def test_several_files_become_one_script_that_writes_the_others(tmp_path, monkey
 @pytest.mark.parametrize("name", ["../shapes.py", "/etc/shapes.py", "~/shapes.py"])
 def test_no_file_is_written_outside_the_runs_folder(name):
     text = fence(f"# {name}\nimport gadget\nclass A(gadget.B):\n    n = 1") + fence("import shapes\nshapes.A()")
-    assert "write_text" not in script_of(parse(text))
+    written = [line for line in script_of(parse(text)).split("\n") if "write_text" in line]
+    assert written == ["pathlib.Path('shapes.py').write_text("]
 
 
 @pytest.mark.parametrize(

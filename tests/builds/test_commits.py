@@ -54,6 +54,7 @@ def test_both_edges_with_tags_off_the_main_line_and_a_merge(user, index, repo):
     assert repo.snapshot() == before
 
 
+@pytest.mark.long
 def test_a_bug_that_was_cherry_picked_into_a_release_and_fixed_on_main(user, index, repo):
     repo.commit("Start", demo(GOOD))
     release(index, repo, "1.0")

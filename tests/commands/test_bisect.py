@@ -84,6 +84,7 @@ def test_a_script_can_skip_a_build(user, index):
 
 
 @pytest.mark.parametrize("given", [{}, {"bad": "1.0"}, {"expect": "melted"}])
+@pytest.mark.long_after(2)
 def test_backported_fix(user, index, given):
     days = {"1.0": 0, "1.1": 5, "1.2": 40, "1.3": 50, "2.0": 10, "2.1": 20, "2.2": 30, "2.3": 35}
     for version, day in days.items():

@@ -42,6 +42,7 @@ def test_another_failure_inside_a_span_is_counted(user, index):
     assert "bad from 1.1 to 1.3 (of these 3, 1 was not judged)" in user.bisect().summary
 
 
+@pytest.mark.long
 def test_a_pass_among_earlier_failures_of_another_kind_is_found(user, index):
     index.history("demo", [*[OTHER] * 8, GOOD, *[OTHER] * 5, BAD])
     assert user.bisect(quick=True, hints=False).summary.startswith("No earlier release that was run passes: demo is")
@@ -59,6 +60,7 @@ def test_a_return_behind_a_newest_build_that_cannot_be_judged(user, index):
     assert [each.first_bad for each in user.bisect(bad="1.1").stretches] == ["1.1", "1.5"]
 
 
+@pytest.mark.long
 def test_runs_side_by_side_give_the_finding_that_runs_in_turn_do(user, index):
     index.history("demo", [GOOD, *[BAD] * 5, GOOD])
     together, in_turn = (user.bisect(jobs=jobs, hints=False, fresh=True) for jobs in (None, 1))

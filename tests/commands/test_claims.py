@@ -26,6 +26,7 @@ def triage(user, text, **given):
     return firstbad.triage([write_report(user, text)], user.options(package="demo", quick=True, **given))
 
 
+@pytest.mark.long
 def test_a_quick_search_finds_the_passes_between_two_stretches(user, index):
     index.history("demo", RETURNING)
     answer = "demo is good in 1.1, bad from 1.2 to 1.4, fixed in 1.5; it came back "
@@ -79,6 +80,7 @@ def test_a_bug_that_its_report_calls_intermittent(user, index, newest_has_it, st
 
 
 @pytest.mark.parametrize("handler", ["print(repr(error))", "print(error)", "import traceback; traceback.print_exc()"])
+@pytest.mark.long_after(1)
 def test_another_error_that_the_script_catches_is_no_fix(user, index, handler):
     index.history("demo", [GOOD, BAD, RENAMED, "def work():\n    raise KeyError('gone')\n"])
     script = user.script(CATCHING.format(handler))
@@ -174,6 +176,7 @@ def test_a_deprecation_error_that_is_the_bug_can_lie_behind_a_port(user, index):
     assert edges(finding) == ("1.1", "1.2", "1.2", None)
 
 
+@pytest.mark.long
 def test_a_triage_that_runs_out_of_time_does_not_take_a_failing_port_for_the_bug(user, index):
     endless = "import time\ndef work(seconds):\n    time.sleep(1000)\n"
     index.history("demo", [endless, WAITS.format(10), WAITS.format(1), IN_MILLIS])

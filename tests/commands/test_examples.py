@@ -57,6 +57,7 @@ def report(user, index):
         "Run demo/examples/oven.py after adding hot: True in its config.",
     ],
 )
+@pytest.mark.long_after(2)
 def test_an_example_is_taken_from_the_wheel(user, report, text):
     assert edges(user.bisect(report(text), package="demo", quick=True)) == ("1.0", "1.1", "1.2", "1.3")
 

@@ -80,6 +80,7 @@ def test_a_regression_gets_its_factors_its_first_bad_build_and_a_repro_that_qual
     assert [str(each.signature) for each in qualified.regressions] == ["ValueError: the widget melted"]
 
 
+@pytest.mark.long
 def test_a_default_value_is_named_where_it_decides(hunt):
     finding = hunt(library(), library("if shape == 'ball' and size > 1: raise ValueError('it burst')"), quick=True)
     assert finding.regressions[0].factors == ["shape=ball", "size=large"]
@@ -184,6 +185,7 @@ def test_what_was_deprecated_or_is_refused_on_purpose_is_set_apart(hunt, level):
     assert (finding.regressions, finding.exit_status) == ([], 0)
 
 
+@pytest.mark.long
 def test_the_candidate_gets_the_file_that_the_baseline_made(hunt, user):
     space = SPACE + textwrap.dedent("""
         [factors.stored]
@@ -203,6 +205,7 @@ def test_the_candidate_gets_the_file_that_the_baseline_made(hunt, user):
     assert [str(each.signature) for each in qualified.regressions] == ["AssertionError: it cannot be opened"]
 
 
+@pytest.mark.long
 def test_a_survey_adds_what_the_baseline_declares(hunt):
     survey = """survey = '''
 import json, demo
@@ -222,6 +225,7 @@ def test_a_hunt_resumes_with_the_same_programs(hunt):
     assert all(run.cached for run in again.runs)
 
 
+@pytest.mark.long
 def test_shards_merge_into_one_finding(hunt, user):
     shards = [
         hunt(library(), library("if colour == 'red': raise ValueError('melted')"), shard="1/2", quick=True),

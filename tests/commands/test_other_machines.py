@@ -35,6 +35,7 @@ def test_a_release_that_counts_cpus_sees_enough(user, index):
     assert [user.run(code, on, profile=rules).outcome for on in ("1.0", "1.1")] == ["pass", "fail"]
 
 
+@pytest.mark.long
 def test_endless_training_is_good_once_past_the_failure_and_a_hang_is_not(user, index):
     index.history("demo", ["import time\ndef work():\n    time.sleep(1000)\n", BAD, GOOD])
     script = user.script(

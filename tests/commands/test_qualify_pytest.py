@@ -93,6 +93,7 @@ def test_tests_run_in_order_in_one_process(tester):
 
 
 @pytest.mark.parametrize("ending", ["os._exit(0)", "pytest.exit('enough')"])
+@pytest.mark.long_after(1)
 def test_a_test_that_ends_the_run_hides_no_other(tester, ending):
     code = f"import demo, os, pytest\ndef test_a():\n    {ending}\ndef test_b():\n    demo.work()"
     tester.script(code, name="suite/test_a.py")

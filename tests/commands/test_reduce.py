@@ -106,12 +106,14 @@ def test_a_bug_that_raises_nothing(user, index, given):
     assert script_code(reduce(user, code, **given)) == f"import demo\nvalue = demo.work()\n{rest}"
 
 
+@pytest.mark.long
 def test_a_hang_stays_in_the_same_call(user, index):
     index.history("demo", [GOOD, "import time\ndef work():\n    time.sleep(600)"])
     code = "import demo\nturns = 2\nwhile turns:\n    turns -= 1\ndemo.work()\n"
     assert script_code(reduce(user, code, timeout=2, quick=True)) == "import demo\ndemo.work()\n"
 
 
+@pytest.mark.long
 def test_a_flaky_bug_is_given_several_tries(user, index):
     index.history("demo", [GOOD, dice(index)])
     finding = reduce(user, "import demo\nabs(1)\ndemo.work()\n", network=True, good="1.0")
@@ -119,6 +121,7 @@ def test_a_flaky_bug_is_given_several_tries(user, index):
     assert any("flaky" in note for note in finding.notes)
 
 
+@pytest.mark.long
 def test_a_cold_run_overrules_the_warm_ones(user, index):
     files = {
         "demo/__init__.py": "import time\ntime.sleep(1)\nhooks = []\ndef work():\n    return 1 / (1 - len(hooks))",

@@ -30,6 +30,7 @@ LACKS = [
 
 
 @pytest.mark.parametrize(("code", "lack", "remedy"), LACKS)
+@pytest.mark.long_after(7)
 def test_bisect_gives_no_answer_and_the_remedy(user, index, code, lack, remedy):
     index.history("demo", [GOOD, BAD])
     (user.folder / ".secret").write_text("")

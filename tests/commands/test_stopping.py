@@ -49,6 +49,7 @@ def test_a_time_limit_with_no_edge_claims_none(user, index):
         ("drift repro.py --good today", 3),
     ],
 )
+@pytest.mark.long_after(2)
 def test_every_command_obeys_the_time_limit(user, index, words, status):
     index.history("demo", [BAD, ENDLESS])
     user.script()

@@ -155,6 +155,7 @@ code = "def as_a_pair(result):\\n    return result[0], any(result[1:])"
     assert failure.frames[-1].line == Path(finding.repro).read_text().split("\n").index("assert done") + 1
 
 
+@pytest.mark.long
 def test_the_ported_script_can_be_saved_and_each_run_repeated(user, index):
     publish(index, {"old": WORKING}, {"new": WORKING})
     script = user.script(USE)
@@ -178,6 +179,7 @@ def test_a_comparison_takes_a_rename_for_a_difference(user, index):
     assert not firstbad.diff(user.script(USE), "1.0", "1.1", user.options()).same
 
 
+@pytest.mark.long
 def test_merged_shards_keep_each_runs_port(user, index):
     publish(index, {"one": WORKING}, {"old": WORKING}, {"two": WORKING})
     script = user.script(USE)
