@@ -121,6 +121,7 @@ def test_words_that_speak_of_no_failure(words):
     [
         ("It fails about two runs in five.", True),
         ("Sometimes it fails.", True),
+        ("Two runs of the script differ.", False),
         ("It runs in a clean environment.", False),
     ],
 )

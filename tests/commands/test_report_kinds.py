@@ -198,3 +198,36 @@ def test_a_logged_warning_is_a_bug_only_if_some_release_lacks_it(user, index):
     text = f"# Polisher failure\n\n{script('demo.work()')}{quote}"
     assert bisect(user, text).first_fixed == "1.2"
     assert user.bisect("report.md", quick=True, package="demo", range="<1.2").exit_status == 3
+
+
+def test_a_crash_in_a_native_thread_is_fixed_only_by_an_error_at_its_line(user, index):
+    crashes = """import ctypes, time
+def work():
+    libc, thread = ctypes.CDLL(None), ctypes.c_ulong()
+    libc.pthread_create(ctypes.byref(thread), None, libc.abort, None)
+    time.sleep(10)
+"""
+    fails_earlier, checks = "def prepare():\n    raise ValueError('not today')\n", BAD
+    index.history("demo", ["def prepare(): pass\n" + each for each in (crashes, crashes, fails_earlier, checks)])
+    finding = bisect(user, f"# Aborted (core dumped) in work\n\n{script('demo.prepare()', 'demo.work()')}")
+    assert (finding.last_bad, finding.untested, finding.first_fixed) == ("1.1", ["1.2"], "1.3")
+
+
+def test_an_error_that_an_except_clause_only_checks_is_the_bug(user, index):
+    other = "def work():\n    raise KeyError('size')\n"
+    melts = "def work():\n    raise ValueError('the big widget has melted')\n"
+    index.history("demo", [other, other, melts, GOOD])
+    code = script("try:", "    demo.work()", "except Exception as e:", "    assert 'big widget has melted' in str(e)")
+    finding = bisect(user, f"# The widget does not work\n\n{code}")
+    assert (finding.first_bad, finding.first_fixed) == ("1.2", "1.3")
+
+
+def test_a_quoted_message_may_be_wrapped(user, index):
+    index.history("demo", ["def work():\n    raise ValueError('the big widget has melted')"] * 2 + [GOOD])
+    assert bisect(user, f"Hello.\n{script('demo.work()')}```\nthe big widget\nhas melted\n```").first_fixed == "1.2"
+
+
+def test_a_whole_number_in_a_sentence_may_stand_for_a_float(user, index):
+    index.history("demo", returning(0.0, 0.0, 2.5))
+    finding = bisect(user, f"It returns 0, but it should return 2.5.\n{script('print(demo.work())')}")
+    assert (finding.first_fixed, finding.quote) == ("1.2", "0")

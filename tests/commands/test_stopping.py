@@ -2,12 +2,13 @@
 
 import json
 import signal
+from datetime import timedelta
 
 import pytest
 
 import firstbad
 from firstbad.installers import tools
-from indexes import sdist
+from indexes import START, sdist
 from processes import WAITING, waiting_script
 from users import BAD, CALL, GOOD, edges
 
@@ -65,3 +66,15 @@ def test_a_resolution_that_stalls_is_a_gap_and_is_not_stored(user, index, monkey
     [run] = firstbad.run(user.script(), "1.0", user.options()).runs
     assert (run.outcome, run.reason) == ("unbuildable", "It was still resolving after 3 s, and was given up.")
     assert not list(user.cache.glob("store/*/refusals/*/*"))
+
+
+def test_a_change_years_after_the_report_is_no_answer_at_the_time_limit_either(user, index):
+    for number, code in enumerate([ENDLESS, *(f"def work():\n    return {value}\n" for value in (71, 72))]):
+        index.publish("demo", f"1.{number}", code, day=(0, 1, 900)[number])
+    code = "```python\nimport demo\nprint(demo.work())\n```\nIt prints the wrong number:\n```\n71\n```\n"
+    (user.folder / "report.md").write_text(f"{code}demo version: 1.1\n")
+    settings = {"package": "demo", "filed": START.date() + timedelta(days=2)}
+    user.bisect("report.md", quick=True, range=">=1.1", **settings)
+    finding = user.bisect("report.md", quick=True, time_limit=3, **settings)
+    assert (finding.complete, finding.exit_status, finding.first_fixed) == (False, 3, None)
+    assert "years after the report" in finding.summary

@@ -65,6 +65,7 @@ def test_the_compilers_wrappers_give_way_to_the_real_error(kind, message):
         ("InvalidCxxCompiler: No working C++ compiler found", "compiler"),
         ("ConnectionError: Could not find any running Ray instance.", "cluster"),
         ("NotFoundError: weights.bin; No such file or directory", "file"),
+        ("Exception: Unknown config parameter `use_pytorch`", "name"),
         ("RuntimeError: expected a tensor", None),
     ],
 )

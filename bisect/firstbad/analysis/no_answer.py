@@ -158,6 +158,12 @@ def _never_got_there(run: Run, seen: str) -> NotAsDescribed:
     return NotAsDescribed(summary, f"If that failure is the bug, say so with --expect. {MATCH_THE_REPORTER}")
 
 
+def describe_runs_so_far(runs: Collection[Run]) -> str:
+    """Say what a report's script did, for a search that was stopped before it had settled what the bug is."""
+    ran = [run for run in runs if run.outcome.ran]
+    return f"there is no answer yet. On {ran[-1].build}, the script {describe_behaviour(ran[-1])}" if ran else ""
+
+
 def describe_behaviour(run: Run) -> str:
     """Return the words that follow "the script", such as "passes and prints `3`"."""
     outcome = run.outcome

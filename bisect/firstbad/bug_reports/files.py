@@ -32,12 +32,12 @@ def unnamed_modules(trees: Mapping[str, ast.Module]) -> dict[str, str]:
     The block must only define things. A library's source that is quoted would have imports or leave some name out.
     """
     found: dict[str, str] = {}
+    taken_by = {text: _names_taken_from_modules(tree) for text, tree in trees.items()}
     for text, tree in trees.items():
         defined = {getattr(node, "name", "") for node in tree.body} - {""}
         if not defined or any(isinstance(node, ast.Expr) for node in tree.body) or syntax.names(tree).undefined:
             continue
-        for other in (each for each in trees.values() if each is not tree):
-            taken = _names_taken_from_modules(other)
+        for taken in (taken_by[other] for other in trees if other != text):
             found |= {f"{module}.py": text for module, names in taken.items() if names <= defined}
     return found
 

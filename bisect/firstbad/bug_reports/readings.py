@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from firstbad.bug_reports import echoing, files, needs
+from firstbad.bug_reports import echoing, expected_errors, files, needs
 from firstbad.bug_reports.completion import Completer
 from firstbad.bug_reports.quotes import Quote, last_statement
 from firstbad.bug_reports.script import Assembler, CandidateScript, notes_on_choice, with_preamble
@@ -77,6 +77,22 @@ def with_variables(readings: list[Reading], env: dict[str, str]) -> list[Reading
     return [variant for pair in pairs for variant in pair] if env else readings
 
 
+def _changed(reading: Reading, change: Rewrite) -> Reading:
+    source = reading.source.replace(change.old, change.new)
+    return replace(reading, source=source, rewrites=[*reading.rewrites, change])
+
+
+def _raising_what_it_asserts(reading: Reading) -> Reading:
+    """If a report says that something fails, and only an `except` clause tells how, make that error its bug."""
+    unnamed = [each for each in reading.symptoms if each.kind == "error" and not each.seen]
+    asserted = expected_errors.asserted_in_handler(reading.source) if unnamed else None
+    if not asserted:
+        return reading
+    named = Symptom(kind="error", seen=asserted.error, role="wrong")
+    symptoms = [named if each in unnamed else each for each in reading.symptoms]
+    return replace(_changed(reading, asserted.change), symptoms=symptoms)
+
+
 def _with_setup(reading: Reading, completer: Completer) -> Reading:
     setup = completer.setup_for(reading.source)
     if not setup:
@@ -121,6 +137,7 @@ class ReadingBuilder:
         scripts = own if has_own and not self._complaint.error else scripts
         found = [self._reading(each) for each in {each.source: each for each in scripts}.values()]
         if self._completer and found:
+            found = list(map(_raising_what_it_asserts, found))
             found[1:1] = self._letting_the_error_through(found[0])
             found = _with_variants(found, self._completer, self._complaint.traceback)
         unique = list({each.source: each for each in found}.values())
@@ -128,13 +145,8 @@ class ReadingBuilder:
 
     def _letting_the_error_through(self, reading: Reading) -> list[Reading]:
         """Return a copy of a reading that asserts the reported error with `pytest.raises`, in which it is raised."""
-        start = f"with pytest.raises({self._complaint.error.partition(':')[0] or '?'}"
-        lines = [line for line in reading.source.split("\n") if line.lstrip().startswith(start) and line.endswith("):")]
-        changes = [Rewrite(old=line.strip(), new="if True:", why="to see the reported error") for line in lines[:1]]
-        return [
-            replace(reading, source=reading.source.replace(each.old, each.new), rewrites=[*reading.rewrites, each])
-            for each in changes
-        ]
+        change = expected_errors.without_pytest_raises(reading.source, self._complaint.error)
+        return [_changed(reading, change)] if change else []
 
     def why_no_script(self) -> list[str]:
         """Explain why none of the report's code makes a runnable script."""

@@ -263,8 +263,14 @@ def _signature_from_line(log: str, patterns: list[str], job: Job) -> Signature:
 
 
 def _signature_from_stack(kind: str, message: str, stack: str, job: Job) -> Signature:
-    """Return a signature with the main thread's frames in a faulthandler dump, which lists that thread last."""
-    found = re.findall(r'File "(.+)", line (\d+) in (.+)', stack.rstrip().split("\n\n")[-1])
+    """Return a signature with one thread's frames in a faulthandler dump.
+
+    That is the thread that crashed, if it runs Python code. Otherwise it is the main one, which is listed last.
+    """
+    threads = stack.rstrip().split("\n\n")
+    crashed = [each for each in threads if kind == "Signal" and each.startswith("Current thread")]
+    with_frames = [each for each in (*threads, *crashed) if 'File "' in each]
+    found = re.findall(r'File "(.+)", line (\d+) in (.+)', "".join(with_frames[-1:]))
     frames = [
         Frame(file=file, line=int(line), function=function)
         for file, line, function in reversed(found)

@@ -140,7 +140,7 @@ class ReportedBug:
         bug: Bug = AnyOfBugs([FailureBug(failure), *([PatternBug(self.expect)] if self.expect else [])])
         if outcome.status != "fail":
             named = self._named("hang" if outcome.status == "timeout" else "crash")
-            bug = CrashBug(failure) if failure.type == "Signal" else bug
+            bug = CrashBug(failure, bug) if failure.type == "Signal" else bug
             return Match(bug, named[0].seen) if named else None
         if quote := quoted_errors.find_message(failure, self._complaints):
             return Match(bug, quote)
@@ -184,9 +184,10 @@ class ReportedBug:
     def _logged_line(self, outcome: Outcome) -> Match | None:
         """Match a line of the log, if it is a warning and the report speaks of one, or if the title repeats it."""
         title = messages.distinctive_words(" ".join(each.seen for each in self._named("title")))
+        is_of_a_warning = bool(self._named("warning"))
         for line in quoted_errors.logged_lines(outcome):
-            warning = _WARNING.search(line) if self._named("warning") else None
-            is_logged_as_one = "WARNING" in line and self._named("warning")
+            warning = _WARNING.search(line) if is_of_a_warning else None
+            is_logged_as_one = is_of_a_warning and "WARNING" in line
             enough = 1 if is_logged_as_one else max(_FEWEST_TITLE_WORDS, len(title) / 3)
             if warning or len(messages.distinctive_words(line) & title) >= enough:
                 bug = LoggedLineBug(warning[0] if warning else line)

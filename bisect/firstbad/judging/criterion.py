@@ -17,9 +17,6 @@ from firstbad.model.records import Difference, Rewrite, Verdict
 from firstbad.model.run import Run
 from firstbad.model.script import Script
 
-_MISSING_NAME = re.compile(
-    r"cannot import name|No module named|has no attribute|unexpected keyword argument|positional argument"
-)
 _NAMES_AN_ERROR = re.compile(r"\b[A-Z]\w*(?:Error|Exception)\b")
 _USES_STDERR = re.compile(r"stderr|traceback|\blog|warn")
 _MOST_LINES = 200
@@ -143,7 +140,7 @@ def _caught_errors(outcome: Outcome, script: Script) -> list[str]:
     # Packages log errors of their own, so stderr is read only if a handler may write there.
     uses_stderr = any(_USES_STDERR.search(ast.unparse(node)) for node in handlers)
     output = strip_decoration(outcome.log if uses_stderr else outcome.stdout).splitlines()
-    named = [line for line in output if _NAMES_AN_ERROR.search(line) or _MISSING_NAME.search(line)]
+    named = [line for line in output if _NAMES_AN_ERROR.search(line) or messages.MISSING_NAME.search(line)]
     return list(dict.fromkeys(line.strip() for line in (*from_handlers, *named) if line.strip()))[:_MOST_LINES]
 
 
@@ -156,7 +153,7 @@ def _other_caught_error(caught: list[str], caught_with_bug: list[str]) -> str | 
     new = _errors_not_in(caught, caught_with_bug)
     if new and _errors_not_in(caught_with_bug, caught):
         return new[-1]
-    return next(filter(_MISSING_NAME.search, new), None)
+    return next(filter(messages.MISSING_NAME.search, new), None)
 
 
 def _errors_not_in(lines: list[str], others: list[str]) -> list[str]:

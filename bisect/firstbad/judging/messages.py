@@ -8,6 +8,9 @@ _COMMON = frozenset(
     named no nonetype not object of on or out range should than that the this to tuple type unable valid value
     was were when while with""".split()  # noqa: SIM905
 )
+MISSING_NAME = re.compile(
+    r"cannot import name|No module named|has no attribute|unexpected keyword argument|positional argument"
+)
 _BACKTICKED = re.compile(r"`[A-Za-z_][^`]*`")
 _QUOTED_CODE = re.compile(r"(?<!\w)'(?=[^']*[=(])[^']{30,}'")  # what follows long quoted code is detail, and is ignored
 _POSITION = re.compile(r'(?:in "[^"]*", )?line \d+,? column \d+')  # a parser adds this to every error

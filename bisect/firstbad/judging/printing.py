@@ -86,6 +86,8 @@ def likeness(passage: Symptom, output: str, normalise: Normaliser = normalise_ig
         return 0
     if has_lines(quote, output) or (is_output and has_value(output, quote)):
         return SOME_LINES
+    if is_output and f"{quote}." == _without_cosmetics(output):  # a reporter may write 0 for 0.0
+        return WITHIN_A_LINE
     if is_output or "\n" in output.strip():
         return 0
     pieces = quote.split("`")

@@ -3,7 +3,7 @@
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from firstbad.judging import messages
 from firstbad.judging.noise import strip_decoration
@@ -27,7 +27,8 @@ def find_message(failure: Signature, passages: Sequence[Symptom]) -> str | None:
                 if message and _is_same_message(message, link):
                     return line
     start = _words(failure.message)[: 3 * _FEWEST_WORDS]
-    lines = (line for each in passages for line in each.seen.split("\n"))
+    lines = [line for each in passages for line in each.seen.split("\n")]
+    lines += [" ".join(pair) for pair in pairwise(lines)]  # a long message may have been wrapped
     has_start = (line for line in lines if f" {' '.join(start)} " in f" {' '.join(_words(line))} ")
     return next(has_start, None) if len(start) >= _FEWEST_WORDS else None
 
@@ -40,8 +41,11 @@ def find_name(failure: Signature, passages: Sequence[Symptom]) -> str:
 
 
 def _messages_after(name: str, text: str) -> Iterator[tuple[str, str]]:
-    """Yield each line in which `name` stands before a colon, with the places at which its message may end."""
-    for found in re.finditer(rf"(?<![A-Za-z_]){re.escape(name)}:\s*", text):
+    """Yield each line in which `name` stands before a colon, with the places at which its message may end.
+
+    A plain "Exception" stands for any type.
+    """
+    for found in re.finditer(rf"(?<![A-Za-z_])(?:{re.escape(name)}|Exception):\s*", text):
         rest = text[found.end() :][:_LONGEST_MESSAGE]
         first = rest.partition("\n")[0]
         line = text[text.rfind("\n", 0, found.start()) + 1 : found.end()] + first

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from firstbad.judging import printing
-from firstbad.judging.bugs import Bug, FailureBug, good_if_passed
+from firstbad.judging import messages, printing
+from firstbad.judging.bugs import Bug, good_if_passed
 from firstbad.judging.noise import strip_decoration
 from firstbad.judging.tracebacks import without_source
 from firstbad.model.options import Symptom
@@ -14,7 +14,6 @@ from firstbad.model.records import Verdict
 
 _LINE_START = 60  # how many characters identify a line of a log; the rest often names versions and remedies
 _OF_A_CHANGED_API = ("ImportError", "ModuleNotFoundError", "AttributeError", "NameError")
-_OTHER_ARGUMENTS = re.compile(r"keyword argument|positional argument")
 _LOG_PREFIX = re.compile(r"^.{0,200}\.(?:py|cc|h):\d+(?:\]| --|:) *(?:\[[^]]*\] *)*")
 
 
@@ -79,18 +78,20 @@ class CrashBug:
     """A bug that kills the interpreter. The usual fix is a check that raises an error in its place."""
 
     signature: Signature
+    failure: Bug  # recognises the crash itself
 
     def verdict(self, outcome: Outcome) -> Verdict:
-        return "good" if self.raises_instead(outcome) else FailureBug(self.signature).verdict(outcome)
+        verdict = self.failure.verdict(outcome)
+        return "good" if verdict == "unknown" and self.raises_instead(outcome) else verdict
 
     def raises_instead(self, outcome: Outcome) -> bool:
-        """Whether the package raised an error at the script's line that crashed, if that line is known."""
+        """Whether the package raised an error at the script's line that crashed."""
         if not outcome.signature or outcome.status != "fail" or MissingErrorBug().verdict(outcome) != "good":
             return False
-        if outcome.signature.type == "SystemExit" or _OTHER_ARGUMENTS.search(outcome.signature.message):
+        if outcome.signature.type == "SystemExit" or messages.MISSING_NAME.search(outcome.signature.message):
             return False
         crashed, raised = _script_lines(self.signature), _script_lines(outcome.signature)
-        return crashed[-1:] in ([], raised[-1:])
+        return bool(crashed) and crashed[-1:] == raised[-1:]
 
 
 def _script_lines(failure: Signature) -> list[int]:

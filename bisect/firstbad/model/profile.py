@@ -72,7 +72,7 @@ class Source(StrictTable):
 class Lack(StrictTable):
     """A failure that means that the script lacks something, and not that the build is bad."""
 
-    kind: Literal["gpu", "cluster", "compiler", "network", "file"]
+    kind: Literal["gpu", "cluster", "compiler", "network", "file", "name"]
     matches: Pattern
 
 
@@ -178,6 +178,7 @@ class Profile(StrictTable):
     name: str
     imports: dict[str, str] = {}  # a module -> the requirement that provides it
     is_framework: bool = False
+    is_test_runner: bool = False
     default_framework: dict[str, Requirements] = {}  # a module -> what it needs if no framework is named
     frameworks: list[Framework] = []
     fallbacks: list[FallbackFramework] = []
@@ -218,8 +219,8 @@ class Profile(StrictTable):
 
     @property
     def is_only_for_reports(self) -> bool:
-        """Whether the profile holds nothing but the prelude for code in bug reports."""
-        return self.model_fields_set <= {"format", "name", "prelude"}
+        """Whether the profile only tells how to read the package's bug reports."""
+        return self.model_fields_set <= {"format", "name", "prelude", "is_test_runner"}
 
     def for_gpus(self) -> "Profile":
         """Return the profile without all that keeps runs on the CPU."""

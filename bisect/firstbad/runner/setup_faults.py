@@ -76,8 +76,8 @@ def find_setup_fault(outcome: Outcome, script: Script, lacks: Sequence[Lack] = (
     return (
         _network_fault(failure)
         or _invocation_fault(failure, outcome.log, script)
-        or _known_lack(failure, lacks)
         or _file_fault(failure)
+        or _known_lack(failure, lacks)
         or _package_fault(failure, outcome)
         or (None if outcome.has_attribute else _name_fault(failure, script))
     )

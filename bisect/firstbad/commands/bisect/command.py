@@ -6,7 +6,7 @@ from pathlib import Path
 from firstbad import activity
 from firstbad.analysis.blame import CauseFinder, verdict_predicate
 from firstbad.analysis.mixed_environments import MixedEnvironments
-from firstbad.analysis.no_answer import NoAnswer, NotAsDescribed, NotSeen, check_can_run
+from firstbad.analysis.no_answer import NoAnswer, NotAsDescribed, NotSeen, check_can_run, describe_runs_so_far
 from firstbad.analysis.port_checks import describe_check
 from firstbad.analysis.prepare_script import load_readings, package_under_test, standalone_text, use_reading
 from firstbad.analysis.report_search import ReadingStage, ReportSearch, find_reported_bug
@@ -37,6 +37,7 @@ from firstbad.commands.bisect.refine import Refiner
 from firstbad.commands.bisect.reported import (
     MAKE_IT_A_VERDICT,
     changes_at,
+    check_is_a_bug,
     is_a_guess,
     is_certainly_seen,
     later_changes,
@@ -53,7 +54,7 @@ from firstbad.model.redaction import redact
 from firstbad.model.repro import Repro
 from firstbad.model.run import Run
 from firstbad.repro.loading import without_block
-from firstbad.search.edges import NEWER, OLDER
+from firstbad.search.edges import NEWER, OLDER, Edge, Stretch
 from firstbad.textfiles.overwrites import preventing_overwrites, reserve_output
 
 
@@ -170,9 +171,17 @@ class _BisectCommand:
         if self._answer:
             finding.exit_status = 0 if finding.first_fixed else finding.exit_status
             return f"{self._unfinished}. {self._answer}"
-        if seen_at is None or not is_certainly_seen(stage):
+        if seen_at is None:
+            return describe_runs_so_far(stage.tested().values()) if self._is_report else ""
+        if not is_certainly_seen(stage):
             return ""
         older, newer = stage.known_edge(seen_at, OLDER), stage.known_edge(seen_at, NEWER)
+        if self._is_report and newer and newer.good is not None:
+            try:
+                stretch = Stretch(older or Edge(seen_at, None), newer)
+                check_is_a_bug(stage, seen_at, stretch, loaded.settings, self._request.profiles.get(finding.package))
+            except NoAnswer as no_answer:
+                return no_answer.summary[0].lower() + no_answer.summary[1:]
         introduced, fixed = (
             StageEdge(stage, edge) if edge and edge.good is not None else None for edge in (older, newer)
         )

@@ -14,6 +14,7 @@ from firstbad.judging.quoted_errors import is_scripts_own_check
 from firstbad.judging.symptoms import JudgedByOutput, MissingErrorBug, MissingWarningBug, WrongOutputBug, WrongStatement
 from firstbad.model.build import Build
 from firstbad.model.options import Settings
+from firstbad.model.profile import Profile
 from firstbad.model.records import Difference
 from firstbad.model.run import Run
 from firstbad.search import edges
@@ -46,18 +47,18 @@ def stretch_around(stage: Stage, seen_at: int, settings: Settings) -> Stretch:
     return stretch
 
 
-def check_is_a_bug(stage: Stage, seen_at: int, stretch: Stretch, settings: Settings) -> None:
+def check_is_a_bug(stage: Stage, seen_at: int, stretch: Stretch, settings: Settings, profile: Profile) -> None:
     """Raise NoAnswer if the reported behaviour may be intended.
 
     Code may be meant to fail or print as it does. So if no build does better, the report must leave no doubt.
     """
+    if is_a_guess(stage):
+        _check_guess(stage, seen_at, stretch, settings)
+        return
     bug, shown = stage.criterion.bug, stage.run(seen_at)
     passing = [stage.run(edge.good).outcome for edge in (stretch.introduced, stretch.fixed) if edge.good is not None]
     failure, is_doubtful = shown.outcome.signature, stage.criterion.is_doubtful
     if isinstance(bug, WrongOutputBug):
-        if bug.is_a_guess:
-            _check_guess(stage, seen_at, stretch, settings)
-            return
         is_sure = is_certainly_seen(stage) and bool(passing or (bug.is_known_to_be_wrong and not is_doubtful))
         if is_sure and (late := _late_change(StageEdge(stage, stretch.fixed), settings)):
             raise NoAnswer(
@@ -73,7 +74,7 @@ def check_is_a_bug(stage: Stage, seen_at: int, stretch: Stretch, settings: Setti
         is_sure = _is_soon_after_the_report(stage.builds[stretch.fixed.good], settings)
     elif isinstance(bug, DisagreementBug | MissingErrorBug | MissingWarningBug) or is_doubtful:
         is_sure = bool(passing)
-    elif failure and not passing and shown.build.package == "pytest" and is_scripts_own_check(failure):
+    elif failure and not passing and profile.is_test_runner and is_scripts_own_check(failure):
         is_sure = False  # a report about a test runner has a failing test in order to show what the runner then does
     elif failure and not passing:
         is_raised_in_package = any(not frame.file.startswith("<") for frame in failure.frames)

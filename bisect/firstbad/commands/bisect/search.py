@@ -117,7 +117,8 @@ class Bisection:
             check_good(stage, self._scope)
             stage.may_run_ahead = True
             found = SearchResult(reported.stretch_around(stage, seen_at, settings), seen_at=seen_at)
-        reported.check_is_a_bug(stage, seen_at, found.stretch, settings)
+        profile = self._request.profiles.get(stage.builds[seen_at].package)
+        reported.check_is_a_bug(stage, seen_at, found.stretch, settings, profile)
         return found
 
     def sample_inside(self, found: SearchResult) -> SearchResult:

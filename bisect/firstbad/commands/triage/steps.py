@@ -214,7 +214,9 @@ def _check_newest(request: Request, report: ReportState, start: Reproduction, cr
         stage = Stages(request, repro).make("", [bad, newest], criterion)
         fixed = Edge(0, 1) if bug.status == "fixed" else Edge(1, None)
         try:
-            check_is_a_bug(stage, 0, Stretch(Edge(0, None), fixed), repro.settings)
+            check_is_a_bug(
+                stage, 0, Stretch(Edge(0, None), fixed), repro.settings, request.profiles.get(bad.build.package)
+            )
         except NoAnswer as no_answer:
             entry.status, entry.passes_on = "inconclusive", None
             entry.summary = no_answer.summary if bug.status == "fixed" else status.describe_maybe_intended(bug)

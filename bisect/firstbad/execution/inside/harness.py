@@ -53,7 +53,7 @@ def main() -> Optional[object]:
     with open(os.path.join(HERE, "job.json"), encoding="utf-8") as file:
         job = json.load(file)
     stack = os.open(os.path.join(HERE, "stack"), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-    faulthandler.enable(stack, all_threads=False)
+    faulthandler.enable(stack, all_threads=True)
     faulthandler.register(signal.SIGUSR2, stack, all_threads=True)
     if job["seed"] is not None:
         import_module("_firstbad_seeding").install(job["seed"])
