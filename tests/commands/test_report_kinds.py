@@ -231,3 +231,18 @@ def test_a_whole_number_in_a_sentence_may_stand_for_a_float(user, index):
     index.history("demo", returning(0.0, 0.0, 2.5))
     finding = bisect(user, f"It returns 0, but it should return 2.5.\n{script('print(demo.work())')}")
     assert (finding.first_fixed, finding.quote) == ("1.2", "0")
+
+
+def test_a_failed_import_is_not_the_error_that_a_report_leaves_unnamed(user, index):
+    index.history("demo", ["raise RuntimeError('this needs a newer helper')\n"] * 2 + [GOOD])
+    assert bisect(user, f"# An error in work\n\n{script('demo.work()')}").first_fixed is None
+    assert bisect(user, f"# An error on import\n\n{script('demo.work()')}").first_fixed == "1.2"
+
+
+def test_with_no_symptom_a_script_that_stops_running_is_not_followed_for_years(user, index):
+    for number, code in enumerate([*returning(1, 1), *[""] * 6]):
+        index.publish("demo", f"1.{number}", code, day=150 * number)
+    text = save(user, f"# A question\n\n{script('print(demo.work())')}", "1.0")
+    finding = user.bisect(text, quick=True, package="demo", filed=START.date() + timedelta(days=1))
+    assert finding.summary.endswith("No release up to 1.2 was seen to differ.")
+    assert {run.build for run in finding.runs} == {"1.0", "1.1", "1.2"}

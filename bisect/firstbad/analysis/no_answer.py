@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from firstbad.analysis.criterion_text import describe_symptom, has_no_symptom, quoted
+from firstbad.judging.noise import strip_decoration
 from firstbad.model.build import is_development_version
 from firstbad.model.needs import Need
 from firstbad.model.options import Settings
@@ -73,7 +74,7 @@ def check_can_run(readings: Collection[Repro], is_bad_given: bool) -> None:
 def cannot_run_here(run: Run) -> CannotRunHere | None:
     """Return the error for a run that did not show the bug, if something that it lacked may be the reason."""
     fault, needs = run.outcome.setup_fault, run.spec.script.needs
-    if fault and fault.kind in _LACKED_BY_THIS_MACHINE:
+    if fault and _is_stopped_by_this_machine(run):
         summary = f"Cannot be run here: {describe_fault(fault)}. On {run.build}, it fails with {run.failure}"
         return CannotRunHere(summary, remedy_for(fault))
     if fault or not needs or not run.outcome.ran:
@@ -83,6 +84,11 @@ def cannot_run_here(run: Run) -> CannotRunHere | None:
         f"On {run.build}, the script {describe_behaviour(run)}",
         _REMEDY_BY_PERMISSION[needs[0].met_by],
     )
+
+
+def _is_stopped_by_this_machine(run: Run) -> bool:
+    fault = run.outcome.setup_fault
+    return fault is not None and fault.kind in _LACKED_BY_THIS_MACHINE
 
 
 def _describe_need(need: Need) -> str:
@@ -125,7 +131,7 @@ def not_as_described(runs: Mapping[int, Run], start: int | None, settings: Setti
         summary = f"No build of {run.build.package} could be tested: {run.outcome.reason}"
         return NotAsDescribed(summary, MATCH_THE_REPORTER)
     passed = {index: run for index, run in ran.items() if run.passed}
-    telling = passed or ran
+    telling = passed or {index: run for index, run in ran.items() if _is_stopped_by_this_machine(run)} or ran
     run = telling[start if start in telling else max(telling)]
     seen = f"On {run.build}, the script {describe_behaviour(run)}"
     lacking = cannot_run_here(run)
@@ -171,5 +177,5 @@ def describe_behaviour(run: Run) -> str:
         return f"is stopped {outcome.reason}"
     if not run.passed:
         return f"fails with {outcome}"
-    last = outcome.printed[-1].text if outcome.printed else outcome.stdout
+    last = strip_decoration(outcome.printed[-1].text if outcome.printed else outcome.stdout)
     return f"passes and prints {quoted(last)}" if last.strip() else "passes"

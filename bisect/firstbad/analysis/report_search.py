@@ -151,10 +151,14 @@ class ReportSearch:
         return _best(found) if found else None
 
     def _guess(self, likely: Sequence[int]) -> _Candidate | None:
-        """Follow every steady output of the reading that prints the most, if the report shows no symptom."""
+        """Follow every steady output of one reading, if the report shows no symptom.
+
+        It is the one that runs on the most builds, and of those the one that prints the most.
+        """
         tested = self.chosen.stage.tested()
         index = next((each for each in likely if each in tested and tested[each].outcome.ran), likely[0])
-        reading = max(self._readings, key=lambda each: _printed_count(each, index))
+        printing = [each for each in self._readings if _printed_count(each, index)] or self._readings
+        reading = max(printing, key=lambda each: (_count_passes(each), _printed_count(each, index)))
         described, build_runs = ReportedBug.from_settings(reading.repro.settings), reading.stage.by_build[index]
         if described.shows_a_symptom or not _printed_count(reading, index):
             return None
@@ -169,6 +173,10 @@ def _check_supplied_run(found: _Candidate) -> None:
         why := objection_to_run(repro.script, found.match, run.outcome, repro.settings.symptoms)
     ):
         raise ScriptRefused(why, f"On {run.build}, the script {describe_behaviour(run)}")
+
+
+def _count_passes(reading: ReadingStage) -> int:
+    return sum(run.passed for run in reading.stage.tested().values())
 
 
 def _printed_count(reading: ReadingStage, index: int) -> int:

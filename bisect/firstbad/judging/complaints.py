@@ -177,6 +177,8 @@ class ReportedBug:
             or self._outputs.has_a_wrong_output
         ):
             return None
+        if quoted_errors.arose_on_import(failure) and not any("import" in each.seen.lower() for each in self.symptoms):
+            return None
         if quoted_errors.find_message(failure, self.symptoms):  # so it is a control, or expected
             return None
         return Match(FailureBug(failure), "", is_certain=False)

@@ -85,6 +85,12 @@ def is_a_slip(failure: Signature) -> bool:
     return failure.type in _SLIPS and all(frame.file == SCRIPT for frame in failure.frames)
 
 
+def arose_on_import(failure: Signature) -> bool:
+    """Whether the script failed in one of its own import statements, as it does where packages do not fit together."""
+    installed = [frame for frame in failure.frames if not frame.file.startswith("<")]
+    return bool(installed) and installed[0].function == "<module>"
+
+
 def logged_lines(outcome: Outcome) -> list[str]:
     """Return the distinct lines that a run wrote to standard error, but for the frames of tracebacks."""
     printed = set(strip_decoration(outcome.stdout).splitlines())

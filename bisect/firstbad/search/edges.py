@@ -232,6 +232,7 @@ def _next_in_gaps(history: History, points: list[int], is_closed: bool) -> int |
     inner = [gap for gap in gaps if gap not in outer]
     if series := history.series:  # what keeps a report's script from running seldom changes within a series
         inner = [(low, high) for low, high in inner if set(series[low:high]) - {series[low], series[high]}]
+        inner = [gap for gap in inner if not set(gap) <= set(history.lacking)]  # a name that is gone stays gone
     low, high = max(inner, key=lambda gap: gap[1] - gap[0], default=(0, 0))
     stretch = sum(gap[1] - gap[0] for gap in inner)
     return (low + high) // 2 if high - low > max(1, stretch / _SAMPLES, min(stretch - 8, 2)) else None

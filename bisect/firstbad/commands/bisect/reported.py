@@ -18,7 +18,7 @@ from firstbad.model.profile import Profile
 from firstbad.model.records import Difference
 from firstbad.model.run import Run
 from firstbad.search import edges
-from firstbad.search.edges import Stretch
+from firstbad.search.edges import Edge, History, Stretch, Verdicts
 
 MAKE_IT_A_VERDICT = "Nothing says which output is right. Add an assert to the script, and the answer is a verdict."
 _LONGEST_VALUE = 2000
@@ -108,11 +108,20 @@ def is_a_guess(stage: Stage) -> bool:
 
 
 def _check_changes_soon(stage: Stage, seen_at: int, settings: Settings) -> None:
-    """Raise NoAnswer if the last release of the year after the report prints the same. A later change says nothing."""
+    """Raise NoAnswer unless the output changes within the year after the report. A later change says nothing."""
+    if not settings.filed:
+        return
     soon = [index for index, build in enumerate(stage.builds) if _is_soon_after_the_report(build, settings)]
     last = max([seen_at, *soon])
-    if settings.filed and stage.criterion.verdict(stage.run(last)) == "bad":
+
+    def edge_within_the_year(history: History, verdicts: Verdicts) -> Edge | int | None:
+        found = edges.nearest_edge(history, verdicts, seen_at, edges.NEWER)
+        return None if isinstance(found, int) and found > last else found
+
+    if stage.criterion.verdict(stage.run(last)) == "bad":
         raise _no_symptom(stage.run(seen_at), f"That is still so in {stage.builds[last].label}")
+    if not stage.run_search(edge_within_the_year):
+        raise _no_symptom(stage.run(seen_at), f"No release up to {stage.builds[last].label} was seen to differ")
 
 
 def _check_guess(stage: Stage, seen_at: int, stretch: Stretch, settings: Settings) -> None:
