@@ -246,3 +246,15 @@ def test_with_no_symptom_a_script_that_stops_running_is_not_followed_for_years(u
     finding = user.bisect(text, quick=True, package="demo", filed=START.date() + timedelta(days=1))
     assert finding.summary.endswith("No release up to 1.2 was seen to differ.")
     assert {run.build for run in finding.runs} == {"1.0", "1.1", "1.2"}
+
+
+def test_a_title_that_misses_a_check_asks_for_an_error(user, index):
+    index.history("demo", [GOOD, GOOD, BAD])
+    assert bisect(user, f"# work lacks validation of its size\n\n{script('demo.work()')}").first_fixed == "1.2"
+
+
+def test_the_halves_of_a_loops_output_are_not_two_results(user, index):
+    index.history("demo", returning("x", "x", "1"))
+    code = script("for x in range(4):", "    print('size', demo.work(x))")
+    finding = bisect(user, f"# The sizes differ\n\n{code}")
+    assert finding.merely_changed and "should agree" not in finding.bug

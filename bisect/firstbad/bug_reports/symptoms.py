@@ -23,6 +23,7 @@ def with_kinds_of_bug(quotes: Sequence[Symptom], title: str, error: str) -> list
     """
     sentences = [title, *(each.seen for each in quotes if each.kind == "text" and "\n" not in each.seen)]
     wishes = [each for each in sentences if words.wants_an_error(each)]
+    wishes += [title] if words.mentions(title, "unchecked") else []
     told = "\n".join(each for each in sentences if each not in wishes and words.role_before(each) != "expected")
     shown = "\n".join(each.seen for each in quotes if each.role in ("wrong", "shown"))
     if error.startswith("KeyboardInterrupt"):  # the reporter gave up waiting

@@ -56,11 +56,17 @@ def _values(outcome: Outcome) -> dict[Place, str]:
         lines = _without_labels(printed).strip().splitlines()
         if lines and "version" not in printed.statement:
             values[Place(printed.line)] = "\n".join(lines)
-        if lines and len(lines) % 2 == 0:
+        if lines and len(lines) % 2 == 0 and not _is_from_a_longer_loop(printed):
             middle = len(lines) // 2
             for half, part in enumerate([lines[:middle], lines[middle:]]):
                 values[Place(printed.line, half)] = "\n".join(part).split(": ", 1)[-1]
     return values
+
+
+def _is_from_a_longer_loop(printed: StatementOutput) -> bool:
+    """Whether a statement printed one kind of line more than twice, so that its halves are not two results."""
+    lines = printed.text.strip().splitlines()
+    return len(lines) > 2 and len({_NUMBER.sub("", line) for line in lines}) == 1
 
 
 def _without_labels(printed: StatementOutput) -> str:
