@@ -258,3 +258,20 @@ def test_the_halves_of_a_loops_output_are_not_two_results(user, index):
     code = script("for x in range(4):", "    print('size', demo.work(x))")
     finding = bisect(user, f"# The sizes differ\n\n{code}")
     assert finding.merely_changed and "should agree" not in finding.bug
+
+
+def test_a_title_that_says_what_cannot_be_done_speaks_of_an_error(user, index):
+    index.history("demo", [BAD, BAD, GOOD])
+    assert bisect(user, f"# A widget can't be polished\n\n{script('demo.work()')}").first_fixed == "1.2"
+
+
+def test_each_of_several_like_calls_shows_its_value(user, index):
+    index.history("demo", returning("x * 7", "x * 7", "x + 7 if x == 2 else x * 7"))
+    finding = bisect(user, f"The first returns 14, but it should return 9.\n{script('demo.work(2)', 'demo.work(3)')}")
+    assert (finding.first_fixed, finding.merely_changed) == ("1.2", False)
+
+
+def test_an_output_of_two_words_is_no_list_of_versions(user, index):
+    index.history("demo", returning(2.5, 2.5, 3.5))
+    code = script("print(f'y(1.0)={demo.work()}, dy=nan')")
+    assert bisect(user, f"{code}```\ny(1.0)=2.5, dy=nan\n```").quote == "y(1.0)=2.5, dy=nan"

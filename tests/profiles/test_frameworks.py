@@ -66,6 +66,7 @@ def test_the_compilers_wrappers_give_way_to_the_real_error(kind, message):
         ("ConnectionError: Could not find any running Ray instance.", "cluster"),
         ("NotFoundError: weights.bin; No such file or directory", "file"),
         ("Exception: Unknown config parameter `use_pytorch`", "name"),
+        ("OSError: Unable to create file (name = 'a/b.h5', error message = 'No such file or directory')", "file"),
         ("RuntimeError: expected a tensor", None),
     ],
 )

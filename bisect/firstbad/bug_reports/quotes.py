@@ -26,6 +26,7 @@ _LONGEST_OUTPUT, _LONGEST_SENTENCE = 10_000, 1000
 _EMPTY_FIELD = "_No response_"  # as GitHub writes it
 _LONGEST_LABEL = 40
 _MOST_QUOTES = 200
+_NAME_AND_VERSION = re.compile(r"[A-Za-z][\w.-]*(?:==|\s+)[\w.+-]+")  # such as "Python 3.8.5"
 
 Piece = Snippet | Block
 
@@ -236,11 +237,8 @@ def _is_background(text: str, section: Section | None) -> bool:
     """Whether some lines describe the reporter's environment."""
     lines = text.strip().split("\n")[:10]
     listing = [line for line in lines if _version_numbers(line) and not line.lstrip().startswith(("[", "("))]
-    if all(
-        len(line.replace("==", " ").split()) == 2 and line[0].isalpha() and line in listing and ":" not in line
-        for line in lines
-    ):
-        return True  # such as "Python 3.8.5"
+    if all(line in listing and _NAME_AND_VERSION.fullmatch(line.strip()) for line in lines):
+        return True
     is_labelled = any(words.mentions(line[:40], "environment") for line in listing)
     return (
         section == "environment"

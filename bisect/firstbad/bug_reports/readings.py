@@ -93,6 +93,14 @@ def _raising_what_it_asserts(reading: Reading) -> Reading:
     return replace(_changed(reading, asserted.change), symptoms=symptoms)
 
 
+def _call_the_same(one: ast.stmt, other: ast.stmt | None) -> bool:
+    """Whether two statements are both calls of a method with one name."""
+    match one, other:
+        case ast.Expr(ast.Call(ast.Attribute(attr=name))), ast.Expr(ast.Call(ast.Attribute(attr=other_name))):
+            return name == other_name
+    return False
+
+
 def _with_setup(reading: Reading, completer: Completer) -> Reading:
     setup = completer.setup_for(reading.source)
     if not setup:
@@ -195,8 +203,9 @@ class ReadingBuilder:
         last = None if "print(" in snippet.source else body[-1]
 
         def is_shown(node: ast.Expr) -> bool:
-            is_call = isinstance(node.value, ast.Call)
-            return node is last or not is_call or echoing.echo_last_value(ast.unparse(node)) in quoted
+            if not isinstance(node.value, ast.Call) or echoing.echo_last_value(ast.unparse(node)) in quoted:
+                return True
+            return node is last or _call_the_same(node, last)  # the reporter compares their values
 
         shown = [node for node in body if isinstance(node, ast.Expr) and is_shown(node)]
         return snippet.rewritten(echoing.with_echoes(snippet.source, shown))

@@ -71,7 +71,8 @@ def _error_in_words(told: str, wants_an_error: bool) -> list[Symptom]:
     if words.mentions(complaints, "raises"):
         return [Symptom(kind="error")]
     # These words are also used of a wrong output.
-    return [Symptom(kind="error", role="shown")] if words.overall_rating(complaints) and _fails(complaints) else []
+    fails = (words.overall_rating(complaints) and _fails(complaints)) or words.mentions(title, "unable")
+    return [Symptom(kind="error", role="shown")] if fails else []
 
 
 def _fails(text: str) -> bool:

@@ -158,7 +158,8 @@ def _file_fault(failure: Signature) -> SetupFault | None:
         return None
     found = _MISSING_FILE.search(failure.message)
     if not found:
-        return SetupFault(kind="file") if failure.type == "FileNotFoundError" else None
+        is_missing = failure.type == "FileNotFoundError" or "No such file or directory" in failure.message
+        return SetupFault(kind="file") if is_missing else None
     return SetupFault(kind="file", subject=found[1] or found[2])
 
 
