@@ -169,3 +169,15 @@ def test_each_run_of_a_hang_gets_a_smaller_share_of_the_time_limit(user, index):
     profile.write_text("memory-gb = 1")
     (user.folder / "report.md").write_text("# It hangs\n\n```python\nimport demo\ndemo.work()\n```\n")
     assert "--timeout 50" in user.bisect("report.md", profile=[profile], time_limit=300).runs[0].repeat
+
+
+def test_confirm_is_inconclusive_about_a_script_that_fails_in_another_way(user, index):
+    index.history("demo", [OTHER, OTHER])
+    finding = firstbad.confirm(write(user, "report.md", report_of(version="1.0")), "1.1", user.options(package="demo"))
+    assert (finding.status, "fails in another way" in finding.summary) == ("inconclusive", True)
+
+
+def test_a_script_finds_its_folder_in_pwd(user, index):
+    index.history("demo", [GOOD])
+    script = write(user, "repro.py", "import os, demo\nassert os.environ['PWD'] == os.getcwd()\n")
+    assert firstbad.run(script, "1.0", user.options()).runs[0].outcome == "pass"

@@ -257,7 +257,7 @@ def test_the_halves_of_a_loops_output_are_not_two_results(user, index):
     index.history("demo", returning("x", "x", "1"))
     code = script("for x in range(4):", "    print('size', demo.work(x))")
     finding = bisect(user, f"# The sizes differ\n\n{code}")
-    assert finding.merely_changed and "should agree" not in finding.bug
+    assert (finding.merely_changed, "should agree" in finding.bug) == (True, False)
 
 
 def test_a_title_that_says_what_cannot_be_done_speaks_of_an_error(user, index):

@@ -78,3 +78,11 @@ def test_a_change_years_after_the_report_is_no_answer_at_the_time_limit_either(u
     finding = user.bisect("report.md", quick=True, time_limit=3, **settings)
     assert (finding.complete, finding.exit_status, finding.first_fixed) == (False, 3, None)
     assert "years after the report" in finding.summary
+
+
+def test_a_slow_script_is_not_said_to_show_a_hang_before_some_release_ends_it(user, index):
+    index.history("demo", ["def work():\n    while True:\n        pass\n"] * 12)
+    (user.folder / "report.md").write_text("# It hangs\n```python\nimport demo\ndemo.work()\n```\ndemo version: 1.0\n")
+    firstbad.run("report.md", "1.0", user.options(package="demo", timeout=2))
+    finding = user.bisect("report.md", package="demo", timeout=2, time_limit=3)
+    assert "no answer yet. On demo 1.0, the script is stopped after 2 s" in finding.summary

@@ -8,7 +8,14 @@ from firstbad.analysis.blame import CauseFinder, describe_cause, verdict_predica
 from firstbad.analysis.build_runs import BuildRuns, decisive_run, has_varied
 from firstbad.analysis.criterion_text import describe_contrast
 from firstbad.analysis.mixed_environments import MixedEnvironments, releases_between
-from firstbad.analysis.no_answer import MATCH_THE_REPORTER, CannotRunHere, cannot_run_here, check_can_run
+from firstbad.analysis.no_answer import (
+    MATCH_THE_REPORTER,
+    CannotRunHere,
+    NotAsDescribed,
+    cannot_run_here,
+    check_can_run,
+    not_as_described,
+)
 from firstbad.analysis.port_checks import (
     PortCheck,
     check_port,
@@ -107,7 +114,7 @@ def confirm(
         with request.deadline.enforce(finding):
             try:
                 criterion = _confirm(request, finding, readings, wanted) or criterion
-            except (CannotRunHere, ScriptRefused) as no_answer:
+            except (CannotRunHere, NotAsDescribed, ScriptRefused) as no_answer:
                 finding.summary, finding.notes = no_answer.summary, [no_answer.remedy]
         if not finding.complete:
             finding.status = "inconclusive"
@@ -127,6 +134,8 @@ def _confirm(request: Request, finding: ConfirmFinding, readings: list[Repro], w
         return shown
     if lacking := cannot_run_here(bad.first):
         raise lacking
+    if loaded.settings.is_from_report and bad.first.outcome.failed:
+        raise not_as_described({0: bad.first}, 0, loaded.settings)
     finding.status, finding.summary = "not-reproduced", describe_not_reproduced(bad.first)
     if bad.first.outcome.is_informative:
         finding.notes.append(MATCH_THE_REPORTER)

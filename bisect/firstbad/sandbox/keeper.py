@@ -129,6 +129,7 @@ def _exec_command(plan: "dict[str, Any]") -> None:
         os.setpgid(0, 0)  # old Ray signals its whole process group
     _prctl(_DEATH_SIGNAL, signal.SIGKILL)
     os.chdir(plan["folder"])
+    os.environ["PWD"] = plan["folder"]  # bubblewrap has set it to its own
     if nice:
         os.nice(nice)
         _tune_process("autogroup", nice)  # Linux shares the CPU by session first

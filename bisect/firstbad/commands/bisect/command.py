@@ -42,6 +42,7 @@ from firstbad.commands.bisect.reported import (
     is_certainly_seen,
     later_changes,
     merely_changes,
+    needs_a_better_release,
 )
 from firstbad.commands.bisect.search import Bisection, SearchResult
 from firstbad.commands.bisect.setup_checks import check_not_too_old
@@ -185,8 +186,8 @@ class _BisectCommand:
         introduced, fixed = (
             StageEdge(stage, edge) if edge and edge.good is not None else None for edge in (older, newer)
         )
-        if is_a_guess(stage) and not fixed:
-            return ""
+        if (is_a_guess(stage) and not fixed) or (needs_a_better_release(stage, seen_at) and not (introduced or fixed)):
+            return describe_runs_so_far([stage.run(seen_at)])
         finding.bug, finding.quote = describe_criterion(stage.criterion, loaded.settings), stage.criterion.quote
         finding.signature = stage.by_build[seen_at].first.outcome.signature
         finding.changes = list(changes_at(*filter(None, [introduced, fixed])))

@@ -107,6 +107,12 @@ def is_a_guess(stage: Stage) -> bool:
     return isinstance(stage.criterion.bug, WrongOutputBug) and stage.criterion.bug.is_a_guess
 
 
+def needs_a_better_release(stage: Stage, seen_at: int) -> bool:
+    """Whether what a build did counts as the bug only once another does better. A busy script may only be slow."""
+    outcome = stage.run(seen_at).outcome
+    return stage.criterion.is_doubtful or (outcome.status == "timeout" and not outcome.reason.endswith("idle"))
+
+
 def _check_changes_soon(stage: Stage, seen_at: int, settings: Settings) -> None:
     """Raise NoAnswer unless the output changes within the year after the report. A later change says nothing."""
     if not settings.filed:
