@@ -244,3 +244,10 @@ def test_a_failure_is_read_from_a_title(title, kind, seen):
 @pytest.mark.parametrize("title", ["`gadget.go` fails on lists", '"rate" is ignored'])
 def test_a_first_line_that_begins_with_a_quotation_is_the_title(title):
     assert parse(f"{title}\n\nHere is my code.\n\n{SCRIPT}").title == title
+
+
+@pytest.mark.parametrize(
+    ("words", "compares"), [("Both should be the same.", True), ("They start at the same time.", False)]
+)
+def test_whether_a_report_compares_two_results(words, compares):
+    assert any(each.kind == "disagreement" for each in parse(SCRIPT + words).readings[0].symptoms) == compares

@@ -275,3 +275,14 @@ def test_an_output_of_two_words_is_no_list_of_versions(user, index):
     index.history("demo", returning(2.5, 2.5, 3.5))
     code = script("print(f'y(1.0)={demo.work()}, dy=nan')")
     assert bisect(user, f"{code}```\ny(1.0)=2.5, dy=nan\n```").quote == "y(1.0)=2.5, dy=nan"
+
+
+def test_a_flag_that_the_title_names_is_turned_on(user, index):
+    index.history("demo", [BAD, BAD, GOOD])
+    parser = [
+        "import argparse",
+        "parser = argparse.ArgumentParser()",
+        'parser.add_argument("--fast", action="store_true")',
+    ]
+    code = script(*parser, "if parser.parse_args().fast:", "    demo.work()")
+    assert bisect(user, f"# FastWidget melts\n\n{code}{ERROR}").first_fixed == "1.2"

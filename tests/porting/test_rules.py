@@ -1,5 +1,7 @@
 """The parts of a port that need no run."""
 
+import re
+
 import pytest
 
 from firstbad.model.errors import InputError
@@ -116,3 +118,14 @@ def test_an_invalid_rule_is_refused(tmp_path, rule, complaint):
     (tmp_path / "demo.toml").write_text(rule)
     with pytest.raises(InputError, match=complaint):
         load_profiles([tmp_path / "demo.toml"])
+
+
+@pytest.mark.parametrize(
+    ("line", "ported"),
+    [
+        ("tf = try_import_tf()", "tf = try_import_tf()[0]"),
+        ("tf1, tf, tfv = try_import_tf()", "tf1 = tf = try_import_tf(); tfv = 1"),
+    ],
+)
+def test_try_import_tf_is_ported_in_both_directions(line, ported):
+    assert {re.sub(rule.old, rule.new, line) for rule in PORTS.lines} == {line, ported}

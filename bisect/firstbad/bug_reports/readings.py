@@ -1,6 +1,7 @@
 """Makes the readings of a report: the scripts that its code may amount to. Runs choose among them."""
 
 import ast
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -17,6 +18,7 @@ from firstbad.model.redaction import redact
 
 _MOST_SCRIPTS = 4
 _MOST_READINGS = 10
+_ON_OFF_FLAG = re.compile(r"""add_argument\(\s*["']--([a-z]{4,})["'],\s*action=["']store_true""")
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,14 @@ def _call_the_same(one: ast.stmt, other: ast.stmt | None) -> bool:
     return False
 
 
+def _with_flags_from_title(reading: Reading) -> list[Reading]:
+    """Return a copy of a reading that is given those of its own on-off flags which the title names, as --torch."""
+    title = " ".join(each.seen.lower() for each in reading.symptoms if each.kind == "title")
+    named = [f"--{name}" for name in _ON_OFF_FLAG.findall(reading.source) if name in title]
+    note = f"The script ran with {' '.join(named)}, which the report's title speaks of."
+    return [replace(reading, arguments=named, notes=[*reading.notes, note])] if named else []
+
+
 def _with_setup(reading: Reading, completer: Completer) -> Reading:
     setup = completer.setup_for(reading.source)
     if not setup:
@@ -149,7 +159,8 @@ class ReadingBuilder:
             found[1:1] = self._letting_the_error_through(found[0])
             found = _with_variants(found, self._completer, self._complaint.traceback)
         unique = list({each.source: each for each in found}.values())
-        return with_variables(unique, self._complaint.env)[:_MOST_READINGS]
+        flagged = _with_flags_from_title(unique[0]) if unique and self._completer else []
+        return with_variables([*flagged, *unique], self._complaint.env)[:_MOST_READINGS]
 
     def _letting_the_error_through(self, reading: Reading) -> list[Reading]:
         """Return a copy of a reading that asserts the reported error with `pytest.raises`, in which it is raised."""

@@ -38,7 +38,7 @@ def with_kinds_of_bug(quotes: Sequence[Symptom], title: str, error: str) -> list
         kinds.append(Symptom(kind="hang", seen=hangs))
     if words.mentions("\n".join(sentences), "warns"):
         kinds.append(Symptom(kind="warning"))
-    if differs := next((each for each in sentences if words.mentions(each, "differs")), None):
+    if differs := next(filter(words.compares_results, sentences), None):
         kinds.append(Symptom(kind="disagreement", seen=differs, role="wrong" if differs == title else "shown"))
     whole = Symptom(
         kind="title",

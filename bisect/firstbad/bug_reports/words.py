@@ -55,6 +55,10 @@ def mentions(text: str, *kinds: str) -> bool:
     return bool(_find(text, *kinds))
 
 
+def compares_results(text: str) -> bool:
+    return any(kind == "differs" for kind, _, _ in _find(text, "differs", "idioms"))
+
+
 def sentences(text: str) -> list[str]:
     return [each.strip() for each in _SENTENCE_END.split(text) if each.strip()]
 
