@@ -181,3 +181,12 @@ def test_a_script_finds_its_folder_in_pwd(user, index):
     index.history("demo", [GOOD])
     script = write(user, "repro.py", "import os, demo\nassert os.environ['PWD'] == os.getcwd()\n")
     assert firstbad.run(script, "1.0", user.options()).runs[0].outcome == "pass"
+
+
+@pytest.mark.parametrize(("title", "metric"), [("Memory leak in work", "memory"), ("Work is much slower", "time")])
+def test_a_report_about_a_cost_is_told_to_measure_it(user, index, title, metric):
+    index.history("demo", [GOOD])
+    text = f"# {title}\n\ndemo version: 1.0\n\n```python\nimport demo\ndemo.work()\n```\n"
+    finding = user.bisect(write(user, "report.md", text), package="demo", quick=True)
+    assert (finding.exit_status, "which this search does not measure" in finding.summary) == (3, True)
+    assert finding.notes[0].startswith(f"Pass --metric {metric}.")

@@ -58,6 +58,23 @@ def test_two_ways_are_bad_while_they_differ_whatever_their_numbers(user, index):
     assert (edges(finding), finding.merely_changed) == (("1.0", "1.1", "1.2", "1.3"), False)
 
 
+def test_the_other_branch_of_an_if_is_a_change_of_output(user, index):
+    index.history("demo", returning(1, 2, 2, 1))
+    code = script("if demo.work() == 1:", "    print('All is well')", "else:", "    print('The widget is bent')")
+    text = (
+        f"It prints the wrong thing.\n{code}\nActual:\n```\nThe widget is bent\n```\nExpected:\n```\nAll is well\n```"
+    )
+    finding = bisect(user, text)
+    assert (edges(finding), finding.merely_changed) == (("1.0", "1.1", "1.2", "1.3"), False)
+
+
+@pytest.mark.parametrize(("caught", "first_fixed"), [("ValueError", "1.2"), ("Exception", None)])
+def test_an_except_clause_is_another_branch_only_if_it_names_its_error(user, index, caught, first_fixed):
+    index.history("demo", [GOOD, GOOD, BAD])
+    code = script("try:", "    demo.work()", "    print('It got through')", f"except {caught}:", "    print('Refused')")
+    assert bisect(user, f"{code}\nThe wrong output is:\n```\nIt got through\n```").first_fixed == first_fixed
+
+
 def test_two_outputs_that_never_agree_are_no_answer(user, index):
     index.history("demo", returning("x * 2", "x * 2", "x * 3"))
     assert bisect(user, "# They differ\n\n" + script("print(1.5)", "print(demo.work(1.5))")).exit_status == 3

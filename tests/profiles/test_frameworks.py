@@ -1,5 +1,6 @@
 """What the profiles of Ray, TensorFlow, Keras and Torch make of scripts, reports and errors."""
 
+import re
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
@@ -146,3 +147,33 @@ def test_a_nightly_is_looked_for_in_the_releases_on_both_sides(stated, first):
     ]
     order = likely_builds(builds, stated, datetime(2024, 6, 17, tzinfo=UTC).date())
     assert [list(months)[index] for index in order[: len(first)]] == first
+
+
+@pytest.mark.parametrize(
+    ("title", "error"),
+    [
+        ("Graph break on divmod", "Unsupported"),
+        ("Dynamo captures no graph for a lambda", "Unsupported"),
+        ("Wrong result after a graph break", None),
+        ("Unnecessary recompilation for an equal constant", "RecompileError"),
+        ("The function recompiles on every call", "RecompileError"),
+        ("It does not recompile for each new default", None),
+    ],
+)
+def test_a_title_names_a_fault_of_the_compiler_that_raises_nothing(title, error):
+    faults = [each.error for each in PROFILES.get("torch").quiet_faults if re.search(each.report, f"{title}\n\nText.")]
+    assert faults == ([error] if error else [])
+
+
+@pytest.mark.parametrize(
+    ("line", "ported"),
+    [
+        ("from tensorflow.data import Dataset", "from tensorflow.compat.v2.data import Dataset"),
+        ("from tensorflow.nn.experimental import x", "from tensorflow.compat.v2.nn.experimental import x"),
+        ("from tensorflow.keras.layers import Dense", "from tensorflow.keras.layers import Dense"),
+        ("from tensorflow.python.ops import math_ops", "from tensorflow.python.ops import math_ops"),
+    ],
+)
+def test_tensorflow_2_0_has_its_modules_imported_through_compat(line, ported):
+    [rule] = [each for each in PROFILES.get("tensorflow").ports.lines if "compat.v2" in each.new]
+    assert re.sub(rule.old, rule.new, line) == ported

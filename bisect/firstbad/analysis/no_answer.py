@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from firstbad.analysis.criterion_text import describe_symptom, has_no_symptom, quoted
+from firstbad.bug_reports import words
 from firstbad.judging.noise import strip_decoration
 from firstbad.model.build import is_development_version
 from firstbad.model.needs import Need
@@ -17,6 +18,7 @@ MATCH_THE_REPORTER = (
 )
 ADD_A_CHECK = "Add an assert to the script, or give the wrong output with --expect."
 _LACKED_BY_THIS_MACHINE = ("file", "network", "gpu", "cluster", "compiler")  # kinds of set-up fault
+_COST_BY_METRIC = {"memory": "the use of memory", "time": "speed"}
 _LONG_WAIT = 60  # seconds
 _REMEDY_BY_PERMISSION = {
     "gpu": "Run the same command with --gpu on a machine that has one.",
@@ -138,7 +140,7 @@ def not_as_described(runs: Mapping[int, Run], start: int | None, settings: Setti
     if has_no_symptom(settings) and not (lacking and run.outcome.setup_fault):
         first = run if start is None else ran.get(start, run)
         seen = f"On {first.build}, the script {describe_behaviour(first)}"
-        return NotAsDescribed(f"No answer: the report quotes no error and no output. {seen}", ADD_A_CHECK)
+        return NotAsDescribed(*describe_no_symptom(settings, seen))
     if lacking:
         return lacking
     if not passed:
@@ -150,6 +152,19 @@ def not_as_described(runs: Mapping[int, Run], start: int | None, settings: Setti
     if is_development_version(settings.reported) and len(ran) > 1:
         summary += f" The report is about {settings.reported}, so the bug may never have been in a release."
     return NotAsDescribed(summary, MATCH_THE_REPORTER)
+
+
+def describe_no_symptom(settings: Settings, seen: str) -> tuple[str, str]:
+    """Return the summary and the remedy for a report that gives nothing by which to judge a run.
+
+    `seen` says what the script did.
+    """
+    title = next((each.seen for each in settings.symptoms if each.kind == "title"), "")
+    for metric, cost in _COST_BY_METRIC.items():
+        if words.mentions(title, metric):
+            summary = f"No answer: the report is about {cost}, which this search does not measure. {seen}"
+            return summary, f"Pass --metric {metric}. The script must come to an end for that."
+    return f"No answer: the report quotes no error and no output. {seen}", ADD_A_CHECK
 
 
 def _never_got_there(run: Run, seen: str) -> NotAsDescribed:

@@ -109,8 +109,10 @@ class WrongStatement:
     normalise: printing.Normaliser
 
     def output_in(self, outcome: Outcome) -> str | None:
-        """Return what this statement printed in another run, or None if it printed nothing."""
-        return next((each.text for each in outcome.printed if each[:2] == self.printed[:2]), None)
+        """Return what this statement printed in another run, or another branch in its place, or else None."""
+        own = [each.text for each in outcome.printed if each[:2] == self.printed[:2]]
+        in_its_place = [each.text for each in outcome.printed if each.line in self.printed.alternatives]
+        return "".join(own[:1] or in_its_place) or None
 
     def is_last(self, outcome: Outcome) -> bool:
         return outcome.printed[-1:] == [self.printed]

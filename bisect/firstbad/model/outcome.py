@@ -107,6 +107,7 @@ class StatementOutput(NamedTuple):
     statement: str
     line: int  # the statement's first line in the user's file
     text: str
+    alternatives: tuple[int, ...] = ()  # the lines of the statements that run in its place, as under an `else`
 
 
 class Outcome(Record):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
-from firstbad.analysis.no_answer import ADD_A_CHECK, NoAnswer, describe_behaviour
+from firstbad.analysis.no_answer import ADD_A_CHECK, NoAnswer, describe_behaviour, describe_no_symptom
 from firstbad.analysis.stage import Stage
 from firstbad.commands.bisect.edges import StageEdge
 from firstbad.commands.bisect.finding import Change
@@ -125,9 +125,11 @@ def _check_changes_soon(stage: Stage, seen_at: int, settings: Settings) -> None:
         return None if isinstance(found, int) and found > last else found
 
     if stage.criterion.verdict(stage.run(last)) == "bad":
-        raise _no_symptom(stage.run(seen_at), f"That is still so in {stage.builds[last].label}")
+        raise _no_symptom(stage.run(seen_at), f"That is still so in {stage.builds[last].label}", settings)
     if not stage.run_search(edge_within_the_year):
-        raise _no_symptom(stage.run(seen_at), f"No release up to {stage.builds[last].label} was seen to differ")
+        raise _no_symptom(
+            stage.run(seen_at), f"No release up to {stage.builds[last].label} was seen to differ", settings
+        )
 
 
 def _check_guess(stage: Stage, seen_at: int, stretch: Stretch, settings: Settings) -> None:
@@ -136,14 +138,12 @@ def _check_guess(stage: Stage, seen_at: int, stretch: Stretch, settings: Setting
     if fixed.good and _is_soon_after_the_report(fixed.good, settings):
         return
     later = f"That changes only in {fixed.good.label}" if fixed.good else "No later release was seen to differ"
-    raise _no_symptom(shown, later)
+    raise _no_symptom(shown, later, settings)
 
 
-def _no_symptom(shown: Run, later: str) -> NoAnswer:
+def _no_symptom(shown: Run, later: str, settings: Settings) -> NoAnswer:
     return NoAnswer(
-        f"No answer: the report quotes no error and no output. On {shown.build}, the script "
-        f"{describe_behaviour(shown)}. {later}",
-        ADD_A_CHECK,
+        *describe_no_symptom(settings, f"On {shown.build}, the script {describe_behaviour(shown)}. {later}")
     )
 
 
