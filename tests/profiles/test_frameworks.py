@@ -107,6 +107,18 @@ def test_a_script_that_says_how_many_cpus_ray_has_is_not_overruled():
     assert "RAY_OVERRIDE_RESOURCES" in PROFILES.get("ray").env_for("ray.init()\nf.options(num_cpus=2)")
 
 
+@pytest.mark.parametrize(
+    ("code", "is_eager"),
+    [
+        ("tf.function(f)()", True),
+        ("tf.Session().run(tf.function(f)())", False),
+        ("tf.function(f)\nmodel.fit(x)", False),
+    ],
+)
+def test_tensorflow_1_runs_eagerly_what_nothing_else_would_run(code, is_eager):
+    assert ("TF2_BEHAVIOR" in PROFILES.get("tensorflow").env_for(code)) == is_eager
+
+
 def test_made_up_data_has_the_shape_of_the_real_data():
     def load_data():
         raise OSError("no network")

@@ -30,6 +30,17 @@ class CompatibilityRule(StrictTable):
     env: dict[str, str] = {}
 
 
+class ScriptVariables(StrictTable):
+    """Environment variables that only some scripts get."""
+
+    matches: Pattern
+    unless: Pattern = ""
+    env: dict[str, str]
+
+    def are_for(self, script: str) -> bool:
+        return bool(re.search(self.matches, script)) and not (self.unless and re.search(self.unless, script))
+
+
 class Framework(StrictTable):
     """Packages that a script needs without importing them, if it imports `module` and its text `matches`."""
 
@@ -197,6 +208,7 @@ class Profile(StrictTable):
     controls: dict[str, str] = {}  # a module -> a script that uses it, and is known to be good
     start_up: list[str] = []  # a failure within these functions is a failure to start up
     env: dict[str, str] = {}
+    script_variables: list[ScriptVariables] = []
     cpu_requests: list[Pattern] = []  # where a script says how many CPUs it wants; each has one group
     sets_cpus: Pattern = ""  # matches a script that says how many CPUs there are, and so is not told
     counts_cpus: Range = ""  # the releases that use Python's CPU count, which is then raised to "{cpus}"
@@ -235,10 +247,12 @@ class Profile(StrictTable):
         return self if self.is_only_for_reports else self.model_copy(update=changes)
 
     def env_for(self, script: str) -> dict[str, str]:
-        """Return `env`, with "{cpus}" replaced by enough CPUs for everything that `script` asks for."""
+        """Return the variables for `script`, with "{cpus}" replaced by enough CPUs for everything that it asks for."""
         cpus = str(self.cpus_for(script))
         is_told = not (self.sets_cpus and re.search(self.sets_cpus, script))
         kept = {name: value for name, value in self.env.items() if is_told or "{cpus}" not in value}
+        for variables in self.script_variables:
+            kept |= variables.env if variables.are_for(script) else {}
         return {name: value.replace("{cpus}", cpus) for name, value in kept.items()}
 
     def progress_files_for(self, script: str) -> list[str]:
