@@ -186,6 +186,27 @@ def test_a_fix_in_a_package_that_became_a_module_is_made_in_the_old_place(user, 
     assert user.bisect().patches[0].functions == ["demo/core/__init__.py:work"]
 
 
+def test_a_fix_is_carried_back_into_a_folder_that_the_package_has_since_left(user, index):
+    forwards = "import demo_core\n__path__ = demo_core.__path__\nfrom demo.tools import work\n"
+    old = {"demo/__init__.py": forwards, "demo_core/__init__.py": "", "demo_core/tools.py": BROKEN}
+    new = {"demo/__init__.py": "from demo.tools import work\n", "demo/limits.py": LIMITS}
+    new["demo/tools.py"] = FIXED.replace("from .limits", "from demo.limits")
+    for day, (files, top) in enumerate([(old, "demo_core"), (new, "demo")]):
+        index.publish("demo", f"1.{day}", files=files | {f"{top}/spare.py": "SPARE = 1\n"}, day=day)
+    assert user.bisect().patches[0].functions == ["demo_core/tools.py:work", "demo_core/limits.py:<module>"]
+
+
+def test_a_change_that_only_logs_another_warning_is_not_the_fix(user, index):
+    warns = (
+        "import logging\ndef reason():\n    return {!r}\ndef work():\n    if {}:\n        logging.warning(reason())\n"
+    )
+    index.history("demo", [warns.format("Polisher could not start", True), warns.format("No power", False)])
+    quote = "It gives a warning:\n```\nWARNING:root:Polisher could not start\n```"
+    text = f"# Polisher has no reason to fail\n\ndemo version: 1.0\n\n```python\n{CALL}\n```\n{quote}"
+    (user.folder / "report.md").write_text(text)
+    assert user.bisect("report.md", package="demo").patches[0].functions == ["demo/__init__.py:work"]
+
+
 def test_the_repository_is_found_in_the_package_s_own_metadata(user, index, tmp_path, monkeypatch):
     repo = Repo(tmp_path / "repo")
     for day, code in enumerate([BAD, GOOD]):

@@ -9,7 +9,7 @@ THREE = b"def load():\n    return 1\ndef _eval_insert():\n    return 1\ndef show
 
 def ranked(old, new, bad, report=""):
     return rank(
-        find_changed_functions({"m.py": (old, new)}, True, None, bad, NOTHING), Clues("", report=report)
+        find_changed_functions({"m.py": (new, old)}, True, None, bad, NOTHING), Clues("", report=report)
     ).suspects
 
 

@@ -173,7 +173,7 @@ def find_changed_functions(
 ) -> Iterator[ChangedFunction]:
     """Yield the functions whose source differs, in the files that the runs loaded. Those that they used come first.
 
-    `changed` has the old and new source of each file that differs.
+    `changed` has the bad and the good source of each file that differs.
     """
     frames = [*(frame for link in failure.related for frame in link.frames), *failure.frames] if failure else []
     stack = [(frame.file, frame.line) for frame in reversed(frames) if frame.file[0] != "<"]
@@ -186,13 +186,12 @@ def find_changed_functions(
         sides = [functions_in(source) for source in changed[file]]
         if any(source.strip() and not functions for functions, source in zip(sides, changed[file], strict=True)):
             continue  # it does not parse on our Python
-        good_functions, bad_functions = sides if bad_is_new else sides[::-1]
-        old_lines, new_lines = (source.splitlines() for source in changed[file])
-        for name in sides[0] | sides[1]:
-            old, new = sides[0].get(name), sides[1].get(name)
-            if old and new and old.source_lines(old_lines) == new.source_lines(new_lines):
-                continue
+        bad_functions, good_functions = sides
+        bad_lines, good_lines = (source.splitlines() for source in changed[file])
+        for name in bad_functions | good_functions:
             wrong, right = bad_functions.get(name), good_functions.get(name)
+            if wrong and right and wrong.source_lines(bad_lines) == right.source_lines(good_lines):
+                continue
             depths = (
                 depth
                 for depth, (where, line) in enumerate(stack)

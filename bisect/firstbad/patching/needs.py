@@ -117,10 +117,10 @@ class Needs:
     def _for_import(self, file: str, node: ast.Import | ast.ImportFrom) -> Iterator[Change]:
         if isinstance(node, ast.Import):
             for alias in node.names:
-                yield from self._new_module(alias.name.replace(".", "/"))
+                yield from self._new_module(_path_of(alias.name.split("."), file))
             return
         package = file.split("/")[: -node.level] if node.level else []
-        module = "/".join([*package, *(node.module.split(".") if node.module else [])])
+        module = _path_of([*package, *(node.module.split(".") if node.module else [])], file)
         yield from self._new_module(module)
         for alias in node.names:
             yield from self._new_module(f"{module}/{alias.name}")
@@ -170,6 +170,16 @@ class Needs:
             for name in good - bad:
                 files[name].append(file)
         return files
+
+
+def _path_of(module: list[str], importer: str) -> str:
+    """Return the path, without a suffix, of the module with these parts in its name that the file `importer` imports.
+
+    A package may keep its code in a folder with a longer name, as TensorFlow 2.0 does in tensorflow_core.
+    """
+    folder = importer.partition("/")[0]
+    is_forwarded = "/" in importer and bool(module) and folder.startswith(f"{module[0]}_")
+    return "/".join([folder, *module[1:]] if is_forwarded else module)
 
 
 def _names_in(failure: Signature) -> set[str]:

@@ -67,13 +67,15 @@ class _GpuDisabler(cst.CSTTransformer):
 
 
 def _size(node: ast.expr) -> float:
-    """Return the value of a number, or of a product or power such as `8 * 1024**3`. Anything else counts as 0."""
+    """Return the value of a number, or of a product or power such as `int(8 * 1024**3)`. Anything else is 0."""
     try:
         match node:
             case ast.Constant(value=int() | float() as number):
                 return float(number)
             case ast.BinOp(op=ast.Mult() | ast.Pow()):
                 return float(_OPERATORS[type(node.op)](_size(node.left), _size(node.right)))
+            case ast.Call(func=ast.Name(id="int"), args=[inner]):
+                return _size(inner)
     except OverflowError:
         return float("inf")
     return 0

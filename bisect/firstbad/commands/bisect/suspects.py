@@ -18,6 +18,7 @@ from firstbad.model.record import Record, digest
 from firstbad.model.records import Suspect
 from firstbad.model.run import Run
 from firstbad.model.script import Script
+from firstbad.patching.moved_folder import MovedFolder, find_moved_folder
 
 _MOST = 10
 _DIFF_LINES = 30
@@ -140,18 +141,23 @@ def find_suspects(request: Request, stage_edge: StageEdge, cross_checks: Sequenc
     )
     found = store.get("rankings", key, Ranking)
     if found is None:
-        sides = traced_calls(stage_edge, cross_checks)
-        edits = find_changed_functions(_changed_files(request, old, new), stage_edge.is_break, failure, *sides)
+        bad, good = (new, old) if stage_edge.is_break else (old, new)
+        files = _changed_files(request, bad, good)
+        moved = find_moved_folder(files)
+        sides = traced_calls(stage_edge, cross_checks, moved)
+        edits = find_changed_functions(moved.pair(files, b""), stage_edge.is_break, failure, *sides)
         found = rank(edits, Clues(script.code, failure.message if failure else "", script.report_text))
         store.put("rankings", key, found)
     return found
 
 
-def traced_calls(stage_edge: StageEdge, cross_checks: Sequence[Run]) -> tuple[TracedCalls, TracedCalls]:
-    """Return the functions that ran on the bad build of an edge, and those that ran on the good one."""
+def traced_calls(
+    stage_edge: StageEdge, cross_checks: Sequence[Run], moved: MovedFolder
+) -> tuple[TracedCalls, TracedCalls]:
+    """Return the functions that ran on the bad build of an edge, and those on the good one, by the bad one's paths."""
     at_fault = _lines_at_fault(stage_edge.newer.first.spec.script, _failure(stage_edge), stage_edge.stage.criterion.bug)
-    bad, good = (_calls(outcome, at_fault) for outcome in _traced_outcomes(stage_edge, cross_checks))
-    return bad, good
+    bad, good = _traced_outcomes(stage_edge, cross_checks)
+    return _calls(bad, at_fault, MovedFolder()), _calls(good, at_fault, moved)
 
 
 def _failure(stage_edge: StageEdge) -> Signature | None:
@@ -164,14 +170,14 @@ def _traced_outcomes(stage_edge: StageEdge, cross_checks: Sequence[Run]) -> list
     return [_traced_outcome(bad, cross_checks), _traced_outcome(good, ())]
 
 
-def _changed_files(request: Request, old: Run, new: Run) -> dict[str, tuple[bytes, bytes]]:
-    """Return the old and the new content of each of the package's files that differs between two runs' builds."""
-    names = request.profiles.get(new.build.package).distributions
+def _changed_files(request: Request, bad: Run, good: Run) -> dict[str, tuple[bytes, bytes]]:
+    """Return the bad and the good content of each of the package's files that differs between two runs' builds."""
+    names = request.profiles.get(bad.build.package).distributions
     with (
-        request.use_environment(old.spec, old.resolved_lock) as before,
-        request.use_environment(new.spec, new.resolved_lock) as after,
+        request.use_environment(bad.spec, bad.resolved_lock) as ours,
+        request.use_environment(good.spec, good.resolved_lock) as theirs,
     ):
-        return before.changed_files(after, names)
+        return ours.changed_files(theirs, names)
 
 
 def _traced_outcome(build_runs: BuildRuns, cross_checks: Sequence[Run]) -> Outcome | None:
@@ -180,12 +186,13 @@ def _traced_outcome(build_runs: BuildRuns, cross_checks: Sequence[Run]) -> Outco
     return next((run.outcome for run in runs if run.outcome.executed), None)
 
 
-def _calls(outcome: Outcome | None, at_fault: set[int]) -> TracedCalls:
+def _calls(outcome: Outcome | None, at_fault: set[int], moved: MovedFolder) -> TracedCalls:
     """Group the functions that a run called: all, those outside imports, and those from the lines `at_fault`."""
     executed = outcome.executed or [] if outcome else []
     by_line = outcome.executed_by if outcome and outcome.executed_by else {0: executed}  # an older store has no lines
+    by_line = {line: list(map(moved.as_in_bad, entries)) for line, entries in by_line.items()}
     return TracedCalls(
-        all_calls=Calls(executed),
+        all_calls=Calls(map(moved.as_in_bad, executed)),
         outside_imports=Calls(entry for line, entries in by_line.items() if line >= 0 for entry in entries),
         in_failing_statement=Calls(entry for line in at_fault for entry in by_line.get(line, ())),
     )

@@ -12,7 +12,7 @@ def append_line(name: str, line: str) -> None:
     try:
         with open(os.path.join(HERE, name), "ab", buffering=0) as file:
             file.write(os.fsencode(line + "\n"))
-    except OSError:
+    except (OSError, NameError):  # `open` is gone while the interpreter shuts down
         pass
 
 

@@ -9,6 +9,7 @@ from firstbad.engine.request import Request
 from firstbad.envs.integrity import recorded_files
 from firstbad.model.run import Run
 from firstbad.patching.changes import Sources
+from firstbad.patching.moved_folder import MovedFolder, find_moved_folder
 
 # Data files that can hold a bug as well as code can: templates, grammars and default settings.
 _DATA = (
@@ -34,6 +35,7 @@ _COMPILED = re.compile(r"\.so(\.\d+)*$")
 class Differences(NamedTuple):
     sources: Sources
     compiled: list[str]  # the libraries and extension modules that differ
+    moved: MovedFolder
 
 
 def read_differences(request: Request, bad: Run, good: Run) -> Differences:
@@ -50,7 +52,8 @@ def read_differences(request: Request, bad: Run, good: Run) -> Differences:
             old, new = (_read_text(folder / file) for folder in folders)
             if (old is not None) == (folders[0] / file).exists() and (new is not None) == (file in hashes[1]):
                 sources[file] = old, new
-    return Differences(sources, list(filter(_COMPILED.search, differing)))
+    moved = find_moved_folder(sources)
+    return Differences(moved.pair(sources, None), list(filter(_COMPILED.search, differing)), moved)
 
 
 def read_installed(request: Request, run: Run, files: Iterable[str]) -> dict[str, str | None]:

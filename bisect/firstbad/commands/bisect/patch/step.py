@@ -97,11 +97,12 @@ class _EdgeSearch:
     def _find(self) -> None:
         trials, bad = self.trials, self.trials.bad
         differences = read_differences(self._request, bad, trials.good)
-        changes, traces = Changes(differences.sources), traced_calls(self._edge, self._cross_checks)
+        changes = Changes(differences.sources)
+        traces = traced_calls(self._edge, self._cross_checks, differences.moved)
         candidates = order_candidates(changes, self._ranking, traces, bad.outcome.signature, bad.spec.script.code)
         self._proved = proved = Prover(trials, changes, candidates, differences.compiled, self._upgraded()).prove()
         self._texts = {file: (changes.sources[file][0], text) for file, text in changes.apply(proved.changes).items()}
-        self._renamed = {file: changes.good_file(file) for file in self._texts}
+        self._renamed = {file: differences.moved.as_in_good(changes.good_file(file)) for file in self._texts}
         # An import is there only because some function needs it.
         named = [each for each in proved.changes if each.kind != "import"] or proved.changes
         self.patch = Patch(

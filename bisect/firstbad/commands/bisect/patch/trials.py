@@ -6,6 +6,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from firstbad.commands.bisect.edges import StageEdge
+from firstbad.judging.noise import strip_decoration
+from firstbad.judging.quoted_errors import logged_lines
+from firstbad.judging.symptoms import LoggedLineBug
 from firstbad.model.outcome import SCRIPT
 from firstbad.model.run import ReplacedFiles, Run, RunSpec
 from firstbad.runner.runner import Runner
@@ -78,7 +81,16 @@ class Trials:
         is_cut_short = run.outcome.failed and not self.good.outcome.failed
         skips_lines = run.spec.covered and not self.required_lines <= set(run.outcome.lines)
         prints_other = self.checks_output and self.prints_something_else(run)
-        return True if is_right and not (is_cut_short or skips_lines or prints_other) else None
+        is_spoiled = is_cut_short or skips_lines or prints_other or self._logs_something_else(run)
+        return True if is_right and not is_spoiled else None
+
+    def _logs_something_else(self, run: Run) -> bool:
+        """Whether the bug is a line of the log, and a run only has another in its place, which neither build logs."""
+        if not isinstance(self.criterion.bug, LoggedLineBug):
+            return False
+        known = "\n".join(each.outcome.log for each in (self.bad, *self._good_runs))
+        lines = [line for line in logged_lines(run.outcome) if re.search(r"[A-Za-z]", line)]
+        return not all(LoggedLineBug(line).is_in(strip_decoration(known)) for line in lines)
 
     def prints_something_else(self, run: Run) -> bool:
         """Whether a run prints a line that neither build prints. Output that varies by itself is not compared."""
