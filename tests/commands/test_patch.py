@@ -186,14 +186,21 @@ def test_a_fix_in_a_package_that_became_a_module_is_made_in_the_old_place(user, 
     assert user.bisect().patches[0].functions == ["demo/core/__init__.py:work"]
 
 
-def test_a_fix_is_carried_back_into_a_folder_that_the_package_has_since_left(user, index):
+@pytest.mark.parametrize(
+    ("broken", "fixed", "functions"),
+    [
+        (BROKEN, FIXED.replace(".limits", "demo.limits"), ["demo_core/tools.py:work", "demo_core/limits.py:<module>"]),
+        ("def work():\n    assert 0\n    return 1\n", "def work():\n    return 1\n", ["demo_core/tools.py:work"]),
+    ],
+    ids=["with a new module", "by deleting a check"],
+)
+def test_a_fix_is_carried_back_into_a_folder_that_the_package_has_since_left(user, index, broken, fixed, functions):
     forwards = "import demo_core\n__path__ = demo_core.__path__\nfrom demo.tools import work\n"
-    old = {"demo/__init__.py": forwards, "demo_core/__init__.py": "", "demo_core/tools.py": BROKEN}
-    new = {"demo/__init__.py": "from demo.tools import work\n", "demo/limits.py": LIMITS}
-    new["demo/tools.py"] = FIXED.replace("from .limits", "from demo.limits")
+    old = {"demo/__init__.py": forwards, "demo_core/__init__.py": "", "demo_core/tools.py": broken}
+    new = {"demo/__init__.py": "from demo.tools import work\n", "demo/limits.py": LIMITS, "demo/tools.py": fixed}
     for day, (files, top) in enumerate([(old, "demo_core"), (new, "demo")]):
         index.publish("demo", f"1.{day}", files=files | {f"{top}/spare.py": "SPARE = 1\n"}, day=day)
-    assert user.bisect().patches[0].functions == ["demo_core/tools.py:work", "demo_core/limits.py:<module>"]
+    assert user.bisect().patches[0].functions == functions
 
 
 def test_a_change_that_only_logs_another_warning_is_not_the_fix(user, index):
@@ -205,6 +212,20 @@ def test_a_change_that_only_logs_another_warning_is_not_the_fix(user, index):
     text = f"# Polisher has no reason to fail\n\ndemo version: 1.0\n\n```python\n{CALL}\n```\n{quote}"
     (user.folder / "report.md").write_text(text)
     assert user.bisect("report.md", package="demo").patches[0].functions == ["demo/__init__.py:work"]
+
+
+def test_a_change_that_breaks_a_step_which_is_then_skipped_is_not_the_fix(user, index):
+    code = (
+        "import logging\ndef prepare():\n    return {}\ndef size():\n    return {}\ndef work():\n    try:\n"
+        "        prepare()\n    except AttributeError:\n        return logging.warning('We could not prepare')\n"
+        "    return 1 // size()\n"
+    )
+    calls_a_new_method = "getattr(logging, 'is_' + 'ready')"
+    index.history(
+        "demo", [code.format(0, 0), code.format(calls_a_new_method, 1) + "logging.__dict__.update(is_ready=1)"]
+    )
+    script = user.script("import demo\nprepare = demo.work()")
+    assert user.bisect(script).patches[0].functions == ["demo/__init__.py:size"]
 
 
 def test_the_repository_is_found_in_the_package_s_own_metadata(user, index, tmp_path, monkeypatch):

@@ -50,8 +50,14 @@ class Needs:
         return lacking[:_MOST_NAMESAKES] or [each for each in in_traceback if each not in applied][:1]
 
     def blame(self, failure: Signature, group: list[Change]) -> list[Change]:
-        """Return those of a group that a failure points to: they drop the name that is missed, or it arose in them."""
+        """Return those of a group that a failure points to.
+
+        They need a new module that cannot be imported, or they drop the name that is missed, or it arose in them.
+        """
         named, innermost = _names_in(failure), failure.frames[-1:]
+        loading = {frame.file for frame in innermost if frame.function == "<module>"}
+        if importers := [each for each in group if loading & self._new_files_for(each)]:
+            return importers
         by_name = [each for each in group if named & (each.removed_words | each.added_words)]
         return by_name or [each for each in group if any(_is_function_of(frame, each) for frame in innermost)]
 
@@ -62,6 +68,9 @@ class Needs:
         in_traceback = [each for each in newest if any(_is_function_of(frame, each) for frame in failure.frames)]
         for change in at_fault or in_traceback or newest:
             self._learnt[change] += lacking
+
+    def _new_files_for(self, change: Change) -> set[str]:
+        return {each.file for each in self.with_likely([change]) if each.kind == "file" and each.is_addition}
 
     def _find_certain(self, change: Change) -> Iterator[Change]:
         if not change.file.endswith(".py"):

@@ -136,12 +136,11 @@ def find_suspects(request: Request, stage_edge: StageEdge, cross_checks: Sequenc
     script, store, failure = new.spec.script, request.engine.cache.store, _failure(stage_edge)
     at_fault = _lines_at_fault(script, failure, stage_edge.stage.criterion.bug)
     ran = [each and (each.executed, each.executed_by) for each in _traced_outcomes(stage_edge, cross_checks)]
-    key = digest(
-        [old.resolved_lock.id, new.resolved_lock.id], script.code, script.report_text, failure, ran, sorted(at_fault)
-    )
+    bad, good = (new, old) if stage_edge.is_break else (old, new)
+    locks = {"bad": bad.resolved_lock.id, "good": good.resolved_lock.id}
+    key = digest(locks, stage_edge.is_break, script.code, script.report_text, failure, ran, sorted(at_fault))
     found = store.get("rankings", key, Ranking)
     if found is None:
-        bad, good = (new, old) if stage_edge.is_break else (old, new)
         files = _changed_files(request, bad, good)
         moved = find_moved_folder(files)
         sides = traced_calls(stage_edge, cross_checks, moved)

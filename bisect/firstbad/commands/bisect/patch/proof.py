@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from firstbad.commands.bisect.patch.candidates import Candidates
+from firstbad.commands.bisect.patch.files import Differences
 from firstbad.commands.bisect.patch.search import PatchSearch
-from firstbad.commands.bisect.patch.trials import Trials
+from firstbad.commands.bisect.patch.trials import Files, Trials
 from firstbad.model.run import Run
 from firstbad.model.sentences import count_noun, join_first_few
 from firstbad.patching.changes import Change, Changes
@@ -45,14 +46,14 @@ def _adds_other_files(wider: list[Change], chosen: list[Change]) -> bool:
 
 
 class Prover:
-    """`compiled` are the compiled files that differ, and `upgraded` the other packages that may make the difference."""
+    """`upgraded` are the other packages that may make the difference."""
 
     def __init__(
-        self, trials: Trials, changes: Changes, candidates: Candidates, compiled: list[str], upgraded: list[str]
+        self, trials: Trials, changes: Changes, candidates: Candidates, differences: Differences, upgraded: list[str]
     ) -> None:
         self._trials = trials
         self._changes = changes
-        self._compiled = compiled
+        self._compiled, self._moved = differences.compiled, differences.moved
         self._upgraded = upgraded
         self._search = PatchSearch(trials, changes, candidates, Needs(changes, candidates.ran))
         self._bad, self._good = trials.bad.build.short_label, trials.good.build.short_label
@@ -104,8 +105,12 @@ class Prover:
             return False
         backwards = self._changes.reversed()
         undone = Needs(backwards).with_certain(self._originals(backwards, chosen))
-        run = self._trials.run_on(self._trials.good, backwards.apply(undone))
+        run = self._run_on_good(backwards.apply(undone))
         return bool(undone) and self._trials.criterion.verdict(run) == "good"
+
+    def _run_on_good(self, files: Files) -> Run:
+        """Run the good build with these files, which have the bad build's paths."""
+        return self._trials.run_on(self._trials.good, {self._moved.as_in_good(path): files[path] for path in files})
 
     def _originals(self, changes: Changes, chosen: list[Change]) -> list[Change]:
         """Return the whole changes to the definitions that `chosen` alters in part."""
@@ -137,7 +142,7 @@ class Prover:
                 f"The Python files of {self._good} make {self._bad} good, but {runs} found no small part that does."
             )
         backwards = self._changes.reversed()
-        if self._compiled and trials.is_good(trials.run_on(trials.good, backwards.apply(backwards.whole_files()))):
+        if self._compiled and trials.is_good(self._run_on_good(backwards.apply(backwards.whole_files()))):
             return self._nothing_in_python(f"{self._good} is still good with all the Python files of {self._bad}")
         why = f"No part of the Python changes was seen to make {self._bad} good, and all together cannot be judged"
         return NotProved(f"{why}. The cause may lie in compiled code." if self._compiled else f"{why}.")

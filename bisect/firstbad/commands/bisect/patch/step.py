@@ -100,7 +100,7 @@ class _EdgeSearch:
         changes = Changes(differences.sources)
         traces = traced_calls(self._edge, self._cross_checks, differences.moved)
         candidates = order_candidates(changes, self._ranking, traces, bad.outcome.signature, bad.spec.script.code)
-        self._proved = proved = Prover(trials, changes, candidates, differences.compiled, self._upgraded()).prove()
+        self._proved = proved = Prover(trials, changes, candidates, differences, self._upgraded()).prove()
         self._texts = {file: (changes.sources[file][0], text) for file, text in changes.apply(proved.changes).items()}
         self._renamed = {file: differences.moved.as_in_good(changes.good_file(file)) for file in self._texts}
         # An import is there only because some function needs it.

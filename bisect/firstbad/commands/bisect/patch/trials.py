@@ -17,6 +17,7 @@ Files = Mapping[str, str | None]
 _MOST_TRIALS, _MOST_SECONDS = 60, 400.0  # for one edge
 _LEAST_TRIALS = 8  # however long they take
 _LEAST_TIMEOUT, _TIMES_AS_LONG = 60.0, 10
+_TELLS_OF_A_FAILURE = r"(?i)\b(could not|failed to|unable to|has no attribute)\b|\wError: "
 
 
 # Edges are searched in threads, and Python's parser is not safe in two at once. A search holds this between runs.
@@ -85,12 +86,14 @@ class Trials:
         return True if is_right and not is_spoiled else None
 
     def _logs_something_else(self, run: Run) -> bool:
-        """Whether the bug is a line of the log, and a run only has another in its place, which neither build logs."""
-        if not isinstance(self.criterion.bug, LoggedLineBug):
-            return False
-        known = "\n".join(each.outcome.log for each in (self.bad, *self._good_runs))
-        lines = [line for line in logged_lines(run.outcome) if re.search(r"[A-Za-z]", line)]
-        return not all(LoggedLineBug(line).is_in(strip_decoration(known)) for line in lines)
+        """Whether a run logs a failure that neither build does, as when a package falls back from broken code.
+
+        If the bug is itself a line of the log, any new line may be that one in other words.
+        """
+        known = strip_decoration("\n".join(each.outcome.log for each in (self.bad, *self._good_runs)))
+        telling = "[A-Za-z]" if isinstance(self.criterion.bug, LoggedLineBug) else _TELLS_OF_A_FAILURE
+        lines = (line for line in logged_lines(run.outcome) if re.search(telling, line))
+        return not all(LoggedLineBug(line).is_in(known) for line in lines)
 
     def prints_something_else(self, run: Run) -> bool:
         """Whether a run prints a line that neither build prints. Output that varies by itself is not compared."""
