@@ -10,11 +10,12 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Generic, TypeVar
 
+from firstbad import activity
 from firstbad.cache.store import Store
 from firstbad.index.http import Http, Unreachable
 from firstbad.index.wheels import Wheels, wheel_members
 from firstbad.model.build import File, Release, Wheel
-from firstbad.model.errors import MachineError
+from firstbad.model.errors import Cancelled, MachineError
 from firstbad.model.record import digest
 from firstbad.model.redaction import redact
 
@@ -142,6 +143,8 @@ class Archive:
         """Return the text of a file in the wheel, trying the next opener after an error. None only opens the wheel."""
         import remotezip
 
+        if activity.current().cancel.is_set():  # porting a script may read dozens of wheels, with no run in between
+            raise Cancelled
         with self._lock:
             while True:
                 try:
