@@ -18,11 +18,13 @@ from reports import bisect, print_costs
 REASONS = {
     "cannot be run here": "annot be run here",
     "no script": "has no Python code|has no runnable script",
+    "the time ran out": "Incomplete",
+    "about memory or speed": "does not measure",
     "no quoted error or output": "quotes no error|shows no symptom",
     "the script fails before it gets to the bug": "did not get",
     "the script does not do as the report says": "was not reproduced",
-    "no later release can be judged": "no release was seen to|no later release|no fix was seen|cannot be judged",
-    "the time ran out": "Incomplete",
+    "every release does the same": "no tested release gave a better result|no later release was seen to differ",
+    "no later release can be judged": "no release was seen to|no fix was seen|cannot be judged",
     "something else": "",
 }
 

@@ -4,6 +4,7 @@ import io
 import random
 import shutil
 import subprocess
+import time
 import zipfile
 import zlib
 from dataclasses import replace
@@ -13,7 +14,9 @@ import pytest
 
 import firstbad
 from firstbad.analysis.prepare_script import load_script
+from firstbad.cache.folder import Cache
 from firstbad.engine.request import open_request
+from firstbad.envs.budget import DiskBudget
 from firstbad.envs.partial import gpu_code
 from firstbad.index import remote_wheel
 from firstbad.model.lock import PLATFORM
@@ -129,6 +132,23 @@ def test_a_script_that_measures_installed_files_gets_them_all(user, index):
     publish(index, "1.0")
     code = "import os, demo\nprint(os.path.getsize(demo.__path__[0] + '/data/ballast.bin'))\n"
     assert printed(run(user, code)[0]) == str(3 * MB)
+
+
+def test_an_install_survives_the_eviction_of_the_last_environment_that_shares_its_files(user, index):
+    publish(index, "1.0")
+    index.publish("helper", "1.0")
+    run(user, "import demo")
+    budget, evictions = DiskBudget(Cache(user.cache), None), []
+
+    def evict_during_the_install(path, reply):
+        if path.endswith(".whl") and "helper" in path and len(list(user.cache.glob("site/envs/*/"))) > 1:
+            time.sleep(0.2)  # by now the install has seen that demo is unpacked
+            evictions.append(budget.prune(1))
+        return reply
+
+    index.fault = evict_during_the_install
+    finding, _ = run(user, "import demo\ndemo.main()", with_=["helper"])
+    assert (printed(finding), bool(evictions)) == ("hello", True)
 
 
 def test_what_a_fork_server_touched_counts_against_its_runs(user, index):

@@ -131,7 +131,9 @@ class DiskBudget:
             pin = path.name.rpartition("==")[0]
             is_old = time.time() - _last_use(path) > uv_cache.LEFTOVER_AGE
             if pin not in installed and (is_old or tuple(pin.split("==")) in unused):
-                uv_cache.remove_atomically(self._cache, path)
+                with self._cache.unused(pin) as idle:  # an install may be about to link to it
+                    if idle:
+                        uv_cache.remove_atomically(self._cache, path)
         remove_files(self._cache.bytecode, lambda status: status.st_nlink == 1 and time.time() - status.st_mtime > 60)
 
 

@@ -12,6 +12,7 @@ import shlex
 import time
 import zipfile
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -74,13 +75,14 @@ class PartialInstaller:
         wanted = [piece for wheel in wheels for piece in wheel.pieces({part.name for part in left_out})]
         others = lock.without({wheel.name for wheel in wheels})
         self._make_room(others, environment, wanted)
-        with activity.thread_pool(1) as pool:
-            unpacking = pool.submit(self._unpack, wanted)
-            self._installers.install_unchecked("uv", others, environment)
-            unpacking.result()
-        if wheels:
-            self._complete(environment, wheels, _links(environment, wanted), left_out)
-        return Installed(self._audit(environment, wheels, left_out, began), left_out)
+        with self._keeping(wheels):
+            with activity.thread_pool(1) as pool:
+                unpacking = pool.submit(self._unpack, wanted)
+                self._installers.install_unchecked("uv", others, environment)
+                unpacking.result()
+            if wheels:
+                self._complete(environment, wheels, _links(environment, wanted), left_out)
+            return Installed(self._audit(environment, wheels, left_out, began), left_out)
 
     def add(self, lock: Lock, environment: Environment, lacking: list[OptionalPart], needed: set[str]) -> Installed:
         """Replace the placeholders and stand-ins of the `needed` parts with the real files, which runs may be using."""
@@ -88,11 +90,19 @@ class PartialInstaller:
         wanted = [wheel.piece(part) for wheel in wheels for part in needed & wheel.members.keys()]
         left_out = [part for part in lacking if part.name not in needed]
         self._make_room(lock.without(lock.pins), environment, wanted)
-        self._unpack(wanted)
-        with self._cache.scratch() as scratch:
+        with self._keeping(wheels), self._cache.scratch() as scratch:
+            self._unpack(wanted)
             self._carry_out(_Plan(links=_links(environment, wanted)), environment, scratch)
-        # If some wheel could not be read this time, its placeholders remain, and the audit finds them damaged.
-        return Installed(self._audit(environment, wheels, left_out, began), left_out)
+            # If some wheel could not be read this time, its placeholders remain, and the audit finds them damaged.
+            return Installed(self._audit(environment, wheels, left_out, began), left_out)
+
+    @contextmanager
+    def _keeping(self, wheels: list[SplitWheel]) -> Iterator[None]:
+        """Keep what is unpacked of these wheels, even if the last environment that has them is evicted meanwhile."""
+        with ExitStack() as locks:
+            for wheel in wheels:
+                locks.enter_context(self._cache.using(f"{wheel.name}=={wheel.version}"))
+            yield
 
     def _make_room(self, others: Lock, environment: Environment, wanted: list[Piece]) -> None:
         if self._installers.may_download and not self._budget.has_ample_space:
