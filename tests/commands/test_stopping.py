@@ -10,7 +10,7 @@ import firstbad
 from firstbad.installers import tools
 from indexes import START, sdist
 from processes import WAITING, waiting_script
-from users import BAD, CALL, GOOD, edges
+from users import BAD, CALL, GOOD, OTHER, edges
 
 ENDLESS = "import time\ndef work():\n    time.sleep(1000)\n"
 REPORT = f"```python\n{CALL}```\nValueError: the widget melted\n\ndemo version: 1.1\n"
@@ -28,6 +28,17 @@ def test_an_interrupt_gives_the_edge_that_is_known_in_every_format(user, index):
     assert (finding["last_good"], finding["first_bad"], finding["first_fixed"]) == (None, None, "1.2")
     assert "fixed in 1.2; where it came is not known" in finding["summary"]
     assert all("Incomplete" in (user.folder / name).read_text() for name in files[1::2])
+
+
+def test_an_interrupt_with_no_edge_says_how_far_the_bug_was_seen_and_what_came_next(user, index):
+    index.history("demo", [WAITING, BAD, BAD, OTHER])
+    (user.folder / "report.md").write_text(REPORT)
+    with user.start("bisect", "report.md", "--json", "--jobs", "1", "--quick") as command:
+        waiting_script(command)
+        command.send_signal(signal.SIGINT)
+        summary = json.loads(command.communicate()[0])["summary"]
+    assert "the bug shows in demo 1.1 and 1.2; " in summary
+    assert "is not known (1.3 fails in another way, with TypeError: an unrelated slip)" in summary
 
 
 def test_a_time_limit_with_no_edge_claims_none(user, index):

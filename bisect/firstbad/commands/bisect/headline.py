@@ -16,7 +16,7 @@ from firstbad.judging.criterion import BugCriterion, ChosenBy
 from firstbad.judging.symptoms import CrashBug, FailureInPlaceOfOutput, WrongOutputBug
 from firstbad.model.build import Build
 from firstbad.model.options import Settings
-from firstbad.search.edges import NEWER, OLDER, Stretch
+from firstbad.search.edges import NEWER, OLDER, Edge, Stretch
 
 _CHOSEN: dict[ChosenBy, str] = {
     "open": "",
@@ -98,7 +98,10 @@ def describe_edges_so_far(
 
     Given no `scope`, it says nothing of the newest release.
     """
-    first, last = (stage_edge.bad if stage_edge else stage.builds[seen_at] for stage_edge in (introduced, fixed))
+    first_good = min((index for index in stage.indexes_with("good") if index > seen_at), default=len(stage))
+    last_so_far = max([seen_at, *(index for index in stage.indexes_with("bad") if index < first_good)])
+    first = introduced.bad if introduced else stage.builds[seen_at]
+    last = fixed.bad if fixed else stage.builds[last_so_far]
     parts = [f"the bug shows in {first.package} {_name(first)}" + (f" and {_name(last)}" if first != last else "")]
     if introduced and introduced.good:
         parts.append(f"not in {_name(introduced.good)}")
@@ -107,7 +110,8 @@ def describe_edges_so_far(
     clauses = [", ".join(parts), *_gap_clause(introduced, fixed), *(_DOUBTS[key] for key in doubtful)]
     unsettled = [what for what, edge in (("where it came", introduced), ("whether it went", fixed)) if not edge]
     if unsettled:
-        clauses.append(f"{' and '.join(unsettled)} is not known")
+        other = "" if fixed else _other_failure(StageEdge(stage, Edge(last_so_far, None)))
+        clauses.append(f"{' and '.join(unsettled)} is not known{other}")
     if fixed and (latest := stage.indexes_with("bad")[-1]) > fixed.edge.bad:
         is_same_script = stage.run(latest).spec.script.text == stage.run(fixed.edge.bad).spec.script.text
         name = _name(stage.builds[latest])
