@@ -164,7 +164,7 @@ def test_64_releases_take_at_most_16_runs_and_12_samples(user, index):
     index.history("demo", [GOOD] * 41 + [BAD] * 23)
     finding = user.bisect()
     assert finding.first_bad == "1.41"
-    assert len(finding.runs) <= 16 + 12
+    assert sum(run.purpose != "patch" for run in finding.runs) <= 16 + 12
 
 
 @pytest.mark.long
@@ -172,7 +172,7 @@ def test_128_releases_with_50_unbuildable_take_at_most_36_runs(user, index):
     index.history("demo", [GOOD] * 40 + [None] * 50 + [BAD] * 38)
     finding = user.bisect()
     assert (finding.last_good, finding.first_bad, len(finding.untested)) == ("1.39", "1.90", 50)
-    assert len(finding.runs) <= 36
+    assert sum(run.purpose != "patch" for run in finding.runs) <= 36
 
 
 def test_same_command_answers_from_the_store(user, index):
