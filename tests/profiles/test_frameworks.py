@@ -96,8 +96,9 @@ def test_how_sure_it_is_that_a_bug_needs_another_machine(code, report, is_certai
     assert max((need.is_certain for need in found if need), default=None) == is_certain
 
 
-def test_only_large_settings_are_scaled_down():
-    before = "ray.init(object_store_memory=int(8 * 1e10))\nc = {'num_workers': 64, 'num_env_runners': 3}\nf(num_cpus=n)"
+@pytest.mark.parametrize("size", ["80 * 1024**3", "int(8 * 1e10)"])
+def test_only_large_settings_are_scaled_down(size):
+    before = f"ray.init(object_store_memory={size})\n" + "c = {'num_workers': 64, 'num_env_runners': 3}\nf(num_cpus=n)"
     after = "ray.init(object_store_memory=2 * 10**9)\nc = {'num_workers': 2, 'num_env_runners': 3}\nf(num_cpus=n)"
     assert rewrite_for_cpu(Script("repro.py", before), PROFILES.get("ray").ports.size_limits).text == after
 

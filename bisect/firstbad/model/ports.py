@@ -73,17 +73,22 @@ Code = Annotated[str, AfterValidator(_check_code)]
 NamingPattern = Annotated[Pattern, AfterValidator(_check_one_group)]
 
 
-class PortRule(StrictTable):
-    why: str = ""
-    when: Requirements = []  # all of these must be installed
-    without: list[str] = []  # none of these may be installed
+class ScriptRule(StrictTable):
+    """A rule that is only for some scripts."""
+
     matches: Pattern = ""  # must match the original script
     unless: Pattern = ""
-    symptom: Pattern = ""  # a failure that matches this calls for a port, even if it mentions no missing name
 
     def matches_script(self, code: str) -> bool:
         """Whether the script's code matches `matches` and does not match `unless`."""
         return bool(re.search(self.matches, code)) and not (self.unless and re.search(self.unless, code))
+
+
+class PortRule(ScriptRule):
+    why: str = ""
+    when: Requirements = []  # all of these must be installed
+    without: list[str] = []  # none of these may be installed
+    symptom: Pattern = ""  # a failure that matches this calls for a port, even if it mentions no missing name
 
     def matches_versions(self, versions: Mapping[str, Version]) -> bool:
         """Whether the installed `versions` satisfy all of `when` and include none of `without`."""

@@ -11,7 +11,7 @@ from firstbad.model.checks import Pattern, Range, Requirements
 from firstbad.model.examples import Examples
 from firstbad.model.needs import NeedRule
 from firstbad.model.options import StrictTable
-from firstbad.model.ports import Code, Number, PortRules
+from firstbad.model.ports import Code, Number, PortRules, ScriptRule
 from firstbad.model.space import Space
 
 _FEWEST_CPUS, _MOST_CPUS = 4, 256
@@ -30,15 +30,11 @@ class CompatibilityRule(StrictTable):
     env: dict[str, str] = {}
 
 
-class ScriptVariables(StrictTable):
+class ScriptVariables(ScriptRule):
     """Environment variables that only some scripts get."""
 
     matches: Pattern
-    unless: Pattern = ""
     env: dict[str, str]
-
-    def are_for(self, script: str) -> bool:
-        return bool(re.search(self.matches, script)) and not (self.unless and re.search(self.unless, script))
 
 
 class Framework(StrictTable):
@@ -252,7 +248,7 @@ class Profile(StrictTable):
         is_told = not (self.sets_cpus and re.search(self.sets_cpus, script))
         kept = {name: value for name, value in self.env.items() if is_told or "{cpus}" not in value}
         for variables in self.script_variables:
-            kept |= variables.env if variables.are_for(script) else {}
+            kept |= variables.env if variables.matches_script(script) else {}
         return {name: value.replace("{cpus}", cpus) for name, value in kept.items()}
 
     def progress_files_for(self, script: str) -> list[str]:
